@@ -1,0 +1,27 @@
+# The program. Every C file under these folders is part of it.
+
+LIBRARIES := libdw libelf capstone jansson libxxhash libarchive libedit
+
+SOURCES := $(sort $(shell find inspector formats plugins -name '*.c'))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
+# All but main(), for unit tests.
+CORE_OBJECTS := $(filter-out %/cli/main.o,$(OBJECTS))
+
+HS_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -I. -fopenmp \
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(LIBRARIES) 2>/dev/null))
+HS_CFLAGS = $(HS_CPPFLAGS) -mpopcnt $(WARNINGS) $(SANITIZERS) $(CPPFLAGS) $(CFLAGS)
+HS_LDFLAGS = -fopenmp $(SANITIZERS) $(LDFLAGS)
+HS_LIBS := $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -lm
+
+all: $(BUILD)/heapscope
+
+$(BUILD)/heapscope: $(OBJECTS)
+	$(call say,LD,$@)
+	$(Q)$(CC) $(HS_LDFLAGS) -o $@ $^ $(HS_LIBS)
+
+$(BUILD)/obj/%.o: %.c
+	$(call say,CC,$<)
+	$(Q)mkdir -p $(@D)
+	$(Q)$(CC) $(HS_CFLAGS) -MMD -MP -c -o $@ $<
+
+-include $(OBJECTS:.o=.d)

@@ -1,11 +1,12 @@
 # C# programs. Every NAME.csproj under corpus/ or tests/ is built into build/dotnet/NAME, and on
 # request without optimisation into build/dotnet/debug/NAME. Tests ask for what they need.
 
-DOTNET := DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_NOLOGO=1 .toolchains/dotnet/sdk/dotnet
-DOTNET_PROJECTS := $(shell find corpus tests -name '*.csproj' 2>/dev/null)
+DOTNET := DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_NOLOGO=1 DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 \
+	DOTNET_GENERATE_ASPNET_CERTIFICATE=false .toolchains/dotnet/sdk/dotnet
+DOTNET_PROJECTS := $(shell find corpus tests -name '*.csproj')
 
 .PHONY: dotnet-toolchains
-TOOLCHAINS += dotnet-toolchains
+toolchains: dotnet-toolchains
 
 dotnet-toolchains: packages
 	$(Q)scripts/dotnet-toolchains

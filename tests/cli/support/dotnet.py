@@ -1,0 +1,66 @@
+""".NET runtimes, the C# corpus, and ClrMD as an oracle."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from .dumps import Dump
+from .programs import Program
+from .project import TOOLCHAINS, Argument, Unavailable, make, output, word
+
+MICROSOFT = ["8", "9", "10"]
+CONDA = ["conda-8", "conda-9", "conda-10"]
+
+SERVER = {"DOTNET_gcServer": "1"}
+SEGMENTS = {"DOTNET_GCName": "libclrgc.so"}
+# gcore writes out all the address space that the collector reserves: 256 GiB without a limit.
+SMALL_HEAP = {"DOTNET_GCHeapHardLimit": "0x8000000"}
+# A killed process would leave its diagnostic sockets in /tmp.
+NO_DIAGNOSTICS = {"DOTNET_EnableDiagnostics": "0"}
+
+
+def root(name: str) -> Path:
+    """A folder that scripts/dotnet-toolchains made: a runtime, "sdk" or "tools"."""
+    path = TOOLCHAINS / "dotnet" / name
+    if not path.exists():
+        missing = path.with_name(f"{name}.missing")
+        reason = missing.read_text().strip() if missing.exists() else "run `make toolchains`"
+        raise Unavailable(f".NET toolchain '{name}' is missing: {reason}")
+    return path.resolve()
+
+
+def assembly(name: str, debug: bool = False) -> Path:
+    """Build NAME.csproj."""
+    root("sdk")
+    return make(f"build/dotnet/{'debug/' if debug else ''}{name}/{name}.dll")
+
+
+def program(dll: Path, *arguments: Argument, runtime: str | Path = "10",
+            env: dict[str, str] | None = None) -> Program:
+    """An assembly to run on a named runtime, or on the one in a folder."""
+    home = root(runtime) if isinstance(runtime, str) else runtime
+    createdump = max(home.glob("shared/Microsoft.NETCore.App/*/createdump"),
+                     key=lambda path: int(path.parent.name.split(".")[0]))
+    return Program([home / "dotnet", dll, *arguments], NO_DIAGNOSTICS | (env or {}),
+                   createdump=createdump)
+
+
+def scenario(name: str, *arguments: Argument, runtime: str = "10",
+             env: dict[str, str] | None = None, debug: bool = False) -> Program:
+    """A scenario of corpus/dotnet/Corpus."""
+    return program(assembly("Corpus", debug), name, *arguments, runtime=runtime, env=env)
+
+
+def oracle_command(command: str, dump: Argument, *arguments: Argument) -> list[str]:
+    return [str(root("sdk") / "dotnet"), str(assembly("ClrOracle")), command,
+            word(dump), *map(word, arguments)]
+
+
+def oracle(command: str, dump: Dump, *arguments: Argument) -> Any:
+    """What a command of tests/oracle/ClrOracle says; kept beside the dump until either changes."""
+    argv = oracle_command(command, dump, *arguments)
+    saved = dump.path.with_suffix("." + "-".join([command, *argv[4:]]) + ".json")
+    newest = max(dump.path.stat().st_mtime, assembly("ClrOracle").stat().st_mtime)
+    if not saved.exists() or saved.stat().st_mtime < newest:
+        saved.write_text(output(*argv, env=NO_DIAGNOSTICS))
+    return json.loads(saved.read_text())

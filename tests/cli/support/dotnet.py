@@ -51,6 +51,11 @@ def scenario(name: str, *arguments: Argument, runtime: str = "10",
     return program(assembly("Corpus", debug), name, *arguments, runtime=runtime, env=env)
 
 
+def web(*load: Argument, runtime: str | Path = "10", env: dict[str, str] | None = None) -> Program:
+    """The ASP.NET Core app of corpus/dotnet/Web, after a load such as ("leak", 2000)."""
+    return program(assembly("Web"), *load, runtime=runtime, env=env)
+
+
 def oracle_command(command: str, dump: Argument, *arguments: Argument) -> list[str]:
     return [str(root("sdk") / "dotnet"), str(assembly("ClrOracle")), command,
             word(dump), *map(word, arguments)]
@@ -64,3 +69,13 @@ def oracle(command: str, dump: Dump, *arguments: Argument) -> Any:
     if not saved.exists() or saved.stat().st_mtime < newest:
         saved.write_text(output(*argv, env=NO_DIAGNOSTICS))
     return json.loads(saved.read_text())
+
+
+def sos_command(dump: Argument, command: str) -> list[str]:
+    """dotnet-dump running one command, off the network. It needs sos_environment()."""
+    return [str(root("tools") / "dotnet-dump"), "analyze", word(dump),
+            "-c", "setsymbolserver -disable", "-c", command, "-c", "exit"]
+
+
+def sos_environment() -> dict[str, str]:
+    return {"DOTNET_ROOT": str(root("sdk")), "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}

@@ -1,0 +1,27 @@
+/*
+ * A function that can fail returns a negative errno and explains itself in a struct error: the
+ * object, the cause and the way out. Only the command line prints it.
+ */
+#ifndef BASE_ERROR_H
+#define BASE_ERROR_H
+
+#include <errno.h>
+
+#include "inspector/base/types.h"
+
+struct error {
+	char text[2048];
+};
+
+void error_format(struct error *err, const char *fmt, ...) __printf(2, 3);
+
+/* Record the text in @err, which may be NULL, and yield @code. */
+#define error_set(err, code, ...) (error_format(err, __VA_ARGS__), (code))
+
+/* Record "text: strerror(errno)" and return -errno. */
+int error_errno(struct error *err, const char *fmt, ...) __printf(2, 3);
+
+/* Put "text: " before what @err already says. */
+void error_prefix(struct error *err, const char *fmt, ...) __printf(2, 3);
+
+#endif

@@ -1,0 +1,60 @@
+#include "inspector/base/hashmap.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "inspector/base/alloc.h"
+
+u64 hash_bytes(const void *data, size_t size)
+{
+	return size ? XXH3_64bits(data, size) : 0;
+}
+
+static struct hashmap_slot *probe(const struct hashmap *map, u64 inverse_key)
+{
+	for (size_t i = hash_u64(inverse_key);; i++) {
+		struct hashmap_slot *slot = &map->slots[i & (map->cap - 1)];
+
+		if (slot->inverse_key == inverse_key || !slot->inverse_key)
+			return slot;
+	}
+}
+
+static void grow(struct hashmap *map)
+{
+	struct hashmap old = *map;
+
+	map->cap = old.cap ? old.cap * 2 : 64;
+	map->slots = xcalloc(map->cap, sizeof(*map->slots));
+	for (size_t i = 0; i < old.cap; i++)
+		if (old.slots[i].inverse_key)
+			*probe(map, old.slots[i].inverse_key) = old.slots[i];
+	free(old.slots);
+}
+
+u64 *hashmap_find(const struct hashmap *map, u64 key)
+{
+	struct hashmap_slot *slot = map->cap ? probe(map, ~key) : NULL;
+
+	return slot && slot->inverse_key ? &slot->value : NULL;
+}
+
+u64 *hashmap_slot(struct hashmap *map, u64 key)
+{
+	struct hashmap_slot *slot;
+
+	if (map->len >= map->cap / 2)
+		grow(map);
+	slot = probe(map, ~key);
+	if (!slot->inverse_key) {
+		*slot = (struct hashmap_slot){ ~key, 0 };
+		map->len++;
+	}
+	return &slot->value;
+}
+
+void hashmap_free(struct hashmap *map)
+{
+	free(map->slots);
+	*map = (struct hashmap){};
+}

@@ -1,0 +1,31 @@
+/* A hash table from u64 to u64. A zeroed one is empty; the key UINT64_MAX cannot be stored. */
+#ifndef BASE_HASHMAP_H
+#define BASE_HASHMAP_H
+
+#include "inspector/base/types.h"
+
+struct hashmap {
+	struct hashmap_slot {
+		u64 inverse_key; /* 0 in an empty slot */
+		u64 value;
+	} * slots;
+	size_t len, cap;
+};
+
+static inline u64 hash_u64(u64 key)
+{
+	key = (key ^ key >> 29) * UINT64_C(0x9e3779b97f4a7c15);
+	return key ^ key >> 32;
+}
+
+u64 hash_bytes(const void *data, size_t size);
+
+/* The value of @key, or NULL. */
+u64 *hashmap_find(const struct hashmap *map, u64 key);
+
+/* The value of @key, added as 0 if it is new. The pointer lasts until the next addition. */
+u64 *hashmap_slot(struct hashmap *map, u64 key);
+
+void hashmap_free(struct hashmap *map);
+
+#endif

@@ -1,0 +1,49 @@
+/* Building text, and making a dump's bytes safe to show. */
+#ifndef BASE_TEXT_H
+#define BASE_TEXT_H
+
+#include "inspector/base/vec.h"
+
+/* A growing string. A zeroed one is empty. */
+struct strbuf VEC_OF(char);
+
+void strbuf_add(struct strbuf *buf, const void *data, size_t len);
+void strbuf_puts(struct strbuf *buf, const char *text);
+void strbuf_printf(struct strbuf *buf, const char *fmt, ...) __printf(2, 3);
+/* The text so far, NUL-terminated. It lasts until the buffer changes. */
+const char *strbuf_text(struct strbuf *buf);
+#define strbuf_free(buf) vec_free(buf)
+
+enum text_encoding {
+	TEXT_UTF16LE,
+	TEXT_UTF16BE,
+	TEXT_LATIN1,
+};
+
+/* Append as UTF-8. A NUL or a lone surrogate is spelled as \uXXXX. */
+void strbuf_add_encoded(struct strbuf *buf, const u8 *data, size_t size,
+			enum text_encoding encoding);
+
+/*
+ * Append @text as well-formed UTF-8, with any other byte spelled as \xNN. With @printable, so are
+ * the characters that steer a terminal or reorder a line. Returns the number of characters.
+ */
+size_t strbuf_add_clean(struct strbuf *buf, const char *text, bool printable);
+
+/* Append @word so that a POSIX shell reads it back as one word. */
+void strbuf_add_quoted(struct strbuf *buf, const char *word);
+
+/* Numbers for people. Use as printf("%s", format_bytes(n).text). */
+struct number_text {
+	char text[32];
+};
+
+struct number_text format_bytes(u64 bytes); /* "1.5 GiB" */
+struct number_text format_count(u64 count); /* "1,048,576" */
+
+/* These accept nothing but a whole number. A size may have a fraction and a binary unit: 1.5G, 16MiB. */
+bool parse_count(const char *text, u64 *count);
+bool parse_size(const char *text, u64 *bytes);
+bool parse_address(const char *text, u64 *address); /* hexadecimal, with or without 0x */
+
+#endif

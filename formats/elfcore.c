@@ -1,0 +1,263 @@
+/*
+ * ELF cores, as the kernel, gcore and createdump write them. The headers are read through a cursor:
+ * libelf takes a cut file or a cut table for a whole one, and here the cut is what matters.
+ */
+#include <elf.h>
+#include <signal.h>
+#include <sys/procfs.h>
+#include <sys/user.h>
+
+#include "inspector/base/text.h"
+#include "inspector/target/source.h"
+
+struct core {
+	struct target *target;
+	struct cursor file;
+	bool notes_cut;
+};
+
+static bool core_probe(struct cursor file)
+{
+	const void *magic = cursor_take(&file, SELFMAG);
+
+	return magic && !memcmp(magic, ELFMAG, SELFMAG);
+}
+
+static const char *machine_name(u16 machine)
+{
+	switch (machine) {
+	case EM_386:
+		return "32-bit x86";
+	case EM_ARM:
+		return "32-bit Arm";
+	case EM_AARCH64:
+		return "arm64";
+	case EM_RISCV:
+		return "RISC-V";
+	case EM_PPC64:
+		return "PowerPC";
+	case EM_S390:
+		return "s390";
+	default:
+		return "another processor";
+	}
+}
+
+static int check_header(const struct target *target, const Elf64_Ehdr *header, struct error *err)
+{
+	bool swap = header->e_ident[EI_DATA] == ELFDATA2MSB;
+	u16 type = swap ? __builtin_bswap16(header->e_type) : header->e_type;
+	u16 machine = swap ? __builtin_bswap16(header->e_machine) : header->e_machine;
+
+	if (type != ET_CORE)
+		return error_set(
+			err, -EINVAL,
+			"'%s' is a program or a library, not a core dump; take one with 'heapscope snapshot -p PID -o FILE'",
+			target->name);
+	if (header->e_ident[EI_CLASS] != ELFCLASS64)
+		return error_set(
+			err, -ENOTSUP,
+			"'%s' is a core of a 32-bit process; only x86-64 is supported, so run the 64-bit build and dump that",
+			target->name);
+	if (machine != EM_X86_64 || swap)
+		return error_set(
+			err, -ENOTSUP,
+			"'%s' is a core from %s; only x86-64 is supported, so dump the program there (for Java, an hprof file works from anywhere)",
+			target->name, machine_name(machine));
+	if (header->e_phentsize != sizeof(Elf64_Phdr))
+		return error_set(err, -EBADMSG,
+				 "'%s' is damaged: its program headers have the size %u",
+				 target->name, header->e_phentsize);
+	return 0;
+}
+
+/* A count of 65,535 or more is in the first section header, which the kernel writes last. */
+static u64 count_headers(struct cursor file, const Elf64_Ehdr *header)
+{
+	Elf64_Shdr section;
+	Elf64_Phdr first;
+
+	if (header->e_phnum != PN_XNUM)
+		return header->e_phnum;
+	cursor_seek(&file, header->e_shoff);
+	if (header->e_shoff && cursor_read(&file, &section, sizeof(section)))
+		return section.sh_info;
+	/* It was cut off, but the table ends where the first segment begins. */
+	file.failed = false;
+	cursor_seek(&file, header->e_phoff);
+	cursor_read(&file, &first, sizeof(first));
+	return (first.p_offset - header->e_phoff) / sizeof(first);
+}
+
+static void add_load(struct core *core, const Elf64_Phdr *load)
+{
+	u32 flags = load->p_flags & (SEGMENT_READ | SEGMENT_WRITE | SEGMENT_EXEC);
+	u64 dumped = MIN(load->p_filesz, load->p_memsz), start = load->p_vaddr, present = 0;
+
+	if (start + load->p_memsz < start)
+		return;
+	if (load->p_offset < core->file.len) {
+		present = MIN(dumped, core->file.len - load->p_offset);
+		target_add_segment(core->target, start, start + present,
+				   core->file.data + load->p_offset, flags);
+	}
+	target_add_segment(core->target, start + present, start + dumped, NULL,
+			   flags | SEGMENT_CUT);
+	target_add_segment(core->target, start + dumped, start + load->p_memsz, NULL, flags);
+	core->target->cut_bytes += dumped - present;
+}
+
+static void read_thread(struct target *target, struct cursor note)
+{
+	struct elf_prstatus status;
+	struct thread thread = {};
+	struct user_regs_struct regs;
+
+	if (!cursor_read(&note, &status, sizeof(status)))
+		return;
+	memcpy(&regs, status.pr_reg, sizeof(regs));
+	thread.tid = status.pr_pid;
+	thread_set_regs(&thread, &regs);
+	/* The thread that took the signal comes first. A debugger's own stop is no crash. */
+	if (!target->threads.len) {
+		int signal = status.pr_cursig ? status.pr_cursig : status.pr_info.si_signo;
+
+		if (signal > 0 && signal < NSIG && signal != SIGSTOP)
+			target->crash = (struct crash){ .signal = signal, .tid = thread.tid };
+	}
+	vec_push(&target->threads, thread);
+}
+
+static void read_process(struct target *target, struct cursor note)
+{
+	struct elf_prpsinfo info;
+
+	if (!cursor_read(&note, &info, sizeof(info)))
+		return;
+	target->pid = info.pr_pid;
+	target->program =
+		arena_printf(&target->arena, "%.*s", (int)sizeof(info.pr_fname), info.pr_fname);
+}
+
+static void read_signal(struct target *target, struct cursor note)
+{
+	siginfo_t info;
+
+	if (target->threads.len != 1 || !cursor_read(&note, &info, sizeof(info)) ||
+	    info.si_signo != target->crash.signal)
+		return;
+	target->crash.code = info.si_code;
+	/* For a signal that was sent, the same bytes name the sender. */
+	if (info.si_code > 0)
+		target->crash.address = (uintptr_t)info.si_addr;
+}
+
+static void read_vector_regs(struct target *target, struct cursor note)
+{
+	cursor_seek(&note, offsetof(struct user_fpregs_struct, xmm_space));
+	if (target->threads.len)
+		cursor_read(&note, vec_last(&target->threads).xmm,
+			    sizeof(target->threads.items->xmm));
+}
+
+static void read_files(struct target *target, struct cursor note)
+{
+	u64 count = cursor_u64(&note), page_size = cursor_u64(&note);
+	struct cursor ranges = cursor_sub(&note, MIN(count, note.len) * 3 * sizeof(u64));
+
+	while (cursor_left(&ranges)) {
+		u64 start = cursor_u64(&ranges), end = cursor_u64(&ranges),
+		    page = cursor_u64(&ranges);
+		const char *path = cursor_string(&note);
+
+		if (!path)
+			break;
+		target_add_mapping(target, start, end, page * page_size, path);
+	}
+	if (note.failed)
+		target_warn(target, "the dump's list of mapped files is damaged");
+}
+
+static void read_notes(struct core *core, const Elf64_Phdr *header)
+{
+	struct target *target = core->target;
+	struct cursor notes = core->file;
+
+	cursor_seek(&notes, header->p_offset);
+	if (header->p_filesz > cursor_left(&notes)) {
+		target->cut_bytes += header->p_filesz - cursor_left(&notes);
+		core->notes_cut = true;
+	}
+	notes = cursor_sub(&notes, MIN(header->p_filesz, cursor_left(&notes)));
+	while (cursor_left(&notes)) {
+		u64 name_size = cursor_u32(&notes), size = cursor_u32(&notes);
+		u32 type = cursor_u32(&notes);
+		const char *name = cursor_take(&notes, ALIGN(name_size, 4));
+		struct cursor note = cursor_sub(&notes, size);
+
+		cursor_take(&notes, -size % 4);
+		if (note.failed || !name || name_size != sizeof("CORE") ||
+		    memcmp(name, "CORE", 4) != 0)
+			continue;
+		if (type == NT_PRSTATUS)
+			read_thread(target, note);
+		else if (type == NT_FPREGSET)
+			read_vector_regs(target, note);
+		else if (type == NT_PRPSINFO)
+			read_process(target, note);
+		else if (type == NT_SIGINFO)
+			read_signal(target, note);
+		else if (type == NT_AUXV)
+			target->auxv = note;
+		else if (type == NT_FILE)
+			read_files(target, note);
+	}
+}
+
+static int core_load(struct target *target, struct error *err)
+{
+	struct core core = { target, cursor_make(target->file.data, target->file.size) };
+	struct cursor table = core.file;
+	Elf64_Ehdr header;
+	u64 count;
+	int ret;
+
+	if (!cursor_read(&table, &header, sizeof(header)))
+		goto err_cut;
+	ret = check_header(target, &header, err);
+	if (ret)
+		return ret;
+	count = count_headers(core.file, &header);
+	cursor_seek(&table, header.e_phoff);
+	if (count > cursor_left(&table) / sizeof(Elf64_Phdr))
+		goto err_cut;
+	while (count--) {
+		Elf64_Phdr phdr;
+
+		cursor_read(&table, &phdr, sizeof(phdr));
+		if (phdr.p_type == PT_LOAD)
+			add_load(&core, &phdr);
+		else if (phdr.p_type == PT_NOTE && !target->threads.len)
+			read_notes(&core, &phdr);
+	}
+	target_seal(target);
+	if (target->cut_bytes)
+		target_warn(
+			target,
+			"the dump is cut short: its last %s are missing%s; check 'ulimit -c' and the free space where it was written",
+			format_bytes(target->cut_bytes).text,
+			core.notes_cut ? ", threads and mapped files among them" : "");
+	return 0;
+
+err_cut:
+	return error_set(err, -EBADMSG,
+			 "'%s' is cut short within its headers; copy or take the dump again",
+			 target->name);
+}
+
+static const struct source_ops core_source = {
+	.name = "ELF core",
+	.probe = core_probe,
+	.load = core_load,
+};
+REGISTER_SOURCE(core_source);

@@ -1,0 +1,280 @@
+#include "inspector/target/module.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+#include "inspector/base/hashmap.h"
+#include "inspector/base/text.h"
+
+#define DELETED_MARK " (deleted)"
+/* How much of a file without a build id is compared with the dump. */
+#define MAX_COMPARED_BYTES (256 * KiB)
+
+struct module *module_create(struct target *target, const char *path)
+{
+	struct module *module = arena_alloc(&target->arena, sizeof(*module));
+	char *copy = arena_strdup(&target->arena, path);
+
+	module->deleted = ends_with(copy, DELETED_MARK);
+	if (module->deleted)
+		copy[strlen(copy) - strlen(DELETED_MARK)] = '\0';
+	module->path = copy;
+	module->name = strrchr(copy, '/') ? strrchr(copy, '/') + 1 : copy;
+	return module;
+}
+
+void module_close(struct module *module)
+{
+	mapped_file_close(&module->file);
+	free((char *)module->problem);
+}
+
+/* A load begins where its file does. Small files map their first page twice, side by side. */
+static bool continues(const struct module *module, const struct mapping *mapping)
+{
+	return module && !strcmp(module->path, mapping->module->path) &&
+	       (mapping->offset || (mapping->start - module->start <= 2 * PAGE_BYTES &&
+				    mapping->start == module->end));
+}
+
+void modules_group(struct target *target)
+{
+	struct hashmap latest = {};
+
+	vec_for_each(mapping, &target->mappings) {
+		struct module *module = mapping->module;
+		u64 *known =
+			hashmap_slot(&latest, hash_bytes(module->path, strlen(module->path)) >> 1);
+
+		if (continues((struct module *)*known, mapping)) {
+			mapping->module = (struct module *)*known;
+		} else {
+			module->start = mapping->start;
+			module->first_offset = mapping->offset;
+			*known = (uintptr_t)module;
+			vec_push(&target->modules, module);
+		}
+		mapping->module->end = mapping->end;
+	}
+	hashmap_free(&latest);
+}
+
+struct module *module_by_name(const struct target *target, const char *name)
+{
+	vec_for_each(module, &target->modules)
+		if (!strcmp((*module)->name, name))
+			return *module;
+	return NULL;
+}
+
+struct module *module_at(const struct target *target, u64 address)
+{
+	const struct mapping *mapping = target_mapping(target, address);
+
+	return mapping ? mapping->module : NULL;
+}
+
+struct module *module_main(const struct target *target)
+{
+	for (struct cursor auxv = target->auxv; cursor_left(&auxv);) {
+		u64 key = cursor_u64(&auxv), value = cursor_u64(&auxv);
+
+		if (key == AT_PHDR)
+			return module_at(target, value);
+	}
+	return NULL;
+}
+
+static bool dumped_image(const struct target *target, const struct module *module,
+			 struct elf_image *image)
+{
+	return !module->first_offset &&
+	       elf_image_parse(image,
+			       target_dumped(target, module->start, module->end - module->start));
+}
+
+/* Compare the read-only pages that the dump has, from the header on, with @file. */
+static enum module_identity compare_pages(const struct target *target, const struct module *module,
+					  const struct mapped_file *file)
+{
+	const struct mapping *first = target_mapping(target, module->start);
+	const struct segment *segment = target_segment(target, module->start);
+	struct cursor dumped;
+
+	if (!first || !segment || (segment->flags & SEGMENT_WRITE))
+		return IDENTITY_UNKNOWN;
+	dumped = target_dumped(target, first->start,
+			       MIN(first->end - first->start, MAX_COMPARED_BYTES));
+	if (dumped.failed)
+		return IDENTITY_UNKNOWN;
+	if (first->offset >= file->size || memcmp(dumped.data, file->data + first->offset,
+						  MIN(dumped.len, file->size - first->offset)) != 0)
+		return IDENTITY_UNUSABLE;
+	return IDENTITY_MATCHES;
+}
+
+static enum module_identity identify(const struct target *target, const struct module *module,
+				     const struct mapped_file *file)
+{
+	struct elf_image wanted, found;
+
+	if (!dumped_image(target, module, &wanted) || !wanted.build_id_size)
+		return compare_pages(target, module, file);
+	if (elf_image_parse(&found, cursor_make(file->data, file->size)) &&
+	    found.build_id_size == wanted.build_id_size &&
+	    !memcmp(found.build_id, wanted.build_id, wanted.build_id_size))
+		return IDENTITY_MATCHES;
+	return IDENTITY_UNUSABLE;
+}
+
+static void set_problem(struct module *module, const char *text)
+{
+	free((char *)module->problem);
+	module->problem = xstrdup(text);
+}
+
+/* Keep the file at @dir/@path if it is better than what is known. The first problem met is kept. */
+static void try_path(const struct target *target, struct module *module, const char *dir,
+		     const char *path)
+{
+	enum module_identity identity = IDENTITY_UNUSABLE;
+	struct mapped_file file = {};
+	struct error err;
+	char *full;
+	int ret;
+
+	if (module->identity == IDENTITY_MATCHES)
+		return;
+	full = xasprintf("%s%s%s", dir, *dir && *path != '/' ? "/" : "", path);
+	ret = mapped_file_open(&file, full, &err);
+	if (!ret) {
+		identity = path == module->exact_path ? IDENTITY_MATCHES
+						      : identify(target, module, &file);
+		error_format(&err,
+			     identity == IDENTITY_UNKNOWN
+				     ? "the dump has nothing to check '%s' against"
+				     : "'%s' is another build",
+			     full);
+	}
+	if (!module->problem ||
+	    (ret != -ENOENT && identity != IDENTITY_MATCHES && !module->file.data))
+		set_problem(module, err.text);
+	if (identity < module->identity) {
+		mapped_file_close(&module->file);
+		module->file = file;
+		module->identity = identity;
+	} else {
+		mapped_file_close(&file);
+	}
+	free(full);
+}
+
+static void find_file(const struct target *target, struct module *module)
+{
+	module->identity = IDENTITY_UNUSABLE;
+	if (module->exact_path)
+		try_path(target, module, "", module->exact_path);
+	try_path(target, module, target->root ? target->root : "", module->path);
+	/* People also copy just the files that they were asked for into one folder. */
+	if (target->spec.sysroot)
+		try_path(target, module, target->spec.sysroot, module->name);
+}
+
+const struct mapped_file *module_candidate(struct target *target, struct module *module)
+{
+#pragma omp critical(module)
+	if (module->identity == IDENTITY_UNCHECKED)
+		find_file(target, module);
+	return module->identity == IDENTITY_UNUSABLE ? NULL : &module->file;
+}
+
+void module_accept(struct module *module)
+{
+	if (module->identity == IDENTITY_UNKNOWN)
+		module->identity = IDENTITY_MATCHES;
+}
+
+void module_reject(struct module *module, const char *why)
+{
+	module->identity = IDENTITY_UNUSABLE;
+	set_problem(module, why);
+}
+
+const struct mapped_file *module_try_file(struct target *target, struct module *module)
+{
+	const struct mapped_file *file = module_candidate(target, module);
+
+	return module->identity == IDENTITY_MATCHES ? file : NULL;
+}
+
+const struct mapped_file *module_file(struct target *target, struct module *module)
+{
+	const struct mapped_file *file = module_try_file(target, module);
+	struct strbuf id = {};
+	struct elf_image image;
+
+	if (file)
+		return file;
+	if (dumped_image(target, module, &image))
+		for (u32 i = 0; i < image.build_id_size; i++)
+			strbuf_printf(&id, "%s%02x", i ? "" : " with build id ", image.build_id[i]);
+	target_warn(target, "%s%s is needed, but %s; put a copy under --sysroot", module->path,
+		    strbuf_text(&id), module->problem);
+	strbuf_free(&id);
+	return NULL;
+}
+
+bool module_elf_image(struct target *target, struct module *module, struct elf_image *image)
+{
+	if (!dumped_image(target, module, image)) {
+		const struct mapped_file *file = NULL;
+
+		/* Bytes that were dumped and are no ELF header need no second opinion. */
+		if (!module->first_offset && target_dumped(target, module->start, 1).failed)
+			file = module_try_file(target, module);
+		if (!file || !elf_image_parse(image, cursor_make(file->data, file->size)))
+			return false;
+	}
+	image->bias += module->start;
+	return true;
+}
+
+/*
+ * How many bytes from @address on still equal the file. In an ELF file that leaves out whatever is
+ * loaded writable, as relocated data is made read-only afterwards.
+ */
+static u64 unchanged_bytes(const struct module *module, const struct segment *segment, u64 address)
+{
+	struct elf_image image;
+
+	if (segment && (segment->flags & SEGMENT_WRITE))
+		return 0;
+	if (!elf_image_parse(&image, cursor_make(module->file.data, module->file.size)))
+		return UINT64_MAX;
+	address -= module->start + image.bias;
+	for (u32 i = 0; i < image.nr_headers; i++) {
+		const Elf64_Phdr *load = &image.headers[i];
+
+		if (load->p_type == PT_LOAD && !(load->p_flags & PF_W) &&
+		    address - load->p_vaddr < load->p_filesz)
+			return load->p_filesz - (address - load->p_vaddr);
+	}
+	return 0;
+}
+
+struct cursor module_view(struct target *target, u64 address, u64 max)
+{
+	const struct mapping *mapping = target_mapping(target, address);
+	const struct segment *segment = target_segment(target, address);
+	const struct mapped_file *file = mapping ? module_try_file(target, mapping->module) : NULL;
+	u64 offset, unchanged;
+
+	if (!file)
+		return cursor_make(NULL, 0);
+	offset = mapping->offset + (address - mapping->start);
+	unchanged = unchanged_bytes(mapping->module, segment, address);
+	if (offset >= file->size || !unchanged)
+		return cursor_make(NULL, 0);
+	max = MIN(MIN(max, unchanged), MIN(mapping->end - address, file->size - offset));
+	return cursor_make(file->data + offset, max);
+}

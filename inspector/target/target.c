@@ -1,0 +1,173 @@
+#include "inspector/target/target.h"
+
+#include <sys/user.h>
+
+#include "inspector/target/module.h"
+
+void thread_set_regs(struct thread *thread, const struct user_regs_struct *r)
+{
+	const u64 regs[NR_REGS] = { r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi,
+				    r->rbp, r->rsp, r->r8,  r->r9,  r->r10, r->r11,
+				    r->r12, r->r13, r->r14, r->r15, r->rip };
+
+	memcpy(thread->regs, regs, sizeof(regs));
+	thread->fs_base = r->fs_base;
+	thread->has_regs = true;
+}
+
+struct target *target_create(const struct target_spec *spec)
+{
+	struct target *target = xcalloc(1, sizeof(*target));
+
+	target->spec = *spec;
+	target->root = spec->sysroot;
+	if (!spec->path)
+		target->name = arena_printf(&target->arena, "process %d", spec->pid);
+	else
+		target->name = strcmp(spec->path, "-") ? spec->path : "standard input";
+	return target;
+}
+
+void target_destroy(struct target *target)
+{
+	if (!target)
+		return;
+	for (size_t i = target->cleanups.len; i--;)
+		target->cleanups.items[i].run(target->cleanups.items[i].data);
+	vec_for_each(module, &target->modules)
+		module_close(*module);
+	mapped_file_close(&target->file);
+	vec_free(&target->cleanups);
+	vec_free(&target->segments);
+	vec_free(&target->mappings);
+	vec_free(&target->modules);
+	vec_free(&target->threads);
+	warnings_free(&target->warnings);
+	arena_free(&target->arena);
+	free(target);
+}
+
+void target_on_destroy(struct target *target, void (*run)(void *data), void *data)
+{
+	vec_push(&target->cleanups, (struct target_cleanup){ run, data });
+}
+
+void target_add_segment(struct target *target, u64 start, u64 end, const u8 *data, u32 flags)
+{
+	if (start < end)
+		vec_push(&target->segments, (struct segment){ start, end, data, flags });
+}
+
+void target_add_mapping(struct target *target, u64 start, u64 end, u64 offset, const char *path)
+{
+	struct mapping mapping = { start, end, offset };
+
+	if (start >= end)
+		return;
+	mapping.module = module_create(target, path);
+	vec_push(&target->mappings, mapping);
+}
+
+/* Where segments overlap, the earlier one keeps its bytes. */
+static void trim_overlaps(struct target *target)
+{
+	size_t kept = 0;
+	u64 end = 0;
+
+	vec_for_each(segment, &target->segments) {
+		if (segment->end <= end)
+			continue;
+		if (segment->start < end) {
+			if (segment->data)
+				segment->data += end - segment->start;
+			segment->start = end;
+		}
+		end = segment->end;
+		target->segments.items[kept++] = *segment;
+	}
+	target->segments.len = kept;
+}
+
+void target_seal(struct target *target)
+{
+	vec_sort(&target->segments, compare_u64);
+	vec_sort(&target->mappings, compare_u64);
+	trim_overlaps(target);
+	modules_group(target);
+}
+
+const struct segment *target_segment(const struct target *target, u64 address)
+{
+	size_t i = vec_upper_bound(&target->segments, start, address);
+
+	return i && address < target->segments.items[i - 1].end ? &target->segments.items[i - 1]
+								: NULL;
+}
+
+const struct mapping *target_mapping(const struct target *target, u64 address)
+{
+	size_t i = vec_upper_bound(&target->mappings, start, address);
+
+	return i && address < target->mappings.items[i - 1].end ? &target->mappings.items[i - 1]
+								: NULL;
+}
+
+struct thread *target_thread(const struct target *target, u32 tid)
+{
+	vec_for_each(thread, &target->threads)
+		if (thread->tid == tid)
+			return thread;
+	return NULL;
+}
+
+struct cursor target_dumped(const struct target *target, u64 address, u64 max)
+{
+	const struct segment *segment = target_segment(target, address);
+	const u8 *data;
+
+	if (!segment || !segment->data)
+		return cursor_make(NULL, 0);
+	data = segment->data + (address - segment->start);
+	while (segment->end - address < max && segment != &vec_last(&target->segments) &&
+	       segment[1].start == segment->end &&
+	       segment[1].data == data + (segment->end - address))
+		segment++;
+	return cursor_make(data, MIN(segment->end - address, max));
+}
+
+struct cursor target_view(struct target *target, u64 address, u64 max)
+{
+	struct cursor bytes = target_dumped(target, address, max);
+
+	return bytes.failed ? module_view(target, address, max) : bytes;
+}
+
+bool target_read(struct target *target, u64 address, void *out, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		struct cursor piece = target_view(target, address + done, size - done);
+
+		if (!piece.len) {
+			memset(out, 0, size);
+			return false;
+		}
+		memcpy((u8 *)out + done, piece.data, piece.len);
+		done += piece.len;
+	}
+	return true;
+}
+
+bool target_read_string(struct target *target, u64 address, char *out, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		struct cursor piece = target_view(target, address + done, size - done);
+
+		if (!piece.len)
+			break;
+		if (memccpy(out + done, piece.data, '\0', piece.len))
+			return true;
+		done += piece.len;
+	}
+	*out = '\0';
+	return false;
+}

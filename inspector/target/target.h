@@ -1,0 +1,156 @@
+/*
+ * A target is one stopped process: its memory, threads and mapped files, from a dump or copied from
+ * a live process. An address is present, backed by a file whose identity matches, not dumped, or
+ * unmapped. Missing bytes are never read as zeros. Reading is safe from any thread.
+ */
+#ifndef TARGET_TARGET_H
+#define TARGET_TARGET_H
+
+#include "inspector/base/cursor.h"
+#include "inspector/base/file.h"
+#include "inspector/base/warnings.h"
+
+/* What the user asked to open. The strings outlive the target. */
+struct target_spec {
+	const char *path; /* "-" is standard input; NULL for a live process */
+	int pid;
+	const char *sysroot;
+	u64 max_pause_ms;
+};
+
+/* As in a program header. */
+#define SEGMENT_EXEC  1u
+#define SEGMENT_WRITE 2u
+#define SEGMENT_READ  4u
+/* Its bytes were dumped, but the file ends before them. */
+#define SEGMENT_CUT 8u
+
+/*
+ * A mapped range. Neighbours in the target should be neighbours in our memory too, since an object
+ * can lie across them.
+ */
+struct segment {
+	u64 start, end;
+	const u8 *data; /* NULL if not dumped */
+	u32 flags;
+};
+
+/* A range that maps part of a file. */
+struct mapping {
+	u64 start, end;
+	u64 offset;
+	struct module *module;
+};
+
+/* DWARF's numbers for the registers of x86-64. */
+/* clang-format off */
+enum reg {
+	R_AX, R_DX, R_CX, R_BX, R_SI, R_DI, R_BP, R_SP,
+	R_8, R_9, R_10, R_11, R_12, R_13, R_14, R_15,
+	R_IP,
+	NR_REGS,
+};
+/* clang-format on */
+
+struct thread {
+	u32 tid; /* as the process itself knows it */
+	bool has_regs;
+	u64 regs[NR_REGS];
+	u64 fs_base;
+	u64 xmm[32];	  /* xmm0-15, two words each; zeros if not dumped */
+	const char *name; /* or NULL */
+	const char *role; /* from the runtime, such as "finalizer"; or NULL */
+};
+
+struct user_regs_struct;
+void thread_set_regs(struct thread *thread, const struct user_regs_struct *regs);
+
+/* The signal that ended the process. */
+struct crash {
+	int signal;  /* 0 for none */
+	int code;    /* si_code */
+	u64 address; /* si_addr */
+	u32 tid;
+};
+
+struct target {
+	struct target_spec spec;
+	const char *name;	 /* for messages: the path, or "process 42" */
+	const char *format;	 /* such as "ELF core" */
+	struct mapped_file file; /* the dump, unpacked */
+	const char *root; /* the folder in which the process's files are looked for, or NULL */
+
+	VEC(struct segment) segments; /* sorted, not overlapping */
+	VEC(struct mapping) mappings; /* sorted */
+	VEC(struct module *) modules; /* in the order of their first mappings */
+	VEC(struct thread) threads;
+	struct cursor auxv;
+
+	int pid;	     /* 0 if unknown */
+	const char *program; /* the short name, without arguments; or NULL */
+	struct crash crash;
+	u64 cut_bytes; /* how much the dump's own headers promise beyond its end */
+	bool was_live;
+	double pause_ms; /* how long a live process was stopped */
+
+	struct warnings warnings;
+	struct arena arena;
+	VEC(struct target_cleanup) cleanups;
+};
+
+struct target_cleanup {
+	void (*run)(void *data);
+	void *data;
+};
+
+/* An empty target, for a source or a test to fill. Users' targets come from target_open(). */
+struct target *target_create(const struct target_spec *spec);
+void target_destroy(struct target *target);
+/* Have @run(@data) called when @target is destroyed, the last one added first. */
+void target_on_destroy(struct target *target, void (*run)(void *data), void *data);
+
+#define target_warn(target, ...) warnings_add(&(target)->warnings, __VA_ARGS__)
+
+/* For sources: add in any order, then seal. @path may end in " (deleted)", as the kernel writes it. */
+void target_add_segment(struct target *target, u64 start, u64 end, const u8 *data, u32 flags);
+void target_add_mapping(struct target *target, u64 start, u64 end, u64 offset, const char *path);
+void target_seal(struct target *target);
+
+const struct segment *target_segment(const struct target *target, u64 address);
+const struct mapping *target_mapping(const struct target *target, u64 address);
+struct thread *target_thread(const struct target *target, u32 tid);
+
+/* The bytes that the dump itself has in one piece from @address on, at most @max; failed if none. */
+struct cursor target_dumped(const struct target *target, u64 address, u64 max);
+/* The same, but what the dump lacks may come from a file. */
+struct cursor target_view(struct target *target, u64 address, u64 max);
+
+/* Copy @size bytes, from the dump or from files. If any is missing: false, and @out is all zero. */
+bool target_read(struct target *target, u64 address, void *out, size_t size);
+/* A NUL-terminated string shorter than @size. */
+bool target_read_string(struct target *target, u64 address, char *out, size_t size);
+
+/*
+ * For following chains of pointers: like a cursor, a reader remembers that a read failed. Such a
+ * read yields 0, and whoever started the reader checks @failed before trusting anything.
+ */
+struct reader {
+	struct target *target;
+	bool failed;
+};
+
+#define DEFINE_READER_READ(type)                                                      \
+	static inline type read_##type(struct reader *r, u64 address)                 \
+	{                                                                             \
+		type value;                                                           \
+                                                                                      \
+		r->failed |= !target_read(r->target, address, &value, sizeof(value)); \
+		return value;                                                         \
+	}
+
+DEFINE_READER_READ(u8)
+DEFINE_READER_READ(u16)
+DEFINE_READER_READ(u32)
+DEFINE_READER_READ(u64)
+
+#endif

@@ -1,0 +1,111 @@
+/*
+ * Commands are thin: they take a request, ask the heap, and fill a document.
+ *
+ * To add one: write run() in a file under plugins/commands/, and REGISTER_COMMAND() the table.
+ * Its help, and the parsing and checking of its options, come from the table.
+ */
+#ifndef CLI_COMMAND_H
+#define CLI_COMMAND_H
+
+#include "inspector/cli/doc.h"
+#include "inspector/cli/session.h"
+
+enum exit_status {
+	EXIT_COMPLETE,
+	EXIT_NO_ANSWER,
+	EXIT_USAGE,
+	EXIT_PARTIAL,
+	EXIT_OVER_LIMIT,
+};
+
+/* The error code for wrong usage. */
+#define EUSAGE EDOM
+
+enum option_kind {
+	OPTION_FLAG,
+	OPTION_TEXT,
+	OPTION_COUNT, /* at least 1 */
+	OPTION_SIZE,
+};
+
+/* Commands that share an option's name give it the same kind. A table ends with an empty entry. */
+struct option_spec {
+	const char *name;
+	enum option_kind kind;
+	const char *argument; /* its name in the help, unless this is a flag */
+	const char *help;
+	char letter; /* or 0 */
+};
+
+struct option_value {
+	const struct option_spec *spec;
+	const char *text;
+	u64 number;
+};
+
+struct request {
+	const struct command_ops *command;
+	struct session *session;     /* of the TARGET */
+	VEC(const char *) arguments; /* those after the TARGET */
+	VEC(struct option_value) options;
+	bool over_limit; /* set by the command when --fail-over is passed */
+};
+
+/* It takes no TARGET, and opens its arguments with request_spec(). */
+#define COMMAND_OWN_TARGETS 0x1u
+/* Its TARGET must be -p PID. */
+#define COMMAND_LIVE_ONLY 0x2u
+/* -o names a file that it writes itself; its document goes to standard output. */
+#define COMMAND_OWN_OUTPUT 0x4u
+/* It makes no sense on a target that is already loaded. */
+#define COMMAND_NOT_IN_SHELL 0x8u
+
+struct command_ops {
+	const char *name;
+	const char *summary;   /* the question that it answers, in one line */
+	const char *help;      /* paragraphs for --help, wrapped at 80 columns */
+	const char *arguments; /* for the usage line, such as "[ADDRESS]"; or NULL */
+	u32 min_arguments, max_arguments;
+	u32 flags;
+	const struct option_spec *options;
+
+	/*
+	 * Do what can fail before filling @doc. The answer is partial if the heap lacks what the
+	 * command relied on, or if it fails with -EINPROGRESS.
+	 */
+	int (*run)(struct request *request, struct doc *doc, struct error *err);
+};
+
+DECLARE_REGISTRY(command_ops);
+#define REGISTER_COMMAND(ops) REGISTER(command_ops, ops)
+
+const struct command_ops *command_find(const char *name);
+
+/* The options of every command. */
+extern const struct option_spec common_options[];
+
+/* The last value given for --@name. */
+bool option_given(const struct request *request, const char *name);
+const char *option_text(const struct request *request, const char *name); /* or NULL */
+u64 option_number(const struct request *request, const char *name, u64 otherwise);
+
+/* How to open @path, or with NULL the process given by -p, under this request's options. */
+struct target_spec request_spec(const struct request *request, const char *path);
+
+/* The heap of the TARGET, walked. */
+int request_heap(struct request *request, struct heap **heap, struct error *err);
+
+/* Append a command line, quoted for a shell, that runs @command on this TARGET. @argument may be NULL. */
+void request_suggest(const struct request *request, const char *command, const char *argument,
+		     struct strbuf *out);
+
+/* Note in @doc the warnings of @session and whether its heap lacked what was needed of it. */
+void session_report(struct session *session, struct doc *doc);
+
+/*
+ * Run one command line, without the program's name, and return its exit status. Results go to @out
+ * and messages to standard error. Given a @session, the line names no TARGET.
+ */
+enum exit_status command_line_run(int argc, char **argv, struct session *session, FILE *out);
+
+#endif

@@ -1,0 +1,20 @@
+/* One target and its heap, opened on first need and shared by the commands that follow. */
+#ifndef CLI_SESSION_H
+#define CLI_SESSION_H
+
+#include "inspector/heap/heap.h"
+
+/* Set @spec and zero the rest. */
+struct session {
+	struct target_spec spec;
+	bool interactive; /* more questions will follow, so indexes are worth building */
+	struct target *target;
+	struct heap *heap;
+};
+
+int session_target(struct session *session, struct target **target, struct error *err);
+/* A live process that was caught moving objects is let run and copied again, a few times. */
+int session_heap(struct session *session, struct heap **heap, struct error *err);
+void session_close(struct session *session);
+
+#endif

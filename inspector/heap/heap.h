@@ -1,0 +1,204 @@
+/*
+ * A managed heap within a target. Each stage is computed on first use and kept:
+ *
+ *	heap_open()	  which runtime this is
+ *	heap_walk()	  regions, objects and types			(object.h)
+ *	heap_roots()	  roots and hidden edges
+ *	heap_mark()	  the live set
+ *	heap_graph()	  the live objects and their shortest paths	(graph.h)
+ *	heap_dominators() what each retains				(dominators.h)
+ */
+#ifndef HEAP_HEAP_H
+#define HEAP_HEAP_H
+
+#include <pthread.h>
+
+#include "inspector/base/hashmap.h"
+#include "inspector/heap/type.h"
+#include "inspector/target/target.h"
+
+enum ref_encoding {
+	REF_WIDE,     /* 64-bit addresses */
+	REF_NARROW,   /* 32 bits: ref_base + (value << ref_shift), with 0 for null */
+	REF_RECORD64, /* big-endian addresses, in a heap made of records */
+	REF_RECORD32,
+};
+
+struct encoding {
+	/* An object's type key is the 64 bits at key_offset, >> key_shift, & key_mask. */
+	u32 key_offset, key_shift;
+	u64 key_mask;
+	enum ref_encoding refs;
+	u64 ref_base;
+	u32 ref_shift;
+	u32 alignment;	   /* of sizes; a power of two, at least 8 */
+	u32 header_before; /* bytes of an object's header that precede its address */
+};
+
+/* Holds large objects, which are not moved. */
+#define SPACE_LARGE 0x1u
+/* All its objects are pinned. */
+#define SPACE_PINNED 0x2u
+/* Never collected: its objects are held by a root named after it. */
+#define SPACE_IMMORTAL 0x4u
+/* Its objects have ages. */
+#define SPACE_AGED 0x8u
+
+#define MAX_SPACES 32
+
+struct space {
+	const char *name;
+	int generation; /* 0 is the youngest; -1 if unknown */
+	u32 flags;
+};
+
+/* Dead objects in it may be unreadable, so objects are found by tracing from the roots as well. */
+#define REGION_DEBRIS 0x1u
+
+struct region {
+	u64 start, end, limit;
+	u32 space, flags;
+	u64 objects, used; /* set by heap_walk() */
+	u64 unread;	   /* bytes that are missing or damaged */
+};
+
+struct range {
+	u64 start, end;
+};
+
+/* A place where the heap is not sound. */
+struct fault {
+	u64 address;
+	u64 previous; /* the last sound object before it, or 0 */
+	u64 resumed;  /* the next sound object, or 0 */
+	const char *cause;
+};
+
+enum root_kind {
+	ROOT_STATIC,
+	ROOT_THREAD_STATIC,
+	ROOT_STACK,
+	ROOT_HANDLE,
+	ROOT_FINALIZER,
+	ROOT_RUNTIME,
+};
+
+/* A root counts only for objects that no root of an earlier tier reaches. */
+enum root_tier {
+	TIER_LASTING,
+	TIER_PASSING, /* stacks, registers and the finalizer queue */
+	TIER_GUESSED, /* words that merely look like references */
+	NR_TIERS,
+};
+
+/* Found by a conservative scan: it may be a stale word. */
+#define ROOT_CONSERVATIVE 0x1u
+/* Made by the runtime for its own use, so no leak of the program's. */
+#define ROOT_INTERNAL 0x2u
+
+struct root {
+	const char *name; /* what the programmer wrote; the same in every dump of the program */
+	enum root_kind kind;
+	u32 flags;
+	u32 tid;   /* of its thread, or 0 */
+	u32 frame; /* of a stack root: 1 + the frame's index, or 0 if unknown */
+};
+
+/* The pointer may lead into the object rather than to its start. */
+#define HOLD_INTERIOR 0x1u
+#define HOLD_PINNED   0x2u
+/* Listed by `refs`, but it keeps nothing alive. */
+#define HOLD_WEAK 0x4u
+
+struct hold {
+	u64 pos; /* of the object */
+	u32 root, flags;
+};
+
+struct hidden_edge {
+	u64 from, to; /* positions */
+	const char *label;
+};
+
+struct fact {
+	const char *key, *label, *value;
+};
+
+#define LACKS_OBJECTS	 0x1u
+#define LACKS_REFERENCES 0x2u
+#define LACKS_ROOTS	 0x4u
+#define LACKS_ANY	 0x7u
+
+struct heap {
+	struct target *target;
+	const struct runtime_ops *ops;
+
+	/* Set by the runtime. */
+	void *private;
+	const char *version;   /* such as "10.0.12", or as much of it as the dump tells */
+	const char *collector; /* such as "server, regions" */
+	struct encoding encoding;
+	int tenuring_age; /* at which a survivor is promoted; 0 if unknown */
+	bool moving;
+	u32 lacks;
+	VEC(struct fact) facts;
+	VEC(struct space) spaces;
+	VEC(struct region) regions; /* by address */
+	VEC(struct range) gaps;
+
+	/* What the running command has relied on, as LACKS_ flags. */
+	u32 needs;
+
+	/* After heap_walk(). */
+	VEC(struct type *) types;
+	u64 nr_objects, bytes;
+	u64 unread_bytes, region_bytes;
+	VEC(struct fault) faults; /* by address; capped */
+	u64 nr_faults;
+
+	/* After heap_roots(). */
+	VEC(struct root) roots;
+	VEC(struct hold) holds;		      /* by root */
+	VEC(struct hidden_edge) hidden_edges; /* by source */
+	struct u64_vec claimed_slots;	      /* sorted */
+
+	/* The rest belongs to inspector/heap. */
+	struct arena arena;
+	pthread_mutex_t lock; /* recursive; guards the types and the arena in parallel loops */
+	u32 stages;
+	u32 type_depth;
+	struct type_table *type_table;
+	struct hashmap non_types;
+	struct heap_map *map;
+	struct finalizers *finalizers;
+	struct graph *graph;
+	struct dominators *dominators;
+	struct path_groups *path_groups;
+	struct referrer_index *referrer_index;
+};
+
+/* Find the runtime in @target. -ENOENT means that there is none. */
+int heap_open(struct target *target, struct heap **heap, struct error *err);
+void heap_close(struct heap *heap);
+
+/* Each of these runs the stages before it, and notes in heap->needs what the answer rests on. */
+int heap_regions(struct heap *heap, struct error *err);
+int heap_walk(struct heap *heap, struct error *err);
+/* From here on, -EINPROGRESS means that objects were moving, so that there is no true answer. */
+int heap_roots(struct heap *heap, struct error *err);
+int heap_mark(struct heap *heap, struct error *err);
+
+/* Whether an object that no root reaches is surely garbage. Ask after heap_mark(). */
+static inline bool heap_knows_garbage(const struct heap *heap)
+{
+	return !heap->lacks;
+}
+
+/* The finalizer queues, or NULL if they are unknown. Ask after heap_walk(). */
+const struct finalizers *heap_finalizers(struct heap *heap);
+
+const struct region *heap_region_at(const struct heap *heap, u64 address);
+const char *root_kind_name(enum root_kind kind);
+enum root_tier root_tier(const struct root *root);
+
+#endif

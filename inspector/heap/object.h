@@ -1,0 +1,89 @@
+/* Looking at objects. All of this needs heap_walk(), and is safe in parallel loops unless noted. */
+#ifndef HEAP_OBJECT_H
+#define HEAP_OBJECT_H
+
+#include "inspector/heap/runtime.h"
+
+struct object {
+	u64 address;
+	u64 pos; /* its identity: a dense number that rises with the address */
+	const u8 *data;
+	struct type *type;
+	u64 size;   /* in the heap, alignment included */
+	u32 length; /* of an array or a string */
+};
+
+/* The object that starts at, or that contains, @address. */
+bool object_at(const struct heap *heap, u64 address, struct object *object);
+bool object_containing(const struct heap *heap, u64 address, struct object *object);
+/* @pos is that of an object. */
+void object_load(const struct heap *heap, u64 pos, struct object *object);
+
+/* Needs heap_mark(). */
+bool object_is_live(const struct heap *heap, const struct object *object);
+const struct space *object_space(const struct heap *heap, const struct object *object);
+
+/*
+ * The value of @kind at @offset: an address for a reference, sign-extended for a signed number, the
+ * bits of a floating-point one. False if it lies outside the object.
+ */
+bool object_read(const struct heap *heap, const struct object *object, u64 offset,
+		 enum field_kind kind, u64 *value);
+
+/* By field name, as type_find_field() takes it; not for parallel loops. False if absent or null. */
+bool object_get_number(struct heap *heap, const struct object *object, const char *path,
+		       s64 *value);
+bool object_get_object(struct heap *heap, const struct object *object, const char *path,
+		       struct object *target);
+
+static inline u64 element_offset(const struct type *array, u64 index)
+{
+	return array->elem_offset + index * array->elem_stride;
+}
+
+/* The characters of a TYPE_STRING object. */
+bool object_text(const struct heap *heap, const struct object *string, struct text *text);
+/* Append them as UTF-8: at most @max characters, and then "...". */
+bool object_add_text(const struct heap *heap, const struct object *string, u64 max,
+		     struct strbuf *out);
+
+/*
+ * Call @visit for each reference that keeps an object alive and is not null. After heap_roots()
+ * that includes hidden edges, and leaves out the slots that roots have claimed.
+ */
+void object_for_each_ref(const struct heap *heap, const struct object *object, ref_visitor *visit,
+			 void *context);
+/* Append the name of such a reference; not for parallel loops. */
+void object_ref_name(struct heap *heap, const struct object *object, u64 target, u64 offset,
+		     bool with_index, struct strbuf *out);
+
+/* Goes through objects by rising address. */
+struct object_iter {
+	const struct heap *heap;
+	u64 word, end_word;
+	u32 bits;
+	u8 filter;
+};
+
+enum object_filter {
+	ALL_OBJECTS,
+	LIVE_OBJECTS, /* these two need heap_mark() */
+	DEAD_OBJECTS,
+};
+
+/* For parallel loops, the heap is cut into slices of about a megabyte. */
+u64 heap_nr_slices(const struct heap *heap);
+struct object_iter objects_in_slices(const struct heap *heap, u64 first, u64 end,
+				     enum object_filter filter);
+/* The objects that start within @region. */
+struct object_iter objects_in_region(const struct heap *heap, const struct region *region,
+				     enum object_filter filter);
+bool object_next(struct object_iter *iter, struct object *object);
+
+/* @object is the caller's struct object; @iter is an expression such as objects_in_region(...). */
+#define for_each_object_in(object, iter) \
+	for (struct object_iter object##_iter = (iter); object_next(&object##_iter, &object);)
+#define for_each_object(object, heap, filter) \
+	for_each_object_in(object, objects_in_slices(heap, 0, heap_nr_slices(heap), filter))
+
+#endif

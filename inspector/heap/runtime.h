@@ -1,0 +1,144 @@
+/*
+ * A runtime plugin describes a heap; it does not loop over objects.
+ *
+ * To add one: write these operations in a folder under plugins/runtimes/, and REGISTER_RUNTIME()
+ * the table. Whatever it cannot read it reports with heap_lacks(), and it carries on. Only attach()
+ * runs for every command; the others run at most once each, on first need.
+ */
+#ifndef HEAP_RUNTIME_H
+#define HEAP_RUNTIME_H
+
+#include "inspector/base/registry.h"
+#include "inspector/heap/heap.h"
+
+struct object;
+struct unwind_ops;
+
+/* The characters of a string. */
+struct text {
+	const u8 *data;
+	u64 size; /* in bytes */
+	enum text_encoding encoding;
+	u64 storage;	  /* the address of the separate object that holds them, or 0 */
+	u64 storage_size; /* what that object takes in the heap */
+};
+
+enum tristate {
+	UNKNOWN,
+	NO,
+	YES,
+};
+
+struct finalizers {
+	struct u64_vec pending;	   /* addresses of objects that wait for their finalizer to run */
+	struct u64_vec registered; /* of those with one, neither pending nor suppressed */
+	u32 tid;		   /* of the finalizer thread, or 0 */
+	enum tristate blocked;
+	const char *running;	/* the type whose finalizer the thread is in, or NULL */
+	const char *waiting_in; /* the call on which it is blocked, or NULL */
+};
+
+/* Is given one reference: its target, and its slot's offset in the object or NO_SLOT. */
+typedef void ref_visitor(void *context, u64 target, u64 offset);
+#define NO_SLOT UINT64_MAX
+
+struct runtime_ops {
+	const char *name;
+
+	/*
+	 * 1: ours; 0: not ours; negative: ours but unreadable. Sets heap->private, ->version,
+	 * ->collector and ->encoding, calls heap_in_motion() if need be, and gives threads roles.
+	 * It should be quick and read little.
+	 */
+	int (*attach)(struct heap *heap, struct error *err);
+	/* Free heap->private. Called after any attach() that did not return 0. */
+	void (*detach)(struct heap *heap);
+
+	/* Add the spaces, and then their regions and gaps, or else the records. */
+	int (*list_regions)(struct heap *heap, struct error *err);
+
+	/*
+	 * Fill in the layout of type->key, or return false if the key is no type: any word of a
+	 * damaged heap may be offered. Runs under the heap's lock, and may call heap_type() for other
+	 * keys. Runs of references can live in heap->arena.
+	 */
+	bool (*describe_type)(struct heap *heap, struct type *type);
+	/* Append the name; if it cannot be had, a placeholder that is the same in every run. */
+	void (*name_type)(struct heap *heap, struct type *type, struct strbuf *name);
+	/* Set the parent, element and value_offset, and type_add_field() the type's own fields. */
+	void (*detail_type)(struct heap *heap, struct type *type);
+
+	/* Add roots and hidden edges. The heap has been walked, so objects can be looked up. */
+	int (*list_roots)(struct heap *heap, struct error *err);
+
+	/* The rest is optional, and what is left out is reported as unknown. */
+
+	/* The addresses of interned strings. False if the pool cannot be read. */
+	bool (*list_interned)(struct heap *heap, struct u64_vec *strings);
+	/* False if the queues cannot be read. */
+	bool (*list_finalizers)(struct heap *heap, struct finalizers *finalizers);
+	/* Frames of code without call-frame information; their context is the heap. */
+	const struct unwind_ops *unwind;
+
+	/* These are called from parallel loops. */
+
+	/* For TYPE_CUSTOM_SIZE. @room bytes, at least the base size, can be read. 0 means damaged. */
+	u64 (*object_size)(const struct heap *heap, const struct type *type, const u8 *data,
+			   u64 room);
+	/* For TYPE_CUSTOM_REFS. */
+	void (*object_refs)(const struct heap *heap, const struct object *object,
+			    ref_visitor *visit, void *context);
+	/* Needed only if a string's characters are not its own elements. */
+	bool (*string_text)(const struct heap *heap, const struct object *string,
+			    struct text *text);
+	/* For an object in a SPACE_AGED space: the collections that it has survived, or -1. */
+	int (*object_age)(const struct heap *heap, const struct object *object);
+	/*
+	 * For a header that names no type, such as that of an object that was forwarded: how many
+	 * bytes at @address to pass over as free, or 0 to call them damaged.
+	 */
+	u64 (*skip_unknown)(struct heap *heap, u64 address, const u8 *data, u64 room);
+};
+
+DECLARE_REGISTRY(runtime_ops);
+#define REGISTER_RUNTIME(ops) REGISTER(runtime_ops, ops)
+
+/* For list_regions(). */
+
+/* Returns the space's index. @name is copied. Younger spaces are added first. */
+u32 heap_add_space(struct heap *heap, const char *name, int generation, u32 flags);
+/* Objects lie end to end from @start to @end; the memory is committed up to @limit. */
+void heap_add_region(struct heap *heap, u32 space, u64 start, u64 end, u64 limit, u32 flags);
+/* A range within a region that holds no objects yet, such as the rest of an allocation buffer. */
+void heap_add_gap(struct heap *heap, u64 start, u64 end);
+/*
+ * For a dump that lists its objects, in any order, instead of holding the heap's memory. The
+ * offsets of @type then count from @offset in target->file, and its values are big-endian. The
+ * caller has checked that the record lies within the file. All records are in space 0.
+ */
+int heap_add_record(struct heap *heap, u64 address, struct type *type, u64 offset,
+		    struct error *err);
+
+/* For list_roots(). */
+
+/* Returns the root's index. The name is copied. A root that holds nothing is dropped. */
+u32 heap_add_root(struct heap *heap, const struct root *root);
+/*
+ * Root @root holds the object at @target; one that is not in the heap is ignored. @slot is where
+ * the pointer is stored, or 0. If that is inside an object, as with an array of statics, the
+ * reference counts as the root's and not as that object's.
+ */
+void heap_add_hold(struct heap *heap, u32 root, u64 target, u64 slot, u32 flags);
+/* The object at @from keeps @to alive, though no field says so. @slot as above; @label is copied. */
+void heap_add_edge(struct heap *heap, u64 from, u64 to, u64 slot, const char *label);
+
+/* For any operation. */
+
+/* Part of the heap is missing: @what is a set of LACKS_ flags, and the text says which part. */
+void heap_lacks(struct heap *heap, u32 what, const char *fmt, ...) __printf(3, 4);
+/* A collection is moving objects, so references cannot be followed. */
+void heap_in_motion(struct heap *heap);
+/* A line for `info`. @key is its name in JSON. */
+void heap_add_fact(struct heap *heap, const char *key, const char *label, const char *value);
+
+#endif

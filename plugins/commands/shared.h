@@ -1,0 +1,33 @@
+/* What several commands take or show. */
+#ifndef COMMANDS_SHARED_H
+#define COMMANDS_SHARED_H
+
+#include "inspector/cli/command.h"
+#include "inspector/heap/path.h"
+
+/* The object at, or around, the address that the user typed. */
+int argument_object(struct heap *heap, const char *text, struct object *object, struct error *err);
+
+/*
+ * The types with instances whose name is @text, or else contains it in any letter case. The caller
+ * frees *@selected, which is indexed by type id and covers the types known now.
+ */
+int argument_types(struct heap *heap, const char *text, bool **selected, struct error *err);
+
+/* Add `root {kind, name}` and `steps [{type, field, repeat, address}]` to the open section. */
+void show_path(struct doc *doc, struct heap *heap, const struct path *path);
+
+/*
+ * Add the answer of the command of that name to the open section, with at most @rows rows in a
+ * table. The heap has been walked. Strings' texts are left out unless @values is set.
+ */
+int show_strings(struct doc *doc, struct heap *heap, enum object_filter filter, bool values,
+		 u64 rows, struct error *err);
+int show_loh(struct doc *doc, struct heap *heap, u64 rows, struct error *err);
+int show_finalizers(struct doc *doc, struct heap *heap, u64 rows, struct error *err);
+int show_generations(struct doc *doc, struct heap *heap, struct error *err);
+int show_roots(struct doc *doc, struct heap *heap, u64 rows, struct error *err);
+/* @top is a node. */
+int show_top(struct doc *doc, struct heap *heap, u32 top, u64 rows, struct error *err);
+
+#endif

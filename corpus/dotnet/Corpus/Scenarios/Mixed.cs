@@ -57,9 +57,10 @@ static class Mixed
     static readonly Random Dice = new(1);
     static readonly string[] Statuses = ["placed", "paid", "shipped", "delivered", "returned"];
 
+    // First, so that a depth-first search such as ClrMD's comes to it before all the rest.
+    static Event Journal;
     static Product[] Catalogue;
     static Dictionary<int, Customer> Customers;
-    static Event Journal;
 
     [Scenario("mixed")]
     static object Run(string[] args)

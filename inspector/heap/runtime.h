@@ -10,9 +10,9 @@
 
 #include "inspector/base/registry.h"
 #include "inspector/heap/heap.h"
+#include "inspector/target/unwind.h"
 
 struct object;
-struct unwind_ops;
 
 /* The characters of a string. */
 struct text {
@@ -37,6 +37,42 @@ struct finalizers {
 	const char *running;	/* the type whose finalizer the thread is in, or NULL */
 	const char *waiting_in; /* the call on which it is blocked, or NULL */
 };
+
+enum death_kind {
+	DEATH_UNKNOWN,
+	DEATH_EXCEPTION, /* one that nothing caught */
+	DEATH_OUT_OF_MEMORY,
+	DEATH_STACK_OVERFLOW,
+	DEATH_FAIL_FAST, /* the program asked to be ended */
+	DEATH_NATIVE_FAULT,
+};
+
+/* Here and in struct task, strings and places last as long as the heap: use heap->arena. */
+struct exception {
+	u64 address;
+	const char *type;
+	const char *message;	    /* or NULL; shown only with --values */
+	const struct place *places; /* where it was thrown, the innermost first */
+	u32 nr_places;
+};
+
+/* Why the process died. */
+struct death {
+	enum death_kind kind;
+	u32 tid;			  /* of the thread that it happened on, or 0 */
+	const char *detail;		  /* the runtime's own words, never the program's; or NULL */
+	const char *message;		  /* the program's, or NULL; shown only with --values */
+	VEC(struct exception) exceptions; /* the outermost, and then its inner ones */
+};
+
+/* Work that is suspended on no thread, such as a chain of async methods that await each other. */
+struct task {
+	u64 address;		    /* of the object that holds the innermost method's state */
+	const struct place *places; /* the innermost first */
+	u32 nr_places;
+};
+
+struct task_vec VEC_OF(struct task);
 
 /* Is given one reference: its target, and its slot's offset in the object or NO_SLOT. */
 typedef void ref_visitor(void *context, u64 target, u64 offset);
@@ -79,6 +115,13 @@ struct runtime_ops {
 	bool (*list_finalizers)(struct heap *heap, struct finalizers *finalizers);
 	/* Frames of code without call-frame information; their context is the heap. */
 	const struct unwind_ops *unwind;
+	/*
+	 * Fill in the zeroed @death, or return false if the runtime knows of none. So that `info` is
+	 * quick the heap has not been walked; call heap_walk() once there is an object to read.
+	 */
+	bool (*explain_death)(struct heap *heap, struct death *death);
+	/* For `stacks --async`, which groups them. The heap has been walked. */
+	void (*list_tasks)(struct heap *heap, struct task_vec *tasks);
 
 	/* These are called from parallel loops. */
 

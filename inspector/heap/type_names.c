@@ -1,0 +1,57 @@
+#include "inspector/heap/type_names.h"
+
+#include <ctype.h>
+
+/* A damaged dump can make a type its own ancestor. */
+#define MAX_ANCESTORS 64
+
+static const char *skip_arguments(const char *name)
+{
+	size_t depth = 0;
+
+	do {
+		depth += *name == '<';
+		depth -= *name == '>';
+		name++;
+	} while (depth && *name);
+	return name;
+}
+
+bool name_matches(const char *name, const char *pattern)
+{
+	for (;; name++, pattern++) {
+		if (*pattern == '*')
+			return true;
+		if (*name == '<')
+			name = skip_arguments(name);
+		if (*name != *pattern)
+			return false;
+		if (!*name)
+			return true;
+	}
+}
+
+bool type_matches(struct heap *heap, struct type *type, const char *pattern)
+{
+	for (int i = 0; type && i < MAX_ANCESTORS; i++) {
+		if (name_matches(type_name(heap, type), pattern))
+			return true;
+		type = type_detail(heap, type)->parent;
+	}
+	return false;
+}
+
+void add_short_name(struct strbuf *out, const char *name)
+{
+	size_t word = out->len;
+
+	for (; *name; name++) {
+		if (*name == '.' && out->len > word) {
+			out->len = word;
+			continue;
+		}
+		strbuf_add(out, name, 1);
+		if (isascii(*name) && !isalnum(*name) && *name != '_')
+			word = out->len;
+	}
+}

@@ -1,0 +1,19 @@
+/* Recognising a library's types by name, and shortening names for a sentence. */
+#ifndef HEAP_TYPE_NAMES_H
+#define HEAP_TYPE_NAMES_H
+
+#include "inspector/heap/type.h"
+
+/*
+ * Is @name, without its generic arguments, @pattern? So "A.Map+Node" matches "A.Map<K, V>+Node".
+ * A '*' at the end of @pattern matches any rest.
+ */
+bool name_matches(const char *name, const char *pattern);
+
+/* Does the name of @type or of an ancestor match? */
+bool type_matches(struct heap *heap, struct type *type, const char *pattern);
+
+/* Append @name without namespaces: "List<String>". */
+void add_short_name(struct strbuf *out, const char *name);
+
+#endif

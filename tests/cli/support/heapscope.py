@@ -56,10 +56,14 @@ def json(*arguments: Argument, **options: Any) -> Any:
     return document
 
 
-def histogram(*arguments: Argument, **options: Any) -> dict[str, tuple[int, int]]:
-    """`types` as {name: (count, bytes)}, with types of one name added up."""
+def by_name(rows: Any) -> dict[str, tuple[int, int]]:
+    """Rows of a histogram as {name: (count, bytes)}, with types of one name added up."""
     totals: dict[str, tuple[int, int]] = {}
-    for row in json("types", *arguments, **options)["types"]:
+    for row in rows:
         count, size = totals.get(row["name"], (0, 0))
         totals[row["name"]] = (count + row["count"], size + row["bytes"])
     return totals
+
+
+def histogram(*arguments: Argument, **options: Any) -> dict[str, tuple[int, int]]:
+    return by_name(json("types", *arguments, **options)["types"])

@@ -50,7 +50,7 @@ class Process:
 
     def read(self) -> Any:
         """The next line of output that is a JSON object or array."""
-        while not (line := self._read_line()).startswith((b"{", b"[")):
+        while not (line := self._read_line().lstrip()).startswith((b"{", b"[")):
             pass
         return json.loads(line)
 

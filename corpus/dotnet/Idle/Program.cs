@@ -1,0 +1,2 @@
+Console.WriteLine($"{{\"major\": {Environment.Version.Major}}}");
+Console.ReadLine();

@@ -41,7 +41,7 @@ lint-python:
 	$(Q)$(PYTHON) -m mypy --no-error-summary $(LINT_TYPED)
 
 lint-shell:
-	$(Q)shellcheck $(LINT_SHELL)
+	$(Q)shellcheck --external-sources $(LINT_SHELL)
 
 lint-csharp:
 	$(Q)if [ -e .toolchains/dotnet/sdk ] || [ "$$CI" = true ]; then \

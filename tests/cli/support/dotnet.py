@@ -6,7 +6,7 @@ from typing import Any
 
 from .dumps import Dump
 from .programs import Program
-from .project import TOOLCHAINS, Argument, Unavailable, make, output, word
+from .project import Argument, make, output, toolchain, word
 
 MICROSOFT = ["8", "9", "10"]
 CONDA = ["conda-8", "conda-9", "conda-10"]
@@ -21,12 +21,7 @@ NO_DIAGNOSTICS = {"DOTNET_EnableDiagnostics": "0"}
 
 def root(name: str) -> Path:
     """A folder that scripts/dotnet-toolchains made: a runtime, "sdk" or "tools"."""
-    path = TOOLCHAINS / "dotnet" / name
-    if not path.exists():
-        missing = path.with_name(f"{name}.missing")
-        reason = missing.read_text().strip() if missing.exists() else "run `make toolchains`"
-        raise Unavailable(f".NET toolchain '{name}' is missing: {reason}")
-    return path.resolve()
+    return toolchain("dotnet", name)
 
 
 def assembly(name: str, debug: bool = False) -> Path:

@@ -35,6 +35,16 @@ def tool(name: str) -> str:
     return path
 
 
+def toolchain(family: str, name: str) -> Path:
+    """A folder that scripts/FAMILY-toolchains made."""
+    path = TOOLCHAINS / family / name
+    if not path.exists():
+        missing = path.with_name(f"{name}.missing")
+        reason = missing.read_text().strip() if missing.exists() else "run `make toolchains`"
+        raise Unavailable(f"the toolchain {family}/{name} is missing: {reason}")
+    return path.resolve()
+
+
 def output(*argv: Argument, env: dict[str, str] | None = None) -> str:
     """Run a helper that must succeed, and return what it printed."""
     done = subprocess.run([word(a) for a in argv], env=env, stdin=subprocess.DEVNULL,

@@ -1,0 +1,212 @@
+/* Allocation past the inline path: refilling buffers, and collecting when a budget is spent. */
+#include "runtime/collector.h"
+
+/* Zeroing runs just ahead of allocation, so that objects are born in the first-level cache. */
+#define ZERO_CHUNK (8 * KIB)
+/* A bigger object would pass over too many holes, and gets a whole block's room instead. */
+#define MAX_FOR_HOLES	  (2 * KIB)
+#define STRESS_MAJOR_RATE 8
+
+__thread struct tn_buffer tn_buffer_;
+/* Past its exit handler, a thread keeps no buffer: nobody would take it back. */
+static __thread bool exiting __attribute__((tls_model("initial-exec")));
+
+_Static_assert(sizeof(struct tn_buffer) == sizeof(struct tnd_buffer), "a stored format");
+
+/* Returns NULL if the buffer's block has no room left. Ends the thread's busy state. */
+static void *bump(const struct heap *heap, const struct tn_method_table *table, size_t length,
+		  size_t size)
+{
+	struct tn_buffer *buffer = &tn_buffer_;
+	char *object;
+
+	tn_set_busy_(1);
+	if (!buffer->end ||
+	    (size > (size_t)(buffer->end - buffer->cursor) &&
+	     !tn_buffer_advance(heap, buffer, block_of(heap, buffer->end - 1), size))) {
+		tn_set_busy_(0);
+		return NULL;
+	}
+	object = buffer->cursor;
+	if (object + size > buffer->limit) {
+		size_t wanted = size + (heap->config.stress ? 0 : ZERO_CHUNK);
+		char *limit = object + MIN(wanted, (size_t)(buffer->end - object));
+
+		memset(buffer->limit, 0, limit - buffer->limit);
+		buffer->limit = limit;
+	}
+	*(struct hole *)object = (struct hole){ .table = table, .words = length };
+	return tn_publish_(object, size);
+}
+
+static void give_back_buffer(struct heap *heap, struct tn_buffer *buffer)
+{
+	struct block *block = tn_buffer_close(heap, buffer);
+
+	if (!block)
+		return;
+	heap->eden_allocated -= MIN(heap->eden_allocated, block->open_bytes);
+	tn_list_push(&heap->open_eden, block);
+}
+
+void tn_retire_buffers(struct heap *heap)
+{
+	for_each_block(heap, block)
+		if (block->stored.buffer)
+			give_back_buffer(heap, block->stored.buffer);
+}
+
+void tn_thread_exit(void *unused)
+{
+	struct heap *heap = tn_lock();
+
+	exiting = true;
+	give_back_buffer(heap, &tn_buffer_);
+	tn_unlock(heap);
+}
+
+static void *allocate_in_eden(struct heap *heap, const struct tn_method_table *table, size_t length,
+			      size_t size)
+{
+	struct block *block;
+	void *object;
+
+	tn_buffer_close(heap, &tn_buffer_);
+	for (;;) {
+		block = size <= MAX_FOR_HOLES ? tn_list_pop(&heap->open_eden) : NULL;
+		if (!block)
+			block = tn_take_block(heap, TND_EDEN, 0);
+		if (!block)
+			block = tn_list_pop(&heap->open_eden);
+		if (!block)
+			return NULL;
+		heap->eden_allocated += block->open_bytes;
+		if (tn_buffer_advance(heap, &tn_buffer_, block, size))
+			break;
+	}
+	PUBLISH(block->stored.buffer, &tn_buffer_);
+	object = bump(heap, table, length, size);
+	if (exiting || pthread_setspecific(heap->exit_key, heap))
+		give_back_buffer(heap, &tn_buffer_);
+	return object;
+}
+
+/* The last resort, when pinned objects hold on to every block. */
+static void *allocate_in_old_hole(struct heap *heap, const struct tn_method_table *table,
+				  size_t length, size_t size)
+{
+	struct tn_buffer hole = { 0 };
+	struct block *block;
+
+	while ((block = tn_list_pop(&heap->open_old))) {
+		size_t hole_size;
+
+		if (!tn_buffer_advance(heap, &hole, block, size))
+			continue;
+		hole_size = hole.end - hole.cursor;
+		tn_carve(heap, hole.cursor, hole_size, table, length, hole.end);
+		tn_open_hole(heap, block, hole.cursor + size, hole_size - size);
+		tn_list_push(&heap->open_old, block);
+		heap->stats.old_bytes += size;
+		heap->stats.allocated_bytes += size;
+		return hole.cursor;
+	}
+	return NULL;
+}
+
+static void *try_allocate(struct heap *heap, const struct tn_method_table *table, size_t length,
+			  size_t size)
+{
+	void *object;
+
+	if (size >= LARGE_OBJECT)
+		return tn_large_allocate(heap, table, length);
+	object = allocate_in_eden(heap, table, length, size);
+	if (!object && heap->starved)
+		object = allocate_in_old_hole(heap, table, length, size);
+	return object;
+}
+
+/* A collection that cannot run, for want of a file descriptor say, only lets the heap grow. */
+static void collect_if_due(struct heap *heap, size_t size)
+{
+	unsigned int stress = heap->config.stress;
+	struct collection collection = { .major = tn_major_is_due(heap) };
+	bool due = size >= LARGE_OBJECT ? collection.major
+					: heap->eden_allocated >= heap->stats.eden_budget;
+
+	if (stress && ++heap->stress_count % stress == 0) {
+		due = true;
+		if (heap->stress_count / stress % STRESS_MAJOR_RATE == 0)
+			collection.major = collection.thorough = true;
+	}
+	if (due)
+		tn_run_collection(heap, &collection);
+}
+
+static void *allocate_locked(struct heap *heap, const struct tn_method_table *table, size_t length,
+			     size_t size)
+{
+	struct collection last = { .major = true, .thorough = true };
+	void *object = NULL;
+
+	collect_if_due(heap, size);
+	if (size < LARGE_OBJECT)
+		object = bump(heap, table, length, size);
+	if (!object)
+		object = try_allocate(heap, table, length, size);
+	if (object)
+		return object;
+	tn_run_collection(heap, &last);
+	heap->starved = tn_room(heap) < BLOCK_SIZE;
+	return try_allocate(heap, table, length, size);
+}
+
+void *tn_out_of_memory(const char *what, size_t size)
+{
+	if (tn_heap->config.dump_at_limit)
+		tn_die("out of memory: no room for %zu bytes of %s under a heap limit of %zu", size,
+		       what, tn_heap->config.heap_limit);
+	errno = ENOMEM;
+	return NULL;
+}
+
+void *tn_allocate(const struct tn_method_table *table, size_t length)
+{
+	struct heap *heap = tn_heap;
+	size_t size = size_for(table, MIN(length, UINT32_MAX));
+	void *object = NULL;
+	int saved_errno;
+
+	if (length > UINT32_MAX || size > MAX_OBJECT)
+		return tn_out_of_memory(table->stored.name, size);
+	/* A thread that a collection waits for goes to sleep on the lock. */
+	if (size < LARGE_OBJECT && !heap->config.stress &&
+	    !__atomic_load_n(&heap->world.stopping, __ATOMIC_RELAXED))
+		object = bump(heap, table, length, size);
+	if (object)
+		return object;
+	saved_errno = errno;
+	tn_lock();
+	object = allocate_locked(heap, table, length, size);
+	/* Once the lock is free, only this pointer keeps the object. */
+	__asm__ volatile("" : "+r"(object));
+	tn_unlock(heap);
+	errno = saved_errno;
+	return object ? object : tn_out_of_memory(table->stored.name, size);
+}
+
+void *tn_new_slow_(struct tn_type *type)
+{
+	const struct tn_method_table *table;
+	void *object;
+
+	tn_set_busy_(0);
+	if (type->kind != TN_KIND_CLASS)
+		tn_die("tn_new: %s is not a class", type->name);
+	table = tn_table(type);
+	object = tn_allocate(table, 0);
+	if (object && table->stored.finalizer && tn_register_finalizer(object))
+		return tn_out_of_memory("finalization queue", sizeof(struct tn_handle));
+	return object;
+}

@@ -1,0 +1,116 @@
+/* Arrays and spans, with checked access. */
+#include "runtime/internal.h"
+
+struct tn_array *tn_new_array(struct tn_type *element, size_t length)
+{
+	return tn_allocate(tn_array_table(element), length);
+}
+
+static void check_range(const void *object, size_t start, size_t count)
+{
+	size_t length = length_of(object);
+
+	if (unlikely(start > length || count > length - start))
+		tn_die("index %zu (count %zu) is out of range for a %s of length %zu", start, count,
+		       tn_type_name(object), length);
+}
+
+static const struct tn_method_table *array_table(const struct tn_array *array)
+{
+	const struct tn_method_table *table = table_of(array);
+
+	if (unlikely(table->stored.kind != TND_ARRAY))
+		tn_die("%s is not an array", table->stored.name);
+	return table;
+}
+
+static void **reference_at(const struct tn_array *array, size_t index)
+{
+	if (unlikely(array_table(array)->stored.element->stored.kind == TND_STRUCT))
+		tn_die("%s does not hold references; use TN_AT", tn_type_name(array));
+	check_range(array, index, 1);
+	return (void **)array->elements + index;
+}
+
+void *tn_get(const struct tn_array *array, size_t index)
+{
+	return __atomic_load_n(reference_at(array, index), __ATOMIC_ACQUIRE);
+}
+
+void tn_set(struct tn_array *array, size_t index, const void *value)
+{
+	void **slot = reference_at(array, index);
+	const struct tn_method_table *element = table_of(array)->stored.element;
+
+	if (value && table_of(value) != element && !tn_assignable(table_of(value), element))
+		tn_die("a %s cannot be stored in a %s", tn_type_name(value), tn_type_name(array));
+	tn_write(slot, value);
+}
+
+void *tn_at(struct tn_array *array, size_t index, size_t element_size)
+{
+	if (unlikely(array_table(array)->stored.component_size != element_size))
+		tn_die("the elements of %s are not %zu bytes long", tn_type_name(array),
+		       element_size);
+	check_range(array, index, 1);
+	return array->elements + index * element_size;
+}
+
+static bool is_reference(const struct tn_method_table *table, size_t offset)
+{
+	for (uint32_t i = 0; i < table->ref_count; i++)
+		if (table->refs[i] == offset)
+			return true;
+	return false;
+}
+
+/* Word by word, since a collection may come between any two instructions. */
+static void copy_words(const struct tn_method_table *table, void **to, void *const *from,
+		       size_t words)
+{
+	for (size_t n = 0; n < words; n++) {
+		size_t i = to < from ? n : words - 1 - n;
+		void *value = __atomic_load_n(&from[i], __ATOMIC_RELAXED);
+
+		if (is_reference(table, i * WORD % table->stored.component_size))
+			tn_write(&to[i], value);
+		else
+			to[i] = value;
+	}
+}
+
+void tn_copy(struct tn_array *to, size_t to_index, const struct tn_array *from, size_t from_index,
+	     size_t count)
+{
+	const struct tn_method_table *table = array_table(to);
+	size_t size = table->stored.component_size;
+
+	if (table_of(from) != table)
+		tn_die("a %s cannot be copied into a %s", tn_type_name(from), table->stored.name);
+	check_range(to, to_index, count);
+	check_range(from, from_index, count);
+	if (table->ref_count)
+		copy_words(table, (void **)(to->elements + to_index * size),
+			   (void *const *)(from->elements + from_index * size),
+			   count * size / WORD);
+	else
+		memmove(to->elements + to_index * size, from->elements + from_index * size,
+			count * size);
+	tn_keep_alive(to);
+	tn_keep_alive(from);
+}
+
+struct tn_span tn_span(const void *array_or_string, size_t start, size_t length)
+{
+	const struct tnd_table *table = &table_of(array_or_string)->stored;
+	size_t first = table->kind == TND_STRING ? TND_TEXT_OFFSET : TND_ELEMENTS_OFFSET;
+	char *object = (char *)array_or_string;
+
+	if (!table->component_size)
+		tn_die("%s is neither an array nor a string", table->name);
+	check_range(object, start, length);
+	/* An empty span at the end would point at the next object. */
+	if (!length)
+		return (struct tn_span){ object, 0 };
+	return (struct tn_span){ object + first + start * table->component_size, length };
+}

@@ -1,0 +1,61 @@
+/*
+ * The write barrier and the remembered set. The set names slots, not cards, so a minor
+ * collection reads nothing in generation 2 but the words that were written.
+ */
+#include "runtime/internal.h"
+
+#define SUMMARY_WORDS (BITMAP_WORDS / 64) /* of the bitmap, for a bit of block.remembered */
+
+static void set_shared_bit(uint64_t *word, size_t bit)
+{
+	if (!(__atomic_load_n(word, __ATOMIC_RELAXED) >> bit & 1))
+		__atomic_fetch_or(word, 1UL << bit, __ATOMIC_RELAXED);
+}
+
+void tn_remember(struct heap *heap, void **slot)
+{
+	size_t index = word_index(heap, slot);
+
+	set_shared_bit(&heap->remembered[index / 64], index % 64);
+	set_shared_bit(&block_of(heap, slot)->remembered, index / 64 / SUMMARY_WORDS % 64);
+}
+
+void tn_write_far_(void *slot, const void *value)
+{
+	struct heap *heap = tn_heap;
+
+	if (unlikely(!heap || !in_heap(heap, value)))
+		tn_die("TN_WRITE: %p is not an object; declare other pointers with TN_RAW", value);
+	tn_set_busy_(1);
+	if (in_heap(heap, slot) && !block_of(heap, slot)->young && block_of(heap, value)->young)
+		tn_remember(heap, slot);
+	PUBLISH(*(const void **)slot, value);
+	tn_set_busy_(0);
+}
+
+static void ***take_from_block(struct heap *heap, struct block *block, void ***out)
+{
+	uint64_t *bits = block_bits(heap, heap->remembered, block);
+	void **words = (void **)block_start(heap, block);
+
+	for (; block->remembered; block->remembered &= block->remembered - 1) {
+		size_t first = __builtin_ctzl(block->remembered) * SUMMARY_WORDS;
+
+		for (size_t i = first; i < first + SUMMARY_WORDS; i++) {
+			for (uint64_t set = out ? bits[i] : 0; set; set &= set - 1)
+				*out++ = words + i * 64 + __builtin_ctzl(set);
+			bits[i] = 0;
+		}
+	}
+	return out;
+}
+
+void ***tn_take_remembered(struct heap *heap, void ***out)
+{
+	for_each_block(heap, block)
+		out = take_from_block(heap, block, out);
+	for (char *at = heap->large.start; (uintptr_t)at < tn_descriptor.large_end;
+	     at += BLOCK_SIZE)
+		out = take_from_block(heap, block_of(heap, at), out);
+	return out;
+}

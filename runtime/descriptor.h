@@ -1,0 +1,167 @@
+/*
+ * What libtenure shows to a reader of its memory. This is a stored format, since cores outlive
+ * programs: docs/descriptor.md explains it and says which changes need a new version.
+ */
+#ifndef TENURE_DESCRIPTOR_H
+#define TENURE_DESCRIPTOR_H
+
+#include <stdint.h>
+
+/* The runtime follows these pointers; to a reader they are addresses in another process. */
+#ifdef TN_RUNTIME
+#define TN_POINTER(type) type *
+#else
+#define TN_POINTER(type) uint64_t
+#endif
+
+#define TND_MAGIC      "\x89tenure heap\r\n\x1a"
+#define TND_MAGIC_SIZE 16
+#define TND_ALIGNMENT  64
+#define TND_VERSION    1
+
+/* The low bits of an object's first word; the rest is the address of its method table. */
+#define TND_FORWARDED	 1 /* only while objects move: the rest is the object's new address */
+#define TND_QUEUED	 2 /* a finalization handle points here */
+#define TND_SUPPRESSED	 4
+#define TND_HEADER_FLAGS 7
+
+#define TND_LENGTH_OFFSET   8 /* 32 bits, in arrays, strings and holes */
+#define TND_TEXT_OFFSET	    12
+#define TND_ELEMENTS_OFFSET 16
+#define TND_MAX_AGE	    15
+/* How much of a thread's control block counts as its stack: glibc keeps the start argument there. */
+#define TND_TCB_SIZE 0x900
+
+enum tnd_state {
+	TND_RUNNING,
+	TND_MARKING, /* threads are stopped; the heap is untouched, and the ranges are valid */
+	TND_MOVING,  /* only method tables can be trusted */
+};
+
+enum tnd_space {
+	TND_UNUSED,
+	TND_EDEN,
+	TND_S0,
+	TND_S1,
+	TND_OLD
+};
+
+enum tnd_table_kind {
+	TND_CLASS,
+	TND_STRUCT,
+	TND_INTERFACE,
+	TND_ARRAY,
+	TND_STRING,
+	TND_HOLE
+};
+
+enum tnd_field_kind {
+	TND_REF,
+	TND_BOOL,
+	TND_SIGNED,
+	TND_UNSIGNED,
+	TND_FLOAT,
+	TND_RAW
+};
+
+enum tnd_handle_kind {
+	TND_FREE,
+	TND_STRONG,
+	TND_WEAK,
+	TND_PINNED,
+	TND_INTERNED,
+	TND_WEAK_REFERENCE, /* weak; freed with its owner */
+	TND_FINALIZABLE,    /* the finalization queue; not a root */
+	TND_READY,	    /* the ready queue */
+	TND_FINALIZING,	    /* its finalizer is running */
+};
+
+enum tnd_range_kind {
+	TND_GLOBALS,
+	TND_THREAD_LOCALS,
+	TND_STACK,
+	TND_REGISTERS,
+	TND_VECTORS
+};
+
+struct tnd_field {
+	TN_POINTER(const char) name;
+	uint32_t offset; /* in the object, or for an array in each element */
+	uint32_t size;
+	uint32_t kind;
+	uint32_t reserved;
+};
+
+struct tnd_interface {
+	TN_POINTER(const struct tn_method_table) table;
+	TN_POINTER(const void) methods;
+};
+
+/* An object takes base_size + length * component_size bytes, rounded up to 8. */
+struct tnd_table {
+	uint32_t base_size;
+	uint32_t component_size;
+	uint32_t kind;
+	uint32_t field_count;
+	TN_POINTER(const struct tnd_field)
+	fields; /* the parent's first; inline structs flattened */
+	TN_POINTER(const char) name;
+	TN_POINTER(const struct tn_method_table) parent;
+	TN_POINTER(const struct tn_method_table) element;
+	TN_POINTER(const struct tnd_interface) interfaces;
+	TN_POINTER(const void) slots; /* code addresses */
+	uint32_t interface_count;
+	uint32_t slot_count;
+	uint64_t finalizer; /* a code address, or 0 */
+};
+
+/* A thread's allocation buffer: if cursor < end, what lies between is neither object nor hole. */
+struct tnd_buffer {
+	uint64_t cursor, end, limit, busy;
+};
+
+struct tnd_block {
+	uint8_t space;
+	uint8_t age; /* minor collections survived, in S0 and S1 */
+	uint8_t reserved[6];
+	TN_POINTER(struct tn_buffer) buffer; /* of the thread that allocates here, or 0 */
+};
+
+struct tnd_handle {
+	TN_POINTER(void) object;
+	/* Strong, weak, pinned: the return address of the call that made it. Else the runtime's. */
+	TN_POINTER(void) link;
+	uint32_t kind;
+	uint32_t reserved;
+};
+
+/* Memory whose every word is a possible root. */
+struct tnd_range {
+	uint64_t start, end;
+	uint32_t kind;
+	uint32_t tid; /* in the process's own PID namespace; 0 for globals */
+	uint64_t thread_pointer;
+};
+
+struct tnd_descriptor {
+	uint8_t magic[TND_MAGIC_SIZE];
+	uint32_t version;
+	uint32_t size;
+	uint64_t self; /* this structure's address, once the heap exists */
+	uint32_t state;
+	uint32_t block_size;
+	uint32_t block_stride; /* between entries of the block table */
+	uint32_t promotion_age;
+	uint64_t heap_start; /* block N lies at heap_start + N * block_size */
+	uint64_t blocks, block_count;
+	uint64_t large_start, large_end;
+	uint64_t tables_start,
+		tables_end; /* holds every method table, and all that they point to */
+	uint64_t handles, handle_count;
+	uint64_t ranges, range_count; /* the roots of the collection in progress */
+	uint64_t finalizer_thread;    /* its thread pointer, or 0 */
+	uint64_t heap_limit;
+	uint64_t minor_collections, major_collections;
+};
+
+#endif

@@ -1,0 +1,149 @@
+/* The ready queue, the finalizer thread, and disposal. */
+#include <signal.h>
+
+#include "runtime/collector.h"
+
+static bool on_finalizer_thread(void)
+{
+	return tn_descriptor.finalizer_thread == (uintptr_t)pthread_self();
+}
+
+/* Also in the child of a fork, which has lost the thread unless that is the one that forked. */
+void tn_finalizer_init(struct heap *heap)
+{
+	heap->finalizer.work = heap->finalizer.idle = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+	if (on_finalizer_thread())
+		return;
+	heap->finalizer.started = heap->finalizer.running = false;
+	tn_descriptor.finalizer_thread = 0;
+}
+
+void tn_make_ready(struct heap *heap, struct tn_handle *handle)
+{
+	struct handle_table *table = &heap->handles;
+
+	handle->stored.kind = TND_READY;
+	handle->stored.link = NULL;
+	if (table->ready_first)
+		table->ready_last->stored.link = handle;
+	else
+		table->ready_first = handle;
+	table->ready_last = handle;
+	heap->stats.finalizers_pending++;
+}
+
+static __attribute__((noinline)) void finalize_next(struct heap *heap)
+{
+	struct tn_handle *handle = heap->handles.ready_first;
+	void *object = handle->stored.object;
+	uintptr_t header;
+
+	heap->handles.ready_first = handle->stored.link;
+	heap->stats.finalizers_pending--;
+	PUBLISH(handle->stored.kind, TND_FINALIZING);
+	header = __atomic_fetch_and(header_of(object), ~(uintptr_t)TND_QUEUED, __ATOMIC_RELAXED);
+	if (!(header & TND_SUPPRESSED)) {
+		tn_unlock(heap);
+		((void (*)(void *))table_of(object)->stored.finalizer)(object);
+		tn_lock();
+		heap->stats.finalizers_run++;
+	}
+	tn_handle_remove(heap, handle);
+}
+
+static void *finalizer_main(void *arg)
+{
+	struct heap *heap = tn_lock();
+
+	pthread_setname_np(pthread_self(), "finalizer");
+	tn_descriptor.finalizer_thread = (uintptr_t)pthread_self();
+	for (;;) {
+		heap->finalizer.running = true;
+		while (heap->handles.ready_first)
+			finalize_next(heap);
+		heap->finalizer.running = false;
+		tn_forget_pointers();
+		pthread_cond_broadcast(&heap->finalizer.idle);
+		pthread_cond_wait(&heap->finalizer.work, &heap->lock);
+	}
+	return NULL;
+}
+
+/* The thread takes none of the program's signals. */
+static int start_thread(struct heap *heap)
+{
+	pthread_t thread;
+	sigset_t all, old;
+
+	if (heap->finalizer.started)
+		return 0;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &old);
+	heap->finalizer.started = !pthread_create(&thread, NULL, finalizer_main, NULL);
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	if (!heap->finalizer.started)
+		return -ENOMEM;
+	pthread_detach(thread);
+	return 0;
+}
+
+void tn_wake_finalizer(struct heap *heap)
+{
+	if (heap->handles.ready_first && !start_thread(heap))
+		pthread_cond_signal(&heap->finalizer.work);
+}
+
+void tn_wait_for_finalizers(void)
+{
+	struct heap *heap = tn_lock();
+	int cancel_state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	tn_wake_finalizer(heap);
+	while (heap->finalizer.started && !on_finalizer_thread() &&
+	       (heap->handles.ready_first || heap->finalizer.running))
+		pthread_cond_wait(&heap->finalizer.idle, &heap->lock);
+	tn_unlock(heap);
+	pthread_setcancelstate(cancel_state, NULL);
+}
+
+int tn_register_finalizer(void *object)
+{
+	struct heap *heap;
+	int ret;
+
+	if (!table_of(object)->stored.finalizer)
+		return 0;
+	heap = tn_lock();
+	ret = start_thread(heap);
+	if (!ret && !(*header_of(object) & TND_QUEUED) &&
+	    !tn_handle_add(heap, object, TND_FINALIZABLE, NULL))
+		ret = -ENOMEM;
+	if (!ret) {
+		__atomic_fetch_or(header_of(object), TND_QUEUED, __ATOMIC_RELAXED);
+		__atomic_fetch_and(header_of(object), ~(uintptr_t)TND_SUPPRESSED, __ATOMIC_RELAXED);
+	}
+	tn_unlock(heap);
+	return ret;
+}
+
+void tn_suppress_finalizer(void *object)
+{
+	if (table_of(object)->stored.finalizer)
+		__atomic_fetch_or(header_of(object), TND_SUPPRESSED, __ATOMIC_RELAXED);
+}
+
+void tn_dispose(void *object)
+{
+	if (!object)
+		return;
+	if (!table_of(object)->dispose)
+		tn_die("%s has no dispose method", tn_type_name(object));
+	tn_suppress_finalizer(object);
+	table_of(object)->dispose(object);
+}
+
+void tn_dispose_variable_(void *variable)
+{
+	tn_dispose(*(void **)variable);
+}

@@ -1,0 +1,169 @@
+/* The heap's creation, its lock, and the calls that only read it. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "runtime/collector.h"
+
+#define TABLES_RESERVE (1024 * MIB)
+
+struct heap *tn_heap;
+
+/* Initialised data, so that it lies in a writable mapping of the file that holds the runtime. */
+_Alignas(TND_ALIGNMENT) struct tnd_descriptor tn_descriptor = {
+	.magic = TND_MAGIC,
+	.version = TND_VERSION,
+	.size = sizeof(struct tnd_descriptor),
+	.block_size = BLOCK_SIZE,
+	.block_stride = sizeof(struct block),
+};
+
+void tn_die(const char *format, ...)
+{
+	char text[512] = "libtenure: ";
+	size_t length = strlen(text);
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text + length, sizeof(text) - length - 1, format, args);
+	va_end(args);
+	length = strlen(text);
+	text[length++] = '\n';
+	/* Not stdio, whose lock a stopped thread may hold. */
+	(void)!write(STDERR_FILENO, text, length);
+	abort();
+}
+
+static void init_lock(struct heap *heap)
+{
+	heap->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+}
+
+static void before_fork(void)
+{
+	pthread_mutex_lock(&tn_heap->lock);
+	if (gettid() == tn_heap->world.first_tid)
+		tn_heap->world.first_thread = (uintptr_t)pthread_self();
+}
+
+static void after_fork_in_parent(void)
+{
+	pthread_mutex_unlock(&tn_heap->lock);
+}
+
+static void after_fork_in_child(void)
+{
+	init_lock(tn_heap);
+	tn_heap->world.first_tid = 0;
+	tn_retire_buffers(tn_heap);
+	tn_finalizer_init(tn_heap);
+}
+
+static int reserve_tables(struct heap *heap)
+{
+	size_t handles = heap->size / 2;
+
+	if (tn_arena_init(&heap->tables, MIN(TABLES_RESERVE, heap->size / 8), true) ||
+	    tn_arena_init(&heap->handles.entries, handles, true) ||
+	    tn_arena_init(&heap->handles.young, handles / 2, false) ||
+	    tn_arena_init(&heap->large.objects, heap->size / PAGE, false))
+		return -ENOMEM;
+	return tn_world_init(&heap->world);
+}
+
+static void describe(const struct heap *heap)
+{
+	struct tnd_descriptor *d = &tn_descriptor;
+
+	d->promotion_age = heap->config.promotion_age;
+	d->heap_limit = heap->config.heap_limit;
+	d->heap_start = (uintptr_t)heap->base;
+	d->blocks = (uintptr_t)heap->blocks;
+	d->large_start = d->large_end = (uintptr_t)heap->large.start;
+	d->tables_start = (uintptr_t)heap->tables.base;
+	d->handles = (uintptr_t)heap->handles.entries.base;
+	d->ranges = (uintptr_t)heap->world.ranges.base;
+	PUBLISH(d->self, (uintptr_t)d);
+}
+
+static void create_heap(void)
+{
+	struct heap *heap = mmap(NULL, sizeof(*heap), PROT_READ | PROT_WRITE,
+				 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (heap == MAP_FAILED || tn_reserve_heap(heap) || reserve_tables(heap) ||
+	    tn_types_init(heap))
+		tn_die("cannot reserve address space for the heap; raise ulimit -v");
+	if (access("/proc/self/task", R_OK))
+		tn_die("cannot read /proc/self/task, which lists the threads; mount /proc");
+	init_lock(heap);
+	heap->first_unused = 1;
+	heap->survivor_space = TND_S1;
+	tn_read_environment(&heap->config);
+	tn_budgets_init(heap);
+	tn_finalizer_init(heap);
+	describe(heap);
+	PUBLISH(tn_heap, heap);
+	if (pthread_key_create(&heap->exit_key, tn_thread_exit) ||
+	    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child))
+		tn_die("cannot register the handlers for thread exit and fork");
+}
+
+struct heap *tn_lock(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, create_heap);
+	pthread_mutex_lock(&tn_heap->lock);
+	return tn_heap;
+}
+
+void tn_unlock(struct heap *heap)
+{
+	pthread_mutex_unlock(&heap->lock);
+}
+
+static size_t heap_bytes(const struct heap *heap)
+{
+	return heap->used_blocks * BLOCK_SIZE + heap->large.bytes;
+}
+
+size_t tn_room(const struct heap *heap)
+{
+	size_t limit = heap->config.heap_limit ? heap->config.heap_limit : heap->size;
+
+	return limit - MIN(limit, heap_bytes(heap));
+}
+
+struct tn_stats tn_get_stats(void)
+{
+	struct heap *heap = tn_lock();
+	struct tn_stats stats = heap->stats;
+
+	stats.minor_collections = tn_descriptor.minor_collections;
+	stats.major_collections = tn_descriptor.major_collections;
+	stats.allocated_bytes += heap->eden_allocated;
+	stats.eden_bytes += heap->eden_allocated;
+	stats.large_bytes = heap->large.bytes;
+	stats.heap_bytes = heap_bytes(heap);
+	tn_unlock(heap);
+	return stats;
+}
+
+int tn_generation(const void *object)
+{
+	const struct block *block;
+	int generation = 2;
+
+	if (!tn_heap || !in_heap(tn_heap, object))
+		tn_die("tn_generation: %p is not an object", object);
+	block = block_of(tn_heap, object);
+	tn_set_busy_(1);
+	if (block->young)
+		generation = block->stored.space == TND_EDEN ? 0 : 1;
+	tn_set_busy_(0);
+	tn_keep_alive(object);
+	return generation;
+}

@@ -1,0 +1,383 @@
+/*
+ * The runtime's own state.
+ *
+ * One reservation holds the heap: blocks in its lower half, large objects in its upper half. Side
+ * tables (block entries and three bitmaps with a bit a word) are indexed by offset into it.
+ *
+ * Locking: heap->lock guards everything but a thread's buffer and the remembered set, which a
+ * thread touches only while it is "busy". A collection holds the lock, and stops each thread at
+ * a moment when it is not busy. While threads are stopped, nothing may call malloc or stdio.
+ *
+ * Walkability: unless the descriptor says TND_MOVING, every block in use is a sequence of
+ * objects and holes, apart from the buffers, after any single instruction. Stores that keep this
+ * true are ordered with PUBLISH().
+ */
+#ifndef TENURE_INTERNAL_H
+#define TENURE_INTERNAL_H
+
+#include <errno.h>
+#include <pthread.h>
+#include <string.h>
+
+#define TN_RUNTIME
+#include "runtime/descriptor.h"
+#include "runtime/tenure.h"
+
+#define KIB	      ((size_t)1024)
+#define MIB	      (KIB * KIB)
+#define PAGE	      (4 * KIB)
+#define WORD	      sizeof(void *)
+#define BLOCK_SIZE    ((size_t)1 << TN_BLOCK_SHIFT_)
+#define BLOCK_WORDS   (BLOCK_SIZE / WORD)
+#define BITMAP_WORDS  (BLOCK_WORDS / 64) /* of a bitmap, for one block */
+#define MIN_OBJECT    16
+#define MAX_OBJECT    (16 * KIB * MIB)
+#define LARGE_OBJECT  85000
+#define MIN_OPEN_HOLE 128 /* smaller holes are not allocated from */
+
+#define likely(x)	 __builtin_expect(!!(x), 1)
+#define unlikely(x)	 __builtin_expect(!!(x), 0)
+#define always_inline	 inline __attribute__((always_inline))
+#define MIN(a, b)	 ((a) < (b) ? (a) : (b))
+#define MAX(a, b)	 ((a) > (b) ? (a) : (b))
+#define ALIGN_DOWN(x, a) ((x) & ~((size_t)(a)-1))
+#define ALIGN_UP(x, a)	 ALIGN_DOWN((x) + (a)-1, a)
+#define PUBLISH(place, value)                                        \
+	do {                                                         \
+		__atomic_store_n(&(place), value, __ATOMIC_RELEASE); \
+		__atomic_signal_fence(__ATOMIC_SEQ_CST);             \
+	} while (0)
+
+struct tn_method_table {
+	struct tnd_table stored;
+	/* For a class of up to 64 words, bit N says that word N is a reference, and bit 0 is set. */
+	uint64_t ref_map;
+	const uint32_t *refs; /* offsets in the object, or for an array in each element */
+	uint32_t ref_count;
+	void (*dispose)(void *object);
+};
+
+/* Free space of two words or more. A single free word has only a header. */
+struct hole {
+	const struct tn_method_table *table;
+	uint32_t words; /* after these two */
+	uint32_t next;	/* in a block's list of open holes: see block.holes */
+};
+
+struct block {
+	struct tnd_block stored;
+	bool young;	/* during a minor collection: whether it will be afterwards */
+	bool condemned; /* the minor collection in progress moves its objects out */
+	bool pinned;	/* some object stays where it is in this collection */
+	bool resident;
+	uint8_t target;	     /* the age that a condemned block's objects get; 0 for generation 2 */
+	uint32_t holes;	     /* offset + 1 of the first open hole, or 0 */
+	uint32_t open_bytes; /* in those holes */
+	uint32_t indexed;    /* object starts are known below this offset */
+	uint32_t live_bytes;
+	uint64_t remembered; /* bit N: the Nth 64th of the block has remembered slots */
+	struct block *next;  /* in a block_list, or among the blocks to compact */
+	struct move *move;   /* where compaction puts its objects */
+};
+
+/* Blocks with open holes. */
+struct block_list {
+	struct block *first;
+	size_t open_bytes;
+};
+
+/* Address space that is reserved at once and made usable as needed, so that it never moves. */
+struct arena {
+	char *base;
+	size_t used, committed, reserved;
+	bool dumped;
+};
+
+struct tn_handle {
+	struct tnd_handle stored;
+};
+
+struct large_object {
+	char *start;
+	size_t size;
+};
+
+struct large_space {
+	char *start, *committed;
+	struct arena objects; /* struct large_object, by address */
+	size_t bytes;
+	size_t largest_hole; /* an upper bound */
+};
+
+struct handle_table {
+	struct arena entries;
+	struct arena young; /* pointers to the handles that a minor collection must visit */
+	struct tn_handle *free;
+	struct tn_handle *ready_first, *ready_last;
+};
+
+struct intern_pool {
+	struct tn_handle **slots;
+	size_t count, capacity;
+};
+
+struct finalizer {
+	pthread_cond_t work, idle;
+	bool started, running;
+};
+
+struct world {
+	struct arena threads;	 /* struct stopped_thread */
+	struct arena signalled;	 /* a bit for each thread id */
+	struct arena ranges;	 /* struct tnd_range */
+	uint32_t answers, epoch; /* futexes */
+	bool stopping;
+	/* The thread that began the program. After a fork it may have another id, or be gone. */
+	pid_t first_tid;
+	uintptr_t first_thread;
+};
+
+struct heap {
+	char *base;
+	size_t size;
+	struct block *blocks;
+	uint64_t *marks;      /* every word of a live object; only the first of a large one */
+	uint64_t *starts;     /* see block.indexed */
+	uint64_t *remembered; /* slots in generation 2 that may point to younger objects */
+	struct arena work;    /* the stack of tracing; has room for every word of the heap */
+
+	_Alignas(64) pthread_mutex_t lock;
+	struct tn_config config;
+	struct tn_stats stats;
+	size_t used_blocks, resident_blocks, committed_blocks;
+	size_t first_unused; /* no unused block has a lower number */
+	struct block_list open_eden, open_old;
+	size_t eden_allocated; /* since the last collection */
+	size_t eden_wanted;    /* the budget, were there no limit */
+	size_t room_after_major;
+	unsigned int survivor_space; /* the one in use: TND_S0 or TND_S1 */
+	unsigned int stress_count;
+	bool starved; /* the last collection did all that it could and freed no block */
+	pthread_key_t exit_key;
+
+	struct arena tables;
+	const struct tn_method_table *hole_table, *word_table;
+	struct large_space large;
+	struct handle_table handles;
+	struct intern_pool interned;
+	struct finalizer finalizer;
+	struct world world;
+};
+
+/* It lies in a mapping of its own, so that its pointers are not roots. */
+extern struct heap *tn_heap;
+extern struct tnd_descriptor tn_descriptor;
+
+static inline size_t word_index(const struct heap *heap, const void *address)
+{
+	return ((uintptr_t)address - (uintptr_t)heap->base) / WORD;
+}
+
+static inline bool in_heap(const struct heap *heap, const void *address)
+{
+	return (uintptr_t)address - (uintptr_t)heap->base < heap->size;
+}
+
+static inline bool is_large(const struct heap *heap, const void *object)
+{
+	return (const char *)object >= heap->large.start;
+}
+
+static inline struct block *block_of(const struct heap *heap, const void *address)
+{
+	return &heap->blocks[word_index(heap, address) / BLOCK_WORDS];
+}
+
+static inline char *block_start(const struct heap *heap, const struct block *block)
+{
+	return heap->base + (block - heap->blocks) * BLOCK_SIZE;
+}
+
+static inline uint64_t *block_bits(const struct heap *heap, uint64_t *map,
+				   const struct block *block)
+{
+	return map + (block - heap->blocks) * BITMAP_WORDS;
+}
+
+/* Block 0 is never used, so that the heap's address is no object's. */
+#define for_each_block(heap, block)                    \
+	for (struct block *block = (heap)->blocks + 1; \
+	     block < (heap)->blocks + tn_descriptor.block_count; block++)
+
+#define arena_for_each(arena, type, item)                                                      \
+	for (type *item = (type *)(arena)->base; (char *)item < (arena)->base + (arena)->used; \
+	     item++)
+
+static inline bool test_bit(const uint64_t *map, size_t bit)
+{
+	return map[bit / 64] >> bit % 64 & 1;
+}
+
+static inline void set_bit(uint64_t *map, size_t bit)
+{
+	map[bit / 64] |= 1UL << bit % 64;
+}
+
+static inline void set_bits(uint64_t *map, size_t bit, size_t count)
+{
+	while (unlikely(bit % 64 + count > 64)) {
+		map[bit / 64] |= ~0UL << bit % 64;
+		count -= 64 - bit % 64;
+		bit += 64 - bit % 64;
+	}
+	map[bit / 64] |= ~0UL >> (64 - count) << bit % 64;
+}
+
+static inline bool is_marked(const struct heap *heap, const void *object)
+{
+	return test_bit(heap->marks, word_index(heap, object));
+}
+
+static inline uintptr_t *header_of(const void *object)
+{
+	return (uintptr_t *)object;
+}
+
+static inline const struct tn_method_table *table_of(const void *object)
+{
+	return (const void *)(__atomic_load_n(header_of(object), __ATOMIC_RELAXED) &
+			      ~(uintptr_t)TND_HEADER_FLAGS);
+}
+
+static inline size_t length_of(const void *object)
+{
+	return ((const struct hole *)object)->words;
+}
+
+static inline size_t size_for(const struct tn_method_table *table, size_t length)
+{
+	return ALIGN_UP(table->stored.base_size + length * table->stored.component_size, WORD);
+}
+
+static inline size_t size_of(const void *object, const struct tn_method_table *table)
+{
+	if (likely(!table->stored.component_size))
+		return table->stored.base_size;
+	return size_for(table, length_of(object));
+}
+
+/* Calls @visit, which is inlined, for each reference slot of an object. */
+static always_inline void for_each_slot(void *object, const struct tn_method_table *table,
+					void (*visit)(void *arg, void **slot), void *arg)
+{
+	char *element = object;
+	size_t count = 1;
+
+	if (likely(table->ref_map)) {
+		for (uint64_t map = table->ref_map - 1; map; map &= map - 1)
+			visit(arg, (void **)object + __builtin_ctzl(map));
+		return;
+	}
+	if (!table->ref_count)
+		return;
+	if (table->stored.component_size) {
+		element += TND_ELEMENTS_OFFSET;
+		count = length_of(object);
+	}
+	for (; count; count--, element += table->stored.component_size)
+		for (uint32_t i = 0; i < table->ref_count; i++)
+			visit(arg, (void **)(element + table->refs[i]));
+}
+
+/* heap.c */
+struct heap *tn_lock(void);
+void tn_unlock(struct heap *heap);
+_Noreturn void tn_die(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Bytes that may still be taken under the limit. */
+size_t tn_room(const struct heap *heap);
+
+/* config.c */
+void tn_read_environment(struct tn_config *config);
+
+/* memory.c */
+void *tn_reserve(size_t size);
+int tn_commit(void *start, size_t size, bool dumped);
+/* Gives back the whole pages in a range. They read as zeros afterwards. */
+void tn_discard(void *start, size_t size);
+int tn_arena_init(struct arena *arena, size_t size, bool dumped);
+int tn_arena_ensure(struct arena *arena, size_t size);
+/* Returns NULL when out of memory. Bytes that were never used before are zero. */
+void *tn_arena_push(struct arena *arena, size_t size);
+/* How much the heap reserves. */
+size_t tn_address_space(void);
+int tn_reserve_heap(struct heap *heap);
+/* Makes a range of the heap usable, with its share of each side table. */
+int tn_commit_heap(struct heap *heap, char *start, size_t size);
+
+/* block.c */
+/* An unused block as one open hole, or NULL at the limit. */
+struct block *tn_take_block(struct heap *heap, enum tnd_space space, unsigned int age);
+void tn_label_block(struct block *block, enum tnd_space space, unsigned int age);
+void tn_free_block(struct heap *heap, struct block *block);
+/* Returns unused blocks to the system until at most @keep bytes of them are resident. */
+void tn_trim_blocks(struct heap *heap, size_t keep);
+/* The object that @address points at or into, or NULL. Only while threads are stopped. */
+void *tn_find_object(struct heap *heap, const void *address);
+/* The first word from @word on whose bit is @set in a block's bitmap, or BLOCK_WORDS. */
+size_t tn_next_bit(const uint64_t *bits, size_t word, bool set);
+/* Calls @visit for each marked object in the heap. */
+void tn_for_each_marked(struct heap *heap, void (*visit)(const void *object, void *arg), void *arg);
+
+/* hole.c */
+void tn_fill(const struct heap *heap, char *start, size_t size);
+/* Fills a range of a block and, if it is big enough, opens it for allocation. */
+void tn_open_hole(const struct heap *heap, struct block *block, char *start, size_t size);
+/* Turns the front of a hole into an object. Bytes from @clean on are known to be zero. */
+void tn_carve(const struct heap *heap, char *hole, size_t hole_size,
+	      const struct tn_method_table *table, size_t length, const char *clean);
+/* Replaces all that is unmarked in a block by holes, and clears the marks. */
+void tn_sweep_block(struct heap *heap, struct block *block);
+/* Does nothing for a block without open holes. */
+void tn_list_push(struct block_list *list, struct block *block);
+struct block *tn_list_pop(struct block_list *list);
+/* Moves @buffer to the block's next hole of at least @size. Holes passed over are closed. */
+bool tn_buffer_advance(const struct heap *heap, struct tn_buffer *buffer, struct block *block,
+		       size_t size);
+/* Gives the rest of @buffer back to its block, which it returns; NULL if it had none. */
+struct block *tn_buffer_close(const struct heap *heap, struct tn_buffer *buffer);
+
+/* alloc.c */
+void *tn_allocate(const struct tn_method_table *table, size_t length);
+/* Takes away every thread's buffer. The threads are stopped or gone. */
+void tn_retire_buffers(struct heap *heap);
+void tn_thread_exit(void *unused);
+/* Fails an allocation as the settings ask. The lock is not held. */
+void *tn_out_of_memory(const char *what, size_t size);
+
+/* large.c */
+void *tn_large_allocate(struct heap *heap, const struct tn_method_table *table, size_t length);
+void *tn_large_find(const struct heap *heap, const void *address);
+void tn_large_sweep(struct heap *heap);
+
+/* type.c */
+int tn_types_init(struct heap *heap);
+const struct tn_method_table *tn_table(struct tn_type *type);
+const struct tn_method_table *tn_array_table(struct tn_type *element);
+bool tn_assignable(const struct tn_method_table *from, const struct tn_method_table *to);
+
+/* barrier.c */
+void tn_remember(struct heap *heap, void **slot);
+/* Empties the remembered set. If @out is not NULL, appends the slots there and returns the end. */
+void ***tn_take_remembered(struct heap *heap, void ***out);
+
+/* handle.c; the caller holds the lock. */
+struct tn_handle *tn_handle_add(struct heap *heap, const void *object, enum tnd_handle_kind kind,
+				void *link);
+void tn_handle_remove(struct heap *heap, struct tn_handle *handle);
+
+/* finalizer.c */
+void tn_finalizer_init(struct heap *heap);
+void tn_make_ready(struct heap *heap, struct tn_handle *handle);
+void tn_wake_finalizer(struct heap *heap);
+
+#endif

@@ -1,0 +1,257 @@
+/* Conservative roots: stacks, registers, globals and thread-locals. */
+#include <cpuid.h>
+#include <fcntl.h>
+#include <link.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "runtime/collector.h"
+
+#define RED_ZONE	  128
+#define GENERAL_REGISTERS 15 /* gregs before rsp */
+#define DEAD_STACK	  (4 * KIB)
+
+/* The kernel saves vector registers in the layout of XSAVE. */
+#define XSAVE_XMM	160
+#define XSAVE_XMM_SIZE	256
+#define XSAVE_MAGIC_AT	464
+#define XSAVE_MAGIC	0x46505853
+#define XSAVE_IN_USE_AT 512
+#define XSAVE_LEAF	0xd
+#define XSAVE_VECTORS	(1 << 2 | 1 << 6 | 1 << 7) /* the rest of ymm, of zmm, and zmm16 on */
+
+/* An entry of glibc's vector of thread-local blocks. Entry -1 holds the vector's length. */
+struct dtv_entry {
+	uintptr_t value, unused;
+};
+
+#define DTV_UNALLOCATED UINTPTR_MAX
+
+/* A thread that has gone never said where its stack is. */
+#define for_each_thread(world, thread)                                   \
+	arena_for_each(&(world)->threads, struct stopped_thread, thread) \
+		if (thread->stack)
+
+static int add_range(struct world *world, enum tnd_range_kind kind,
+		     const struct stopped_thread *thread, uintptr_t start, uintptr_t end)
+{
+	struct tnd_range *range = tn_arena_push(&world->ranges, sizeof(*range));
+
+	if (!range)
+		return -ENOMEM;
+	*range =
+		(struct tnd_range){ ALIGN_UP(start, WORD), ALIGN_DOWN(end, WORD), kind,
+				    thread ? thread->tid : 0, thread ? thread->thread_pointer : 0 };
+	return 0;
+}
+
+static bool on_own_stack(const struct stopped_thread *thread)
+{
+	return thread->sp >= thread->stack->low && thread->sp < thread->stack->high;
+}
+
+/* Another thread's stack ends with its control block; the first thread's lies elsewhere. */
+static void note_mapping(struct world *world, uintptr_t start, uintptr_t end)
+{
+	uintptr_t first_stack = getauxval(AT_RANDOM);
+
+	for_each_thread(world, thread) {
+		bool first = thread->thread_pointer == world->first_thread;
+		uintptr_t anchor = first ? first_stack : thread->thread_pointer;
+
+		if (anchor >= start && anchor < end)
+			*thread->stack = (struct stack_bounds){
+				start, first ? anchor : MIN(end, anchor + TND_TCB_SIZE)
+			};
+		if (thread->sp >= start && thread->sp < end)
+			thread->foreign_end = end;
+	}
+}
+
+static int read_mappings(struct world *world)
+{
+	int fd = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+	char text[2 * KIB], line[2 * sizeof("0123456789abcdef")];
+	size_t column = 0;
+	ssize_t length;
+
+	if (fd < 0)
+		return -errno;
+	while ((length = read(fd, text, sizeof(text))) > 0) {
+		for (ssize_t i = 0; i < length; i++) {
+			uintptr_t start;
+			char *dash;
+
+			if (text[i] != '\n') {
+				if (column < sizeof(line) - 1)
+					line[column++] = text[i];
+				continue;
+			}
+			line[column] = '\0';
+			column = 0;
+			start = strtoul(line, &dash, 16);
+			note_mapping(world, start, strtoul(dash + 1, NULL, 16));
+		}
+	}
+	close(fd);
+	return length ? -EIO : 0;
+}
+
+static int add_vectors(struct world *world, const struct stopped_thread *thread)
+{
+	static struct {
+		unsigned int size, offset;
+	} parts[8]; /* cached, since a hypervisor traps cpuid */
+	uintptr_t area = (uintptr_t)thread->context->uc_mcontext.fpregs;
+	unsigned int unused[2];
+	uint64_t in_use = 0;
+	int ret;
+
+	if (!area)
+		return 0;
+	ret = add_range(world, TND_VECTORS, thread, area + XSAVE_XMM,
+			area + XSAVE_XMM + XSAVE_XMM_SIZE);
+	if (*(uint32_t *)(area + XSAVE_MAGIC_AT) == XSAVE_MAGIC)
+		in_use = *(uint64_t *)(area + XSAVE_IN_USE_AT) & XSAVE_VECTORS;
+	for (; in_use && !ret; in_use &= in_use - 1) {
+		int i = __builtin_ctzl(in_use);
+
+		if (!parts[i].size)
+			__cpuid_count(XSAVE_LEAF, i, parts[i].size, parts[i].offset, unused[0],
+				      unused[1]);
+		ret = add_range(world, TND_VECTORS, thread, area + parts[i].offset,
+				area + parts[i].offset + parts[i].size);
+	}
+	return ret;
+}
+
+static int add_thread(struct world *world, const struct stopped_thread *thread)
+{
+	const struct stack_bounds *stack = thread->stack;
+	uintptr_t sp = thread->sp;
+
+	if (thread->context) {
+		uintptr_t registers = (uintptr_t)thread->context->uc_mcontext.gregs;
+
+		if (add_range(world, TND_REGISTERS, thread, registers,
+			      registers + GENERAL_REGISTERS * WORD) ||
+		    add_vectors(world, thread))
+			return -ENOMEM;
+		sp -= RED_ZONE;
+	}
+	if (on_own_stack(thread))
+		return add_range(world, TND_STACK, thread, sp, stack->high);
+	/* On a signal stack or a coroutine's: where the thread left its own is unknown. */
+	if (add_range(world, TND_STACK, thread, sp, thread->foreign_end))
+		return -ENOMEM;
+	return add_range(world, TND_STACK, thread, stack->low, stack->high);
+}
+
+static int add_thread_locals(struct world *world, size_t module, size_t size)
+{
+	for_each_thread(world, thread) {
+		const struct dtv_entry *dtv = ((struct dtv_entry **)thread->thread_pointer)[1];
+		uintptr_t start = module <= dtv[-1].value ? dtv[module].value : 0;
+
+		if (start && start != DTV_UNALLOCATED &&
+		    add_range(world, TND_THREAD_LOCALS, thread, start, start + size))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+/* The descriptor points at the large object heap, but is no root. */
+static int add_globals(struct world *world, uintptr_t start, uintptr_t end)
+{
+	uintptr_t descriptor = (uintptr_t)&tn_descriptor;
+
+	if (descriptor >= start && descriptor < end) {
+		if (add_range(world, TND_GLOBALS, NULL, start, descriptor))
+			return -ENOMEM;
+		start = descriptor + sizeof(tn_descriptor);
+	}
+	return add_range(world, TND_GLOBALS, NULL, start, end);
+}
+
+static int add_module(struct dl_phdr_info *module, size_t size, void *world)
+{
+	int ret = 0;
+
+	for (size_t i = 0; i < module->dlpi_phnum && !ret; i++) {
+		const Elf64_Phdr *segment = &module->dlpi_phdr[i];
+		uintptr_t start = module->dlpi_addr + segment->p_vaddr;
+
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_W)
+			ret = add_globals(world, start, start + segment->p_memsz);
+		else if (segment->p_type == PT_TLS && module->dlpi_tls_modid)
+			ret = add_thread_locals(world, module->dlpi_tls_modid, segment->p_memsz);
+	}
+	return ret;
+}
+
+int tn_list_roots(struct world *world)
+{
+	bool bounds_known = true;
+	int ret = 0;
+
+	world->ranges.used = 0;
+	for_each_thread(world, thread) {
+		if (thread->tid == world->first_tid)
+			world->first_thread = thread->thread_pointer;
+		bounds_known &= on_own_stack(thread);
+	}
+	if (!bounds_known)
+		ret = read_mappings(world);
+	for_each_thread(world, thread)
+		ret = ret ? ret : add_thread(world, thread);
+	if (!ret)
+		ret = dl_iterate_phdr(add_module, world);
+	tn_descriptor.range_count = world->ranges.used / sizeof(struct tnd_range);
+	return ret;
+}
+
+__attribute__((no_sanitize_address)) void tn_pin_roots(struct tracer *tracer)
+{
+	struct heap *heap = tracer->heap;
+	uintptr_t base = (uintptr_t)heap->base;
+	size_t size = tracer->young_only ? tn_descriptor.block_count * BLOCK_SIZE : heap->size;
+
+	arena_for_each(&heap->world.ranges, struct tnd_range, range) {
+		for (void **word = (void **)range->start; word < (void **)range->end; word++) {
+			void *object;
+
+			if (likely((uintptr_t)*word - base >= size) ||
+			    (tracer->young_only && !block_of(heap, *word)->condemned))
+				continue;
+			object = tn_find_object(heap, *word);
+			if (object)
+				tracer->pin(tracer, object);
+		}
+	}
+	tn_pin_handles(tracer);
+}
+
+/* clang-format off */
+#define CLEAR_XMM(n) "pxor %%xmm" #n ", %%xmm" #n "\n"
+#define CLEAR_ZMM(n) "vpxord %%xmm" #n ", %%xmm" #n ", %%xmm" #n "\n"
+#define EACH_LOW(f)  f(0) f(1) f(2) f(3) f(4) f(5) f(6) f(7) f(8) f(9) f(10) f(11) f(12) f(13) f(14) f(15)
+#define EACH_HIGH(f) f(16) f(17) f(18) f(19) f(20) f(21) f(22) f(23) \
+		     f(24) f(25) f(26) f(27) f(28) f(29) f(30) f(31)
+#define CLOBBER(n)   "xmm" #n,
+
+__attribute__((noinline, no_sanitize_address)) void tn_forget_pointers(void)
+{
+	char dead[DEAD_STACK];
+
+	explicit_bzero(dead, sizeof(dead));
+	/* memcpy() works in these, and nothing else overwrites them. */
+	if (__builtin_cpu_supports("avx512vl"))
+		__asm__ volatile(EACH_HIGH(CLEAR_ZMM) :);
+	__asm__ volatile(EACH_LOW(CLEAR_XMM)
+			 "xor %%eax, %%eax; xor %%ecx, %%ecx; xor %%edx, %%edx; xor %%esi, %%esi\n"
+			 "xor %%edi, %%edi; xor %%r8d, %%r8d; xor %%r9d, %%r9d; xor %%r10d, %%r10d\n"
+			 "xor %%r11d, %%r11d"
+			 : : : EACH_LOW(CLOBBER) "rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11");
+}
+/* clang-format on */

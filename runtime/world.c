@@ -1,0 +1,291 @@
+/*
+ * Stopping threads. No thread registers: the kernel lists them, and a signal stops them.
+ *
+ * The signal is the one that glibc keeps for running setuid() on every thread. It is the only one
+ * that pthread_sigmask() will not block and sigwait() will not take, so it reaches any thread
+ * whatever the program does with signals. glibc's own uses of it are passed on.
+ */
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/single_threaded.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "runtime/collector.h"
+
+#define STOP_SIGNAL  33
+#define MAX_TID	     (4 * MIB)
+#define MAX_THREADS  MIB
+#define PF_IO_WORKER 0x10 /* in the flags of /proc/TID/stat */
+#define PATIENCE_NS  1000000
+#define SPINS	     500
+
+enum thread_state {
+	UNSIGNALLED,
+	SIGNALLED,
+	STOPPED,
+	GONE
+};
+
+struct kernel_sigaction {
+	void (*handler)(int signal, siginfo_t *info, void *context);
+	unsigned long flags;
+	void (*restorer)(void);
+	uint64_t mask;
+};
+
+static struct kernel_sigaction libc_action;
+static __thread struct stack_bounds own_stack __attribute__((tls_model("initial-exec")));
+
+int tn_world_init(struct world *world)
+{
+	size_t threads = MIN(MAX_THREADS, tn_address_space() / PAGE);
+
+	world->first_tid = getpid();
+	if (gettid() == world->first_tid)
+		world->first_thread = (uintptr_t)pthread_self();
+	if (tn_arena_init(&world->threads, threads * sizeof(struct stopped_thread), false) ||
+	    tn_arena_init(&world->ranges, threads * 16 * sizeof(struct tnd_range), true) ||
+	    tn_arena_init(&world->signalled, MAX_TID / CHAR_BIT, false))
+		return -ENOMEM;
+	return tn_arena_ensure(&world->signalled, MAX_TID / CHAR_BIT);
+}
+
+static long futex(uint32_t *word, int op, uint32_t value, const struct timespec *timeout)
+{
+	return syscall(SYS_futex, word, op | FUTEX_PRIVATE_FLAG, value, timeout, NULL, 0);
+}
+
+static void describe_self(struct stopped_thread *thread, uintptr_t sp, const ucontext_t *context)
+{
+	thread->thread_pointer = (uintptr_t)pthread_self();
+	thread->stack = &own_stack;
+	thread->sp = sp;
+	thread->context = context;
+}
+
+static void tn_stopped_for_collection(int signal, siginfo_t *info, void *arg)
+{
+	struct world *world = &tn_heap->world;
+	struct stopped_thread *thread = info->si_value.sival_ptr;
+	uint32_t epoch = __atomic_load_n(&world->epoch, __ATOMIC_ACQUIRE);
+	const ucontext_t *context = arg;
+	bool busy = tn_buffer_.busy;
+	int saved_errno = errno;
+
+	if (info->si_code != SI_QUEUE) {
+		if (libc_action.flags & SA_SIGINFO)
+			libc_action.handler(signal, info, arg);
+		return;
+	}
+	if ((size_t)((char *)thread - world->threads.base) >= world->threads.used)
+		return;
+	describe_self(thread, context->uc_mcontext.gregs[REG_RSP], context);
+	PUBLISH(thread->state, busy ? UNSIGNALLED : STOPPED);
+	__atomic_fetch_add(&world->answers, 1, __ATOMIC_RELEASE);
+	futex(&world->answers, FUTEX_WAKE, 1, NULL);
+	while (!busy && __atomic_load_n(&world->epoch, __ATOMIC_ACQUIRE) == epoch)
+		futex(&world->epoch, FUTEX_WAIT, epoch, NULL);
+	errno = saved_errno;
+}
+
+/* glibc has installed its own handler by the time that there is a second thread. */
+static int install_handler(void)
+{
+	struct kernel_sigaction action;
+
+	if (libc_action.restorer)
+		return 0;
+	if (syscall(SYS_rt_sigaction, STOP_SIGNAL, NULL, &action, sizeof(action.mask)) ||
+	    !action.restorer)
+		return -ENOTSUP;
+	libc_action = action;
+	action.handler = tn_stopped_for_collection;
+	action.flags = (action.flags | SA_SIGINFO | SA_RESTART) & ~SA_ONSTACK;
+	action.mask = ~0UL;
+	return syscall(SYS_rt_sigaction, STOP_SIGNAL, &action, NULL, sizeof(action.mask)) ? -errno
+											  : 0;
+}
+
+static void send_stop(struct stopped_thread *thread, pid_t pid)
+{
+	siginfo_t info = { .si_signo = STOP_SIGNAL, .si_code = SI_QUEUE };
+
+	info.si_pid = pid;
+	info.si_value.sival_ptr = thread;
+	PUBLISH(thread->state, SIGNALLED);
+	if (syscall(SYS_rt_tgsigqueueinfo, pid, thread->tid, STOP_SIGNAL, &info))
+		PUBLISH(thread->state, errno == ESRCH ? GONE : UNSIGNALLED);
+}
+
+/* Whether the thread has exited, or is one of the kernel's io_uring workers. */
+static bool never_answers(pid_t tid, pid_t pid)
+{
+	char text[512], state = 0;
+	unsigned int flags = 0;
+	const char *after_name;
+	ssize_t length;
+	int fd;
+
+	if (syscall(SYS_tgkill, pid, tid, 0) && errno == ESRCH)
+		return true;
+	snprintf(text, sizeof(text), "/proc/self/task/%d/stat", tid);
+	fd = open(text, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return false;
+	length = read(fd, text, sizeof(text) - 1);
+	close(fd);
+	text[MAX(length, 0)] = '\0';
+	after_name = strrchr(text, ')');
+	if (!after_name || sscanf(after_name, ") %c %*d %*d %*d %*d %*d %u", &state, &flags) != 2)
+		return false;
+	return state == 'Z' || state == 'X' || flags & PF_IO_WORKER;
+}
+
+/* Returns false if no answer came in time. */
+static bool await_answer(struct world *world, uint32_t seen)
+{
+	const struct timespec patience = { .tv_nsec = PATIENCE_NS };
+
+	for (int i = 0; i < SPINS; i++) {
+		if (__atomic_load_n(&world->answers, __ATOMIC_ACQUIRE) != seen)
+			return true;
+		__builtin_ia32_pause();
+	}
+	return !futex(&world->answers, FUTEX_WAIT, seen, &patience) || errno != ETIMEDOUT;
+}
+
+/* Returns how many threads are stopped. One that was busy is signalled again. */
+static size_t stop_listed(struct world *world)
+{
+	pid_t pid = getpid();
+	bool overdue = false;
+
+	for (;;) {
+		uint32_t seen = __atomic_load_n(&world->answers, __ATOMIC_ACQUIRE);
+		size_t waiting = 0, stopped = 0;
+
+		arena_for_each(&world->threads, struct stopped_thread, thread) {
+			uint32_t state = __atomic_load_n(&thread->state, __ATOMIC_ACQUIRE);
+
+			if (state == UNSIGNALLED)
+				send_stop(thread, pid);
+			else if (state == SIGNALLED && overdue && never_answers(thread->tid, pid))
+				PUBLISH(thread->state, GONE);
+			state = __atomic_load_n(&thread->state, __ATOMIC_ACQUIRE);
+			waiting += state < STOPPED;
+			stopped += state == STOPPED;
+		}
+		if (!waiting)
+			return stopped;
+		overdue = !await_answer(world, seen);
+	}
+}
+
+static struct stopped_thread *add_thread(struct world *world, pid_t tid)
+{
+	struct stopped_thread *thread = tn_arena_push(&world->threads, sizeof(*thread));
+
+	if (thread) {
+		*thread = (struct stopped_thread){ .tid = tid };
+		set_bit((uint64_t *)world->signalled.base, tid);
+	}
+	return thread;
+}
+
+/* Adds the threads that are new. Returns how many the directory holds, or a negative errno. */
+static long list_threads(struct world *world, int directory)
+{
+	_Alignas(struct dirent64) char entries[2 * KIB];
+	long count = 0, length;
+
+	lseek(directory, 0, SEEK_SET);
+	while ((length = getdents64(directory, entries, sizeof(entries))) > 0) {
+		for (long at = 0; at < length;
+		     at += ((struct dirent64 *)(entries + at))->d_reclen) {
+			size_t tid =
+				strtoul(entries + at + offsetof(struct dirent64, d_name), NULL, 10);
+
+			if (!tid || tid >= MAX_TID)
+				continue;
+			count++;
+			if (!test_bit((uint64_t *)world->signalled.base, tid) &&
+			    !add_thread(world, tid))
+				return -ENOMEM;
+		}
+	}
+	return length ? -errno : count;
+}
+
+/* Threads come and go meanwhile, and a listing can miss some; the link count tells. */
+static int stop_all(struct world *world, int directory)
+{
+	for (;;) {
+		size_t known = world->threads.used, stopped;
+		long listed = list_threads(world, directory);
+		struct stat status;
+		size_t existing;
+
+		if (listed < 0)
+			return listed;
+		stopped = stop_listed(world);
+		if (fstat(directory, &status))
+			return -errno;
+		existing = status.st_nlink - 2;
+		if (existing == stopped ||
+		    (world->threads.used == known && existing == (size_t)listed))
+			return 0;
+	}
+}
+
+/* /proc gives thread ids as the namespace that mounted it sees them. */
+static bool proc_is_ours(int directory, pid_t tid)
+{
+	char name[16];
+
+	snprintf(name, sizeof(name), "%d", tid);
+	return !faccessat(directory, name, F_OK, 0);
+}
+
+int tn_stop_world(struct world *world, uintptr_t sp)
+{
+	struct stopped_thread *self = add_thread(world, gettid());
+	int directory, ret;
+
+	if (!self)
+		return -ENOMEM;
+	describe_self(self, sp, NULL);
+	self->state = STOPPED;
+	if (__libc_single_threaded)
+		return 0;
+	ret = install_handler();
+	if (ret)
+		return ret;
+	directory = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (directory < 0)
+		return -errno;
+	if (!world->epoch && !proc_is_ours(directory, self->tid))
+		tn_die("/proc belongs to another PID namespace; mount this one's");
+	PUBLISH(world->stopping, true);
+	ret = stop_all(world, directory);
+	close(directory);
+	return ret;
+}
+
+void tn_start_world(struct world *world)
+{
+	arena_for_each(&world->threads, struct stopped_thread, thread)
+		((uint64_t *)world->signalled.base)[thread->tid / 64] = 0;
+	world->threads.used = 0;
+	if (!world->stopping)
+		return;
+	PUBLISH(world->stopping, false);
+	__atomic_fetch_add(&world->epoch, 1, __ATOMIC_RELEASE);
+	futex(&world->epoch, FUTEX_WAKE, INT_MAX, NULL);
+}

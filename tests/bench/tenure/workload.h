@@ -1,0 +1,64 @@
+/*
+ * The frame of a workload: PROGRAM THREADS LIMIT_MIB runs work() on that many threads, and prints
+ * the sum of their results and the collector's pauses.
+ */
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define MAX_THREADS 64
+
+struct pauses {
+	uint64_t count, total_ns, longest_ns;
+};
+
+static inline void *must(void *object)
+{
+	if (__builtin_expect(!object, 0)) {
+		fputs("out of memory\n", stderr);
+		exit(1);
+	}
+	return object;
+}
+
+#ifdef WITH_BDWGC
+#include "tests/bench/tenure/with_bdwgc.h"
+#else
+#include "tests/bench/tenure/with_tenure.h"
+#endif
+
+static uint64_t work(void);
+
+static void *run(void *result)
+{
+	*(uint64_t *)result = work();
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	long count = argc == 3 ? strtol(argv[1], NULL, 10) : 0;
+	uint64_t results[MAX_THREADS], sum;
+	pthread_t threads[MAX_THREADS];
+	struct pauses seen;
+
+	if (count < 1 || count > MAX_THREADS) {
+		fprintf(stderr, "usage: %s THREADS LIMIT_MIB\n", argv[0]);
+		return 2;
+	}
+	collector_start(strtoul(argv[2], NULL, 10) << 20);
+	for (long i = 1; i < count; i++)
+		if (pthread_create(&threads[i], NULL, run, &results[i]))
+			return 1;
+	sum = work();
+	for (long i = 1; i < count; i++) {
+		pthread_join(threads[i], NULL);
+		sum += results[i];
+	}
+	seen = collector_pauses();
+	printf("{\"result\": %" PRIu64 ", \"collections\": %" PRIu64
+	       ", \"total_pause\": %.6f, \"longest_pause\": %.6f}\n",
+	       sum, seen.count, seen.total_ns / 1e9, seen.longest_ns / 1e9);
+	return 0;
+}

@@ -29,7 +29,7 @@ struct u32_vec VEC_OF(u32);
 
 /* Declares @p, a pointer to each item in turn. */
 #define vec_for_each(p, v) \
-	for (typeof(&(v)->items[0]) p = (v)->items; (v)->len && p < (v)->items + (v)->len; p++)
+	for (__auto_type p = (v)->items; (v)->len && p < (v)->items + (v)->len; p++)
 
 #define vec_sort(v, compare) \
 	((v)->len ? qsort((v)->items, (v)->len, sizeof(*(v)->items), compare) : (void)0)

@@ -1,0 +1,38 @@
+/* The headers of a PE file, which is what a .NET assembly is on any system. */
+#ifndef PE_PE_H
+#define PE_PE_H
+
+#include "inspector/base/cursor.h"
+
+#define PE_MAX_SECTIONS 16
+
+struct pe_range {
+	u32 rva, size;
+};
+
+struct pe_section {
+	u32 rva, virtual_size;
+	u32 offset, file_size;
+	bool writable;
+};
+
+struct pe_image {
+	u32 timestamp; /* a hash of the contents, in a deterministic build */
+	u32 image_size, headers_size;
+	struct pe_range cli_header;
+	u32 nr_sections;
+	struct pe_section sections[PE_MAX_SECTIONS];
+};
+
+/* Read the headers at the start of @bytes. False if it is no PE file with managed code. */
+bool pe_parse(struct pe_image *image, struct cursor bytes);
+
+/* The section that holds @rva, or NULL. */
+const struct pe_section *pe_section_at(const struct pe_image *image, u32 rva);
+/* The bytes of @file from @rva to the end of its section; failed if there are none. */
+struct cursor pe_file_view(const struct pe_image *image, struct cursor file, u32 rva);
+
+/* Where the CLI header in @bytes says that the metadata lies. */
+bool pe_metadata_range(struct cursor bytes, struct pe_range *range);
+
+#endif

@@ -1,0 +1,65 @@
+#include "plugins/runtimes/coreclr/layout.h"
+
+/* clang-format off */
+const struct clr_layout clr_layouts[] = {
+{
+	.major = 8,
+	.slot = { .thread_store = 16, .finalizer_thread = 17, .suspending_thread = 18,
+		  .collector = 20, .domain = 21 },
+	.thread_store = { .first = 160, .count = 184 },
+	.thread = { .next = 232, .link_bias = 232, .preemption_off = 12, .os_id = 424,
+		    .object = 432, .alloc_context = 88, .statics = 1080 },
+	.domain = { .assemblies = 2544, .indirect = true, .module = 24 },
+	.module = { .allocator = 248, .assembly_file = 272, .type_defs = 752, .instantiations = 968,
+		    .statics = 1224, .index = 1232 },
+	.image = { .loaded = 120, .base = 8, .flags = 20 },
+	.table = { .collectible = 0x10000000, .by_module = true },
+	.allocator_object = 976,
+	.handles = { .first_segment = 48, .next_segment = 1992, .data_kind = 11 },
+}, {
+	.major = 9,
+	.slot = { .thread_store = 16, .finalizer_thread = 17, .suspending_thread = 18,
+		  .collector = 20, .domain = 21 },
+	.thread_store = { .first = 160, .count = 184 },
+	.thread = { .next = 112, .link_bias = 112, .preemption_off = 4, .os_id = 296,
+		    .object = 304, .locals = 32, .alloc_context = 0, .statics = 928 },
+	.domain = { .assemblies = 1824, .indirect = true, .module = 16 },
+	.module = { .allocator = 248, .assembly_file = 280, .type_defs = 624, .instantiations = 808,
+		    .emitted_metadata = 1120 },
+	.image = { .loaded = 120, .base = 8, .flags = 20 },
+	.table = { .collectible = 0x00200000 },
+	.allocator_object = 1128,
+	.handles = { .first_segment = 48, .next_segment = 1992, .data_kind = 11 },
+}, {
+	.major = 10,
+	.slot = { .thread_store = 15, .finalizer_thread = 16, .suspending_thread = 17,
+		  .collector = 19, .domain = 20 },
+	.thread_store = { .first = 88, .count = 112 },
+	.thread = { .next = 112, .link_bias = 112, .preemption_off = 4, .os_id = 296,
+		    .object = 304, .locals = 32, .alloc_context = 8, .statics = 568 },
+	.domain = { .assemblies = 576, .indirect = true, .module = 16 },
+	.module = { .allocator = 176, .assembly_file = 216, .type_defs = 416, .instantiations = 600,
+		    .emitted_metadata = 840 },
+	.image = { .loaded = 128, .base = 8, .flags = 20 },
+	.table = { .collectible = 0x00200000 },
+	.allocator_object = 752,
+	.handles = { .first_segment = 56, .next_segment = 1998, .data_kind = 12 },
+}, {
+	.major = 11,
+	.slot = { .thread_store = 15, .finalizer_thread = 16, .suspending_thread = 17,
+		  .collector = 19, .domain = 20 },
+	.thread_store = { .first = 88, .count = 96 },
+	.thread = { .next = 112, .preemption_off = 4, .os_id = 224,
+		    .object = 232, .locals = 32, .alloc_context = 8, .statics = 496 },
+	.domain = { .assemblies = 576, .module = 16 },
+	.module = { .allocator = 176, .assembly_file = 216, .type_defs = 416, .instantiations = 600,
+		    .emitted_metadata = 840 },
+	.image = { .loaded = 128, .base = 16, .flags = 28 },
+	.table = { .collectible = 0x00200000, .continuations = true },
+	.allocator_object = 664,
+	.handles = { .first_segment = 56, .next_segment = 1998, .data_kind = 12 },
+},
+};
+/* clang-format on */
+
+const u32 clr_nr_layouts = ARRAY_SIZE(clr_layouts);

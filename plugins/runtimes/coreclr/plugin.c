@@ -1,0 +1,117 @@
+/* .NET's CoreCLR, read from its own structures. docs/dotnet.md has the map. */
+#include "inspector/heap/stack_roots.h"
+#include "plugins/runtimes/coreclr/roots.h"
+
+/* In the 32 bits before an object: GC.SuppressFinalize() was called. */
+#define HEADER_SUPPRESSED 0x40000000u
+
+static int coreclr_attach(struct heap *heap, struct error *err)
+{
+	struct clr *clr = xcalloc(1, sizeof(*clr));
+	int ret;
+
+	clr->heap = heap;
+	clr->target = heap->target;
+	ret = clr_locate(clr, err);
+	if (!ret) {
+		free(clr);
+		return 0;
+	}
+	heap->private = clr;
+	if (ret < 0)
+		return ret;
+	heap->encoding = (struct encoding){
+		.key_mask = CLR_TABLE_MASK,
+		.refs = REF_WIDE,
+		.alignment = sizeof(u64),
+		.header_before = CLR_HEADER_SIZE,
+	};
+	clr_describe_collector(clr);
+	clr_label_threads(clr);
+	return 1;
+}
+
+static void coreclr_detach(struct heap *heap)
+{
+	struct clr *clr = clr_of(heap);
+
+	clr_free_loaded(clr);
+	clr_free_modules(clr);
+	vec_free(&clr->threads);
+	arena_free(&clr->arena);
+	free(clr);
+}
+
+static void coreclr_name_type(struct heap *heap, struct type *type, struct strbuf *name)
+{
+	clr_type_name(clr_of(heap), type->key, name);
+}
+
+static void add_finalizer_roots(struct clr *clr)
+{
+	u32 root = heap_add_root(clr->heap, &(struct root){ "finalizer queue", ROOT_FINALIZER });
+	struct u64_vec ready = {};
+
+	if (!clr_finalizer_queues(clr, &ready, NULL))
+		heap_lacks(clr->heap, LACKS_ROOTS, "the finalizer queue cannot be read");
+	vec_for_each(object, &ready)
+		heap_add_hold(clr->heap, root, *object, 0, 0);
+	vec_free(&ready);
+}
+
+static int coreclr_list_roots(struct heap *heap, struct error *err)
+{
+	struct clr *clr = clr_of(heap);
+
+	clr_static_roots(clr);
+	clr_interned_roots(clr);
+	clr_handle_roots(clr);
+	add_finalizer_roots(clr);
+	vec_for_each(managed, &clr->threads) {
+		const struct thread *thread = target_thread(clr->target, managed->tid);
+
+		if (thread)
+			scan_thread(heap, thread, 0);
+	}
+	return 0;
+}
+
+static void drop_suppressed(struct reader *r, struct u64_vec *objects)
+{
+	size_t kept = 0;
+
+	vec_for_each(object, objects)
+		if (!(read_u32(r, *object - sizeof(u32)) & HEADER_SUPPRESSED))
+			objects->items[kept++] = *object;
+	objects->len = kept;
+}
+
+static bool coreclr_list_finalizers(struct heap *heap, struct finalizers *finalizers)
+{
+	struct clr *clr = clr_of(heap);
+	struct reader r = clr_reader(clr);
+
+	if (!clr_finalizer_queues(clr, &finalizers->pending, &finalizers->registered))
+		return false;
+	drop_suppressed(&r, &finalizers->pending);
+	drop_suppressed(&r, &finalizers->registered);
+	vec_for_each(thread, &clr->threads)
+		if (thread->address == clr->finalizer_thread)
+			finalizers->tid = thread->tid;
+	return true;
+}
+
+static const struct runtime_ops coreclr_ops = {
+	.name = "coreclr",
+	.attach = coreclr_attach,
+	.detach = coreclr_detach,
+	.list_regions = clr_list_regions,
+	.describe_type = clr_describe_type,
+	.name_type = coreclr_name_type,
+	.detail_type = clr_detail_type,
+	.list_roots = coreclr_list_roots,
+	.list_interned = clr_list_interned,
+	.list_finalizers = coreclr_list_finalizers,
+	.skip_unknown = clr_skip_unborn,
+};
+REGISTER_RUNTIME(coreclr_ops);

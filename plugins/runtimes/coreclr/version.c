@@ -1,0 +1,96 @@
+/* The runtime's version, from the best witness that the dump has. */
+#include <ctype.h>
+#include <stdio.h>
+
+#include "plugins/runtimes/coreclr/clr.h"
+
+#define STAMP		 "@(#)Version "
+#define MAX_VERSION	 64
+#define FRAMEWORK_FOLDER "/Microsoft.NETCore.App/"
+
+/* Such as "10.0.12" or "11.0.0-rc.1", up to whatever follows it in @text. */
+static const char *take_version(struct clr *clr, const char *text)
+{
+	size_t len = strspn(text, "0123456789.-abcdefghijklmnopqrstuvwxyz");
+	const char *release = strstr(text, "-rtm");
+
+	if (release)
+		len = MIN(len, (size_t)(release - text));
+	if (!isdigit((u8)*text) || len > MAX_VERSION)
+		return NULL;
+	return arena_printf(&clr->heap->arena, "%.*s", (int)len, text);
+}
+
+static const char *from_assembly(struct clr *clr, struct clr_module *corelib)
+{
+	const struct metadata *md = corelib ? clr_dumped_metadata(clr, corelib) : NULL;
+	const char *version = NULL;
+	struct strbuf text = {};
+
+	if (md && metadata_assembly_attribute(md, "AssemblyInformationalVersionAttribute", &text))
+		version = take_version(clr, strbuf_text(&text));
+	strbuf_free(&text);
+	return version;
+}
+
+/* With no layout there is no list of assemblies, but the dump's list of files shows CoreLib. */
+static const char *from_mapped_corelib(struct clr *clr)
+{
+	vec_for_each(file, &clr->target->modules) {
+		if (strcmp((*file)->name, CORELIB_NAME) != 0)
+			continue;
+		for (int flat = 0; flat <= 1; flat++) {
+			struct clr_module corelib = { .base = (*file)->start, .flat = flat };
+			const char *version = from_assembly(clr, &corelib);
+
+			if (version)
+				return version;
+		}
+	}
+	return NULL;
+}
+
+/* The library's own stamp, "10.0.1225.61507", has the patch and then the year in its third part. */
+static const char *from_stamp(struct clr *clr)
+{
+	for (u64 at = clr->data.start; at < clr->data.end;) {
+		struct cursor data = target_dumped(clr->target, at, clr->data.end - at);
+		const u8 *stamp =
+			data.len ? memmem(data.data, data.len, STAMP, strlen(STAMP)) : NULL;
+		unsigned int major, minor, build;
+		const struct target *target = clr->target;
+		char text[MAX_VERSION] = "";
+		size_t next;
+
+		if (stamp)
+			memcpy(text, stamp, MIN(sizeof(text) - 1, data.len - (stamp - data.data)));
+		if (sscanf(text, STAMP "%3u.%3u.%5u.", &major, &minor, &build) == 3 && !minor)
+			return arena_printf(&clr->heap->arena, "%u.0.%u", major, build / 100);
+		next = vec_upper_bound(&target->segments, start, at + data.len - !!data.len);
+		at = next < target->segments.len ? target->segments.items[next].start : UINT64_MAX;
+	}
+	return NULL;
+}
+
+static const char *from_path(struct clr *clr)
+{
+	const char *folder = clr->library ? strstr(clr->library->path, FRAMEWORK_FOLDER) : NULL;
+
+	return folder ? take_version(clr, folder + strlen(FRAMEWORK_FOLDER)) : NULL;
+}
+
+const char *clr_stated_version(struct clr *clr)
+{
+	const char *version = NULL;
+
+	if (clr->layout)
+		version = from_assembly(clr, clr_table_module(clr, clr->string_table));
+	if (!version)
+		version = from_mapped_corelib(clr);
+	if (!version)
+		version = from_stamp(clr);
+	/* Anyone can rename a folder, so it never overrules a layout that fits. */
+	if (!version && !clr->layout)
+		version = from_path(clr);
+	return version;
+}

@@ -5,6 +5,7 @@
 #define ZERO_CHUNK (8 * KIB)
 /* A bigger object would pass over too many holes, and gets a whole block's room instead. */
 #define MAX_FOR_HOLES	  (2 * KIB)
+#define LAST_TRIES	  8
 #define STRESS_MAJOR_RATE 8
 
 __thread struct tn_buffer tn_buffer_;
@@ -155,18 +156,23 @@ static void *allocate_locked(struct heap *heap, const struct tn_method_table *ta
 		object = bump(heap, table, length, size);
 	if (!object)
 		object = try_allocate(heap, table, length, size);
-	if (object)
-		return object;
-	tn_run_collection(heap, &last);
-	heap->starved = tn_room(heap) < BLOCK_SIZE;
-	return try_allocate(heap, table, length, size);
+	for (int tries = 0; !object && tries < LAST_TRIES; tries++) {
+		/* Garbage that waits for finalizers is freed by the collection after they have run. */
+		if (tries && !tn_let_finalizers_run(heap))
+			break;
+		tn_run_collection(heap, &last);
+		heap->starved = tn_room(heap) < BLOCK_SIZE;
+		object = try_allocate(heap, table, length, size);
+	}
+	return object;
 }
 
 void *tn_out_of_memory(const char *what, size_t size)
 {
 	if (tn_heap->config.dump_at_limit)
-		tn_die("out of memory: no room for %zu bytes of %s under a heap limit of %zu", size,
-		       what, tn_heap->config.heap_limit);
+		tn_abort(TND_OUT_OF_MEMORY,
+			 "out of memory: no room for %zu bytes of %s under a heap limit of %zu",
+			 size, what, tn_heap->config.heap_limit);
 	errno = ENOMEM;
 	return NULL;
 }

@@ -55,6 +55,8 @@ int tn_stop_world(struct world *world, uintptr_t sp);
 void tn_start_world(struct world *world);
 
 /* roots.c */
+/* Brings world->segments up to date with what is loaded. */
+int tn_list_segments(struct world *world);
 /* Lists in world->ranges all memory that is scanned conservatively. */
 int tn_list_roots(struct world *world);
 /* Pins what those ranges and the pinned handles point to. */

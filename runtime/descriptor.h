@@ -143,6 +143,18 @@ struct tnd_range {
 	uint64_t thread_pointer;
 };
 
+/* A writable segment of a loaded file or, if tls_module is not 0, the size of its thread-locals. */
+struct tnd_segment {
+	uint64_t start, size;
+	uint64_t tls_module; /* indexes each thread's vector of thread-local blocks */
+};
+
+enum tnd_death {
+	TND_ALIVE,
+	TND_OUT_OF_MEMORY,
+	TND_FAULT
+};
+
 struct tnd_descriptor {
 	uint8_t magic[TND_MAGIC_SIZE];
 	uint32_t version;
@@ -158,10 +170,15 @@ struct tnd_descriptor {
 	uint64_t tables_start,
 		tables_end; /* holds every method table, and all that they point to */
 	uint64_t handles, handle_count;
-	uint64_t ranges, range_count; /* the roots of the collection in progress */
-	uint64_t finalizer_thread;    /* its thread pointer, or 0 */
+	uint64_t ranges, range_count;	  /* the roots of the collection in progress */
+	uint64_t finalizer_thread;	  /* its thread pointer, or 0 */
+	uint64_t segments, segment_count; /* as of the last collection */
+	uint64_t first_stack;		  /* the top of the first thread's stack */
+	int64_t buffer_offset;		  /* of each thread's buffer, from its thread pointer */
 	uint64_t heap_limit;
 	uint64_t minor_collections, major_collections;
+	uint32_t death, death_tid; /* set when the runtime aborts */
+	char last_words[256];
 };
 
 #endif

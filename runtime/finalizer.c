@@ -3,6 +3,8 @@
 
 #include "runtime/collector.h"
 
+#define PATIENCE 2 /* seconds */
+
 static bool on_finalizer_thread(void)
 {
 	return tn_descriptor.finalizer_thread == (uintptr_t)pthread_self();
@@ -14,7 +16,7 @@ void tn_finalizer_init(struct heap *heap)
 	heap->finalizer.work = heap->finalizer.idle = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
 	if (on_finalizer_thread())
 		return;
-	heap->finalizer.started = heap->finalizer.running = false;
+	heap->finalizer.started = heap->finalizer.running = heap->finalizer.stuck = false;
 	tn_descriptor.finalizer_thread = 0;
 }
 
@@ -48,6 +50,7 @@ static __attribute__((noinline)) void finalize_next(struct heap *heap)
 		tn_lock();
 		heap->stats.finalizers_run++;
 	}
+	heap->finalizer.stuck = false;
 	tn_handle_remove(heap, handle);
 }
 
@@ -93,18 +96,50 @@ void tn_wake_finalizer(struct heap *heap)
 		pthread_cond_signal(&heap->finalizer.work);
 }
 
+static bool has_work(const struct heap *heap)
+{
+	return heap->finalizer.started && !on_finalizer_thread() &&
+	       (heap->handles.ready_first || heap->finalizer.running);
+}
+
+/* Waits for at most PATIENCE seconds. Returns false if the time ran out. */
+static bool await_idle(struct heap *heap)
+{
+	struct timespec deadline;
+	int cancel_state, ret;
+
+	clock_gettime(CLOCK_MONOTONIC, &deadline);
+	deadline.tv_sec += PATIENCE;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	ret = pthread_cond_clockwait(&heap->finalizer.idle, &heap->lock, CLOCK_MONOTONIC,
+				     &deadline);
+	pthread_setcancelstate(cancel_state, NULL);
+	return !ret;
+}
+
 void tn_wait_for_finalizers(void)
 {
 	struct heap *heap = tn_lock();
-	int cancel_state;
 
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	tn_wake_finalizer(heap);
-	while (heap->finalizer.started && !on_finalizer_thread() &&
-	       (heap->handles.ready_first || heap->finalizer.running))
-		pthread_cond_wait(&heap->finalizer.idle, &heap->lock);
+	while (has_work(heap))
+		await_idle(heap);
 	tn_unlock(heap);
-	pthread_setcancelstate(cancel_state, NULL);
+}
+
+/* The caller may hold a lock that a finalizer needs, so it cannot wait for good. */
+bool tn_let_finalizers_run(struct heap *heap)
+{
+	uint64_t first = heap->stats.finalizers_run;
+
+	while (has_work(heap) && !heap->finalizer.stuck) {
+		uint64_t before = heap->stats.finalizers_run;
+
+		if (await_idle(heap))
+			return true;
+		heap->finalizer.stuck = heap->stats.finalizers_run == before;
+	}
+	return heap->stats.finalizers_run != first;
 }
 
 int tn_register_finalizer(void *object)

@@ -2,6 +2,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -20,19 +21,18 @@ _Alignas(TND_ALIGNMENT) struct tnd_descriptor tn_descriptor = {
 	.block_stride = sizeof(struct block),
 };
 
-void tn_die(const char *format, ...)
+void tn_abort(enum tnd_death death, const char *format, ...)
 {
-	char text[512] = "libtenure: ";
-	size_t length = strlen(text);
+	char *words = tn_descriptor.last_words, line[sizeof(tn_descriptor.last_words) + 16];
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(text + length, sizeof(text) - length - 1, format, args);
+	vsnprintf(words, sizeof(tn_descriptor.last_words), format, args);
 	va_end(args);
-	length = strlen(text);
-	text[length++] = '\n';
-	/* Not stdio, whose lock a stopped thread may hold. */
-	(void)!write(STDERR_FILENO, text, length);
+	tn_descriptor.death_tid = gettid();
+	PUBLISH(tn_descriptor.death, death);
+	/* Not through a stream, whose lock a stopped thread may hold. */
+	(void)!write(STDERR_FILENO, line, snprintf(line, sizeof(line), "libtenure: %s\n", words));
 	abort();
 }
 
@@ -85,6 +85,9 @@ static void describe(const struct heap *heap)
 	d->tables_start = (uintptr_t)heap->tables.base;
 	d->handles = (uintptr_t)heap->handles.entries.base;
 	d->ranges = (uintptr_t)heap->world.ranges.base;
+	d->segments = (uintptr_t)heap->world.segments.base;
+	d->first_stack = getauxval(AT_RANDOM);
+	d->buffer_offset = (uintptr_t)&tn_buffer_ - (uintptr_t)pthread_self();
 	PUBLISH(d->self, (uintptr_t)d);
 }
 
@@ -94,10 +97,8 @@ static void create_heap(void)
 				 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (heap == MAP_FAILED || tn_reserve_heap(heap) || reserve_tables(heap) ||
-	    tn_types_init(heap))
+	    tn_types_init(heap) || tn_list_segments(&heap->world))
 		tn_die("cannot reserve address space for the heap; raise ulimit -v");
-	if (access("/proc/self/task", R_OK))
-		tn_die("cannot read /proc/self/task, which lists the threads; mount /proc");
 	init_lock(heap);
 	heap->first_unused = 1;
 	heap->survivor_space = TND_S1;

@@ -124,12 +124,15 @@ struct intern_pool {
 struct finalizer {
 	pthread_cond_t work, idle;
 	bool started, running;
+	bool stuck; /* the one that runs has been waited for in vain */
 };
 
 struct world {
 	struct arena threads;	 /* struct stopped_thread */
-	struct arena signalled;	 /* a bit for each thread id */
+	struct arena listed;	 /* a bit for the id of each of those */
 	struct arena ranges;	 /* struct tnd_range */
+	struct arena segments;	 /* struct tnd_segment */
+	uint64_t loader_changes; /* when they were listed */
 	uint32_t answers, epoch; /* futexes */
 	bool stopping;
 	/* The thread that began the program. After a fork it may have another id, or be gone. */
@@ -292,7 +295,9 @@ static always_inline void for_each_slot(void *object, const struct tn_method_tab
 /* heap.c */
 struct heap *tn_lock(void);
 void tn_unlock(struct heap *heap);
-_Noreturn void tn_die(const char *format, ...) __attribute__((format(printf, 1, 2)));
+_Noreturn void tn_abort(enum tnd_death death, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+#define tn_die(...) tn_abort(TND_FAULT, __VA_ARGS__)
 /* Bytes that may still be taken under the limit. */
 size_t tn_room(const struct heap *heap);
 
@@ -379,5 +384,7 @@ void tn_handle_remove(struct heap *heap, struct tn_handle *handle);
 void tn_finalizer_init(struct heap *heap);
 void tn_make_ready(struct heap *heap, struct tn_handle *handle);
 void tn_wake_finalizer(struct heap *heap);
+/* Waits, without the lock, while finalizers make progress. Returns whether any ran. */
+bool tn_let_finalizers_run(struct heap *heap);
 
 #endif

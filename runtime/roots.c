@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <link.h>
 #include <stdlib.h>
-#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "runtime/collector.h"
@@ -46,19 +45,28 @@ static int add_range(struct world *world, enum tnd_range_kind kind,
 	return 0;
 }
 
+/* The end of the signal stack, if the thread is on it. That may lie inside its own stack. */
+static uintptr_t signal_stack_end(const struct stopped_thread *thread)
+{
+	const stack_t *stack = thread->context ? &thread->context->uc_stack : NULL;
+
+	if (!stack || thread->sp - (uintptr_t)stack->ss_sp >= stack->ss_size)
+		return 0;
+	return (uintptr_t)stack->ss_sp + stack->ss_size;
+}
+
 static bool on_own_stack(const struct stopped_thread *thread)
 {
-	return thread->sp >= thread->stack->low && thread->sp < thread->stack->high;
+	return thread->sp >= thread->stack->low && thread->sp < thread->stack->high &&
+	       !signal_stack_end(thread);
 }
 
 /* Another thread's stack ends with its control block; the first thread's lies elsewhere. */
 static void note_mapping(struct world *world, uintptr_t start, uintptr_t end)
 {
-	uintptr_t first_stack = getauxval(AT_RANDOM);
-
 	for_each_thread(world, thread) {
 		bool first = thread->thread_pointer == world->first_thread;
-		uintptr_t anchor = first ? first_stack : thread->thread_pointer;
+		uintptr_t anchor = first ? tn_descriptor.first_stack : thread->thread_pointer;
 
 		if (anchor >= start && anchor < end)
 			*thread->stack = (struct stack_bounds){
@@ -143,7 +151,8 @@ static int add_thread(struct world *world, const struct stopped_thread *thread)
 	if (on_own_stack(thread))
 		return add_range(world, TND_STACK, thread, sp, stack->high);
 	/* On a signal stack or a coroutine's: where the thread left its own is unknown. */
-	if (add_range(world, TND_STACK, thread, sp, thread->foreign_end))
+	if (add_range(world, TND_STACK, thread, sp,
+		      signal_stack_end(thread) ?: thread->foreign_end))
 		return -ENOMEM;
 	return add_range(world, TND_STACK, thread, stack->low, stack->high);
 }
@@ -174,26 +183,62 @@ static int add_globals(struct world *world, uintptr_t start, uintptr_t end)
 	return add_range(world, TND_GLOBALS, NULL, start, end);
 }
 
-static int add_module(struct dl_phdr_info *module, size_t size, void *world)
+static int note_segments(struct dl_phdr_info *module, size_t size, void *arg)
 {
-	int ret = 0;
+	struct world *world = arg;
 
-	for (size_t i = 0; i < module->dlpi_phnum && !ret; i++) {
-		const Elf64_Phdr *segment = &module->dlpi_phdr[i];
-		uintptr_t start = module->dlpi_addr + segment->p_vaddr;
+	for (size_t i = 0; i < module->dlpi_phnum; i++) {
+		const Elf64_Phdr *header = &module->dlpi_phdr[i];
+		struct tnd_segment segment = { .size = header->p_memsz }, *entry;
 
-		if (segment->p_type == PT_LOAD && segment->p_flags & PF_W)
-			ret = add_globals(world, start, start + segment->p_memsz);
-		else if (segment->p_type == PT_TLS && module->dlpi_tls_modid)
-			ret = add_thread_locals(world, module->dlpi_tls_modid, segment->p_memsz);
+		if (header->p_type == PT_LOAD && header->p_flags & PF_W)
+			segment.start = module->dlpi_addr + header->p_vaddr;
+		else if (header->p_type == PT_TLS && module->dlpi_tls_modid)
+			segment.tls_module = module->dlpi_tls_modid;
+		else
+			continue;
+		entry = tn_arena_push(&world->segments, sizeof(*entry));
+		if (!entry)
+			return -ENOMEM;
+		*entry = segment;
 	}
+	return 0;
+}
+
+static int count_changes(struct dl_phdr_info *module, size_t size, void *changes)
+{
+	*(uint64_t *)changes = 1 + module->dlpi_adds + module->dlpi_subs;
+	return 1;
+}
+
+int tn_list_segments(struct world *world)
+{
+	uint64_t changes = 0;
+	int ret;
+
+	dl_iterate_phdr(count_changes, &changes);
+	if (changes == world->loader_changes)
+		return 0;
+	PUBLISH(tn_descriptor.state, TND_MOVING);
+	world->segments.used = 0;
+	ret = dl_iterate_phdr(note_segments, world);
+	world->loader_changes = ret ? 0 : changes;
+	tn_descriptor.segment_count = world->segments.used / sizeof(struct tnd_segment);
+	PUBLISH(tn_descriptor.state, TND_RUNNING);
 	return ret;
+}
+
+static int add_segment(struct world *world, const struct tnd_segment *segment)
+{
+	if (segment->tls_module)
+		return add_thread_locals(world, segment->tls_module, segment->size);
+	return add_globals(world, segment->start, segment->start + segment->size);
 }
 
 int tn_list_roots(struct world *world)
 {
 	bool bounds_known = true;
-	int ret = 0;
+	int ret = tn_list_segments(world);
 
 	world->ranges.used = 0;
 	for_each_thread(world, thread) {
@@ -201,12 +246,12 @@ int tn_list_roots(struct world *world)
 			world->first_thread = thread->thread_pointer;
 		bounds_known &= on_own_stack(thread);
 	}
-	if (!bounds_known)
+	if (!ret && !bounds_known)
 		ret = read_mappings(world);
 	for_each_thread(world, thread)
 		ret = ret ? ret : add_thread(world, thread);
-	if (!ret)
-		ret = dl_iterate_phdr(add_module, world);
+	arena_for_each(&world->segments, struct tnd_segment, segment)
+		ret = ret ? ret : add_segment(world, segment);
 	tn_descriptor.range_count = world->ranges.used / sizeof(struct tnd_range);
 	return ret;
 }

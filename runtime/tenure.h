@@ -136,7 +136,8 @@ bool tn_is(const void *object, struct tn_type *type);
 /* The methods that the object's class gave for @interface, or NULL. */
 const void *tn_interface(const void *object, const struct tn_type *interface);
 tn_method tn_slot(const void *object, size_t index);
-#define TN_VIRTUAL(object, index, function_type) ((function_type *)tn_slot(object, index))
+#define TN_VIRTUAL(object, index, function_type) \
+	((__typeof__(function_type) *)tn_slot(object, index))
 
 /* Allocation and stores */
 

@@ -19,6 +19,7 @@
 
 #include "runtime/collector.h"
 
+#define TASKS	     "/proc/self/task"
 #define STOP_SIGNAL  33
 #define MAX_TID	     (4 * MIB)
 #define MAX_THREADS  MIB
@@ -43,18 +44,30 @@ struct kernel_sigaction {
 static struct kernel_sigaction libc_action;
 static __thread struct stack_bounds own_stack __attribute__((tls_model("initial-exec")));
 
+/* /proc gives thread ids as the namespace that mounted it sees them. */
+static void check_proc(void)
+{
+	char path[sizeof(TASKS "/2147483647")];
+
+	snprintf(path, sizeof(path), TASKS "/%d", gettid());
+	if (access(path, F_OK))
+		tn_die("cannot find this thread in " TASKS "; mount this PID namespace's /proc");
+}
+
 int tn_world_init(struct world *world)
 {
 	size_t threads = MIN(MAX_THREADS, tn_address_space() / PAGE);
 
+	check_proc();
 	world->first_tid = getpid();
 	if (gettid() == world->first_tid)
 		world->first_thread = (uintptr_t)pthread_self();
 	if (tn_arena_init(&world->threads, threads * sizeof(struct stopped_thread), false) ||
 	    tn_arena_init(&world->ranges, threads * 16 * sizeof(struct tnd_range), true) ||
-	    tn_arena_init(&world->signalled, MAX_TID / CHAR_BIT, false))
+	    tn_arena_init(&world->segments, MIB, true) ||
+	    tn_arena_init(&world->listed, MAX_TID / CHAR_BIT, false))
 		return -ENOMEM;
-	return tn_arena_ensure(&world->signalled, MAX_TID / CHAR_BIT);
+	return tn_arena_ensure(&world->listed, MAX_TID / CHAR_BIT);
 }
 
 static long futex(uint32_t *word, int op, uint32_t value, const struct timespec *timeout)
@@ -135,7 +148,7 @@ static bool never_answers(pid_t tid, pid_t pid)
 
 	if (syscall(SYS_tgkill, pid, tid, 0) && errno == ESRCH)
 		return true;
-	snprintf(text, sizeof(text), "/proc/self/task/%d/stat", tid);
+	snprintf(text, sizeof(text), TASKS "/%d/stat", tid);
 	fd = open(text, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return false;
@@ -194,18 +207,22 @@ static struct stopped_thread *add_thread(struct world *world, pid_t tid)
 
 	if (thread) {
 		*thread = (struct stopped_thread){ .tid = tid };
-		set_bit((uint64_t *)world->signalled.base, tid);
+		set_bit((uint64_t *)world->listed.base, tid);
 	}
 	return thread;
 }
 
+static bool is_listed(const struct world *world, size_t tid)
+{
+	return test_bit((const uint64_t *)world->listed.base, tid);
+}
+
 /* Adds the threads that are new. Returns how many the directory holds, or a negative errno. */
-static long list_threads(struct world *world, int directory)
+static long read_threads(struct world *world, int directory)
 {
 	_Alignas(struct dirent64) char entries[2 * KIB];
 	long count = 0, length;
 
-	lseek(directory, 0, SEEK_SET);
 	while ((length = getdents64(directory, entries, sizeof(entries))) > 0) {
 		for (long at = 0; at < length;
 		     at += ((struct dirent64 *)(entries + at))->d_reclen) {
@@ -215,48 +232,62 @@ static long list_threads(struct world *world, int directory)
 			if (!tid || tid >= MAX_TID)
 				continue;
 			count++;
-			if (!test_bit((uint64_t *)world->signalled.base, tid) &&
-			    !add_thread(world, tid))
+			if (!is_listed(world, tid) && !add_thread(world, tid))
 				return -ENOMEM;
 		}
 	}
 	return length ? -errno : count;
 }
 
-/* Threads come and go meanwhile, and a listing can miss some; the link count tells. */
-static int stop_all(struct world *world, int directory)
+static long list_threads(struct world *world)
+{
+	int directory = open(TASKS, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	long count;
+
+	if (directory < 0)
+		return -errno;
+	count = read_threads(world, directory);
+	close(directory);
+	return count;
+}
+
+/*
+ * The threads of the last collection are stopped first, and the directory's link count tells if
+ * there are others. So the usual collection needs no file descriptor.
+ */
+static int stop_all(struct world *world)
 {
 	for (;;) {
-		size_t known = world->threads.used, stopped;
-		long listed = list_threads(world, directory);
+		size_t stopped = stop_listed(world), known = world->threads.used, existing;
 		struct stat status;
-		size_t existing;
+		long listed;
 
-		if (listed < 0)
-			return listed;
-		stopped = stop_listed(world);
-		if (fstat(directory, &status))
+		if (stat(TASKS, &status))
 			return -errno;
 		existing = status.st_nlink - 2;
-		if (existing == stopped ||
-		    (world->threads.used == known && existing == (size_t)listed))
+		if (existing == stopped)
+			return 0;
+		listed = list_threads(world);
+		if (listed < 0)
+			return listed;
+		/* The rest never answer. A listing can miss a thread only while another ends. */
+		if (world->threads.used == known && (size_t)listed == existing)
 			return 0;
 	}
 }
 
-/* /proc gives thread ids as the namespace that mounted it sees them. */
-static bool proc_is_ours(int directory, pid_t tid)
+static struct stopped_thread *find_thread(struct world *world, pid_t tid)
 {
-	char name[16];
-
-	snprintf(name, sizeof(name), "%d", tid);
-	return !faccessat(directory, name, F_OK, 0);
+	arena_for_each(&world->threads, struct stopped_thread, thread)
+		if (thread->tid == tid)
+			return thread;
+	return add_thread(world, tid);
 }
 
 int tn_stop_world(struct world *world, uintptr_t sp)
 {
-	struct stopped_thread *self = add_thread(world, gettid());
-	int directory, ret;
+	struct stopped_thread *self = find_thread(world, gettid());
+	int ret;
 
 	if (!self)
 		return -ENOMEM;
@@ -267,22 +298,22 @@ int tn_stop_world(struct world *world, uintptr_t sp)
 	ret = install_handler();
 	if (ret)
 		return ret;
-	directory = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (directory < 0)
-		return -errno;
-	if (!world->epoch && !proc_is_ours(directory, self->tid))
-		tn_die("/proc belongs to another PID namespace; mount this one's");
 	PUBLISH(world->stopping, true);
-	ret = stop_all(world, directory);
-	close(directory);
-	return ret;
+	return stop_all(world);
 }
 
 void tn_start_world(struct world *world)
 {
-	arena_for_each(&world->threads, struct stopped_thread, thread)
-		((uint64_t *)world->signalled.base)[thread->tid / 64] = 0;
-	world->threads.used = 0;
+	struct stopped_thread *kept = (struct stopped_thread *)world->threads.base;
+
+	arena_for_each(&world->threads, struct stopped_thread, thread) {
+		if (thread->state == STOPPED)
+			*kept++ = (struct stopped_thread){ .tid = thread->tid };
+		else
+			((uint64_t *)world->listed.base)[thread->tid / 64] &=
+				~(1UL << thread->tid % 64);
+	}
+	world->threads.used = (char *)kept - world->threads.base;
 	if (!world->stopping)
 		return;
 	PUBLISH(world->stopping, false);

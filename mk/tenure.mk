@@ -36,6 +36,65 @@ $(TN_SHARED): $(TN_OBJECTS)
 
 -include $(TN_OBJECTS:.o=.d)
 
+# Corpus programs: $(BUILD)/corpus/tenure/VARIANT/NAME, where each word of VARIANT is one of
+#   gcc, clang     the compiler; $(CC) if neither
+#   O0, O2         the optimisation
+#   shared, static link with libtenure.so, or with no shared library at all; else with libtenure.a
+#   stripped
+
+TN_CORPUS := $(patsubst corpus/tenure/%.c,%,$(wildcard corpus/tenure/*.c))
+TN_CORPUS_SUPPORT := corpus/tenure/support/planted.c
+tn_variant = $(filter $(1),$(subst -, ,$(notdir $(@D))))
+tn_corpus_cc = $(or $(call tn_variant,gcc clang),$(CC)) $(TN_USER_CFLAGS) -g \
+	$(addprefix -,$(call tn_variant,O0 O2 static)) $(if $(call tn_variant,stripped),-s) $(LDFLAGS)
+TN_LINK_SHARED = -L$(BUILD) -ltenure -Wl,-rpath,'$$ORIGIN/../../..'
+
+test-programs: $(TN_CORPUS:%=$(BUILD)/corpus/tenure/O2/%) $(BUILD)/corpus/tenure/O2/addon.so
+bench-programs: $(BUILD)/corpus/tenure/O2/mixed
+
+define tn_corpus_rule
+$$(BUILD)/corpus/tenure/$(1)/%: corpus/tenure/%.c $$(wildcard corpus/tenure/support/*) \
+		$$(TN_STATIC) $$(TN_SHARED)
+	$$(call say,CC,$$@)
+	$$(Q)mkdir -p $$(@D)
+	$$(Q)$$(tn_corpus_cc) -o $$@ $$< $$(TN_CORPUS_SUPPORT) \
+		$$(if $$(call tn_variant,shared),$$(TN_LINK_SHARED),$$(TN_STATIC))
+endef
+$(foreach variant,O2 gcc-O0 gcc-O2 clang-O0 clang-O2 O2-shared O2-static O2-shared-stripped \
+	O2-static-stripped,$(eval $(call tn_corpus_rule,$(variant))))
+
+$(BUILD)/corpus/tenure/O2/addon.so: corpus/tenure/support/addon.c
+	$(call say,CC,$@)
+	$(Q)mkdir -p $(@D)
+	$(Q)$(tn_corpus_cc) -shared -fPIC -o $@ $<
+
+demo: ## build, run a leaky C program on libtenure, dump it and print the report
+	$(Q)scripts/install-packages build
+	$(Q)$(MAKE) all $(BUILD)/corpus/tenure/O2/shop
+	$(Q)scripts/demo $(BUILD)/heapscope $(BUILD)/corpus/tenure/O2/shop $(BUILD)/demo.core
+
+# Tests: each tests/tenure/NAME.c is a cmocka program.
+
+TN_TESTS := $(patsubst tests/tenure/%.c,$(BUILD)/tests/tenure/%,$(wildcard tests/tenure/*.c))
+TN_TEST_SUPPORT := tests/tenure/support/check.c $(TN_CORPUS_SUPPORT)
+SOAK_SECONDS ?= 600
+
+TEST_SUITES += test-tenure
+test-programs: $(TN_TESTS)
+soak: soak-tenure
+
+test-tenure: $(TN_TESTS) ## run the runtime's tests
+	$(Q)set -e; for test in $^; do $$test; done
+
+soak-tenure: $(BUILD)/tests/tenure/model
+	$(Q)$< $(SOAK_SECONDS)
+
+$(BUILD)/tests/tenure/%: tests/tenure/%.c $(wildcard tests/tenure/support/*) $(TN_TEST_SUPPORT) \
+		$(TN_STATIC)
+	$(call say,CC,$@)
+	$(Q)mkdir -p $(@D)
+	$(Q)$(CC) $(TN_USER_CFLAGS) $(LDFLAGS) -o $@ $< $(TN_TEST_SUPPORT) $(TN_STATIC) -lcmocka
+
 # Benchmarks: each workload is built once for each collector.
 
 TN_WORKLOADS := $(patsubst tests/bench/tenure/%.c,%,$(wildcard tests/bench/tenure/*.c))

@@ -1,0 +1,256 @@
+/* Roots in threads that never told the runtime about themselves. */
+#include <fcntl.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "tests/tenure/support/check.h"
+
+static struct tn_handle *weak;
+static sem_t go_on, done;
+static bool intact;
+static int spinning;
+static __thread struct node *volatile own;
+
+static void wait_for(sem_t *semaphore)
+{
+	while (sem_wait(semaphore))
+		;
+}
+
+static void pause_for_collections(void)
+{
+	parked();
+	wait_for(&go_on);
+}
+
+static void report(const struct node *node)
+{
+	intact = node == tn_handle_get(weak) && node->value == 31;
+	sem_post(&done);
+}
+
+static void prepare_holder(void)
+{
+	sem_init(&go_on, 0, 0);
+	sem_init(&done, 0, 0);
+	intact = false;
+	spinning = true;
+	weak = hold_node(31, TN_WEAK);
+}
+
+static void assert_still_held(void)
+{
+	for (int i = 0; i < 6; i++)
+		assert_int_equal(tn_collect(i % 3), 0);
+	__atomic_store_n(&spinning, false, __ATOMIC_RELAXED);
+	sem_post(&go_on);
+	wait_for(&done);
+	assert_true(intact);
+}
+
+/* The thread takes the only strong pointer to a node, and allocates nothing. */
+static void assert_holds(void (*holder)(void))
+{
+	prepare_holder();
+	run_until_parked(holder);
+	assert_still_held();
+}
+
+static void hold_with_signals_blocked(void)
+{
+	const struct node *node = tn_handle_get(weak);
+	sigset_t all;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, NULL);
+	pause_for_collections();
+	report(node);
+}
+
+static void test_a_thread_that_blocks_every_signal(void **state)
+{
+	assert_holds(hold_with_signals_blocked);
+}
+
+static uintptr_t disguised;
+static int loaded;
+
+static void hold_in_vector_register(void)
+{
+	const struct node *node;
+
+	parked();
+	__asm__ volatile("mov %3, %0; not %0; movq %0, %%xmm7; xor %0, %0; movl $1, %1\n"
+			 "1: pause; cmpl $0, %2; jne 1b; movq %%xmm7, %0"
+			 : "=&r"(node), "=m"(loaded)
+			 : "m"(spinning), "m"(disguised)
+			 : "xmm7", "memory");
+	report(node);
+}
+
+static void test_a_pointer_only_in_a_vector_register(void **state)
+{
+	prepare_holder();
+	disguised = probe(weak).place;
+	run_until_parked(hold_in_vector_register);
+	while (!__atomic_load_n(&loaded, __ATOMIC_ACQUIRE))
+		usleep(100);
+	assert_still_held();
+}
+
+static void on_signal(int signal)
+{
+	pause_for_collections();
+}
+
+static void hold_below_a_signal_stack(void)
+{
+	struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_ONSTACK };
+	static char memory[1 << 17];
+	stack_t stack = { .ss_sp = memory, .ss_size = sizeof(memory) }, old;
+	const struct node *volatile node = tn_handle_get(weak);
+
+	sigaltstack(&stack, &old);
+	sigaction(SIGUSR1, &action, NULL);
+	raise(SIGUSR1);
+	sigaltstack(&old, NULL);
+	memset(memory, 0, sizeof(memory));
+	report(node);
+}
+
+static void test_a_thread_on_a_signal_stack(void **state)
+{
+	assert_holds(hold_below_a_signal_stack);
+}
+
+static struct node *volatile *first_threads_own;
+
+static void store_in_first_thread(void)
+{
+	*first_threads_own = tn_handle_get(weak);
+}
+
+static void collect_twice(void)
+{
+	tn_collect(0);
+	tn_collect(2);
+}
+
+static void test_thread_locals(void **state)
+{
+	first_threads_own = &own;
+	weak = hold_node(31, TN_WEAK);
+	run_and_forget(store_in_first_thread);
+	run_and_forget(collect_twice);
+	assert_int_equal(probe(weak).value, 31);
+	own = NULL;
+	run_and_forget(collect_twice);
+	assert_false(probe(weak).alive);
+}
+
+static void allocate_briefly(void)
+{
+	struct node *list = NULL;
+
+	for (long i = 0; i < 100; i++)
+		list = new_node(i, list);
+	for (long i = 99; i >= 0; i--, list = list->next)
+		if (list->value != i)
+			abort();
+}
+
+static void *start_threads(void *unused)
+{
+	for (int i = 0; i < 300; i++)
+		run_and_forget(allocate_briefly);
+	__atomic_fetch_sub(&spinning, 1, __ATOMIC_RELAXED);
+	return NULL;
+}
+
+static void test_threads_come_and_go_during_collections(void **state)
+{
+	pthread_t threads[3];
+
+	spinning = COUNT(threads);
+	for (size_t i = 0; i < COUNT(threads); i++)
+		assert_int_equal(pthread_create(&threads[i], NULL, start_threads, NULL), 0);
+	for (int i = 0; i < 300 && __atomic_load_n(&spinning, __ATOMIC_RELAXED); i++) {
+		assert_int_equal(tn_collect(i % 3), 0);
+		usleep(200);
+	}
+	for (size_t i = 0; i < COUNT(threads); i++)
+		pthread_join(threads[i], NULL);
+}
+
+static void test_an_ended_thread_gives_its_buffer_back(void **state)
+{
+	size_t before = tn_get_stats().heap_bytes;
+
+	for (int i = 0; i < 50; i++)
+		run_and_forget(allocate_briefly);
+	assert_int_equal(tn_get_stats().heap_bytes - before, 128 << 10);
+}
+
+static void test_setuid_still_reaches_every_thread(void **state)
+{
+	run_until_parked(park);
+	tn_collect(0);
+	assert_int_equal(setuid(getuid()), 0);
+	assert_int_equal(tn_collect(0), 0);
+}
+
+static void *outlive_first_thread(void *first)
+{
+	pthread_join((pthread_t)first, NULL);
+	allocate_briefly();
+	_exit(tn_collect(0) || tn_collect(2));
+}
+
+static bool end_first_thread(void)
+{
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, outlive_first_thread, (void *)pthread_self()))
+		return false;
+	pthread_exit(NULL);
+}
+
+static void test_the_first_thread_may_end(void **state)
+{
+	assert_in_child(end_first_thread);
+}
+
+static bool collect_without_descriptors(void)
+{
+	run_until_parked(park);
+	if (tn_collect(0) || setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 16, 16 }))
+		return false;
+	while (open("/dev/null", O_RDONLY) >= 0)
+		;
+	return !tn_collect(0) && !tn_collect(2);
+}
+
+static void test_running_out_of_file_descriptors(void **state)
+{
+	assert_in_child(collect_without_descriptors);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(test_thread_locals),
+		TEST(test_a_thread_that_blocks_every_signal),
+		TEST(test_a_pointer_only_in_a_vector_register),
+		TEST(test_a_thread_on_a_signal_stack),
+		TEST(test_threads_come_and_go_during_collections),
+		TEST(test_an_ended_thread_gives_its_buffer_back),
+		TEST(test_the_first_thread_may_end),
+		TEST(test_running_out_of_file_descriptors),
+		TEST(test_setuid_still_reaches_every_thread),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,146 @@
+/* The handle table: handles as roots, the intern pool and the finalizer queues. */
+#include "inspector/heap/object.h"
+#include "inspector/heap/stack_roots.h"
+#include "plugins/runtimes/tenure/tenure.h"
+
+#define SYSCALL_SIZE 2
+
+struct handle_class {
+	const char *name; /* NULL for a kind that holds nothing */
+	enum root_kind root;
+	u32 hold_flags;
+	bool has_site;
+};
+
+static const struct handle_class classes[] = {
+	[TND_STRONG] = { "strong handle", ROOT_HANDLE, 0, true },
+	[TND_WEAK] = { "weak handle", ROOT_HANDLE, HOLD_WEAK, true },
+	[TND_PINNED] = { "pinned handle", ROOT_HANDLE, HOLD_PINNED, true },
+	[TND_INTERNED] = { "intern pool", ROOT_RUNTIME },
+	[TND_WEAK_REFERENCE] = { "weak reference", ROOT_HANDLE, HOLD_WEAK },
+	[TND_READY] = { "finalizer queue", ROOT_FINALIZER },
+	[TND_FINALIZING] = { "running finalizer", ROOT_FINALIZER },
+};
+
+static struct cursor handle_table(struct heap *heap, u32 lacks)
+{
+	const struct tnd_descriptor *d = descriptor_of(heap);
+
+	return tenure_array(heap, d->handles, d->handle_count, sizeof(struct tnd_handle), lacks,
+			    "libtenure's table of handles");
+}
+
+static bool is_whole(const struct heap *heap, const struct cursor *table)
+{
+	return table->len / sizeof(struct tnd_handle) == descriptor_of(heap)->handle_count;
+}
+
+/* The program's handles are told apart by where they were made. */
+static u32 add_root(struct heap *heap, const struct handle_class *class, u64 site)
+{
+	struct place places[MAX_PLACES] = { 0 };
+	struct frame frame = { 0 };
+	struct strbuf name = { 0 };
+	u32 root;
+
+	strbuf_puts(&name, class->name);
+	if (site) {
+		regs_set(&frame.regs, R_IP, site, 0);
+		frame_places(heap->target, &frame, places);
+	}
+	if (places[0].function)
+		strbuf_printf(&name, " made in %s()", places[0].function);
+	if (places[0].file && places[0].line)
+		strbuf_printf(&name, " at %s:%u", basename(places[0].file), places[0].line);
+	root = heap_add_root(heap,
+			     &(struct root){ .name = strbuf_text(&name), .kind = class->root });
+	strbuf_free(&name);
+	return root;
+}
+
+void tenure_add_handle_roots(struct heap *heap)
+{
+	struct cursor table = handle_table(heap, LACKS_ROOTS);
+	struct hashmap roots = { 0 };
+	struct tnd_handle handle;
+
+	while (tenure_next(&table, &handle, sizeof(handle))) {
+		const struct handle_class *class;
+		u64 site, *root;
+
+		if (handle.kind >= ARRAY_SIZE(classes)) {
+			heap_lacks(heap, LACKS_ROOTS, "libtenure's table of handles is damaged");
+			continue;
+		}
+		class = &classes[handle.kind];
+		if (!class->name || !handle.object)
+			continue;
+		site = class->has_site ? handle.link : 0;
+		root = hashmap_slot(&roots, site << 8 | handle.kind);
+		if (!*root)
+			*root = 1 + add_root(heap, class, site);
+		heap_add_hold(heap, *root - 1, handle.object, 0, class->hold_flags);
+	}
+	hashmap_free(&roots);
+}
+
+bool tenure_list_interned(struct heap *heap, struct u64_vec *strings)
+{
+	struct cursor table = handle_table(heap, LACKS_ROOTS);
+	struct tnd_handle handle;
+
+	while (tenure_next(&table, &handle, sizeof(handle)))
+		if (handle.kind == TND_INTERNED)
+			vec_push(strings, handle.object);
+	return is_whole(heap, &table) && !heap->moving;
+}
+
+/* The instruction leaves its return address in rcx; a call to be restarted is stepped back over. */
+static bool in_system_call(const struct thread *thread)
+{
+	return thread->regs[R_CX] == thread->regs[R_IP] ||
+	       thread->regs[R_CX] == thread->regs[R_IP] + SYSCALL_SIZE;
+}
+
+static void describe_thread(struct heap *heap, struct finalizers *finalizers)
+{
+	const struct tnd_descriptor *d = descriptor_of(heap);
+	const struct thread *thread = tenure_thread(heap, d->finalizer_thread);
+	const struct stack *stack;
+
+	finalizers->tid = thread ? thread->tid : 0;
+	finalizers->blocked = finalizers->running ? UNKNOWN : NO;
+	/* During a collection every thread waits. */
+	if (!finalizers->running || !thread || !thread->has_regs || d->state != TND_RUNNING)
+		return;
+	finalizers->blocked = in_system_call(thread) ? YES : NO;
+	if (finalizers->blocked == NO)
+		return;
+	stack = heap_stack(heap, thread);
+	if (stack->frames.len)
+		finalizers->waiting_in = frame_function(heap->target, &stack->frames.items[0]);
+}
+
+bool tenure_list_finalizers(struct heap *heap, struct finalizers *finalizers)
+{
+	struct cursor table = handle_table(heap, LACKS_ROOTS);
+	struct tnd_handle handle;
+
+	if (!is_whole(heap, &table) || heap->moving)
+		return false;
+	while (tenure_next(&table, &handle, sizeof(handle))) {
+		struct object object;
+
+		if (handle.kind < TND_FINALIZABLE || !object_at(heap, handle.object, &object) ||
+		    (handle.kind != TND_FINALIZING && load64(object.data) & TND_SUPPRESSED))
+			continue;
+		if (handle.kind == TND_FINALIZABLE)
+			vec_push(&finalizers->registered, handle.object);
+		else if (handle.kind == TND_READY)
+			vec_push(&finalizers->pending, handle.object);
+		else if (handle.kind == TND_FINALIZING)
+			finalizers->running = type_name(heap, object.type);
+	}
+	describe_thread(heap, finalizers);
+	return true;
+}

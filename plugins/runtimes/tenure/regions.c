@@ -1,0 +1,79 @@
+/* Spaces, from the block table and the large object heap's bounds. */
+#include "inspector/heap/object.h"
+#include "plugins/runtimes/tenure/tenure.h"
+
+/* Neighbouring blocks of a space make one region, up to a size that still spreads over threads. */
+#define MAX_REGION (4 << 20)
+
+struct run {
+	u64 start, end;
+	u8 space;
+};
+
+static void add_run(struct heap *heap, const struct run *run)
+{
+	if (run->space != TND_UNUSED)
+		heap_add_region(heap, run->space - TND_EDEN, run->start, run->end, run->end, 0);
+}
+
+static void add_buffer(struct heap *heap, u64 address, u64 block_start, u64 block_end)
+{
+	struct tnd_buffer buffer;
+
+	if (!target_read(heap->target, address, &buffer, sizeof(buffer)))
+		heap_lacks(heap, LACKS_OBJECTS, "the dump lacks a thread's allocation buffer");
+	else if (buffer.cursor < buffer.end && buffer.cursor >= block_start &&
+		 buffer.end <= block_end)
+		heap_add_gap(heap, buffer.cursor, buffer.end);
+}
+
+static void add_blocks(struct heap *heap, const struct tnd_descriptor *d)
+{
+	struct cursor table = tenure_array(heap, d->blocks, d->block_count, d->block_stride,
+					   LACKS_OBJECTS, "libtenure's table of blocks");
+	struct run run = { d->heap_start, d->heap_start, TND_UNUSED };
+
+	for (size_t at = 0; at < table.len; at += d->block_stride) {
+		struct tnd_block block;
+
+		memcpy(&block, table.data + at, sizeof(block));
+		if (block.space > TND_OLD) {
+			heap_lacks(heap, LACKS_OBJECTS, "libtenure's table of blocks is damaged");
+			block.space = TND_UNUSED;
+		}
+		if (block.space != run.space || run.end - run.start >= MAX_REGION) {
+			add_run(heap, &run);
+			run = (struct run){ run.end, run.end, block.space };
+		}
+		if (block.space != TND_UNUSED && block.buffer)
+			add_buffer(heap, block.buffer, run.end, run.end + d->block_size);
+		run.end += d->block_size;
+	}
+	add_run(heap, &run);
+}
+
+int tenure_list_regions(struct heap *heap, struct error *err)
+{
+	const struct tnd_descriptor *d = descriptor_of(heap);
+	u32 large;
+
+	/* In the order of enum tnd_space. */
+	heap_add_space(heap, "eden", 0, 0);
+	heap_add_space(heap, "S0", 1, SPACE_AGED);
+	heap_add_space(heap, "S1", 1, SPACE_AGED);
+	heap_add_space(heap, "gen2", 2, 0);
+	large = heap_add_space(heap, "loh", 2, SPACE_LARGE);
+	add_blocks(heap, d);
+	if (d->large_end > d->large_start)
+		heap_add_region(heap, large, d->large_start, d->large_end, d->large_end, 0);
+	return 0;
+}
+
+int tenure_object_age(const struct heap *heap, const struct object *object)
+{
+	const struct tnd_descriptor *d = descriptor_of(heap);
+	u64 entry = d->blocks + (object->address - d->heap_start) / d->block_size * d->block_stride;
+	struct cursor age = target_dumped(heap->target, entry + offsetof(struct tnd_block, age), 1);
+
+	return age.len && age.data[0] <= TND_MAX_AGE ? age.data[0] : -1;
+}

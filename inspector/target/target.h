@@ -93,9 +93,10 @@ struct target {
 	bool was_live;
 	double pause_ms; /* how long a live process was stopped */
 
-	/* Made on first need, by unwind.c and debug_file.c. */
+	/* Made on first need, by unwind.c, debug_file.c and disasm.c. */
 	struct unwinder *unwinder;
 	struct debug_files *debug_files;
+	struct decoder *decoder;
 
 	struct warnings warnings;
 	struct arena arena;

@@ -1,0 +1,258 @@
+#include "inspector/heap/object.h"
+#include "inspector/heap/stack_scan.h"
+#include "inspector/target/location.h"
+
+/* How far a frame may have moved the stack pointer into the guard of a stack that overflowed. */
+#define MAX_OVERRUN MiB
+
+const struct stack *heap_stack(struct heap *heap, const struct thread *thread)
+{
+	unwind_set_runtime(heap->target, heap->ops->unwind, heap);
+	return thread_stack(heap->target, thread);
+}
+
+static void try_word(const struct variable_scan *scan, u64 slot, u64 word, struct hit_vec *hits)
+{
+	struct object object;
+	u64 target;
+
+	if (word < PAGE_BYTES)
+		return;
+	target = scan->resolve ? scan->resolve(scan->heap, word) : word;
+	if (target && object_containing(scan->heap, target, &object))
+		vec_push(hits, (struct hit){ slot, word, target });
+}
+
+/* Where the next segment after @address begins, or UINT64_MAX. */
+static u64 next_segment(const struct target *target, u64 address)
+{
+	size_t i = vec_upper_bound(&target->segments, start, address);
+
+	return i < target->segments.len ? target->segments.items[i].start : UINT64_MAX;
+}
+
+bool hits_in_range(const struct variable_scan *scan, u64 start, u64 end, struct hit_vec *hits)
+{
+	const struct target *target = scan->heap->target;
+	bool whole = true;
+
+	end = ALIGN_DOWN(end, sizeof(u64));
+	while (start < end && (start = ALIGN(start, sizeof(u64))) < end) {
+		struct cursor words = target_dumped(target, start, end - start);
+
+		if (words.len < sizeof(u64)) {
+			whole = false;
+			start = next_segment(target, start);
+		}
+		for (; cursor_left(&words) >= sizeof(u64); start += sizeof(u64))
+			try_word(scan, start, cursor_u64(&words), hits);
+	}
+	return whole;
+}
+
+static bool is_writable(const struct segment *segment)
+{
+	return segment && (segment->flags & SEGMENT_WRITE);
+}
+
+/* @address, or the start of the stack just above it if it lies in a guard, where nothing is stored. */
+static u64 skip_guard(const struct target *target, u64 address)
+{
+	for (u64 at = address; at - address < MAX_OVERRUN; at = next_segment(target, at))
+		if (is_writable(target_segment(target, at)))
+			return at;
+	return address;
+}
+
+void hits_in_stack(const struct variable_scan *scan, const struct thread *thread, u64 start,
+		   u64 end, struct hit_vec *hits)
+{
+	const struct target *target = scan->heap->target;
+	u64 sp = thread->regs[R_SP], first = skip_guard(target, start);
+
+	/* createdump begins with the page of the stack pointer, and so may leave out the red zone. */
+	if (sp - start <= RED_ZONE && target_dumped(target, start, 1).failed)
+		start = MAX(start, ALIGN_DOWN(sp, PAGE_BYTES));
+	/* Below a stack that did not overflow, a hole is a part that the dump lacks. */
+	if (first < end && target->crash.signal && target->crash.tid == thread->tid)
+		start = MAX(start, first);
+	if (!hits_in_range(scan, start, end, hits))
+		heap_lacks(scan->heap, LACKS_ROOTS, "the stack of thread %u is not all in the dump",
+			   thread->tid);
+}
+
+void hits_in_registers(const struct variable_scan *scan, const struct thread *thread,
+		       struct hit_vec *hits)
+{
+	if (!thread->has_regs) {
+		heap_lacks(scan->heap, LACKS_ROOTS, "the registers of thread %u are not in the dump",
+			   thread->tid);
+		return;
+	}
+	for (u32 reg = 0; reg < R_IP; reg++)
+		try_word(scan, reg, thread->regs[reg], hits);
+	for (u32 half = 0; half < ARRAY_SIZE(thread->xmm); half++)
+		try_word(scan, FIRST_XMM + half / 2, thread->xmm[half], hits);
+}
+
+void name_conservative(struct heap *heap, const struct frame *frame, struct strbuf *name)
+{
+	strbuf_printf(name, "stack of %s (conservative)",
+		      frame ? frame_function(heap->target, frame) : "a thread");
+}
+
+static u32 add_frame_root(struct heap *heap, const struct stack *stack, u32 number,
+			  frame_namer *name_frame)
+{
+	struct root root = { NULL, ROOT_STACK, ROOT_CONSERVATIVE, stack->thread->tid, number };
+	struct strbuf name = {};
+	u32 index;
+
+	name_frame(heap, number ? &stack->frames.items[number - 1] : NULL, &name);
+	root.name = strbuf_text(&name);
+	index = heap_add_root(heap, &root);
+	strbuf_free(&name);
+	return index;
+}
+
+/* A signal frame's cfa is on the interrupted stack, which may lie anywhere. */
+static bool frame_covers(const struct frame *frame, u64 slot)
+{
+	u64 start = frame_sp(frame), end = frame->cfa ?: UINT64_MAX;
+
+	if (frame->flags & FRAME_INTERRUPTED)
+		start -= MIN(start, RED_ZONE);
+	if (frame->flags & FRAME_SIGNAL)
+		end = MIN(end - MIN(end, RED_ZONE) - start, 16 * KiB) + start;
+	return start <= slot && slot < end;
+}
+
+/* 1 + the index of the frame that has @slot, or 0. The search begins at the last answer, @from. */
+static u32 frame_number(const struct stack *stack, u64 slot, u32 from)
+{
+	size_t len = stack->frames.len;
+
+	if (slot < PAGE_BYTES)
+		return !!len;
+	for (size_t i = from - !!from, tried = 0; tried < len; tried++, i = (i + 1) % len)
+		if (frame_covers(&stack->frames.items[i], slot))
+			return i + 1;
+	return 0;
+}
+
+void hold_by_frame(struct heap *heap, const struct stack *stack, const struct hit_vec *hits,
+		   u32 hold_flags, frame_namer *name_frame)
+{
+	u32 number = 0, root = UINT32_MAX;
+
+	vec_for_each(hit, hits) {
+		u32 previous = number;
+
+		if (hit->named)
+			continue;
+		number = frame_number(stack, hit->slot, number);
+		if (root == UINT32_MAX || number != previous)
+			root = add_frame_root(heap, stack, number, name_frame);
+		heap_add_hold(heap, root, hit->target, 0, HOLD_INTERIOR | hold_flags);
+	}
+}
+
+static void warn_conservative(struct heap *heap)
+{
+	target_warn(
+		heap->target,
+		"some stacks were scanned conservatively, so a root marked \"conservative\" may be a dead variable");
+}
+
+/* Add roots for @hits, and free them. */
+static void hold_conservatively(struct heap *heap, const struct thread *thread,
+				struct hit_vec *hits)
+{
+	if (hits->len) {
+		warn_conservative(heap);
+		hold_by_frame(heap, heap_stack(heap, thread), hits, 0, name_conservative);
+	}
+	vec_free(hits);
+}
+
+/* Where the memory around @sp stops being a stack. A cut in the dump does not end it. */
+static u64 stack_top(const struct target *target, u64 sp)
+{
+	const struct segment *segment = target_segment(target, skip_guard(target, sp));
+
+	if (!segment)
+		return sp + sizeof(u64);
+	if (segment != &vec_last(&target->segments) && segment[1].start == segment->end &&
+	    (segment[1].flags & SEGMENT_CUT) && is_writable(&segment[1]))
+		segment++;
+	return segment->end;
+}
+
+/* From the first frame on; a signal handler may run on a stack of its own. */
+static void hits_from_frame(const struct variable_scan *scan, const struct stack *stack, u32 first,
+			    u64 base, struct hit_vec *hits)
+{
+	u64 start = 0, end = 0;
+
+	for (size_t i = first; i < stack->frames.len; i++) {
+		const struct frame *frame = &stack->frames.items[i];
+		u64 sp = frame_sp(frame);
+
+		if (start <= sp && sp < end)
+			continue;
+		start = sp - (frame->flags & FRAME_INTERRUPTED ? MIN(sp, RED_ZONE) : 0);
+		end = stack_top(scan->heap->target, sp);
+		/* A dump with holes ends a segment before the stack does. */
+		if (sp < base && (base <= end || frame_sp(&vec_last(&stack->frames)) < end))
+			end = base;
+		hits_in_stack(scan, stack->thread, start, end, hits);
+	}
+}
+
+void scan_thread(struct heap *heap, const struct thread *thread, u64 base)
+{
+	struct variable_scan scan = { heap };
+	struct hit_vec hits = {};
+
+	hits_in_registers(&scan, thread, &hits);
+	hits_from_frame(&scan, heap_stack(heap, thread), 0, base, &hits);
+	hold_conservatively(heap, thread, &hits);
+}
+
+void scan_frame(struct heap *heap, const struct stack *stack, u32 index)
+{
+	const struct frame *frame = &stack->frames.items[index];
+	u64 below = frame->flags & FRAME_INTERRUPTED ? RED_ZONE : 0;
+	struct variable_scan scan = { heap };
+	struct hit_vec hits = {};
+
+	if (!index)
+		hits_in_registers(&scan, stack->thread, &hits);
+	for (u32 reg = 0; reg < R_IP; reg++)
+		if (regs_has(&frame->regs, reg))
+			try_word(&scan, reg, frame->regs.value[reg], &hits);
+	if (!frame->cfa || (frame->flags & FRAME_SIGNAL))
+		hits_in_stack(&scan, stack->thread, frame_sp(frame) - below,
+			      MIN(frame->cfa > frame_sp(frame) ? frame->cfa : UINT64_MAX,
+				  stack_top(heap->target, frame_sp(frame))),
+			      &hits);
+	else
+		hits_in_stack(&scan, stack->thread, frame_sp(frame) - below, frame->cfa, &hits);
+	if (hits.len) {
+		u32 root = add_frame_root(heap, stack, index + 1, name_conservative);
+
+		warn_conservative(heap);
+		vec_for_each(hit, &hits)
+			heap_add_hold(heap, root, hit->target, 0, HOLD_INTERIOR);
+	}
+	vec_free(&hits);
+}
+
+void scan_stack_range(struct heap *heap, const struct thread *thread, u64 start, u64 end)
+{
+	struct variable_scan scan = { heap };
+	struct hit_vec hits = {};
+
+	hits_in_stack(&scan, thread, start, end, &hits);
+	hold_conservatively(heap, thread, &hits);
+}

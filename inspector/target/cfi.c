@@ -1,0 +1,215 @@
+/*
+ * libdw parses the tables, and the stepping is ours: libdwfl's walker loses rbx, takes a failed
+ * read for the end of the stack, and follows rbp without saying so.
+ */
+#include "inspector/target/cfi.h"
+
+#include <dwarf.h>
+
+#include "inspector/target/debug_file.h"
+#include "inspector/target/location.h"
+
+#define MAX_EH_FRAME_BYTES (256 * MiB)
+
+struct expression {
+	const Dwarf_Op *ops;
+	size_t len; /* 0 if there is no rule */
+};
+
+struct cfi_rules {
+	struct expression cfa, regs[NR_REGS];
+	u64 bias;
+	bool signal;
+};
+
+/* The least that libdw takes for an ELF file with call-frame information; the tables follow. */
+struct eh_frame_headers {
+	Elf64_Ehdr file;
+	Elf64_Phdr index;
+};
+
+/* Where the loadable segment around @address ends. */
+static u64 load_end(const struct elf_image *image, u64 address)
+{
+	for (u32 i = 0; i < image->nr_headers; i++) {
+		const Elf64_Phdr *load = &image->headers[i];
+
+		if (load->p_type == PT_LOAD && address - image->bias - load->p_vaddr < load->p_filesz)
+			return image->bias + load->p_vaddr + load->p_filesz;
+	}
+	return address;
+}
+
+/* Append the @max bytes at @address to @out, or as many of them as the dump has without a hole. */
+static u64 copy_dumped(const struct target *target, u64 address, u64 max, u8 *out)
+{
+	u64 done = 0;
+
+	for (struct cursor piece; (piece = target_dumped(target, address + done, max - done)).len;
+	     done += piece.len)
+		memcpy(out + done, piece.data, piece.len);
+	return done;
+}
+
+static struct eh_frame_headers make_headers(u64 offset, const Elf64_Phdr *index)
+{
+	struct eh_frame_headers headers = {
+		.file = { .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
+				       EV_CURRENT },
+			  .e_type = ET_DYN,
+			  .e_machine = EM_X86_64,
+			  .e_version = EV_CURRENT,
+			  .e_phoff = offsetof(struct eh_frame_headers, index),
+			  .e_ehsize = sizeof(Elf64_Ehdr),
+			  .e_phentsize = sizeof(Elf64_Phdr),
+			  .e_phnum = 1 },
+		.index = *index,
+	};
+
+	headers.index.p_offset = offset;
+	return headers;
+}
+
+/* createdump and snapshots hold .eh_frame and its index, so that the file is not needed. */
+static Elf *wrap_dumped_eh_frame(struct debug_file *file)
+{
+	const Elf64_Phdr *header = debug_file_header(file, PT_GNU_EH_FRAME);
+	u64 index = header ? file->image.bias + header->p_vaddr : 0, table, low, high, size;
+	struct cursor bytes = target_dumped(file->target, index, 2 * sizeof(u32));
+	struct eh_frame_headers headers;
+	u8 *copy;
+
+	/* The version, and the encoding of the pointer to the table that every linker uses. */
+	if (!header || (u16)cursor_u32(&bytes) != (1 | (DW_EH_PE_pcrel | DW_EH_PE_sdata4) << 8))
+		return NULL;
+	table = index + sizeof(u32) + (s32)cursor_u32(&bytes);
+	low = ALIGN_DOWN(MIN(index, table), sizeof(u64));
+	high = table < index ? index + header->p_filesz : load_end(&file->image, table);
+	if (bytes.failed || high <= MAX(index, table) || header->p_filesz > high - index ||
+	    high - low > MAX_EH_FRAME_BYTES)
+		return NULL;
+	copy = file->dumped_eh_frame.copy = xcalloc(1, sizeof(headers) + high - low);
+	headers = make_headers(sizeof(headers) + index - low, header);
+	copy = mempcpy(copy, &headers, sizeof(headers));
+	if (copy_dumped(file->target, index, header->p_filesz, copy + (index - low)) <
+	    header->p_filesz)
+		return NULL;
+	/* The file ends where the dump's bytes do, so that no entry is read out of a hole. */
+	size = table - low + copy_dumped(file->target, table, high - table, copy + (table - low));
+	return elf_memory(file->dumped_eh_frame.copy, sizeof(headers) + size);
+}
+
+static Dwarf_CFI *eh_frame(struct debug_file *file)
+{
+	if (debug_file_needs(file, PART_EH_FRAME)) {
+		Elf *elf = debug_file_binary(file);
+
+		if (!elf)
+			elf = file->dumped_eh_frame.elf = wrap_dumped_eh_frame(file);
+		file->eh_frame = elf ? dwarf_getcfi_elf(elf) : NULL;
+	}
+	return file->eh_frame;
+}
+
+static Dwarf_CFI *debug_frame(struct debug_file *file)
+{
+	/* Opening DWARF unpacks all of it, so look first. */
+	if (!elf_section_named(debug_file_binary(file), ".debug_frame") &&
+	    !elf_section_named(debug_file_separate(file), ".debug_frame"))
+		return NULL;
+	return dwarf_getcfi(debug_file_dwarf(file));
+}
+
+static struct expression keep(struct target *target, const Dwarf_Op *ops, size_t len)
+{
+	return (struct expression){ len ? arena_copy(&target->arena, ops, len * sizeof(*ops)) : NULL,
+				    len };
+}
+
+static const struct cfi_rules *read_rules(struct debug_file *file, Dwarf_Frame *row)
+{
+	struct cfi_rules rules = { .bias = file->image.bias };
+	int return_column = dwarf_frame_info(row, NULL, NULL, &rules.signal);
+	Dwarf_Op room[3], *ops;
+	size_t len;
+
+	if (return_column < 0 || dwarf_frame_cfa(row, &ops, &len))
+		return NULL;
+	rules.cfa = keep(file->target, ops, len);
+	for (int reg = 0; reg < NR_REGS; reg++) {
+		if (dwarf_frame_register(row, reg == R_IP ? return_column : reg, room, &ops, &len))
+			return NULL;
+		rules.regs[reg] = keep(file->target, ops, len);
+	}
+	return arena_copy(&file->target->arena, &rules, sizeof(rules));
+}
+
+const struct cfi_rules *cfi_find(struct target *target, u64 address)
+{
+	struct debug_file *file = debug_file_at(target, address);
+	const struct cfi_rules *rules;
+	Dwarf_Frame *row;
+
+	if (!file)
+		return NULL;
+	address -= file->image.bias;
+	if (dwarf_cfi_addrframe(eh_frame(file), address, &row) &&
+	    dwarf_cfi_addrframe(debug_frame(file), address, &row)) {
+		debug_file_want(file);
+		return NULL;
+	}
+	rules = read_rules(file, row);
+	free(row);
+	return rules;
+}
+
+/* Set the caller's @reg by @rule. If that fails it is unknown, and the result says why. */
+static enum stack_end restore(const struct location_context *context, struct expression rule,
+			      enum reg reg, struct regs *caller)
+{
+	const struct regs *regs = context->regs;
+	struct location location;
+	const struct piece *piece = &location.pieces[0];
+
+	location_evaluate(context, rule.ops, rule.len, &location);
+	caller->known &= ~BIT(reg);
+	if (piece->kind == PIECE_MEMORY)
+		return regs_load(caller, context->target, reg, piece->where) ? STACK_COMPLETE
+									     : STACK_MEMORY_MISSING;
+	if (piece->kind == PIECE_VALUE)
+		regs_set(caller, reg, piece->where, 0);
+	else if (piece->kind == PIECE_REGISTER && piece->where < NR_REGS &&
+		 regs_has(regs, piece->where))
+		regs_set(caller, reg, regs->value[piece->where], regs->saved_at[piece->where]);
+	else
+		return location.memory_missing ? STACK_MEMORY_MISSING : STACK_BAD_UNWIND_INFO;
+	return STACK_COMPLETE;
+}
+
+enum stack_end cfi_step(struct target *target, const struct cfi_rules *rules, struct frame *frame,
+			struct frame *caller)
+{
+	struct location_context context = { target, &frame->regs, .bias = rules->bias };
+	enum stack_end end = STACK_COMPLETE;
+	struct location cfa;
+
+	if (rules->signal) {
+		frame->flags |= FRAME_SIGNAL;
+		caller->flags |= FRAME_INTERRUPTED;
+	}
+	location_evaluate(&context, rules->cfa.ops, rules->cfa.len, &cfa);
+	if (cfa.pieces[0].kind != PIECE_MEMORY && cfa.pieces[0].kind != PIECE_VALUE)
+		return cfa.memory_missing ? STACK_MEMORY_MISSING : STACK_BAD_UNWIND_INFO;
+	context.cfa = cfa.pieces[0].where;
+	regs_set(&caller->regs, R_SP, context.cfa, 0);
+	/* With no rule, a callee-saved register keeps its value, and the pc marks the last frame. */
+	for (int reg = 0; reg < NR_REGS && !end; reg++) {
+		if (rules->regs[reg].len)
+			end = restore(&context, rules->regs[reg], reg, &caller->regs);
+		if (reg != R_SP && reg != R_IP)
+			end = STACK_COMPLETE;
+	}
+	if (!end)
+		frame->cfa = context.cfa;
+	return end;
+}

@@ -1,0 +1,16 @@
+/* Call-frame information: how to get from a native frame to its caller. */
+#ifndef TARGET_CFI_H
+#define TARGET_CFI_H
+
+#include "inspector/target/unwind.h"
+
+struct cfi_rules;
+
+/* The rules for the instruction at @address, or NULL. They last as long as the target. */
+const struct cfi_rules *cfi_find(struct target *target, u64 address);
+
+/* As unwind_native(). It sets frame->cfa, and the flags that a signal frame calls for. */
+enum stack_end cfi_step(struct target *target, const struct cfi_rules *rules, struct frame *frame,
+			struct frame *caller);
+
+#endif

@@ -1,0 +1,265 @@
+#include "inspector/target/cfi.h"
+#include "inspector/target/unwinder.h"
+
+/* Only a step into an interrupted frame may go to another stack, and so lead round in a circle. */
+#define MAX_STACK_SWITCHES 64
+
+struct walker {
+	struct target *target;
+	const struct unwind_ops *ops;
+	struct walk walk;
+	struct stack *stack;
+	u64 floor;	     /* the stack pointer of the runtime's last frame */
+	bool asked;	     /* resume() has been asked in this run of native frames */
+	bool has_record;     /* and it answered */
+	struct frame record; /* with this */
+	u32 switches;
+};
+
+const char *reg_name(enum reg reg)
+{
+	static const char *const names[NR_REGS] = { "rax", "rdx", "rcx", "rbx", "rsi", "rdi",
+						    "rbp", "rsp", "r8",	 "r9",	"r10", "r11",
+						    "r12", "r13", "r14", "r15", "rip" };
+
+	return names[reg];
+}
+
+const char *stack_end_text(enum stack_end end)
+{
+	static const char *const texts[] = {
+		[STACK_NO_REGISTERS] = "its registers are not in the dump",
+		[STACK_NO_UNWIND_INFO] = "there is no unwind information for the last frame",
+		[STACK_BAD_UNWIND_INFO] = "the last frame's unwind information cannot be applied",
+		[STACK_MEMORY_MISSING] = "its memory is not in the dump",
+		[STACK_DAMAGED] = "it is damaged",
+		[STACK_TOO_DEEP] = "it has more than 1,048,576 frames",
+	};
+
+	return texts[end];
+}
+
+static void drop_stacks(struct target *target)
+{
+	struct unwinder *unwinder = target->unwinder;
+
+	for (size_t i = 0; unwinder->stacks && i < target->threads.len; i++)
+		vec_free(&unwinder->stacks[i].frames);
+	free(unwinder->stacks);
+	unwinder->stacks = NULL;
+}
+
+static void unwinder_destroy(void *data)
+{
+	struct target *target = data;
+
+	drop_stacks(target);
+	hashmap_free(&target->unwinder->rules);
+	hashmap_free(&target->unwinder->places);
+}
+
+struct unwinder *unwinder_get(struct target *target)
+{
+	if (!target->unwinder) {
+		target->unwinder = arena_alloc(&target->arena, sizeof(*target->unwinder));
+		target_on_destroy(target, unwinder_destroy, target);
+	}
+	return target->unwinder;
+}
+
+void unwind_set_runtime(struct target *target, const struct unwind_ops *ops, void *context)
+{
+	struct unwinder *unwinder = unwinder_get(target);
+
+	if (unwinder->ops == ops && (!ops || unwinder->context == context))
+		return;
+	drop_stacks(target);
+	unwinder->ops = ops;
+	unwinder->context = context;
+}
+
+static void start_caller(const struct frame *frame, struct frame *caller)
+{
+	*caller = (struct frame){ .regs = frame->regs };
+	caller->regs.known &= CALLEE_SAVED_REGS;
+}
+
+enum stack_end unwind_native(struct target *target, struct frame *frame, struct frame *caller)
+{
+	struct hashmap *cache = &unwinder_get(target)->rules;
+	u64 key = address_key(frame_site(frame)), *rules = hashmap_find(cache, key);
+
+	if (!rules) {
+		rules = hashmap_slot(cache, key);
+		*rules = (uintptr_t)cfi_find(target, key);
+	}
+	start_caller(frame, caller);
+	if (!*rules)
+		return STACK_NO_UNWIND_INFO;
+	return cfi_step(target, (const struct cfi_rules *)*rules, frame, caller);
+}
+
+/* Take the word at @slot for the return address, if it can be one. */
+static bool guess_return(struct target *target, struct frame *frame, u64 slot, struct frame *caller)
+{
+	if (!regs_load(&caller->regs, target, R_IP, slot) || !follows_call(target, frame_pc(caller)))
+		return false;
+	frame->cfa = slot + sizeof(u64);
+	regs_set(&caller->regs, R_SP, frame->cfa, 0);
+	caller->flags |= FRAME_GUESSED;
+	return true;
+}
+
+/* A stub pushes nothing, and neither does a call through a bad pointer. */
+static bool guess_leaf(struct target *target, struct frame *frame, struct frame *caller)
+{
+	start_caller(frame, caller);
+	return (frame->flags & FRAME_INTERRUPTED) &&
+	       guess_return(target, frame, frame_sp(frame), caller);
+}
+
+static bool guess_frame_pointer(struct target *target, struct frame *frame, struct frame *caller)
+{
+	u64 base = frame->regs.value[R_BP];
+
+	*caller = (struct frame){};
+	return regs_has(&frame->regs, R_BP) && base >= frame_sp(frame) &&
+	       target_segment(target, base) == target_segment(target, frame_sp(frame)) &&
+	       regs_load(&caller->regs, target, R_BP, base) &&
+	       guess_return(target, frame, base + sizeof(u64), caller);
+}
+
+static bool find_record(struct walker *w)
+{
+	if (!w->asked && w->ops && w->ops->resume) {
+		w->record = (struct frame){};
+		w->has_record = w->ops->resume(&w->walk, w->floor, &w->record) &&
+				frame_sp(&w->record) > w->floor;
+	}
+	w->asked = true;
+	return w->has_record;
+}
+
+static enum stack_end take_record(struct walker *w, struct frame *caller)
+{
+	*caller = w->record;
+	caller->flags |= FRAME_RESUMED;
+	w->floor = frame_sp(caller);
+	w->asked = w->has_record = false;
+	return STACK_COMPLETE;
+}
+
+static bool is_outermost(const struct frame *caller)
+{
+	return !regs_has(&caller->regs, R_IP) ||
+	       (!frame_pc(caller) && !(caller->flags & FRAME_INTERRUPTED));
+}
+
+static bool leads_outward(struct walker *w, const struct frame *frame, const struct frame *caller)
+{
+	if (is_outermost(caller) || frame_sp(caller) > frame_sp(frame))
+		return true;
+	/* In vfork() and longjmp() the return address is in a register for a moment. */
+	return ((caller->flags | frame->flags) & FRAME_INTERRUPTED) &&
+	       w->switches++ < MAX_STACK_SWITCHES;
+}
+
+/* A step on one stack, from below the runtime's record to above it. */
+static bool passes_record(const struct walker *w, const struct frame *frame,
+			  const struct frame *caller)
+{
+	u64 sp = frame_sp(&w->record);
+
+	return frame_sp(frame) <= sp && sp < frame_sp(caller) && !(frame->flags & FRAME_SIGNAL) &&
+	       target_segment(w->target, frame_sp(frame)) == target_segment(w->target, sp);
+}
+
+static enum stack_end step_native(struct walker *w, struct frame *frame, struct frame *caller)
+{
+	enum stack_end end = unwind_native(w->target, frame, caller);
+
+	if (end == STACK_NO_UNWIND_INFO &&
+	    (guess_leaf(w->target, frame, caller) ||
+	     (!find_record(w) && guess_frame_pointer(w->target, frame, caller))))
+		end = STACK_COMPLETE;
+	if (!end && !leads_outward(w, frame, caller))
+		end = STACK_DAMAGED;
+	if (find_record(w) && (end || is_outermost(caller) || passes_record(w, frame, caller))) {
+		frame->cfa = MAX(frame_sp(&w->record), frame_sp(frame));
+		return take_record(w, caller);
+	}
+	return end;
+}
+
+static enum stack_end step(struct walker *w, struct frame *frame, struct frame *caller)
+{
+	enum step_result result = STEP_NOT_MINE;
+
+	start_caller(frame, caller);
+	if (w->ops)
+		result = w->ops->step(&w->walk, frame, caller);
+	if (result == STEP_NOT_MINE)
+		return step_native(w, frame, caller);
+	frame->flags |= FRAME_RUNTIME;
+	w->floor = MAX(w->floor, frame_sp(frame));
+	w->asked = w->has_record = false;
+	if (result == STEP_OUTERMOST) {
+		caller->regs.known = 0;
+		frame->cfa = frame->cfa ?: frame_sp(frame);
+		return STACK_COMPLETE;
+	}
+	if (result == STEP_DONE && leads_outward(w, frame, caller)) {
+		frame->cfa = frame_sp(caller);
+		return STACK_COMPLETE;
+	}
+	if (find_record(w)) {
+		frame->cfa = frame_sp(&w->record);
+		return take_record(w, caller);
+	}
+	if (target_dumped(w->target, frame_sp(frame), 1).failed)
+		return STACK_MEMORY_MISSING;
+	return result == STEP_DONE ? STACK_DAMAGED : STACK_BAD_UNWIND_INFO;
+}
+
+static enum stack_end walk_frames(struct walker *w)
+{
+	const struct thread *thread = w->stack->thread;
+	struct frame next = { .regs.known = ALL_REGS, .flags = FRAME_INTERRUPTED };
+
+	memcpy(next.regs.value, thread->regs, sizeof(thread->regs));
+	if (!thread->has_regs) {
+		if (!find_record(w))
+			return STACK_NO_REGISTERS;
+		take_record(w, &next);
+	}
+	while (!is_outermost(&next)) {
+		enum stack_end end;
+
+		if (w->stack->frames.len == MAX_FRAMES) {
+			vec_last(&w->stack->frames).cfa = 0;
+			return STACK_TOO_DEEP;
+		}
+		vec_push(&w->stack->frames, next);
+		end = step(w, &vec_last(&w->stack->frames), &next);
+		if (end) {
+			vec_last(&w->stack->frames).cfa = 0;
+			return end;
+		}
+	}
+	return STACK_COMPLETE;
+}
+
+const struct stack *thread_stack(struct target *target, const struct thread *thread)
+{
+	struct unwinder *unwinder = unwinder_get(target);
+	struct walker w = { target, unwinder->ops, .walk.context = unwinder->context };
+
+	if (!unwinder->stacks)
+		unwinder->stacks = xcalloc(target->threads.len, sizeof(*unwinder->stacks));
+	w.walk.stack = w.stack = &unwinder->stacks[thread - target->threads.items];
+	if (!w.stack->thread) {
+		w.stack->thread = thread;
+		w.stack->end = walk_frames(&w);
+	}
+	return w.stack;
+}

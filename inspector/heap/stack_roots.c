@@ -11,11 +11,24 @@ const struct stack *heap_stack(struct heap *heap, const struct thread *thread)
 	return thread_stack(heap->target, thread);
 }
 
+static void try_narrow(const struct heap *heap, u64 slot, u32 half, struct hit_vec *hits)
+{
+	u64 target = heap->encoding.ref_base + ((u64)half << heap->encoding.ref_shift);
+	struct object object;
+
+	if (half && object_at(heap, target, &object))
+		vec_push(hits, (struct hit){ slot, half, target });
+}
+
 static void try_word(const struct variable_scan *scan, u64 slot, u64 word, struct hit_vec *hits)
 {
 	struct object object;
 	u64 target;
 
+	if (scan->heap->encoding.refs == REF_NARROW) {
+		try_narrow(scan->heap, slot, word, hits);
+		try_narrow(scan->heap, slot, word >> 32, hits);
+	}
 	if (word < PAGE_BYTES)
 		return;
 	target = scan->resolve ? scan->resolve(scan->heap, word) : word;
@@ -85,8 +98,8 @@ void hits_in_registers(const struct variable_scan *scan, const struct thread *th
 		       struct hit_vec *hits)
 {
 	if (!thread->has_regs) {
-		heap_lacks(scan->heap, LACKS_ROOTS, "the registers of thread %u are not in the dump",
-			   thread->tid);
+		heap_lacks(scan->heap, LACKS_ROOTS,
+			   "the registers of thread %u are not in the dump", thread->tid);
 		return;
 	}
 	for (u32 reg = 0; reg < R_IP; reg++)

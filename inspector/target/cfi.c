@@ -34,7 +34,8 @@ static u64 load_end(const struct elf_image *image, u64 address)
 	for (u32 i = 0; i < image->nr_headers; i++) {
 		const Elf64_Phdr *load = &image->headers[i];
 
-		if (load->p_type == PT_LOAD && address - image->bias - load->p_vaddr < load->p_filesz)
+		if (load->p_type == PT_LOAD &&
+		    address - image->bias - load->p_vaddr < load->p_filesz)
 			return image->bias + load->p_vaddr + load->p_filesz;
 	}
 	return address;
@@ -122,7 +123,8 @@ static Dwarf_CFI *debug_frame(struct debug_file *file)
 
 static struct expression keep(struct target *target, const Dwarf_Op *ops, size_t len)
 {
-	return (struct expression){ len ? arena_copy(&target->arena, ops, len * sizeof(*ops)) : NULL,
+	return (struct expression){ len ? arena_copy(&target->arena, ops, len * sizeof(*ops))
+					: NULL,
 				    len };
 }
 

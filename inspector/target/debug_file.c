@@ -165,8 +165,9 @@ Elf_Scn *elf_section_named(Elf *elf, const char *name)
 		return NULL;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
 		GElf_Shdr header;
-		const char *found =
-			gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+		const char *found = gelf_getshdr(section, &header)
+					    ? elf_strptr(elf, names, header.sh_name)
+					    : NULL;
 
 		if (found && !strcmp(found, name) && header.sh_type != SHT_NOBITS)
 			return section;
@@ -219,7 +220,8 @@ static void __printf(2, 3) try_file(const struct wanted *wanted, const char *fmt
 		*wanted->found = file;
 	} else {
 		if (file.elf)
-			target_warn(wanted->target, "the debug file '%s' is of another build", path);
+			target_warn(wanted->target, "the debug file '%s' is of another build",
+				    path);
 		elf_file_close(&file);
 	}
 	free(path);
@@ -301,9 +303,10 @@ static bool attach_shared(struct debug_file *file, Dwarf *dwarf)
 	if (file->shared.elf && !elf_section_named(file->shared.elf, ".gnu_debugaltlink"))
 		file->shared.dwarf = dwarf_begin_elf(file->shared.elf, DWARF_C_READ, NULL);
 	if (!file->shared.dwarf) {
-		target_warn(file->target,
-			    "the debug information of %s also needs '%s'; put a copy under --sysroot",
-			    file->name, link);
+		target_warn(
+			file->target,
+			"the debug information of %s also needs '%s'; put a copy under --sysroot",
+			file->name, link);
 		return false;
 	}
 	dwarf_setalt(dwarf, file->shared.dwarf);

@@ -96,9 +96,9 @@ static u64 linkage_slot(struct target *target, u64 address)
 	    (insn.kind == INSN_NOP && insn_decode(target, address + insn.size, &insn)))
 		return 0;
 	return insn.kind == INSN_JUMP && to->kind == OPERAND_MEMORY && to->reg == R_NONE &&
-			       to->index == R_NONE ?
-		       to->value :
-		       0;
+			       to->index == R_NONE
+		       ? to->value
+		       : 0;
 }
 
 const char *code_callee(struct target *target, u64 address)

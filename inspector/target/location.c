@@ -180,7 +180,8 @@ static void end_piece(struct machine *m, u64 size)
 
 	if (location->nr_pieces < MAX_PIECES)
 		location->pieces[location->nr_pieces++] =
-			(struct piece){ m->failed ? PIECE_ABSENT : m->kind, where, m->offset, size };
+			(struct piece){ m->failed ? PIECE_ABSENT : m->kind, where, m->offset,
+					size };
 	*m = (struct machine){ m->context, location, .kind = PIECE_MEMORY,
 			       .offset = m->offset + size };
 }

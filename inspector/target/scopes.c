@@ -24,7 +24,8 @@ static void add_ranges(struct range_vec *ranges, Dwarf_Die *die, struct unit *un
 	ptrdiff_t at = 0;
 
 	/* Code that the linker dropped is left at address 0. */
-	for (u32 i = 0; i < MAX_RANGES && (at = dwarf_ranges(die, at, &base, &start, &end)) > 0; i++)
+	for (u32 i = 0; i < MAX_RANGES && (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;
+	     i++)
 		if (start && start < end)
 			vec_push(ranges, (struct die_range){ start, end, *die, unit });
 }
@@ -60,8 +61,8 @@ static void index_functions(struct target *target, struct die_range *unit)
 	dwarf_getfuncs(&unit->die, add_function, &ranges, 0);
 	vec_sort(&ranges, compare_u64);
 	if (ranges.len)
-		kept->items =
-			arena_copy(&target->arena, ranges.items, ranges.len * sizeof(*ranges.items));
+		kept->items = arena_copy(&target->arena, ranges.items,
+					 ranges.len * sizeof(*ranges.items));
 	kept->len = ranges.len;
 	vec_free(&ranges);
 }
@@ -116,7 +117,8 @@ bool scopes_at(struct target *target, u64 address, struct scopes *scopes)
 const char *die_name(struct target *target, Dwarf_Die *die)
 {
 	Dwarf_Attribute attribute;
-	const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+	const char *name =
+		dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
 
 	/* Only the mangled name has the class and the namespace. */
 	if (name && starts_with(name, "_Z"))

@@ -34,8 +34,9 @@ u64 die_number(Dwarf_Die *die, u32 attribute);
 const char *die_file(Dwarf_Die *die, u32 attribute);
 
 /* Declares @child, each child of @parent in turn. */
-#define die_for_each_child(child, parent)                                     \
+#define die_for_each_child(child, parent)                                                \
 	for (Dwarf_Die child, *child##_at = dwarf_child(parent, &child) ? NULL : &child; \
-	     child##_at && child##_at->addr; child##_at = dwarf_siblingof(&child, &child) ? NULL : &child)
+	     child##_at && child##_at->addr;                                             \
+	     child##_at = dwarf_siblingof(&child, &child) ? NULL : &child)
 
 #endif

@@ -31,7 +31,8 @@ static struct symbol_table best_table(struct debug_file *file)
 		elf = debug_file_separate(file);
 	if (!elf)
 		debug_file_want(file);
-	return table_in(elf, elf_section_named(elf, ".symtab") ?: elf_section_named(elf, ".dynsym"));
+	return table_in(elf,
+			elf_section_named(elf, ".symtab") ?: elf_section_named(elf, ".dynsym"));
 }
 
 /* The name of symbol @index, which is "" if it has none; NULL past the end of the table. */
@@ -69,8 +70,8 @@ static void load_symbols(struct debug_file *file)
 		if (*name && raw.st_shndx != SHN_UNDEF && raw.st_shndx != SHN_ABS &&
 		    (code || (type == STT_OBJECT && raw.st_size)))
 			vec_push(&file->symbols,
-				 (struct symbol){ raw.st_value + file->image.bias, raw.st_size, name,
-						  rank(&raw, name), code });
+				 (struct symbol){ raw.st_value + file->image.bias, raw.st_size,
+						  name, rank(&raw, name), code });
 	}
 	vec_sort(&file->symbols, compare_symbols);
 }
@@ -108,7 +109,8 @@ static const char *find_relocation(Elf *elf, Elf_Scn *section, u64 offset)
 
 	for (int i = 0; data && gelf_getrela(data, i, &relocation); i++) {
 		if (relocation.r_offset == offset) {
-			struct symbol_table table = table_in(elf, elf_section_named(elf, ".dynsym"));
+			struct symbol_table table =
+				table_in(elf, elf_section_named(elf, ".dynsym"));
 			GElf_Sym symbol;
 
 			return table_get(&table, GELF_R_SYM(relocation.r_info), &symbol);
@@ -126,8 +128,8 @@ const char *symbol_imported_at(struct target *target, u64 slot)
 	if (!elf)
 		return NULL;
 	slot -= file->image.bias;
-	name = find_relocation(elf, elf_section_named(elf, ".rela.plt"), slot) ?:
-		       find_relocation(elf, elf_section_named(elf, ".rela.dyn"), slot);
+	name = find_relocation(elf, elf_section_named(elf, ".rela.plt"), slot)
+		       ?: find_relocation(elf, elf_section_named(elf, ".rela.dyn"), slot);
 	return name && *name ? symbol_demangle(target, name) : NULL;
 }
 

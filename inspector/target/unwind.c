@@ -102,7 +102,8 @@ enum stack_end unwind_native(struct target *target, struct frame *frame, struct 
 /* Take the word at @slot for the return address, if it can be one. */
 static bool guess_return(struct target *target, struct frame *frame, u64 slot, struct frame *caller)
 {
-	if (!regs_load(&caller->regs, target, R_IP, slot) || !follows_call(target, frame_pc(caller)))
+	if (!regs_load(&caller->regs, target, R_IP, slot) ||
+	    !follows_call(target, frame_pc(caller)))
 		return false;
 	frame->cfa = slot + sizeof(u64);
 	regs_set(&caller->regs, R_SP, frame->cfa, 0);

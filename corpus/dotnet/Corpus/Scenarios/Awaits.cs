@@ -1,0 +1,54 @@
+namespace Corpus.Stacks;
+
+/// <summary>Async methods that are suspended for good, at known awaits and holding known buffers.</summary>
+static class Awaits
+{
+    const int Queries = 300, Replies = 40, Workers = 25, Abandoned = 7, Finished = 50, Buffer = 10_000;
+
+    static readonly List<TaskCompletionSource> Pending = [];
+    static readonly SemaphoreSlim Closed = new(0);
+    static readonly List<Task> Done = [];
+
+    [Scenario("awaits")]
+    static object Run()
+    {
+        for (int i = 0; i < Queries + Replies; i++)
+            _ = Handle(stopInQuery: i < Queries);
+        _ = Batch();
+        for (int i = 0; i < Abandoned; i++)
+            _ = Forgotten();
+        for (int i = 0; i < Finished; i++)
+            Done.Add(Finish());
+        Task.WaitAll([.. Done]);
+        return new { Queries, Replies, Workers, Abandoned, Buffer };
+    }
+
+    static Task Never()
+    {
+        Pending.Add(new TaskCompletionSource());
+        return Pending[^1].Task;
+    }
+
+    static async Task Handle(bool stopInQuery)
+    {
+        var buffer = new byte[Buffer];
+        await Query<string>(stopInQuery);
+        await Never().ConfigureAwait(false);
+        GC.KeepAlive(buffer);
+    }
+
+    static async ValueTask<T> Query<T>(bool stop)
+    {
+        if (stop)
+            await Never();
+        return default;
+    }
+
+    static async Task Batch() => await Task.WhenAll(Enumerable.Range(0, Workers).Select(_ => Work()));
+
+    static async Task Work() => await Closed.WaitAsync();
+
+    static async Task Forgotten() => await new TaskCompletionSource().Task;
+
+    static async Task Finish() => await Task.Yield();
+}

@@ -4,22 +4,6 @@
  */
 #include "runtime/internal.h"
 
-#define SUMMARY_WORDS (BITMAP_WORDS / 64) /* of the bitmap, for a bit of block.remembered */
-
-static void set_shared_bit(uint64_t *word, size_t bit)
-{
-	if (!(__atomic_load_n(word, __ATOMIC_RELAXED) >> bit & 1))
-		__atomic_fetch_or(word, 1UL << bit, __ATOMIC_RELAXED);
-}
-
-void tn_remember(struct heap *heap, void **slot)
-{
-	size_t index = word_index(heap, slot);
-
-	set_shared_bit(&heap->remembered[index / 64], index % 64);
-	set_shared_bit(&block_of(heap, slot)->remembered, index / 64 / SUMMARY_WORDS % 64);
-}
-
 void tn_write_far_(void *slot, const void *value)
 {
 	struct heap *heap = tn_heap;
@@ -28,7 +12,7 @@ void tn_write_far_(void *slot, const void *value)
 		tn_die("TN_WRITE: %p is not an object; declare other pointers with TN_RAW", value);
 	tn_set_busy_(1);
 	if (in_heap(heap, slot) && !block_of(heap, slot)->young && block_of(heap, value)->young)
-		tn_remember(heap, slot);
+		remember(heap, slot, true);
 	PUBLISH(*(const void **)slot, value);
 	tn_set_busy_(0);
 }

@@ -30,6 +30,7 @@
 #define BLOCK_SIZE    ((size_t)1 << TN_BLOCK_SHIFT_)
 #define BLOCK_WORDS   (BLOCK_SIZE / WORD)
 #define BITMAP_WORDS  (BLOCK_WORDS / 64) /* of a bitmap, for one block */
+#define SUMMARY_WORDS (BITMAP_WORDS / 64) /* of a bitmap, for a bit of block.remembered */
 #define MIN_OBJECT    16
 #define MAX_OBJECT    (16 * KIB * MIB)
 #define LARGE_OBJECT  85000
@@ -241,6 +242,23 @@ static inline bool is_marked(const struct heap *heap, const void *object)
 	return test_bit(heap->marks, word_index(heap, object));
 }
 
+static always_inline void set_flag(uint64_t *word, size_t bit, bool shared)
+{
+	if (!shared)
+		*word |= 1UL << bit;
+	else if (!(__atomic_load_n(word, __ATOMIC_RELAXED) >> bit & 1))
+		__atomic_fetch_or(word, 1UL << bit, __ATOMIC_RELAXED);
+}
+
+/* @shared says that other threads are running. */
+static always_inline void remember(struct heap *heap, void **slot, bool shared)
+{
+	size_t index = word_index(heap, slot);
+
+	set_flag(&heap->remembered[index / 64], index % 64, shared);
+	set_flag(&block_of(heap, slot)->remembered, index / 64 / SUMMARY_WORDS % 64, shared);
+}
+
 static inline uintptr_t *header_of(const void *object)
 {
 	return (uintptr_t *)object;
@@ -371,7 +389,6 @@ const struct tn_method_table *tn_array_table(struct tn_type *element);
 bool tn_assignable(const struct tn_method_table *from, const struct tn_method_table *to);
 
 /* barrier.c */
-void tn_remember(struct heap *heap, void **slot);
 /* Empties the remembered set. If @out is not NULL, appends the slots there and returns the end. */
 void ***tn_take_remembered(struct heap *heap, void ***out);
 

@@ -11,6 +11,8 @@
 #define OLD	      0 /* indexes copier.to, as do ages */
 #define OLD_BIG	      (TND_MAX_AGE + 1)
 #define MIN_WASTE     (8 * MIB)
+#define INLINE_COPY 256
+#define MIN_SURVIVOR_SPACE (8 * MIB)
 #define LOOKAHEAD     8
 
 struct copier {
@@ -19,6 +21,7 @@ struct copier {
 	struct tn_buffer to[OLD_BIG + 1];
 	size_t copied[TND_MAX_AGE + 1];
 	enum tnd_space to_space;
+	size_t survivor_blocks_left;
 };
 
 /* What the inner loop keeps in registers. */
@@ -75,6 +78,15 @@ static void pin(struct tracer *tracer, void *object)
 	c->top = scan.top;
 }
 
+/* Once the survivor space is full, the rest is promoted early rather than copied again. */
+static void count_survivor_block(struct copier *c)
+{
+	if (--c->survivor_blocks_left)
+		return;
+	for_each_block(c->tracer.heap, block)
+		block->target = OLD;
+}
+
 /* Returns a buffer with room for @size, or NULL at the heap limit. */
 static __attribute__((noinline)) struct tn_buffer *refill(struct copier *c, unsigned int age,
 							  size_t size)
@@ -92,6 +104,8 @@ static __attribute__((noinline)) struct tn_buffer *refill(struct copier *c, unsi
 			block = tn_take_block(heap, age == OLD ? TND_OLD : c->to_space, age);
 		if (!block)
 			return NULL;
+		if (age != OLD)
+			count_survivor_block(c);
 	}
 	return to;
 }
@@ -100,6 +114,13 @@ static always_inline void copy_bytes(char *to, const char *from, size_t size)
 {
 	if (likely(size <= 2 * MIN_OBJECT)) {
 		memcpy(to, from, MIN_OBJECT);
+		memcpy(to + size - MIN_OBJECT, from + size - MIN_OBJECT, MIN_OBJECT);
+	} else if (size <= INLINE_COPY) {
+		for (size_t at = 0; at < size - MIN_OBJECT; at += MIN_OBJECT) {
+			memcpy(to + at, from + at, MIN_OBJECT);
+			/* Else the compiler makes a call of the loop. */
+			__asm__("" : "+r"(at));
+		}
 		memcpy(to + size - MIN_OBJECT, from + size - MIN_OBJECT, MIN_OBJECT);
 	} else {
 		memcpy(to, from, size);
@@ -111,9 +132,11 @@ static always_inline void *evacuate(struct copier *c, struct scan *scan, char *o
 {
 	const struct block *block = scan_block(scan, object);
 	const struct tn_method_table *table = table_of(object);
-	struct tn_buffer *to = &c->to[block->target];
+	unsigned int age = block->target;
+	struct tn_buffer *to = &c->to[age];
 	size_t size;
 	char *copy;
+	void ***pushed;
 
 	if (*header_of(object) & TND_FORWARDED)
 		return (void *)table;
@@ -121,7 +144,7 @@ static always_inline void *evacuate(struct copier *c, struct scan *scan, char *o
 		return object;
 	size = size_of(object, table);
 	if (unlikely(size > (size_t)(to->end - to->cursor))) {
-		to = refill(c, block->target, size);
+		to = refill(c, age, size);
 		if (!to) {
 			c->top = scan->top;
 			pin(&c->tracer, object);
@@ -131,9 +154,20 @@ static always_inline void *evacuate(struct copier *c, struct scan *scan, char *o
 	}
 	copy = to->cursor;
 	to->cursor += size;
-	c->copied[block->target] += size;
+	c->copied[age] += size;
 	copy_bytes(copy, object, size);
+	pushed = scan->top;
 	for_each_slot(copy, table, push_slot, scan);
+	/*
+	 * Follow the order of allocation, which the processor fetches ahead: children that were made
+	 * after their parent from the first on, and those made before it from the last.
+	 */
+	if (scan->top - pushed >= 2 && (char *)**pushed > object) {
+		void **first = *pushed;
+
+		*pushed = scan->top[-1];
+		scan->top[-1] = first;
+	}
 	*header_of(object) = (uintptr_t)copy | TND_FORWARDED;
 	return copy;
 }
@@ -149,7 +183,7 @@ static void drain(struct copier *c)
 
 		*slot = object;
 		if (unlikely(scan_block(&scan, object)->young > scan_block(&scan, slot)->young))
-			tn_remember(c->tracer.heap, slot);
+			remember(c->tracer.heap, slot, false);
 	}
 	c->top = bottom;
 }
@@ -282,6 +316,7 @@ void tn_minor(struct heap *heap, struct collection *collection)
 		.bottom = (void ***)heap->work.base,
 		.top = (void ***)heap->work.base,
 		.to_space = heap->survivor_space == TND_S0 ? TND_S1 : TND_S0,
+		.survivor_blocks_left = collection->requested ? SIZE_MAX : MAX(heap->stats.eden_budget / 4, MIN_SURVIVOR_SPACE) / BLOCK_SIZE,
 	};
 
 	PUBLISH(tn_descriptor.state, TND_MOVING);

@@ -349,6 +349,8 @@ static void play_round(unsigned int seed, size_t steps, struct tn_config config)
 	}
 	for (size_t i = 0; i < THREADS; i++)
 		pthread_join(threads[i], NULL);
+	/* Until then, what is in the ready queue holds on to what it reaches. */
+	tn_wait_for_finalizers();
 	tn_collect(2);
 	tn_wait_for_finalizers();
 	for (size_t i = 0; i < THREADS; i++)

@@ -2,7 +2,7 @@
 #include "runtime/collector.h"
 
 /* Zeroing runs just ahead of allocation, so that objects are born in the first-level cache. */
-#define ZERO_CHUNK (8 * KIB)
+#define ZERO_CHUNK (32 * KIB)
 /* A bigger object would pass over too many holes, and gets a whole block's room instead. */
 #define MAX_FOR_HOLES	  (2 * KIB)
 #define LAST_TRIES	  8

@@ -53,6 +53,14 @@ u64 *hashmap_slot(struct hashmap *map, u64 key)
 	return &slot->value;
 }
 
+struct hashmap_slot *hashmap_next(const struct hashmap *map, const struct hashmap_slot *after)
+{
+	for (size_t i = after ? after - map->slots + 1 : 0; i < map->cap; i++)
+		if (map->slots[i].inverse_key)
+			return &map->slots[i];
+	return NULL;
+}
+
 void hashmap_free(struct hashmap *map)
 {
 	free(map->slots);

@@ -26,6 +26,18 @@ u64 *hashmap_find(const struct hashmap *map, u64 key);
 /* The value of @key, added as 0 if it is new. The pointer lasts until the next addition. */
 u64 *hashmap_slot(struct hashmap *map, u64 key);
 
+/* Declares @slot, a pointer to each used slot in turn, in no order. */
+#define hashmap_for_each(slot, map)                                     \
+	for (struct hashmap_slot *slot = hashmap_next(map, NULL); slot; \
+	     slot = hashmap_next(map, slot))
+
+struct hashmap_slot *hashmap_next(const struct hashmap *map, const struct hashmap_slot *after);
+
+static inline u64 hashmap_key(const struct hashmap_slot *slot)
+{
+	return ~slot->inverse_key;
+}
+
 void hashmap_free(struct hashmap *map);
 
 #endif

@@ -109,7 +109,10 @@ size_t strbuf_add_clean(struct strbuf *buf, const char *text, bool printable)
 {
 	size_t characters = 0;
 
-	for (const u8 *p = (const u8 *)text; *p;) {
+	while (text[characters] >= ' ' && text[characters] <= '~')
+		characters++;
+	strbuf_add(buf, text, characters);
+	for (const u8 *p = (const u8 *)text + characters; *p;) {
 		size_t before = buf->len;
 		u32 c;
 		int len = decode_utf8(p, &c);
@@ -149,6 +152,32 @@ void strbuf_add_quoted(struct strbuf *buf, const char *word)
 	vec_push(buf, '\'');
 }
 
+/* Listings have millions of numbers, for which printf() would take most of the time. */
+static __always_inline struct number_text format_digits(u64 number, u32 base, const char *prefix)
+{
+	char digits[2 * sizeof(struct number_text)] = {}, *p = digits + sizeof(struct number_text);
+	struct number_text out;
+
+	do
+		*--p = "0123456789abcdef"[number % base];
+	while (number /= base);
+	p -= strlen(prefix);
+	for (size_t i = 0; prefix[i]; i++)
+		p[i] = prefix[i];
+	memcpy(out.text, p, sizeof(out.text));
+	return out;
+}
+
+struct number_text format_address(u64 address)
+{
+	return format_digits(address, 16, "0x");
+}
+
+struct number_text format_plain(u64 number)
+{
+	return format_digits(number, 10, "");
+}
+
 struct number_text format_bytes(u64 bytes)
 {
 	const char *unit = "KMGTPE";
@@ -157,23 +186,26 @@ struct number_text format_bytes(u64 bytes)
 
 	for (; value >= 1023.95; unit++)
 		value /= KiB;
-	if (bytes < KiB)
-		snprintf(out.text, sizeof(out.text), "%u B", (unsigned int)bytes);
-	else
+	if (bytes < KiB) {
+		out = format_plain(bytes);
+		memcpy(out.text + strlen(out.text), " B", sizeof(" B"));
+	} else {
 		snprintf(out.text, sizeof(out.text), "%.1f %ciB", value, *unit);
+	}
 	return out;
 }
 
 struct number_text format_count(u64 count)
 {
 	struct number_text out;
-	char digits[24], *p = out.text;
-	int len = snprintf(digits, sizeof(digits), "%" PRIu64, count);
+	struct number_text digits = format_plain(count);
+	int len = strlen(digits.text);
+	char *p = out.text;
 
 	for (int i = 0; i < len; i++) {
 		if (i && (len - i) % 3 == 0)
 			*p++ = ',';
-		*p++ = digits[i];
+		*p++ = digits.text[i];
 	}
 	*p = '\0';
 	return out;

@@ -38,8 +38,10 @@ struct number_text {
 	char text[32];
 };
 
-struct number_text format_bytes(u64 bytes); /* "1.5 GiB" */
-struct number_text format_count(u64 count); /* "1,048,576" */
+struct number_text format_address(u64 address); /* "0x7f3a" */
+struct number_text format_plain(u64 number);	/* "1048576" */
+struct number_text format_bytes(u64 bytes);	/* "1.5 GiB" */
+struct number_text format_count(u64 count);	/* "1,048,576" */
 
 /* These accept nothing but a whole number. A size may have a fraction and a binary unit: 1.5G, 16MiB. */
 bool parse_count(const char *text, u64 *count);

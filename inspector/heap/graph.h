@@ -45,6 +45,7 @@ struct graph {
 	u32 nr_nodes, first_object;
 	u32 tier_end[NR_TIERS]; /* the node after the last object of each tier */
 	u64 live_bytes;
+	bool partial;
 
 	/* By node. All but @parent hold only for objects. */
 	u32 *parent;
@@ -61,6 +62,8 @@ struct graph {
 
 /* Builds heap->graph. The live set comes with it, so call this first where both are needed. */
 int heap_graph(struct heap *heap, struct error *err);
+/* Builds only enough of it for the path to the object at @pos. The next call builds it anew. */
+int heap_graph_to(struct heap *heap, u64 pos, struct error *err);
 
 static inline bool node_is_object(const struct graph *graph, u32 node)
 {

@@ -165,7 +165,9 @@ struct heap {
 	/* The rest belongs to inspector/heap. */
 	struct arena arena;
 	pthread_mutex_t lock; /* recursive; guards the types and the arena in parallel loops */
-	u32 stages;
+	u32 stages, failed_stages;
+	struct error failure; /* of the last stage that failed */
+	int failure_code;
 	u32 type_depth;
 	struct type_table *type_table;
 	struct hashmap non_types;
@@ -174,7 +176,7 @@ struct heap {
 	struct graph *graph;
 	struct dominators *dominators;
 	struct path_groups *path_groups;
-	struct referrer_index *referrer_index;
+	u64 *referrer_index;
 };
 
 /* Find the runtime in @target. -ENOENT means that there is none. */
@@ -187,6 +189,12 @@ int heap_walk(struct heap *heap, struct error *err);
 /* From here on, -EINPROGRESS means that objects were moving, so that there is no true answer. */
 int heap_roots(struct heap *heap, struct error *err);
 int heap_mark(struct heap *heap, struct error *err);
+
+/* Whether the dump lists objects rather than holding their memory, so that offsets are its own. */
+static inline bool heap_has_records(const struct heap *heap)
+{
+	return heap->encoding.refs == REF_RECORD64 || heap->encoding.refs == REF_RECORD32;
+}
 
 /* Whether an object that no root reaches is surely garbage. Ask after heap_mark(). */
 static inline bool heap_knows_garbage(const struct heap *heap)

@@ -60,7 +60,8 @@ void object_ref_name(struct heap *heap, const struct object *object, u64 target,
 /* Goes through objects by rising address. */
 struct object_iter {
 	const struct heap *heap;
-	u64 word, end_word;
+	u64 word; /* of the map */
+	u64 end;  /* a position */
 	u32 bits;
 	u8 filter;
 };
@@ -75,9 +76,11 @@ enum object_filter {
 u64 heap_nr_slices(const struct heap *heap);
 struct object_iter objects_in_slices(const struct heap *heap, u64 first, u64 end,
 				     enum object_filter filter);
-/* The objects that start within @region. */
-struct object_iter objects_in_region(const struct heap *heap, const struct region *region,
-				     enum object_filter filter);
+/* The objects that start between two addresses. */
+struct object_iter objects_in_range(const struct heap *heap, u64 start, u64 end,
+				    enum object_filter filter);
+#define objects_in_region(heap, region, filter) \
+	objects_in_range(heap, (region)->start, (region)->end, filter)
 bool object_next(struct object_iter *iter, struct object *object);
 
 /* @object is the caller's struct object; @iter is an expression such as objects_in_region(...). */

@@ -9,6 +9,7 @@ struct path_step {
 	u32 node;	   /* the first that it stands for */
 	const char *field; /* through which it holds the next; NULL at the end */
 	u32 repeat;	   /* how many objects it stands for */
+	bool mixed; /* the middle of a path too long and irregular to show: objects of any type */
 };
 
 struct path {

@@ -70,6 +70,7 @@ struct type {
 	struct type *parent;
 	struct field element; /* kind and type of an array's elements */
 	u32 value_offset;     /* subtract from a field's offset where this type is stored inline */
+	u32 inherited_offset; /* add to the offsets of the parent's fields, where they do not come first */
 	VEC(struct field) fields; /* inherited ones too, by offset */
 
 	/* Set by heap_walk(). */

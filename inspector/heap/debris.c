@@ -1,0 +1,106 @@
+/*
+ * Dead objects whose types are gone derail the walk, which may then miss live objects or invent
+ * ones that overlap them. References from live objects are sure, so following them from the roots
+ * puts that right.
+ */
+#include "inspector/heap/scan.h"
+
+struct rescue {
+	struct heap *heap;
+	struct u64_vec pending; /* positions */
+};
+
+static void forget(struct heap_map *map, u64 pos)
+{
+	if (!map_marked(map, pos))
+		map->words[pos / 32].starts &= ~pos_bit(pos);
+}
+
+/* Make what lies at @address an object, in place of any that the walk put across it. */
+static bool adopt(struct heap *heap, u64 address, u64 pos)
+{
+	const struct region *region = heap_region_at(heap, address);
+	const struct extent *extent = map_extent_of_pos(heap->map, pos);
+	const u8 *data = map_data(heap, pos);
+	struct object other;
+	struct type *type;
+	u64 room, size;
+
+	if (!region || !(region->flags & REGION_DEBRIS) || address >= region->end)
+		return false;
+	room = MIN(region->end, extent->start + extent->size) - address;
+	type = room >= heap->encoding.key_offset + 8
+		       ? heap_type(heap, header_key(&heap->encoding, data))
+		       : NULL;
+	size = type && !(type->flags & TYPE_FREE) ? checked_size(heap, type, data, room) : 0;
+	if (!size || size > room)
+		return false;
+	if (object_containing(heap, address, &other)) {
+		if (map_marked(heap->map, other.pos))
+			return false;
+		forget(heap->map, other.pos);
+	}
+	for (u64 i = 1; i < size >> GRANULE_SHIFT; i++)
+		forget(heap->map, pos + i);
+	heap->map->words[pos / 32].starts |= pos_bit(pos);
+	return true;
+}
+
+static void reach(void *context, u64 address, u64 offset)
+{
+	struct rescue *rescue = context;
+	struct heap_map *map = rescue->heap->map;
+	u64 pos = map_pos(map, address);
+
+	if (pos == NO_POS || map_marked(map, pos) ||
+	    !(map_starts(map, pos) || adopt(rescue->heap, address, pos)))
+		return;
+	map->words[pos / 32].marks |= pos_bit(pos);
+	vec_push(&rescue->pending, pos);
+}
+
+static void follow(struct rescue *rescue)
+{
+	const struct heap_map *map = rescue->heap->map;
+
+	while (rescue->pending.len) {
+		struct object object;
+		size_t i;
+
+		object_load(rescue->heap, rescue->pending.items[--rescue->pending.len], &object);
+		object_for_each_ref(rescue->heap, &object, reach, rescue);
+		i = vec_upper_bound(&map->given_edges, from, object.address);
+		for (; i && map->given_edges.items[i - 1].from == object.address; i--)
+			reach(rescue, map->given_edges.items[i - 1].to, NO_SLOT);
+	}
+}
+
+int heap_rescue(struct heap *heap, struct error *err)
+{
+	struct rescue rescue = { .heap = heap };
+	struct heap_map *map = heap->map;
+	int ret = heap_list_roots(heap, err);
+
+	if (ret)
+		return ret;
+	vec_sort(&map->given_edges, compare_u64);
+	for (enum root_tier tier = 0; tier < NR_TIERS; tier++) {
+		vec_for_each(hold, &map->given_holds) {
+			bool sure = tier != TIER_GUESSED && !(hold->flags & HOLD_INTERIOR);
+
+			if (root_tier(&heap->roots.items[hold->root]) == tier &&
+			    !(hold->flags & HOLD_WEAK) &&
+			    (sure || map_starts(map, map_pos(map, hold->target))))
+				reach(&rescue, hold->target, NO_SLOT);
+		}
+		follow(&rescue);
+	}
+	vec_free(&rescue.pending);
+	for (u64 i = 0; i < map->nr_positions / 32; i++)
+		map->words[i].marks = 0;
+	heap_recount(heap);
+	target_warn(
+		heap->target,
+		"dead objects of types that were unloaded cannot be read; they are counted as free space");
+	return 0;
+}

@@ -1,0 +1,105 @@
+/* References outside the hot path: hidden edges, claimed slots, and their names. */
+#include "inspector/heap/scan.h"
+
+struct relay {
+	const struct heap *heap;
+	u64 address;
+	bool has_claims;
+	slot_visitor *visit;
+	void *context;
+};
+
+static bool is_claimed(const struct heap *heap, u64 slot)
+{
+	const struct u64_vec *slots = &heap->claimed_slots;
+
+	return slots->len && bsearch(&slot, slots->items, slots->len, sizeof(slot), compare_u64);
+}
+
+static void relay_slot(void *context, u64 target, u64 offset, u32 slot)
+{
+	const struct relay *relay = context;
+
+	if (!relay->has_claims || offset == NO_SLOT ||
+	    !is_claimed(relay->heap, relay->address + offset))
+		relay->visit(relay->context, target, offset, slot);
+}
+
+static void relay_custom(void *context, u64 target, u64 offset)
+{
+	if (target)
+		relay_slot(context, target, offset, SLOT_OTHER);
+}
+
+/* The hidden edges from the object at @pos are the @count from the one returned. */
+static const struct hidden_edge *hidden_edges_from(const struct heap *heap, u64 pos, size_t *count)
+{
+	const u64 *hidden = hashmap_find(&heap->map->hidden, pos);
+	size_t first = hidden ? *hidden & ~HIDDEN_CLAIMED : 0;
+
+	*count = first ? vec_upper_bound(&heap->hidden_edges, from, pos) - (first - 1) : 0;
+	return first ? &heap->hidden_edges.items[first - 1] : NULL;
+}
+
+static u64 address_of(const struct heap *heap, u64 pos)
+{
+	const struct extent *extent = map_extent_of_pos(heap->map, pos);
+
+	return extent->start + ((pos - extent->pos) << heap->map->shift);
+}
+
+void scan_rare(const struct heap *heap, const struct object *object, slot_visitor *visit,
+	       void *context)
+{
+	const u64 *hidden = hashmap_find(&heap->map->hidden, object->pos);
+	struct relay relay = { heap, object->address, hidden && (*hidden & HIDDEN_CLAIMED), visit,
+			       context };
+	const struct hidden_edge *edges;
+	size_t count;
+
+	scan_layout(heap, object, relay_slot, &relay);
+	if (object->type->flags & TYPE_CUSTOM_REFS)
+		heap->ops->object_refs(heap, object, relay_custom, &relay);
+	edges = hidden_edges_from(heap, object->pos, &count);
+	for (size_t i = 0; i < count; i++)
+		visit(context, address_of(heap, edges[i].to), NO_SLOT, SLOT_OTHER);
+}
+
+struct plain_visitor {
+	ref_visitor *visit;
+	void *context;
+};
+
+static __always_inline void visit_plainly(void *context, u64 target, u64 offset, u32 slot)
+{
+	const struct plain_visitor *plain = context;
+
+	plain->visit(plain->context, target, offset);
+}
+
+void object_for_each_ref(const struct heap *heap, const struct object *object, ref_visitor *visit,
+			 void *context)
+{
+	scan_object(heap, object, visit_plainly, &(struct plain_visitor){ visit, context });
+}
+
+void object_ref_name(struct heap *heap, const struct object *object, u64 target, u64 offset,
+		     bool with_index, struct strbuf *out)
+{
+	const struct hidden_edge *edges;
+	size_t count;
+
+	if (offset != NO_SLOT) {
+		type_slot_name(heap, object->type, offset, with_index, out);
+		return;
+	}
+	edges = hidden_edges_from(heap, object->pos, &count);
+	for (size_t i = 0; i < count; i++) {
+		if (address_of(heap, edges[i].to) == target) {
+			strbuf_puts(out, edges[i].label);
+			return;
+		}
+	}
+	strbuf_puts(out, target == object->type->keeps ? "(its type's loader)"
+						       : "(held by the runtime)");
+}

@@ -1,0 +1,374 @@
+/*
+ * The one traversal of the heap: breadth first, from the roots, tier by tier. It finds the live set
+ * and, if asked, records the graph.
+ *
+ * The queue is worked off in batches. Gathering a batch's references means cache misses all over the
+ * heap, and runs in parallel. Committing them touches only map words that the gathering prefetched,
+ * and runs in the order of the batches. So the result is that of a serial search.
+ */
+#include <sched.h>
+
+#include "inspector/base/bigmem.h"
+#include "inspector/base/progress.h"
+#include "inspector/heap/scan.h"
+
+#define BATCH_NODES 1024
+#define MAX_FOUND   8192
+/* A shorter queue is not worth waking threads for. */
+#define LEAST_PARALLEL_NODES (8 * BATCH_NODES)
+#define MAX_ROUND_NODES	     (1u << 22)
+#define PREFETCH_NODES	     24
+#define SPINS_BEFORE_YIELD   2000
+
+enum depth {
+	MARKS_ONLY,
+	WITH_TREE,
+	WITH_ALL_EDGES,
+};
+
+struct tracer {
+	struct heap *heap;
+	struct graph *graph;
+	enum depth depth;
+	u64 goal;      /* a position at which to stop, or NO_POS */
+	u32 last_node; /* that is worked off once the goal is reached */
+	u64 max_cross;
+	u64 dangling;
+	struct error *err;
+	int ret;
+	/* The first node of the batch that may commit. */
+	u32 turn __attribute__((aligned(64)));
+};
+
+struct found {
+	u64 pos;
+	u32 from, slot;
+};
+
+struct gatherer {
+	struct tracer *tracer;
+	const struct heap_map *map;
+	u32 batch; /* its first node */
+	u32 from;
+	u64 dangling;
+	struct found *next;
+	struct found found[MAX_FOUND];
+};
+
+static bool reserve_cross(struct tracer *t, u64 extra)
+{
+	struct graph *graph = t->graph;
+	u64 room = graph->nr_cross + graph->nr_cross / 4 + extra;
+	void *grown;
+
+	if (graph->nr_cross + extra <= t->max_cross)
+		return true;
+	room = MAX(room, t->heap->nr_objects / 4);
+	grown = t->ret ? NULL : big_grow(graph->cross, room, sizeof(*graph->cross), t->err);
+	if (grown)
+		graph->cross = grown;
+	if (grown && graph->pos.high) {
+		grown = big_grow(graph->cross_high, room, sizeof(*graph->cross_high), t->err);
+		if (grown)
+			graph->cross_high = grown;
+	}
+	if (grown)
+		t->max_cross = room;
+	else
+		t->ret = -ENOMEM;
+	return grown;
+}
+
+/* Whether a target is new cannot be predicted, so both lists are written and only one advances. */
+static __always_inline void commit_as(struct gatherer *g, enum depth depth)
+{
+	struct graph graph = *g->tracer->graph;
+	struct map_word *words = g->map->words;
+
+	for (const struct found *f = g->found, *end = g->next; f < end; f++) {
+		struct found found = *f;
+		struct map_word *word = &words[found.pos / 32];
+		u32 bit = pos_bit(found.pos);
+		bool seen = word->marks & bit;
+
+		if (unlikely(!(word->starts & bit))) {
+			g->dangling++;
+			continue;
+		}
+		word->marks |= bit;
+		wide_set(&graph.pos, graph.nr_nodes, found.pos);
+		if (depth >= WITH_TREE) {
+			graph.parent[graph.nr_nodes] = found.from;
+			graph.slot[graph.nr_nodes] = MIN(found.slot, SLOT_OTHER);
+		}
+		if (depth == WITH_ALL_EDGES) {
+			graph.cross[graph.nr_cross] = (struct cross_edge){ found.from, found.pos };
+			if (unlikely(graph.cross_high))
+				graph.cross_high[graph.nr_cross] = found.pos >> 32;
+			graph.nr_cross += seen;
+		}
+		graph.nr_nodes += !seen;
+	}
+	g->tracer->graph->nr_nodes = graph.nr_nodes;
+	g->tracer->graph->nr_cross = graph.nr_cross;
+}
+
+static void commit(struct gatherer *g)
+{
+	struct tracer *t = g->tracer;
+
+	for (u32 spins = 0; __atomic_load_n(&t->turn, __ATOMIC_ACQUIRE) != g->batch; spins++) {
+		if (spins < SPINS_BEFORE_YIELD)
+			__builtin_ia32_pause();
+		else
+			sched_yield();
+	}
+	if (t->depth == MARKS_ONLY)
+		commit_as(g, MARKS_ONLY);
+	else if (t->depth == WITH_TREE)
+		commit_as(g, WITH_TREE);
+	else if (reserve_cross(t, g->next - g->found + 1))
+		commit_as(g, WITH_ALL_EDGES);
+	g->next = g->found;
+}
+
+static __always_inline void note(struct gatherer *g, u64 pos, u32 slot)
+{
+	__builtin_prefetch(&g->map->words[pos / 32], 1, 2);
+	*g->next++ = (struct found){ pos, g->from, slot };
+	if (unlikely(g->next == g->found + MAX_FOUND))
+		commit(g);
+}
+
+static __always_inline void gather_ref(void *context, u64 target, u64 offset, u32 slot)
+{
+	struct gatherer *g = context;
+	u64 pos = map_pos(g->map, target);
+
+	if (likely(pos != NO_POS))
+		note(g, pos, slot);
+	else
+		g->dangling++;
+}
+
+static __always_inline void prefetch_node(const struct heap *heap, const struct wide_array *queue,
+					  u32 node)
+{
+	const u8 *data = map_data(heap, wide_get(queue, node));
+
+	__builtin_prefetch(data);
+	__builtin_prefetch(data + 40);
+}
+
+static void run_batch(struct gatherer *g, u32 first, u32 end)
+{
+	struct tracer *t = g->tracer;
+	const struct heap *heap = t->heap;
+	const struct wide_array queue = t->graph->pos;
+	u16 *type_low = t->graph->type_low, *type_high = t->graph->type_high,
+	    *size = t->graph->size;
+	u64 bytes = 0;
+
+	g->batch = first;
+	for (u32 node = first + 1; node < end && node < first + PREFETCH_NODES; node++)
+		prefetch_node(heap, &queue, node);
+	for (u32 node = first; node < end; node++) {
+		struct object object;
+
+		if (end - node > PREFETCH_NODES)
+			prefetch_node(heap, &queue, node + PREFETCH_NODES);
+		map_load(heap, wide_get(&queue, node), &object);
+		bytes += object.size;
+		if (size) {
+			size[node] = MIN(object.size / 8, SIZE_LARGE);
+			type_low[node] = object.type->id;
+			if (unlikely(type_high))
+				type_high[node] = object.type->id >> 16;
+		}
+		g->from = node;
+		scan_object(heap, &object, gather_ref, g);
+	}
+	commit(g);
+	t->graph->live_bytes += bytes;
+	t->dangling += g->dangling;
+	g->dangling = 0;
+	__atomic_store_n(&t->turn, end, __ATOMIC_RELEASE);
+}
+
+static struct gatherer *gatherer_create(struct tracer *t)
+{
+	struct gatherer *g = xrealloc(NULL, 1, sizeof(*g));
+
+	g->tracer = t;
+	g->map = t->heap->map;
+	g->next = g->found;
+	g->dangling = 0;
+	return g;
+}
+
+static void run_round(struct tracer *t, u32 first, u32 end)
+{
+	u64 next = first;
+
+#pragma omp parallel
+	{
+		struct gatherer *g = gatherer_create(t);
+		u64 batch;
+
+		while ((batch = __atomic_fetch_add(&next, BATCH_NODES, __ATOMIC_RELAXED)) < end)
+			run_batch(g, batch, MIN(batch + BATCH_NODES, end));
+		free(g);
+	}
+}
+
+static void start_tier(struct gatherer *g, enum root_tier tier)
+{
+	const struct heap *heap = g->tracer->heap;
+
+	g->batch = g->tracer->turn;
+	vec_for_each(hold, &heap->holds) {
+		if (root_tier(&heap->roots.items[hold->root]) == tier &&
+		    !(hold->flags & HOLD_WEAK)) {
+			g->from = hold->root + 1;
+			note(g, hold->pos, SLOT_OTHER);
+		}
+	}
+	commit(g);
+}
+
+/* The goal's node has its type and size once all that was queued with it has been worked off. */
+static bool is_done(struct tracer *t)
+{
+	if (t->goal != NO_POS && t->last_node == NO_NODE && map_marked(t->heap->map, t->goal))
+		t->last_node = t->graph->nr_nodes - 1;
+	return t->ret || t->turn > t->last_node;
+}
+
+static void drain(struct gatherer *g, struct progress *progress)
+{
+	struct tracer *t = g->tracer;
+	u32 reported = t->turn;
+
+	while (t->turn < t->graph->nr_nodes && !is_done(t)) {
+		u32 waiting = t->graph->nr_nodes - t->turn;
+
+		if (waiting >= LEAST_PARALLEL_NODES)
+			run_round(t, t->turn, t->turn + MIN(waiting, MAX_ROUND_NODES));
+		else
+			run_batch(g, t->turn, t->turn + MIN(waiting, BATCH_NODES));
+		if (t->turn - reported >= LEAST_PARALLEL_NODES) {
+			if (!progress_step(progress, t->turn - reported))
+				return;
+			reported = t->turn;
+		}
+	}
+}
+
+static int graph_alloc(struct graph *graph, bool record, struct error *err)
+{
+	const struct heap *heap = graph->heap;
+	u64 count = graph->first_object + heap->nr_objects + 1;
+	bool wide = heap->map->nr_positions > UINT32_MAX, many_types = heap->types.len > UINT16_MAX;
+
+	if (!(graph->pos.low = big_alloc(count, sizeof(u32), err)) ||
+	    (wide && !(graph->pos.high = big_alloc(count, sizeof(u16), err))))
+		return -ENOMEM;
+	if (!record)
+		return 0;
+	if (!(graph->parent = big_alloc(count, sizeof(u32), err)) ||
+	    !(graph->slot = big_alloc(count, sizeof(u8), err)) ||
+	    !(graph->size = big_alloc(count, sizeof(u16), err)) ||
+	    !(graph->type_low = big_alloc(count, sizeof(u16), err)) ||
+	    (many_types && !(graph->type_high = big_alloc(count, sizeof(u16), err))))
+		return -ENOMEM;
+	return 0;
+}
+
+void graph_free(struct graph *graph)
+{
+	if (!graph)
+		return;
+	big_free(graph->pos.low);
+	big_free(graph->pos.high);
+	big_free(graph->parent);
+	big_free(graph->slot);
+	big_free(graph->size);
+	big_free(graph->type_low);
+	big_free(graph->type_high);
+	big_free(graph->cross);
+	big_free(graph->cross_high);
+	free(graph);
+}
+
+static int trace_tiers(struct tracer *t)
+{
+	struct gatherer *g = gatherer_create(t);
+	struct heap_map *map = t->heap->map;
+	struct progress progress;
+	int ret;
+
+	for (u64 i = 0; map->has_marks && i < map->nr_positions / 32; i++)
+		map->words[i].marks = 0;
+	map->has_marks = true;
+	t->heap->stages &= ~STAGE_MARKED;
+	t->turn = t->graph->nr_nodes = t->graph->first_object;
+	progress_begin(&progress, "Following references", t->heap->nr_objects);
+	for (enum root_tier tier = 0; tier < NR_TIERS && !is_done(t) && !interrupted(); tier++) {
+		start_tier(g, tier);
+		drain(g, &progress);
+		t->graph->tier_end[tier] = t->graph->nr_nodes;
+	}
+	free(g);
+	map->nr_marked = t->graph->nr_nodes - t->graph->first_object;
+	ret = progress_end(&progress, t->err);
+	return ret ? ret : t->ret;
+}
+
+static int trace(struct heap *heap, enum depth depth, u64 goal, struct error *err)
+{
+	struct tracer tracer = { heap, .depth = depth, .goal = goal, .last_node = NO_NODE,
+				 .err = err };
+	int ret = heap_roots(heap, err);
+
+	if (heap->graph && heap->graph->partial) {
+		graph_free(heap->graph);
+		heap->graph = NULL;
+	}
+	if (ret || heap->graph || (depth == MARKS_ONLY && (heap->stages & STAGE_MARKED)))
+		return ret;
+	tracer.graph = xcalloc(1, sizeof(*tracer.graph));
+	tracer.graph->heap = heap;
+	tracer.graph->first_object = 1 + heap->roots.len;
+	tracer.graph->partial = depth == WITH_TREE;
+	ret = graph_alloc(tracer.graph, depth != MARKS_ONLY, err);
+	if (!ret)
+		ret = trace_tiers(&tracer);
+	if (!ret && depth != MARKS_ONLY)
+		heap->graph = tracer.graph;
+	else
+		graph_free(tracer.graph);
+	if (ret || tracer.last_node != NO_NODE)
+		return ret;
+	heap->stages |= STAGE_MARKED;
+	if (tracer.dangling)
+		heap_lacks(
+			heap, LACKS_REFERENCES,
+			"%s references of live objects lead to no object ('heapscope verify' lists them)",
+			format_count(tracer.dangling).text);
+	return 0;
+}
+
+int heap_mark(struct heap *heap, struct error *err)
+{
+	return trace(heap, MARKS_ONLY, NO_POS, err);
+}
+
+int heap_graph(struct heap *heap, struct error *err)
+{
+	return trace(heap, WITH_ALL_EDGES, NO_POS, err);
+}
+
+int heap_graph_to(struct heap *heap, u64 pos, struct error *err)
+{
+	return trace(heap, WITH_TREE, pos, err);
+}

@@ -10,6 +10,7 @@ struct session {
 	bool interactive; /* more questions will follow, so indexes are worth building */
 	struct target *target;
 	struct heap *heap;
+	size_t warnings_said; /* how many of the target's have been printed */
 };
 
 int session_target(struct session *session, struct target **target, struct error *err);

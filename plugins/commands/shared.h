@@ -14,6 +14,21 @@ int argument_object(struct heap *heap, const char *text, struct object *object, 
  */
 int argument_types(struct heap *heap, const char *text, bool **selected, struct error *err);
 
+/* Read --live and --dead. */
+int option_filter(const struct request *request, enum object_filter *filter, struct error *err);
+/* Compute what @filter needs. Garbage is withheld if the heap lacks anything. */
+int prepare_filter(struct heap *heap, enum object_filter filter, struct error *err);
+
+/* The name of the object's space, or null. */
+struct doc_value generation_of(const struct heap *heap, const struct object *object);
+
+/* Say that no path was found, and what that means. */
+void say_unreachable(struct doc *doc, const struct heap *heap);
+
+/* Add `root {kind, name}` for programs; and append the same for people. */
+void show_root(struct doc *doc, const struct root *root);
+void describe_root(const struct root *root, struct strbuf *out);
+
 /* Add `root {kind, name}` and `steps [{type, field, repeat, address}]` to the open section. */
 void show_path(struct doc *doc, struct heap *heap, const struct path *path);
 

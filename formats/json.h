@@ -1,0 +1,10 @@
+/* JSON for a document's values, shared by the writers that need it. */
+#ifndef FORMATS_JSON_H
+#define FORMATS_JSON_H
+
+#include "inspector/cli/doc.h"
+
+/* Append @value. Addresses are strings, and bytes that are no UTF-8 are spelled out. */
+void json_add_value(struct strbuf *out, struct doc_value value);
+
+#endif

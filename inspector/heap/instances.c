@@ -40,7 +40,7 @@ static void count_slice(struct search *s, u64 slice, struct hashmap *sizes)
 
 static void count_sizes(struct search *s)
 {
-#pragma omp parallel if (heap_nr_slices(s->heap) > 16)
+#pragma omp parallel if (heap_is_large(s->heap))
 	{
 		struct hashmap own = {};
 

@@ -105,7 +105,7 @@ struct heap_map {
 	u32 type_guesses;      /* words that were tried as types while looking for a sound object */
 	bool met_debris;
 	bool has_marks;
-	u64 nr_marked;
+	u64 nr_marked, nr_dangling;
 };
 
 /* Call @run unless it has run; a failure is remembered too. */

@@ -74,6 +74,8 @@ enum object_filter {
 
 /* For parallel loops, the heap is cut into slices of about a megabyte. */
 u64 heap_nr_slices(const struct heap *heap);
+/* Whether such a loop is worth starting threads for. */
+#define heap_is_large(heap) ((heap)->nr_objects > 200000 || heap_nr_slices(heap) > 256)
 struct object_iter objects_in_slices(const struct heap *heap, u64 first, u64 end,
 				     enum object_filter filter);
 /* The objects that start between two addresses. */

@@ -350,6 +350,7 @@ static int trace(struct heap *heap, enum depth depth, u64 goal, struct error *er
 	if (ret || tracer.last_node != NO_NODE)
 		return ret;
 	heap->stages |= STAGE_MARKED;
+	heap->map->nr_dangling = tracer.dangling;
 	if (tracer.dangling)
 		heap_lacks(
 			heap, LACKS_REFERENCES,

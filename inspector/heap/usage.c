@@ -37,7 +37,7 @@ static struct type_usage *count_pieces(struct heap *heap, struct piece_vec *piec
 {
 	struct type_usage *total = xcalloc(heap->types.len, sizeof(*total));
 
-#pragma omp parallel if (heap_nr_slices(heap) > 16)
+#pragma omp parallel if (heap_is_large(heap))
 	{
 		struct type_usage *own = xcalloc(heap->types.len, sizeof(*own));
 

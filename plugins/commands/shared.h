@@ -19,6 +19,11 @@ int option_filter(const struct request *request, enum object_filter *filter, str
 /* Compute what @filter needs. Garbage is withheld if the heap lacks anything. */
 int prepare_filter(struct heap *heap, enum object_filter filter, struct error *err);
 
+static inline struct doc_value doc_tristate(enum tristate state)
+{
+	return doc_if(state != UNKNOWN, doc_bool(state == YES));
+}
+
 /* The name of the object's space, or null. */
 struct doc_value generation_of(const struct heap *heap, const struct object *object);
 

@@ -1,0 +1,63 @@
+/* Files that people take for dumps and that cannot be read, each refused by name. */
+#include "inspector/target/source.h"
+
+#define TAKE_ON_LINUX                                                                    \
+	"only Linux x86-64 is supported, so run the program there and take a dump with " \
+	"'heapscope snapshot -p PID -o FILE' (for Java, an hprof file works from anywhere)"
+#define TAKE_A_CORE                                                             \
+	"take a dump with 'heapscope snapshot -p PID -o FILE' or 'dotnet-dump " \
+	"collect -p PID'"
+#define EXTRACT "extract the dump from it first"
+
+static const struct foreign {
+	u32 offset;
+	const char *magic, *what, *way_out;
+} foreigners[] = {
+	{ 0, "MDMP", "a Windows minidump", TAKE_ON_LINUX },
+	{ 0, "PAGEDU64", "a Windows kernel dump", TAKE_ON_LINUX },
+	{ 0, "\xcf\xfa\xed\xfe", "a Mach-O core or program from macOS", TAKE_ON_LINUX },
+	{ 0, "\xce\xfa\xed\xfe", "a Mach-O core or program from macOS", TAKE_ON_LINUX },
+	{ 4, "!FastSerialization.1",
+	  "a .gcdump file, which has neither the objects' contents nor their fields", TAKE_A_CORE },
+	{ 0, "Nettrace", "a .nettrace file of events, not a dump", TAKE_A_CORE },
+	{ 0, "PK\x03\x04", "a zip archive", EXTRACT },
+	{ 257, "ustar", "a tar archive", EXTRACT },
+	{ 4, "1AY&SY", "compressed with bzip2",
+	  "pipe it through 'bzcat' and give '-' as the dump" },
+};
+
+static const struct foreign *recognise(struct cursor file)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(foreigners); i++) {
+		const struct foreign *foreign = &foreigners[i];
+		struct cursor at = file;
+		const void *bytes;
+
+		cursor_seek(&at, foreign->offset);
+		bytes = cursor_take(&at, strlen(foreign->magic));
+		if (bytes && !memcmp(bytes, foreign->magic, strlen(foreign->magic)))
+			return foreign;
+	}
+	return NULL;
+}
+
+static bool foreign_probe(struct cursor file)
+{
+	return recognise(file);
+}
+
+static int foreign_load(struct target *target, struct error *err)
+{
+	const struct foreign *foreign =
+		recognise(cursor_make(target->file.data, target->file.size));
+
+	return error_set(err, -ENOTSUP, "'%s' is %s; %s", target->name, foreign->what,
+			 foreign->way_out);
+}
+
+static const struct source_ops foreign_source = {
+	.name = "foreign file",
+	.probe = foreign_probe,
+	.load = foreign_load,
+};
+REGISTER_SOURCE(foreign_source);

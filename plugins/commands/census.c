@@ -1,0 +1,167 @@
+#include "plugins/commands/census.h"
+
+#include <jansson.h>
+
+#include "inspector/heap/path.h"
+
+/* No address space holds more, and sums of such numbers cannot wrap. */
+#define MAX_CENSUS_TOTAL BIT(56)
+
+int census_compare(const void *a, const void *b)
+{
+	const struct census_row *x = a, *y = b;
+	int order = strcmp(x->root, y->root);
+
+	return order ? order : strcmp(x->type, y->type);
+}
+
+/* Names are kept as a JSON report spells them, so that a dump compares with a report. */
+static const char *keep_name(struct census *census, const char *name)
+{
+	struct strbuf clean = {};
+
+	strbuf_add_clean(&clean, name, false);
+	name = arena_strdup(&census->arena, strbuf_text(&clean));
+	strbuf_free(&clean);
+	return name;
+}
+
+static void merge_rows(struct census *census)
+{
+	struct census_row *rows = census->rows.items;
+	size_t kept = 0;
+
+	vec_sort(&census->rows, census_compare);
+	vec_for_each(row, &census->rows) {
+		if (kept && !census_compare(&rows[kept - 1], row)) {
+			rows[kept - 1].count += row->count;
+			rows[kept - 1].bytes += row->bytes;
+		} else {
+			rows[kept++] = *row;
+		}
+	}
+	census->rows.len = kept;
+}
+
+int census_take(struct census *census, struct heap *heap, struct error *err)
+{
+	struct hashmap row_of = {};
+	int ret = heap_path_groups(heap, err);
+
+	if (ret)
+		return ret;
+	vec_for_each(group, &heap->path_groups->groups) {
+		u32 node = heap->path_groups->groups.items[group->root].first_node;
+		u64 *row;
+
+		if (!group->type)
+			continue;
+		row = hashmap_slot(&row_of, (u64)group->root << 32 | group->type->id);
+		if (!*row) {
+			const char *root = keep_name(census, node_root(heap->graph, node)->name);
+			const char *type = keep_name(census, type_name(heap, group->type));
+
+			vec_push(&census->rows, (struct census_row){ root, type });
+			*row = census->rows.len;
+		}
+		census->rows.items[*row - 1].count += group->count;
+		census->rows.items[*row - 1].bytes += group->bytes;
+	}
+	hashmap_free(&row_of);
+	merge_rows(census);
+	return 0;
+}
+
+static int read_rows(struct census *census, json_t *rows, const char *name, struct error *err)
+{
+	u64 total = 0;
+
+	for (size_t i = 0; i < json_array_size(rows); i++) {
+		const char *root, *type;
+		json_int_t count, bytes;
+
+		if (json_unpack(json_array_get(rows, i), "{s:s, s:s, s:I, s:I}", "root", &root,
+				"type", &type, "count", &count, "bytes", &bytes) ||
+		    (u64)count > MAX_CENSUS_TOTAL || (u64)bytes > MAX_CENSUS_TOTAL ||
+		    (total += count + bytes) > MAX_CENSUS_TOTAL)
+			return error_set(err, -EBADMSG,
+					 "'%s' is damaged: row %zu of its census is not valid",
+					 name, i + 1);
+		root = keep_name(census, root);
+		type = keep_name(census, type);
+		vec_push(&census->rows, (struct census_row){ root, type, count, bytes });
+	}
+	merge_rows(census);
+	return 0;
+}
+
+static int read_report(struct census *census, json_t *report, const char *name, struct error *err)
+{
+	json_int_t version = json_integer_value(json_object_get(report, "format_version"));
+	json_t *rows = json_object_get(report, "census");
+	int ret;
+
+	if (version > DOC_FORMAT_VERSION)
+		return error_set(
+			err, -ENOTSUP,
+			"'%s' is in format %lld, from a later heapscope; compare it with that one",
+			name, version);
+	if (version < 1 || !json_is_array(rows))
+		return error_set(
+			err, -EINVAL,
+			"'%s' has no census; save one with 'heapscope report TARGET -o FILE.json'",
+			name);
+	ret = read_rows(census, rows, name, err);
+	if (!ret && !json_is_true(json_object_get(report, "complete")))
+		return error_set(err, -EINPROGRESS, "'%s' was a partial answer", name);
+	return ret;
+}
+
+int census_read(struct census *census, const struct mapped_file *file, const char *name,
+		struct error *err)
+{
+	json_error_t problem;
+	json_t *report = json_loadb((const char *)file->data, file->size, JSON_ALLOW_NUL, &problem);
+	int ret;
+
+	if (!report)
+		return error_set(err, -EBADMSG, "'%s' is not valid JSON: line %d: %s", name,
+				 problem.line, problem.text);
+	ret = read_report(census, report, name, err);
+	json_decref(report);
+	return ret;
+}
+
+void census_free(struct census *census)
+{
+	vec_free(&census->rows);
+	arena_free(&census->arena);
+}
+
+static int largest_first(const void *a, const void *b)
+{
+	const struct census_row *x = a, *y = b;
+
+	return x->bytes != y->bytes ? COMPARE(y->bytes, x->bytes) : census_compare(a, b);
+}
+
+int show_census(struct doc *doc, struct heap *heap, struct error *err)
+{
+	static const struct doc_column columns[] = {
+		{ "root" }, { "type" }, { "count" }, { "bytes" }
+	};
+	struct census census = {};
+	int ret = census_take(&census, heap, err);
+
+	if (ret)
+		return ret;
+	vec_sort(&census.rows, largest_first);
+	doc_open(doc, &(struct doc_block){ DOC_TABLE, "census", NULL, DOC_FOR_PROGRAMS, columns,
+					   ARRAY_SIZE(columns) });
+	vec_for_each(row, &census.rows)
+		doc_row(doc, doc_text(row->root), doc_text(row->type), doc_count(row->count),
+			doc_bytes(row->bytes));
+	doc_close(doc);
+	census_free(&census);
+	return 0;
+}

@@ -79,7 +79,7 @@ def test_refs_go_both_ways(basics):
     refs = heapscope.json("refs", basics, planted["bottom"])
 
     assert sorted(row["address"] for row in refs["incoming"]) == sorted(planted["sides"])
-    assert sorted(row["type"] for row in refs["outgoing"]) == ["Corpus.Link", "System.Byte[]"]
+    assert sorted(row["type"] for row in refs["outgoing"]) == ["Corpus.Paths+Top", "System.Byte[]"]
     assert planted["diamond"]["address"] in [row["address"] for row in refs["outgoing"]]
 
 

@@ -29,9 +29,26 @@ struct Cell
 /// <summary>Shapes that a path or a dominator must get right.</summary>
 static class Paths
 {
+    sealed class Top
+    {
+        public Side Left, Right;
+    }
+
+    sealed class Side
+    {
+        public Bottom Down;
+    }
+
+    sealed class Bottom
+    {
+        public Top Back;
+        public byte[] Load = new byte[5000];
+    }
+
     const int Depth = 50_000, Cells = 100;
 
-    static Link Head, Diamond;
+    static Link Head;
+    static Top Diamond;
     static Cell[] Table;
 
     [Scenario("paths")]
@@ -45,18 +62,18 @@ static class Paths
                 head => Head = head),
             Treasure = new Address(treasure),
             Diamond = Planted.Root("static", "Corpus.Paths.Diamond", MakeDiamond, top => Diamond = top),
-            Sides = new[] { new Address(Diamond.Next), new Address(Diamond.Payload) },
-            Bottom = new Address(Diamond.Next.Next),
+            Sides = new[] { new Address(Diamond.Left), new Address(Diamond.Right) },
+            Bottom = new Address(Diamond.Left.Down),
             CellItems = 2 * Cells,
             Table = Planted.Root("static", "Corpus.Paths.Table", MakeTable, table => Table = table),
         };
     }
 
     /// <summary>Two sides lead to one bottom, which leads back to the top.</summary>
-    static Link MakeDiamond()
+    static Top MakeDiamond()
     {
-        var bottom = new Link { Payload = new byte[5000] };
-        return bottom.Next = new Link { Next = new Link { Next = bottom }, Payload = new Link { Next = bottom } };
+        var bottom = new Bottom();
+        return bottom.Back = new Top { Left = new Side { Down = bottom }, Right = new Side { Down = bottom } };
     }
 
     static Cell[] MakeTable()

@@ -29,7 +29,7 @@
 #define WORD	      sizeof(void *)
 #define BLOCK_SIZE    ((size_t)1 << TN_BLOCK_SHIFT_)
 #define BLOCK_WORDS   (BLOCK_SIZE / WORD)
-#define BITMAP_WORDS  (BLOCK_WORDS / 64) /* of a bitmap, for one block */
+#define BITMAP_WORDS  (BLOCK_WORDS / 64)  /* of a bitmap, for one block */
 #define SUMMARY_WORDS (BITMAP_WORDS / 64) /* of a bitmap, for a bit of block.remembered */
 #define MIN_OBJECT    16
 #define MAX_OBJECT    (16 * KIB * MIB)

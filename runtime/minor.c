@@ -7,13 +7,13 @@
 #include "runtime/collector.h"
 
 /* A bigger object would pass over too many holes of generation 2, so it has a buffer apart. */
-#define MAX_FOR_HOLES (2 * KIB)
-#define OLD	      0 /* indexes copier.to, as do ages */
-#define OLD_BIG	      (TND_MAX_AGE + 1)
-#define MIN_WASTE     (8 * MIB)
-#define INLINE_COPY 256
+#define MAX_FOR_HOLES	   (2 * KIB)
+#define OLD		   0 /* indexes copier.to, as do ages */
+#define OLD_BIG		   (TND_MAX_AGE + 1)
+#define MIN_WASTE	   (8 * MIB)
+#define INLINE_COPY	   256
 #define MIN_SURVIVOR_SPACE (8 * MIB)
-#define LOOKAHEAD     8
+#define LOOKAHEAD	   8
 
 struct copier {
 	struct tracer tracer;
@@ -316,7 +316,10 @@ void tn_minor(struct heap *heap, struct collection *collection)
 		.bottom = (void ***)heap->work.base,
 		.top = (void ***)heap->work.base,
 		.to_space = heap->survivor_space == TND_S0 ? TND_S1 : TND_S0,
-		.survivor_blocks_left = collection->requested ? SIZE_MAX : MAX(heap->stats.eden_budget / 4, MIN_SURVIVOR_SPACE) / BLOCK_SIZE,
+		.survivor_blocks_left =
+			collection->requested
+				? SIZE_MAX
+				: MAX(heap->stats.eden_budget / 4, MIN_SURVIVOR_SPACE) / BLOCK_SIZE,
 	};
 
 	PUBLISH(tn_descriptor.state, TND_MOVING);

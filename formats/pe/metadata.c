@@ -98,10 +98,12 @@ static const u8 schema[MD_NR_TABLES][MD_MAX_COLUMNS + 1] = {
 };
 /* clang-format on */
 
-static bool is_wide(const struct metadata *md, u8 column, u8 flags)
+static bool is_wide(const struct metadata *md, u8 column, u32 flags)
 {
 	const struct coded_index *coded;
 
+	if (flags == MD_ALL_WIDE)
+		return column != HALF;
 	switch (column) {
 	case HALF:
 	case WORD:
@@ -123,6 +125,19 @@ static bool is_wide(const struct metadata *md, u8 column, u8 flags)
 	return false;
 }
 
+void metadata_lay_out(struct metadata *md, u32 flags)
+{
+	for (u32 i = 0; i < MD_NR_TABLES; i++) {
+		struct md_rows *rows = &md->tables[i];
+
+		rows->size = 0;
+		for (u32 column = 0; schema[i][column]; column++) {
+			rows->size += is_wide(md, schema[i][column], flags) ? 4 : 2;
+			rows->offsets[column + 1] = rows->size;
+		}
+	}
+}
+
 static bool parse_tables(struct metadata *md, struct cursor stream)
 {
 	struct {
@@ -141,15 +156,9 @@ static bool parse_tables(struct metadata *md, struct cursor stream)
 	}
 	if (header.flags & EXTRA_WORD)
 		cursor_u32(&stream);
-	for (u32 i = 0; i < MD_NR_TABLES; i++) {
-		struct md_rows *rows = &md->tables[i];
-
-		for (u32 column = 0; schema[i][column]; column++) {
-			rows->size += is_wide(md, schema[i][column], header.flags) ? 4 : 2;
-			rows->offsets[column + 1] = rows->size;
-		}
+	metadata_lay_out(md, header.flags);
+	for (struct md_rows *rows = md->tables; rows < md->tables + MD_NR_TABLES; rows++)
 		rows->data = cursor_take(&stream, (u64)rows->count * rows->size);
-	}
 	return !stream.failed;
 }
 

@@ -62,6 +62,13 @@ struct metadata {
 
 bool metadata_parse(struct metadata *md, struct cursor bytes);
 
+/*
+ * For metadata that does not lie in one piece: place the columns, given each table's count of rows
+ * and the table stream's flags, or MD_ALL_WIDE if every index takes 32 bits.
+ */
+void metadata_lay_out(struct metadata *md, u32 flags);
+#define MD_ALL_WIDE 0x100u
+
 /* A cell; 0 if there is no such row. A coded index comes as a token. */
 u32 metadata_cell(const struct metadata *md, enum md_table table, u32 row, u32 column);
 /* What a cell leads to: a string or NULL; a blob or a failed cursor. */

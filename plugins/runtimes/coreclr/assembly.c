@@ -10,8 +10,11 @@
 #define BLOCK_CAPACITY	 8
 #define BLOCK_ENTRIES	 16
 
-#define ASSEMBLY_FILE_IMAGE 8 /* the PEImage within a PEAssembly */
-#define IMAGE_IS_MAPPED	    1u
+/* Within a PEAssembly. */
+#define ASSEMBLY_FILE_IMAGE  8
+#define ASSEMBLY_FILE_READER 24
+
+#define IMAGE_IS_MAPPED 1u
 
 /* A PEImage begins with its path. */
 struct raw_string {
@@ -54,6 +57,7 @@ static void read_module(struct clr *clr, struct clr_module *module)
 	module->base = read_u64(&r, loaded + layout->image.base);
 	module->flat = !(read_u32(&r, loaded + layout->image.flags) & IMAGE_IS_MAPPED);
 	module->path = read_path(clr, image);
+	module->reader = read_u64(&r, file + ASSEMBLY_FILE_READER);
 }
 
 struct clr_module *clr_module(struct clr *clr, u64 address)
@@ -164,18 +168,6 @@ static bool parse_metadata(struct clr *clr, struct clr_module *module,
 	return bytes.len == range.size && metadata_parse(&module->metadata, bytes);
 }
 
-/* For debuggers, the runtime keeps a copy of what Reflection.Emit has made: a size and the bytes. */
-static bool parse_emitted_metadata(struct clr *clr, struct clr_module *module)
-{
-	struct reader r = clr_reader(clr);
-	u64 copy = read_u64(&r, module->address + clr->layout->module.emitted_metadata);
-	u32 size = read_u32(&r, copy);
-
-	return clr->layout->module.emitted_metadata &&
-	       metadata_parse(&module->metadata,
-			      target_dumped(clr->target, copy + sizeof(size), size));
-}
-
 const struct metadata *clr_dumped_metadata(struct clr *clr, struct clr_module *module)
 {
 	if (module->has_metadata)
@@ -183,8 +175,8 @@ const struct metadata *clr_dumped_metadata(struct clr *clr, struct clr_module *m
 	if (module->base)
 		module->has_metadata =
 			has_dumped_headers(clr, module) && parse_metadata(clr, module, dumped_view);
-	else if (module->address)
-		module->has_metadata = parse_emitted_metadata(clr, module);
+	else if (!module->metadata_checked)
+		module->has_metadata = clr_read_emitted(clr, module);
 	return module->has_metadata ? &module->metadata : NULL;
 }
 

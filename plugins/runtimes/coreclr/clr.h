@@ -39,6 +39,7 @@ struct clr_module {
 	bool has_image, has_metadata;
 	bool file_checked, metadata_checked;
 	const char *path, *name;
+	u64 reader; /* the runtime's own reader of its metadata */
 	struct pe_image image;
 	struct cursor file;	 /* the assembly on disk, once it is shown to be the one loaded */
 	struct module *unmapped; /* stands for that file in a dump that lists no mappings */
@@ -66,6 +67,7 @@ struct clr {
 	struct hashmap module_index;	  /* Module to struct clr_module */
 	VEC(struct clr_module *) modules; /* after clr_list_modules() */
 	bool modules_listed, modules_whole;
+	u64 emitted_bytes;	   /* how much metadata emitted.c has copied */
 	struct clr_loaded *loaded; /* after clr_loaded() */
 	struct arena arena;
 };
@@ -132,6 +134,11 @@ const char *clr_module_name(struct clr *clr, struct clr_module *module);
  * file if that is the one that was loaded, or else as many as the dump has.
  */
 struct cursor clr_image_view(struct clr *clr, struct clr_module *module, u32 rva, u64 max);
+
+/* emitted.c */
+
+/* Fill in module->metadata for a module that has no image. */
+bool clr_read_emitted(struct clr *clr, struct clr_module *module);
 
 /* identity.c */
 

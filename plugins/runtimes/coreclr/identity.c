@@ -4,13 +4,22 @@
  * derived from its own: the headers, if they were dumped; the size of each metadata table and the
  * place of each heap; and the hash of each type's name, for code that was not compiled ahead.
  */
-#include "plugins/runtimes/coreclr/clr.h"
+#include "plugins/runtimes/coreclr/table.h"
 
-/* The runtime's reader of metadata, within a PEAssembly; and within that, its counts of rows. */
-#define ASSEMBLY_FILE_READER 24
-#define READER_ROW_COUNTS    48
+#define READER_ROW_COUNTS 48
 /* The reader's other members move between builds, and are looked for among this many words. */
 #define READER_WORDS 192
+
+/* An entry in a Module's hash of type names, which comes right before that of instantiations. */
+struct raw_name {
+	u64 type; /* a method table, or a row above a set bit */
+	u64 outer, next;
+	u32 hash;
+};
+
+#define NAME_IS_ROW	 1u
+#define NAME_IS_EXPORTED BIT(31)
+#define NAME_HASH_SEED	 5381
 
 enum verdict {
 	NO_EVIDENCE,
@@ -39,14 +48,11 @@ static bool mentions(const u64 *words, u64 start, const struct metadata *md, str
 static enum verdict compare_reader(struct clr *clr, const struct clr_module *module,
 				   const struct metadata *md)
 {
-	struct reader r = clr_reader(clr);
-	u64 file = read_u64(&r, module->address + clr->layout->module.assembly_file);
 	u64 words[READER_WORDS];
 	const u8 *counts = (const u8 *)words + READER_ROW_COUNTS;
 
 	/* A profiler or a debugger has it replaced by a writable one, which is laid out otherwise. */
-	if (!target_read(clr->target, read_u64(&r, file + ASSEMBLY_FILE_READER), words,
-			 sizeof(words)) ||
+	if (!target_read(clr->target, module->reader, words, sizeof(words)) ||
 	    load32(counts + MD_MODULE * sizeof(u32)) != 1)
 		return NO_EVIDENCE;
 	for (u32 i = 0; i < MD_NR_TABLES; i++)
@@ -61,11 +67,59 @@ static enum verdict compare_reader(struct clr *clr, const struct clr_module *mod
 	return DIFFERS;
 }
 
+static u32 hash_name(u32 hash, const char *text)
+{
+	for (; text && *text; text++)
+		hash = hash * 33 ^ (u32)(s8)*text;
+	return hash;
+}
+
+static bool name_agrees(struct clr *clr, const struct clr_module *module, const struct metadata *md,
+			u64 entry)
+{
+	struct reader r = clr_reader(clr);
+	struct raw_name name;
+	struct table table;
+	u32 row = 0, hash;
+
+	if (!target_read(clr->target, entry, &name, sizeof(name)))
+		return true;
+	if (name.type & NAME_IS_ROW)
+		row = name.type & NAME_IS_EXPORTED ? 0 : name.type >> 1;
+	else if (table_read(clr, name.type, &table) &&
+		 table_module(&r, clr, &table) == module->address)
+		row = table_row(clr, &table);
+	if (!row)
+		return true;
+	hash = hash_name(NAME_HASH_SEED, metadata_string(md, MD_TYPE_DEF, row, TYPE_DEF_NAMESPACE));
+	hash = hash_name(hash, metadata_string(md, MD_TYPE_DEF, row, TYPE_DEF_NAME));
+	/* Some versions go on with the hash of the enclosing type. */
+	return name.hash == hash ||
+	       name.hash ==
+		       (hash * 33 ^ read_u32(&r, name.outer + offsetof(struct raw_name, hash)));
+}
+
+static enum verdict compare_names(struct clr *clr, const struct clr_module *module,
+				  const struct metadata *md)
+{
+	struct reader r = clr_reader(clr);
+	u64 hash =
+		read_u64(&r, module->address + clr->layout->module.instantiations - sizeof(hash));
+	struct u64_vec entries = {};
+	bool agrees = true;
+
+	clr_hash_entries(clr, hash, offsetof(struct raw_name, next), &entries);
+	vec_for_each(entry, &entries)
+		agrees &= name_agrees(clr, module, md, *entry);
+	vec_free(&entries);
+	return agrees ? AGREES : DIFFERS;
+}
+
 static enum verdict judge(struct clr *clr, const struct clr_module *module, struct pe_image *image,
 			  struct cursor file)
 {
 	struct pe_range range;
-	enum verdict headers;
+	enum verdict verdict;
 	struct cursor bytes;
 	struct metadata md;
 
@@ -76,8 +130,11 @@ static enum verdict judge(struct clr *clr, const struct clr_module *module, stru
 	if (!metadata_parse(&md, cursor_sub(&bytes, range.size)))
 		return DIFFERS;
 	/* The time stamp there is a hash of the whole file. */
-	headers = compare_headers(clr, module, image, file);
-	return headers == NO_EVIDENCE ? compare_reader(clr, module, &md) : headers;
+	verdict = compare_headers(clr, module, image, file);
+	if (verdict != NO_EVIDENCE)
+		return verdict;
+	verdict = compare_reader(clr, module, &md);
+	return verdict == AGREES ? compare_names(clr, module, &md) : verdict;
 }
 
 /* An image is mapped piece by piece, and the target takes some pieces for loads of their own. */

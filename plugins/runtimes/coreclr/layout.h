@@ -41,7 +41,6 @@ struct clr_layout {
 	struct {
 		u32 allocator, assembly_file;
 		u32 type_defs, instantiations;
-		u32 emitted_metadata;
 		u32 statics, index; /* only where statics are kept by module */
 	} module;
 
@@ -61,6 +60,7 @@ struct clr_layout {
 		bool continuations;
 	} table;
 
+	u32 pointee;	      /* within the TypeDesc of a pointer */
 	u32 allocator_object; /* the handle of a LoaderAllocator's managed half */
 
 	struct {

@@ -4,7 +4,7 @@
 #define MODULE_TYPE_REFS 8
 
 #define MAX_MAP_BLOCKS 64
-#define MAX_TYPES      (1u << 24)
+#define MAX_TYPES      (1u << 23)
 
 /* A map from rows to method tables is a chain of these. */
 struct raw_map {
@@ -16,8 +16,9 @@ struct raw_map {
 /* An array of buckets begins with its length and, while it is being replaced, its successor. */
 #define BUCKETS_NEXT  8
 #define BUCKETS_FIRST 24
-#define ENTRY_NEXT    8
 #define CHAIN_END     1u
+
+#define INSTANTIATION_LINK 8
 
 struct listing {
 	struct clr *clr;
@@ -101,20 +102,32 @@ static void add_definitions(struct listing *l, u64 address)
 	}
 }
 
-static void add_instantiations(struct listing *l, u64 hash)
+bool clr_hash_entries(const struct clr *clr, u64 hash, u32 link, struct u64_vec *entries)
 {
-	struct reader *r = &l->r;
+	struct listing l = { .r = clr_reader(clr) };
+	struct reader *r = &l.r;
 	u64 buckets = hash ? read_u64(r, hash + HASH_BUCKETS) : 0;
 
-	for (; buckets && keep_going(l); buckets = read_u64(r, buckets + BUCKETS_NEXT)) {
+	for (; buckets && keep_going(&l); buckets = read_u64(r, buckets + BUCKETS_NEXT)) {
 		u64 count = read_u64(r, buckets);
 
-		for (u64 i = 0; i < count && keep_going(l); i++)
+		for (u64 i = 0; i < count && keep_going(&l); i++)
 			for (u64 entry = read_u64(r, buckets + BUCKETS_FIRST + i * sizeof(u64));
-			     entry && !(entry & CHAIN_END) && keep_going(l);
-			     entry = read_u64(r, entry + ENTRY_NEXT))
-				add_type(l, read_u64(r, entry));
+			     entry && !(entry & CHAIN_END) && keep_going(&l);
+			     entry = read_u64(r, entry + link))
+				vec_push(entries, entry);
 	}
+	return !r->failed;
+}
+
+static void add_instantiations(struct listing *l, u64 hash)
+{
+	struct u64_vec entries = {};
+
+	l->r.failed |= !clr_hash_entries(l->clr, hash, INSTANTIATION_LINK, &entries);
+	for (size_t i = 0; i < entries.len && keep_going(l); i++)
+		add_type(l, read_u64(&l->r, entries.items[i]));
+	vec_free(&entries);
 }
 
 static void sort_unique(struct u64_vec *tables)

@@ -166,7 +166,7 @@ static void find_known_tables(struct clr *clr)
 	}
 }
 
-/* System.String's row must lead back to it. A dump without a heap may lack that map. */
+/* System.String's row must lead back to it. A dump without a heap may lack what it takes to tell. */
 static bool types_fit(struct clr *clr)
 {
 	struct reader r = clr_reader(clr);
@@ -174,8 +174,10 @@ static bool types_fit(struct clr *clr)
 	u64 found;
 
 	find_known_tables(clr);
-	if (!clr->free_table || !table_read(clr, clr->string_table, &string))
+	if (!clr->free_table || !clr->string_table)
 		return false;
+	if (!table_read(clr, clr->string_table, &string))
+		return true;
 	found = clr_resolve_token(clr, table_module(&r, clr, &string),
 				  MD_TOKEN(MD_TYPE_DEF, table_row(clr, &string)));
 	return !found || found == clr->string_table;

@@ -9,8 +9,6 @@
 /* Each dimension of an array that is no vector has a length and a lower bound. */
 #define BYTES_PER_RANK 8
 
-#define DESC_POINTEE 16
-
 struct naming {
 	struct clr *clr;
 	struct strbuf *out;
@@ -113,7 +111,7 @@ static void add_desc(struct naming *n, u64 desc)
 	u8 code = read_u8(&r, desc);
 
 	if (code == ELEMENT_PTR || code == ELEMENT_BYREF) {
-		add_handle(n, read_u64(&r, desc + DESC_POINTEE));
+		add_handle(n, read_u64(&r, desc + n->clr->layout->pointee));
 		strbuf_puts(n->out, code == ELEMENT_PTR ? "*" : "&");
 	} else {
 		strbuf_puts(n->out, code == ELEMENT_FNPTR ? "delegate*" : "T");

@@ -125,6 +125,8 @@ struct clr_loaded {
 
 const struct clr_loaded *clr_loaded(struct clr *clr);
 void clr_free_loaded(struct clr *clr);
+/* The entries of one of a Module's hash tables, each of which has a link at offset @link. */
+bool clr_hash_entries(const struct clr *clr, u64 hash, u32 link, struct u64_vec *entries);
 /* The method table of a TypeDef or TypeRef of Module @module, if the runtime has resolved it. */
 u64 clr_resolve_token(const struct clr *clr, u64 module, u32 token);
 /* The loaded instantiation of the generic struct @definition over @arguments, or 0. */

@@ -12,10 +12,11 @@
 static const char *take_version(struct clr *clr, const char *text)
 {
 	size_t len = strspn(text, "0123456789.-abcdefghijklmnopqrstuvwxyz");
-	const char *release = strstr(text, "-rtm");
+	const char *label = text + strcspn(text, "-+/");
 
-	if (release)
-		len = MIN(len, (size_t)(release - text));
+	/* These labels mark releases, whose users know them by the number alone. */
+	if (starts_with(label, "-rtm") || starts_with(label, "-servicing"))
+		len = MIN(len, (size_t)(label - text));
 	if (!isdigit((u8)*text) || len > MAX_VERSION)
 		return NULL;
 	return arena_printf(&clr->heap->arena, "%.*s", (int)len, text);

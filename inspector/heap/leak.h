@@ -110,10 +110,14 @@ void suspect_blame(struct suspect *suspect, int holder, int culprit);
 #define suspect_text(suspect, ...) arena_printf(&(suspect)->arena, __VA_ARGS__)
 /* The hop's type without namespaces. */
 const char *hop_name(struct suspect *suspect, int hop);
+/* The hop's count, with separators. */
+const char *hop_count(struct suspect *suspect, int hop);
 /* What holds the hop, as the programmer wrote it: "Shop.Cart.items", or the root's name. */
 const char *hop_owner(struct suspect *suspect, int hop);
 /* The count and type that were blamed: "9,000 Shop.Order". */
 const char *suspect_culprits(struct suspect *suspect);
+/* ", which hold 9,000 Shop.Order"; or "" if the objects of @hop are themselves the culprits. */
+const char *suspect_held(struct suspect *suspect, int hop);
 /* Have the report suggest @command for the hop's largest object. */
 void suspect_suggest(struct suspect *suspect, const char *command, int hop);
 
@@ -122,5 +126,9 @@ void suspect_suggest(struct suspect *suspect, const char *command, int hop);
  * its hop. With NO_HOP, the trail goes on from @node to what it holds most of.
  */
 int suspect_trace(struct suspect *suspect, u32 node, int keep);
+/* Lay the trail from the root of @kind that leads to most. False if no such root holds anything. */
+bool suspect_trace_root(struct suspect *suspect, enum root_kind kind);
+/* Append the live objects whose type matches @pattern. This is quick if there are few or none. */
+void suspect_find_nodes(const struct suspect *suspect, const char *pattern, struct u32_vec *nodes);
 
 #endif

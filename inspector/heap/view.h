@@ -67,6 +67,10 @@ bool view_capacity(struct heap *heap, const struct view_ops *view, const struct 
 /* Does @field lead to one of the collection's own parts? */
 bool view_has_part(const struct view_ops *view, const char *field);
 
+/* The operations of a wrapper, whose one part is another collection. */
+bool count_wrapped(struct heap *heap, const struct object *wrapper, u64 *count);
+bool walk_wrapped(struct view_walk *walk, const struct object *wrapper);
+
 /* For walk(). */
 
 /* A field, or a field of an element, by a path as type_find_field() takes it. */

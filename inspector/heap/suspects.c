@@ -1,0 +1,274 @@
+/*
+ * The search runs on the tree of path groups rather than on the dominator tree. There a linked list
+ * is one step, and many small leaks with no common dominator are one heavy branch.
+ */
+#include "inspector/heap/suspects.h"
+
+/* The search follows a child that has this share of its parent's memory, however small. */
+#define FOLLOW_PERCENT 70
+/* One of many objects that has one part in this many of their memory is worth a closer look. */
+#define OUTLIER_SHARE 4
+
+static u64 reach(const struct suspects *found, u32 group)
+{
+	return found->tree.branches[group].reach;
+}
+
+static bool is_many(const struct suspects *found, u32 group)
+{
+	return found->tree.groups[group].type && found->tree.groups[group].count >= MANY_OBJECTS;
+}
+
+static bool is_array(const struct type *type)
+{
+	return type && type->elem_size;
+}
+
+/* Is much of the group's memory behind only a few objects, as with one cache among services? */
+static bool narrows(const struct suspects *found, u32 group)
+{
+	u64 much = MAX(found->threshold, reach(found, group) / OUTLIER_SHARE);
+
+	for_each_child_group(child, &found->tree, group)
+	{
+		if (reach(found, child) >= much && !is_many(found, child))
+			return true;
+	}
+	return false;
+}
+
+/* Is the memory spread over the group's members? */
+static bool is_pile(const struct suspects *found, u32 group)
+{
+	if (!is_many(found, group) || narrows(found, group))
+		return false;
+	return found->tree.weights[group].inner ||
+	       found->tree.weights[group].largest < reach(found, group) / OUTLIER_SHARE;
+}
+
+static void suspect_free(struct suspect *suspect)
+{
+	vec_free(&suspect->hops);
+	arena_free(&suspect->arena);
+}
+
+static void leave_unexplained(struct suspect *suspect, int holder, int culprit)
+{
+	suspect->shape = NULL;
+	suspect->command = suspect->argument = NULL;
+	suspect_blame(suspect, holder, culprit);
+	suspect->what = suspect_text(suspect, "%s holds %s", hop_owner(suspect, MAX(holder, 0)),
+				     suspect_culprits(suspect));
+	suspect->fix =
+		"Check whether the program still needs this; if not, clear a reference on the path.";
+	if (suspect->count < MANY_OBJECTS && suspect_hop(suspect, culprit)->type->nr_refs)
+		suspect_suggest(suspect, "top", culprit);
+}
+
+/* A strict order: by rank, then by name. */
+static bool ranks_above(const struct leak_ops *a, const struct leak_ops *b)
+{
+	int order = COMPARE(a->rank, b->rank) ?: strcmp(b->name, a->name);
+
+	return (order ?: COMPARE((uintptr_t)a, (uintptr_t)b)) > 0;
+}
+
+static const struct leak_ops *next_shape(const struct leak_ops *after)
+{
+	const struct leak_ops *next = NULL;
+
+	registry_for_each(shape, leak_ops) {
+		if ((!after || ranks_above(after, shape)) && (!next || ranks_above(shape, next)))
+			next = shape;
+	}
+	return next;
+}
+
+static void explain(struct suspect *suspect)
+{
+	int holder = suspect->pile;
+
+	if (holder && is_array(suspect_hop(suspect, holder - 1)->type))
+		holder--;
+	suspect_blame(suspect, holder, suspect->pile);
+
+	for (const struct leak_ops *shape = NULL; (shape = next_shape(shape));) {
+		if (shape->match && shape->match(suspect)) {
+			suspect->shape = shape;
+			return;
+		}
+	}
+	leave_unexplained(suspect, holder, suspect->pile);
+}
+
+/*
+ * A trail can lead to much memory and yet keep little of it alive, if all within refers to all else.
+ * The blame then goes to the nearest hop above that does retain it, if there is one.
+ */
+static bool blame_retainer(struct suspect *suspect, u64 threshold)
+{
+	int hop = suspect->pile;
+
+	while (hop >= 0 && suspect_hop(suspect, hop)->retained < threshold)
+		hop--;
+	if (hop < 0 && suspect->root_retained < threshold)
+		return false;
+	leave_unexplained(suspect, hop, MAX(hop, 0));
+	return true;
+}
+
+static u32 holder_node(const struct suspect *suspect)
+{
+	const struct hop *hop = suspect_hop(suspect, suspect->holder);
+
+	return hop ? hop->node : NO_NODE;
+}
+
+static bool is_listed(const struct suspect_vec *list, const struct suspect *suspect)
+{
+	vec_for_each(other, list) {
+		if (other->root == suspect->root && other->shape == suspect->shape &&
+		    holder_node(other) == holder_node(suspect))
+			return true;
+	}
+	return false;
+}
+
+static void keep(struct suspects *found, struct suspect *suspect)
+{
+	struct suspect_vec *list = suspect->harmless ? &found->harmless : &found->leaks;
+
+	if (is_listed(list, suspect)) {
+		suspect_free(suspect);
+		return;
+	}
+	if (!suspect->fix)
+		suspect->fix = suspect->shape->fix;
+	if (!suspect->what)
+		suspect->what = suspect_culprits(suspect);
+	if (!suspect->command)
+		suspect_suggest(suspect, "why", suspect->culprit);
+	vec_push(list, *suspect);
+}
+
+static void add_suspect(struct suspects *found, u32 group)
+{
+	struct suspect suspect = { .heap = found->tree.heap, .tree = &found->tree };
+
+	suspect.pile = suspect_trace_group(&suspect, group, NO_HOP);
+	explain(&suspect);
+	if (suspect.harmless || suspect.retained >= found->threshold ||
+	    (suspect.shape && suspect.retained >= reach(found, group) / 2 &&
+	     suspect.root_retained >= found->threshold) ||
+	    blame_retainer(&suspect, found->threshold))
+		keep(found, &suspect);
+	else
+		suspect_free(&suspect);
+}
+
+/* Add to @todo the children of @group in which to go on; false if the memory piles up right here. */
+static bool descend(const struct suspects *found, u32 group, struct u32_vec *todo)
+{
+	u32 heaviest = found->tree.branches[group].heaviest_child;
+	const struct type *type = found->tree.groups[group].type;
+	size_t before = todo->len;
+
+	if (heaviest == NO_GROUP || is_pile(found, group))
+		return false;
+
+	/* The keys and values of one table are one suspect. */
+	if (is_array(type) && is_pile(found, heaviest) && !narrows(found, group)) {
+		vec_push(todo, heaviest);
+		return true;
+	}
+	for_each_child_group(child, &found->tree, group)
+	{
+		if (reach(found, child) >= found->threshold)
+			vec_push(todo, child);
+	}
+	if (todo->len == before &&
+	    (!type || reach(found, heaviest) >= reach(found, group) / 100 * FOLLOW_PERCENT))
+		vec_push(todo, heaviest);
+	return todo->len > before;
+}
+
+static void find_piles(struct suspects *found)
+{
+	struct u32_vec todo = {};
+
+	for_each_child_group(root, &found->tree, 0)
+	{
+		if (reach(found, root) >= found->threshold)
+			vec_push(&todo, root);
+	}
+	while (todo.len) {
+		u32 group = todo.items[--todo.len];
+
+		if (!descend(found, group, &todo))
+			add_suspect(found, group);
+	}
+	vec_free(&todo);
+}
+
+static bool has_shape(const struct suspects *found, const struct leak_ops *shape)
+{
+	vec_for_each(suspect, &found->leaks) {
+		if (suspect->shape == shape)
+			return true;
+	}
+	return false;
+}
+
+static void find_at_any_size(struct suspects *found)
+{
+	registry_for_each(shape, leak_ops) {
+		struct suspect suspect = { .heap = found->tree.heap,
+					   .holder = NO_HOP,
+					   .culprit = NO_HOP,
+					   .shape = shape,
+					   .tree = &found->tree };
+
+		if (shape->find && !has_shape(found, shape) && shape->find(&suspect))
+			keep(found, &suspect);
+		else
+			suspect_free(&suspect);
+	}
+}
+
+static int compare_suspects(const void *left, const void *right)
+{
+	const struct suspect *a = left, *b = right;
+
+	return COMPARE(b->retained, a->retained) ?: strcmp(a->what, b->what);
+}
+
+int heap_suspects(struct heap *heap, u64 min_bytes, struct suspects *found, struct error *err)
+{
+	int ret;
+
+	*found = (struct suspects){};
+	ret = group_tree_init(&found->tree, heap, err);
+	if (ret)
+		return ret;
+
+	found->threshold = MAX(min_bytes, heap->graph->live_bytes / SUSPECT_SHARE + 1);
+	find_piles(found);
+	find_at_any_size(found);
+	vec_sort(&found->leaks, compare_suspects);
+	vec_sort(&found->harmless, compare_suspects);
+	return 0;
+}
+
+static void free_all(struct suspect_vec *list)
+{
+	vec_for_each(suspect, list)
+		suspect_free(suspect);
+	vec_free(list);
+}
+
+void suspects_free(struct suspects *found)
+{
+	free_all(&found->leaks);
+	free_all(&found->harmless);
+	group_tree_free(&found->tree);
+}

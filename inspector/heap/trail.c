@@ -1,0 +1,285 @@
+/* Laying a suspect's trail, and what leak shapes ask of it. */
+#include "inspector/heap/suspects.h"
+#include "inspector/heap/view.h"
+
+/* How far a trail is followed below the pile. */
+#define MAX_TAIL 24
+
+static const char *field_to(struct suspect *suspect, u32 group)
+{
+	struct strbuf name = {};
+	const char *field;
+
+	graph_edge_name(suspect->heap, suspect->tree->groups[group].first_node, false, &name);
+	field = arena_strdup(&suspect->arena, strbuf_text(&name));
+	strbuf_free(&name);
+	return field;
+}
+
+static void add_hop(struct suspect *suspect, u32 group)
+{
+	const struct group_tree *tree = suspect->tree;
+
+	if (suspect->hops.len)
+		vec_last(&suspect->hops).field = field_to(suspect, group);
+	vec_push(&suspect->hops, (struct hop){ .type = tree->groups[group].type,
+					       .field = "",
+					       .node = tree->weights[group].node,
+					       .linked = group_is_linked(tree, group),
+					       .count = tree->groups[group].count,
+					       .reach = tree->branches[group].reach,
+					       .retained = group_retained(tree, group) });
+}
+
+static void add_hops_to(struct suspect *suspect, u32 group)
+{
+	const struct group_tree *tree = suspect->tree;
+	u32 root = tree->groups[group].root;
+	struct u32_vec upward = {};
+
+	suspect->root = node_root(suspect->heap->graph, tree->groups[root].first_node);
+	suspect->nr_roots = tree->groups[root].count;
+	suspect->root_retained = group_retained(tree, root);
+
+	for (; tree->groups[group].type; group = tree->groups[group].parent)
+		vec_push(&upward, group);
+	while (upward.len)
+		add_hop(suspect, upward.items[--upward.len]);
+	vec_free(&upward);
+}
+
+int suspect_trace_group(struct suspect *suspect, u32 group, int keep)
+{
+	typeof(suspect->hops) old = suspect->hops;
+	int last;
+
+	suspect->hops = (typeof(old)){};
+	add_hops_to(suspect, group);
+	last = suspect->hops.len - 1;
+
+	for (int i = 0; keep == NO_HOP && i < MAX_TAIL; i++) {
+		group = suspect->tree->branches[group].heaviest_child;
+		if (group == NO_GROUP)
+			break;
+		add_hop(suspect, group);
+	}
+	for (size_t i = keep; i < old.len; i++)
+		vec_push(&suspect->hops, old.items[i]);
+	vec_free(&old);
+	return last;
+}
+
+int suspect_trace(struct suspect *suspect, u32 node, int keep)
+{
+	int pile = suspect->pile;
+	int hop = suspect_trace_group(suspect, suspect->heap->path_groups->of_node[node], keep);
+
+	suspect->pile = keep == NO_HOP || pile < keep ? hop : pile - keep + hop + 1;
+	return hop;
+}
+
+bool suspect_trace_root(struct suspect *suspect, enum root_kind kind)
+{
+	const struct group_tree *tree = suspect->tree;
+	u32 best = NO_GROUP;
+
+	for_each_child_group(group, tree, 0)
+	{
+		if (node_root(suspect->heap->graph, tree->groups[group].first_node)->kind == kind &&
+		    tree->branches[group].reach > (best ? tree->branches[best].reach : 0))
+			best = group;
+	}
+	if (best == NO_GROUP)
+		return false;
+	suspect->pile = suspect_trace_group(suspect, tree->branches[best].heaviest_child, NO_HOP);
+	return true;
+}
+
+void suspect_find_nodes(const struct suspect *suspect, const char *pattern, struct u32_vec *nodes)
+{
+	struct heap *heap = suspect->heap;
+	u32 nr_types = heap->types.len, first = NO_NODE, last = 0;
+	bool *wanted = xcalloc(nr_types + 1, sizeof(*wanted));
+
+	for (u32 id = 0; id < nr_types; id++) {
+		struct type *type = heap->types.items[id];
+
+		wanted[id] = type->count && type_matches(heap, type, pattern);
+	}
+	vec_for_each(group, &heap->path_groups->groups) {
+		if (group->type && wanted[group->type->id]) {
+			first = MIN(first, group->first_node);
+			last = MAX(last, group->last_node);
+		}
+	}
+	for (u32 node = first; node <= last; node++) {
+		if (wanted[node_type_id(heap->graph, node)])
+			vec_push(nodes, node);
+	}
+	free(wanted);
+}
+
+bool hop_is(const struct suspect *suspect, int hop, const char *pattern)
+{
+	return suspect_hop(suspect, hop) &&
+	       type_matches(suspect->heap, suspect_hop(suspect, hop)->type, pattern);
+}
+
+bool hop_holds_by(const struct suspect *suspect, int hop, const char *field)
+{
+	return suspect_hop(suspect, hop) && !strcmp(suspect_hop(suspect, hop)->field, field);
+}
+
+int hop_find(const struct suspect *suspect, int first, const char *pattern)
+{
+	for (int hop = first; suspect_hop(suspect, hop); hop++) {
+		if (hop_is(suspect, hop, pattern))
+			return hop;
+	}
+	return NO_HOP;
+}
+
+bool hop_object(const struct suspect *suspect, int hop, struct object *object)
+{
+	if (!suspect_hop(suspect, hop))
+		return false;
+	node_object(suspect->heap->graph, suspect_hop(suspect, hop)->node, object);
+	return true;
+}
+
+bool hop_carries(const struct suspect *suspect, int hop, int of)
+{
+	return suspect_hop(suspect, hop) && suspect_hop(suspect, of) &&
+	       suspect_hop(suspect, hop)->reach >= suspect_hop(suspect, of)->reach / 2;
+}
+
+int hop_last_part(const struct suspect *suspect, int hop)
+{
+	const struct view_ops *view = NULL;
+
+	for (; suspect_hop(suspect, hop) && suspect_hop(suspect, hop + 1); hop++) {
+		const struct hop *part = suspect_hop(suspect, hop);
+
+		/* A wrapper's part is another collection. */
+		view = view_find(suspect->heap, part->type) ?: view;
+		if (!view || !view_has_part(view, part->field))
+			break;
+	}
+	return hop;
+}
+
+static bool starts_with_any(const char *name, const char *const *prefixes)
+{
+	while (*prefixes && !starts_with(name, *prefixes))
+		prefixes++;
+	return *prefixes;
+}
+
+int hop_outside(const struct suspect *suspect, int first, const char *const *prefixes)
+{
+	for (int hop = first; suspect_hop(suspect, hop); hop++) {
+		if (!starts_with_any(type_name(suspect->heap, suspect_hop(suspect, hop)->type),
+				     prefixes))
+			return hop;
+	}
+	return NO_HOP;
+}
+
+void suspect_blame(struct suspect *suspect, int holder, int culprit)
+{
+	const struct hop *blamed = suspect_hop(suspect, culprit);
+	const struct hop *keeper = suspect_hop(suspect, holder);
+	u64 kept = keeper ? keeper->retained : suspect->root_retained;
+
+	if (!blamed)
+		return;
+	suspect->holder = keeper ? holder : NO_HOP;
+	suspect->culprit = culprit;
+	suspect->type = type_name(suspect->heap, blamed->type);
+	suspect->count = blamed->count;
+	suspect->shared = kept < blamed->retained / 2;
+
+	suspect->retained = kept;
+	for (int hop = suspect->holder + 1; suspect_hop(suspect, hop); hop++)
+		suspect->retained = MAX(suspect->retained, suspect_hop(suspect, hop)->retained);
+}
+
+const char *hop_name(struct suspect *suspect, int hop)
+{
+	struct strbuf name = {};
+	const char *text;
+
+	if (suspect_hop(suspect, hop))
+		add_short_name(&name, type_name(suspect->heap, suspect_hop(suspect, hop)->type));
+	text = arena_strdup(&suspect->arena, strbuf_text(&name));
+	strbuf_free(&name);
+	return text;
+}
+
+const char *hop_count(struct suspect *suspect, int hop)
+{
+	const struct hop *counted = suspect_hop(suspect, hop);
+
+	return arena_strdup(&suspect->arena, format_count(counted ? counted->count : 0).text);
+}
+
+/* The outermost collection of which @hop is a part or an entry; else an array that it lies in. */
+static int container_of_hop(const struct suspect *suspect, int hop)
+{
+	for (int outer = 0; outer < hop; outer++) {
+		int last = hop_last_part(suspect, outer);
+
+		if (last > outer && last + 1 >= hop)
+			return outer;
+		outer = last;
+	}
+	return hop > 0 && suspect_hop(suspect, hop - 1)->type->elem_size ? hop - 1 : NO_HOP;
+}
+
+const char *hop_owner(struct suspect *suspect, int hop)
+{
+	const char *inside = "";
+	const struct hop *owner;
+
+	if (!suspect_hop(suspect, hop))
+		hop = 0;
+	for (int outer; (outer = container_of_hop(suspect, hop)) != NO_HOP; hop = outer)
+		inside = "[]";
+
+	owner = suspect_hop(suspect, hop - 1);
+	if (!owner)
+		return suspect_text(suspect, "%s%s", suspect->root ? suspect->root->name : "",
+				    inside);
+	return suspect_text(suspect, "%s.%s%s", type_name(suspect->heap, owner->type), owner->field,
+			    inside);
+}
+
+const char *suspect_culprits(struct suspect *suspect)
+{
+	return suspect_text(suspect, "%s %s",
+			    suspect->count == 1 ? "one" : format_count(suspect->count).text,
+			    suspect->type ?: "objects");
+}
+
+const char *suspect_held(struct suspect *suspect, int hop)
+{
+	if (suspect->culprit == hop)
+		return "";
+	return suspect_text(suspect, ", which hold %s", suspect_culprits(suspect));
+}
+
+void suspect_suggest(struct suspect *suspect, const char *command, int hop)
+{
+	struct object object;
+
+	if (!hop_object(suspect, hop, &object))
+		return;
+	/* By the time that a running process is asked again, its objects have moved. */
+	if (suspect->heap->target->was_live) {
+		suspect->command = "why";
+		suspect->argument = suspect->type;
+		return;
+	}
+	suspect->command = command;
+	suspect->argument = suspect_text(suspect, "%#" PRIx64, object.address);
+}

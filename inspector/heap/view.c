@@ -1,0 +1,169 @@
+#include "inspector/heap/view.h"
+
+#include "inspector/heap/type_names.h"
+
+/* No collection of a library is derived from more deeply than this. */
+#define MAX_DERIVATION 16
+#define MAX_WRAPPERS   8
+
+const struct view_ops *view_find(struct heap *heap, struct type *type)
+{
+	for (int i = 0; type && i < MAX_DERIVATION; i++) {
+		const char *name = type_name(heap, type);
+
+		registry_for_each(view, view_ops) {
+			if (name_matches(name, view->type))
+				return view;
+		}
+		type = type_detail(heap, type)->parent;
+	}
+	return NULL;
+}
+
+struct counting_walk {
+	struct view_walk walk;
+	u64 count;
+};
+
+static bool count_entry(struct view_walk *walk, const struct entry *entry)
+{
+	container_of(walk, struct counting_walk, walk)->count++;
+	return true;
+}
+
+static bool count_by_walking(struct heap *heap, const struct view_ops *view,
+			     const struct object *object, u64 *count)
+{
+	struct counting_walk counting = { { heap, count_entry } };
+
+	if (!view->walk || !view->walk(&counting.walk, object))
+		return false;
+	*count = counting.count;
+	return true;
+}
+
+bool view_count(struct heap *heap, const struct view_ops *view, const struct object *object,
+		u64 *count)
+{
+	s64 used, unused = 0;
+
+	if (view->count_entries)
+		return view->count_entries(heap, object, count);
+	if (!view->count)
+		return count_by_walking(heap, view, object, count);
+	if (!object_get_number(heap, object, view->count, &used) ||
+	    (view->unused && !object_get_number(heap, object, view->unused, &unused)))
+		return false;
+	*count = (u64)used - unused;
+	return unused >= 0 && used >= unused;
+}
+
+bool view_capacity(struct heap *heap, const struct view_ops *view, const struct object *object,
+		   u64 *capacity)
+{
+	struct object array;
+	struct slot slot;
+
+	if (!view->storage || !slot_of_field(heap, object, view->storage, &slot))
+		return false;
+	*capacity = slot_get_object(heap, &slot, &array) ? array.length : 0;
+	return true;
+}
+
+bool view_has_part(const struct view_ops *view, const char *field)
+{
+	for (const char *part = view->parts; part && *part; part += strspn(part, " ")) {
+		size_t len = strcspn(part, " ");
+
+		if (!strncmp(part, field, len) && !field[len])
+			return true;
+		part += len;
+	}
+	return false;
+}
+
+/* Replace @object with the collection within it, and return the view of that. */
+static const struct view_ops *unwrap(struct heap *heap, struct object *object)
+{
+	for (int i = 0; i < MAX_WRAPPERS; i++) {
+		const struct view_ops *view = view_find(heap, object->type);
+		struct object wrapper = *object;
+
+		if (!view || view->count_entries != count_wrapped)
+			return view;
+		if (!object_get_object(heap, &wrapper, view->parts, object))
+			break;
+	}
+	return NULL;
+}
+
+bool walk_wrapped(struct view_walk *walk, const struct object *wrapper)
+{
+	struct object inner = *wrapper;
+	const struct view_ops *view = unwrap(walk->heap, &inner);
+
+	return view && view->walk && view->walk(walk, &inner);
+}
+
+bool count_wrapped(struct heap *heap, const struct object *wrapper, u64 *count)
+{
+	struct object inner = *wrapper;
+	const struct view_ops *view = unwrap(heap, &inner);
+
+	return view && view_count(heap, view, &inner, count);
+}
+
+bool slot_of_field(struct heap *heap, const struct object *object, const char *path,
+		   struct slot *slot)
+{
+	struct field field;
+
+	if (!type_find_field(heap, object->type, path, &field))
+		return false;
+	*slot = (struct slot){ *object, field.offset, field.kind, field.type };
+	return true;
+}
+
+bool slot_of_element(struct heap *heap, const struct object *array, u64 index, const char *path,
+		     struct slot *slot)
+{
+	struct field field;
+
+	if (index >= array->length || !type_find_element_field(heap, array->type, path, &field))
+		return false;
+	*slot = (struct slot){ *array, element_offset(array->type, index) + field.offset,
+			       field.kind, field.type };
+	return true;
+}
+
+bool slot_get_number(const struct heap *heap, const struct slot *slot, s64 *value)
+{
+	return slot->object.type &&
+	       object_read(heap, &slot->object, slot->offset, slot->kind, (u64 *)value);
+}
+
+bool slot_get_object(const struct heap *heap, const struct slot *slot, struct object *object)
+{
+	u64 address;
+
+	return slot->kind == FIELD_REF &&
+	       object_read(heap, &slot->object, slot->offset, FIELD_REF, &address) && address &&
+	       object_at(heap, address, object);
+}
+
+bool walk_elements(struct view_walk *walk, const struct object *array, const char *path, u64 first,
+		   u64 count)
+{
+	struct entry entry = {};
+
+	if (count > array->length)
+		return false;
+	for (u64 i = 0; i < count; i++) {
+		if (!slot_of_element(walk->heap, array, (first + i) % array->length, path,
+				     &entry.value))
+			return false;
+		if (!walk->visit(walk, &entry))
+			break;
+	}
+	return true;
+}

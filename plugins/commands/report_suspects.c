@@ -1,0 +1,219 @@
+/* The verdict, and the suspects with their paths. */
+#include <ctype.h>
+
+#include "inspector/heap/view.h"
+#include "plugins/commands/report.h"
+
+#define SUSPECTS_FOR_PEOPLE 10
+/* How many steps of a path are shown beyond the objects that are blamed. */
+#define STEPS_BEYOND 2
+/* A longer name is shown without its namespaces. */
+#define LONG_NAME 60
+
+const char *report_sentence(struct report *report, const char *clause)
+{
+	char *sentence = arena_printf(&report->arena, "%s", clause);
+
+	if (starts_with(clause, "the ") || starts_with(clause, "a ") || starts_with(clause, "one "))
+		sentence[0] = toupper(sentence[0]);
+	return sentence;
+}
+
+void report_show_advice(struct doc *doc, const struct report *report, const char *fix,
+			const char *command, const char *argument)
+{
+	struct strbuf line = {};
+
+	if (command)
+		request_suggest(report->request, command, argument, &line);
+	doc_field(doc, "fix", "Fix", doc_text(fix));
+	doc_field(doc, "next", command ? "Next" : NULL,
+		  doc_text(command ? strbuf_text(&line) : NULL));
+	strbuf_free(&line);
+}
+
+static double live_share(const struct report *report, u64 bytes)
+{
+	return report->footprint.live ? (double)bytes / report->footprint.live : 0;
+}
+
+static const char *verdict_of_suspects(struct report *report)
+{
+	const struct suspect *first = &report->suspects.leaks.items[0];
+	size_t count = report->suspects.leaks.len;
+
+	return arena_printf(
+		&report->arena, "%s: %s (%s, %.0f%% of the live heap).",
+		count == 1 ? "Leak suspect"
+			   : arena_printf(&report->arena, "%zu leak suspects; the largest", count),
+		first->what, format_bytes(first->retained).text,
+		100 * live_share(report, first->retained));
+}
+
+static const char *verdict_of_none(struct report *report)
+{
+	const struct non_leak *largest = report->non_leaks.len ? report->non_leaks.items : NULL;
+
+	if (!heap_knows_garbage(report->heap))
+		return "No suspects in the part of the heap that could be read; a leak may lie in the rest.";
+	if (largest && !strcmp(largest->shape, "native-memory"))
+		return arena_printf(&report->arena, "No suspects: this is not a managed leak. %s.",
+				    largest->what);
+	if (largest)
+		return arena_printf(&report->arena, "No suspects. %s.",
+				    report_sentence(report, largest->what));
+	if (report->footprint.live < report->suspects.threshold)
+		return arena_printf(&report->arena, "No suspects: the live objects take only %s.",
+				    format_bytes(report->footprint.live).text);
+	return arena_printf(&report->arena,
+			    "No suspects: nothing retains %s of the %s of live objects.",
+			    format_bytes(report->suspects.threshold).text,
+			    format_bytes(report->footprint.live).text);
+}
+
+static const char *verdict_of(struct report *report)
+{
+	if (!report->traced)
+		return "No verdict: a collection was moving objects, so what holds them cannot be told. Take another dump.";
+	return report->suspects.leaks.len ? verdict_of_suspects(report) : verdict_of_none(report);
+}
+
+void report_show_verdict(struct doc *doc, struct report *report)
+{
+	const char *verdict = verdict_of(report);
+
+	doc_field(doc, "verdict", NULL, doc_text(verdict));
+	doc_say(doc, DOC_STRONG, "%s", verdict);
+	if (!report->suspects.leaks.len)
+		return;
+	doc_say(doc, DOC_PLAIN, "Fix: %s", report->suspects.leaks.items[0].fix);
+	if (!heap_knows_garbage(report->heap))
+		doc_say(doc, DOC_PLAIN,
+			"Part of the heap could not be read, so there may be more, and other holders.");
+}
+
+/* The field by which the hop leads on; a collection's parts are left out, and *@hop passes them. */
+static const char *step_field(struct suspect *suspect, int *hop)
+{
+	int last = hop_last_part(suspect, *hop);
+	const char *field = suspect_hop(suspect, last)->field;
+
+	if (last == *hop)
+		return field;
+	*hop = last;
+	if (!*field)
+		return field;
+	if (strcasestr(field, "key"))
+		return "[].key";
+	return strcasestr(field, "target") ? "[].target" : "[]";
+}
+
+static void show_step(struct doc *doc, struct suspect *suspect, int hop, const char *field)
+{
+	const struct hop *step = suspect_hop(suspect, hop);
+	const char *type = type_name(suspect->heap, step->type);
+	const char *name = strlen(type) > LONG_NAME ? hop_name(suspect, hop) : type;
+	struct object object;
+
+	hop_object(suspect, hop, &object);
+	doc_row(doc, doc_count(step->count), doc_bytes(step->retained),
+		doc_text(suspect_text(suspect, "%s%s%s%s", name, step->linked ? " (linked)" : "",
+				      !field	      ? ""
+				      : *field == '[' ? " "
+						      : " .",
+				      field ?: "")),
+		doc_text(type), doc_text(field), doc_address(object.address));
+}
+
+static void show_trail(struct doc *doc, struct suspect *suspect)
+{
+	static const struct doc_column columns[] = {
+		{ "count", "Count" }, { "retained", "Retained" },
+		{ NULL, "Path" },     { "type" },
+		{ "field" },	      { "address" },
+	};
+	int last = MAX(suspect->culprit, suspect->pile), beyond = 0;
+
+	doc_table(doc, "path", NULL, columns);
+	for (int hop = 0; suspect_hop(suspect, hop); hop++) {
+		int shown = hop;
+		const char *field = step_field(suspect, &hop);
+		bool ends = hop >= last &&
+			    (beyond++ == STEPS_BEYOND || !hop_carries(suspect, hop + 1, last));
+
+		show_step(doc, suspect, shown, ends || !*field ? NULL : field);
+		if (ends)
+			break;
+	}
+	doc_close(doc);
+}
+
+static void show_root(struct doc *doc, struct suspect *suspect)
+{
+	const struct root *root = suspect->root;
+	const char *kind = root ? root_kind_name(root->kind) : NULL;
+
+	doc_field(doc, "root", NULL, doc_text(root ? root->name : NULL));
+	doc_field(doc, "root_kind", NULL, doc_text(kind));
+	if (!root)
+		return;
+	doc_field(doc, NULL, "Root",
+		  doc_text(strstr(root->name, kind)
+				   ? root->name
+				   : suspect_text(suspect, "%s %s", kind, root->name)));
+}
+
+static void show_doubts(struct doc *doc, const struct suspect *suspect)
+{
+	if (suspect->shared)
+		doc_say(doc, DOC_PLAIN,
+			"Something else holds these objects too, and must also let go of them.");
+	if (suspect->root && suspect->root->flags & ROOT_CONSERVATIVE)
+		doc_say(doc, DOC_PLAIN,
+			"The root is a word that looks like a reference; it may be stale.");
+	else if (suspect->root && suspect->root->kind == ROOT_STACK)
+		doc_say(doc, DOC_PLAIN,
+			"Only a running function holds this; it is freed if that returns.");
+}
+
+static void show_suspect(struct doc *doc, struct report *report, struct suspect *suspect)
+{
+	doc_section(doc, NULL,
+		    suspect_text(suspect, "Suspect %td: %s, %s",
+				 suspect - report->suspects.leaks.items + 1, suspect_shape(suspect),
+				 format_bytes(suspect->retained).text));
+	doc_field(doc, "shape", NULL, doc_text(suspect_shape(suspect)));
+	doc_field(doc, "what", NULL, doc_text(suspect->what));
+	doc_say(doc, DOC_PLAIN, "%s.", report_sentence(report, suspect->what));
+	doc_field(doc, "type", NULL, doc_text(suspect->type));
+	doc_field(doc, "count", NULL, doc_count(suspect->count));
+	doc_field(doc, "retained", NULL, doc_bytes(suspect->retained));
+	doc_field(doc, "share", NULL, doc_share(live_share(report, suspect->retained)));
+	doc_field(doc, "shared", NULL, doc_bool(suspect->shared));
+	show_root(doc, suspect);
+	show_trail(doc, suspect);
+	show_doubts(doc, suspect);
+	report_show_advice(doc, report, suspect->fix, suspect->command, suspect->argument);
+	doc_close(doc);
+}
+
+void report_show_suspects(struct doc *doc, struct report *report)
+{
+	struct suspect_vec *leaks = &report->suspects.leaks;
+	u64 shown = MIN(leaks->len, doc_limit(doc, SUSPECTS_FOR_PEOPLE));
+
+	if (!report->traced) {
+		doc_field(doc, "suspects", NULL, doc_null());
+		return;
+	}
+	doc_list(doc, "suspects", NULL);
+	for (u64 i = 0; i < shown; i++)
+		show_suspect(doc, report, &leaks->items[i]);
+	doc_close(doc);
+	doc_omitted(doc, leaks->len - shown);
+	if (!leaks->len)
+		return;
+	doc_say(doc, DOC_PLAIN, "%s", "");
+	doc_say(doc, DOC_FAINT,
+		"One dump cannot tell a leak from a large bounded cache; 'heapscope diff' on two dumps can.");
+}

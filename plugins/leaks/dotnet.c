@@ -1,0 +1,33 @@
+#include "plugins/leaks/dotnet.h"
+
+#include "plugins/views/dotnet_delegate.h"
+
+int hop_of_program(const struct suspect *suspect, int first, int otherwise)
+{
+	static const char *const libraries[] = { "System.", "Microsoft.", NULL };
+	int hop = hop_outside(suspect, first, libraries);
+
+	/* A closure stands for the object that it captured, if that is the program's too. */
+	while (hop != NO_HOP && hop_outside(suspect, hop + 1, libraries) == hop + 1 &&
+	       strstr(type_name(suspect->heap, suspect_hop(suspect, hop)->type),
+		      "<>c__DisplayClass"))
+		hop++;
+	if (hop == NO_HOP ||
+	    suspect_hop(suspect, hop)->count < suspect_hop(suspect, first)->count / 2)
+		return otherwise;
+	return hop;
+}
+
+const char *hop_callback(struct suspect *suspect, int hop, const char *field)
+{
+	struct object object, delegate;
+	const char *method;
+
+	if (!hop_object(suspect, hop, &object))
+		return "";
+	delegate = object;
+	if (field && !object_get_object(suspect->heap, &object, field, &delegate))
+		return "";
+	method = delegate_method(suspect->heap, &delegate);
+	return method ? suspect_text(suspect, " calling %s", method) : "";
+}

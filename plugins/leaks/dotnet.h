@@ -1,0 +1,20 @@
+/* What the shapes of .NET's libraries have in common. */
+#ifndef LEAKS_DOTNET_H
+#define LEAKS_DOTNET_H
+
+#include "inspector/heap/leak.h"
+
+#define DOTNET_TASK	    "System.Threading.Tasks.Task"
+#define DOTNET_TIMER	    "System.Threading.TimerQueueTimer"
+#define DOTNET_REGISTRATION "System.Threading.CancellationTokenSource+CallbackNode"
+
+/* The first hop from @first on that is of the program's own types and as many; else @otherwise. */
+int hop_of_program(const struct suspect *suspect, int first, int otherwise);
+
+/*
+ * " calling M" for the delegate in @field of the hop's largest object, or with NULL for that object
+ * itself; "" if the method has no name.
+ */
+const char *hop_callback(struct suspect *suspect, int hop, const char *field);
+
+#endif

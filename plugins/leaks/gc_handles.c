@@ -1,0 +1,26 @@
+/* Handles that the program made for native code and never freed. */
+#include "inspector/heap/leak.h"
+
+static bool match_gc_handles(struct suspect *suspect)
+{
+	const struct root *root = suspect->root;
+
+	if (root->kind != ROOT_HANDLE || root->flags & ROOT_INTERNAL || suspect->pile != 0 ||
+	    suspect_hop(suspect, 0)->count < MANY_OBJECTS || suspect_hop(suspect, 0)->linked)
+		return false;
+
+	suspect_blame(suspect, 0, 0);
+	suspect->what = suspect_text(suspect, "handles that were never freed hold %s (%s)",
+				     suspect_culprits(suspect), root->name);
+	suspect->fix =
+		suspect_text(suspect, "Free each handle to a %s when native code is done with it.",
+			     suspect->type);
+	return true;
+}
+
+static const struct leak_ops gc_handles_leak = {
+	.name = "gc-handles",
+	.rank = RANK_ROOT,
+	.match = match_gc_handles,
+};
+REGISTER_LEAK(gc_handles_leak);

@@ -1,0 +1,68 @@
+/* A .NET delegate, as the methods that it calls and their targets. */
+#include "plugins/views/dotnet_delegate.h"
+
+#include "inspector/heap/view.h"
+#include "inspector/target/unwind.h"
+
+const char *method_at(struct heap *heap, u64 address)
+{
+	struct code_range code;
+
+	unwind_set_runtime(heap->target, heap->ops->unwind, heap);
+	if (code_find(heap->target, address, &code) && code.name)
+		return code.name;
+	return code_callee(heap->target, address);
+}
+
+/* A delegate with no target goes through a thunk, and has the method in its second pointer. */
+const char *delegate_method(struct heap *heap, const struct object *delegate)
+{
+	s64 address = 0;
+
+	object_get_number(heap, delegate, "_methodPtrAux", &address);
+	if (!address)
+		object_get_number(heap, delegate, "_methodPtr", &address);
+	return address ? method_at(heap, address) : NULL;
+}
+
+static bool visit_handler(struct view_walk *walk, const struct object *delegate)
+{
+	struct entry entry = { delegate_method(walk->heap, delegate) ?: "(unnamed method)" };
+	struct object target;
+
+	/* A static method's delegate is its own target. */
+	if (!slot_of_field(walk->heap, delegate, "_target", &entry.value) ||
+	    (slot_get_object(walk->heap, &entry.value, &target) && target.pos == delegate->pos))
+		entry.value = (struct slot){};
+	return walk->visit(walk, &entry);
+}
+
+static bool walk_delegate(struct view_walk *walk, const struct object *delegate)
+{
+	struct heap *heap = walk->heap;
+	struct object list, handler;
+	struct slot slot;
+	s64 count;
+
+	if (!object_get_object(heap, delegate, "_invocationList", &list) || !list.type->elem_size) {
+		visit_handler(walk, delegate);
+		return true;
+	}
+	if (!object_get_number(heap, delegate, "_invocationCount", &count))
+		return false;
+	for (s64 i = 0; i < count; i++) {
+		if (!slot_of_element(heap, &list, i, "", &slot) ||
+		    !slot_get_object(heap, &slot, &handler))
+			return false;
+		if (!visit_handler(walk, &handler))
+			break;
+	}
+	return true;
+}
+
+static const struct view_ops delegate_view = {
+	.type = "System.MulticastDelegate",
+	.parts = "_invocationList []",
+	.walk = walk_delegate,
+};
+REGISTER_VIEW(delegate_view);

@@ -1,0 +1,253 @@
+/*
+ * A suspended async method is a box on the heap that holds its state machine. The box is also the
+ * method's task, and its continuation leads to the box of the method that awaits it. A logical
+ * stack starts at a box that is no other's continuation.
+ */
+#include "plugins/runtimes/coreclr/stack/internal.h"
+
+#define MAX_DEPTH 1024
+/* How many objects are looked at on the way from one box to the next. */
+#define MAX_LINKS 64
+
+#define STATE_FIELD "<>1__state"
+
+/* Where a task, a delegate or a wrapper keeps what is to run next. */
+static const char *const link_fields[] = {
+	"m_continuationObject",
+	"_valueTaskSource._continuation",
+	"_target",
+	"_continuation",
+	"m_action",
+	"m_task",
+	"_items",
+};
+
+struct box_type {
+	bool is_box;
+	struct field machine; /* a class in a Debug build, and else a struct */
+	struct field link;
+};
+
+struct box {
+	u64 address;
+	const char *name; /* of the method and its await; shared by all that are alike */
+	struct box *caller;
+	bool is_caller;
+	size_t listed_in; /* the last stack that has it, from 1 */
+};
+
+struct search {
+	struct heap *heap;
+	struct hashmap types;  /* a type's key to its struct box_type */
+	struct hashmap names;  /* a state machine's type id and state to a name */
+	struct hashmap stacks; /* the hash of some places to the first task that has them */
+	VEC(struct box) boxes; /* by address */
+	VEC(struct place) places;
+	struct arena arena;
+};
+
+static const struct box_type *box_type(struct search *search, struct type *type)
+{
+	u64 *slot = hashmap_slot(&search->types, type->key);
+	struct box_type *found;
+
+	if (*slot)
+		return (const struct box_type *)(uintptr_t)*slot;
+	found = arena_alloc(&search->arena, sizeof(*found));
+	*slot = (uintptr_t)found;
+	found->is_box = !type->elem_size &&
+			strstr(type_name(search->heap, type), "StateMachineBox") &&
+			type_find_field(search->heap, type, "StateMachine", &found->machine);
+	for (size_t i = 0; i < ARRAY_SIZE(link_fields); i++) {
+		if (type_find_field(search->heap, type, link_fields[i], &found->link) &&
+		    found->link.kind == FIELD_REF)
+			return found;
+	}
+	found->link.kind = FIELD_UNKNOWN;
+	return found;
+}
+
+/* The '>' that closes the '<' at @text, or the end of the text. */
+static const char *closing_bracket(const char *text)
+{
+	for (int depth = 0; *text; text++) {
+		depth += (*text == '<') - (*text == '>');
+		if (!depth)
+			break;
+	}
+	return text;
+}
+
+/* The compiler calls the state machine of Shop.Cart.Load "Shop.Cart+<Load>d__3". */
+static const char *await_name(struct heap *heap, struct type *machine, u32 state)
+{
+	const char *name = type_name(heap, machine);
+
+	for (const char *open = name; (open = strchr(open, '<'));) {
+		const char *close = closing_bracket(open);
+
+		if (open > name && open[-1] == '+' && starts_with(close, ">d"))
+			return arena_printf(&heap->arena, "%.*s.%.*s (await %u)",
+					    (int)(open - name - 1), name, (int)(close - open - 1),
+					    open + 1, state + 1);
+		open = close;
+	}
+	return arena_printf(&heap->arena, "%s (await %u)", name, state + 1);
+}
+
+/* Awaits are numbered from 0; the state is negative while the method runs and after it ends. */
+static void add_box(struct search *search, const struct object *box, const struct field *field)
+{
+	struct heap *heap = search->heap;
+	struct object holder = *box;
+	struct type *machine = field->type;
+	u64 address, *name;
+	s64 state;
+
+	if (field->kind == FIELD_REF) {
+		if (!object_read(heap, box, field->offset, FIELD_REF, &address) ||
+		    !object_at(heap, address, &holder))
+			return;
+		machine = holder.type;
+	}
+	if (!machine ||
+	    !object_get_number(heap, &holder,
+			       field->kind == FIELD_REF ? STATE_FIELD : "StateMachine." STATE_FIELD,
+			       &state)) {
+		heap_lacks(heap, LACKS_OBJECTS, "the state of %s cannot be read",
+			   type_name(heap, box->type));
+		return;
+	}
+	if (state < 0 || state > INT32_MAX)
+		return;
+	name = hashmap_slot(&search->names, (u64)machine->id << 32 | state);
+	if (!*name)
+		*name = (uintptr_t)await_name(heap, machine, state);
+	vec_push(&search->boxes, (struct box){ box->address, (const char *)(uintptr_t)*name });
+}
+
+static void find_boxes(struct search *search)
+{
+	struct heap *heap = search->heap;
+	size_t nr_types = heap->types.len;
+	const struct field **machines = xcalloc(nr_types + 1, sizeof(*machines));
+	struct object object;
+	bool any = false;
+
+	for (size_t i = 0; i < nr_types; i++) {
+		struct type *type = heap->types.items[i];
+
+		if (type->count && strstr(type_name(heap, type), "StateMachineBox") &&
+		    box_type(search, type)->is_box) {
+			machines[i] = &box_type(search, type)->machine;
+			any = true;
+		}
+	}
+	if (any) {
+		for_each_object(object, heap, ALL_OBJECTS) {
+			if (object.type->id < nr_types && machines[object.type->id])
+				add_box(search, &object, machines[object.type->id]);
+		}
+	}
+	free(machines);
+}
+
+static struct box *box_at(const struct search *search, u64 address)
+{
+	size_t after = vec_upper_bound(&search->boxes, address, address);
+
+	if (!after || search->boxes.items[after - 1].address != address)
+		return NULL;
+	return &search->boxes.items[after - 1];
+}
+
+/* Breadth first, since a task can have a list of continuations. */
+static struct box *find_caller(struct search *search, const struct box *box)
+{
+	u64 queue[MAX_LINKS] = { box->address };
+	struct object object;
+	size_t end = 1;
+
+	for (size_t i = 0; i < end; i++) {
+		const struct box_type *type;
+
+		if (i && box_at(search, queue[i]))
+			return box_at(search, queue[i]);
+		if (!object_at(search->heap, queue[i], &object))
+			continue;
+		type = box_type(search, object.type);
+		if (i && type->is_box)
+			continue;
+		if (type->link.kind == FIELD_REF && end < MAX_LINKS)
+			end += object_read(search->heap, &object, type->link.offset, FIELD_REF,
+					   &queue[end]);
+		for (u32 k = 0; object.type->nr_elem_refs && k < object.length && end < MAX_LINKS;
+		     k++)
+			object_read(search->heap, &object, element_offset(object.type, k),
+				    FIELD_REF, &queue[end++]);
+	}
+	return NULL;
+}
+
+/* Tasks are many and their stacks few, so equal stacks are stored once. */
+static const struct place *share_places(struct search *search, const struct task_vec *tasks)
+{
+	size_t size = search->places.len * sizeof(struct place);
+	u64 *first = hashmap_slot(&search->stacks, hash_bytes(search->places.items, size) >> 1);
+	const struct task *other = *first ? &tasks->items[*first - 1] : NULL;
+	bool same = other && other->nr_places == search->places.len;
+
+	for (size_t i = 0; same && i < search->places.len; i++)
+		same = other->places[i].function == search->places.items[i].function;
+	if (same)
+		return other->places;
+	*first = tasks->len + 1;
+	return arena_copy(&search->heap->arena, search->places.items, size);
+}
+
+static void add_task(struct search *search, struct box *innermost, struct task_vec *tasks)
+{
+	struct task task = { innermost->address };
+
+	search->places.len = 0;
+	vec_reserve(&search->places, MAX_DEPTH);
+	for (struct box *box = innermost;
+	     box && box->listed_in != tasks->len + 1 && search->places.len < MAX_DEPTH;
+	     box = box->caller) {
+		struct place *place = &search->places.items[search->places.len++];
+
+		memset(place, 0, sizeof(*place)); /* the padding is hashed too */
+		place->function = box->name;
+		box->listed_in = tasks->len + 1;
+	}
+	task.places = share_places(search, tasks);
+	task.nr_places = search->places.len;
+	vec_push(tasks, task);
+}
+
+void clr_list_tasks(struct heap *heap, struct task_vec *tasks)
+{
+	struct search search = { heap };
+
+	find_boxes(&search);
+	vec_for_each(box, &search.boxes) {
+		box->caller = find_caller(&search, box);
+		if (box->caller)
+			box->caller->is_caller = true;
+	}
+	vec_for_each(box, &search.boxes) {
+		if (!box->is_caller)
+			add_task(&search, box, tasks);
+	}
+	/* Methods that await each other in a ring, and the rest of a stack that was too deep. */
+	vec_for_each(box, &search.boxes) {
+		if (!box->listed_in)
+			add_task(&search, box, tasks);
+	}
+	hashmap_free(&search.types);
+	hashmap_free(&search.names);
+	hashmap_free(&search.stacks);
+	vec_free(&search.boxes);
+	vec_free(&search.places);
+	arena_free(&search.arena);
+}

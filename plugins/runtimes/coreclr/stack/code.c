@@ -1,0 +1,283 @@
+/*
+ * From an address to its method. The runtime's range map leads to a section, which is either a heap
+ * of compiled code, with a map of where methods start, or a ReadyToRun image, with a sorted table.
+ */
+#include "plugins/runtimes/coreclr/stack/internal.h"
+#include "plugins/runtimes/coreclr/stack/unwind_codes.h"
+
+#define GLOBAL_RANGE_MAP 0
+#define RANGE_MAP_LEVELS 5
+#define RANGE_MAP_SHIFT	 49 /* of the top level's 8 bits */
+#define MAX_FRAGMENTS	 64
+
+#define FRAGMENT_NEXT	 0
+#define FRAGMENT_START	 8
+#define FRAGMENT_END	 16
+#define FRAGMENT_SECTION 24
+
+#define SECTION_START	     0
+#define SECTION_FLAGS	     16
+#define SECTION_MODULE	     32
+#define SECTION_HEAP	     40
+#define SECTION_IS_CODE_HEAP 0x2u
+
+#define HEAP_MAP_BASE 32
+#define HEAP_MAP      40
+
+/* A nibble covers 32 bytes, and says at which multiple of 4 a method starts in them, from 1. */
+#define NIBBLE_BYTES	 32
+#define NIBBLES_PER_WORD 8
+#define NIBBLE_MAX_START 8
+#define CODE_ALIGNMENT	 4
+#define MAX_METHOD_SIZE	 (4 * MiB)
+
+#define HEADER_CLAUSES	    8
+#define HEADER_GCINFO	    16
+#define HEADER_METHOD	    24
+#define HEADER_NR_FUNCTIONS 32
+#define HEADER_FUNCTIONS    36
+/* A block of stubs has its kind in place of a header's address. */
+#define LAST_STUB_KIND 0xff
+
+#define IMAGE_FUNCTIONS	   80
+#define IMAGE_NR_FUNCTIONS 88
+#define MAX_FUNCLETS	   4096
+#define MAX_BUCKETS	   (1u << 22)
+/* Between ReadyToRun unwind codes and GCInfo lies the address of the personality routine. */
+#define PERSONALITY_SIZE 4
+
+/* Relative to the start of the section. */
+struct function {
+	u32 start, end, unwind_codes;
+};
+
+struct bucket {
+	u64 keys[4], values[4];
+};
+
+/* Keys of a bucket that are no entry points. */
+#define KEY_DELETED 1
+
+static u64 find_section(struct clr_stacks *stacks, u64 address)
+{
+	struct reader r = stacks_reader(stacks);
+	u64 node = clr_global(stacks->clr, GLOBAL_RANGE_MAP);
+
+	/* The lowest bit of a link marks code that can be unloaded. */
+	for (int level = 0; level < RANGE_MAP_LEVELS && node; level++) {
+		u8 index = address >> (RANGE_MAP_SHIFT - 8 * level);
+
+		node = read_u64(&r, node + index * sizeof(u64)) & ~BIT(0);
+	}
+	for (int i = 0; i < MAX_FRAGMENTS && node; i++) {
+		if (read_u64(&r, node + FRAGMENT_START) <= address &&
+		    address < read_u64(&r, node + FRAGMENT_END))
+			return read_u64(&r, node + FRAGMENT_SECTION);
+		node = read_u64(&r, node + FRAGMENT_NEXT) & ~BIT(0);
+	}
+	return 0;
+}
+
+struct cursor code_view(struct clr_stacks *stacks, const struct code *code, u64 address, u64 max)
+{
+	/* A composite image holds the code of many assemblies, and is none of them. */
+	if (code->module && code->module->base == code->base)
+		return clr_image_view(stacks->clr, code->module, address - code->base, max);
+	return target_view(stacks->clr->target, address, max);
+}
+
+static bool read_function(struct clr_stacks *stacks, const struct code *code, u64 table, u64 index,
+			  struct function *function)
+{
+	struct cursor bytes =
+		code_view(stacks, code, table + index * sizeof(*function), sizeof(*function));
+
+	return cursor_read(&bytes, function, sizeof(*function));
+}
+
+/* Find the function at @address in a sorted table, set its part of @code, and return its index. */
+static s64 find_function(struct clr_stacks *stacks, struct code *code, u64 table, u32 count,
+			 u64 address)
+{
+	struct function function;
+
+	for (u64 low = 0, high = count; low < high;) {
+		u64 middle = (low + high) / 2;
+
+		if (!read_function(stacks, code, table, middle, &function))
+			break;
+		if (address < code->base + function.start) {
+			high = middle;
+		} else if (address >= code->base + function.end) {
+			low = middle + 1;
+		} else {
+			code->start = code->base + function.start;
+			code->end = code->base + function.end;
+			code->unwind_codes = code->base + function.unwind_codes;
+			return middle;
+		}
+	}
+	return -1;
+}
+
+/* The start of the last method at or before @address in a heap of compiled code, or 0. */
+static u64 find_method_start(struct clr_stacks *stacks, u64 heap, u64 address)
+{
+	struct reader r = stacks_reader(stacks);
+	u64 base = read_u64(&r, heap + HEAP_MAP_BASE), map = read_u64(&r, heap + HEAP_MAP);
+	u64 offset = address - base, nibble = offset / NIBBLE_BYTES + 1;
+
+	while (!r.failed && nibble-- && offset - nibble * NIBBLE_BYTES < MAX_METHOD_SIZE) {
+		u32 word = read_u32(&r, map + nibble / NIBBLES_PER_WORD * sizeof(word));
+		u32 value = word >> (28 - nibble % NIBBLES_PER_WORD * 4) & 0xf, low = word & 0xf;
+		u64 start = nibble * NIBBLE_BYTES + (value - 1) * CODE_ALIGNMENT;
+
+		if (stacks->layout->nibble_pointers && low > NIBBLE_MAX_START)
+			return base + word - low + (low - NIBBLE_MAX_START - 1) * CODE_ALIGNMENT;
+		if (value && start <= offset)
+			return base + start;
+		if (!word)
+			nibble = ALIGN_DOWN(nibble, NIBBLES_PER_WORD);
+	}
+	return 0;
+}
+
+static bool find_compiled(struct clr_stacks *stacks, u64 heap, u64 address, struct code *code)
+{
+	struct reader r = stacks_reader(stacks);
+	u64 header;
+
+	code->method_start = find_method_start(stacks, heap, address);
+	header = code->method_start ? read_u64(&r, code->method_start - sizeof(header)) : 0;
+	if (header <= LAST_STUB_KIND)
+		return false;
+	code->method = read_u64(&r, header + HEADER_METHOD);
+	code->gcinfo = read_u64(&r, header + HEADER_GCINFO);
+	code->clauses = read_u64(&r, header + HEADER_CLAUSES);
+	return find_function(stacks, code, header + HEADER_FUNCTIONS,
+			     read_u32(&r, header + HEADER_NR_FUNCTIONS), address) >= 0 &&
+	       !r.failed;
+}
+
+/* The image's hash table has the methods that were ever called. It starts with its own length. */
+static void read_entry_points(struct clr_stacks *stacks, u64 image)
+{
+	struct reader r = stacks_reader(stacks);
+	u64 table = read_u64(&r, image + stacks->layout->ready_to_run.entry_points);
+	u64 count = read_u64(&r, table);
+	struct bucket bucket;
+
+	if (r.failed || hashmap_find(&stacks->images, table))
+		return;
+	hashmap_slot(&stacks->images, table);
+	for (u64 i = 1; i <= MIN(count, MAX_BUCKETS); i++) {
+		if (!target_read(r.target, table + i * sizeof(bucket), &bucket, sizeof(bucket)))
+			return;
+		for (size_t k = 0; k < ARRAY_SIZE(bucket.keys); k++) {
+			/* Values are halved, to make room for a flag in the top bit. */
+			if ((s64)bucket.keys[k] > KEY_DELETED)
+				*hashmap_slot(&stacks->entries, bucket.keys[k]) = bucket.values[k]
+										  << 1;
+		}
+	}
+}
+
+/* A method's funclets follow it in the table, so go back to a function that is an entry point. */
+static bool find_entry_point(struct clr_stacks *stacks, struct code *code, u64 table, s64 index)
+{
+	struct function function;
+
+	for (s64 i = index; i >= 0 && index - i < MAX_FUNCLETS; i--) {
+		const u64 *method;
+		u64 codes;
+		u32 size;
+
+		if (!read_function(stacks, code, table, i, &function))
+			break;
+		method = hashmap_find(&stacks->entries, code->base + function.start);
+		if (!method)
+			continue;
+		codes = code->base + function.unwind_codes;
+		size = unwind_codes_size(code_view(stacks, code, codes, sizeof(u32)));
+		code->method = *method;
+		code->method_start = code->base + function.start;
+		code->gcinfo = size ? codes + size + PERSONALITY_SIZE : 0;
+		return true;
+	}
+	return false;
+}
+
+static bool find_ready_to_run(struct clr_stacks *stacks, u64 module, u64 address, struct code *code)
+{
+	struct reader r = stacks_reader(stacks);
+	u64 own = read_u64(&r, module + stacks->layout->ready_to_run.in_module);
+	u64 image = read_u64(&r, own + stacks->layout->ready_to_run.composite);
+	u64 table = read_u64(&r, image + IMAGE_FUNCTIONS);
+	u32 count = read_u32(&r, image + IMAGE_NR_FUNCTIONS);
+	struct gcinfo info;
+
+	if (r.failed)
+		return false;
+	code->module = clr_module(stacks->clr, module);
+	read_entry_points(stacks, image);
+	if (!find_entry_point(stacks, code, table,
+			      find_function(stacks, code, table, count, address)))
+		return false;
+	/* A method that was never called would pass for a funclet of the one before it. */
+	return !code_is_funclet(code) || !code_gcinfo(stacks, code, &info) ||
+	       address - code->method_start < info.code_size;
+}
+
+static bool find_code(struct clr_stacks *stacks, u64 address, struct code *code)
+{
+	struct reader r = stacks_reader(stacks);
+	u64 module, section = find_section(stacks, address);
+
+	if (!section)
+		return false;
+	code->base = read_u64(&r, section + SECTION_START);
+	if (read_u32(&r, section + SECTION_FLAGS) & SECTION_IS_CODE_HEAP)
+		return find_compiled(stacks, read_u64(&r, section + SECTION_HEAP), address, code);
+	module = read_u64(&r, section + SECTION_MODULE);
+	return module && find_ready_to_run(stacks, module, address, code);
+}
+
+const struct code *code_at(struct clr_stacks *stacks, u64 address)
+{
+	const struct code *found = NULL;
+	struct code code = {};
+	const u64 *known;
+
+	if ((s64)address <= 0)
+		return NULL;
+	known = hashmap_find(&stacks->codes, address);
+	if (known)
+		return (const struct code *)(uintptr_t)*known;
+	if (find_code(stacks, address, &code))
+		found = arena_copy(&stacks->arena, &code, sizeof(code));
+	*hashmap_slot(&stacks->codes, address) = (uintptr_t)found;
+	return found;
+}
+
+bool code_is_generated(struct clr_stacks *stacks, u64 address)
+{
+	const struct module *module = module_at(stacks->clr->target, address);
+
+	return find_section(stacks, address) || (module && strstr(module->name, "doublemapper"));
+}
+
+bool code_gcinfo(struct clr_stacks *stacks, const struct code *code, struct gcinfo *info)
+{
+	return code->gcinfo &&
+	       gcinfo_parse(info, code_view(stacks, code, code->gcinfo, GCINFO_MAX_SIZE),
+			    stacks->layout->gcinfo_version);
+}
+
+u64 code_method_end(struct clr_stacks *stacks, const struct code *code)
+{
+	struct gcinfo info;
+
+	if (!code_gcinfo(stacks, code, &info))
+		return code->end;
+	return MAX(code->end, code->method_start + info.code_size);
+}

@@ -1,0 +1,243 @@
+/*
+ * Why a process died. Before the runtime ends it for a stack overflow or a fatal error, it makes a
+ * ready-made exception the thread's last one and flags that. An exception that nothing caught is
+ * still in flight when the runtime aborts.
+ */
+#include <signal.h>
+
+#include "inspector/heap/stack_roots.h"
+#include "plugins/runtimes/coreclr/stack/internal.h"
+
+#define MAX_EXCEPTIONS 64
+#define MAX_TRACE      4096
+#define MAX_MESSAGE    4096
+
+/* An exception's trace is an array of bytes: a count, the thread, and then the frames. */
+#define TRACE_HEADER_SIZE 16
+
+struct trace_frame {
+	u64 pc, sp, method, flags;
+};
+
+static const char *text_of(struct heap *heap, const struct object *string)
+{
+	struct strbuf text = {};
+	const char *copy = NULL;
+
+	if (object_add_text(heap, string, MAX_MESSAGE, &text))
+		copy = arena_strdup(&heap->arena, strbuf_text(&text));
+	strbuf_free(&text);
+	return copy;
+}
+
+static bool element_object(struct heap *heap, const struct object *array, u64 index,
+			   struct object *element)
+{
+	u64 address;
+
+	return index < array->length &&
+	       object_read(heap, array, element_offset(array->type, index), FIELD_REF, &address) &&
+	       object_at(heap, address, element);
+}
+
+static void read_trace(struct heap *heap, const struct object *object, struct exception *exception)
+{
+	struct object trace, outer;
+	struct trace_frame frame;
+	struct place *places;
+	struct cursor bytes;
+	u32 count;
+
+	if (!object_get_object(heap, object, "_stackTrace", &trace))
+		return;
+	/* Where methods can be unloaded, it is the first of the objects that keep them alive. */
+	outer = trace;
+	if (outer.type->elem_size != 1 && !element_object(heap, &outer, 0, &trace))
+		return;
+	bytes = cursor_make(trace.data, trace.size);
+	cursor_seek(&bytes, trace.type->elem_offset);
+	count = cursor_u32(&bytes);
+	count = MIN(count, MAX_TRACE);
+	cursor_take(&bytes, TRACE_HEADER_SIZE - sizeof(count));
+
+	exception->places = places = arena_alloc(&heap->arena, (count + 1) * sizeof(*places));
+	while (exception->nr_places < count && cursor_read(&bytes, &frame, sizeof(frame)))
+		places[exception->nr_places++] = method_at(stacks_of(heap), frame.method)->place;
+}
+
+static void add_exception(struct heap *heap, struct death *death, const struct object *object)
+{
+	struct exception exception = { object->address, type_name(heap, object->type) };
+	struct object message;
+
+	vec_for_each(known, &death->exceptions) {
+		if (known->address == object->address)
+			return;
+	}
+	if (death->exceptions.len == MAX_EXCEPTIONS) {
+		target_warn(heap->target, "only the first %d inner exceptions are shown",
+			    MAX_EXCEPTIONS - 1);
+		return;
+	}
+	if (object_get_object(heap, object, "_message", &message))
+		exception.message = text_of(heap, &message);
+	read_trace(heap, object, &exception);
+	vec_push(&death->exceptions, exception);
+}
+
+/* The list is also the queue of those whose inner exceptions have yet to be added. */
+static void add_exceptions(struct heap *heap, struct death *death, const struct object *outermost)
+{
+	struct object object, inner, all;
+
+	add_exception(heap, death, outermost);
+	for (size_t i = 0; i < death->exceptions.len; i++) {
+		if (!object_at(heap, death->exceptions.items[i].address, &object))
+			continue;
+		if (object_get_object(heap, &object, "_innerException", &inner))
+			add_exception(heap, death, &inner);
+		if (!object_get_object(heap, &object, "_innerExceptions", &all))
+			continue;
+		for (u32 k = 0; k < MIN(all.length, MAX_EXCEPTIONS + 1); k++) {
+			if (element_object(heap, &all, k, &inner))
+				add_exception(heap, death, &inner);
+		}
+	}
+}
+
+static const struct frame *first_managed(const struct stack *stack)
+{
+	vec_for_each(frame, &stack->frames) {
+		if (frame_code(frame))
+			return frame;
+	}
+	return NULL;
+}
+
+/* Whether the program had called a native library, rather than the runtime, when it died. */
+static bool in_foreign_code(const struct clr *clr, const struct stack *stack)
+{
+	const struct frame *frame = first_managed(stack);
+
+	return frame && frame != stack->frames.items && !(frame->flags & FRAME_INTERRUPTED) &&
+	       !(frame->flags & FRAME_RESUMED) &&
+	       module_at(clr->target, frame_site(frame - 1)) != clr->library;
+}
+
+static bool is_fail_fast(const char *name)
+{
+	return name && starts_with(name, "System.Environment.FailFast");
+}
+
+/* The message is the first string among the call's arguments. */
+static const char *fail_fast_message(struct heap *heap, u32 tid, u32 first, u32 last)
+{
+	struct object string;
+
+	if (heap_roots(heap, NULL))
+		return NULL;
+	vec_for_each(hold, &heap->holds) {
+		const struct root *root = &heap->roots.items[hold->root];
+
+		if (root->tid != tid || root->frame < first || root->frame > last ||
+		    root->flags & ROOT_CONSERVATIVE)
+			continue;
+		object_load(heap, hold->pos, &string);
+		if (string.type->flags & TYPE_STRING)
+			return text_of(heap, &string);
+	}
+	return NULL;
+}
+
+static void explain_fatal_error(struct heap *heap, const struct managed_thread *thread,
+				const struct stack *stack, struct death *death)
+{
+	struct clr_stacks *stacks = stacks_of(heap);
+	const struct frame *frame = first_managed(stack), *last = frame;
+	const struct transition *transition = frame ? transition_to(thread, frame) : NULL;
+	struct reader r = stacks_reader(stacks);
+	struct object string;
+
+	if (transition && transition->kind == TRANSITION_FAULT) {
+		death->kind = DEATH_NATIVE_FAULT;
+		death->detail = "managed code read or wrote protected memory";
+	} else if (transition && is_fail_fast(internal_call_name(stacks, transition->helper))) {
+		death->kind = DEATH_FAIL_FAST;
+		if (object_at(heap, read_u64(&r, transition->variables[0]), &string))
+			death->message = text_of(heap, &string);
+	} else if (frame && is_fail_fast(frame_method_name(stacks, frame))) {
+		death->kind = DEATH_FAIL_FAST;
+		while (last < &vec_last(&stack->frames) &&
+		       is_fail_fast(frame_method_name(stacks, last + 1)))
+			last++;
+		death->message =
+			fail_fast_message(heap, thread->tid, frame - stack->frames.items + 1,
+					  last - stack->frames.items + 1);
+	} else {
+		death->detail = "the runtime met an error that it cannot recover from";
+	}
+}
+
+/* The exception with which the thread is ending the process, or 0. */
+static u64 final_exception(struct clr_stacks *stacks, const struct managed_thread *thread,
+			   bool *fatal)
+{
+	u64 address = 0, field = thread->address + stacks->layout->thread.last_thrown;
+	struct reader r = stacks_reader(stacks);
+	struct u64_vec in_flight = {};
+
+	*fatal = read_u32(&r, field + sizeof(u64));
+	if (*fatal)
+		return read_u64(&r, read_u64(&r, field));
+	thread_exceptions(stacks, thread, &in_flight);
+	if (in_flight.len)
+		address = in_flight.items[0];
+	vec_free(&in_flight);
+	return address;
+}
+
+static bool is_fault(int signal)
+{
+	return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE;
+}
+
+bool clr_explain_death(struct heap *heap, struct death *death)
+{
+	const struct crash *crash = &heap->target->crash;
+	struct clr_stacks *stacks = crash->signal ? stacks_of(heap) : NULL;
+	const struct managed_thread *thread = stacks ? managed_thread(stacks, crash->tid) : NULL;
+	const struct stack *stack;
+	struct object exception;
+	u64 address;
+	bool fatal;
+
+	if (!thread || !thread->thread)
+		return false;
+	death->tid = thread->tid;
+	stack = heap_stack(heap, thread->thread);
+	address = final_exception(stacks, thread, &fatal);
+	if (!fatal && is_fault(crash->signal) && crash->code > 0) {
+		death->kind = DEATH_NATIVE_FAULT;
+		return true;
+	}
+	if (!address ||
+	    (!fatal && (crash->signal != SIGABRT || in_foreign_code(stacks->clr, stack))))
+		return false;
+	if (heap_walk(heap, NULL) || !object_at(heap, address, &exception)) {
+		death->kind = fatal ? DEATH_UNKNOWN : DEATH_EXCEPTION;
+		death->detail = "the exception is not in the dump";
+		return true;
+	}
+
+	if (fatal && type_is(heap, exception.type, "System.StackOverflowException")) {
+		death->kind = DEATH_STACK_OVERFLOW;
+	} else if (fatal && type_is(heap, exception.type, "System.ExecutionEngineException")) {
+		explain_fatal_error(heap, thread, stack, death);
+	} else {
+		death->kind = type_is(heap, exception.type, "System.OutOfMemoryException")
+				      ? DEATH_OUT_OF_MEMORY
+				      : DEATH_EXCEPTION;
+		add_exceptions(heap, death, &exception);
+	}
+	return true;
+}

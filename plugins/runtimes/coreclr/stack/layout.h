@@ -1,0 +1,63 @@
+/* Where CoreCLR keeps what a stack walk needs, so far as that differs between its versions. */
+#ifndef CORECLR_STACK_LAYOUT_H
+#define CORECLR_STACK_LAYOUT_H
+
+#include "inspector/base/types.h"
+
+/* What matters about a Frame, the runtime's record of having left managed code. */
+enum transition_kind {
+	TRANSITION_UNKNOWN,
+	TRANSITION_MARKER,  /* holds neither registers nor references */
+	TRANSITION_PINVOKE, /* holds sp, pc and rbp while a native call lasts */
+	TRANSITION_CALL,    /* a call that is being bound, with its arguments */
+	TRANSITION_HIJACK,  /* a return that was diverted for a collection, with its value */
+	TRANSITION_STOPPED, /* points to all the registers of an interrupted method */
+	TRANSITION_FAULT,   /* holds those of one that faulted */
+	TRANSITION_THROW,   /* holds those of one that threw */
+	/* These hold the registers of a native helper, and protect so many of its variables. */
+	TRANSITION_HELPER,
+	TRANSITION_HELPER_1,
+	TRANSITION_HELPER_2,
+	TRANSITION_HELPER_3,
+	TRANSITION_HELPER_MANY,
+};
+
+struct stack_layout {
+	u32 major;
+	u32 gcinfo_version;
+	bool nibble_pointers; /* a word of the nibble map may hold a method's start */
+
+	struct {
+		u32 cooperative; /* u32: it runs managed code, or native code that may touch objects */
+		u32 top_frame, gc_frames, stack_base;
+		u32 hijacked_slot; /* and then the return address that was there */
+		u32 last_thrown;   /* a handle, and then a u32: the process is ending with it */
+		u32 exceptions;	   /* the innermost tracker */
+	} thread;
+	struct {
+		u32 previous, handle;
+	} tracker;
+	struct {
+		u32 type_arguments, nr_type_arguments;
+		u32 dynamic_name, resolver;
+	} method;
+	u32 resolver_handle;
+	struct {
+		u32 in_module, composite, entry_points;
+	} ready_to_run;
+	struct {
+		/*
+		 * A Frame begins with its number in @kinds or, if @first_vtable is set, with a vtable.
+		 * g_dacTable lists the vtables in that order, so far after that of the code manager.
+		 */
+		const u8 *kinds;
+		u32 nr_kinds, first_vtable;
+		u32 pinvoke_sp; /* and then pc and rbp */
+		u32 hijack_regs;
+	} frame;
+};
+
+/* NULL for a version that is not known. */
+const struct stack_layout *stack_layout_for(u32 major);
+
+#endif

@@ -1,0 +1,62 @@
+#include "plugins/runtimes/coreclr/stack/internal.h"
+
+static void list_threads(struct clr_stacks *stacks)
+{
+	vec_for_each(thread, &stacks->clr->threads) {
+		if (!thread->tid)
+			continue;
+		vec_push(&stacks->managed,
+			 (struct managed_thread){ .address = thread->address, .tid = thread->tid });
+		*hashmap_slot(&stacks->threads, thread->tid) = stacks->managed.len - 1;
+	}
+	vec_for_each(thread, &stacks->clr->target->threads) {
+		const u64 *index = hashmap_find(&stacks->threads, thread->tid);
+
+		if (index)
+			stacks->managed.items[*index].thread = thread;
+	}
+}
+
+struct clr_stacks *stacks_of(struct heap *heap)
+{
+	struct clr *clr = clr_of(heap);
+	const struct stack_layout *layout;
+
+	if (clr->stacks)
+		return clr->stacks;
+	layout = stack_layout_for(clr->layout->major);
+	if (!layout)
+		return NULL;
+	clr->stacks = xcalloc(1, sizeof(*clr->stacks));
+	clr->stacks->clr = clr;
+	clr->stacks->layout = layout;
+	list_threads(clr->stacks);
+	return clr->stacks;
+}
+
+void clr_stacks_free(struct clr_stacks *stacks)
+{
+	if (!stacks)
+		return;
+	vec_for_each(thread, &stacks->managed)
+		vec_free(&thread->transitions);
+	vec_free(&stacks->managed);
+	hashmap_free(&stacks->codes);
+	hashmap_free(&stacks->methods);
+	hashmap_free(&stacks->threads);
+	hashmap_free(&stacks->images);
+	hashmap_free(&stacks->entries);
+	hashmap_free(&stacks->vtables);
+	arena_free(&stacks->arena);
+	free(stacks);
+}
+
+struct managed_thread *managed_thread(struct clr_stacks *stacks, u32 tid)
+{
+	const u64 *index = hashmap_find(&stacks->threads, tid);
+
+	if (!index)
+		return NULL;
+	thread_read(stacks, &stacks->managed.items[*index]);
+	return &stacks->managed.items[*index];
+}

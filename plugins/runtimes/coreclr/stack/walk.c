@@ -1,0 +1,189 @@
+/*
+ * Managed frames for the core's unwinder. Native frames are stepped by their own call-frame
+ * information, which recovers more registers than a transition holds; transitions correct it where
+ * it is known to mislead, and bridge what it cannot step.
+ */
+#include "plugins/runtimes/coreclr/stack/internal.h"
+#include "plugins/runtimes/coreclr/stack/unwind_codes.h"
+
+/* No stub pushes more words than this. */
+#define MAX_STUB_WORDS 16
+
+static bool interrupts(const struct transition *transition)
+{
+	return transition->kind == TRANSITION_STOPPED || transition->kind == TRANSITION_FAULT;
+}
+
+/*
+ * To handle a fault the runtime fakes a call from the faulting instruction, so native steps arrive
+ * with a pc that is no return address. Guessed ones arrive with registers that may be anything.
+ */
+static void correct_arrival(const struct walk *walk, const struct managed_thread *thread,
+			    struct frame *frame)
+{
+	const struct stack *stack = walk->stack;
+	const struct transition *transition;
+
+	if (stack->frames.len < 2 || frame_code(&stack->frames.items[stack->frames.len - 2]))
+		return;
+	transition = transition_to(thread, frame);
+	if (!transition)
+		return;
+	if (interrupts(transition) && transition->regs.value[R_IP] == frame_pc(frame)) {
+		frame->regs = transition->regs;
+		frame->flags |= FRAME_INTERRUPTED;
+	}
+	for (enum reg reg = 0; reg < R_IP; reg++) {
+		if (regs_has(&transition->regs, reg) && !regs_has(&frame->regs, reg))
+			regs_set(&frame->regs, reg, transition->regs.value[reg],
+				 transition->regs.saved_at[reg]);
+	}
+}
+
+static bool unwind_code(struct clr_stacks *stacks, const struct code *code,
+			const struct frame *frame, struct regs *regs)
+{
+	struct target *target = stacks->clr->target;
+	u64 pc = frame_pc(frame);
+
+	regs_set(regs, R_SP, frame_sp(frame), 0);
+	if (frame->flags & FRAME_INTERRUPTED) {
+		struct code_range method = { code->method_start, code_method_end(stacks, code) };
+		struct cursor bytes = code_view(stacks, code, pc, EPILOG_MAX_SIZE);
+
+		if (bytes.failed)
+			return false;
+		if (is_epilog(bytes, pc, &method))
+			return unwind_epilog(bytes, target, regs);
+	}
+	return unwind_prolog(code_view(stacks, code, code->unwind_codes, UNWIND_CODES_MAX_SIZE),
+			     pc - code->start, target, regs);
+}
+
+/* To stop a thread for a collection, the runtime may have replaced one return address. */
+static void undo_hijack(struct clr_stacks *stacks, const struct managed_thread *thread,
+			struct regs *regs)
+{
+	if (thread && regs->saved_at[R_IP] == thread->hijacked_slot &&
+	    module_at(stacks->clr->target, regs->value[R_IP]) == stacks->clr->library &&
+	    code_at(stacks, thread->hijacked_pc - 1))
+		regs->value[R_IP] = thread->hijacked_pc;
+}
+
+static bool is_code(struct clr_stacks *stacks, u64 address)
+{
+	const struct segment *segment;
+
+	if (code_at(stacks, address))
+		return true;
+	segment = target_segment(stacks->clr->target, address);
+	return segment && segment->data ? segment->flags & SEGMENT_EXEC
+					: !!module_at(stacks->clr->target, address);
+}
+
+/* Stubs have no unwind information. They save no register, and push only arguments. */
+static bool leave_stub(struct clr_stacks *stacks, const struct frame *frame, struct frame *caller)
+{
+	struct target *target = stacks->clr->target;
+
+	for (u32 i = 0; i < MAX_STUB_WORDS; i++) {
+		u64 slot = frame_sp(frame) + i * sizeof(u64);
+
+		if (!regs_load(&caller->regs, target, R_IP, slot))
+			return false;
+		if (is_code(stacks, frame_pc(caller) - 1) &&
+		    follows_call(target, frame_pc(caller))) {
+			regs_set(&caller->regs, R_SP, slot + sizeof(u64), 0);
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool find_caller(struct clr_stacks *stacks, const struct managed_thread *thread,
+			const struct frame *frame, struct frame *caller)
+{
+	/* Below a call, what is not known as a method may be one whose tables are not in the dump. */
+	if (!frame_code(frame))
+		return frame->flags & FRAME_INTERRUPTED && leave_stub(stacks, frame, caller);
+	if (!unwind_code(stacks, frame_code(frame), frame, &caller->regs))
+		return false;
+	undo_hijack(stacks, thread, &caller->regs);
+	return frame_sp(caller) > frame_sp(frame) && is_code(stacks, frame_site(caller));
+}
+
+static enum step_result step(struct walk *walk, struct frame *frame, struct frame *caller)
+{
+	struct clr_stacks *stacks = stacks_of(walk->context);
+	const struct managed_thread *thread;
+
+	if (!stacks)
+		return STEP_NOT_MINE;
+	thread = managed_thread(stacks, walk->stack->thread->tid);
+	if (thread)
+		correct_arrival(walk, thread, frame);
+	frame->data[FRAME_DATA_CODE] = (uintptr_t)code_at(stacks, frame_site(frame));
+	if (!frame_code(frame) && !code_is_generated(stacks, frame_site(frame)))
+		return STEP_NOT_MINE;
+
+	caller->regs = frame->regs;
+	caller->regs.known &= CALLEE_SAVED_REGS;
+	frame->data[FRAME_DATA_FAILED] = !find_caller(stacks, thread, frame, caller);
+	return frame_failed(frame) ? STEP_FAILED : STEP_DONE;
+}
+
+static bool resume(struct walk *walk, u64 above, struct frame *frame)
+{
+	struct clr_stacks *stacks = stacks_of(walk->context);
+	const struct managed_thread *thread =
+		stacks ? managed_thread(stacks, walk->stack->thread->tid) : NULL;
+
+	/* data[0] counts the transitions that the walk has passed. */
+	for (; thread && walk->data[0] < thread->transitions.len; walk->data[0]++) {
+		const struct transition *transition = &thread->transitions.items[walk->data[0]];
+
+		if (!transition->regs.known || transition->regs.value[R_SP] <= above)
+			continue;
+		frame->regs = transition->regs;
+		frame->flags = interrupts(transition) ? FRAME_INTERRUPTED : 0;
+		return true;
+	}
+	return false;
+}
+
+static u32 describe(void *context, const struct frame *frame, struct place *places)
+{
+	const struct code *code = frame_code(frame);
+
+	if (!code)
+		return 0;
+	places[0] = method_at(stacks_of(context), code->method)->place;
+	return !!places[0].function;
+}
+
+static bool find_code(void *context, u64 address, struct code_range *range)
+{
+	struct clr_stacks *stacks = stacks_of(context);
+	const struct code *code = stacks ? code_at(stacks, address) : NULL;
+
+	if (!code)
+		return false;
+	*range = (struct code_range){ code->method_start, code_method_end(stacks, code),
+				      method_at(stacks, code->method)->place.function };
+	return true;
+}
+
+static const char *name_callee(void *context, u64 address)
+{
+	struct clr_stacks *stacks = stacks_of(context);
+
+	return stacks ? callee_name(stacks, address) : NULL;
+}
+
+const struct unwind_ops clr_unwind_ops = {
+	.step = step,
+	.resume = resume,
+	.describe = describe,
+	.find_code = find_code,
+	.name_callee = name_callee,
+};

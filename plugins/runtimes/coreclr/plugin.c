@@ -1,6 +1,6 @@
 /* .NET's CoreCLR, read from its own structures. docs/dotnet.md has the map. */
-#include "inspector/heap/stack_roots.h"
 #include "plugins/runtimes/coreclr/roots.h"
+#include "plugins/runtimes/coreclr/stack/stack.h"
 
 /* In the 32 bits before an object: GC.SuppressFinalize() was called. */
 #define HEADER_SUPPRESSED 0x40000000u
@@ -35,6 +35,7 @@ static void coreclr_detach(struct heap *heap)
 {
 	struct clr *clr = clr_of(heap);
 
+	clr_stacks_free(clr->stacks);
 	clr_free_loaded(clr);
 	clr_free_modules(clr);
 	vec_free(&clr->threads);
@@ -67,12 +68,7 @@ static int coreclr_list_roots(struct heap *heap, struct error *err)
 	clr_interned_roots(clr);
 	clr_handle_roots(clr);
 	add_finalizer_roots(clr);
-	vec_for_each(managed, &clr->threads) {
-		const struct thread *thread = target_thread(clr->target, managed->tid);
-
-		if (thread)
-			scan_thread(heap, thread, 0);
-	}
+	clr_stack_roots(heap);
 	return 0;
 }
 
@@ -98,6 +94,7 @@ static bool coreclr_list_finalizers(struct heap *heap, struct finalizers *finali
 	vec_for_each(thread, &clr->threads)
 		if (thread->address == clr->finalizer_thread)
 			finalizers->tid = thread->tid;
+	clr_finalizer_state(heap, finalizers);
 	return true;
 }
 
@@ -112,6 +109,9 @@ static const struct runtime_ops coreclr_ops = {
 	.list_roots = coreclr_list_roots,
 	.list_interned = clr_list_interned,
 	.list_finalizers = coreclr_list_finalizers,
+	.unwind = &clr_unwind_ops,
+	.explain_death = clr_explain_death,
+	.list_tasks = clr_list_tasks,
 	.skip_unknown = clr_skip_unborn,
 };
 REGISTER_RUNTIME(coreclr_ops);

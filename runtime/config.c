@@ -5,7 +5,7 @@
 
 #include "runtime/collector.h"
 
-#define DEFAULT_PROMOTION_AGE 2
+#define DEFAULT_PROMOTION_AGE 1
 
 /* A number, with K, M or G after it for powers of 1024. */
 static size_t read_number(const char *name, size_t fallback, size_t min, size_t max)

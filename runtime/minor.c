@@ -215,7 +215,7 @@ static void condemn(struct heap *heap)
 		unsigned int age = block->stored.age + 1;
 
 		block->condemned = block->young;
-		block->target = age < heap->config.promotion_age ? age : OLD;
+		block->target = age <= heap->config.promotion_age ? age : OLD;
 	}
 }
 

@@ -220,7 +220,7 @@ struct tn_config {
 	bool dump_at_limit;	    /* abort, for a core dump, instead of returning NULL */
 	bool verify;		    /* check the heap and the barrier before each collection */
 	unsigned int stress;	    /* collect at every Nth allocation; 0 for never */
-	unsigned int promotion_age; /* 1 to 15: the minor collection that promotes an object */
+	unsigned int promotion_age; /* 1 to 15: minor collections spent in the survivor spaces */
 };
 
 struct tn_stats {

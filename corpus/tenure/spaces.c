@@ -1,7 +1,7 @@
 /* Objects of every kind of layout, in every space and of known ages, and every kind of handle. */
 #include "corpus/tenure/support/planted.h"
 
-#define PROMOTION_AGE 4
+#define PROMOTION_AGE 3
 #define GARBAGE	      700
 #define HOLD(object)  tn_handle_get(tn_handle_new(object, TN_STRONG))
 
@@ -113,8 +113,8 @@ int main(void)
 	config.promotion_age = PROMOTION_AGE;
 	tn_set_config(&config);
 	/* 1000 markers reach generation 2, 300 age 3, and so on; 50 stay in eden. */
-	for (int age = PROMOTION_AGE; age >= 0; age--) {
-		cohort_size = age == PROMOTION_AGE ? 1000 : age ? 100 * age : 50;
+	for (int age = PROMOTION_AGE + 1; age >= 0; age--) {
+		cohort_size = age > PROMOTION_AGE ? 1000 : age ? 100 * age : 50;
 		run_and_forget(make_cohort);
 		if (age)
 			tn_collect(0);

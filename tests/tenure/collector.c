@@ -13,7 +13,7 @@ static void test_objects_age_and_survivor_spaces_swap(void **state)
 	int last_space = -1;
 	struct probe before;
 
-	CONFIGURE(promotion_age, 4);
+	CONFIGURE(promotion_age, 3);
 	held = hold_node(42, TN_STRONG);
 	before = probe(held);
 	assert_int_equal(before.generation, 0);

@@ -18,8 +18,8 @@ static sem_t parking;
 
 static void add_list(struct text *text, const char *format, va_list args)
 {
-	text->length +=
-		vsnprintf(text->data + text->length, sizeof(text->data) - text->length, format, args);
+	text->length += vsnprintf(text->data + text->length, sizeof(text->data) - text->length,
+				  format, args);
 	if (text->length >= sizeof(text->data))
 		abort();
 }

@@ -112,7 +112,7 @@ void assert_in_child(bool (*work)(void))
 
 int reset_heap(void **state)
 {
-	int ret = tn_set_config(&(struct tn_config){ .verify = true, .promotion_age = 2 });
+	int ret = tn_set_config(&(struct tn_config){ .verify = true, .promotion_age = 1 });
 
 	tn_collect(2);
 	tn_wait_for_finalizers();

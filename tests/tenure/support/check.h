@@ -34,7 +34,7 @@ struct probe {
 	bool alive;
 	int generation;
 	uintptr_t place; /* the address, disguised */
-	long value; /* of a node */
+	long value;	 /* of a node */
 };
 
 struct probe probe(const struct tn_handle *handle);

@@ -73,12 +73,12 @@ static const char *name_entry_point(struct clr_stacks *stacks, u64 address)
 		if (code && code->start != address)
 			return NULL;
 		if (code)
-			return method_at(stacks, code->method)->place.function;
+			return clr_method(stacks, code->method)->place.function;
 		if (!code_is_generated(stacks, address))
 			return internal_call_name(stacks, address);
 		address = follow_stub(stacks, address, &is_method);
 		if (is_method)
-			return method_at(stacks, address)->place.function;
+			return clr_method(stacks, address)->place.function;
 	}
 	return NULL;
 }
@@ -106,7 +106,7 @@ const char *internal_call_name(struct clr_stacks *stacks, u64 address)
 
 		for (int i = 0; i < MAX_CHAIN && entry; i++) {
 			if (read_u64(&r, entry + INTERNAL_FUNCTION) == address)
-				return method_at(stacks, read_u64(&r, entry + INTERNAL_METHOD))
+				return clr_method(stacks, read_u64(&r, entry + INTERNAL_METHOD))
 					->place.function;
 			entry = read_u64(&r, entry + INTERNAL_NEXT);
 		}

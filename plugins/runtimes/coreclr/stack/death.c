@@ -62,7 +62,7 @@ static void read_trace(struct heap *heap, const struct object *object, struct ex
 
 	exception->places = places = arena_alloc(&heap->arena, (count + 1) * sizeof(*places));
 	while (exception->nr_places < count && cursor_read(&bytes, &frame, sizeof(frame)))
-		places[exception->nr_places++] = method_at(stacks_of(heap), frame.method)->place;
+		places[exception->nr_places++] = clr_method(stacks_of(heap), frame.method)->place;
 }
 
 static void add_exception(struct heap *heap, struct death *death, const struct object *object)

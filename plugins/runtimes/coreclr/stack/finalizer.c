@@ -19,7 +19,7 @@ static bool in_system_call(struct target *target, const struct frame *top)
 
 static bool is_framework(struct clr_stacks *stacks, const struct frame *frame)
 {
-	const char *module = method_at(stacks, frame_code(frame)->method)->place.module;
+	const char *module = clr_method(stacks, frame_code(frame)->method)->place.module;
 
 	return !module || starts_with(module, "System.");
 }
@@ -34,7 +34,8 @@ static const char *waiting_call(struct clr_stacks *stacks, const struct stack *s
 	const char *name = NULL;
 
 	for (; frame < finalizer && (!frame_code(frame) || is_framework(stacks, frame)); frame++) {
-		if (frame_code(frame) && method_at(stacks, frame_code(frame)->method)->place.module)
+		if (frame_code(frame) &&
+		    clr_method(stacks, frame_code(frame)->method)->place.module)
 			called = frame;
 	}
 	if (called)
@@ -68,14 +69,14 @@ void clr_finalizer_state(struct heap *heap, struct finalizers *finalizers)
 			finalizer = frame;
 		if (frame_failed(frame))
 			named = false;
-		if (frame_code(frame) && !method_at(stacks, frame_code(frame)->method)->named)
+		if (frame_code(frame) && !clr_method(stacks, frame_code(frame)->method)->named)
 			named = false;
 	}
 	if (!finalizer) {
 		finalizers->blocked = named && stack->end == STACK_COMPLETE ? NO : UNKNOWN;
 		return;
 	}
-	clr_type_name(stacks->clr, method_at(stacks, frame_code(finalizer)->method)->table, &type);
+	clr_type_name(stacks->clr, clr_method(stacks, frame_code(finalizer)->method)->table, &type);
 	finalizers->running = arena_strdup(&stacks->arena, strbuf_text(&type));
 	strbuf_free(&type);
 	/* During a collection every thread waits. */

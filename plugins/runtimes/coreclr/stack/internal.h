@@ -95,7 +95,7 @@ struct method {
 };
 
 /* Never NULL. */
-const struct method *method_at(struct clr_stacks *stacks, u64 address);
+const struct method *clr_method(struct clr_stacks *stacks, u64 address);
 /* The name of the method that @frame runs, or "" if it runs none. */
 const char *frame_method_name(struct clr_stacks *stacks, const struct frame *frame);
 

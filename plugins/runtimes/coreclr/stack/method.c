@@ -81,7 +81,7 @@ static void read_method(struct clr_stacks *stacks, u64 address, struct method *m
 	strbuf_free(&name);
 }
 
-const struct method *method_at(struct clr_stacks *stacks, u64 address)
+const struct method *clr_method(struct clr_stacks *stacks, u64 address)
 {
 	static const struct method none;
 	struct method *method;
@@ -102,5 +102,5 @@ const char *frame_method_name(struct clr_stacks *stacks, const struct frame *fra
 {
 	const struct code *code = frame_code(frame);
 
-	return (code ? method_at(stacks, code->method)->place.function : NULL) ?: "";
+	return (code ? clr_method(stacks, code->method)->place.function : NULL) ?: "";
 }

@@ -115,7 +115,7 @@ static void hold_live_slots(struct scan *scan, size_t index, const struct gcinfo
 static void hold_code(struct scan *scan, size_t index, u32 *root)
 {
 	const struct method *method =
-		method_at(scan->stacks, frame_code(frame_at(scan, index))->method);
+		clr_method(scan->stacks, frame_code(frame_at(scan, index))->method);
 	const struct type *type = method->resolver ? NULL : heap_type(scan->heap, method->table);
 
 	hold(scan, index, root, type ? type->keeps : method->resolver, 0, 0);

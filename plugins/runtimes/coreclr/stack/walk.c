@@ -157,7 +157,7 @@ static u32 describe(void *context, const struct frame *frame, struct place *plac
 
 	if (!code)
 		return 0;
-	places[0] = method_at(stacks_of(context), code->method)->place;
+	places[0] = clr_method(stacks_of(context), code->method)->place;
 	return !!places[0].function;
 }
 
@@ -169,7 +169,7 @@ static bool find_code(void *context, u64 address, struct code_range *range)
 	if (!code)
 		return false;
 	*range = (struct code_range){ code->method_start, code_method_end(stacks, code),
-				      method_at(stacks, code->method)->place.function };
+				      clr_method(stacks, code->method)->place.function };
 	return true;
 }
 

@@ -29,7 +29,7 @@ void scan_stack_range(struct heap *heap, const struct thread *thread, u64 start,
  * it would scan. Each word that points into an object pins it, and is named from DWARF:
  *
  *	local "cart" in checkout() at shop.c:42		ROOT_STACK
- *	stale slot in checkout() at shop.c:42		ROOT_STACK, ROOT_CONSERVATIVE
+ *	stale slot in checkout()			ROOT_STACK, ROOT_CONSERVATIVE
  *	registry.slots[3].owner				ROOT_STATIC
  *	session.user					ROOT_THREAD_STATIC
  *

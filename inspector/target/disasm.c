@@ -156,7 +156,7 @@ int insn_decode(struct target *target, u64 address, struct insn *insn)
 	return 0;
 }
 
-static bool insn_before_is_call(struct target *target, u64 address, struct insn *call)
+bool insn_call_before(struct target *target, u64 address, struct insn *call)
 {
 	/* The lengths that a call can have, the most common first. */
 	static const u8 sizes[] = { 5, 6, 7, 8, 3, 2, 4 };
@@ -175,5 +175,5 @@ bool follows_call(struct target *target, u64 address)
 
 	if (segment && !(segment->flags & SEGMENT_EXEC))
 		return false;
-	return insn_before_is_call(target, address, &call);
+	return insn_call_before(target, address, &call);
 }

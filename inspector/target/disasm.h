@@ -56,4 +56,7 @@ struct insn {
  */
 int insn_decode(struct target *target, u64 address, struct insn *insn);
 
+/* Decode the call that returns to @address, if there is one. */
+bool insn_call_before(struct target *target, u64 address, struct insn *call);
+
 #endif

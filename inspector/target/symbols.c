@@ -133,17 +133,15 @@ const char *symbol_imported_at(struct target *target, u64 slot)
 	return name && *name ? symbol_demangle(target, name) : NULL;
 }
 
-const char *symbol_thread_local(struct debug_file *file, u64 *offset)
+const char *symbol_thread_local(struct debug_file *file, u64 offset)
 {
 	struct symbol_table table = best_table(file);
 	const char *name;
 	GElf_Sym raw;
 
 	for (u32 i = 0; (name = table_get(&table, i, &raw)); i++) {
-		if (GELF_ST_TYPE(raw.st_info) == STT_TLS && *offset - raw.st_value < raw.st_size) {
-			*offset -= raw.st_value;
+		if (GELF_ST_TYPE(raw.st_info) == STT_TLS && offset - raw.st_value < raw.st_size)
 			return symbol_demangle(file->target, name);
-		}
 	}
 	return NULL;
 }

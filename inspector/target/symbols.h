@@ -17,8 +17,8 @@ const struct symbol *symbol_at(struct target *target, u64 address);
 /* The symbol that the dynamic linker resolves into the word at @slot, or NULL. */
 const char *symbol_imported_at(struct target *target, u64 slot);
 
-/* The thread-local variable that contains *@offset, which then counts from its start; or NULL. */
-const char *symbol_thread_local(struct debug_file *file, u64 *offset);
+/* The thread-local variable that contains @offset in the module's block, or NULL. */
+const char *symbol_thread_local(struct debug_file *file, u64 offset);
 
 /* @name as the programmer wrote it: no parameters, no version and no suffix of the compiler's. */
 const char *symbol_demangle(struct target *target, const char *name);

@@ -75,10 +75,14 @@ static int info_run(struct request *request, struct doc *doc, struct error *err)
 {
 	struct target *target;
 	struct heap *heap;
+	struct error why;
 	int ret = request_any_target(request, doc, &target, &heap, err);
 
 	if (ret)
 		return ret;
+	/* Some runtimes learn their version and facts only with their regions. */
+	if (heap && heap_regions(heap, &why))
+		doc_warn(doc, "%s", why.text);
 	show_process(doc, target);
 	show_runtime(doc, heap);
 	show_crash(doc, target, heap, option_given(request, "values"));

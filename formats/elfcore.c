@@ -118,8 +118,11 @@ static void read_thread(struct target *target, struct cursor note)
 	memcpy(&regs, status.pr_reg, sizeof(regs));
 	thread.tid = status.pr_pid;
 	thread_set_regs(&thread, &regs);
-	/* The thread that took the signal comes first. A debugger's own stop is no crash. */
-	if (!target->threads.len) {
+	/*
+	 * The kernel gives all threads the signal and puts the one that took it first; createdump
+	 * gives it to that one alone. A debugger's own stop is no crash.
+	 */
+	if (!target->crash.signal) {
 		int signal = status.pr_cursig ? status.pr_cursig : status.pr_info.si_signo;
 
 		if (signal > 0 && signal < NSIG && signal != SIGSTOP)
@@ -143,8 +146,8 @@ static void read_signal(struct target *target, struct cursor note)
 {
 	siginfo_t info;
 
-	if (target->threads.len != 1 || !cursor_read(&note, &info, sizeof(info)) ||
-	    info.si_signo != target->crash.signal)
+	if (!target->crash.signal || vec_last(&target->threads).tid != target->crash.tid ||
+	    !cursor_read(&note, &info, sizeof(info)) || info.si_signo != target->crash.signal)
 		return;
 	target->crash.code = info.si_code;
 	/* For a signal that was sent, the same bytes name the sender. */

@@ -90,11 +90,21 @@ static void *map_scratch(int fd, u64 bytes, struct error *err)
 	return NULL;
 }
 
-static void *block_map(struct block *block, struct error *err)
+static bool take_budget_leaving(u64 bytes, u64 spare)
+{
+	if (spare && bytes + spare + RESERVE_BYTES > memory_headroom(0))
+		return false;
+	if (!take_budget(bytes + spare))
+		return false;
+	return_budget(spare);
+	return true;
+}
+
+static void *block_map(struct block *block, u64 spare, struct error *err)
 {
 	void *data;
 
-	if (take_budget(block->bytes)) {
+	if (take_budget_leaving(block->bytes, spare)) {
 		data = map_memory(block->bytes);
 		if (data)
 			return data;
@@ -142,19 +152,29 @@ static bool array_bytes(u64 count, size_t size, u64 *bytes, struct error *err)
 	return true;
 }
 
-void *big_alloc(u64 count, size_t size, struct error *err)
+static void *allocate(u64 count, size_t size, u64 spare, struct error *err)
 {
 	struct block block = { .fd = -1 }, *kept;
 
 	if (!array_bytes(count, size, &block.bytes, err))
 		return NULL;
-	block.data =
-		block.bytes < LEAST_MAPPED_BYTES ? xcalloc(1, block.bytes) : block_map(&block, err);
+	block.data = block.bytes < LEAST_MAPPED_BYTES ? xcalloc(1, block.bytes)
+						      : block_map(&block, spare, err);
 	if (!block.data)
 		return NULL;
 	kept = xcalloc(1, sizeof(*kept));
 	*kept = block;
 	return block_add(kept);
+}
+
+void *big_alloc(u64 count, size_t size, struct error *err)
+{
+	return allocate(count, size, 0, err);
+}
+
+void *big_alloc_leaving(u64 bytes, u64 spare, struct error *err)
+{
+	return allocate(bytes, 1, spare, err);
 }
 
 /* Grow a mapping of memory without copying it. */

@@ -10,6 +10,8 @@
 
 /* NULL on failure, which is -ENOMEM to the caller. */
 void *big_alloc(u64 count, size_t size, struct error *err);
+/* The same, but on a scratch file unless @spare more bytes fit the budget and are available now. */
+void *big_alloc_leaving(u64 bytes, u64 spare, struct error *err);
 /* Grow @array, which may be NULL and may move. On failure it is left as it was. */
 void *big_grow(void *array, u64 count, size_t size, struct error *err);
 void big_free(void *array);

@@ -140,6 +140,9 @@ struct heap {
 	struct encoding encoding;
 	int tenuring_age; /* at which a survivor is promoted; 0 if unknown */
 	bool moving;
+	/* A hint for stopping a live process: objects move while this u32 has one of these bits. */
+	u64 motion_address;
+	u32 motion_mask;
 	u32 lacks;
 	VEC(struct fact) facts;
 	VEC(struct space) spaces;

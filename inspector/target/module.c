@@ -2,6 +2,8 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "inspector/base/hashmap.h"
 #include "inspector/base/text.h"
@@ -169,15 +171,40 @@ static void try_path(const struct target *target, struct module *module, const c
 	free(full);
 }
 
+/* It is copied out, since libelf wants a descriptor. */
+static void try_embedded(struct module *module)
+{
+	struct mapped_file file;
+	int fd;
+
+	if (!module->embedded.len || module->identity == IDENTITY_MATCHES)
+		return;
+	fd = memfd_create("module", MFD_CLOEXEC);
+	if (fd < 0)
+		return;
+	if (write(fd, module->embedded.data, module->embedded.len) !=
+	    (ssize_t)module->embedded.len) {
+		close(fd);
+	} else if (!mapped_file_adopt(&file, fd, module->path, NULL)) {
+		mapped_file_close(&module->file);
+		module->file = file;
+		module->identity = IDENTITY_MATCHES;
+	}
+}
+
 static void find_file(const struct target *target, struct module *module)
 {
 	module->identity = IDENTITY_UNUSABLE;
 	if (module->exact_path)
 		try_path(target, module, "", module->exact_path);
+	/* A file that the user brings may have more debugging information. */
+	if (!target->spec.sysroot)
+		try_embedded(module);
 	try_path(target, module, target->root ? target->root : "", module->path);
 	/* People also copy just the files that they were asked for into one folder. */
 	if (target->spec.sysroot)
 		try_path(target, module, target->spec.sysroot, module->name);
+	try_embedded(module);
 }
 
 const struct mapped_file *module_candidate(struct target *target, struct module *module)

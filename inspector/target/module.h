@@ -26,6 +26,7 @@ struct module {
 	u64 first_offset; /* in the file, of the first mapping */
 	/* If a source sets this, the file there is the mapped one itself and needs no check. */
 	const char *exact_path;
+	struct cursor embedded; /* the whole file, where the dump carries it */
 
 	/* The rest belongs to module.c. */
 	enum module_identity identity;

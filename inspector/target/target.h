@@ -16,6 +16,7 @@ struct target_spec {
 	int pid;
 	const char *sysroot;
 	u64 max_pause_ms;
+	bool or_report; /* a saved JSON report will do, and is left in target->file */
 };
 
 /* As in a program header. */
@@ -24,6 +25,9 @@ struct target_spec {
 #define SEGMENT_READ  4u
 /* Its bytes were dumped, but the file ends before them. */
 #define SEGMENT_CUT 8u
+/* Known of a live process only: it is all zeros, or all as in its file. */
+#define SEGMENT_UNTOUCHED 16u
+#define SEGMENT_UNCHANGED 32u
 
 /*
  * A mapped range. Neighbours in the target should be neighbours in our memory too, since an object
@@ -60,6 +64,9 @@ struct thread {
 	u64 xmm[32];	  /* xmm0-15, two words each; zeros if not dumped */
 	const char *name; /* or NULL */
 	const char *role; /* from the runtime, such as "finalizer"; or NULL */
+	/* Of a live process, for a snapshot: all that the kernel gave. */
+	const struct user_regs_struct *kernel_regs;
+	const struct user_fpregs_struct *kernel_vector_regs;
 };
 
 struct user_regs_struct;

@@ -1,0 +1,90 @@
+package corpus;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Timer;
+import java.util.TimerTask;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.ScheduledThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
+
+/** One leak of each shape, of about 20 MiB. */
+final class Leaks {
+    static final int COUNT = 2500;
+    static final int THREADS = 4;
+    static final int LOADERS = 12;
+
+    static final Map<Integer, Session> SESSIONS = new HashMap<>();
+    static final ThreadLocal<List<Session>> CONTEXT = ThreadLocal.withInitial(ArrayList::new);
+    static final List<Object> DRIVERS = new ArrayList<>();
+    static final CompletableFuture<Object> READY = new CompletableFuture<>();
+    static ExecutorService pool;
+    static Timer timer;
+
+    static final class Session extends TimerTask {
+        final byte[] state = new byte[8192];
+
+        @Override
+        public void run() {
+            state[0]++;
+        }
+    }
+
+    private Leaks() {
+    }
+
+    private static void repeat(int count, Runnable step) {
+        for (int i = 0; i < count; i++) {
+            step.run();
+        }
+    }
+
+    private static void fillThreadLocals() throws InterruptedException {
+        var done = new CountDownLatch(THREADS);
+        pool = Executors.newFixedThreadPool(THREADS);
+        repeat(THREADS, () -> pool.execute(() -> {
+            repeat(COUNT / THREADS, () -> CONTEXT.get().add(new Session()));
+            done.countDown();
+        }));
+        done.await();
+    }
+
+    private static void fillWorkQueue() {
+        pool = Executors.newFixedThreadPool(1);
+        pool.execute(READY::join);
+        repeat(COUNT, () -> pool.submit(new Session()));
+    }
+
+    private static void fillSchedule() {
+        var scheduler = new ScheduledThreadPoolExecutor(1);
+        pool = scheduler;
+        repeat(COUNT, () -> scheduler.schedule(new Session(), 1, TimeUnit.DAYS));
+    }
+
+    static Answers run(String shape) throws ReflectiveOperationException, InterruptedException {
+        switch (shape) {
+            case "collection" -> repeat(COUNT, () -> SESSIONS.put(SESSIONS.size(), new Session()));
+            case "thread-locals" -> fillThreadLocals();
+            case "executor-queue" -> fillWorkQueue();
+            case "scheduled" -> fillSchedule();
+            case "stuck-tasks" -> repeat(COUNT, () -> READY.thenRun(new Session()));
+            case "timers" -> {
+                timer = new Timer();
+                repeat(COUNT, () -> timer.schedule(new Session(), TimeUnit.DAYS.toMillis(1)));
+            }
+            case "unloadable-code" -> {
+                for (int i = 0; i < LOADERS; i++) {
+                    DRIVERS.add(Loaders.load(50000));
+                }
+            }
+            default -> throw new IllegalArgumentException("no leak " + shape);
+        }
+        System.gc();
+        return new Answers().put("count", COUNT).put("threads", THREADS).put("loaders", LOADERS);
+    }
+}

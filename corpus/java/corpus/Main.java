@@ -1,0 +1,75 @@
+package corpus;
+
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.nio.charset.StandardCharsets;
+import java.util.Arrays;
+import java.util.concurrent.Callable;
+
+/**
+ * {@code Main SCENARIO [ARGUMENT...]} runs a scenario, prints its answers as one line of JSON and
+ * waits to be dumped. Each line of input is run as one more scenario. It ends when its input does.
+ */
+public final class Main {
+    private Main() {
+    }
+
+    public static void main(String[] args) throws IOException, InterruptedException {
+        var input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+        answer(args);
+        for (String line = input.readLine(); line != null; line = input.readLine()) {
+            answer(line.split(" "));
+        }
+        System.exit(0);
+    }
+
+    private static Answers run(String name, String[] args) throws Exception {
+        return switch (name) {
+            case "basics" -> Basics.run();
+            case "garbage" -> Basics.litter();
+            case "collect" -> Basics.collect();
+            case "ages" -> Ages.run();
+            case "finalizers" -> Finalizers.run();
+            case "stacks" -> Stacks.run();
+            case "spin" -> Stacks.spin();
+            case "virtual" -> Stacks.parkVirtual();
+            case "unloaded" -> Loaders.leaveDebris();
+            case "containers" -> Containers.run();
+            case "leak" -> Leaks.run(args[0]);
+            case "shop" -> Shop.run(Integer.parseInt(args[0]));
+            case "exhaust" -> Shop.exhaust();
+            case "churn" -> Shop.churn();
+            case "pause" -> Shop.longestPause();
+            default -> throw new IllegalArgumentException("no scenario " + name);
+        };
+    }
+
+    /** Works on a thread that then ends, so that no stale stack slot holds anything. */
+    private static void answer(String[] words) throws InterruptedException {
+        start("scenario", () -> {
+            System.out.println(run(words[0], Arrays.copyOfRange(words, 1, words.length)));
+            return null;
+        }).join();
+    }
+
+    /** Starts a thread whose failure ends the program. */
+    static Thread start(String name, Callable<?> work) {
+        var thread = new Thread(() -> {
+            try {
+                work.call();
+            } catch (Exception e) {
+                e.printStackTrace();
+                System.exit(1);
+            }
+        }, name);
+        thread.start();
+        return thread;
+    }
+
+    static void awaitWaiting(Thread thread) throws InterruptedException {
+        while (thread.getState() != Thread.State.WAITING) {
+            Thread.sleep(1);
+        }
+    }
+}

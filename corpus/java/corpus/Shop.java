@@ -7,7 +7,7 @@ import java.util.Map;
 import java.util.Random;
 import java.util.concurrent.atomic.AtomicLong;
 
-/** A heap like a service's, of any size: idle, running out of memory, or collecting all the time. */
+/** A service's heap, of any size: idle, running out of memory, or collecting all the time. */
 final class Shop {
     static final int PRODUCTS = 1000;
     static final int ORDERS_EACH = 4;

@@ -1,0 +1,117 @@
+/* Java methods, the machine code that the JVM made for them, and their frames. */
+#ifndef HOTSPOT_CODE_H
+#define HOTSPOT_CODE_H
+
+#include "plugins/runtimes/hotspot/jvm.h"
+
+/* An interpreted frame, in words from its frame pointer. */
+#define SLOT_SENDER_SP	(-1)
+#define SLOT_METHOD	(-3)
+#define SLOT_LOCALS	(-7)
+#define SLOT_BYTECODE	(-8)
+#define SLOT_LAST_FIXED (-9) /* monitors and then operands lie below */
+
+static inline u64 frame_slot(u64 fp, s64 slot)
+{
+	return fp + (u64)(slot * WORD);
+}
+
+enum java_frame_kind {
+	JAVA_INTERPRETED = 1,
+	JAVA_COMPILED,
+	JAVA_STUB,
+	JAVA_ENTRY, /* where native code calls Java */
+};
+
+/* What frame->data holds. */
+enum {
+	DATA_KIND,
+	DATA_SP,     /* the stack pointer before an interpreted callee extended it; 0 if the same */
+	DATA_FAILED, /* the caller was not found */
+};
+
+static inline u64 frame_own_sp(const struct frame *frame)
+{
+	return frame->data[DATA_SP] ? frame->data[DATA_SP] : frame_sp(frame);
+}
+
+/* Where an entry frame keeps the address of its JavaCallWrapper. */
+static inline u64 entry_wrapper_slot(struct peek *p, const struct frame *frame)
+{
+	return frame_slot(frame->regs.value[R_BP],
+			  (s32)peek_export(p, "frame::entry_frame_call_wrapper_offset"));
+}
+
+/* A method that is executing. */
+struct scope {
+	u64 method;
+	s32 bytecode; /* the index; negative if unknown */
+	u32 locals;   /* in compiled code: where the stream describes them, or 0 */
+};
+
+/* method.c */
+
+struct variable {
+	const char *name; /* or NULL */
+	enum tristate is_ref;
+};
+
+u64 method_klass(struct peek *p, u64 method);
+/* "java.util.HashMap.put", or NULL. */
+const char *method_name(struct jvm *jvm, u64 method);
+struct place scope_place(struct jvm *jvm, const struct scope *scope);
+/* What is known about local variable @slot. */
+struct variable scope_variable(struct jvm *jvm, const struct scope *scope, u32 slot);
+struct scope interpreted_scope(struct peek *p, u64 fp);
+
+/* code.c */
+
+struct blob {
+	u64 address; /* of the CodeBlob */
+	u64 code, end;
+	u64 frame_size; /* in bytes, with the return address; 0 if it has none that is fixed */
+	u64 method;	/* 0 for a stub */
+};
+
+bool in_interpreter(struct jvm *jvm, u64 pc);
+bool blob_find(struct jvm *jvm, u64 pc, struct blob *blob);
+/* The name of a stub, or NULL. */
+const char *blob_name(struct jvm *jvm, const struct blob *blob);
+/* If @pc is where a deoptimised frame returns to, the pc that it had before; else @pc. */
+u64 blob_original_pc(struct peek *p, const struct blob *blob, u64 pc, u64 sp);
+/* The methods that are executing at @pc, the innermost first. At most MAX_PLACES, at least 1. */
+u32 blob_scopes(struct jvm *jvm, const struct blob *blob, u64 pc, struct scope *scopes);
+
+/*
+ * A location is a register, by the JVM's number for it, or else a 4-byte slot of the frame, counted
+ * from first_stack_location().
+ */
+u32 first_stack_location(struct peek *p);
+/* The variable of @scope that is kept at @location, or -1. */
+int scope_slot_at(struct jvm *jvm, const struct blob *blob, const struct scope *scope,
+		  u32 location);
+
+enum map_kind {
+	MAP_WIDE,
+	MAP_NARROW,
+	MAP_SAVED,   /* the caller's register @other */
+	MAP_DERIVED, /* points into the object at @other */
+};
+
+struct map_entry {
+	enum map_kind kind;
+	u32 location, other;
+};
+
+/* Where a frame keeps references. */
+struct frame_map {
+	struct cursor stream;
+	u32 left;
+};
+
+/* False if the code has no map for @pc. */
+bool frame_map_find(struct jvm *jvm, const struct blob *blob, u64 pc, struct frame_map *map);
+/* False at the end, and then stream.failed tells if that came too soon. */
+bool frame_map_next(const struct jvm *jvm, struct frame_map *map, struct map_entry *entry);
+
+#endif

@@ -1,0 +1,254 @@
+/* What a thread holds: the references in its frames, and its JNI handles. */
+#include "inspector/heap/stack_roots.h"
+#include "plugins/runtimes/hotspot/code.h"
+
+/* The JVM numbers the halves of registers, and rbp is the sixth. */
+#define LOCATION_RBP 10
+/* Not exported: where a JavaCallWrapper keeps its caller's JNI handles. */
+#define WRAPPER_HANDLES 8
+
+#define MAX_HANDLE_BLOCKS (1u << 20)
+#define MAX_OPERAND_BYTES (2 * MiB)
+
+struct frame_scan {
+	struct peek p;
+	const struct stack *stack;
+	u32 index;
+	struct root root;
+	u64 callee_locals_end; /* an interpreted callee's parameters overlap the caller's operands */
+};
+
+static void add_local(struct frame_scan *scan, const struct scope *scope, const char *name,
+		      u32 flags, u64 value)
+{
+	struct jvm *jvm = scan->p.jvm;
+	struct root root = scan->root;
+	struct object object;
+	struct place place;
+
+	if (!object_at(jvm->heap, value, &object))
+		return;
+	place = scope_place(jvm, scope);
+	root.flags = flags;
+	java_add_local(jvm->heap, root, &place, name, value);
+}
+
+/* A class is not unloaded while one of its methods runs. */
+static void add_own_class(struct frame_scan *scan, const struct scope *scope)
+{
+	u64 klass = method_klass(&scan->p, scope->method);
+
+	add_local(scan, scope, "<class>", 0, klass_unloadable_mirror(&scan->p, klass));
+}
+
+/* The interpreter keeps no map. A slot that nothing describes may be a number, or out of use. */
+static void scan_interpreted(struct frame_scan *scan, const struct frame *frame)
+{
+	struct peek *p = &scan->p;
+	u64 fp = frame->regs.value[R_BP], end = frame_slot(fp, SLOT_LAST_FIXED);
+	u64 start = MAX(frame_own_sp(frame), scan->callee_locals_end);
+	struct scope scope = interpreted_scope(p, fp);
+	u64 constant = peek_u64(p, scope.method, "Method::_constMethod");
+	u16 nr_locals = peek_u16(p, constant, "ConstMethod::_max_locals");
+	u16 nr_parameters = peek_u16(p, constant, "ConstMethod::_size_of_parameters");
+	u64 locals = read_u64(&p->mem, frame_slot(fp, SLOT_LOCALS));
+	struct object object;
+
+	/* From JDK 21 on it is a distance in words, so that the frame can be moved. */
+	if (locals < fp)
+		locals = fp + locals * WORD;
+	for (u32 i = 0; i < MAX(nr_locals, nr_parameters) && !p->mem.failed; i++) {
+		u64 value = read_u64(&p->mem, locals - (u64)i * WORD);
+		struct variable variable;
+
+		if (!object_at(p->jvm->heap, value, &object))
+			continue;
+		variable = scope_variable(p->jvm, &scope, i);
+		if (variable.is_ref != NO)
+			add_local(scan, &scope, variable.name,
+				  variable.is_ref == YES ? 0 : ROOT_CONSERVATIVE, value);
+	}
+	p->mem.failed |= start < end && end - start > MAX_OPERAND_BYTES;
+	for (u64 slot = start; slot < end && !p->mem.failed; slot += WORD)
+		add_local(scan, &scope, NULL, ROOT_CONSERVATIVE, read_u64(&p->mem, slot));
+	add_own_class(scan, &scope);
+	scan->callee_locals_end = locals + WORD;
+}
+
+static u64 stack_slot(struct peek *p, const struct frame *frame, u32 location)
+{
+	return frame_own_sp(frame) + (u64)(location - first_stack_location(p)) * sizeof(u32);
+}
+
+/* Where the stub that @callee is has saved the register @location, or 0. */
+static u64 saved_by_stub(struct peek *p, const struct frame *callee, u32 location)
+{
+	struct map_entry entry;
+	struct frame_map map;
+	struct blob blob;
+
+	if (callee->data[DATA_KIND] != JAVA_STUB || !blob_find(p->jvm, frame_pc(callee), &blob) ||
+	    !frame_map_find(p->jvm, &blob, frame_pc(callee), &map))
+		return 0;
+	while (frame_map_next(p->jvm, &map, &entry))
+		if (entry.kind == MAP_SAVED && entry.other == location)
+			return stack_slot(p, callee, entry.location);
+	return 0;
+}
+
+static u64 read_location(struct frame_scan *scan, const struct frame *frame,
+			 const struct map_entry *entry)
+{
+	struct peek *p = &scan->p;
+	u64 slot = 0;
+
+	if (entry->location >= first_stack_location(p))
+		slot = stack_slot(p, frame, entry->location);
+	else if (entry->location == LOCATION_RBP)
+		slot = frame->regs.saved_at[R_BP];
+	else if (scan->index)
+		slot = saved_by_stub(p, frame - 1, entry->location);
+	if (entry->kind == MAP_NARROW)
+		return jvm_widen(p->jvm->heap, read_u32(&p->mem, slot));
+	return read_u64(&p->mem, slot);
+}
+
+/* Name a reference after the outermost variable that is kept there. */
+static void add_compiled_local(struct frame_scan *scan, const struct blob *blob,
+			       const struct scope *scopes, u32 count, u32 location, u64 value)
+{
+	struct jvm *jvm = scan->p.jvm;
+
+	for (u32 i = count; i--;) {
+		int slot = scope_slot_at(jvm, blob, &scopes[i], location);
+
+		if (slot >= 0) {
+			add_local(scan, &scopes[i], scope_variable(jvm, &scopes[i], slot).name, 0,
+				  value);
+			return;
+		}
+	}
+	add_local(scan, &scopes[count - 1], NULL, 0, value);
+}
+
+static void scan_compiled(struct frame_scan *scan, const struct frame *frame,
+			  const struct blob *blob)
+{
+	struct jvm *jvm = scan->p.jvm;
+	struct scope scopes[MAX_PLACES];
+	u32 count = blob_scopes(jvm, blob, frame_pc(frame), scopes);
+	struct map_entry entry;
+	struct frame_map map;
+
+	if (!frame_map_find(jvm, blob, frame_pc(frame), &map)) {
+		scan->p.mem.failed = true;
+		return;
+	}
+	while (frame_map_next(jvm, &map, &entry))
+		if (entry.kind == MAP_WIDE || entry.kind == MAP_NARROW)
+			add_compiled_local(scan, blob, scopes, count, entry.location,
+					   read_location(scan, frame, &entry));
+	for (u32 i = 0; i < count; i++)
+		add_own_class(scan, &scopes[i]);
+	scan->p.mem.failed |= map.left && map.stream.failed;
+}
+
+/* While a call is being resolved, its arguments are in no map. */
+static void scan_stub(struct frame_scan *scan, const struct frame *frame, const struct blob *blob)
+{
+	if (peek_u8(&scan->p, blob->address,
+		    "CodeBlob::_caller_must_gc_arguments|RuntimeStub::_caller_must_gc_arguments"))
+		scan_stack_range(scan->p.jvm->heap, scan->stack->thread, frame_sp(frame),
+				 scan->index + 1 < scan->stack->frames.len ? frame[1].cfa
+									   : frame->cfa);
+}
+
+static void add_jni_locals(struct frame_scan *scan, u64 block)
+{
+	struct root root = { .name = "JNI local reference",
+			     .kind = ROOT_STACK,
+			     .tid = scan->root.tid };
+	struct peek p = jvm_peek(scan->p.jvm);
+	struct heap *heap = p.jvm->heap;
+	u64 capacity = (u8)peek_export(&p, "JNIHandleBlock::block_size_in_oops");
+	u32 index = heap_add_root(heap, &root);
+
+	for (u32 left = MAX_HANDLE_BLOCKS; block && left && !p.mem.failed; left--) {
+		u64 slots = block + peek_export(&p, "JNIHandleBlock::_handles");
+		u32 top = peek_u32(&p, block, "JNIHandleBlock::_top");
+
+		/* A free slot holds a tagged link, which is no object's address. */
+		for (u64 i = 0; i < MIN(top, capacity); i++)
+			heap_add_hold(heap, index, read_u64(&p.mem, slots + i * WORD), 0, 0);
+		block = top < capacity ? 0 : peek_u64(&p, block, "JNIHandleBlock::_next");
+	}
+	if (p.mem.failed)
+		heap_lacks(heap, LACKS_ROOTS, "some JNI local references cannot be read");
+}
+
+static void scan_java_frame(struct frame_scan *scan, const struct frame *frame)
+{
+	struct peek *p = &scan->p;
+	struct blob blob;
+	u64 wrapper;
+
+	if (frame->data[DATA_KIND] == JAVA_INTERPRETED) {
+		scan_interpreted(scan, frame);
+	} else if (frame->data[DATA_KIND] == JAVA_ENTRY) {
+		wrapper = read_u64(&p->mem, entry_wrapper_slot(p, frame));
+		add_jni_locals(scan, read_u64(&p->mem, wrapper + WRAPPER_HANDLES));
+	} else if (!blob_find(p->jvm, frame_pc(frame), &blob)) {
+		p->mem.failed = true;
+	} else if (blob.method) {
+		scan_compiled(scan, frame, &blob);
+	} else {
+		scan_stub(scan, frame, &blob);
+	}
+}
+
+/* True if every Java frame was found. */
+static bool scan_frames(struct frame_scan *scan)
+{
+	bool whole = true, in_java = false;
+
+	vec_for_each(frame, &scan->stack->frames) {
+		if (!(frame->flags & FRAME_RUNTIME))
+			continue;
+		scan->index = frame - scan->stack->frames.items;
+		scan->root.frame = scan->index + 1;
+		scan->p.mem.failed = frame->data[DATA_FAILED];
+		if (!scan->p.mem.failed)
+			scan_java_frame(scan, frame);
+		if (scan->p.mem.failed)
+			scan_frame(scan->p.jvm->heap, scan->stack, scan->index);
+		whole &= !frame->data[DATA_FAILED];
+		in_java = frame->data[DATA_KIND] != JAVA_ENTRY;
+	}
+	return whole && !in_java;
+}
+
+void jvm_add_stack_roots(struct jvm *jvm, const struct java_thread *thread)
+{
+	struct frame_scan scan = { .p = jvm_peek(jvm) };
+	struct peek p = jvm_peek(jvm);
+	u64 native = thread->native, anchor = native + peek_export(&p, "JavaThread::_anchor");
+	u64 last_sp = peek_u64(&p, anchor, "JavaFrameAnchor::_last_Java_sp");
+	u64 base = peek_u64(&p, native, "JavaThread::_stack_base");
+	u32 state = peek_u32(&p, native, "JavaThread::_thread_state");
+	/* Such a thread is at no safepoint, so it may have references anywhere. */
+	bool running = state == peek_export(&p, "_thread_in_Java") ||
+		       state == peek_export(&p, "_thread_in_vm");
+
+	scan.root.tid = thread->thread ? thread->thread->tid : 0;
+	add_jni_locals(&scan,
+		       peek_u64(&p, native, "JavaThread::_active_handles|Thread::_active_handles"));
+	if (!thread->thread) {
+		if (last_sp || running || p.mem.failed)
+			heap_lacks(jvm->heap, LACKS_ROOTS,
+				   "the dump lacks some of the JVM's threads");
+		return;
+	}
+	scan.stack = heap_stack(jvm->heap, thread->thread);
+	if (!scan_frames(&scan) || (last_sp && !scan.root.frame) || (running && !last_sp))
+		scan_thread(jvm->heap, thread->thread, base);
+}

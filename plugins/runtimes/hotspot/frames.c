@@ -1,0 +1,202 @@
+/*
+ * Stepping through Java frames. A thread that leaves Java code notes its last frame in an anchor.
+ * When native code calls Java again, that anchor is saved in the entry frame.
+ */
+#include "plugins/runtimes/hotspot/code.h"
+
+/* What walk->data holds. */
+enum {
+	WALK_STARTED,
+	WALK_ANCHOR, /* the address of the one that has not been used yet, or 0 */
+};
+
+/* An entry frame keeps its caller's registers below the call wrapper, in this order. */
+static const enum reg entry_saved[] = { R_BX, R_12, R_13, R_14, R_15 };
+
+static u64 next_anchor(struct peek *p, struct walk *walk)
+{
+	const u64 *thread = hashmap_find(&p->jvm->native_threads, walk->stack->thread->tid);
+
+	if (!walk->data[WALK_STARTED] && thread)
+		walk->data[WALK_ANCHOR] = *thread + peek_export(p, "JavaThread::_anchor");
+	walk->data[WALK_STARTED] = true;
+	return walk->data[WALK_ANCHOR];
+}
+
+/* Make @frame the one in the next anchor, if that is set and lies at or above @lowest. */
+static bool load_anchor(struct walk *walk, u64 lowest, struct frame *frame)
+{
+	struct peek p = jvm_peek(((struct heap *)walk->context)->private);
+	u64 anchor = next_anchor(&p, walk);
+	u64 sp = peek_u64(&p, anchor, "JavaFrameAnchor::_last_Java_sp");
+	u64 pc = peek_u64(&p, anchor, "JavaFrameAnchor::_last_Java_pc");
+	u64 fp = peek_u64(&p, anchor, "JavaFrameAnchor::_last_Java_fp");
+
+	if (!pc)
+		pc = read_u64(&p.mem, sp - WORD);
+	if (p.mem.failed || !sp || sp < lowest)
+		return false;
+	regs_set(&frame->regs, R_IP, pc, 0);
+	regs_set(&frame->regs, R_SP, sp, 0);
+	if (fp)
+		regs_set(&frame->regs, R_BP, fp, 0);
+	frame->flags &= ~FRAME_INTERRUPTED;
+	return true;
+}
+
+static bool jvm_resume(struct walk *walk, u64 above, struct frame *frame)
+{
+	return load_anchor(walk, above + 1, frame);
+}
+
+/* The caller of a frame that ends at @cfa with the return address and the saved frame pointer. */
+static bool leave(struct target *target, u64 cfa, struct frame *caller)
+{
+	/* Java code saves no other register. */
+	caller->regs.known = 0;
+	regs_set(&caller->regs, R_SP, cfa, 0);
+	return regs_load(&caller->regs, target, R_IP, cfa - WORD) &&
+	       regs_load(&caller->regs, target, R_BP, cfa - 2 * WORD);
+}
+
+static bool leave_by_fp(struct target *target, const struct frame *frame, struct frame *caller)
+{
+	u64 fp = frame->regs.value[R_BP];
+
+	return regs_has(&frame->regs, R_BP) && fp >= frame_sp(frame) &&
+	       leave(target, fp + 2 * WORD, caller);
+}
+
+static bool returns_to_java(struct jvm *jvm, const struct frame *caller)
+{
+	struct blob blob;
+
+	return blob_find(jvm, frame_pc(caller), &blob);
+}
+
+static bool step_interpreted(struct peek *p, const struct frame *frame, struct frame *caller)
+{
+	u64 fp = frame->regs.value[R_BP];
+
+	caller->data[DATA_SP] = read_u64(&p->mem, frame_slot(fp, SLOT_SENDER_SP));
+	return method_name(p->jvm, interpreted_scope(p, fp).method) && !p->mem.failed &&
+	       leave_by_fp(p->mem.target, frame, caller);
+}
+
+static bool step_entry(struct peek *p, struct walk *walk, const struct frame *frame,
+		       struct frame *caller)
+{
+	u64 slot = entry_wrapper_slot(p, frame);
+
+	walk->data[WALK_ANCHOR] =
+		read_u64(&p->mem, slot) + peek_export(p, "JavaCallWrapper::_anchor");
+	if (p->mem.failed || !leave_by_fp(p->mem.target, frame, caller))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(entry_saved); i++)
+		regs_load(&caller->regs, p->mem.target, entry_saved[i], slot - (i + 1) * WORD);
+	return true;
+}
+
+/* Code that was stopped anywhere may not have its frame yet, or may be a stub that never has one. */
+static bool step_running(struct jvm *jvm, const struct blob *blob, const struct frame *frame,
+			 struct frame *caller)
+{
+	struct peek p = jvm_peek(jvm);
+	struct target *target = jvm->heap->target;
+	s16 complete = peek_u16(&p, blob->address, "CodeBlob::_frame_complete_offset");
+	u64 sp = frame_sp(frame);
+
+	if (blob->frame_size && frame_pc(frame) >= blob->code + MAX(complete, 0) &&
+	    leave(target, sp + blob->frame_size, caller) && returns_to_java(jvm, caller))
+		return true;
+	if (leave(target, sp + WORD, caller) && returns_to_java(jvm, caller)) {
+		regs_set(&caller->regs, R_BP, frame->regs.value[R_BP], 0);
+		return true;
+	}
+	return !blob->method && leave_by_fp(target, frame, caller) && returns_to_java(jvm, caller);
+}
+
+static bool step_blob(struct peek *p, const struct blob *blob, struct frame *frame,
+		      struct frame *caller)
+{
+	u64 sp = frame_own_sp(frame);
+
+	if (frame->flags & FRAME_INTERRUPTED)
+		return step_running(p->jvm, blob, frame, caller);
+	frame->regs.value[R_IP] = blob_original_pc(p, blob, frame_pc(frame), sp);
+	return blob->frame_size && leave(p->mem.target, sp + blob->frame_size, caller) &&
+	       returns_to_java(p->jvm, caller);
+}
+
+static enum step_result jvm_step(struct walk *walk, struct frame *frame, struct frame *caller)
+{
+	struct peek p = jvm_peek(((struct heap *)walk->context)->private);
+	struct blob blob;
+	bool done;
+
+	if (!blob_find(p.jvm, frame_pc(frame), &blob))
+		return STEP_NOT_MINE;
+	/* Native steps may arrive a few words short of the frame, and not where its map is for. */
+	if (load_anchor(walk, frame_sp(frame), frame) && !blob_find(p.jvm, frame_pc(frame), &blob))
+		return STEP_NOT_MINE;
+	walk->data[WALK_ANCHOR] = 0;
+
+	if (frame_pc(frame) == peek_u64(&p, STATIC, "StubRoutines::_call_stub_return_address")) {
+		frame->data[DATA_KIND] = JAVA_ENTRY;
+		done = step_entry(&p, walk, frame, caller);
+	} else if (in_interpreter(p.jvm, frame_pc(frame))) {
+		frame->data[DATA_KIND] = JAVA_INTERPRETED;
+		done = step_interpreted(&p, frame, caller);
+	} else {
+		frame->data[DATA_KIND] = blob.method ? JAVA_COMPILED : JAVA_STUB;
+		done = step_blob(&p, &blob, frame, caller);
+	}
+	frame->data[DATA_FAILED] = !done;
+	return done ? STEP_DONE : STEP_FAILED;
+}
+
+static u32 jvm_describe(void *context, const struct frame *frame, struct place *places)
+{
+	struct peek p = jvm_peek(((struct heap *)context)->private);
+	struct scope scopes[MAX_PLACES];
+	struct blob blob;
+	u32 count = 1;
+
+	if (frame->data[DATA_KIND] == JAVA_ENTRY) {
+		places->function = "[call from native code]";
+		return 1;
+	}
+	if (frame->data[DATA_KIND] == JAVA_INTERPRETED) {
+		scopes[0] = interpreted_scope(&p, frame->regs.value[R_BP]);
+	} else if (!blob_find(p.jvm, frame_pc(frame), &blob)) {
+		return 0;
+	} else if (blob.method) {
+		count = blob_scopes(p.jvm, &blob, frame_pc(frame), scopes);
+	} else {
+		places->function = blob_name(p.jvm, &blob);
+		return 1;
+	}
+	for (u32 i = 0; i < count; i++)
+		places[i] = scope_place(p.jvm, &scopes[i]);
+	return count;
+}
+
+static bool jvm_find_code(void *context, u64 address, struct code_range *code)
+{
+	struct jvm *jvm = ((struct heap *)context)->private;
+	struct blob blob;
+
+	if (!blob_find(jvm, address, &blob))
+		return false;
+	code->start = blob.code;
+	code->end = blob.end;
+	code->name = blob.method ? method_name(jvm, blob.method) : blob_name(jvm, &blob);
+	return code->name;
+}
+
+const struct unwind_ops jvm_unwind_ops = {
+	.step = jvm_step,
+	.resume = jvm_resume,
+	.describe = jvm_describe,
+	.find_code = jvm_find_code,
+};

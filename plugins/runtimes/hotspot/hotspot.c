@@ -1,0 +1,229 @@
+/* Finding a HotSpot JVM in a process, and how it was set up. */
+#include <signal.h>
+
+#include "plugins/runtimes/hotspot/jvm.h"
+
+#define OLDEST_JDK 17
+#define NEWEST_JDK 25
+
+#define USE_HPROF "take a heap dump with `jcmd PID GC.heap_dump FILE`, which heapscope reads too"
+
+#define MAX_SHIFT      16
+#define MAX_ALIGNMENT  256
+#define LEGACY_LOCKING 1
+
+static const struct {
+	const char *flag, *name;
+} collectors[] = {
+	[COLLECTOR_G1] = { "UseG1GC", "G1" },
+	[COLLECTOR_PARALLEL] = { "UseParallelGC", "Parallel" },
+	[COLLECTOR_SERIAL] = { "UseSerialGC", "Serial" },
+	{ "UseZGC", "ZGC" },
+	{ "UseShenandoahGC", "Shenandoah" },
+	{ "UseEpsilonGC", "Epsilon" },
+};
+
+static int read_version(struct jvm *jvm, struct error *err)
+{
+	struct heap *heap = jvm->heap;
+	struct peek p = jvm_peek(jvm);
+
+	jvm->major = peek_u32(&p, STATIC, "Abstract_VM_Version::_vm_major_version");
+	if (p.mem.failed)
+		return error_set(err, -ENODATA, "the JVM's variables are not in the dump");
+	/* JDK 8 calls itself HotSpot 25. */
+	if (!jvm_exports(jvm, "JVMFlag"))
+		return error_set(err, -ENOTSUP, "this JVM is older than JDK 11; " USE_HPROF);
+	if (jvm->major < OLDEST_JDK || jvm->major > NEWEST_JDK)
+		return error_set(err, -ENOTSUP,
+				 "this is JDK %u, and only %u to %u are read; " USE_HPROF,
+				 jvm->major, OLDEST_JDK, NEWEST_JDK);
+	if (jvm->major % 4 != OLDEST_JDK % 4)
+		target_warn(heap->target, "JDK %u is untested; 17, 21 and 25 are tested",
+			    jvm->major);
+	heap->version =
+		arena_printf(&heap->arena, "%u.%u.%u", jvm->major,
+			     peek_u32(&p, STATIC, "Abstract_VM_Version::_vm_minor_version"),
+			     peek_u32(&p, STATIC, "Abstract_VM_Version::_vm_security_version"));
+	return 0;
+}
+
+static int read_collector(struct jvm *jvm, struct error *err)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(collectors); i++) {
+		if (!jvm_flag_is_on(jvm, collectors[i].flag))
+			continue;
+		if (i > COLLECTOR_SERIAL)
+			return error_set(
+				err, -ENOTSUP,
+				"this JVM uses the %s collector, and only G1, Parallel and Serial are read; " USE_HPROF,
+				collectors[i].name);
+		jvm->collector = i;
+		jvm->heap->collector = collectors[i].name;
+		return 0;
+	}
+	return error_set(err, -ENOTSUP, "this JVM uses no collector that is known; " USE_HPROF);
+}
+
+static void read_headers(struct peek *p, struct encoding *encoding)
+{
+	struct jvm *jvm = p->jvm;
+
+	jvm->compact_headers = jvm_flag_is_on(jvm, "UseCompactObjectHeaders");
+	jvm->displacing_locks = !jvm_exports(jvm, "-XX:LockingMode") ||
+				jvm_flag(jvm, "LockingMode") == LEGACY_LOCKING;
+	encoding->key_offset = WORD;
+	encoding->key_mask = UINT64_MAX;
+	jvm->length_offset = 2 * WORD;
+	if (!jvm_flag_is_on(jvm, "UseCompressedClassPointers"))
+		return;
+	jvm->klass_base = peek_u64(
+		p, STATIC,
+		"CompressedKlassPointers::_base|CompressedKlassPointers::_narrow_klass._base");
+	jvm->klass_shift = peek_u32(
+		p, STATIC,
+		"CompressedKlassPointers::_shift|CompressedKlassPointers::_narrow_klass._shift");
+	encoding->key_mask = UINT32_MAX;
+	jvm->length_offset = WORD + sizeof(u32);
+	if (jvm->compact_headers) {
+		encoding->key_offset = 0;
+		encoding->key_shift = peek_export(p, "markWord::klass_shift") % 64;
+		jvm->length_offset = WORD;
+	}
+}
+
+static int read_encoding(struct jvm *jvm, struct error *err)
+{
+	struct encoding *encoding = &jvm->heap->encoding;
+	struct peek p = jvm_peek(jvm);
+
+	read_headers(&p, encoding);
+	encoding->alignment = jvm_flag(jvm, "ObjectAlignmentInBytes");
+	jvm->ref_size = WORD;
+	if (jvm_flag_is_on(jvm, "UseCompressedOops")) {
+		jvm->ref_size = sizeof(u32);
+		encoding->refs = REF_NARROW;
+		encoding->ref_base = peek_u64(
+			&p, STATIC, "CompressedOops::_base|CompressedOops::_narrow_oop._base");
+		encoding->ref_shift = peek_u32(
+			&p, STATIC, "CompressedOops::_shift|CompressedOops::_narrow_oop._shift");
+	}
+	jvm->mirror_size_offset = peek_u32(&p, STATIC, "java_lang_Class::_oop_size_offset");
+	jvm->mirror_refs_offset =
+		peek_u32(&p, STATIC, "java_lang_Class::_static_oop_field_count_offset");
+	if (p.mem.failed || jvm->klass_shift > MAX_SHIFT || encoding->ref_shift > MAX_SHIFT ||
+	    encoding->alignment < WORD || encoding->alignment > MAX_ALIGNMENT ||
+	    encoding->alignment & (encoding->alignment - 1))
+		return error_set(err, -EBADMSG, "the JVM's settings are missing or damaged");
+	return 0;
+}
+
+static void add_facts(struct peek *p, u64 collected)
+{
+	struct heap *heap = p->jvm->heap;
+	u64 reserved = collected + peek_export(p, "CollectedHeap::_reserved");
+	u64 limit = peek_u64(p, reserved, "MemRegion::_word_size") * WORD;
+
+	heap_add_fact(heap, "references", "References",
+		      p->jvm->ref_size == WORD ? "64 bits" : "compressed");
+	heap_add_fact(heap, "headers", "Headers",
+		      arena_printf(&heap->arena, "%u bytes", p->jvm->length_offset));
+	if (!p->mem.failed)
+		heap_add_fact(heap, "heap_limit", "Heap limit", format_bytes(limit).text);
+}
+
+static int read_state(struct jvm *jvm, struct error *err)
+{
+	struct peek p = jvm_peek(jvm);
+	u64 collected = peek_u64(&p, STATIC, "Universe::_collectedHeap");
+	u64 string = klass_well_known(&p, "String");
+
+	if (!collected || !string)
+		return error_set(err, -ENODATA, "the JVM had not made its heap yet");
+	if (peek_u8(&p, collected, "CollectedHeap::_is_stw_gc_active|CollectedHeap::_is_gc_active"))
+		heap_in_motion(jvm->heap);
+	add_facts(&p, collected);
+	jvm->java.string_value = klass_field_offset(&p, string, "value");
+	jvm->java.string_coder = klass_field_offset(&p, string, "coder");
+	jvm->java.string_count = NO_FIELD;
+	if (!jvm_list_threads(jvm))
+		heap_lacks(jvm->heap, LACKS_ROOTS, "the JVM's list of threads cannot be read");
+	return 0;
+}
+
+static int hotspot_attach(struct heap *heap, struct error *err)
+{
+	struct module *library = module_by_name(heap->target, "libjvm.so");
+	struct jvm *jvm;
+	int ret;
+
+	if (!library)
+		return 0;
+	heap->private = jvm = xcalloc(1, sizeof(*jvm));
+	jvm->heap = heap;
+	jvm->library = library;
+	if (module_by_name(heap->target, "libj9vm29.so"))
+		return error_set(err, -ENOTSUP, "this JVM is OpenJ9, and only HotSpot is read");
+	ret = jvm_read_tables(jvm, err);
+	ret = ret ?: read_version(jvm, err);
+	ret = ret ?: read_collector(jvm, err);
+	ret = ret ?: read_encoding(jvm, err);
+	ret = ret ?: read_state(jvm, err);
+	return ret ?: 1;
+}
+
+static void hotspot_detach(struct heap *heap)
+{
+	struct jvm *jvm = heap->private;
+
+	vec_free(&jvm->java.threads);
+	hashmap_free(&jvm->exports);
+	hashmap_free(&jvm->symbols);
+	hashmap_free(&jvm->method_names);
+	hashmap_free(&jvm->native_threads);
+	hashmap_free(&jvm->classes);
+	vec_free(&jvm->loaders);
+	vec_free(&jvm->storages);
+	vec_free(&jvm->filling);
+	free(jvm);
+}
+
+/* -XX:+CrashOnOutOfMemoryError leaves its message among the JVM's variables. */
+static bool hotspot_explain_death(struct heap *heap, struct death *death)
+{
+	static const char prefix[] = "OutOfMemory encountered: ";
+	char cause[256];
+	u64 message;
+
+	if (heap->target->crash.signal != SIGABRT)
+		return false;
+	message = jvm_search_data(heap->private, 0, prefix, strlen(prefix));
+	if (!message ||
+	    !target_read_string(heap->target, message + strlen(prefix), cause, sizeof(cause)))
+		return false;
+	death->kind = DEATH_OUT_OF_MEMORY;
+	death->tid = heap->target->crash.tid;
+	death->detail = arena_printf(&heap->arena, "java.lang.OutOfMemoryError: %s", cause);
+	return true;
+}
+
+static const struct runtime_ops hotspot_ops = {
+	.name = "hotspot",
+	.attach = hotspot_attach,
+	.detach = hotspot_detach,
+	.list_regions = jvm_list_regions,
+	.describe_type = jvm_describe_type,
+	.name_type = jvm_name_type,
+	.detail_type = jvm_detail_type,
+	.list_roots = jvm_list_roots,
+	.list_interned = jvm_list_interned,
+	.list_finalizers = java_list_finalizers,
+	.unwind = &jvm_unwind_ops,
+	.explain_death = hotspot_explain_death,
+	.object_size = jvm_object_size,
+	.object_refs = jvm_object_refs,
+	.string_text = java_string_text,
+	.object_age = jvm_object_age,
+	.skip_unknown = jvm_skip_unknown,
+};
+REGISTER_RUNTIME(hotspot_ops);

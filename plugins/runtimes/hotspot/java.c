@@ -1,0 +1,208 @@
+/* Names, strings and the roots that every Java heap has. */
+#include "plugins/runtimes/hotspot/java.h"
+
+#define CODER_LATIN1 0
+
+static const struct primitive {
+	char letter;
+	enum field_kind kind;
+	const char *name;
+} primitives[] = {
+	{ 'Z', FIELD_BOOL, "boolean" }, { 'B', FIELD_S8, "byte" },
+	{ 'C', FIELD_CHAR, "char" },	{ 'S', FIELD_S16, "short" },
+	{ 'I', FIELD_S32, "int" },	{ 'J', FIELD_S64, "long" },
+	{ 'F', FIELD_FLOAT, "float" },	{ 'D', FIELD_DOUBLE, "double" },
+};
+
+static const struct primitive *find_primitive(char letter)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(primitives); i++)
+		if (primitives[i].letter == letter)
+			return &primitives[i];
+	return NULL;
+}
+
+enum field_kind java_field_kind(char letter)
+{
+	const struct primitive *primitive = find_primitive(letter);
+
+	if (primitive)
+		return primitive->kind;
+	return letter == 'L' || letter == '[' ? FIELD_REF : FIELD_UNKNOWN;
+}
+
+static void add_dotted(struct strbuf *out, const char *name, size_t len)
+{
+	for (size_t i = 0; i < len; i++) {
+		/* The JVM adds "+0x..." to the name of a hidden class, and shows it as "/0x...". */
+		if (starts_with(name + i, "+0x"))
+			strbuf_puts(out, "/");
+		else
+			strbuf_add(out, name[i] == '/' ? "." : name + i, 1);
+	}
+}
+
+void java_add_name(struct strbuf *out, const char *name)
+{
+	size_t dimensions = strspn(name, "[");
+	const char *element = name + dimensions;
+	const struct primitive *primitive = find_primitive(*element);
+
+	if (dimensions && primitive && !element[1])
+		strbuf_puts(out, primitive->name);
+	else if (*element == 'L' && ends_with(element, ";"))
+		add_dotted(out, element + 1, strlen(element) - 2);
+	else
+		add_dotted(out, element, strlen(element));
+	while (dimensions--)
+		strbuf_puts(out, "[]");
+}
+
+bool java_is_filler(const char *class_name)
+{
+	/* Arrays of fillers are spelled differently from version to version; no other is. */
+	return starts_with(class_name + strspn(class_name, "[L"), "jdk/internal/vm/Filler");
+}
+
+bool java_keeps_referent(const char *class_name)
+{
+	return !strcmp(class_name, "java/lang/ref/SoftReference") ||
+	       !strcmp(class_name, "java/lang/ref/FinalReference");
+}
+
+bool java_loader_is_permanent(const char *class_name)
+{
+	return starts_with(class_name, "jdk/internal/loader/ClassLoaders$") ||
+	       starts_with(class_name, "sun/misc/Launcher$");
+}
+
+u32 java_field_of(struct heap *heap, struct type *type, const char *owner, const char *name)
+{
+	type_detail(heap, type);
+	vec_for_each(field, &type->fields)
+		if (!strcmp(field->name, name) && !strcmp(type_name(heap, field->owner), owner))
+			return field->offset;
+	return NO_FIELD;
+}
+
+u64 java_ref(const struct heap *heap, const struct object *object, u32 offset)
+{
+	u64 value;
+
+	return offset != NO_FIELD && object_read(heap, object, offset, FIELD_REF, &value) ? value
+											  : 0;
+}
+
+/* Before JDK 7 a string was a slice of its array. */
+static bool cut_slice(const struct heap *heap, const struct object *string, struct text *text)
+{
+	const struct java *java = heap->private;
+	u64 first, count;
+
+	if (!object_read(heap, string, java->string_first, FIELD_U32, &first) ||
+	    !object_read(heap, string, java->string_count, FIELD_U32, &count) ||
+	    (first + count) * sizeof(u16) > text->size)
+		return false;
+	text->data += first * sizeof(u16);
+	text->size = count * sizeof(u16);
+	return true;
+}
+
+bool java_string_text(const struct heap *heap, const struct object *string, struct text *text)
+{
+	const struct java *java = heap->private;
+	struct object array;
+	u64 coder;
+
+	if (!object_at(heap, java_ref(heap, string, java->string_value), &array) ||
+	    !array.type->elem_size || array.type->nr_elem_refs)
+		return false;
+	*text = (struct text){
+		.data = array.data + array.type->elem_offset,
+		.size = (u64)array.length * array.type->elem_size,
+		.encoding = TEXT_UTF16BE, /* a char[] can only be from an hprof file */
+		.storage = array.address,
+		.storage_size = array.size,
+	};
+	if (java->string_coder == NO_FIELD)
+		return java->string_count == NO_FIELD || cut_slice(heap, string, text);
+	if (!object_read(heap, string, java->string_coder, FIELD_U8, &coder))
+		return false;
+	text->encoding = coder == CODER_LATIN1 ? TEXT_LATIN1 : TEXT_UTF16LE;
+	return true;
+}
+
+/*
+ * The lists of Finalizer lead to every object that has a finalizer. As lasting roots, they would
+ * share the blame for each with whatever really holds it.
+ */
+static enum root_kind static_kind(const struct java_class *class)
+{
+	return strcmp(class->name, "java/lang/ref/Finalizer") ? ROOT_STATIC : ROOT_FINALIZER;
+}
+
+void java_add_static(struct heap *heap, const struct java_class *class, const char *field,
+		     u64 value, u64 slot)
+{
+	struct root root = { .kind = static_kind(class) };
+	struct strbuf name = { 0 };
+
+	if (!value)
+		return;
+	strbuf_puts(&name, class->permanent ? "" : "static ");
+	java_add_name(&name, class->name);
+	strbuf_printf(&name, ".%s", field);
+	root.name = strbuf_text(&name);
+	if (class->permanent)
+		heap_add_hold(heap, heap_add_root(heap, &root), value, slot, 0);
+	else
+		heap_add_edge(heap, class->mirror, value, slot, root.name);
+	strbuf_free(&name);
+}
+
+static void add_thread_locals(struct heap *heap, const struct object *thread, u32 tid,
+			      const char *field)
+{
+	u32 offset = java_field_of(heap, thread->type, "java.lang.Thread", field);
+	char *name = xasprintf("java.lang.Thread.%s", field);
+	struct root root = { .name = name, .kind = ROOT_THREAD_STATIC, .tid = tid };
+
+	heap_add_hold(heap, heap_add_root(heap, &root), java_ref(heap, thread, offset),
+		      thread->address + offset, 0);
+	free(name);
+}
+
+void java_add_thread(struct heap *heap, const struct java_thread *thread)
+{
+	/* A passing root, so that a pool's queue is blamed on whoever keeps the pool. */
+	struct root root = { .name = "running thread", .kind = ROOT_STACK };
+	struct object object;
+
+	if (!object_at(heap, thread->object, &object))
+		return;
+	root.tid = thread->thread ? thread->thread->tid : 0;
+	heap_add_hold(heap, heap_add_root(heap, &root), thread->object, 0, 0);
+	add_thread_locals(heap, &object, root.tid, "threadLocals");
+	add_thread_locals(heap, &object, root.tid, "inheritableThreadLocals");
+}
+
+void java_add_local(struct heap *heap, struct root root, const struct place *place,
+		    const char *variable, u64 value)
+{
+	struct strbuf name = { 0 };
+	struct object object;
+
+	if (!object_at(heap, value, &object))
+		return;
+	if (variable)
+		strbuf_printf(&name, "local \"%s\"", variable);
+	else
+		strbuf_puts(&name, "local");
+	strbuf_printf(&name, " in %s()", place->function ? place->function : "unknown");
+	if (place->file && place->line)
+		strbuf_printf(&name, " at %s:%u", place->file, place->line);
+	root.name = strbuf_text(&name);
+	root.kind = ROOT_STACK;
+	heap_add_hold(heap, heap_add_root(heap, &root), value, 0, 0);
+	strbuf_free(&name);
+}

@@ -1,0 +1,57 @@
+/* What holds for any Java heap, whether it comes from a process's memory or from an hprof file. */
+#ifndef HOTSPOT_JAVA_H
+#define HOTSPOT_JAVA_H
+
+#include "inspector/heap/object.h"
+
+#define NO_FIELD UINT32_MAX
+
+struct java_thread {
+	struct thread *thread; /* NULL if the target lacks it */
+	u64 object;	       /* its java.lang.Thread, or 0 */
+	u64 native;	       /* its JavaThread; 0 in an hprof file */
+};
+
+/* The first member of whatever heap->private points to. */
+struct java {
+	/* Offsets in a java.lang.String. The coder came with JDK 9; the slice went with JDK 7. */
+	u32 string_value, string_coder, string_first, string_count;
+	VEC(struct java_thread) threads;
+};
+
+/* A class whose statics are being listed. */
+struct java_class {
+	const char *name; /* as the JVM spells it */
+	u64 mirror;	  /* its java.lang.Class */
+	bool permanent;	  /* it cannot be unloaded */
+};
+
+/* Append a name as the JVM spells it, such as "[Ljava/util/Map$Entry;", as programmers do. */
+void java_add_name(struct strbuf *out, const char *name);
+/* The kind of a field whose descriptor begins with @letter. */
+enum field_kind java_field_kind(char letter);
+bool java_is_filler(const char *class_name);
+/* Is the referent of such a reference, or of a subclass, kept until memory runs out or longer? */
+bool java_keeps_referent(const char *class_name);
+/* Does a loader of this class live as long as the JVM does? */
+bool java_loader_is_permanent(const char *class_name);
+
+/* The offset in @type of the field that the class named @owner declares, or NO_FIELD. */
+u32 java_field_of(struct heap *heap, struct type *type, const char *owner, const char *name);
+/* The reference at @offset, or 0. */
+u64 java_ref(const struct heap *heap, const struct object *object, u32 offset);
+
+bool java_string_text(const struct heap *heap, const struct object *string, struct text *text);
+bool java_list_finalizers(struct heap *heap, struct finalizers *finalizers);
+
+/* For list_roots(). @slot is where the reference is stored, or 0. */
+
+void java_add_static(struct heap *heap, const struct java_class *class, const char *field,
+		     u64 value, u64 slot);
+/* The thread's object, and its ThreadLocal values. */
+void java_add_thread(struct heap *heap, const struct java_thread *thread);
+/* A variable of the function at @place. @variable is its name, or NULL. */
+void java_add_local(struct heap *heap, struct root root, const struct place *place,
+		    const char *variable, u64 value);
+
+#endif

@@ -1,0 +1,197 @@
+/*
+ * A HotSpot JVM in a core or a live process. Offsets, sizes and constants come from the tables that
+ * libjvm.so exports, and are asked for by their names there.
+ */
+#ifndef HOTSPOT_JVM_H
+#define HOTSPOT_JVM_H
+
+#include "inspector/target/module.h"
+#include "plugins/runtimes/hotspot/java.h"
+
+#define WORD 8
+
+/* In the access flags of a field or a method. */
+#define ACC_STATIC 0x8
+
+/* Bounds on what is followed in a dump. */
+#define MAX_CLASSES	 (1u << 22)
+#define MAX_CLASS_DEPTH	 1024
+#define MAX_JAVA_THREADS (1u << 20)
+
+enum collector {
+	COLLECTOR_G1,
+	COLLECTOR_PARALLEL,
+	COLLECTOR_SERIAL,
+};
+
+struct jvm {
+	struct java java;
+	struct heap *heap;
+	struct module *library;
+	struct hashmap exports; /* by the hash of a name */
+
+	u32 major;
+	enum collector collector;
+	bool has_debris; /* old regions may hold dead objects of unloaded classes */
+	bool compact_headers;
+	bool displacing_locks; /* an uncontended lock moves the mark word to the stack */
+	u32 ref_size;
+	u32 length_offset; /* in an array */
+	u64 klass_base;	   /* a Klass is at klass_base + (key << klass_shift) */
+	u32 klass_shift;
+
+	/* In a java.lang.Class. */
+	u32 mirror_size_offset, mirror_refs_offset;
+	/* In a StackChunk. */
+	u32 chunk_size_offset, chunk_sp_offset, chunk_flags_offset;
+
+	/* Filled on first need. */
+	struct hashmap symbols;	       /* texts, by the address of the Symbol */
+	struct hashmap method_names;   /* by the address of the Method */
+	struct hashmap native_threads; /* the JavaThread, by thread id */
+	struct hashmap classes;	       /* 1 for each loaded Klass */
+	struct u64_vec loaders;	       /* each ClassLoaderData */
+	bool classes_listed, classes_whole;
+	struct u64_vec storages;   /* each OopStorage */
+	VEC(struct range) filling; /* where a running thread may not have written a header yet */
+};
+
+/* tables.c */
+
+/* Read the tables and the flags. */
+int jvm_read_tables(struct jvm *jvm, struct error *err);
+
+/*
+ * @name is "Type::field" for an offset or the address of a static, "Type" for a size, or that of a
+ * constant. Alternatives for other versions are separated by '|'.
+ */
+bool jvm_exports(const struct jvm *jvm, const char *name);
+/* The low 32 bits of a flag, or of a boolean one; 0 if this JVM has no such flag. */
+u32 jvm_flag(const struct jvm *jvm, const char *name);
+bool jvm_flag_is_on(const struct jvm *jvm, const char *name);
+/* A performance counter such as jstat shows. */
+bool jvm_counter(const struct jvm *jvm, const char *name, u64 *value);
+/* The address of the first @size bytes equal to @bytes in libjvm's variables from @from on; or 0. */
+u64 jvm_search_data(const struct jvm *jvm, u64 from, const void *bytes, size_t size);
+
+/* A reader that also fails, with a warning, on a name that is not exported. */
+struct peek {
+	struct reader mem;
+	struct jvm *jvm;
+};
+
+static inline struct peek jvm_peek(struct jvm *jvm)
+{
+	return (struct peek){ .mem.target = jvm->heap->target, .jvm = jvm };
+}
+
+u64 peek_export(struct peek *p, const char *name);
+
+/* A field of the structure at @base, which is STATIC for a static one. */
+#define STATIC 0
+#define DEFINE_PEEK(type)                                                           \
+	static inline type peek_##type(struct peek *p, u64 base, const char *field) \
+	{                                                                           \
+		return read_##type(&p->mem, base + peek_export(p, field));          \
+	}
+
+DEFINE_PEEK(u8)
+DEFINE_PEEK(u16)
+DEFINE_PEEK(u32)
+DEFINE_PEEK(u64)
+
+/* The object to which the OopHandle in @field leads, or 0. */
+u64 peek_handle(struct peek *p, u64 base, const char *field);
+/* The reference stored at @slot in an object. */
+u64 peek_ref(struct peek *p, u64 slot);
+
+static inline u64 jvm_widen(const struct heap *heap, u32 narrow)
+{
+	return narrow ? heap->encoding.ref_base + ((u64)narrow << heap->encoding.ref_shift) : 0;
+}
+
+/* The next number of a compressed stream, as of fields or of a compiled method's maps. */
+u32 jvm_varint(const struct jvm *jvm, struct cursor *stream);
+
+/* klass.c */
+
+struct klass_field {
+	const char *name;
+	char letter; /* the first of its descriptor */
+	u32 offset;
+	bool is_static;
+};
+
+struct klass_fields VEC_OF(struct klass_field);
+
+/* These texts last as long as the heap. One that cannot be read is "", and fails @p. */
+const char *peek_symbol(struct peek *p, u64 symbol);
+const char *peek_pool_text(struct peek *p, u64 pool, u32 index);
+const char *klass_name(struct peek *p, u64 klass);
+
+/* One of the classes that the JVM itself knows, such as "String". */
+u64 klass_well_known(struct peek *p, const char *name);
+u64 klass_of_object(struct peek *p, u64 address);
+/* Append the fields that an InstanceKlass itself declares. */
+void klass_list_fields(struct peek *p, u64 klass, struct klass_fields *fields);
+/* The offset of such a field, or NO_FIELD. */
+u32 klass_field_offset(struct peek *p, u64 klass, const char *name);
+/* Fill jvm->loaders and jvm->classes. */
+void jvm_list_classes(struct jvm *jvm);
+/* Can the classes of this ClassLoaderData never be unloaded? */
+bool loader_is_permanent(struct peek *p, u64 loader);
+/* The java.lang.Class of @klass if it can be unloaded, and otherwise 0. */
+u64 klass_unloadable_mirror(struct peek *p, u64 klass);
+
+/* types.c */
+
+bool jvm_describe_type(struct heap *heap, struct type *type);
+void jvm_name_type(struct heap *heap, struct type *type, struct strbuf *name);
+void jvm_detail_type(struct heap *heap, struct type *type);
+
+/* objects.c */
+
+/* What type->private points to. */
+enum object_shape {
+	SHAPE_PLAIN,
+	SHAPE_MIRROR,
+	SHAPE_STACK_CHUNK,
+};
+
+u64 jvm_object_size(const struct heap *heap, const struct type *type, const u8 *data, u64 room);
+void jvm_object_refs(const struct heap *heap, const struct object *object, ref_visitor *visit,
+		     void *context);
+int jvm_object_age(const struct heap *heap, const struct object *object);
+u64 jvm_skip_unknown(struct heap *heap, u64 address, const u8 *data, u64 room);
+/* The size of the object at @address, before the walk; or 0. */
+u64 jvm_size_at(struct heap *heap, u64 address);
+
+/* spaces.c */
+int jvm_list_regions(struct heap *heap, struct error *err);
+
+/* storage.c */
+
+typedef void slot_visitor(struct jvm *jvm, void *context, u64 slot, u64 value);
+
+/* Fill jvm->storages; false if they cannot be found. */
+bool jvm_find_storages(struct jvm *jvm);
+bool storage_name(struct jvm *jvm, u64 storage, char *name, size_t size);
+/* Visit the slots that hold a reference. False if some cannot be read. */
+bool storage_for_each(struct jvm *jvm, u64 storage, slot_visitor *visit, void *context);
+bool jvm_list_interned(struct heap *heap, struct u64_vec *strings);
+
+/* roots.c */
+int jvm_list_roots(struct heap *heap, struct error *err);
+
+/* threads.c */
+
+/* Fill java.threads, and name the target's threads. False if the list cannot be read. */
+bool jvm_list_threads(struct jvm *jvm);
+
+/* frame_roots.c */
+void jvm_add_stack_roots(struct jvm *jvm, const struct java_thread *thread);
+
+/* frames.c */
+extern const struct unwind_ops jvm_unwind_ops;
+
+#endif

@@ -1,0 +1,181 @@
+/* What a class's layout does not say about its instances: their headers, mirrors and stack chunks. */
+#include "plugins/runtimes/hotspot/jvm.h"
+
+/* The mark word. These have been the same since JDK 8, and the hot loops cannot look them up. */
+#define LOCK_MASK      0x3
+#define LOCK_ON_STACK  0x0
+#define LOCK_MONITOR   0x2
+#define LOCK_FORWARDED 0x3
+#define AGE_SHIFT      3
+#define AGE_MASK       0xf
+
+#define CHUNK_HAS_BITMAP 0x10
+/* The return address and frame pointer of the innermost frame lie below a chunk's sp. */
+#define CHUNK_WORDS_BELOW_SP 2
+
+static enum object_shape shape_of(const struct type *type)
+{
+	return type->private ? *(const enum object_shape *)type->private : SHAPE_PLAIN;
+}
+
+/* The frames are followed by one bit for each place where a reference could be. */
+static u64 chunk_bitmap_bytes(const struct jvm *jvm, u64 stack_bytes)
+{
+	return DIV_ROUND_UP(stack_bytes / jvm->ref_size, 64) * WORD;
+}
+
+static u64 size_by_type(const struct heap *heap, const struct type *type, const u8 *data)
+{
+	const struct jvm *jvm = heap->private;
+	u64 size = type->base_size, stack;
+
+	switch (shape_of(type)) {
+	case SHAPE_MIRROR:
+		size = (u64)load32(data + jvm->mirror_size_offset) * WORD;
+		break;
+	case SHAPE_STACK_CHUNK:
+		stack = (u64)load32(data + jvm->chunk_size_offset) * WORD;
+		size += stack + chunk_bitmap_bytes(jvm, stack);
+		break;
+	case SHAPE_PLAIN:
+		if (type->elem_size)
+			size += (u64)load32(data + type->length_offset) * type->elem_size;
+	}
+	return size < type->base_size ? 0 : ALIGN(size, heap->encoding.alignment);
+}
+
+/*
+ * The address of the copy of the object at @data, or 0. A full collection uses the same bits for
+ * marks and for future addresses, so there is a copy only where a like object is.
+ */
+static u64 copy_of(const struct heap *heap, const u8 *data)
+{
+	const struct jvm *jvm = heap->private;
+	u64 mark = load64(data), copy = ALIGN_DOWN(mark, WORD);
+	struct cursor there;
+
+	if (!heap->moving || (mark & LOCK_MASK) != LOCK_FORWARDED)
+		return 0;
+	there = target_dumped(heap->target, copy, 2 * WORD);
+	if (there.len < 2 * WORD || (load64(there.data) & LOCK_MASK) == LOCK_FORWARDED)
+		return 0;
+	return jvm->compact_headers || load32(there.data + WORD) == load32(data + WORD) ? copy : 0;
+}
+
+u64 jvm_object_size(const struct heap *heap, const struct type *type, const u8 *data, u64 room)
+{
+	return copy_of(heap, data) ? 0 : size_by_type(heap, type, data);
+}
+
+static u64 size_of(struct heap *heap, u64 header, const u8 *data, u64 room)
+{
+	const struct encoding *encoding = &heap->encoding;
+	struct reader r = { .target = heap->target };
+	u64 word = read_u64(&r, header + encoding->key_offset);
+	const struct type *type = heap_type(heap, word >> encoding->key_shift & encoding->key_mask);
+
+	return !r.failed && type && type->base_size <= room ? size_by_type(heap, type, data) : 0;
+}
+
+u64 jvm_size_at(struct heap *heap, u64 address)
+{
+	struct cursor object = target_dumped(heap->target, address, UINT32_MAX);
+
+	return size_of(heap, address, object.data, object.len);
+}
+
+u64 jvm_skip_unknown(struct heap *heap, u64 address, const u8 *data, u64 room)
+{
+	const struct jvm *jvm = heap->private;
+	u64 copy = room >= 2 * WORD ? copy_of(heap, data) : 0;
+	u64 size = copy ? size_of(heap, copy, data, room) : 0;
+
+	if (size)
+		return size <= room ? size : 0;
+	vec_for_each(range, &jvm->filling)
+		if (address >= range->start && address < range->end)
+			return MIN(range->end - address, room);
+	return 0;
+}
+
+static void visit_slot(const struct heap *heap, const struct object *object, u64 offset,
+		       ref_visitor *visit, void *context)
+{
+	u64 target;
+
+	if (object_read(heap, object, offset, FIELD_REF, &target) && target)
+		visit(context, target, offset);
+}
+
+/* A class's statics follow the fields of its java.lang.Class, the references first. */
+static void mirror_refs(const struct heap *heap, const struct object *mirror, ref_visitor *visit,
+			void *context)
+{
+	const struct jvm *jvm = heap->private;
+	u64 start = mirror->type->base_size;
+	u64 end = start + (u64)load32(mirror->data + jvm->mirror_refs_offset) * jvm->ref_size;
+
+	for (u64 offset = start; offset < MIN(end, mirror->size); offset += jvm->ref_size)
+		visit_slot(heap, mirror, offset, visit, context);
+}
+
+/* Until a collection has seen a chunk, its frames are as they were on the stack. */
+static void guess_refs(const struct heap *heap, const struct object *chunk, u64 start, u64 end,
+		       ref_visitor *visit, void *context)
+{
+	const struct jvm *jvm = heap->private;
+	struct object object;
+
+	for (u64 offset = start; offset < end; offset += jvm->ref_size) {
+		u64 wide = offset % WORD ? 0 : load64(chunk->data + offset);
+		u64 narrow = jvm_widen(heap, load32(chunk->data + offset));
+
+		if (object_at(heap, wide, &object) ||
+		    (jvm->ref_size < WORD && object_at(heap, narrow, &object)))
+			visit(context, object.address, offset);
+	}
+}
+
+/* The frames of a virtual thread that is not running. */
+static void chunk_refs(const struct heap *heap, const struct object *chunk, ref_visitor *visit,
+		       void *context)
+{
+	const struct jvm *jvm = heap->private;
+	u64 stack = chunk->type->base_size;
+	u64 size = (u64)load32(chunk->data + jvm->chunk_size_offset) * WORD;
+	u64 sp = load32(chunk->data + jvm->chunk_sp_offset);
+	u64 first = (sp - MIN(sp, CHUNK_WORDS_BELOW_SP)) * WORD;
+	const u8 *bitmap = chunk->data + stack + size;
+
+	if (sp * WORD >= size || stack + size + chunk_bitmap_bytes(jvm, size) > chunk->size)
+		return;
+	if (!(chunk->data[jvm->chunk_flags_offset] & CHUNK_HAS_BITMAP)) {
+		guess_refs(heap, chunk, stack + first, stack + size, visit, context);
+		return;
+	}
+	for (u64 i = first / jvm->ref_size; i < size / jvm->ref_size; i++)
+		if (bitmap[i / 8] & BIT(i % 8))
+			visit_slot(heap, chunk, stack + i * jvm->ref_size, visit, context);
+}
+
+void jvm_object_refs(const struct heap *heap, const struct object *object, ref_visitor *visit,
+		     void *context)
+{
+	if (shape_of(object->type) == SHAPE_MIRROR)
+		mirror_refs(heap, object, visit, context);
+	else if (shape_of(object->type) == SHAPE_STACK_CHUNK)
+		chunk_refs(heap, object, visit, context);
+}
+
+int jvm_object_age(const struct heap *heap, const struct object *object)
+{
+	const struct jvm *jvm = heap->private;
+	struct reader r = { .target = heap->target };
+	u64 mark = load64(object->data), lock = mark & LOCK_MASK;
+
+	/* A lock displaces the mark, to the first word of what the mark then points to. */
+	if ((lock == LOCK_MONITOR && !jvm->compact_headers) ||
+	    (lock == LOCK_ON_STACK && jvm->displacing_locks))
+		mark = read_u64(&r, mark - lock);
+	return r.failed || lock == LOCK_FORWARDED ? -1 : (int)(mark >> AGE_SHIFT & AGE_MASK);
+}

@@ -1,0 +1,183 @@
+/* The roots that are not on a stack: statics, what class loaders hold, and the JVM's handles. */
+#include "plugins/runtimes/hotspot/jvm.h"
+
+/* A ClassLoaderData's handles are not exported. The word before its classes leads to a list of these. */
+struct handle_chunk {
+	u64 slots[32];
+	u32 count;
+	u64 next;
+};
+
+/* Whose the handles of a loader are. */
+struct holder {
+	u32 root;
+	u64 object; /* instead of the root, if the classes can be unloaded */
+};
+
+static void add_statics(struct peek *p, u64 klass, bool permanent)
+{
+	struct java_class class = { .permanent = permanent };
+	struct klass_fields fields = { 0 };
+	struct peek names = jvm_peek(p->jvm);
+
+	if ((s32)peek_u32(p, klass, "Klass::_layout_helper") <= 0 ||
+	    !peek_u16(p, klass, "InstanceKlass::_static_oop_field_count"))
+		return;
+	class.mirror = peek_handle(p, klass, "Klass::_java_mirror");
+	if (!class.mirror)
+		return;
+	/* A static that cannot be named remains a reference of the mirror. */
+	class.name = klass_name(&names, klass);
+	klass_list_fields(&names, klass, &fields);
+	vec_for_each(field, &fields) {
+		u64 slot = class.mirror + field->offset;
+
+		if (field->is_static && java_field_kind(field->letter) == FIELD_REF)
+			java_add_static(p->jvm->heap, &class, field->name, peek_ref(&names, slot),
+					slot);
+	}
+	vec_free(&fields);
+}
+
+/* These are the mirrors of its classes, their resolved constants, and its modules. */
+static void add_loader_handles(struct peek *p, u64 loader, const struct holder *holder)
+{
+	u64 address =
+		read_u64(&p->mem, loader + peek_export(p, "ClassLoaderData::_klasses") - WORD);
+	struct heap *heap = p->jvm->heap;
+	struct hashmap seen = { 0 };
+	struct handle_chunk chunk;
+
+	for (; address && !p->mem.failed; address = chunk.next) {
+		if (!target_read(heap->target, address, &chunk, sizeof(chunk)) ||
+		    chunk.count > ARRAY_SIZE(chunk.slots) || (*hashmap_slot(&seen, address))++) {
+			p->mem.failed = true;
+			break;
+		}
+		for (u32 i = 0; i < chunk.count; i++) {
+			if (!holder->object)
+				heap_add_hold(heap, holder->root, chunk.slots[i], 0, 0);
+			else if (chunk.slots[i] && chunk.slots[i] != holder->object)
+				heap_add_edge(heap, holder->object, chunk.slots[i], 0, "<loaded>");
+		}
+	}
+	hashmap_free(&seen);
+}
+
+static void add_loader(struct peek *p, u64 loader, u32 root)
+{
+	u64 klass = peek_u64(p, loader, "ClassLoaderData::_klasses");
+	bool permanent = loader_is_permanent(p, loader);
+	struct holder holder = { .root = root };
+
+	if (!permanent)
+		holder.object = peek_handle(p, loader, "ClassLoaderData::_class_loader");
+	if (peek_u8(p, loader, "ClassLoaderData::_has_class_mirror_holder"))
+		holder.object = 0;
+	for (size_t left = p->jvm->classes.len; klass && left && !p->mem.failed; left--) {
+		add_statics(p, klass, permanent);
+		/* A hidden class that has the loader to itself is the last on the list. */
+		if (!permanent && peek_u8(p, loader, "ClassLoaderData::_has_class_mirror_holder"))
+			holder.object = peek_handle(p, klass, "Klass::_java_mirror");
+		klass = peek_u64(p, klass, "Klass::_next_link");
+	}
+	add_loader_handles(p, loader, &holder);
+}
+
+static void add_loaders(struct jvm *jvm)
+{
+	struct root root = { .name = "loaded classes",
+			     .kind = ROOT_RUNTIME,
+			     .flags = ROOT_INTERNAL };
+	u32 index = heap_add_root(jvm->heap, &root);
+	bool whole = true;
+
+	jvm_list_classes(jvm);
+	vec_for_each(loader, &jvm->loaders) {
+		struct peek p = jvm_peek(jvm);
+
+		add_loader(&p, *loader, index);
+		whole &= !p.mem.failed;
+	}
+	if (!whole || !jvm->classes_whole)
+		heap_lacks(jvm->heap, LACKS_ROOTS,
+			   "some of the JVM's class loaders cannot be read");
+}
+
+struct storage_roots {
+	const struct hashmap *threads; /* the objects that have roots of their own */
+	u32 root, flags;
+};
+
+/* References that the collector has cleared wait in a list, through a field that no map has. */
+static void add_pending_list(struct heap *heap, u64 first)
+{
+	struct root root = { .name = "pending references", .kind = ROOT_FINALIZER };
+	u32 index = heap_add_root(heap, &root);
+	struct object object;
+
+	for (u64 left = heap->nr_objects; left && object_at(heap, first, &object); left--) {
+		heap_add_hold(heap, index, first, 0, 0);
+		first = java_ref(
+			heap, &object,
+			java_field_of(heap, object.type, "java.lang.ref.Reference", "discovered"));
+	}
+}
+
+static void add_handle(struct jvm *jvm, void *context, u64 slot, u64 value)
+{
+	const struct storage_roots *roots = context;
+	struct object object;
+
+	if (!object_at(jvm->heap, value, &object))
+		return;
+	if (roots->threads && hashmap_find(roots->threads, value))
+		return;
+	if (roots->threads && type_is(jvm->heap, object.type, "java.lang.ref.Reference"))
+		add_pending_list(jvm->heap, value);
+	else
+		heap_add_hold(jvm->heap, roots->root, value, 0, roots->flags);
+}
+
+static bool add_storage(struct jvm *jvm, u64 storage, const struct hashmap *threads)
+{
+	struct storage_roots roots = { 0 };
+	char name[64];
+	struct root root = { .name = name, .kind = ROOT_RUNTIME, .flags = ROOT_INTERNAL };
+
+	if (!storage_name(jvm, storage, name, sizeof(name)))
+		return false;
+	if (strstr(name, "Weak"))
+		roots.flags = HOLD_WEAK;
+	if (starts_with(name, "JNI "))
+		root = (struct root){ .name = roots.flags ? "JNI weak global reference"
+							  : "JNI global reference",
+				      .kind = ROOT_HANDLE };
+	else if (roots.flags)
+		return true;
+	else
+		roots.threads = threads;
+	roots.root = heap_add_root(jvm->heap, &root);
+	return storage_for_each(jvm, storage, add_handle, &roots);
+}
+
+int jvm_list_roots(struct heap *heap, struct error *err)
+{
+	struct jvm *jvm = heap->private;
+	struct hashmap threads = { 0 };
+	bool whole = jvm_find_storages(jvm);
+
+	add_loaders(jvm);
+	vec_for_each(thread, &jvm->java.threads) {
+		java_add_thread(heap, thread);
+		jvm_add_stack_roots(jvm, thread);
+		if (thread->object != UINT64_MAX)
+			hashmap_slot(&threads, thread->object);
+	}
+	vec_for_each(storage, &jvm->storages)
+		whole &= add_storage(jvm, *storage, &threads);
+	if (!whole)
+		heap_lacks(heap, LACKS_ROOTS, "some of the JVM's global handles cannot be read");
+	hashmap_free(&threads);
+	return 0;
+}

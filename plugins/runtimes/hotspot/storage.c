@@ -1,0 +1,184 @@
+/*
+ * The JVM keeps its own references to objects in a few OopStorages. It exports none of their
+ * fields, but they have been laid out alike from JDK 17 to 25, and each block names its owner.
+ */
+#include "plugins/runtimes/hotspot/jvm.h"
+
+#define STORAGE_NAME   0
+#define STORAGE_BLOCKS 8
+#define BLOCKS_COUNT   8
+#define BLOCKS_FIRST   24
+
+#define MAX_STORAGES 64
+#define MAX_BLOCKS   (1u << 24)
+
+struct block {
+	u64 slots[64];
+	u64 in_use; /* a bit for each slot */
+	u64 owner;
+};
+
+bool storage_name(struct jvm *jvm, u64 storage, char *name, size_t size)
+{
+	struct reader r = { .target = jvm->heap->target };
+
+	return target_read_string(r.target, read_u64(&r, storage + STORAGE_NAME), name, size);
+}
+
+/* The storage that the pointer at @cell leads to, or 0. */
+static u64 storage_at(struct jvm *jvm, u64 cell)
+{
+	struct reader r = { .target = jvm->heap->target };
+	u64 storage = read_u64(&r, cell), blocks = read_u64(&r, storage + STORAGE_BLOCKS);
+	char name[64];
+
+	if (read_u64(&r, blocks + BLOCKS_COUNT) &&
+	    read_u64(&r, read_u64(&r, blocks + BLOCKS_FIRST) + offsetof(struct block, owner)) !=
+		    storage)
+		return 0;
+	if (r.failed || !storage_name(jvm, storage, name, sizeof(name)) || *name < 'A' ||
+	    *name > 'Z')
+		return 0;
+	return storage;
+}
+
+static void add_storage(struct jvm *jvm, u64 storage)
+{
+	vec_for_each(known, &jvm->storages)
+		if (*known == storage)
+			return;
+	vec_push(&jvm->storages, storage);
+}
+
+/* The array of all is not exported either. It is the other place that holds JNI's storage. */
+bool jvm_find_storages(struct jvm *jvm)
+{
+	const size_t fewest = 8;
+	struct peek p = jvm_peek(jvm);
+	u64 known = peek_u64(&p, STATIC, "JNIHandles::_global_handles");
+	u64 hit = 0;
+
+	for (u32 i = 0; known && jvm->storages.len < fewest && i < MAX_STORAGES; i++) {
+		u64 first;
+
+		jvm->storages.len = 0;
+		hit = jvm_search_data(jvm, hit + 1, &known, sizeof(known));
+		if (!hit)
+			break;
+		for (first = hit;
+		     hit - first < MAX_STORAGES * WORD && storage_at(jvm, first - WORD);)
+			first -= WORD;
+		for (u64 j = 0; j < MAX_STORAGES && storage_at(jvm, first + j * WORD); j++)
+			add_storage(jvm, storage_at(jvm, first + j * WORD));
+	}
+	return jvm->storages.len >= fewest;
+}
+
+bool storage_for_each(struct jvm *jvm, u64 storage, slot_visitor *visit, void *context)
+{
+	struct reader r = { .target = jvm->heap->target };
+	u64 blocks = read_u64(&r, storage + STORAGE_BLOCKS);
+	u64 count = read_u64(&r, blocks + BLOCKS_COUNT);
+	struct block block;
+
+	for (u64 i = 0; i < count; i++) {
+		u64 address = read_u64(&r, blocks + BLOCKS_FIRST + i * WORD);
+
+		if (i == MAX_BLOCKS || !target_read(r.target, address, &block, sizeof(block)) ||
+		    block.owner != storage)
+			return false;
+		for (u64 slot = 0; slot < ARRAY_SIZE(block.slots); slot++)
+			if (block.in_use & BIT(slot) && block.slots[slot])
+				visit(jvm, context, address + slot * WORD, block.slots[slot]);
+	}
+	return !r.failed;
+}
+
+static void add_interned(struct jvm *jvm, void *context, u64 slot, u64 value)
+{
+	vec_push((struct u64_vec *)context, value);
+}
+
+static bool element_at(const struct heap *heap, const struct object *array, u64 index,
+		       struct object *element)
+{
+	u64 value;
+
+	return object_read(heap, array, element_offset(array->type, index), FIELD_REF, &value) &&
+	       object_at(heap, value, element);
+}
+
+/* Append the elements of @array. False if one of them is no string. */
+static bool add_strings(const struct heap *heap, const struct object *array,
+			struct u64_vec *strings)
+{
+	struct object element;
+
+	for (u32 i = 0; i < array->length; i++) {
+		if (!element_at(heap, array, i, &element))
+			continue;
+		if (!(element.type->flags & TYPE_STRING))
+			return false;
+		vec_push(strings, element.address);
+	}
+	return true;
+}
+
+/*
+ * The strings that the CDS archive brought are in no storage. From JDK 21 on, the JVM holds an
+ * array of them, or of arrays of them, and no other array that is all strings.
+ */
+static void add_archived(struct jvm *jvm, void *context, u64 slot, u64 value)
+{
+	const struct heap *heap = jvm->heap;
+	struct u64_vec *strings = context;
+	size_t before = strings->len;
+	struct object array, part;
+
+	if (!object_at(heap, value, &array) || !array.type->nr_elem_refs ||
+	    add_strings(heap, &array, strings))
+		return;
+	strings->len = before;
+	for (u32 i = 0; i < array.length; i++) {
+		if (!element_at(heap, &array, i, &part) || !part.type->nr_elem_refs ||
+		    strings->len > heap->nr_objects || !add_strings(heap, &part, strings)) {
+			strings->len = before;
+			return;
+		}
+	}
+}
+
+/* Before that, they have regions to themselves. */
+static void add_closed_archive(const struct heap *heap, struct u64_vec *strings)
+{
+	struct object object;
+
+	vec_for_each(region, &heap->regions) {
+		if (!(heap->spaces.items[region->space].flags & SPACE_IMMORTAL))
+			continue;
+		for_each_object_in(object, objects_in_region(heap, region, ALL_OBJECTS))
+			if (object.type->flags & TYPE_STRING)
+				vec_push(strings, object.address);
+	}
+}
+
+bool jvm_list_interned(struct heap *heap, struct u64_vec *strings)
+{
+	struct jvm *jvm = heap->private;
+	bool found = false;
+	char name[64];
+
+	if (!jvm_find_storages(jvm))
+		return false;
+	vec_for_each(storage, &jvm->storages) {
+		if (!storage_name(jvm, *storage, name, sizeof(name)))
+			return false;
+		if (!strcmp(name, "StringTable Weak"))
+			found = storage_for_each(jvm, *storage, add_interned, strings);
+		if (!strcmp(name, "VM Global") &&
+		    !storage_for_each(jvm, *storage, add_archived, strings))
+			return false;
+	}
+	add_closed_archive(heap, strings);
+	return found;
+}

@@ -1,0 +1,90 @@
+/* The JVM's list of threads, matched with the target's. */
+#include "plugins/runtimes/hotspot/jvm.h"
+
+#define MAX_THREAD_NAME 200
+
+/* Read before the heap is walked, since `info` and `stacks` want it at once. */
+static const char *read_name(struct jvm *jvm, u64 thread, u32 name_offset)
+{
+	struct peek p = jvm_peek(jvm);
+	u64 string = peek_ref(&p, thread + name_offset);
+	u64 array = peek_ref(&p, string + jvm->java.string_value);
+	bool wide = read_u8(&p.mem, string + jvm->java.string_coder);
+	u32 size = read_u32(&p.mem, array + jvm->length_offset);
+	u32 helper = peek_u32(&p, klass_of_object(&p, array), "Klass::_layout_helper");
+	u8 header = helper >> (peek_export(&p, "Klass::_lh_header_size_shift") % 32);
+	struct strbuf text = { 0 };
+	u8 bytes[MAX_THREAD_NAME];
+	const char *name;
+
+	size = MIN(size, sizeof(bytes));
+	if (p.mem.failed || !size || !target_read(p.mem.target, array + header, bytes, size))
+		return NULL;
+	strbuf_add_encoded(&text, bytes, size, wide ? TEXT_UTF16LE : TEXT_LATIN1);
+	name = arena_strdup(&p.mem.target->arena, strbuf_text(&text));
+	strbuf_free(&text);
+	return name;
+}
+
+static bool runs_on(const struct thread *thread, u64 base, u64 size)
+{
+	return thread && thread->has_regs && base - thread->regs[R_SP] <= size;
+}
+
+/* A dump taken from outside a container has other thread ids than the JVM knew. */
+static struct thread *match_thread(struct peek *p, u64 native)
+{
+	const struct target *target = p->mem.target;
+	u64 os_thread = peek_u64(p, native, "JavaThread::_osthread|Thread::_osthread");
+	u64 base = peek_u64(p, native, "JavaThread::_stack_base");
+	u64 size = peek_u64(p, native, "JavaThread::_stack_size");
+	struct thread *by_id =
+		target_thread(target, peek_u32(p, os_thread, "OSThread::_thread_id"));
+
+	if (runs_on(by_id, base, size))
+		return by_id;
+	vec_for_each(thread, &target->threads)
+		if (runs_on(thread, base, size))
+			return thread;
+	return by_id;
+}
+
+static void add_thread(struct jvm *jvm, u64 native, u32 name_offset)
+{
+	struct peek p = jvm_peek(jvm);
+	struct java_thread java = {
+		.thread = match_thread(&p, native),
+		.object = peek_handle(&p, native, "JavaThread::_threadObj"),
+		.native = native,
+	};
+	const char *name;
+
+	vec_push(&jvm->java.threads, java);
+	if (!java.thread)
+		return;
+	*hashmap_slot(&jvm->native_threads, java.thread->tid) = native;
+	name = read_name(jvm, java.object, name_offset);
+	if (name)
+		java.thread->name = name;
+	if (!strcmp(klass_name(&p, klass_of_object(&p, java.object)),
+		    "java/lang/ref/Finalizer$FinalizerThread"))
+		java.thread->role = "finalizer";
+}
+
+bool jvm_list_threads(struct jvm *jvm)
+{
+	struct peek p = jvm_peek(jvm), names = p;
+	u64 list = peek_u64(&p, STATIC, "ThreadsSMRSupport::_java_thread_list");
+	u64 threads = peek_u64(&p, list, "ThreadsList::_threads");
+	u32 count = peek_u32(&p, list, "ThreadsList::_length");
+	u32 name_offset = klass_field_offset(&names, klass_well_known(&names, "Thread"), "name");
+
+	for (u32 i = 0; i < count && count <= MAX_JAVA_THREADS && !p.mem.failed; i++) {
+		u64 native = read_u64(&p.mem, threads + (u64)i * WORD);
+
+		peek_u32(&p, native, "JavaThread::_thread_state");
+		if (!p.mem.failed)
+			add_thread(jvm, native, name_offset);
+	}
+	return !p.mem.failed && count <= MAX_JAVA_THREADS;
+}

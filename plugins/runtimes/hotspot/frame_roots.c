@@ -23,10 +23,9 @@ static void add_local(struct frame_scan *scan, const struct scope *scope, const 
 {
 	struct jvm *jvm = scan->p.jvm;
 	struct root root = scan->root;
-	struct object object;
 	struct place place;
 
-	if (!object_at(jvm->heap, value, &object))
+	if (!heap_region_at(jvm->heap, value))
 		return;
 	place = scope_place(jvm, scope);
 	root.flags = flags;
@@ -52,7 +51,6 @@ static void scan_interpreted(struct frame_scan *scan, const struct frame *frame)
 	u16 nr_locals = peek_u16(p, constant, "ConstMethod::_max_locals");
 	u16 nr_parameters = peek_u16(p, constant, "ConstMethod::_size_of_parameters");
 	u64 locals = read_u64(&p->mem, frame_slot(fp, SLOT_LOCALS));
-	struct object object;
 
 	/* From JDK 21 on it is a distance in words, so that the frame can be moved. */
 	if (locals < fp)
@@ -61,7 +59,7 @@ static void scan_interpreted(struct frame_scan *scan, const struct frame *frame)
 		u64 value = read_u64(&p->mem, locals - (u64)i * WORD);
 		struct variable variable;
 
-		if (!object_at(p->jvm->heap, value, &object))
+		if (!heap_region_at(p->jvm->heap, value))
 			continue;
 		variable = scope_variable(p->jvm, &scope, i);
 		if (variable.is_ref != NO)

@@ -124,10 +124,7 @@ static void add_facts(struct peek *p, u64 collected)
 	u64 reserved = collected + peek_export(p, "CollectedHeap::_reserved");
 	u64 limit = peek_u64(p, reserved, "MemRegion::_word_size") * WORD;
 
-	heap_add_fact(heap, "references", "References",
-		      p->jvm->ref_size == WORD ? "64 bits" : "compressed");
-	heap_add_fact(heap, "headers", "Headers",
-		      arena_printf(&heap->arena, "%u bytes", p->jvm->length_offset));
+	java_add_layout_facts(heap, p->jvm->ref_size, p->jvm->length_offset);
 	if (!p->mem.failed)
 		heap_add_fact(heap, "heap_limit", "Heap limit", format_bytes(limit).text);
 }

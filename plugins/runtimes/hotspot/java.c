@@ -93,6 +93,12 @@ u64 java_ref(const struct heap *heap, const struct object *object, u32 offset)
 											  : 0;
 }
 
+void java_add_layout_facts(struct heap *heap, u32 ref_size, u32 header_size)
+{
+	heap_add_fact(heap, "references", "References", format_bytes(ref_size).text);
+	heap_add_fact(heap, "headers", "Object headers", format_bytes(header_size).text);
+}
+
 /* Before JDK 7 a string was a slice of its array. */
 static bool cut_slice(const struct heap *heap, const struct object *string, struct text *text)
 {
@@ -190,9 +196,8 @@ void java_add_local(struct heap *heap, struct root root, const struct place *pla
 		    const char *variable, u64 value)
 {
 	struct strbuf name = { 0 };
-	struct object object;
 
-	if (!object_at(heap, value, &object))
+	if (!value)
 		return;
 	if (variable)
 		strbuf_printf(&name, "local \"%s\"", variable);

@@ -6,6 +6,12 @@
 
 #define NO_FIELD UINT32_MAX
 
+#define MAX_CLASS_DEPTH 1024
+
+/* What holds classes: a root if they are permanent, and otherwise an edge from their loader. */
+#define LOADED_ROOT  "loaded classes"
+#define LOADED_LABEL "<loaded>"
+
 struct java_thread {
 	struct thread *thread; /* NULL if the target lacks it */
 	u64 object;	       /* its java.lang.Thread, or 0 */
@@ -40,6 +46,8 @@ bool java_loader_is_permanent(const char *class_name);
 u32 java_field_of(struct heap *heap, struct type *type, const char *owner, const char *name);
 /* The reference at @offset, or 0. */
 u64 java_ref(const struct heap *heap, const struct object *object, u32 offset);
+
+void java_add_layout_facts(struct heap *heap, u32 ref_size, u32 header_size);
 
 bool java_string_text(const struct heap *heap, const struct object *string, struct text *text);
 bool java_list_finalizers(struct heap *heap, struct finalizers *finalizers);

@@ -15,7 +15,6 @@
 
 /* Bounds on what is followed in a dump. */
 #define MAX_CLASSES	 (1u << 22)
-#define MAX_CLASS_DEPTH	 1024
 #define MAX_JAVA_THREADS (1u << 20)
 
 enum collector {

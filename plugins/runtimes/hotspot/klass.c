@@ -7,7 +7,7 @@
 
 const char *peek_symbol(struct peek *p, u64 symbol)
 {
-	const u64 *known = hashmap_find(&p->jvm->symbols, symbol >> 1);
+	const u64 *known = hashmap_find(&p->jvm->symbols, symbol);
 	struct cursor body;
 	char *text;
 	u16 length;
@@ -21,7 +21,7 @@ const char *peek_symbol(struct peek *p, u64 symbol)
 		return "";
 	}
 	text = arena_printf(&p->jvm->heap->arena, "%.*s", length, (const char *)body.data);
-	*hashmap_slot(&p->jvm->symbols, symbol >> 1) = (uintptr_t)text;
+	*hashmap_slot(&p->jvm->symbols, symbol) = (uintptr_t)text;
 	return text;
 }
 
@@ -175,7 +175,7 @@ static bool first_visit(struct peek *p, struct hashmap *seen, u64 address)
 {
 	if (!address || p->mem.failed)
 		return false;
-	if (address == UINT64_MAX || seen->len >= MAX_CLASSES || (*hashmap_slot(seen, address))++)
+	if (seen->len >= MAX_CLASSES || (*hashmap_slot(seen, address))++)
 		p->mem.failed = true;
 	return !p->mem.failed;
 }

@@ -26,7 +26,7 @@ static const char *method_text(struct peek *p, u64 method, const char *index)
 
 const char *method_name(struct jvm *jvm, u64 method)
 {
-	const u64 *known = hashmap_find(&jvm->method_names, method >> 1);
+	const u64 *known = hashmap_find(&jvm->method_names, method);
 	struct peek p = jvm_peek(jvm);
 	struct strbuf text = { 0 };
 	const char *name = NULL;
@@ -37,7 +37,7 @@ const char *method_name(struct jvm *jvm, u64 method)
 	strbuf_printf(&text, ".%s", method_text(&p, method, "ConstMethod::_name_index"));
 	if (!p.mem.failed)
 		name = arena_strdup(&jvm->heap->arena, strbuf_text(&text));
-	*hashmap_slot(&jvm->method_names, method >> 1) = (uintptr_t)name;
+	*hashmap_slot(&jvm->method_names, method) = (uintptr_t)name;
 	strbuf_free(&text);
 	return name;
 }

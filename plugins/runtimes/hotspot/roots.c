@@ -58,7 +58,8 @@ static void add_loader_handles(struct peek *p, u64 loader, const struct holder *
 			if (!holder->object)
 				heap_add_hold(heap, holder->root, chunk.slots[i], 0, 0);
 			else if (chunk.slots[i] && chunk.slots[i] != holder->object)
-				heap_add_edge(heap, holder->object, chunk.slots[i], 0, "<loaded>");
+				heap_add_edge(heap, holder->object, chunk.slots[i], 0,
+					      LOADED_LABEL);
 		}
 	}
 	hashmap_free(&seen);
@@ -67,17 +68,16 @@ static void add_loader_handles(struct peek *p, u64 loader, const struct holder *
 static void add_loader(struct peek *p, u64 loader, u32 root)
 {
 	u64 klass = peek_u64(p, loader, "ClassLoaderData::_klasses");
+	bool hidden = peek_u8(p, loader, "ClassLoaderData::_has_class_mirror_holder");
 	bool permanent = loader_is_permanent(p, loader);
 	struct holder holder = { .root = root };
 
-	if (!permanent)
+	if (!permanent && !hidden)
 		holder.object = peek_handle(p, loader, "ClassLoaderData::_class_loader");
-	if (peek_u8(p, loader, "ClassLoaderData::_has_class_mirror_holder"))
-		holder.object = 0;
 	for (size_t left = p->jvm->classes.len; klass && left && !p->mem.failed; left--) {
 		add_statics(p, klass, permanent);
 		/* A hidden class that has the loader to itself is the last on the list. */
-		if (!permanent && peek_u8(p, loader, "ClassLoaderData::_has_class_mirror_holder"))
+		if (hidden)
 			holder.object = peek_handle(p, klass, "Klass::_java_mirror");
 		klass = peek_u64(p, klass, "Klass::_next_link");
 	}
@@ -86,9 +86,7 @@ static void add_loader(struct peek *p, u64 loader, u32 root)
 
 static void add_loaders(struct jvm *jvm)
 {
-	struct root root = { .name = "loaded classes",
-			     .kind = ROOT_RUNTIME,
-			     .flags = ROOT_INTERNAL };
+	struct root root = { .name = LOADED_ROOT, .kind = ROOT_RUNTIME, .flags = ROOT_INTERNAL };
 	u32 index = heap_add_root(jvm->heap, &root);
 	bool whole = true;
 
@@ -129,11 +127,10 @@ static void add_handle(struct jvm *jvm, void *context, u64 slot, u64 value)
 	const struct storage_roots *roots = context;
 	struct object object;
 
-	if (!object_at(jvm->heap, value, &object))
-		return;
 	if (roots->threads && hashmap_find(roots->threads, value))
 		return;
-	if (roots->threads && type_is(jvm->heap, object.type, "java.lang.ref.Reference"))
+	if (roots->threads && object_at(jvm->heap, value, &object) &&
+	    type_is(jvm->heap, object.type, "java.lang.ref.Reference"))
 		add_pending_list(jvm->heap, value);
 	else
 		heap_add_hold(jvm->heap, roots->root, value, 0, roots->flags);
@@ -171,8 +168,7 @@ int jvm_list_roots(struct heap *heap, struct error *err)
 	vec_for_each(thread, &jvm->java.threads) {
 		java_add_thread(heap, thread);
 		jvm_add_stack_roots(jvm, thread);
-		if (thread->object != UINT64_MAX)
-			hashmap_slot(&threads, thread->object);
+		hashmap_slot(&threads, thread->object);
 	}
 	vec_for_each(storage, &jvm->storages)
 		whole &= add_storage(jvm, *storage, &threads);

@@ -21,21 +21,16 @@ static const struct table {
 	{ "gHotSpotVMLongConstants", "gHotSpotVMLongConstantEntry", "Name", NULL, "Value" },
 };
 
-static u64 name_key(const char *name, size_t len)
-{
-	return hash_bytes(name, len) >> 1;
-}
-
 static void define(struct jvm *jvm, const char *name, u64 value)
 {
-	*hashmap_slot(&jvm->exports, name_key(name, strlen(name))) = value;
+	*hashmap_slot(&jvm->exports, hash_bytes(name, strlen(name))) = value;
 }
 
 static const u64 *look_up(const struct jvm *jvm, const char *names)
 {
 	for (;; names++) {
 		size_t len = strcspn(names, "|");
-		const u64 *value = hashmap_find(&jvm->exports, name_key(names, len));
+		const u64 *value = hashmap_find(&jvm->exports, hash_bytes(names, len));
 
 		names += len;
 		if (value || !*names)

@@ -1,0 +1,20 @@
+#include "plugins/leaks/jvm.h"
+
+static bool is_lambda(const struct suspect *suspect, int hop)
+{
+	return suspect_hop(suspect, hop) &&
+	       strstr(type_name(suspect->heap, suspect_hop(suspect, hop)->type), "$$Lambda");
+}
+
+void jvm_blame(struct suspect *suspect, int holder, int hop)
+{
+	static const char *const libraries[] = { "java.", "jdk.", "sun.", "byte[", "char[", NULL };
+	int own = hop_outside(suspect, hop, libraries);
+
+	while (is_lambda(suspect, own) && hop_outside(suspect, own + 1, libraries) != NO_HOP)
+		own = hop_outside(suspect, own + 1, libraries);
+	if (own == NO_HOP ||
+	    suspect_hop(suspect, own)->count < suspect_hop(suspect, hop)->count / 2)
+		own = hop;
+	suspect_blame(suspect, holder, own);
+}

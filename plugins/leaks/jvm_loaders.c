@@ -1,0 +1,174 @@
+/*
+ * Class loaders that should be gone: one that was closed, or many that have each loaded the same
+ * class. Any instance of a class keeps its loader, and so all the loader's classes and statics.
+ * Much of that lies outside the heap, so this is a finding at any size.
+ */
+#include "inspector/heap/dominators.h"
+#include "plugins/leaks/jvm.h"
+
+#define CLASS  "java.lang.Class"
+#define LOADER "java.lang.ClassLoader"
+
+/* A server may well run a few applications that bring the same library. */
+#define MANY_COPIES 5
+
+static bool is_inside(struct heap *heap, struct type *type)
+{
+	return type->keeps || type_is(heap, type, LOADER) || type_is(heap, type, CLASS);
+}
+
+/* The nodes of the live classes that are named @name, if they are many. */
+static void find_copies(struct heap *heap, const char *name, struct u32_vec *nodes)
+{
+	struct u64_vec positions = {};
+	struct object mirror;
+	size_t kept = 0;
+
+	vec_for_each(type, &heap->types)
+		if ((*type)->keeps && !strcmp(type_name(heap, *type), name) &&
+		    object_at(heap, (*type)->keeps, &mirror))
+			vec_push(&positions, mirror.pos);
+	if (positions.len >= MANY_COPIES) {
+		vec_reserve(nodes, positions.len);
+		graph_find_all(heap->graph, positions.items, nodes->items, positions.len);
+		for (size_t i = 0; i < positions.len; i++)
+			if (nodes->items[i] != NO_NODE &&
+			    !strcmp(type_name(heap, node_type(heap->graph, nodes->items[i])),
+				    CLASS))
+				nodes->items[kept++] = nodes->items[i];
+	}
+	nodes->len = kept >= MANY_COPIES ? kept : 0;
+	vec_free(&positions);
+}
+
+static const char *most_copied(struct heap *heap)
+{
+	struct hashmap copies = {};
+	const char *most = "";
+	u64 best = 0;
+
+	vec_for_each(type, &heap->types) {
+		const char *name = (*type)->keeps && (*type)->count ? type_name(heap, *type) : NULL;
+		u64 count = name ? ++*hashmap_slot(&copies, hash_bytes(name, strlen(name))) : 0;
+
+		/* Types come in no fixed order, so the name settles a tie. */
+		if (name && (count > best || (count == best && strcmp(name, most) < 0))) {
+			most = name;
+			best = count;
+		}
+	}
+	hashmap_free(&copies);
+	return most;
+}
+
+static void find_closed(struct suspect *suspect, struct u32_vec *nodes)
+{
+	struct heap *heap = suspect->heap;
+	struct object loader, path;
+	size_t kept = 0;
+	s64 closed;
+
+	suspect_find_nodes(suspect, "java.net.URLClassLoader", nodes);
+	vec_for_each(node, nodes) {
+		node_object(heap->graph, *node, &loader);
+		if (object_get_object(heap, &loader, "ucp", &path) &&
+		    object_get_number(heap, &path, "closed", &closed) && closed)
+			nodes->items[kept++] = *node;
+	}
+	nodes->len = kept;
+}
+
+/* What would go with the loaders of @nodes. */
+static u64 retained_by_loaders(struct heap *heap, const struct u32_vec *nodes)
+{
+	struct hashmap seen = {};
+	u64 sum = 0;
+
+	vec_for_each(node, nodes) {
+		u32 top = *node, above;
+
+		while (node_is_object(heap->graph, above = heap->dominators->idom[top]) &&
+		       is_inside(heap, node_type(heap->graph, above)) &&
+		       node_retained(heap, above) < 2 * node_retained(heap, top) + MiB)
+			top = above;
+		if (!(*hashmap_slot(&seen, top))++)
+			sum += node_retained(heap, top);
+	}
+	hashmap_free(&seen);
+	return sum;
+}
+
+static int compare_nodes(const void *a, const void *b)
+{
+	return COMPARE(load32(a), load32(b));
+}
+
+/* One of the loaders may be in use, so follow one from the middle. */
+static bool describe(struct suspect *suspect, struct u32_vec *nodes, const char *which)
+{
+	int last, inside;
+	const char *owner;
+
+	vec_sort(nodes, compare_nodes);
+	last = inside = suspect_trace(suspect, nodes->items[nodes->len / 2], NO_HOP);
+	while (inside && is_inside(suspect->heap, suspect_hop(suspect, inside - 1)->type))
+		inside--;
+	owner = hop_owner(suspect, inside);
+	suspect_blame(suspect, inside, inside);
+	suspect->count = nodes->len;
+	suspect->retained = retained_by_loaders(suspect->heap, nodes);
+	suspect->what =
+		suspect_text(suspect, "%s class loader%s %s cannot be unloaded: %s holds a %s",
+			     format_count(nodes->len).text, nodes->len == 1 ? "" : "s", which,
+			     owner, suspect->type);
+	suspect->fix = suspect_text(
+		suspect, "When a loader is done with, drop the reference to it from %s.", owner);
+	suspect_suggest(suspect, "why", last);
+	return true;
+}
+
+static bool match_copies(struct suspect *suspect, const char *name)
+{
+	struct u32_vec nodes = {};
+	bool found;
+
+	find_copies(suspect->heap, name, &nodes);
+	found = nodes.len &&
+		describe(suspect, &nodes, suspect_text(suspect, "with a copy each of %s", name));
+	vec_free(&nodes);
+	return found;
+}
+
+static bool match_loaders(struct suspect *suspect)
+{
+	if (hop_find(suspect, 0, CLASS) == NO_HOP)
+		return false;
+	for (int hop = 0; suspect_hop(suspect, hop); hop++) {
+		struct type *type = suspect_hop(suspect, hop)->type;
+
+		if (type->keeps && match_copies(suspect, type_name(suspect->heap, type)))
+			return true;
+	}
+	return false;
+}
+
+static bool find_loaders(struct suspect *suspect)
+{
+	struct u32_vec closed = {};
+	bool found;
+
+	if (match_copies(suspect, most_copied(suspect->heap)))
+		return true;
+	find_closed(suspect, &closed);
+	found = closed.len && describe(suspect, &closed, "closed by the program");
+	vec_free(&closed);
+	return found;
+}
+
+static const struct leak_ops jvm_loaders_leak = {
+	.name = "unloadable-code",
+	.rank = RANK_CAUSE,
+	.match = match_loaders,
+	.find = find_loaders,
+};
+REGISTER_LEAK(jvm_loaders_leak);

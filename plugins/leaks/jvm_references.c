@@ -1,0 +1,84 @@
+/* What lives by the rules of a Reference: ThreadLocal values, and what is softly held. */
+#include "plugins/leaks/jvm.h"
+
+/* What has another holder too is not retained through this one. */
+static bool alone_holds_pile(const struct suspect *suspect, int hop, const char *field)
+{
+	return hop_holds_by(suspect, hop, field) &&
+	       suspect_hop(suspect, hop)->retained >=
+		       suspect_hop(suspect, suspect->pile)->reach / 2;
+}
+
+/* An entry's key is the ThreadLocal, which the programmer knows by the field that holds it. */
+static const char *variable_name(struct suspect *suspect, int entries)
+{
+	struct heap *heap = suspect->heap;
+	const struct graph *graph = heap->graph;
+	struct strbuf field = {};
+	struct object entry, key;
+	const char *name;
+	u32 node;
+
+	hop_object(suspect, entries, &entry);
+	node = object_get_object(heap, &entry, "referent", &key) ? graph_find(graph, key.pos)
+								 : NO_NODE;
+	if (node == NO_NODE)
+		return NULL;
+	if (!node_is_object(graph, graph->parent[node]))
+		return node_root(graph, graph->parent[node])->name;
+	graph_edge_name(heap, node, false, &field);
+	if (starts_with(strbuf_text(&field), "static "))
+		name = suspect_text(suspect, "%s", strbuf_text(&field) + strlen("static "));
+	else
+		name = suspect_text(suspect, "%s.%s",
+				    type_name(heap, node_type(graph, graph->parent[node])),
+				    strbuf_text(&field));
+	strbuf_free(&field);
+	return name;
+}
+
+static bool match_thread_local(struct suspect *suspect)
+{
+	int entries = hop_find(suspect, 0, "java.lang.ThreadLocal$ThreadLocalMap$Entry");
+	const char *variable;
+
+	if (!alone_holds_pile(suspect, entries, "value"))
+		return false;
+	variable = variable_name(suspect, entries);
+	jvm_blame(suspect, entries, MAX(entries + 1, suspect->pile));
+	suspect->what = suspect_text(suspect, "%s%s holds %s on %s thread%s",
+				     variable ? "the ThreadLocal " : "a ThreadLocal that is gone",
+				     variable ?: "", suspect_culprits(suspect),
+				     format_count(suspect->nr_roots).text,
+				     suspect->nr_roots == 1 ? "" : "s");
+	return true;
+}
+
+static const struct leak_ops jvm_thread_locals_leak = {
+	.name = "thread-locals",
+	.rank = RANK_ROOT + 1,
+	.fix = "Call remove() in a finally block when the work ends: a pool's thread lives on.",
+	.match = match_thread_local,
+};
+REGISTER_LEAK(jvm_thread_locals_leak);
+
+static bool match_soft_references(struct suspect *suspect)
+{
+	int soft = hop_find(suspect, 0, "java.lang.ref.SoftReference");
+
+	if (!alone_holds_pile(suspect, soft, "referent"))
+		return false;
+	jvm_blame(suspect, soft, MAX(soft + 1, suspect->pile));
+	suspect->harmless = true;
+	suspect->what = suspect_text(suspect, "%s holds %s only softly", hop_owner(suspect, soft),
+				     suspect_culprits(suspect));
+	return true;
+}
+
+static const struct leak_ops soft_references_leak = {
+	.name = "soft-references",
+	.rank = RANK_CAUSE,
+	.fix = "The JVM frees these before it runs out of memory. Bound the cache if collections take too long.",
+	.match = match_soft_references,
+};
+REGISTER_LEAK(soft_references_leak);

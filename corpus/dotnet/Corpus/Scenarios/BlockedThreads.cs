@@ -27,15 +27,16 @@ static unsafe class Blocked
     record struct Pair(long Before, Held Item, long After, string Text);
 
     [Scenario("blocked-threads")]
-    static object Run()
+    static object InCalls() => Start(
+        Sleep, OwnLock, WantLock, Pulse, Event, Result, Interior, Pinned, InStruct, StackArguments, Stackalloc,
+        HotLoop, () => Generic<string>.Wait(1.5), Dynamic, Reflected, Callback, () => Recurse(300), Constructor,
+        Finally, DeadLocal);
+
+    [Scenario("blocked-handlers")]
+    static object InHandlers() => Start(Catch, Unwinding, Filter, Nested, NullReference, LibraryHandler);
+
+    static object Start(params Action[] waits)
     {
-        Action[] waits =
-        [
-            Sleep, OwnLock, WantLock, Pulse, Event, Result, Interior, Pinned, InStruct, StackArguments,
-            Stackalloc, HotLoop, () => Generic<string>.Wait(1.5), Dynamic, Reflected, Callback,
-            () => Recurse(300), Constructor, Catch, Finally, Unwinding, Filter, Nested, NullReference,
-            DeadLocal,
-        ];
         foreach (var wait in waits)
         {
             var thread = new Thread(wait.Invoke) { IsBackground = true, Name = "waiter" };
@@ -336,6 +337,27 @@ static unsafe class Blocked
         Use(held);
     }
 
+    sealed class Stubborn : MemoryStream
+    {
+        public override void Write(ReadOnlySpan<byte> buffer) => Throw(nameof(LibraryHandler), Dead);
+
+        protected override void Dispose(bool disposing) => Park();
+    }
+
+    /// <summary>Waits under a finally clause of precompiled code, which closes the stream.</summary>
+    static void LibraryHandler()
+    {
+        try
+        {
+            var writer = new StreamWriter(new Stubborn());
+            writer.Write("text");
+            writer.Dispose();
+        }
+        catch (CarryingException)
+        {
+        }
+    }
+
     [MethodImpl(Apart)]
     static long Read(Held held) => held.Number;
 
@@ -363,6 +385,56 @@ static unsafe class Blocked
         Use((nint)(&address));
         Park();
         Use(address);
+    }
+
+    sealed class Sleeper
+    {
+        ~Sleeper() => Park();
+    }
+
+    sealed class Locker
+    {
+        ~Locker()
+        {
+            Arrived.Release();
+            lock (Taken)
+                Use(this);
+        }
+    }
+
+    sealed class Spinner
+    {
+        ~Spinner()
+        {
+            Arrived.Release();
+            for (; ; )
+                Use(this);
+        }
+    }
+
+    [Scenario("stuck-finalizer")]
+    static object StuckFinalizer(string[] args)
+    {
+        Start(OwnLock);
+        Thread finalizer = null;
+        Collect(() => new Witness(thread => finalizer = thread));
+        GC.WaitForPendingFinalizers();
+        Collect(() => args[0] switch { "sleep" => new Sleeper(), "lock" => new Locker(), _ => new Spinner() });
+        Arrived.Wait();
+        if (args[0] != "spin")
+            Settle(finalizer);
+        return new { Stuck = true };
+    }
+
+    sealed class Witness(Action<Thread> tell)
+    {
+        ~Witness() => tell(Thread.CurrentThread);
+    }
+
+    static void Collect(Func<object> make)
+    {
+        Planted.OnPassingThread(() => make() != null);
+        GC.Collect();
     }
 
     /// <summary>As many threads as asked for, in ten groups of like stacks.</summary>

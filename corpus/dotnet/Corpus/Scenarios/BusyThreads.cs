@@ -32,7 +32,7 @@ static class Busy
                 var held = new Held();
                 loops[i](held);
                 started.Signal();
-                for (;;)
+                for (; ; )
                     loops[i](held);
             })
             { IsBackground = true }.Start();

@@ -7,6 +7,7 @@
 #include <sys/procfs.h>
 #include <sys/user.h>
 
+#include "formats/snapshot.h"
 #include "inspector/base/text.h"
 #include "inspector/target/source.h"
 
@@ -14,6 +15,7 @@ struct core {
 	struct target *target;
 	struct cursor file;
 	bool notes_cut;
+	struct cursor snapshot_note;
 };
 
 static bool core_probe(struct cursor file)
@@ -199,6 +201,9 @@ static void read_notes(struct core *core, const Elf64_Phdr *header)
 		struct cursor note = cursor_sub(&notes, size);
 
 		cursor_take(&notes, -size % 4);
+		if (name && type == SNAPSHOT_NOTE_TYPE && name_size == sizeof(SNAPSHOT_NOTE_NAME) &&
+		    !memcmp(name, SNAPSHOT_NOTE_NAME, name_size))
+			core->snapshot_note = note;
 		if (note.failed || !name || name_size != sizeof("CORE") ||
 		    memcmp(name, "CORE", 4) != 0)
 			continue;
@@ -244,6 +249,7 @@ static int core_load(struct target *target, struct error *err)
 			read_notes(&core, &phdr);
 	}
 	target_seal(target);
+	snapshot_read_note(target, core.snapshot_note);
 	if (target->cut_bytes)
 		target_warn(
 			target,

@@ -2,6 +2,7 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -55,7 +56,8 @@ int sink_open(struct sink *sink, int fd, const char *path, const char *what, str
 	for (size_t i = 0; path && i < ARRAY_SIZE(packings); i++)
 		if (ends_with(path, packings[i].extension))
 			return packer_open(sink, &packings[i], err);
-	sink->sparse = !fstat(fd, &st) && S_ISREG(st.st_mode);
+	sink->sparse = !fstat(fd, &st) && S_ISREG(st.st_mode) && !st.st_size &&
+		       !(fcntl(fd, F_GETFL) & O_APPEND);
 	return 0;
 }
 

@@ -12,7 +12,7 @@ struct sink {
 	struct archive *packer; /* or NULL */
 };
 
-/* @fd is empty and stays the caller's. The extension of @path, if there is one, picks compression. */
+/* @fd stays the caller's. The extension of @path, if there is one, picks compression. */
 int sink_open(struct sink *sink, int fd, const char *path, const char *what, struct error *err);
 int sink_write(struct sink *sink, const void *data, u64 size, struct error *err);
 /* Add zeros up to @offset. */

@@ -163,6 +163,18 @@ static void print_warnings(struct session *session, const struct doc *doc)
 	session->warnings_said = session->target ? session->target->warnings.len : 0;
 }
 
+/* The user should know what the answer cost a live process. */
+static void show_pause(const struct request *request, struct doc *doc)
+{
+	const struct target *target = request->session->target;
+
+	if (!target || !target->was_live || request->output_taken || doc->depth)
+		return;
+	doc_field(doc, "pause_ms", NULL, doc_real(target->pause_ms));
+	if (!request->session->interactive)
+		doc_say(doc, DOC_FAINT, "The process was stopped for %.1f ms.", target->pause_ms);
+}
+
 /* Returns an exit status, or an error. */
 static int run(struct request *request, FILE *out, struct error *err)
 {
@@ -188,6 +200,8 @@ static int run(struct request *request, FILE *out, struct error *err)
 		doc->incomplete = true;
 		ret = 0;
 	}
+	if (!ret)
+		show_pause(request, doc);
 	/* What was begun is ended, but not as if it were whole. */
 	if (!ret || doc->begun)
 		doc_finish(doc, !ret && !doc->incomplete);

@@ -48,7 +48,8 @@ struct request {
 	struct session *session;     /* of the TARGET */
 	VEC(const char *) arguments; /* those after the TARGET */
 	VEC(struct option_value) options;
-	bool over_limit; /* set by the command when --fail-over is passed */
+	bool over_limit;   /* set by the command when --fail-over is passed */
+	bool output_taken; /* set by a command that wrote something else in the document's place */
 };
 
 /* It takes no TARGET, and opens its arguments with request_spec(). */

@@ -2,10 +2,65 @@
 
 #include "inspector/target/source.h"
 
+#define MAX_COPIES 4
+
+/*
+ * A thread can be stopped at any instruction, so a copy may show a collection under way or an object
+ * half made. Damage that is still at *@last_fault in the next copy is real.
+ */
+static bool caught_at_a_bad_moment(struct session *session, u64 *last_fault)
+{
+	struct error ignored;
+	struct heap *heap;
+	u64 earlier = *last_fault;
+
+	if (heap_open(session->target, &heap, &ignored))
+		return false;
+	session->heap = heap;
+	if (heap->moving)
+		return true;
+	if (heap_walk(heap, &ignored)) {
+		/* The command is to meet that error itself. */
+		heap_close(heap);
+		session->heap = NULL;
+		return false;
+	}
+	heap->needs = 0;
+	*last_fault = heap->faults.len ? heap->faults.items[0].address : 0;
+	return *last_fault && *last_fault != earlier;
+}
+
+/* All the copies together stay within the limit on the pause. */
+static int open_live(struct session *session, struct error *err)
+{
+	struct target_spec spec = session->spec;
+	double paused_ms = 0;
+	u64 last_fault = 0;
+
+	for (u32 copies = 1;; copies++) {
+		int ret = target_open(&spec, &session->target, err);
+		double latest_ms;
+
+		if (ret)
+			return ret;
+		latest_ms = session->target->pause_ms;
+		paused_ms += latest_ms;
+		session->target->pause_ms = paused_ms;
+		if (!caught_at_a_bad_moment(session, &last_fault) || copies == MAX_COPIES ||
+		    paused_ms + 3 * latest_ms + 1 > session->spec.max_pause_ms)
+			return 0;
+		spec.max_pause_ms = session->spec.max_pause_ms - paused_ms;
+		session_close(session);
+	}
+}
+
 int session_target(struct session *session, struct target **target, struct error *err)
 {
-	int ret = session->target ? 0 : target_open(&session->spec, &session->target, err);
+	int ret = 0;
 
+	if (!session->target)
+		ret = session->spec.path ? target_open(&session->spec, &session->target, err)
+					 : open_live(session, err);
 	*target = session->target;
 	return ret;
 }

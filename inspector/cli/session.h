@@ -13,8 +13,8 @@ struct session {
 	size_t warnings_said; /* how many of the target's have been printed */
 };
 
+/* A live process that was caught at a bad moment is let run and copied again, a few times. */
 int session_target(struct session *session, struct target **target, struct error *err);
-/* A live process that was caught moving objects is let run and copied again, a few times. */
 int session_heap(struct session *session, struct heap **heap, struct error *err);
 void session_close(struct session *session);
 

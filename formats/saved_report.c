@@ -1,0 +1,32 @@
+/* A saved report is a source so that it can come compressed or through a pipe, as a dump can. */
+#include "formats/saved_report.h"
+
+#include <ctype.h>
+
+#include "inspector/target/source.h"
+
+static bool report_probe(struct cursor file)
+{
+	u8 first;
+
+	do
+		first = cursor_u8(&file);
+	while (isspace(first));
+	return first == '{';
+}
+
+static int report_load(struct target *target, struct error *err)
+{
+	if (target->spec.or_report)
+		return 0;
+	return error_set(err, -EINVAL,
+			 "'%s' is JSON, not a dump; only 'heapscope diff' reads saved reports",
+			 target->name);
+}
+
+static const struct source_ops report_source = {
+	.name = SAVED_REPORT_FORMAT,
+	.probe = report_probe,
+	.load = report_load,
+};
+REGISTER_SOURCE(report_source);

@@ -1,0 +1,31 @@
+/*
+ * A snapshot is a standard ELF core: headers, notes, and each segment at a page boundary. What no
+ * standard note has room for is in one note of our own, and whole ELF files follow the segments.
+ *
+ * Users keep these files, so every later version must read them. The note is a series of records,
+ * each a u32 kind, a u32 size and that many bytes, all little-endian. A reader skips kinds that it
+ * does not know and bytes after the fields that it knows; a kind never changes its meaning.
+ */
+#ifndef FORMATS_SNAPSHOT_H
+#define FORMATS_SNAPSHOT_H
+
+#include "formats/sink.h"
+#include "inspector/target/target.h"
+
+#define SNAPSHOT_NOTE_NAME "HEAPSCOPE"
+/* Some readers go by the type alone, so it is far from the kernel's. */
+#define SNAPSHOT_NOTE_TYPE 0x48534e50u
+
+enum snapshot_record {
+	/* u32 tid, name with a NUL. A thread whose registers are unknown appears only here. */
+	SNAPSHOT_THREAD = 1,
+	/* u64 address of a mapping of the file, u64 offset of the file in the core, u64 size. */
+	SNAPSHOT_FILE = 2,
+};
+
+/* Write @target, which was copied from a live process. */
+int snapshot_write(struct target *target, struct sink *sink, struct error *err);
+/* Apply the contents of our note to @target, which is sealed. */
+void snapshot_read_note(struct target *target, struct cursor note);
+
+#endif

@@ -1,0 +1,265 @@
+#include <stdio.h>
+#include <sys/procfs.h>
+#include <sys/user.h>
+
+#include "formats/snapshot.h"
+#include "inspector/base/progress.h"
+#include "inspector/base/text.h"
+#include "inspector/target/module.h"
+
+/* An unchanged mapping of a larger file is left out, unless that is a program or an assembly. */
+#define MAX_DATA_FILE_BYTES (64 * MiB)
+#define MAX_EMBEDDED_BYTES  GiB
+#define STEP_BYTES	    (16 * MiB)
+
+/* Bytes that follow the notes. */
+struct part {
+	u64 offset, size;
+	const u8 *data; /* NULL for zeros */
+};
+
+struct writer {
+	struct target *target;
+	struct strbuf notes;
+	VEC(Elf64_Phdr) headers;
+	VEC(struct part) parts;
+	u64 size; /* of the file so far */
+};
+
+static void pad_notes(struct strbuf *notes)
+{
+	strbuf_add(notes, "\0\0\0", -notes->len % 4);
+}
+
+static void add_note(struct writer *w, const char *name, u32 type, const void *data, size_t size)
+{
+	Elf64_Nhdr header = { strlen(name) + 1, size, type };
+
+	strbuf_add(&w->notes, &header, sizeof(header));
+	strbuf_add(&w->notes, name, header.n_namesz);
+	pad_notes(&w->notes);
+	strbuf_add(&w->notes, data, size);
+	pad_notes(&w->notes);
+}
+
+static void add_process_notes(struct writer *w)
+{
+	const struct target *target = w->target;
+	struct elf_prpsinfo info;
+
+	/* The padding goes into the file too. */
+	memset(&info, 0, sizeof(info));
+	info.pr_sname = 'R';
+	info.pr_pid = target->pid;
+	snprintf(info.pr_fname, sizeof(info.pr_fname), "%s", target->program);
+	snprintf(info.pr_psargs, sizeof(info.pr_psargs), "%s", target->program);
+	add_note(w, "CORE", NT_PRPSINFO, &info, sizeof(info));
+	if (target->auxv.len)
+		add_note(w, "CORE", NT_AUXV, target->auxv.data, target->auxv.len);
+}
+
+static void add_mappings_note(struct writer *w)
+{
+	u64 header[] = { w->target->mappings.len, PAGE_BYTES };
+	struct strbuf note = {};
+
+	strbuf_add(&note, header, sizeof(header));
+	vec_for_each(mapping, &w->target->mappings) {
+		u64 range[] = { mapping->start, mapping->end, mapping->offset / PAGE_BYTES };
+
+		strbuf_add(&note, range, sizeof(range));
+	}
+	vec_for_each(mapping, &w->target->mappings) {
+		strbuf_puts(&note, mapping->module->path);
+		strbuf_puts(&note, mapping->module->deleted ? " (deleted)" : "");
+		strbuf_add(&note, "", 1);
+	}
+	add_note(w, "CORE", NT_FILE, note.items, note.len);
+	strbuf_free(&note);
+}
+
+static void add_thread_notes(struct writer *w, const struct thread *thread)
+{
+	struct elf_prstatus status;
+
+	memset(&status, 0, sizeof(status));
+	status.pr_pid = thread->tid;
+	status.pr_fpvalid = 1;
+	memcpy(status.pr_reg, thread->kernel_regs, sizeof(status.pr_reg));
+	add_note(w, "CORE", NT_PRSTATUS, &status, sizeof(status));
+	add_note(w, "CORE", NT_FPREGSET, thread->kernel_vector_regs,
+		 sizeof(*thread->kernel_vector_regs));
+}
+
+static u64 add_part(struct writer *w, const u8 *data, u64 size)
+{
+	u64 offset = ALIGN(w->size, PAGE_BYTES);
+
+	vec_push(&w->parts, (struct part){ offset, size, data });
+	w->size = offset + size;
+	return offset;
+}
+
+static bool file_begins_with(struct target *target, struct module *module, const char *magic)
+{
+	const struct mapped_file *file =
+		module->exact_path ? module_try_file(target, module) : NULL;
+
+	return file && file->size >= strlen(magic) && !memcmp(file->data, magic, strlen(magic));
+}
+
+static bool is_left_out(struct target *target, const struct segment *segment)
+{
+	struct module *module = module_at(target, segment->start);
+
+	if (!segment->data)
+		return true;
+	return (segment->flags & SEGMENT_UNCHANGED) && !(segment->flags & SEGMENT_WRITE) &&
+	       segment->end - segment->start > MAX_DATA_FILE_BYTES && module &&
+	       !file_begins_with(target, module, ELFMAG) && !file_begins_with(target, module, "MZ");
+}
+
+static void add_load(struct writer *w, const struct segment *segment)
+{
+	Elf64_Phdr load = { .p_type = PT_LOAD,
+			    .p_flags = segment->flags & (PF_R | PF_W | PF_X),
+			    .p_vaddr = segment->start,
+			    .p_memsz = segment->end - segment->start,
+			    .p_align = PAGE_BYTES };
+
+	load.p_filesz = is_left_out(w->target, segment) ? 0 : load.p_memsz;
+	load.p_offset = add_part(w, segment->flags & SEGMENT_UNTOUCHED ? NULL : segment->data,
+				 load.p_filesz);
+	vec_push(&w->headers, load);
+}
+
+static void begin_record(struct strbuf *note, enum snapshot_record kind, size_t size)
+{
+	u32 header[] = { kind, size };
+
+	strbuf_add(note, header, sizeof(header));
+}
+
+/* Symbols and debugging information are not loaded, so ELF files go in whole. */
+static void add_own_note(struct writer *w)
+{
+	struct strbuf note = {};
+
+	vec_for_each(thread, &w->target->threads) {
+		const char *name = thread->name ? thread->name : "";
+
+		begin_record(&note, SNAPSHOT_THREAD, sizeof(thread->tid) + strlen(name) + 1);
+		strbuf_add(&note, &thread->tid, sizeof(thread->tid));
+		strbuf_add(&note, name, strlen(name) + 1);
+	}
+	vec_for_each(module, &w->target->modules) {
+		const struct mapped_file *file = &(*module)->file;
+		u64 record[3] = { (*module)->start };
+
+		if ((*module)->first_offset || !file_begins_with(w->target, *module, ELFMAG) ||
+		    file->size > MAX_EMBEDDED_BYTES)
+			continue;
+		record[1] = add_part(w, file->data, file->size);
+		record[2] = file->size;
+		begin_record(&note, SNAPSHOT_FILE, sizeof(record));
+		strbuf_add(&note, record, sizeof(record));
+	}
+	add_note(w, SNAPSHOT_NOTE_NAME, SNAPSHOT_NOTE_TYPE, strbuf_text(&note), note.len);
+	strbuf_free(&note);
+}
+
+/* A count of headers that does not fit its field goes into a section header. */
+static u64 notes_offset(u64 nr_headers)
+{
+	return sizeof(Elf64_Ehdr) + nr_headers * sizeof(Elf64_Phdr) +
+	       (nr_headers >= PN_XNUM ? sizeof(Elf64_Shdr) : 0);
+}
+
+/* Decide what goes where, with the first part at @first_part. Returns where the notes end. */
+static u64 plan(struct writer *w, u64 first_part)
+{
+	Elf64_Phdr notes = { .p_type = PT_NOTE, .p_align = 4 };
+
+	w->notes.len = w->headers.len = w->parts.len = 0;
+	w->size = first_part;
+	vec_push(&w->headers, notes);
+	vec_for_each(segment, &w->target->segments)
+		add_load(w, segment);
+	add_process_notes(w);
+	add_mappings_note(w);
+	vec_for_each(thread, &w->target->threads)
+		if (thread->kernel_regs)
+			add_thread_notes(w, thread);
+	add_own_note(w);
+	notes.p_offset = notes_offset(w->headers.len);
+	notes.p_filesz = w->notes.len;
+	w->headers.items[0] = notes;
+	return notes.p_offset + notes.p_filesz;
+}
+
+static int write_headers(const struct writer *w, struct sink *sink, struct error *err)
+{
+	u64 table_size = w->headers.len * sizeof(Elf64_Phdr);
+	Elf64_Shdr section = { .sh_size = 1, .sh_info = w->headers.len };
+	Elf64_Ehdr header = {
+		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
+			     EV_CURRENT },
+		.e_type = ET_CORE,
+		.e_machine = EM_X86_64,
+		.e_version = EV_CURRENT,
+		.e_phoff = sizeof(header),
+		.e_ehsize = sizeof(header),
+		.e_phentsize = sizeof(Elf64_Phdr),
+		.e_phnum = MIN(w->headers.len, PN_XNUM),
+	};
+	int ret;
+
+	if (header.e_phnum == PN_XNUM) {
+		header.e_shoff = sizeof(header) + table_size;
+		header.e_shentsize = sizeof(section);
+		header.e_shnum = 1;
+	}
+	ret = sink_write(sink, &header, sizeof(header), err);
+	if (!ret)
+		ret = sink_write(sink, w->headers.items, table_size, err);
+	if (!ret && header.e_shnum)
+		ret = sink_write(sink, &section, sizeof(section), err);
+	return ret ? ret : sink_write(sink, w->notes.items, w->notes.len, err);
+}
+
+static int write_part(const struct part *part, struct sink *sink, struct progress *progress,
+		      struct error *err)
+{
+	int ret = sink_pad(sink, part->offset, err);
+
+	for (u64 done = 0; !ret && done < part->size; done += STEP_BYTES) {
+		u64 size = MIN(part->size - done, STEP_BYTES);
+
+		if (!progress_step(progress, size))
+			return -EINTR;
+		ret = part->data ? sink_write(sink, part->data + done, size, err)
+				 : sink_pad(sink, sink->size + size, err);
+	}
+	return ret;
+}
+
+int snapshot_write(struct target *target, struct sink *sink, struct error *err)
+{
+	struct writer w = { target };
+	struct progress progress;
+	int ret, stopped;
+
+	/* The notes hold offsets that depend on their own size. */
+	plan(&w, plan(&w, 0));
+	progress_begin(&progress, "writing", w.size);
+	ret = write_headers(&w, sink, err);
+	for (size_t i = 0; !ret && i < w.parts.len; i++)
+		ret = write_part(&w.parts.items[i], sink, &progress, err);
+	stopped = progress_end(&progress, err);
+	strbuf_free(&w.notes);
+	vec_free(&w.headers);
+	vec_free(&w.parts);
+	if (stopped || ret)
+		return stopped ? stopped : ret;
+	return sink_finish(sink, err);
+}

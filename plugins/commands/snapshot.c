@@ -1,0 +1,92 @@
+#include "formats/snapshot.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "inspector/cli/command.h"
+
+/* A dump holds every secret of the process. */
+#define SNAPSHOT_MODE 0600
+
+static int save(struct request *request, int fd, const char *path, struct error *err)
+{
+	char *what = path ? xasprintf("'%s'", path) : xstrdup("to standard output");
+	struct target *target;
+	struct sink sink;
+	int ret = sink_open(&sink, fd, path, what, err);
+
+	if (!ret)
+		ret = session_target(request->session, &target, err);
+	if (!ret)
+		ret = snapshot_write(target, &sink, err);
+	sink_close(&sink);
+	free(what);
+	return ret;
+}
+
+/* The process is not stopped for a file that cannot be made. */
+static int save_to_file(struct request *request, struct doc *doc, const char *path,
+			struct error *err)
+{
+	struct new_file file;
+	struct stat st = {};
+	int ret = new_file_open(&file, path, SNAPSHOT_MODE, err);
+
+	if (ret)
+		return ret;
+	ret = save(request, file.fd, path, err);
+	/* Some file systems tell only now that they are full, and an older file must outlast that. */
+	if (!ret && ((file.path && fdatasync(file.fd)) || fstat(file.fd, &st)))
+		ret = error_errno(err, "cannot write '%s'", path);
+	if (!ret)
+		ret = new_file_commit(&file, err);
+	if (!ret) {
+		doc_field(doc, "file", "File", doc_text(path));
+		doc_field(doc, "bytes", "Size", doc_if(file.path, doc_bytes(st.st_size)));
+		doc_field(doc, "disk_bytes", "On disk",
+			  doc_if(file.path, doc_bytes(st.st_blocks * S_BLKSIZE)));
+	}
+	new_file_close(&file);
+	return ret;
+}
+
+static int save_to_output(struct request *request, struct doc *doc, struct error *err)
+{
+	if (isatty(fileno(doc->out)) || option_given(request, "json"))
+		return error_set(
+			err, -EUSAGE,
+			"with '-o -' the core goes to standard output, which must not be a terminal or take --json");
+	request->output_taken = true;
+	return save(request, fileno(doc->out), NULL, err);
+}
+
+static int snapshot_run(struct request *request, struct doc *doc, struct error *err)
+{
+	const char *path = option_text(request, "output");
+	const struct session *session = request->session;
+	int ret;
+
+	if (!path)
+		return error_set(err, -EUSAGE, "'snapshot' needs -o FILE");
+	if (session->spec.path)
+		return error_set(err, -EUSAGE, "'snapshot' needs a live process");
+	ret = strcmp(path, "-") ? save_to_file(request, doc, path, err)
+				: save_to_output(request, doc, err);
+	if (!ret && session->heap && session->heap->moving)
+		return error_set(
+			err, -EINPROGRESS,
+			"the snapshot was taken in the middle of a collection; take another");
+	return ret;
+}
+
+static const struct command_ops snapshot_command = {
+	.name = "snapshot",
+	.summary = "Save a process as an ELF core",
+	.help = "Stops the process for as long as it takes to copy its memory, and writes -o FILE\n"
+		"afterwards. gdb and dotnet-dump open the file, and heapscope needs no other file\n"
+		"with it. An extension of .zst, .lz4, .xz or .gz compresses it; '-o -' writes to\n"
+		"standard output. The file holds all of the process's data, secrets too.",
+	.flags = COMMAND_LIVE_ONLY | COMMAND_OWN_OUTPUT,
+	.run = snapshot_run,
+};
+REGISTER_COMMAND(snapshot_command);

@@ -19,7 +19,7 @@ libtenure: $(TN_STATIC) $(TN_SHARED) ## build only the runtime, which needs noth
 $(BUILD)/tenure/%.o: runtime/%.c
 	$(call say,CC,$<)
 	$(Q)mkdir -p $(@D)
-	$(Q)$(CC) $(TN_CFLAGS) -fPIC -fvisibility=hidden -fno-semantic-interposition -mpopcnt \
+	$(Q)$(CC) $(TN_CFLAGS) -fPIC -fvisibility=hidden -mpopcnt \
 		-fno-strict-aliasing -MMD -MP -c -o $@ $<
 
 $(TN_STATIC): $(TN_OBJECTS)
@@ -30,7 +30,7 @@ $(TN_STATIC): $(TN_OBJECTS)
 # a signal handler and a thread run its code.
 $(TN_SHARED): $(TN_OBJECTS)
 	$(call say,LD,$@)
-	$(Q)$(CC) -shared -pthread $(SANITIZERS) $(LDFLAGS) -Wl,-z,now,-z,nodelete \
+	$(Q)$(CC) -shared -pthread $(SANITIZERS) $(LDFLAGS) -Wl,-z,now,-z,nodelete,-Bsymbolic-functions \
 		-Wl,-soname,$(@F).$(TN_ABI) -o $@.$(TN_ABI) $^
 	$(Q)ln -sf $(@F).$(TN_ABI) $@
 

@@ -15,21 +15,24 @@
 #include <sys/single_threaded.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "runtime/collector.h"
 
-#define TASKS	     "/proc/self/task"
-#define STOP_SIGNAL  33
-#define MAX_TID	     (4 * MIB)
-#define MAX_THREADS  MIB
-#define PF_IO_WORKER 0x10 /* in the flags of /proc/TID/stat */
-#define PATIENCE_NS  1000000
-#define SPINS	     500
+#define TASKS	      "/proc/self/task"
+#define STOP_SIGNAL   33
+#define MAX_TID	      (4 * MIB)
+#define MAX_THREADS   MIB
+#define PF_IO_WORKER  0x10 /* in the flags of /proc/TID/stat */
+#define PATIENCE_NS   1000000
+#define QUICK_RETRIES 3
+#define SPINS	      500
 
 enum thread_state {
 	UNSIGNALLED,
 	SIGNALLED,
+	BUSY,
 	STOPPED,
 	GONE
 };
@@ -100,7 +103,7 @@ static void tn_stopped_for_collection(int signal, siginfo_t *info, void *arg)
 	if ((size_t)((char *)thread - world->threads.base) >= world->threads.used)
 		return;
 	describe_self(thread, context->uc_mcontext.gregs[REG_RSP], context);
-	PUBLISH(thread->state, busy ? UNSIGNALLED : STOPPED);
+	PUBLISH(thread->state, busy ? BUSY : STOPPED);
 	__atomic_fetch_add(&world->answers, 1, __ATOMIC_RELEASE);
 	futex(&world->answers, FUTEX_WAKE, 1, NULL);
 	while (!busy && __atomic_load_n(&world->epoch, __ATOMIC_ACQUIRE) == epoch)
@@ -126,15 +129,18 @@ static int install_handler(void)
 											  : 0;
 }
 
-static void send_stop(struct stopped_thread *thread, pid_t pid)
+static enum thread_state send_stop(struct stopped_thread *thread, pid_t pid)
 {
 	siginfo_t info = { .si_signo = STOP_SIGNAL, .si_code = SI_QUEUE };
 
 	info.si_pid = pid;
 	info.si_value.sival_ptr = thread;
 	PUBLISH(thread->state, SIGNALLED);
-	if (syscall(SYS_rt_tgsigqueueinfo, pid, thread->tid, STOP_SIGNAL, &info))
-		PUBLISH(thread->state, errno == ESRCH ? GONE : UNSIGNALLED);
+	if (!syscall(SYS_rt_tgsigqueueinfo, pid, thread->tid, STOP_SIGNAL, &info))
+		return SIGNALLED;
+	/* Unless it has gone, the queue of signals is full for now. */
+	PUBLISH(thread->state, errno == ESRCH ? GONE : UNSIGNALLED);
+	return errno == ESRCH ? GONE : BUSY;
 }
 
 /* Whether the thread has exited, or is one of the kernel's io_uring workers. */
@@ -174,30 +180,54 @@ static bool await_answer(struct world *world, uint32_t seen)
 	return !futex(&world->answers, FUTEX_WAIT, seen, &patience) || errno != ETIMEDOUT;
 }
 
-/* Returns how many threads are stopped. One that was busy is signalled again. */
+/* A signal that came before the last one's handler had returned would find the thread no further. */
+static void let_busy_threads_run(unsigned int refusals)
+{
+	if (refusals > QUICK_RETRIES) {
+		nanosleep(&(struct timespec){ .tv_nsec = 1 }, NULL);
+		return;
+	}
+	for (int i = 0; i < SPINS / 4; i++)
+		__builtin_ia32_pause();
+}
+
+/* Takes one thread a step further, and returns its state. */
+static enum thread_state prod(struct stopped_thread *thread, pid_t pid, bool overdue)
+{
+	enum thread_state state = __atomic_load_n(&thread->state, __ATOMIC_ACQUIRE);
+
+	if (state == BUSY) {
+		PUBLISH(thread->state, UNSIGNALLED);
+		return BUSY;
+	}
+	if (state == UNSIGNALLED)
+		return send_stop(thread, pid);
+	if (state != SIGNALLED || !overdue || !never_answers(thread->tid, pid))
+		return state;
+	PUBLISH(thread->state, GONE);
+	return GONE;
+}
+
+/* Returns how many threads are stopped. */
 static size_t stop_listed(struct world *world)
 {
+	unsigned int refusals = 0;
 	pid_t pid = getpid();
 	bool overdue = false;
 
 	for (;;) {
 		uint32_t seen = __atomic_load_n(&world->answers, __ATOMIC_ACQUIRE);
-		size_t waiting = 0, stopped = 0;
+		size_t count[GONE + 1] = { 0 };
 
-		arena_for_each(&world->threads, struct stopped_thread, thread) {
-			uint32_t state = __atomic_load_n(&thread->state, __ATOMIC_ACQUIRE);
-
-			if (state == UNSIGNALLED)
-				send_stop(thread, pid);
-			else if (state == SIGNALLED && overdue && never_answers(thread->tid, pid))
-				PUBLISH(thread->state, GONE);
-			state = __atomic_load_n(&thread->state, __ATOMIC_ACQUIRE);
-			waiting += state < STOPPED;
-			stopped += state == STOPPED;
-		}
-		if (!waiting)
-			return stopped;
-		overdue = !await_answer(world, seen);
+		arena_for_each(&world->threads, struct stopped_thread, thread)
+			count[prod(thread, pid, overdue)]++;
+		overdue = false;
+		if (count[BUSY])
+			let_busy_threads_run(++refusals);
+		else if (count[SIGNALLED])
+			overdue = !await_answer(world, seen);
+		else
+			return count[STOPPED];
 	}
 }
 

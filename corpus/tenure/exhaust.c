@@ -1,4 +1,7 @@
-/* On a line of input, fills the heap to its limit and so dumps core. */
+/* Fills the heap to its limit. The runtime aborts, and the program waits there to be dumped. */
+#include <signal.h>
+#include <stdlib.h>
+
 #include "corpus/tenure/support/planted.h"
 
 #define LIMIT (8 << 20)
@@ -13,6 +16,12 @@ static TN_CLASS(page_type, struct page, "Log.Page", TN_FIELDS(TN_REF(struct page
 
 struct page *pages;
 
+static void on_abort(int signal)
+{
+	serve();
+	_Exit(0);
+}
+
 int main(void)
 {
 	struct tn_config config = tn_get_config();
@@ -20,9 +29,8 @@ int main(void)
 	config.heap_limit = LIMIT;
 	config.dump_at_limit = true;
 	tn_set_config(&config);
-	printf("{\"limit\": %d, \"root\": \"pages\"}\n", LIMIT);
-	fflush(stdout);
-	getchar();
+	answer("limit", "%d", LIMIT);
+	sigaction(SIGABRT, &(struct sigaction){ .sa_handler = on_abort }, NULL);
 	for (;;) {
 		struct page *page = tn_new(&page_type);
 

@@ -108,6 +108,7 @@ def live_addresses(target):
     ("churn", "O2", "gcore"),
     ("churn", "clang-O2", "kernel"),
     ("mixed", "O2", "gcore"),
+    ("exhaust", "O2", "gcore"),
 ])
 def test_live_set_is_the_collectors_mark_set(name, variant, kind, tmp_path):
     chosen = tenure.program(name, 1000) if name == "mixed" else program(name, variant)
@@ -185,11 +186,10 @@ def test_intern_pool(spaces):
     assert (duplicate["value"], duplicate["count"], duplicate["interned"]) == ("Orly", 2, True)
 
 
-def test_core_at_the_heap_limit(tmp_path):
-    with start(program("exhaust")) as process:
-        core = take(process, tmp_path / "core", "kernel", lambda: process.send("go"))
+def test_core_at_the_heap_limit():
+    core = dump(program("exhaust"))
     largest = heapscope.json("roots", core)["roots"][0]
-    assert largest["name"] == core.answers["root"]
+    assert largest["name"] == "pages"
     assert 0.98 * core.answers["limit"] < largest["retained"] <= core.answers["limit"]
     assert "no room for 1016 bytes of Log.Page" in heapscope.text("info", core)
 

@@ -185,6 +185,44 @@ static void test_threads_come_and_go_during_collections(void **state)
 		pthread_join(threads[i], NULL);
 }
 
+static void *store_without_rest(void *unused)
+{
+	struct node *old = new_node(0, NULL), *far = tn_handle_get(weak);
+
+	tn_collect(2);
+	while (__atomic_load_n(&spinning, __ATOMIC_RELAXED)) {
+		TN_WRITE(old->next, far);
+		new_node(0, NULL);
+	}
+	return NULL;
+}
+
+/* A thread is not stopped in the allocator or the barrier, so it must be given time to leave. */
+static bool collect_on_one_processor(void)
+{
+	pthread_t thread;
+	cpu_set_t one;
+	int failed = 0;
+
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	spinning = true;
+	weak = hold_node(31, TN_STRONG);
+	if (sched_setaffinity(0, sizeof(one), &one) ||
+	    pthread_create(&thread, NULL, store_without_rest, NULL))
+		return false;
+	for (int i = 0; i < 30; i++) {
+		usleep(100);
+		failed |= tn_collect(0);
+	}
+	return !failed;
+}
+
+static void test_a_busy_thread_on_the_same_processor(void **state)
+{
+	assert_in_child(collect_on_one_processor);
+}
+
 static void test_an_ended_thread_gives_its_buffer_back(void **state)
 {
 	size_t before = tn_get_stats().heap_bytes;
@@ -246,6 +284,7 @@ int main(void)
 		TEST(test_a_pointer_only_in_a_vector_register),
 		TEST(test_a_thread_on_a_signal_stack),
 		TEST(test_threads_come_and_go_during_collections),
+		TEST(test_a_busy_thread_on_the_same_processor),
 		TEST(test_an_ended_thread_gives_its_buffer_back),
 		TEST(test_the_first_thread_may_end),
 		TEST(test_running_out_of_file_descriptors),

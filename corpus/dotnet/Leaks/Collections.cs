@@ -1,0 +1,115 @@
+using System.Collections.Concurrent;
+using System.Threading.Channels;
+using Microsoft.Extensions.Caching.Memory;
+
+namespace Leaks;
+
+sealed class Session : Heavy;
+sealed class Receipt : Heavy;
+sealed class Message : Heavy;
+sealed class Page : Heavy;
+sealed class Job : Heavy;
+
+sealed class Revision : Heavy
+{
+    public Revision Previous;
+}
+
+sealed class Tenant
+{
+    public readonly List<Receipt> Receipts = [];
+}
+
+static class Collections
+{
+    static readonly Dictionary<string, Session> Sessions = [];
+    static readonly ConcurrentDictionary<int, Tenant> Tenants = new();
+    static readonly Channel<Message> Outbox = Channel.CreateUnbounded<Message>();
+    static readonly MemoryCache Pages = new(new MemoryCacheOptions());
+    static readonly LinkedList<Job> Done = new();
+    static readonly List<long> Samples = [];
+    static Revision Latest;
+    static MemoryStream Log;
+
+    [Leak("dictionary")]
+    public static Expected InDictionary(bool fix)
+    {
+        Plant.Repeat(i =>
+        {
+            Sessions.Add($"session {i}", new Session());
+            if (fix)
+                Sessions.Remove($"session {i}");
+        });
+        return new("collection", "Leaks.Session", Plant.Count, "Leaks.Collections.Sessions");
+    }
+
+    [Leak("nested-list")]
+    public static Expected InOneTenantOfMany(bool fix)
+    {
+        for (int i = 0; i < 50; i++)
+            Tenants[i] = new Tenant();
+        Plant.Repeat(_ => Tenants[7].Receipts.Add(new Receipt()));
+        if (fix)
+            Tenants[7].Receipts.Clear();
+        return new("collection", "Leaks.Receipt", Plant.Count, "Leaks.Tenant.Receipts");
+    }
+
+    [Leak("channel")]
+    public static Expected InChannel(bool fix)
+    {
+        Plant.Repeat(i =>
+        {
+            Outbox.Writer.TryWrite(new Message());
+            if (fix)
+                Outbox.Reader.TryRead(out _);
+        });
+        return new("collection", "Leaks.Message", Plant.Count, "channel Leaks.Collections.Outbox");
+    }
+
+    [Leak("memory-cache")]
+    public static Expected InMemoryCache(bool fix)
+    {
+        Plant.Repeat(i => Pages.Set(fix ? "home" : $"home?visit={i}", new Page()));
+        return new("collection", "Leaks.Page", Plant.Count, "cache Leaks.Collections.Pages");
+    }
+
+    [Leak("linked-list")]
+    public static Expected InLinkedList(bool fix)
+    {
+        Plant.Repeat(_ =>
+        {
+            Done.AddLast(new Job());
+            if (fix && Done.Count > 100)
+                Done.RemoveFirst();
+        });
+        return new("collection", "Leaks.Job", Plant.Count, "Leaks.Collections.Done");
+    }
+
+    [Leak("chain")]
+    public static Expected InOwnChain(bool fix)
+    {
+        Plant.Repeat(_ => Latest = new Revision { Previous = fix ? null : Latest });
+        return new("collection", "Leaks.Revision", Plant.Count, "Leaks.Collections.Latest");
+    }
+
+    /// <summary>The twin keeps the list's array, which is spare capacity and no leak.</summary>
+    [Leak("numbers")]
+    public static Expected InListOfNumbers(bool fix)
+    {
+        const int count = Plant.Count * Plant.Each / sizeof(long);
+        Samples.Capacity = count;
+        Samples.AddRange(Enumerable.Repeat(0L, count));
+        if (fix)
+            Samples.Clear();
+        return new("collection", "System.Collections.Generic.List<System.Int64>", count, "Leaks.Collections.Samples");
+    }
+
+    [Leak("stream")]
+    public static Expected InOneBuffer(bool fix)
+    {
+        Log = new MemoryStream(Plant.Count * Plant.Each);
+        if (fix)
+            Log = null;
+        return new("unexplained", "System.Byte[]", 1, "Leaks.Collections.Log");
+    }
+}

@@ -1,0 +1,82 @@
+using System.Buffers;
+using System.Runtime.InteropServices;
+using Corpus;
+
+namespace Leaks;
+
+/// <summary>Much memory that is no managed leak.</summary>
+static class NonLeaks
+{
+    const int Total = 24 << 20;
+
+    static readonly CancellationTokenSource Stopping = new();
+    static readonly List<Widget> Open = [];
+    static readonly Settings Settings = new();
+    static object Kept;
+
+    [Scenario("native")]
+    public static unsafe object Native()
+    {
+        const int block = 1 << 16, bytes = 4 * Total;
+        for (int i = 0; i < bytes / block; i++)
+            NativeMemory.Fill(NativeMemory.Alloc(block), block, 1);
+        // Address space that was never written to costs nothing.
+        NativeMemory.AllocZeroed(4 * Total);
+        return new { Shape = "native-memory", Bytes = bytes };
+    }
+
+    [Scenario("garbage")]
+    public static object Garbage()
+    {
+        GC.TryStartNoGCRegion(Total + (8 << 20));
+        for (int i = 0; i < Total / Plant.Each; i++)
+            Kept = new Heavy();
+        return new { Shape = "garbage", Bytes = Total };
+    }
+
+    [Scenario("pool")]
+    public static object Pool()
+    {
+        var rented = Enumerable.Range(0, 6).Select(_ => ArrayPool<byte>.Shared.Rent(Total / 6)).ToList();
+        rented.ForEach(buffer => ArrayPool<byte>.Shared.Return(buffer));
+        return new { Shape = "pooled-buffers", Bytes = Total / 6 * 5 };
+    }
+
+    [Scenario("holes")]
+    public static object Holes()
+    {
+        const int holes = 24;
+        Kept = Planted.OnPassingThread(() =>
+            Enumerable.Range(0, holes).Select(_ => (Hole: new byte[Total / holes], Wall: new byte[90_000]))
+                .ToList().Select(pair => pair.Wall).ToList());
+        GC.Collect();
+        return new { Shape = "free-space", Bytes = Total };
+    }
+
+    [Scenario("free-list")]
+    public static object FreeList()
+    {
+        const int nodeSize = 80;
+        Enumerable.Range(0, Total / nodeSize).Select(_ => Stopping.Token.Register(() => { }))
+            .ToList().ForEach(registration => registration.Dispose());
+        return new { Shape = "token-registrations", Bytes = Total };
+    }
+
+    [Scenario("delays")]
+    public static object Delays()
+    {
+        const int delaySize = 168;
+        for (int i = 0; i < Total / delaySize; i++)
+            Task.Delay(TimeSpan.FromDays(1));
+        return new { Shape = "timers", Bytes = Total };
+    }
+
+    /// <summary>Unsubscribing would free nothing: the list is what holds them.</summary>
+    [Scenario("held-subscribers")]
+    public static object HeldSubscribers()
+    {
+        Plant.Repeat(_ => Open.Add(new Widget()));
+        Open.ForEach(widget => Settings.Changed += widget.OnChanged);
+        return new { Root = "Leaks.NonLeaks.Open" };
+    }
+}

@@ -1,0 +1,77 @@
+"""The report as a whole: its sums, its options, and what it must not give away."""
+
+import base64
+import os
+
+import pytest
+
+from support import dotnet, dump, heapscope
+from support.reports import run_next_commands
+
+MARKER, NUMBER = "zq8marker", 7_391_846_502_917
+
+
+@pytest.fixture(scope="module")
+def secrets():
+    return dump(dotnet.program(dotnet.assembly("Leaks"), "secrets", MARKER, NUMBER,
+                               env={"TOKEN": f"{MARKER}-environment"}))
+
+
+def test_the_memory_adds_up(secrets):
+    report = heapscope.json("report", secrets)
+    memory = report["memory"]
+    assert memory["total"] == sum(memory[part] for part in ("live", "garbage", "free", "other"))
+    assert memory["other"] == sum(report["outside_heap"].values())
+    assert all(report["outside_heap"].values())
+    assert memory["live"] == heapscope.json("types", secrets, "--live")["bytes"]
+    assert memory["garbage"] == heapscope.json("types", secrets, "--dead")["bytes"]
+
+
+@pytest.mark.parametrize("form", ["txt", "json"])
+def test_a_report_holds_no_contents_unless_asked(secrets, form, tmp_path):
+    def report(*options):
+        done = heapscope.run("report", secrets, "-o", tmp_path / f"report.{form}", *options)
+        return (tmp_path / f"report.{form}").read_text() + done.stdout + done.stderr
+
+    shared = report()
+    assert secrets.answers["root"] in shared
+    for secret in (MARKER, MARKER.encode().hex(), base64.b64encode(MARKER.encode()).decode(),
+                   str(NUMBER), f"{NUMBER:,}", f"{NUMBER:x}"):
+        assert secret not in shared
+    assert f"{MARKER}-exception" in report("--values")
+
+
+def test_duplicates_are_named_by_their_owners(secrets):
+    owners = [row["owner"] for row in heapscope.json("report", secrets)["strings"]["duplicates"]]
+    assert set(owners[:2]) == {"Leaks.Account.password", "System.Exception._message"}
+
+
+def test_min_suspect_and_fail_over(secrets):
+    (suspect,) = heapscope.json("report", secrets)["suspects"]
+    size = suspect["retained"]
+    assert heapscope.json("report", secrets, "--min-suspect", size)["suspects"]
+    assert not heapscope.json("report", secrets, "--min-suspect", 2 * size)["suspects"]
+    heapscope.json("report", secrets, "--fail-over", size)
+    over = heapscope.json("report", secrets, "--fail-over", size - 1, status=heapscope.OVER_LIMIT)
+    assert over["suspects"] == [suspect]
+
+
+def test_a_limit_below_the_default_size_of_a_suspect_still_counts():
+    taken = dump(dotnet.web("bounded", 3000))
+    over = heapscope.json("report", taken, "--fail-over", "1M", status=heapscope.OVER_LIMIT)
+    assert over["suspects"][0]["root"] == taken.answers["bounded"]
+
+
+@pytest.mark.parametrize("name", ["a dump.core", "it's $(here); \"now\".core", "-dump"])
+def test_suggested_commands_run_whatever_the_dump_is_called(secrets, name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    os.symlink(secrets, name)
+    report = heapscope.json("report", f"./{name}")
+    (printed,) = run_next_commands(report)
+    assert "Leaks.Account" in printed
+    assert report["suspects"][0]["next"] in heapscope.text("report", f"./{name}")
+
+
+def test_the_answer_is_the_same_with_any_number_of_threads(secrets):
+    assert heapscope.json("report", secrets, "--jobs", 1) == \
+        heapscope.json("report", secrets, "--jobs", 5)

@@ -8,9 +8,9 @@
 /* A thread is worth its own copy of the weights if it has this many nodes for each group. */
 #define NODES_PER_GROUP 1024
 
-static void link_branches(struct group_tree *tree, u32 nr_groups)
+static void link_branches(struct group_tree *tree)
 {
-	for (u32 group = nr_groups - 1; group > 0; group--) {
+	for (u32 group = tree->nr_groups - 1; group > 0; group--) {
 		struct group_branch *branch = &tree->branches[group];
 		struct group_branch *parent = &tree->branches[tree->groups[group].parent];
 
@@ -28,12 +28,12 @@ static void weigh_nodes(const struct group_tree *tree, u32 first, u32 end,
 			struct group_weight *weights)
 {
 	const struct heap *heap = tree->heap;
-	const u32 *of_node = heap->path_groups->of_node;
+	const u32 *of_node = heap->path_groups->of_node, *merged = tree->merged;
 	const u32 *idom = heap->dominators->idom, *parent = heap->graph->parent;
 
 	for (u32 node = first; node < end; node++) {
-		u32 group = of_node[node], above = of_node[parent[node]];
-		u32 ruler = idom[node] == parent[node] ? above : of_node[idom[node]];
+		u32 group = merged[of_node[node]], above = merged[of_node[parent[node]]];
+		u32 ruler = idom[node] == parent[node] ? above : merged[of_node[idom[node]]];
 		struct group_weight *weight = &weights[group];
 		u64 retained = node_retained(heap, node);
 
@@ -57,9 +57,9 @@ static void add_weight(struct group_weight *sum, const struct group_weight *late
 	}
 }
 
-static int weigh_groups(struct group_tree *tree, u64 nr_groups, struct error *err)
+static int weigh_groups(struct group_tree *tree, struct error *err)
 {
-	u64 nr_nodes = tree->heap->graph->nr_nodes - 1;
+	u64 nr_nodes = tree->heap->graph->nr_nodes - 1, nr_groups = tree->nr_groups;
 	u64 parts = MIN((u64)omp_get_max_threads(), nr_nodes / nr_groups / NODES_PER_GROUP + 1);
 
 	tree->weights = big_alloc(parts * nr_groups, sizeof(*tree->weights), err);
@@ -78,7 +78,6 @@ static int weigh_groups(struct group_tree *tree, u64 nr_groups, struct error *er
 
 int group_tree_init(struct group_tree *tree, struct heap *heap, struct error *err)
 {
-	u32 nr_groups;
 	int ret;
 
 	*tree = (struct group_tree){ heap };
@@ -86,14 +85,11 @@ int group_tree_init(struct group_tree *tree, struct heap *heap, struct error *er
 	if (ret)
 		return ret;
 
-	tree->groups = heap->path_groups->groups.items;
-	nr_groups = heap->path_groups->groups.len;
-	tree->branches = big_alloc(nr_groups, sizeof(*tree->branches), err);
-	if (!tree->branches)
-		return -ENOMEM;
-	link_branches(tree, nr_groups);
+	group_tree_merge(tree);
+	tree->branches = xcalloc(tree->nr_groups, sizeof(*tree->branches));
+	link_branches(tree);
 
-	ret = weigh_groups(tree, nr_groups, err);
+	ret = weigh_groups(tree, err);
 	if (ret)
 		group_tree_free(tree);
 	return ret;
@@ -102,6 +98,8 @@ int group_tree_init(struct group_tree *tree, struct heap *heap, struct error *er
 void group_tree_free(struct group_tree *tree)
 {
 	big_free(tree->weights);
-	big_free(tree->branches);
+	free(tree->branches);
+	free(tree->groups);
+	free(tree->merged);
 	*tree = (struct group_tree){};
 }

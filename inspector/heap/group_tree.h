@@ -22,14 +22,26 @@ struct group_branch {
 
 struct group_tree {
 	struct heap *heap;
-	/* By group. */
-	const struct path_group *groups;
+	u32 *merged; /* by path group: the group of this tree that it is part of */
+	u32 nr_groups;
+	/* By group. The count of a root's group is that of its roots. */
+	struct path_group *groups;
 	struct group_weight *weights;
 	struct group_branch *branches;
 };
 
 int group_tree_init(struct group_tree *tree, struct heap *heap, struct error *err);
 void group_tree_free(struct group_tree *tree);
+
+/* For group_tree_init(): fill in ->merged and ->groups. */
+void group_tree_merge(struct group_tree *tree);
+/* Append a root's name with "[]" for each "[12]". */
+void add_without_indexes(struct strbuf *out, const char *name);
+
+static inline u32 group_of_node(const struct group_tree *tree, u32 node)
+{
+	return tree->merged[tree->heap->path_groups->of_node[node]];
+}
 
 /* Declares @child. */
 #define for_each_child_group(child, tree, group)                                 \

@@ -57,8 +57,9 @@ static void leave_unexplained(struct suspect *suspect, int holder, int culprit)
 	suspect->shape = NULL;
 	suspect->command = suspect->argument = NULL;
 	suspect_blame(suspect, holder, culprit);
-	suspect->what = suspect_text(suspect, "%s holds %s", hop_owner(suspect, MAX(holder, 0)),
-				     suspect_culprits(suspect));
+	suspect->what = suspect_text(suspect, "%s holds %s", suspect->root->name, suspect_culprits(suspect));
+	if (culprit > 0 && !starts_with(hop_owner(suspect, culprit), suspect->root->name))
+		suspect->what = suspect_text(suspect, "%s in %s", suspect->what, hop_owner(suspect, culprit));
 	suspect->fix =
 		"Check whether the program still needs this; if not, clear a reference on the path.";
 	if (suspect->count < MANY_OBJECTS && suspect_hop(suspect, culprit)->type->nr_refs)
@@ -127,7 +128,7 @@ static u32 holder_node(const struct suspect *suspect)
 static bool is_listed(const struct suspect_vec *list, const struct suspect *suspect)
 {
 	vec_for_each(other, list) {
-		if (other->root == suspect->root && other->shape == suspect->shape &&
+		if (other->shape == suspect->shape && !strcmp(other->what, suspect->what) &&
 		    holder_node(other) == holder_node(suspect))
 			return true;
 	}
@@ -138,14 +139,13 @@ static void keep(struct suspects *found, struct suspect *suspect)
 {
 	struct suspect_vec *list = suspect->harmless ? &found->harmless : &found->leaks;
 
+	suspect->what = suspect->what ?: suspect_culprits(suspect);
 	if (is_listed(list, suspect)) {
 		suspect_free(suspect);
 		return;
 	}
 	if (!suspect->fix)
 		suspect->fix = suspect->shape->fix;
-	if (!suspect->what)
-		suspect->what = suspect_culprits(suspect);
 	if (!suspect->command)
 		suspect_suggest(suspect, "why", suspect->culprit);
 	vec_push(list, *suspect);

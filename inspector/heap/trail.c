@@ -31,13 +31,32 @@ static void add_hop(struct suspect *suspect, u32 group)
 					       .retained = group_retained(tree, group) });
 }
 
+/* One element of a global array is named only if most of the memory is behind it. */
+static const struct root *root_of_group(struct suspect *suspect, u32 group)
+{
+	const struct group_tree *tree = suspect->tree;
+	const struct group_weight *weight = &tree->weights[group];
+	const struct root *largest =
+		node_root(suspect->heap->graph, weight->node ?: tree->groups[group].first_node);
+	struct strbuf name = {};
+	struct root *all;
+
+	if (tree->groups[group].count == 1 || weight->largest > tree->branches[group].reach / 4 * 3)
+		return largest;
+	add_without_indexes(&name, largest->name);
+	all = arena_copy(&suspect->arena, largest, sizeof(*largest));
+	all->name = arena_strdup(&suspect->arena, strbuf_text(&name));
+	strbuf_free(&name);
+	return all;
+}
+
 static void add_hops_to(struct suspect *suspect, u32 group)
 {
 	const struct group_tree *tree = suspect->tree;
 	u32 root = tree->groups[group].root;
 	struct u32_vec upward = {};
 
-	suspect->root = node_root(suspect->heap->graph, tree->groups[root].first_node);
+	suspect->root = root_of_group(suspect, root);
 	suspect->nr_roots = tree->groups[root].count;
 	suspect->root_retained = group_retained(tree, root);
 
@@ -72,7 +91,7 @@ int suspect_trace_group(struct suspect *suspect, u32 group, int keep)
 int suspect_trace(struct suspect *suspect, u32 node, int keep)
 {
 	int pile = suspect->pile;
-	int hop = suspect_trace_group(suspect, suspect->heap->path_groups->of_node[node], keep);
+	int hop = suspect_trace_group(suspect, group_of_node(suspect->tree, node), keep);
 
 	suspect->pile = keep == NO_HOP || pile < keep ? hop : pile - keep + hop + 1;
 	return hop;
@@ -153,6 +172,15 @@ bool hop_carries(const struct suspect *suspect, int hop, int of)
 	       suspect_hop(suspect, hop)->reach >= suspect_hop(suspect, of)->reach / 2;
 }
 
+/* Is the hop only the record in which a cache keeps a value, with the trail going on to that? */
+static bool is_entry_record(const struct suspect *suspect, int hop)
+{
+	const struct hop *record = suspect_hop(suspect, hop);
+	const struct view_ops *view = view_find(suspect->heap, record->type);
+
+	return view && view->entry_value && !strcmp(record->field, view->entry_value);
+}
+
 int hop_last_part(const struct suspect *suspect, int hop)
 {
 	const struct view_ops *view = NULL;
@@ -162,8 +190,10 @@ int hop_last_part(const struct suspect *suspect, int hop)
 
 		/* A wrapper's part is another collection. */
 		view = view_find(suspect->heap, part->type) ?: view;
-		if (!view || !view_has_part(view, part->field))
+		if (!view)
 			break;
+		if (!view_has_part(view, part->field))
+			return hop + is_entry_record(suspect, hop + 1);
 	}
 	return hop;
 }

@@ -40,6 +40,8 @@ struct view_ops {
 	 * as in "table [] next". A path leaves the parts out.
 	 */
 	const char *parts;
+	/* Only for the record in which a cache keeps each value: the field with the value. */
+	const char *entry_value;
 
 	/* The number of entries is in this field, less that in @unused if there is one... */
 	const char *count, *unused;

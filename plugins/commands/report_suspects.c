@@ -6,9 +6,7 @@
 
 #define SUSPECTS_FOR_PEOPLE 10
 /* How many steps of a path are shown beyond the objects that are blamed. */
-#define STEPS_BEYOND 2
-/* A longer name is shown without its namespaces. */
-#define LONG_NAME 60
+#define STEPS_BEYOND 6
 
 const char *report_sentence(struct report *report, const char *clause)
 {
@@ -112,14 +110,13 @@ static void show_step(struct doc *doc, struct suspect *suspect, int hop, const c
 {
 	const struct hop *step = suspect_hop(suspect, hop);
 	const char *type = type_name(suspect->heap, step->type);
-	const char *name = strlen(type) > LONG_NAME ? hop_name(suspect, hop) : type;
 	struct object object;
 
 	hop_object(suspect, hop, &object);
 	doc_row(doc, doc_count(step->count), doc_bytes(step->retained),
-		doc_text(suspect_text(suspect, "%s%s%s%s", name, step->linked ? " (linked)" : "",
+		doc_text(suspect_text(suspect, "%s%s%s%s", hop_name(suspect, hop), step->linked ? " (linked)" : "",
 				      !field	      ? ""
-				      : *field == '[' ? " "
+				      : strchr("[(", *field) ? " "
 						      : " .",
 				      field ?: "")),
 		doc_text(type), doc_text(field), doc_address(object.address));

@@ -7,15 +7,21 @@ static bool is_many(const struct suspect *suspect, int hop)
 	return suspect_hop(suspect, hop) && suspect_hop(suspect, hop)->count >= MANY_OBJECTS;
 }
 
+static const char *plural(struct suspect *suspect, const char *noun)
+{
+	if (ends_with(noun, "ry"))
+		return suspect_text(suspect, "%.*sies", (int)strlen(noun) - 1, noun);
+	return suspect_text(suspect, "%ss", noun);
+}
+
 static bool describe(struct suspect *suspect, const char *noun)
 {
 	const struct hop *holder = suspect_hop(suspect, suspect->holder);
 	const char *owner = hop_owner(suspect, suspect->holder);
 
-	if (holder && holder->count > 1 && !holder->linked)
-		suspect->what = suspect_text(suspect, "%s (%s times a %s) holds %s", owner,
-					     format_count(holder->count).text, noun,
-					     suspect_culprits(suspect));
+	if (holder && holder->count > 1 && !holder->linked && (suspect->holder != suspect->culprit))
+		suspect->what = suspect_text(suspect, "%s %s in %s hold %s", hop_count(suspect, suspect->holder),
+					     plural(suspect, noun), owner, suspect_culprits(suspect));
 	else
 		suspect->what = suspect_text(suspect, "the %s %s holds %s", noun, owner,
 					     suspect_culprits(suspect));

@@ -35,10 +35,10 @@ static const char *async_method(struct suspect *suspect, int box)
 /* The outermost thing on the trail that the calls wait for. */
 static const char *awaited(struct suspect *suspect, int box)
 {
-	int semaphore = hop_find(suspect, 0, "System.Threading.SemaphoreSlim");
+	int semaphore = suspect->pile - 1;
 	int task = hop_find(suspect, 0, DOTNET_TASK);
 
-	if (semaphore != NO_HOP && semaphore == suspect->pile - 1)
+	if (hop_is(suspect, semaphore, "System.Threading.SemaphoreSlim"))
 		return suspect_text(suspect, "the semaphore %s", hop_owner(suspect, semaphore));
 	for (int hop = box - 1; hop >= 0 && hop >= suspect->pile - 3; hop--) {
 		if (hop_is(suspect, hop, DOTNET_TASK))
@@ -81,8 +81,8 @@ static bool match_continuations(struct suspect *suspect)
 		return false;
 
 	suspect_blame(suspect, task, hop_of_program(suspect, suspect->pile, suspect->pile));
-	suspect->what = suspect_text(suspect, "%s continuations wait for %s%s",
-				     hop_count(suspect, suspect->pile), awaited(suspect, task + 1),
+	suspect->what = suspect_text(suspect, "%s has %s continuations%s",
+				     awaited(suspect, task + 1), hop_count(suspect, suspect->pile),
 				     suspect_held(suspect, suspect->pile));
 	return true;
 }

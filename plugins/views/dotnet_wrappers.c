@@ -26,3 +26,9 @@ static const struct view_ops memory_cache_view = {
 	.parts = "_coherentState _entries _stringEntries _nonStringEntries",
 };
 REGISTER_VIEW(memory_cache_view);
+
+static const struct view_ops cache_entry_view = {
+	.type = "Microsoft.Extensions.Caching.Memory.CacheEntry",
+	.entry_value = "_value",
+};
+REGISTER_VIEW(cache_entry_view);

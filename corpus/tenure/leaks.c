@@ -113,7 +113,7 @@ static void in_finalizer_queue(void)
 		struct session *socket = new_session(&socket_type);
 
 		if (fixed)
-			tn_dispose(socket);
+			tn_suppress_finalizer(socket);
 	}
 }
 
@@ -124,7 +124,7 @@ static const struct leak {
 } leaks[] = {
 	{ "list", in_list, "collection", "Leaks.Session", "newest" },
 	{ "array", in_array, "collection", "Leaks.Session", "history" },
-	{ "global-array", in_global_array, "collection", "Leaks.Session", "by_descriptor[]" },
+	{ "global-array", in_global_array, "collection", "Leaks.Session", "by_descriptor[*]" },
 	{ "handles", in_handles, "gc-handles", "Leaks.Session", "in_handles() at leaks.c" },
 	{ "thread-local", in_thread_locals, "thread-locals", "Leaks.Session", "scratch" },
 	{ "finalizer", in_finalizer_queue, "finalizer-backlog", "Leaks.Socket", "blocked" },

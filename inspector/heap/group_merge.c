@@ -16,7 +16,7 @@
 struct merger {
 	struct group_tree *tree;
 	const struct path_group *from;
-	u64 *reach; /* by path group */
+	u64 *reach;		/* by path group */
 	struct hashmap by_path; /* merged groups, by parent, type name and slot */
 	struct hashmap by_type; /* the first heavy path group, by merged parent and type name */
 	struct hashmap names;	/* hashes, by type id */
@@ -28,8 +28,11 @@ void add_without_indexes(struct strbuf *out, const char *name)
 	while (*name) {
 		size_t digits = *name == '[' ? strspn(name + 1, "0123456789") : 0;
 
-		strbuf_add(out, name, 1);
-		name += 1 + (name[1 + digits] == ']' || !digits ? digits : 0);
+		strbuf_add(out, name++, 1);
+		if (digits && name[digits] == ']') {
+			strbuf_puts(out, "*");
+			name += digits;
+		}
 	}
 }
 
@@ -126,7 +129,8 @@ static u32 place_group(struct merger *m, u32 group)
 	const struct graph *graph = m->tree->heap->graph;
 	const struct path_group *from = &m->from[group];
 	u64 key = from->type ? type_key(m, from) : root_key(node_root(graph, from->first_node));
-	u64 *merged = hashmap_slot(&m->by_path, from->type ? key ^ graph->slot[from->first_node] : key);
+	u64 *merged =
+		hashmap_slot(&m->by_path, from->type ? key ^ graph->slot[from->first_node] : key);
 
 	if (!*merged && from->type)
 		*merged = find_other_half(m, group, key);
@@ -151,7 +155,8 @@ void group_tree_merge(struct group_tree *tree)
 	tree->groups = xcalloc(all->groups.len, sizeof(*tree->groups));
 	tree->nr_groups = 1;
 	for (u32 group = 1; group < all->groups.len; group++) {
-		struct path_group *into = &tree->groups[tree->merged[group] = place_group(&m, group)];
+		struct path_group *into =
+			&tree->groups[tree->merged[group] = place_group(&m, group)];
 
 		into->count += m.from[group].count;
 		into->bytes += m.from[group].bytes;

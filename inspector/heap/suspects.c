@@ -57,9 +57,11 @@ static void leave_unexplained(struct suspect *suspect, int holder, int culprit)
 	suspect->shape = NULL;
 	suspect->command = suspect->argument = NULL;
 	suspect_blame(suspect, holder, culprit);
-	suspect->what = suspect_text(suspect, "%s holds %s", suspect->root->name, suspect_culprits(suspect));
+	suspect->what = suspect_text(suspect, "%s holds %s", suspect->root->name,
+				     suspect_culprits(suspect));
 	if (culprit > 0 && !starts_with(hop_owner(suspect, culprit), suspect->root->name))
-		suspect->what = suspect_text(suspect, "%s in %s", suspect->what, hop_owner(suspect, culprit));
+		suspect->what = suspect_text(suspect, "%s in %s", suspect->what,
+					     hop_owner(suspect, culprit));
 	suspect->fix =
 		"Check whether the program still needs this; if not, clear a reference on the path.";
 	if (suspect->count < MANY_OBJECTS && suspect_hop(suspect, culprit)->type->nr_refs)

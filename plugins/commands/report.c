@@ -2,6 +2,7 @@
 
 #include "inspector/heap/slack.h"
 #include "plugins/commands/census.h"
+#include "plugins/commands/crash.h"
 #include "plugins/commands/shared.h"
 
 #define DEFAULT_MIN_SUSPECT (16 * MiB)
@@ -166,6 +167,8 @@ static int show_report(struct doc *doc, struct report *report, struct error *err
 	int ret;
 
 	report_show_verdict(doc, report);
+	show_crash(doc, report->heap->target, report->heap,
+		   option_given(report->request, "values"));
 	report_show_memory(doc, report);
 	report_show_suspects(doc, report);
 	report_show_non_leaks(doc, report);

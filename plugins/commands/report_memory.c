@@ -114,7 +114,7 @@ static void find_garbage(struct report *report)
 				      "%s is garbage that no collection has reached yet",
 				      format_bytes(garbage).text),
 			 "None is needed. To lower the peak, allocate less or limit the heap.",
-			 "types", "--dead", garbage });
+			 "types --dead", NULL, garbage });
 }
 
 static void find_free_space(struct report *report)

@@ -114,10 +114,11 @@ static void show_step(struct doc *doc, struct suspect *suspect, int hop, const c
 
 	hop_object(suspect, hop, &object);
 	doc_row(doc, doc_count(step->count), doc_bytes(step->retained),
-		doc_text(suspect_text(suspect, "%s%s%s%s", hop_name(suspect, hop), step->linked ? " (linked)" : "",
-				      !field	      ? ""
+		doc_text(suspect_text(suspect, "%s%s%s%s", hop_name(suspect, hop),
+				      step->linked ? " (linked)" : "",
+				      !field		     ? ""
 				      : strchr("[(", *field) ? " "
-						      : " .",
+							     : " .",
 				      field ?: "")),
 		doc_text(type), doc_text(field), doc_address(object.address));
 }

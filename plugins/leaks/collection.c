@@ -20,8 +20,9 @@ static bool describe(struct suspect *suspect, const char *noun)
 	const char *owner = hop_owner(suspect, suspect->holder);
 
 	if (holder && holder->count > 1 && !holder->linked && (suspect->holder != suspect->culprit))
-		suspect->what = suspect_text(suspect, "%s %s in %s hold %s", hop_count(suspect, suspect->holder),
-					     plural(suspect, noun), owner, suspect_culprits(suspect));
+		suspect->what = suspect_text(
+			suspect, "%s %s in %s hold %s", hop_count(suspect, suspect->holder),
+			plural(suspect, noun), owner, suspect_culprits(suspect));
 	else
 		suspect->what = suspect_text(suspect, "the %s %s holds %s", noun, owner,
 					     suspect_culprits(suspect));

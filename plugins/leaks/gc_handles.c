@@ -10,8 +10,8 @@ static bool match_gc_handles(struct suspect *suspect)
 		return false;
 
 	suspect_blame(suspect, 0, 0);
-	suspect->what = suspect_text(suspect, "%s are held by %s",
-				     suspect_culprits(suspect), root->name);
+	suspect->what =
+		suspect_text(suspect, "%s are held by %s", suspect_culprits(suspect), root->name);
 	suspect->fix =
 		suspect_text(suspect, "Free each handle to a %s when native code is done with it.",
 			     suspect->type);

@@ -12,6 +12,14 @@ static bool match_free_list(struct suspect *suspect, int nodes)
 	return true;
 }
 
+/* A callback that takes no state is itself the state of one of the library's. */
+static const char *callback(struct suspect *suspect, int nodes)
+{
+	if (hop_is(suspect, nodes + 1, "System.Action"))
+		return hop_callback(suspect, nodes + 1, NULL);
+	return hop_callback(suspect, nodes, "Callback");
+}
+
 static bool match_token_registrations(struct suspect *suspect)
 {
 	int nodes = suspect->pile;
@@ -35,8 +43,7 @@ static bool match_token_registrations(struct suspect *suspect)
 	}
 	suspect_blame(suspect, nodes, hop_of_program(suspect, nodes, nodes));
 	suspect->what = suspect_text(suspect, "the token of %s has %s registrations%s%s", owner,
-				     count, hop_callback(suspect, nodes, "Callback"),
-				     suspect_held(suspect, nodes));
+				     count, callback(suspect, nodes), suspect_held(suspect, nodes));
 	return true;
 }
 

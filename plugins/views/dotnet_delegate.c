@@ -4,7 +4,7 @@
 #include "inspector/heap/view.h"
 #include "inspector/target/unwind.h"
 
-const char *method_at(struct heap *heap, u64 address)
+const char *dotnet_code_name(struct heap *heap, u64 address)
 {
 	struct code_range code;
 
@@ -22,7 +22,7 @@ const char *delegate_method(struct heap *heap, const struct object *delegate)
 	object_get_number(heap, delegate, "_methodPtrAux", &address);
 	if (!address)
 		object_get_number(heap, delegate, "_methodPtr", &address);
-	return address ? method_at(heap, address) : NULL;
+	return address ? dotnet_code_name(heap, address) : NULL;
 }
 
 static bool visit_handler(struct view_walk *walk, const struct object *delegate)

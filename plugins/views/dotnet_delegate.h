@@ -7,6 +7,6 @@
 const char *delegate_method(struct heap *heap, const struct object *delegate);
 
 /* The method whose code, or whose stub, is at @address; or NULL. */
-const char *method_at(struct heap *heap, u64 address);
+const char *dotnet_code_name(struct heap *heap, u64 address);
 
 #endif

@@ -39,7 +39,7 @@ static void walk_frames(struct view_walk *walk, const struct object *trace)
 	for (offset += TRACE_HEADER_SIZE;
 	     more && count-- && object_read(walk->heap, trace, offset, FIELD_U64, &ip);
 	     offset += TRACE_FRAME_SIZE) {
-		const char *method = method_at(walk->heap, ip);
+		const char *method = dotnet_code_name(walk->heap, ip);
 		char *label = method ? xasprintf("at %s", method) : xasprintf("at %#" PRIx64, ip);
 
 		more = walk->visit(walk, &(struct entry){ label });

@@ -29,8 +29,11 @@ def test_the_memory_adds_up(secrets):
 
 @pytest.mark.parametrize("form", ["txt", "json"])
 def test_a_report_holds_no_contents_unless_asked(secrets, form, tmp_path):
+    # The cached dump is named after the program's arguments.
+    os.symlink(secrets, tmp_path / "core")
+
     def report(*options):
-        done = heapscope.run("report", secrets, "-o", tmp_path / f"report.{form}", *options)
+        done = heapscope.run("report", "core", "-o", f"report.{form}", *options, cwd=tmp_path)
         return (tmp_path / f"report.{form}").read_text() + done.stdout + done.stderr
 
     shared = report()

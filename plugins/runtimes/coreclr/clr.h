@@ -61,7 +61,7 @@ struct clr {
 	bool threads_whole; /* the list was read to its end */
 	u64 finalizer_thread;
 
-	bool server, regions, sweeping;
+	bool server, regions;
 	struct clr_stacks *stacks; /* belongs to stack/ */
 
 	struct hashmap module_index;	  /* Module to struct clr_module */

@@ -57,6 +57,9 @@ enum {
 
 #define SEGMENT_FROZEN 1u
 
+/* The runtime's static data ends in at least this much that is zero at the start. */
+#define VARIABLES_SIZE (64 * KiB)
+
 struct raw_segment {
 	u64 allocated, committed, reserved, used;
 	u64 start, flags, next;
@@ -77,7 +80,7 @@ struct listing {
 	struct clr *clr;
 	struct reader r;
 	struct hashmap seen; /* segments */
-	u64 listed, dumped;  /* regions that may be collected */
+	u64 listed, dumped;  /* bytes of regions that may be collected */
 	bool damaged;
 };
 
@@ -167,14 +170,16 @@ void clr_describe_collector(struct clr *clr)
 	heaps = count_heaps(&r, clr);
 	if (clr->server && heaps)
 		heap_add_fact(heap, "gc_heaps", "GC heaps", format_count(heaps).text);
+	heap->motion_address = gc_word(&r, clr, GC_REARRANGING);
+	heap->motion_mask = UINT32_MAX;
 	if (is_rearranging(&r, clr))
 		heap_in_motion(heap);
 	state = read_u32(&r, gc_word(&r, clr, GC_BACKGROUND_STATE));
 	if (r.failed || state > BACKGROUND_SWEEPING)
 		return;
-	clr->sweeping = state == BACKGROUND_SWEEPING;
+
 	heap_add_fact(heap, "background_gc", "Background GC",
-		      clr->sweeping ? "sweeping" : "marking");
+		      state == BACKGROUND_SWEEPING ? "sweeping" : "marking");
 }
 
 static u64 generation_word(struct listing *l, const struct gc_heap *heap, u32 generation, u32 which)
@@ -184,16 +189,44 @@ static u64 generation_word(struct listing *l, const struct gc_heap *heap, u32 ge
 				       gc_offset(&l->r, l->clr, GC_GENERATION_OFFSETS, which));
 }
 
+static u64 dumped_bytes(const struct target *target, u64 start, u64 end)
+{
+	size_t i = vec_upper_bound(&target->segments, end, start);
+	u64 bytes = 0;
+
+	for (; i < target->segments.len && target->segments.items[i].start < end; i++) {
+		const struct segment *segment = &target->segments.items[i];
+
+		if (segment->data)
+			bytes += MIN(segment->end, end) - MAX(segment->start, start);
+	}
+	return bytes;
+}
+
+/*
+ * A mini dump has a few pages of the heap, and a few of the runtime's variables. Other dumps have
+ * the variables even if they leave out the pages of buffers that were never written.
+ */
+static bool holds_heap(const struct listing *l)
+{
+	const struct clr *clr = l->clr;
+
+	if (!l->dumped)
+		return false;
+	return l->dumped > l->listed / 2 || clr->target->cut_bytes ||
+	       dumped_bytes(clr->target, clr->data.end - VARIABLES_SIZE, clr->data.end) >
+		       VARIABLES_SIZE / 4 * 3;
+}
+
 static void add_region(struct listing *l, u32 space, u64 start, u64 end, u64 limit)
 {
 	if (!start || start > end || start % sizeof(u64)) {
 		l->damaged = true;
 		return;
 	}
-	if (space != FROZEN && start < end) {
-		l->listed++;
-		l->dumped += !target_dumped(l->clr->target, end - sizeof(u64), 1).failed ||
-			     !target_dumped(l->clr->target, start + (end - start) / 2, 1).failed;
+	if (space != FROZEN) {
+		l->listed += end - start;
+		l->dumped += dumped_bytes(l->clr->target, start, end);
 	}
 	heap_add_region(l->clr->heap, space, start, end, MAX(end, limit), 0);
 }
@@ -261,7 +294,7 @@ int clr_list_regions(struct heap *heap, struct error *err)
 			add_generation(&l, &variables, gen);
 	}
 	hashmap_free(&l.seen);
-	if (!l.dumped)
+	if (!holds_heap(&l))
 		return clr_no_heap(clr, err);
 	if (l.damaged || l.r.failed)
 		heap_lacks(heap, LACKS_ANY, "the collector's lists of regions cannot all be read");

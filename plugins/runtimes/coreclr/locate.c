@@ -14,7 +14,14 @@
 
 #define NR_SEARCHED_SLOTS 128
 
+#define HOW_TO_DUMP                                                                       \
+	"take one with 'dotnet-dump collect' or 'createdump --full', or on a crash with " \
+	"DOTNET_DbgMiniDumpType=4"
+
 #define STRING_BASE_SIZE 22
+
+/* A single-file app of any version describes its runtime in a record that begins with this. */
+#define BUNDLE_MARK "DotNetRuntimeInfo"
 
 /* A NativeAOT program has a header for debuggers: this, and then a version. */
 #define AOT_MAGIC 0x48444e44 /* "DNDH" */
@@ -33,11 +40,8 @@ int clr_no_heap(const struct clr *clr, struct error *err)
 			err, -ENODATA,
 			"the dump is cut short, and what is left holds no .NET heap; copy it "
 			"again, or take it with more room on the disk");
-	return error_set(
-		err, -ENODATA,
-		"this dump of .NET %s holds no heap; take one with 'dotnet-dump collect --type "
-		"Heap', 'createdump --withheap' or, on a crash, DOTNET_DbgMiniDumpType=2",
-		clr->heap->version);
+	return error_set(err, -ENODATA, "this dump of .NET %s holds no heap; " HOW_TO_DUMP,
+			 clr->heap->version);
 }
 
 /* The word at @address if the dump has it, or 0. */
@@ -87,6 +91,11 @@ static bool is_aot_header(struct clr *clr, struct range data, u64 word)
 	u16 major = word >> 32;
 
 	return (u32)word == AOT_MAGIC && major && major < UINT8_MAX;
+}
+
+static bool is_bundle_mark(struct clr *clr, struct range data, u64 word)
+{
+	return word == load64(BUNDLE_MARK);
 }
 
 /* The writable part of the ELF image whose header is dumped at @start; empty if there is none. */
@@ -205,13 +214,18 @@ static void choose_layout(struct clr *clr, u64 slot)
 	find_known_tables(clr);
 }
 
-static bool is_native_aot(struct clr *clr)
+/* Is there such a word in the executable's data? If so, the runtime is part of it. */
+static bool program_has(struct clr *clr, bool (*test)(struct clr *, struct range, u64))
 {
-	struct module *main = module_main(clr->target);
-	struct range data = main ? image_data(clr, main->start) : (struct range){};
+	struct module *program = module_main(clr->target);
+	struct range data = program ? image_data(clr, program->start) : (struct range){};
 
 	data.end = MIN(data.end, data.start + MAX_DATA_SIZE);
-	return find_word(clr, data, is_aot_header);
+	if (!find_word(clr, data, test))
+		return false;
+	clr->library = program;
+	clr->data = data;
+	return true;
 }
 
 static int refuse(struct clr *clr, u64 slot, struct error *err)
@@ -232,7 +246,7 @@ static int refuse(struct clr *clr, u64 slot, struct error *err)
 		err, -ENOTSUP,
 		"the structures of this .NET runtime (version %s) are not those of .NET %u to "
 		"%u: it is an unsupported build, it had not finished starting, or the dump is "
-		"damaged or holds no heap",
+		"damaged or holds no heap; for the last, " HOW_TO_DUMP,
 		version ? version : "unknown", oldest, newest);
 }
 
@@ -241,8 +255,9 @@ int clr_locate(struct clr *clr, struct error *err)
 	u64 slot = find_collector_slot(clr);
 	struct heap *heap = clr->heap;
 
-	if (!slot && !clr->library && !module_by_name(clr->target, CORELIB_NAME)) {
-		if (!is_native_aot(clr))
+	if (!slot && !clr->library && !module_by_name(clr->target, CORELIB_NAME) &&
+	    !program_has(clr, is_bundle_mark)) {
+		if (!program_has(clr, is_aot_header))
 			return 0;
 		return error_set(
 			err, -ENOTSUP,

@@ -1,0 +1,39 @@
+# C# programs as `dotnet publish` ships them, each into build/dotnet/published/FORM.
+
+PUBLISHED := build/dotnet/published
+
+# $(call contained,SYSTEM,MAJOR). A restore heeds only the plural property.
+contained = -r $(1)-x64 --self-contained -f net$(2).0 -p:TargetFrameworks=net$(2).0
+
+publish-self-contained := $(call contained,linux,9)
+publish-single-file := $(call contained,linux,10) -p:PublishSingleFile=true
+publish-compressed := $(call contained,linux,8) -p:PublishSingleFile=true \
+	-p:EnableCompressionInSingleFile=true
+publish-old := $(call contained,linux,7) -p:PublishSingleFile=true
+publish-musl := $(call contained,linux-musl,10)
+publish-native := $(call contained,linux,10) -p:PublishAot=true -p:CppCompilerAndLinker=gcc \
+	-p:StripSymbols=false
+
+define publish
+	$(call say,DOTNET,$@)
+	$(Q)log=$$($(DOTNET) publish --disable-build-servers -v quiet -p:UseAppHost=true \
+		-p:ArtifactsPath=$(abspath $(PUBLISHED))/.artifacts/$* $(publish-$*) -o $(@D) $< 2>&1) || \
+		{ echo "$$log" >&2; exit 1; }
+	$(Q)touch $@
+endef
+
+$(PUBLISHED)/%/Corpus: corpus/dotnet/Corpus/Corpus.csproj Directory.Build.props \
+		$(shell find corpus/dotnet/Corpus -name '*.cs')
+	$(publish)
+
+$(PUBLISHED)/%/Idle: corpus/dotnet/Idle/Idle.csproj Directory.Build.props \
+		$(wildcard corpus/dotnet/Idle/*.cs)
+	$(publish)
+
+# What lets the system's libstdc++ run on musl. It takes a name that libstdc++ asks for.
+$(PUBLISHED)/musl-support/ld-linux-x86-64.so.2: corpus/dotnet/musl/glibc_shim.c
+	$(call say,CC,$<)
+	$(Q)mkdir -p $(@D)
+	$(Q)musl-gcc -D_GNU_SOURCE -O2 -shared -fPIC $(WARNINGS) -o $@ $<
+	$(Q)for name in libstdc++.so.6 libgcc_s.so.1; do \
+		ln -sf "$$($(CC) -print-file-name=$$name)" $(@D); done

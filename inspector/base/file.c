@@ -11,6 +11,8 @@
 
 #include "inspector/base/alloc.h"
 
+#define UNMAP_BYTES (64 * MiB)
+
 static int check_regular(const struct stat *st, const char *name, struct error *err)
 {
 	if (S_ISDIR(st->st_mode))
@@ -66,6 +68,10 @@ void mapped_file_close(struct mapped_file *file)
 {
 	if (!file->data)
 		return;
+		/* Taking down the page tables is a fifth of a quick command's time, and munmap() is serial. */
+#pragma omp parallel for schedule(dynamic) if (file->size > 4 * UNMAP_BYTES)
+	for (u64 at = 0; at < ALIGN_DOWN(file->size, UNMAP_BYTES); at += UNMAP_BYTES)
+		madvise((void *)(file->data + at), UNMAP_BYTES, MADV_DONTNEED);
 	munmap((void *)file->data, file->size);
 	close(file->fd);
 	*file = (struct mapped_file){};

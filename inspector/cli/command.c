@@ -158,7 +158,7 @@ static void print_warnings(struct session *session, const struct doc *doc)
 		for (size_t i = 0; i < session->warnings_said && !doc->incomplete; i++)
 			said |= !strcmp(*text, session->target->warnings.items[i]);
 		if (!said)
-			print_message("warning: ", *text);
+			tell_user("warning: ", *text);
 	}
 	session->warnings_said = session->target ? session->target->warnings.len : 0;
 }
@@ -264,7 +264,7 @@ enum exit_status command_line_run(int argc, char **argv, struct session *session
 	if (!ret)
 		ret = dispatch(&request, session, out, &err);
 	if (ret < 0)
-		print_message("", err.text);
+		tell_user("", err.text);
 	if (ret == -EUSAGE)
 		fprintf(stderr, "Try '%shelp%s%s'.\n", session ? "" : "heapscope ",
 			request.command ? " " : "", request.command ? request.command->name : "");

@@ -105,7 +105,7 @@ int output_close(struct output *output, bool keep, struct error *err)
 	return ret;
 }
 
-void print_message(const char *label, const char *text)
+void tell_user(const char *label, const char *text)
 {
 	struct strbuf clean = {};
 

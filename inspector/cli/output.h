@@ -17,6 +17,6 @@ int output_open(struct output *output, const struct request *request, FILE *stre
 int output_close(struct output *output, bool keep, struct error *err);
 
 /* Print "heapscope: @label@text" on standard error, with the text made safe for a terminal. */
-void print_message(const char *label, const char *text);
+void tell_user(const char *label, const char *text);
 
 #endif

@@ -58,8 +58,8 @@ struct type_slot {
 	u64 key;
 	struct type *type; /* NULL in an empty slot; written last */
 	u32 base_size, elem_size;
-	u32 id;
-	u16 length_offset, flags;
+	u32 length_offset;
+	u32 plain_id; /* the type's id, or UINT32_MAX if the walk has more to do for it than count */
 };
 
 /* Readers take no lock: a table only gains slots, and one that was outgrown stays allocated. */
@@ -201,25 +201,30 @@ static __always_inline u64 header_key(const struct encoding *encoding, const u8 
 	return load64(data + encoding->key_offset) >> encoding->key_shift & encoding->key_mask;
 }
 
-/* The slot of @key, or the empty one where it belongs. */
-static __always_inline const struct type_slot *type_probe(const struct type_table *table, u64 key)
+static __always_inline u64 type_home(u64 key, u32 shift)
 {
-	u64 i = key * UINT64_C(0x9e3779b97f4a7c15) >> table->shift;
-
-	while (__atomic_load_n(&table->slots[i].type, __ATOMIC_ACQUIRE) &&
-	       unlikely(table->slots[i].key != key))
-		i = (i + 1) & (UINT64_MAX >> table->shift);
-	return &table->slots[i];
+	return key * UINT64_C(0x9e3779b97f4a7c15) >> shift;
 }
 
-/* The slot of @key if it is a known type, else NULL. */
+/* The slot of @key if it is a known type, else NULL. @shift is the table's. */
+static __always_inline const struct type_slot *type_probe_from(const struct type_table *table,
+							       u32 shift, u64 key)
+{
+	for (u64 i = type_home(key, shift);; i = (i + 1) & (UINT64_MAX >> shift)) {
+		const struct type_slot *slot = &table->slots[i];
+
+		if (unlikely(!__atomic_load_n(&slot->type, __ATOMIC_ACQUIRE)))
+			return NULL;
+		if (likely(slot->key == key))
+			return slot;
+	}
+}
+
 static __always_inline const struct type_slot *type_lookup(const struct heap *heap, u64 key)
 {
-	const struct type_slot *slot =
-		type_probe(__atomic_load_n(&heap->type_table, __ATOMIC_ACQUIRE), key);
+	const struct type_table *table = __atomic_load_n(&heap->type_table, __ATOMIC_ACQUIRE);
 
-	return likely(__atomic_load_n(&slot->type, __ATOMIC_ACQUIRE) && slot->key == key) ? slot
-											  : NULL;
+	return type_probe_from(table, table->shift, key);
 }
 
 static __always_inline u64 record_place(const struct heap_map *map, u64 pos)
@@ -258,11 +263,14 @@ static __always_inline void map_load(const struct heap *heap, u64 pos, struct ob
 		length =
 			type->elem_size ? __builtin_bswap32(load32(data + type->length_offset)) : 0;
 	} else {
+		const struct type_slot *slot;
+
 		data = extent->data + offset;
-		type = type_probe(heap->type_table, header_key(&heap->encoding, data))->type;
-		if (unlikely(!type))
+		slot = type_lookup(heap, header_key(&heap->encoding, data));
+		if (unlikely(!slot))
 			dump_has_changed();
-		length = load32(data + type->length_offset) & -(u32)(type->elem_size != 0);
+		type = slot->type;
+		length = load32(data + slot->length_offset) & -(u32)(slot->elem_size != 0);
 	}
 	*object = (struct object){ extent->start + offset,
 				   pos,

@@ -1,8 +1,13 @@
 /*
  * Which field holds most copies of a text. Each copy has one vote, however many point to it.
  * With a graph its holder is its parent there; without, the heap is scanned for one.
+ *
+ * That scan would take longer than all else, so on a large heap a poll comes first: some copies of
+ * each text are picked at random, and only the objects around them are scanned. If one field holds
+ * seven in eight of them, the chance that it does not hold most of all is below one in a million.
  */
 #include "inspector/base/bigmem.h"
+#include "inspector/base/bitmap.h"
 #include "inspector/heap/scan.h"
 #include "inspector/heap/text_table.h"
 
@@ -12,11 +17,16 @@
 /* An element of an array is named with this many of the references that lead to the array. */
 #define CONTEXT_STEPS 2
 
+#define POLL_COPIES  96
+#define LEAST_POLLED 48
+#define POLL_REACH   (8 * KiB)
+
 struct election {
 	const struct text_table *table;
 	const u32 *choice_of;
 	struct type **by_rank; /* ordered by key, as ids differ from run to run */
 	u32 *holder_base;      /* by type id */
+	u64 *polled;	       /* by copy, during a poll: only these vote */
 	u32 *holder_of;	       /* by copy; the greatest wins */
 };
 
@@ -127,12 +137,13 @@ static void count_votes(const struct election *e, const struct graph *graph, siz
 	VEC(struct candidate) candidates = {};
 	struct hashmap known = {};
 
+	memset(winners, 0, nr_texts * sizeof(*winners));
 	vec_push(&candidates, (struct candidate){});
 	for (u32 copy = 0; copy < e->table->nr_copies; copy++) {
 		u32 node = e->holder_of[copy], choice = e->choice_of[copy], holder;
 		struct candidate *candidate;
 
-		if (!node)
+		if (!node || (e->polled && !test_bit(e->polled, copy)))
 			continue;
 		holder = graph ? holder_of_node(e, graph, node) : node;
 		if (!latest[choice] || candidates.items[latest[choice]].holder != holder) {
@@ -160,6 +171,83 @@ static void count_votes(const struct election *e, const struct graph *graph, siz
 	hashmap_free(&known);
 	vec_free(&candidates);
 	free(latest);
+}
+
+/* Pick the copies, by their positions so that every run picks the same, and count them by text. */
+static void pick_copies(const struct election *e, const struct duplicates *found, u32 *asked,
+			struct u64_vec *picked)
+{
+	const struct ranked_word *strings = e->table->strings;
+
+	for (u64 word = 0; word < e->table->heap->map->nr_positions / 32; word++) {
+		u32 copy = strings[word].before;
+
+		for (u32 bits = strings[word].bits; bits; bits &= bits - 1, copy++) {
+			u64 pos = word * 32 + __builtin_ctz(bits);
+			u32 choice = e->choice_of[copy];
+
+			if (choice &&
+			    (hash_u64(pos) % BIT(32) * found->largest.items[choice - 1].count >>
+			     32) < POLL_COPIES) {
+				set_bit(e->polled, copy);
+				asked[choice - 1]++;
+				vec_push(picked, pos);
+			}
+		}
+	}
+}
+
+static void holders_nearby(const struct election *e, const struct heap *heap,
+			   const struct u64_vec *picked)
+{
+#pragma omp parallel for schedule(dynamic, 16)
+	for (size_t i = 0; i < picked->len; i++) {
+		struct voter voter = { *e, heap->map };
+		struct object copy;
+
+		object_load(heap, picked->items[i], &copy);
+		scan_objects(objects_in_range(heap, copy.address - MIN(copy.address, POLL_REACH),
+					      copy.address + copy.size + POLL_REACH,
+					      e->table->filter),
+			     begin_holder, offer_holder, &voter);
+	}
+}
+
+/* Returns whether the poll settled every text. */
+static bool take_poll(struct election *e, const struct heap *heap, const struct duplicates *found,
+		      struct candidate *winners)
+{
+	size_t count = found->largest.len, settled = 0;
+	struct u64_vec picked = {};
+	u32 *asked;
+
+	if (count * POLL_COPIES * 2 * POLL_REACH > heap->bytes / 4)
+		return false;
+	asked = xcalloc(count, sizeof(*asked));
+	e->polled = xcalloc(1, bitmap_bytes(e->table->nr_copies));
+	pick_copies(e, found, asked, &picked);
+	holders_nearby(e, heap, &picked);
+	count_votes(e, NULL, count, winners);
+	for (size_t i = 0; i < count; i++)
+		settled += winners[i].votes * UINT64_C(2) > found->largest.items[i].count ||
+			   (asked[i] >= LEAST_POLLED && winners[i].votes * 8 >= asked[i] * 7);
+	vec_free(&picked);
+	free(asked);
+	free(e->polled);
+	e->polled = NULL;
+	return settled == count;
+}
+
+static void elect(struct election *e, const struct graph *graph, const struct duplicates *found,
+		  struct candidate *winners)
+{
+	if (graph)
+		holders_from_graph(e, graph);
+	else if (take_poll(e, e->table->heap, found, winners))
+		return;
+	else
+		holders_from_heap(e, e->table->heap);
+	count_votes(e, graph, found->largest.len, winners);
 }
 
 static void add_slot_name(struct strbuf *out, struct strbuf *slot)
@@ -221,12 +309,8 @@ int find_owners(const struct text_table *table, const u32 *choice_of, struct dup
 	if (!e.holder_of)
 		return -ENOMEM;
 	rank_types(&e, heap);
-	if (graph)
-		holders_from_graph(&e, graph);
-	else
-		holders_from_heap(&e, heap);
 	winners = xcalloc(found->largest.len, sizeof(*winners));
-	count_votes(&e, graph, found->largest.len, winners);
+	elect(&e, graph, found, winners);
 	for (size_t i = 0; i < found->largest.len; i++) {
 		if (!winners[i].votes)
 			continue;

@@ -100,6 +100,5 @@ void object_ref_name(struct heap *heap, const struct object *object, u64 target,
 			return;
 		}
 	}
-	strbuf_puts(out, target == object->type->keeps ? "(its type's loader)"
-						       : "(held by the runtime)");
+	strbuf_puts(out, target == object->type->keeps ? "(its type)" : "(held by the runtime)");
 }

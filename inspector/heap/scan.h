@@ -100,20 +100,21 @@ static __always_inline void scan_object(const struct heap *heap, const struct ob
 
 typedef void source_visitor(void *context, const struct object *object);
 
-/* Scan the objects of one slice. @begin, unless NULL, is told of each before its references. */
-static __always_inline void scan_slice(const struct heap *heap, u64 slice,
-				       enum object_filter filter, source_visitor *begin,
-				       slot_visitor *visit, void *context)
+/* @begin, unless NULL, is told of each object before its references. */
+static __always_inline void scan_objects(struct object_iter iter, source_visitor *begin,
+					 slot_visitor *visit, void *context)
 {
-	struct object_iter iter = objects_in_slices(heap, slice, slice + 1, filter);
 	struct object object;
 
 	while (map_next(&iter, &object)) {
 		if (begin)
 			begin(context, &object);
-		scan_object(heap, &object, visit, context);
+		scan_object(iter.heap, &object, visit, context);
 	}
 }
+
+#define scan_slice(heap, slice, filter, ...) \
+	scan_objects(objects_in_slices(heap, slice, (slice) + 1, filter), __VA_ARGS__)
 
 /* The offset of @slot in an instance of @type, or in its first element. */
 u64 type_slot_offset(const struct heap *heap, const struct type *type, u32 slot);

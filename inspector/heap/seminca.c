@@ -35,7 +35,7 @@ static __always_inline struct cross_edge edge_at(const struct solver *s, u64 i)
 	const struct core_graph *core = s->core;
 	struct cross_edge edge;
 
-	if (i + AHEAD < core->nr_edges && core->unsure[core->edges[i + AHEAD].to])
+	if (i + AHEAD < core->nr_edges)
 		__builtin_prefetch(&core->nodes[core->edges[i + AHEAD].to]);
 	edge = i < core->nr_edges ? core->edges[i]
 				  : (struct cross_edge){ core->parent[i - core->nr_edges],
@@ -233,9 +233,15 @@ static void store_idoms(struct solver *s)
 
 int core_graph_settle(struct core_graph *core, struct error *err)
 {
-	struct solver s = { .core = core, .count = 1, .nr_edges = core->nr_edges + core->nr_nodes };
+	struct solver s = { .core = core, .count = 1 };
 	int ret = -ENOMEM;
 
+	for (u64 i = 0; i < core->nr_edges; i++) {
+		core->edges[s.nr_edges] = core->edges[i];
+		s.nr_edges += core->unsure[core->edges[i].to];
+	}
+	core->nr_edges = s.nr_edges;
+	s.nr_edges += core->nr_nodes;
 	for (u32 v = 0; v < core->nr_nodes; v++)
 		core->nodes[v].first = core->unsure[v] ? s.count++ : 0;
 	if ((s.parent = big_alloc(s.count, sizeof(*s.parent), err)) &&

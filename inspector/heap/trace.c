@@ -17,6 +17,7 @@
 /* A shorter queue is not worth waking threads for. */
 #define LEAST_PARALLEL_NODES (8 * BATCH_NODES)
 #define MAX_ROUND_NODES	     (1u << 22)
+#define FAULT_IN_NODES	     (1u << 19)
 #define PREFETCH_NODES	     24
 #define SPINS_BEFORE_YIELD   2000
 
@@ -34,6 +35,7 @@ struct tracer {
 	u32 last_node; /* that is worked off once the goal is reached */
 	u64 max_cross;
 	u64 dangling;
+	u64 faulted_in; /* the nodes whose memory is there */
 	struct error *err;
 	int ret;
 	/* The first node of the batch that may commit. */
@@ -160,6 +162,16 @@ static __always_inline void prefetch_node(const struct heap *heap, const struct 
 	__builtin_prefetch(data + 40);
 }
 
+/* A page fault within a batch would hold up the other threads too, so it is taken between batches. */
+static void fault_in(const struct graph *graph, u64 node)
+{
+	big_fault_in(graph->pos.low, node * sizeof(u32), FAULT_IN_NODES * sizeof(u32));
+	big_fault_in(graph->parent, node * sizeof(u32), FAULT_IN_NODES * sizeof(u32));
+	big_fault_in(graph->type_low, node * sizeof(u16), FAULT_IN_NODES * sizeof(u16));
+	big_fault_in(graph->size, node * sizeof(u16), FAULT_IN_NODES * sizeof(u16));
+	big_fault_in(graph->slot, node, FAULT_IN_NODES);
+}
+
 static void run_batch(struct gatherer *g, u32 first, u32 end)
 {
 	struct tracer *t = g->tracer;
@@ -167,7 +179,7 @@ static void run_batch(struct gatherer *g, u32 first, u32 end)
 	const struct wide_array queue = t->graph->pos;
 	u16 *type_low = t->graph->type_low, *type_high = t->graph->type_high,
 	    *size = t->graph->size;
-	u64 bytes = 0;
+	u64 bytes = 0, fault_at = 0;
 
 	g->batch = first;
 	for (u32 node = first + 1; node < end && node < first + PREFETCH_NODES; node++)
@@ -192,7 +204,14 @@ static void run_batch(struct gatherer *g, u32 first, u32 end)
 	t->graph->live_bytes += bytes;
 	t->dangling += g->dangling;
 	g->dangling = 0;
+	if (t->graph->nr_nodes + FAULT_IN_NODES / 2 > t->faulted_in &&
+	    t->faulted_in + FAULT_IN_NODES < heap->nr_objects) {
+		fault_at = t->faulted_in;
+		t->faulted_in += FAULT_IN_NODES;
+	}
 	__atomic_store_n(&t->turn, end, __ATOMIC_RELEASE);
+	if (fault_at)
+		fault_in(t->graph, fault_at);
 }
 
 static struct gatherer *gatherer_create(struct tracer *t)
@@ -350,8 +369,9 @@ static int trace(struct heap *heap, enum depth depth, u64 goal, struct error *er
 	if (ret || tracer.last_node != NO_NODE)
 		return ret;
 	heap->stages |= STAGE_MARKED;
-	heap->map->nr_dangling = tracer.dangling;
-	if (tracer.dangling)
+	/* Whoever writes records leaves out some objects on purpose. */
+	heap->map->nr_dangling = heap_has_records(heap) ? 0 : tracer.dangling;
+	if (heap->map->nr_dangling)
 		heap_lacks(
 			heap, LACKS_REFERENCES,
 			"%s references of live objects lead to no object ('heapscope verify' lists them)",

@@ -31,8 +31,8 @@ static bool layout_is_sound(const struct heap *heap, struct type *type)
 	if (heap_has_records(heap))
 		return true;
 	if (type->elem_size &&
-	    (type->length_offset + UINT64_C(4) > fixed || type->length_offset > UINT16_MAX ||
-	     type->elem_offset > type->base_size || type->elem_stride != type->elem_size))
+	    (type->length_offset + UINT64_C(4) > fixed || type->elem_offset > type->base_size ||
+	     type->elem_stride != type->elem_size))
 		return false;
 	return fixed >= heap->encoding.key_offset + 8 &&
 	       runs_fit(heap, type->refs, type->nr_refs, fixed);
@@ -40,14 +40,19 @@ static bool layout_is_sound(const struct heap *heap, struct type *type)
 
 static void table_insert(struct type_table *table, struct type *type)
 {
-	struct type_slot *slot = (struct type_slot *)type_probe(table, type->key);
+	/* The walk's quick path reads no further than this into an object before it checks the size. */
+	bool plain = !(type->flags & (TYPE_FREE | TYPE_CUSTOM_SIZE)) && type->length_offset < 128;
+	u64 i = type_home(type->key, table->shift);
+	struct type_slot *slot;
 
+	while (table->slots[i].type)
+		i = (i + 1) & (UINT64_MAX >> table->shift);
+	slot = &table->slots[i];
 	slot->key = type->key;
 	slot->base_size = type->base_size;
 	slot->elem_size = type->elem_size;
-	slot->id = type->id;
 	slot->length_offset = type->length_offset;
-	slot->flags = type->flags;
+	slot->plain_id = plain ? type->id : UINT32_MAX;
 	__atomic_store_n(&slot->type, type, __ATOMIC_RELEASE);
 }
 

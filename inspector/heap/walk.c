@@ -1,209 +1,146 @@
 /*
- * The walk goes through each region from object to object, sets their start bits and counts them.
- * Regions are cut at their gaps into runs, which threads take one at a time. After damage it
- * resumes at the next place from which several sound objects follow each other.
+ * The walk goes through each run from object to object, sets their start bits and counts them.
+ * An object's place is known only once the one before it has been looked up, so each thread takes
+ * turns among a few runs, whose waits then overlap. After damage the walk resumes where it can.
  */
 #include "inspector/base/progress.h"
-#include "inspector/heap/map.h"
+#include "inspector/heap/runs.h"
 
-#define SOUND_OBJECTS_TO_RESUME 4
-/* Asking the runtime about a word is slow; past this many, only known types can resume a walk. */
-#define MAX_TYPE_GUESSES (1u << 21)
-
-struct run {
-	u64 start, end;
-	struct region *region;
-};
+#define MAX_LANES 4
+/* The bytes whose start bits share a word. A word at either end of a run may be another thread's too. */
+#define WORD_BYTES (32u << GRANULE_SHIFT)
 
 struct tally {
 	u64 count, bytes;
 };
 
+/* The walk of one run. */
+struct lane {
+	/* For ordinary objects. */
+	const u8 *data, *end;
+	u64 pos;
+	const u8 *last; /* object */
+	u64 objects;
+
+	/* For all else. */
+	const struct run *run;
+	u64 at; /* where @data was when it was set */
+	const u8 *set_at;
+	u64 previous; /* the address of the last object */
+	u64 used, unread;
+};
+
 struct walker {
 	struct heap *heap;
 	VEC(struct tally) types; /* by id */
-	const struct run *run;
-	u64 previous; /* the last object passed in this run */
-	u64 objects, used, unread;
+	struct lane lanes[MAX_LANES];
+	u32 nr_lanes;
 };
 
-u64 checked_size(const struct heap *heap, const struct type *type, const u8 *data, u64 room)
-{
-	u64 size = type->base_size;
-
-	if (ALIGN(size, heap->encoding.alignment) > room)
-		return 0;
-	size += (u64)load32(data + type->length_offset) * type->elem_size;
-	if (type->flags & TYPE_CUSTOM_SIZE) {
-		u64 custom = heap->ops->object_size(heap, type, data, room);
-
-		size = custom >= size && custom <= room ? custom : 0;
-	}
-	return ALIGN(size, heap->encoding.alignment);
-}
-
-/* A word at either end of a run may be shared with another thread's run. */
-static void store_starts(struct map_word *word, u32 bits)
-{
-	if (bits)
-		__atomic_fetch_or(&word->starts, bits, __ATOMIC_RELAXED);
-}
-
-static struct tally *tally_of(struct walker *w, u32 id)
-{
-	while (w->types.len <= id)
-		vec_push(&w->types, (struct tally){});
-	return &w->types.items[id];
-}
-
-/* Pass ordinary objects of known types from @at on, and return the address of the first other thing. */
-static u64 walk_ordinary(struct walker *w, const struct extent *extent, u64 at, u64 end)
+/* Pass ordinary objects of known types on all lanes, until one meets something else. */
+static struct lane *walk_ordinary(struct walker *w)
 {
 	const struct encoding encoding = w->heap->encoding;
 	const struct type_table *table = __atomic_load_n(&w->heap->type_table, __ATOMIC_ACQUIRE);
-	const u8 *first = extent->data + (at - extent->start), *data = first;
-	u64 pos = extent->pos + ((at - extent->start) >> GRANULE_SHIFT), first_word = pos / 32;
 	struct map_word *words = w->heap->map->words;
 	struct tally *tallies = w->types.items;
-	u64 room = end - at, nr_tallies = w->types.len, last_size = 0, objects = 0;
-	u32 first_bits = 0;
+	struct lane *first = w->lanes, *last = &w->lanes[w->nr_lanes - 1];
+	u64 nr_tallies = w->types.len, shift = table->shift;
 
-	/* The words strictly between the first and the last are this thread's alone. */
-	while (room > 32 << GRANULE_SHIFT) {
-		u64 key = header_key(&encoding, data), size;
-		const struct type_slot *slot = type_probe(table, key);
+	for (struct lane *lane = first;; lane = lane == last ? first : lane + 1) {
+		const u8 *data = lane->data;
+		u64 room = lane->end - data, pos = lane->pos, key, size;
+		const struct type_slot *slot;
 
-		if (unlikely(!__atomic_load_n(&slot->type, __ATOMIC_ACQUIRE) || slot->key != key ||
-			     (slot->flags & (TYPE_FREE | TYPE_CUSTOM_SIZE)) ||
-			     slot->id >= nr_tallies || slot->base_size > room))
-			break;
+		if (unlikely(room <= WORD_BYTES))
+			return lane;
+		key = header_key(&encoding, data);
+		slot = type_probe_from(table, shift, key);
+		if (unlikely(!slot || slot->plain_id >= nr_tallies))
+			return lane;
 		size = ALIGN(slot->base_size +
 				     (u64)load32(data + slot->length_offset) * slot->elem_size,
 			     encoding.alignment);
 		if (unlikely(size > room || size >= BIT(CHUNK_SHIFT + GRANULE_SHIFT)))
-			break;
-		__builtin_prefetch(data + 2 * KiB);
-		if (unlikely(pos / 32 == first_word))
-			first_bits |= pos_bit(pos);
-		else
-			words[pos / 32].starts |= pos_bit(pos);
-		tallies[slot->id].count++;
-		tallies[slot->id].bytes += size;
-		objects++;
-		last_size = size;
-		data += size;
-		room -= size;
-		pos += size >> GRANULE_SHIFT;
+			return lane;
+		__builtin_prefetch(data + KiB);
+		__builtin_prefetch(data + KiB + 64);
+		words[pos / 32].starts |= pos_bit(pos);
+		tallies[slot->plain_id].count++;
+		tallies[slot->plain_id].bytes += size;
+		lane->objects++;
+		lane->last = data;
+		lane->data = data + size;
+		lane->pos = pos + (size >> GRANULE_SHIFT);
 	}
-	store_starts(&words[first_word], first_bits);
-	at += data - first;
-	if (objects)
-		w->previous = at - last_size;
-	w->objects += objects;
-	w->used += data - first;
-	return at;
 }
 
-static void add_object(struct walker *w, const struct extent *extent, u64 at, struct type *type,
+static void add_object(struct walker *w, struct lane *lane, u64 pos, const struct type *type,
 		       u64 size)
 {
-	u64 pos = extent->pos + ((at - extent->start) >> GRANULE_SHIFT);
-	struct tally *tally = tally_of(w, type->id);
-
-	store_starts(&w->heap->map->words[pos / 32], pos_bit(pos));
-	map_note_large(w->heap->map, at, pos, size);
-	tally->count++;
-	tally->bytes += size;
-	w->previous = at;
-	w->objects++;
-	w->used += size;
+	__atomic_fetch_or(&w->heap->map->words[pos / 32].starts, pos_bit(pos), __ATOMIC_RELAXED);
+	map_note_large(w->heap->map, lane->at, pos, size);
+	while (w->types.len <= type->id)
+		vec_push(&w->types, (struct tally){});
+	w->types.items[type->id].count++;
+	w->types.items[type->id].bytes += size;
+	lane->previous = lane->at;
+	lane->objects++;
+	lane->used += size;
 }
 
 /* The end of what can be read in one piece. */
-static u64 piece_end(const struct walker *w, const struct extent *extent)
+static u64 piece_end(const struct lane *lane, const struct extent *extent)
 {
-	return MIN(w->run->end, extent->start + extent->size);
+	return MIN(lane->run->end, extent->start + extent->size);
 }
 
-static struct type *guess_type(struct heap *heap, u64 key)
+/* These return the address at which to go on. */
+static u64 pass_unread(struct lane *lane, u64 next)
 {
-	const struct type_slot *slot = type_lookup(heap, key);
-
-	if (slot)
-		return slot->type;
-	if (!key || __atomic_load_n(&heap->map->type_guesses, __ATOMIC_RELAXED) >= MAX_TYPE_GUESSES)
-		return NULL;
-	__atomic_fetch_add(&heap->map->type_guesses, 1, __ATOMIC_RELAXED);
-	return heap_type(heap, key);
+	lane->unread += next - lane->at;
+	return next;
 }
 
-static bool can_resume_at(struct walker *w, const struct extent *extent, u64 at)
+static u64 pass_damage(struct heap *heap, struct lane *lane, const struct extent *extent,
+		       const char *cause)
 {
-	struct heap *heap = w->heap;
-	u64 end = piece_end(w, extent);
-
-	for (int i = 0; i < SOUND_OBJECTS_TO_RESUME && at != end; i++) {
-		const u8 *data = extent->data + (at - extent->start);
-		struct type *type = NULL;
-		u64 size;
-
-		if (end - at >= heap->encoding.key_offset + 8)
-			type = guess_type(heap, header_key(&heap->encoding, data));
-		size = type ? checked_size(heap, type, data, end - at) : 0;
-		if (!size || size > end - at)
-			return false;
-		at += size;
-	}
-	return true;
-}
-
-/* The first sound object from @at on, or the end of the piece. */
-static u64 find_resumption(struct walker *w, const struct extent *extent, u64 at)
-{
-	u64 end = piece_end(w, extent);
-
-	while (at < end && !can_resume_at(w, extent, at))
-		at += 8;
-	return MIN(at, end);
-}
-
-static u64 pass_damage(struct walker *w, const struct extent *extent, u64 at, const char *cause)
-{
-	u64 next = find_resumption(w, extent, at + 8);
-	struct fault fault = { at, w->previous, next < piece_end(w, extent) ? next : 0, cause };
-	struct heap *heap = w->heap;
+	u64 end = piece_end(lane, extent), next = find_resumption(heap, extent, lane->at + 8, end);
+	struct fault fault = { lane->at, lane->previous, next < end ? next : 0, cause };
+	bool debris = lane->run->region->flags & REGION_DEBRIS;
 
 	pthread_mutex_lock(&heap->lock);
-	if (w->run->region->flags & REGION_DEBRIS) {
-		heap->map->met_debris = true;
-	} else {
-		w->unread += next - at;
-		if (heap->nr_faults++ < MAX_FAULTS)
-			vec_push(&heap->faults, fault);
-	}
+	heap->map->met_debris |= debris;
+	if (!debris && heap->nr_faults++ < MAX_FAULTS)
+		vec_push(&heap->faults, fault);
 	pthread_mutex_unlock(&heap->lock);
-	return next;
+	return debris ? next : pass_unread(lane, next);
 }
 
-static u64 pass_unread(struct walker *w, u64 at, u64 next)
+static u64 pass_missing(struct heap *heap, struct lane *lane)
 {
-	w->unread += next - at;
-	return next;
+	const struct heap_map *map = heap->map;
+	size_t next = vec_upper_bound(&map->extents, start, lane->at);
+	const struct extent *extent = &map->extents.items[next];
+
+	if (next == map->extents.len || extent->start >= lane->run->end)
+		return pass_unread(lane, lane->run->end);
+	return pass_unread(lane,
+			   find_resumption(heap, extent, extent->start, piece_end(lane, extent)));
 }
 
-/* Pass the one thing at @at, whatever it is. */
-static u64 walk_one(struct walker *w, const struct extent *extent, u64 at)
+static u64 pass_anything(struct walker *w, struct lane *lane, const struct extent *extent)
 {
+	u64 at = lane->at, end = piece_end(lane, extent), room = end - at, size;
 	const u8 *data = extent->data + (at - extent->start);
-	u64 end = piece_end(w, extent), room = end - at, size;
+	bool cut = end < lane->run->end;
 	struct heap *heap = w->heap;
-	bool cut = end < w->run->end;
 	struct type *type = NULL;
 
 	if (room >= heap->encoding.key_offset + 8)
 		type = heap_type(heap, header_key(&heap->encoding, data));
 	else if (cut)
-		return pass_unread(w, at, end);
+		return pass_unread(lane, end);
 	size = type ? checked_size(heap, type, data, room) : 0;
 	if (!size && heap->ops->skip_unknown) {
 		u64 skip = heap->ops->skip_unknown(heap, at, data, room);
@@ -212,73 +149,60 @@ static u64 walk_one(struct walker *w, const struct extent *extent, u64 at)
 			return at + ALIGN(skip, 8);
 	}
 	if (!type)
-		return pass_damage(w, extent, at, "its header names no type");
+		return pass_damage(heap, lane, extent, "its header names no type");
 	if (!size && cut)
-		return pass_unread(w, at, end);
-	if (!size || size > w->run->end - at)
-		return pass_damage(w, extent, at, "its size passes the end of its region");
+		return pass_unread(lane, end);
+	if (!size || size > lane->run->end - at)
+		return pass_damage(heap, lane, extent, "its size passes the end of its region");
 	if (type->flags & TYPE_FREE)
 		return at + size;
 	/* Some dumps leave out the pages of a buffer that was never written. Nobody will look there. */
 	if (size > room &&
 	    (type->nr_refs || type->nr_elem_refs || type->flags & (TYPE_STRING | TYPE_CUSTOM_REFS)))
-		return pass_unread(w, at, end);
-	add_object(w, extent, at, type, size);
+		return pass_unread(lane, end);
+	add_object(w, lane, extent->pos + ((at - extent->start) >> GRANULE_SHIFT), type, size);
 	return at + size;
 }
 
-static u64 pass_missing(struct walker *w, u64 at)
+/* Pass what walk_ordinary() would not, and make the lane ready for it again. False at the run's end. */
+static bool advance(struct walker *w, struct lane *lane)
 {
-	const struct heap_map *map = w->heap->map;
-	size_t next = vec_upper_bound(&map->extents, start, at);
-	const struct extent *extent = &map->extents.items[next];
+	const struct run *run = lane->run;
+	const struct extent *extent;
 
-	if (next == map->extents.len || extent->start >= w->run->end)
-		return pass_unread(w, at, w->run->end);
-	return pass_unread(w, at, find_resumption(w, extent, extent->start));
+	if (lane->data != lane->set_at) {
+		lane->previous = lane->at + (lane->last - lane->set_at);
+		lane->used += lane->data - lane->set_at;
+		lane->at += lane->data - lane->set_at;
+	}
+	for (bool passed = false;; passed = true) {
+		if (lane->at >= run->end)
+			return false;
+		extent = map_extent(w->heap->map, lane->at);
+		if (passed && extent && lane->at - run->start >= WORD_BYTES)
+			break;
+		lane->at = extent ? pass_anything(w, lane, extent) : pass_missing(w->heap, lane);
+	}
+	lane->data = lane->set_at = extent->data + (lane->at - extent->start);
+	lane->end = lane->data + (piece_end(lane, extent) - lane->at);
+	lane->pos = extent->pos + ((lane->at - extent->start) >> GRANULE_SHIFT);
+	return true;
 }
 
-static void walk_run(struct walker *w, const struct run *run)
+/* Walk until one of the runs ends, and free its lane. */
+static void finish_one_run(struct walker *w)
 {
-	w->run = run;
-	w->previous = w->objects = w->used = w->unread = 0;
-	for (u64 at = run->start; at < run->end;) {
-		const struct extent *extent = map_extent(w->heap->map, at);
+	struct region *region;
+	struct lane *lane;
 
-		if (!extent) {
-			at = pass_missing(w, at);
-			continue;
-		}
-		at = walk_ordinary(w, extent, at, piece_end(w, extent));
-		if (at < piece_end(w, extent))
-			at = walk_one(w, extent, at);
-	}
-	__atomic_fetch_add(&run->region->objects, w->objects, __ATOMIC_RELAXED);
-	__atomic_fetch_add(&run->region->used, w->used, __ATOMIC_RELAXED);
-	__atomic_fetch_add(&run->region->unread, w->unread, __ATOMIC_RELAXED);
-}
-
-struct run_vec VEC_OF(struct run);
-
-static void cut_into_runs(struct heap *heap, struct run_vec *runs)
-{
-	size_t next = 0;
-
-	vec_for_each(region, &heap->regions) {
-		u64 at = region->start;
-
-		for (; next < heap->gaps.len && heap->gaps.items[next].start < region->end;
-		     next++) {
-			const struct range *gap = &heap->gaps.items[next];
-
-			if (gap->start > at)
-				vec_push(runs, (struct run){ at, gap->start, region });
-			if (gap->start >= region->start)
-				at = MAX(at, gap->end);
-		}
-		if (at < region->end)
-			vec_push(runs, (struct run){ at, region->end, region });
-	}
+	do
+		lane = walk_ordinary(w);
+	while (advance(w, lane));
+	region = lane->run->region;
+	__atomic_fetch_add(&region->objects, lane->objects, __ATOMIC_RELAXED);
+	__atomic_fetch_add(&region->used, lane->used, __ATOMIC_RELAXED);
+	__atomic_fetch_add(&region->unread, lane->unread, __ATOMIC_RELAXED);
+	*lane = w->lanes[--w->nr_lanes];
 }
 
 static void merge_tallies(struct walker *w)
@@ -300,31 +224,46 @@ static void forget_walk(struct heap *heap)
 	vec_for_each(region, &heap->regions)
 		region->objects = region->used = region->unread = 0;
 	heap->map->large.len = heap->faults.len = heap->nr_faults = 0;
+	heap->map->met_debris = false;
 }
 
-static int walk_regions(struct heap *heap, struct error *err)
+static int walk_runs(struct heap *heap, const struct run_vec *runs, struct error *err)
 {
-	struct run_vec runs = {};
 	struct progress progress;
-	int ret;
 
-	cut_into_runs(heap, &runs);
 	progress_begin(&progress, "Walking the heap", heap->region_bytes);
 #pragma omp parallel if (heap->region_bytes > 8 * MiB)
 	{
-		struct walker walker = { .heap = heap };
+		struct walker w = { .heap = heap };
 
 #pragma omp for schedule(dynamic) nowait
-		for (size_t i = 0; i < runs.len; i++)
-			if (progress_step(&progress, runs.items[i].end - runs.items[i].start))
-				walk_run(&walker, &runs.items[i]);
-		merge_tallies(&walker);
+		for (size_t i = 0; i < runs->len; i++) {
+			const struct run *run = &runs->items[i];
+
+			if (progress_step(&progress, run->end - run->start))
+				w.lanes[w.nr_lanes++] =
+					(struct lane){ .run = run, .at = run->start };
+			if (w.nr_lanes == MAX_LANES)
+				finish_one_run(&w);
+		}
+		while (w.nr_lanes)
+			finish_one_run(&w);
+		merge_tallies(&w);
 	}
+	return progress_end(&progress, err);
+}
+
+static int walk_regions(struct heap *heap, bool may_split, struct error *err)
+{
+	struct run_vec runs = {};
+	bool was_split = cut_into_runs(heap, may_split, &runs);
+	int ret = walk_runs(heap, &runs, err);
+
 	vec_free(&runs);
-	ret = progress_end(&progress, err);
-	if (ret)
-		forget_walk(heap);
-	return ret;
+	if (!ret && !(was_split && (heap->nr_faults || heap->map->met_debris)))
+		return 0;
+	forget_walk(heap);
+	return ret ? ret : walk_regions(heap, false, err);
 }
 
 static int sum_up(struct heap *heap, struct error *err)
@@ -363,7 +302,7 @@ static int make_map(struct heap *heap, struct error *err)
 
 static int walk(struct heap *heap, struct error *err)
 {
-	int ret = heap->map->places ? 0 : walk_regions(heap, err);
+	int ret = heap->map->places ? 0 : walk_regions(heap, !heap->moving, err);
 
 	if (ret)
 		return ret;

@@ -1,0 +1,205 @@
+#include "tests/unit/support/toy_heap.h"
+
+#include <assert.h>
+#include <sys/mman.h>
+
+#define BASE	      UINT64_C(0x7000000000)
+#define FIRST_KEY     UINT64_C(0x1000)
+#define FILLER_KEY    (FIRST_KEY + TOY_TYPES * 8)
+#define LENGTH_OFFSET 8
+#define HEADER_BYTES  16
+/* A wide heap begins with regions that each hold one free block. */
+#define FILLER_REGIONS 11
+#define FILLER_BYTES   (3 * GiB)
+
+u32 toy_random(u64 *state, u32 bound)
+{
+	*state = *state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+	return (*state >> 32) * bound >> 32;
+}
+
+void toy_link(struct toy *toy, u32 from, u32 to)
+{
+	vec_push(&toy->edges, (struct toy_edge){ from, to });
+}
+
+void toy_root(struct toy *toy, enum root_tier tier, u32 object)
+{
+	vec_push(&toy->holds, (struct toy_edge){ toy->roots.len, object });
+	vec_push(&toy->roots, tier);
+}
+
+u32 toy_object(const struct toy *toy, u64 address)
+{
+	return upper_bound(toy->address, toy->count, sizeof(u64), 0, address) - 1;
+}
+
+static u32 ref_bytes(const struct toy *toy)
+{
+	return toy->narrow ? 4 : 8;
+}
+
+void toy_lay_out(struct toy *toy)
+{
+	u32 *degree = xcalloc(toy->count, sizeof(*degree));
+
+	vec_for_each(edge, &toy->edges)
+		degree[edge->from]++;
+	toy->address = xcalloc(toy->count + 1, sizeof(*toy->address));
+	toy->address[0] = BASE;
+	for (u32 i = 0; i < toy->count; i++)
+		toy->address[i + 1] =
+			toy->address[i] + ALIGN(HEADER_BYTES + degree[i] * ref_bytes(toy), 8);
+	toy->dumped = toy->address[toy->count] - BASE;
+	toy->memory = xcalloc(1, toy->dumped);
+	for (u32 i = 0; i < toy->count; i++) {
+		u64 header[2] = { FIRST_KEY + (toy->types ? toy->types[i] * 8 : 0), degree[i] };
+
+		memcpy(toy_data(toy, i), header, sizeof(header));
+		degree[i] = 0;
+	}
+	vec_for_each(edge, &toy->edges) {
+		u64 ref = toy->narrow ? (toy->address[edge->to] - BASE) / 8 + 1
+				      : toy->address[edge->to];
+
+		memcpy(toy_data(toy, edge->from) + HEADER_BYTES +
+			       degree[edge->from]++ * ref_bytes(toy),
+		       &ref, ref_bytes(toy));
+	}
+	free(degree);
+}
+
+static u64 filler_address(int i)
+{
+	return 4 * GiB * (i + 1);
+}
+
+static void unmap_filler(void *filler)
+{
+	munmap(filler, FILLER_BYTES);
+}
+
+static void add_fillers(struct target *target)
+{
+	u64 *filler = mmap(NULL, FILLER_BYTES, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	assert(filler != MAP_FAILED);
+	filler[0] = FILLER_KEY;
+	filler[1] = FILLER_BYTES - HEADER_BYTES;
+	target_on_destroy(target, unmap_filler, filler);
+	for (int i = 0; i < FILLER_REGIONS; i++)
+		target_add_segment(target, filler_address(i), filler_address(i) + FILLER_BYTES,
+				   (u8 *)filler, SEGMENT_WRITE);
+}
+
+void toy_open(struct toy *toy)
+{
+	int ret;
+
+	if (!toy->memory)
+		toy_lay_out(toy);
+	toy->target = target_create(&(struct target_spec){ .path = "toy" });
+	toy->target->format = "toy";
+	toy->target->auxv = cursor_make(toy, 0);
+	target_add_segment(toy->target, BASE, BASE + toy->dumped, toy->memory, SEGMENT_WRITE);
+	if (toy->wide)
+		add_fillers(toy->target);
+	target_seal(toy->target);
+	ret = heap_open(toy->target, &toy->heap, NULL);
+	assert(!ret);
+}
+
+void toy_free(struct toy *toy)
+{
+	heap_close(toy->heap);
+	target_destroy(toy->target);
+	vec_free(&toy->edges);
+	vec_free(&toy->hidden_edges);
+	vec_free(&toy->roots);
+	vec_free(&toy->holds);
+	free(toy->types);
+	free(toy->address);
+	free(toy->memory);
+}
+
+static int toy_attach(struct heap *heap, struct error *err)
+{
+	const struct toy *toy = (const struct toy *)heap->target->auxv.data;
+
+	if (!heap->target->format || strcmp(heap->target->format, "toy") != 0)
+		return 0;
+	heap->private = (void *)toy;
+	heap->encoding = (struct encoding){ .key_mask = UINT64_MAX,
+					    .refs = toy->narrow ? REF_NARROW : REF_WIDE,
+					    .ref_base = BASE - 8,
+					    .ref_shift = 3,
+					    .alignment = 8 };
+	return 1;
+}
+
+static int toy_list_regions(struct heap *heap, struct error *err)
+{
+	const struct toy *toy = heap->private;
+	u32 space = heap_add_space(heap, "all", 0, 0), step = toy->one_region ? toy->count : 5000;
+
+	for (int i = 0; toy->wide && i < FILLER_REGIONS; i++)
+		heap_add_region(heap, space, filler_address(i), filler_address(i) + FILLER_BYTES, 0,
+				0);
+	for (u32 i = 0; i < toy->count; i += step)
+		heap_add_region(heap, space, toy->address[i],
+				toy->address[MIN(i + step, toy->count)], 0, 0);
+	return 0;
+}
+
+static bool toy_describe_type(struct heap *heap, struct type *type)
+{
+	static const struct ref_run one = { 0, 1 };
+	bool filler = type->key == FILLER_KEY;
+
+	type->flags = filler ? TYPE_FREE : 0;
+	type->base_size = type->elem_offset = HEADER_BYTES;
+	type->length_offset = LENGTH_OFFSET;
+	type->elem_size = filler ? 1 : ref_bytes(heap->private);
+	type->elem_refs = &one;
+	type->nr_elem_refs = !filler;
+	return type->key >= FIRST_KEY && type->key <= FILLER_KEY && type->key % 8 == 0;
+}
+
+static void toy_name_type(struct heap *heap, struct type *type, struct strbuf *name)
+{
+	strbuf_printf(name, "%c", (char)('A' + (type->key - FIRST_KEY) / 8));
+}
+
+static void toy_detail_type(struct heap *heap, struct type *type)
+{
+	type->element.kind = FIELD_REF;
+}
+
+static int toy_list_roots(struct heap *heap, struct error *err)
+{
+	const struct toy *toy = heap->private;
+
+	vec_for_each(tier, &toy->roots)
+		heap_add_root(heap,
+			      &(struct root){ "root",
+					      *tier == TIER_LASTING ? ROOT_STATIC : ROOT_STACK,
+					      *tier == TIER_GUESSED ? ROOT_CONSERVATIVE : 0 });
+	vec_for_each(hold, &toy->holds)
+		heap_add_hold(heap, hold->from, toy->address[hold->to], 0, 0);
+	vec_for_each(edge, &toy->hidden_edges)
+		heap_add_edge(heap, toy->address[edge->from], toy->address[edge->to], 0,
+			      "(hidden)");
+	return 0;
+}
+
+static const struct runtime_ops toy_ops = {
+	.name = "toy",
+	.attach = toy_attach,
+	.list_regions = toy_list_regions,
+	.describe_type = toy_describe_type,
+	.name_type = toy_name_type,
+	.detail_type = toy_detail_type,
+	.list_roots = toy_list_roots,
+};
+REGISTER_RUNTIME(toy_ops);

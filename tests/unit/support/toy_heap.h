@@ -1,0 +1,60 @@
+/* Heaps of any shape for unit tests, laid out in memory and read by a runtime of their own. */
+#ifndef SUPPORT_TOY_HEAP_H
+#define SUPPORT_TOY_HEAP_H
+
+#include "inspector/heap/runtime.h"
+
+#define TOY_TYPES 3
+
+struct toy_edge {
+	u32 from, to;
+};
+
+/* Every object is an array of references, of one of TOY_TYPES types. Zero it, then set @count. */
+struct toy {
+	u32 count;
+	VEC(struct toy_edge) edges;
+	VEC(struct toy_edge) hidden_edges;
+	VEC(enum root_tier) roots;
+	VEC(struct toy_edge) holds; /* from a root */
+	u8 *types;		    /* by object, or NULL for all of type 0 */
+	bool one_region;
+	bool narrow; /* 32-bit references */
+	bool wide;   /* the objects lie beyond 32 GiB of other regions */
+
+	/* Set by toy_lay_out(). */
+	u64 *address; /* by object, and one past the last */
+	u8 *memory;
+	u64 dumped; /* how much of it the target has; all, unless the test lowers it */
+
+	/* Set by toy_open(). */
+	struct target *target;
+	struct heap *heap;
+};
+
+void toy_link(struct toy *toy, u32 from, u32 to);
+/* Add a root that holds @object. */
+void toy_root(struct toy *toy, enum root_tier tier, u32 object);
+
+/* A test may damage the memory between these two; toy_open() lays it out if need be. */
+void toy_lay_out(struct toy *toy);
+void toy_open(struct toy *toy);
+void toy_free(struct toy *toy);
+
+static inline u64 toy_size(const struct toy *toy, u32 object)
+{
+	return toy->address[object + 1] - toy->address[object];
+}
+
+static inline u8 *toy_data(const struct toy *toy, u32 object)
+{
+	return toy->memory + (toy->address[object] - toy->address[0]);
+}
+
+/* The index of the object at @address. */
+u32 toy_object(const struct toy *toy, u64 address);
+
+/* A seeded generator: a number below @bound. */
+u32 toy_random(u64 *state, u32 bound);
+
+#endif

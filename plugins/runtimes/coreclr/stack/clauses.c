@@ -22,24 +22,27 @@ struct clause_index {
 	u32 method, clauses;
 };
 
-static bool starts_handler(struct cursor clauses, u32 clause_size, u64 offset)
+static enum tristate starts_handler(struct cursor clauses, u64 count, u32 clause_size, u64 offset)
 {
-	for (u32 i = 0; i < MAX_CLAUSES && cursor_left(&clauses) >= clause_size; i++) {
+	for (u64 i = 0; i < MIN(count, MAX_CLAUSES); i++) {
 		const u8 *clause = cursor_take(&clauses, clause_size);
 
+		if (!clause)
+			return UNKNOWN;
 		if (load32(clause + CLAUSE_HANDLER_START) == offset)
-			return true;
+			return YES;
 	}
-	return false;
+	return count && count <= MAX_CLAUSES ? NO : UNKNOWN;
 }
 
-static struct cursor compiled_clauses(struct clr_stacks *stacks, const struct code *code)
+static enum tristate is_compiled_handler(struct clr_stacks *stacks, const struct code *code)
 {
 	struct reader r = stacks_reader(stacks);
-	u32 count = read_u32(&r, code->clauses - sizeof(u64));
+	u64 count = read_u32(&r, code->clauses - sizeof(u64));
 
-	return code_view(stacks, code, code->clauses + sizeof(u64),
-			 (u64)count * COMPILED_CLAUSE_SIZE);
+	return starts_handler(
+		code_view(stacks, code, code->clauses + sizeof(u64), count * COMPILED_CLAUSE_SIZE),
+		count, COMPILED_CLAUSE_SIZE, code->start - code->method_start);
 }
 
 static struct cursor image_view(struct clr_stacks *stacks, const struct code *code, u64 rva,
@@ -64,27 +67,28 @@ static struct cursor image_clause_index(struct clr_stacks *stacks, const struct 
 	return cursor_make(NULL, 0);
 }
 
-static struct cursor image_clauses(struct clr_stacks *stacks, const struct code *code)
+static enum tristate is_image_handler(struct clr_stacks *stacks, const struct code *code)
 {
 	struct cursor index = image_clause_index(stacks, code);
 	struct clause_index entry, next;
 
 	while (cursor_read(&index, &entry, sizeof(entry))) {
-		if (code->base + entry.method == code->method_start &&
-		    cursor_read(&index, &next, sizeof(next)))
-			return image_view(stacks, code, entry.clauses,
-					  next.clauses - entry.clauses);
+		u32 size;
+
+		if (code->base + entry.method != code->method_start ||
+		    !cursor_read(&index, &next, sizeof(next)))
+			continue;
+		size = next.clauses - entry.clauses;
+		return starts_handler(image_view(stacks, code, entry.clauses, size),
+				      size / IMAGE_CLAUSE_SIZE, IMAGE_CLAUSE_SIZE,
+				      code->start - code->method_start);
 	}
-	return index;
+	return UNKNOWN;
 }
 
-bool funclet_is_handler(struct clr_stacks *stacks, const struct code *funclet)
+enum tristate funclet_is_handler(struct clr_stacks *stacks, const struct code *funclet)
 {
-	u64 offset = funclet->start - funclet->method_start;
-
 	if (!funclet->module)
-		return starts_handler(compiled_clauses(stacks, funclet), COMPILED_CLAUSE_SIZE,
-				      offset);
-	return funclet->module->base == funclet->base &&
-	       starts_handler(image_clauses(stacks, funclet), IMAGE_CLAUSE_SIZE, offset);
+		return is_compiled_handler(stacks, funclet);
+	return funclet->module->base == funclet->base ? is_image_handler(stacks, funclet) : UNKNOWN;
 }

@@ -41,6 +41,7 @@
 
 #define IMAGE_FUNCTIONS	   80
 #define IMAGE_NR_FUNCTIONS 88
+#define LINEAR_SEARCH	   10
 #define MAX_FUNCLETS	   4096
 #define MAX_BUCKETS	   (1u << 22)
 /* Between ReadyToRun unwind codes and GCInfo lies the address of the personality routine. */
@@ -80,10 +81,18 @@ static u64 find_section(struct clr_stacks *stacks, u64 address)
 
 struct cursor code_view(struct clr_stacks *stacks, const struct code *code, u64 address, u64 max)
 {
+	struct clr_module *module = code->module;
+	struct cursor bytes, file;
+
 	/* A composite image holds the code of many assemblies, and is none of them. */
-	if (code->module && code->module->base == code->base)
-		return clr_image_view(stacks->clr, code->module, address - code->base, max);
-	return target_view(stacks->clr->target, address, max);
+	if (!module || module->base != code->base)
+		return target_view(stacks->clr->target, address, max);
+	bytes = clr_image_view(stacks->clr, module, address - code->base, max);
+	if (bytes.len == max)
+		return bytes;
+	/* Some tables lie in a writable section, though nothing ever writes to them. */
+	file = pe_file_view(&module->image, module->file, address - code->base);
+	return file.len > bytes.len ? cursor_sub(&file, MIN(file.len, max)) : bytes;
 }
 
 static bool read_function(struct clr_stacks *stacks, const struct code *code, u64 table, u64 index,
@@ -95,27 +104,34 @@ static bool read_function(struct clr_stacks *stacks, const struct code *code, u6
 	return cursor_read(&bytes, function, sizeof(*function));
 }
 
-/* Find the function at @address in a sorted table, set its part of @code, and return its index. */
+/*
+ * Find the function at @address in a sorted table, set its part of @code, and return its index.
+ * createdump keeps only the pages that the runtime's own search touches, so this takes its path.
+ */
 static s64 find_function(struct clr_stacks *stacks, struct code *code, u64 table, u32 count,
 			 u64 address)
 {
+	s64 low = 0, high = (s64)count - 1;
+	u64 offset = address - code->base;
 	struct function function;
 
-	for (u64 low = 0, high = count; low < high;) {
-		u64 middle = (low + high) / 2;
+	while (high - low > LINEAR_SEARCH) {
+		s64 middle = low + (high - low) / 2;
 
 		if (!read_function(stacks, code, table, middle, &function))
-			break;
-		if (address < code->base + function.start) {
-			high = middle;
-		} else if (address >= code->base + function.end) {
-			low = middle + 1;
-		} else {
-			code->start = code->base + function.start;
-			code->end = code->base + function.end;
-			code->unwind_codes = code->base + function.unwind_codes;
-			return middle;
-		}
+			return -1;
+		if (offset < function.start)
+			high = middle - 1;
+		else
+			low = middle;
+	}
+	for (; low <= high && read_function(stacks, code, table, low, &function); low++) {
+		if (offset < function.start || offset >= function.end)
+			continue;
+		code->start = code->base + function.start;
+		code->end = code->base + function.end;
+		code->unwind_codes = code->base + function.unwind_codes;
+		return low;
 	}
 	return -1;
 }

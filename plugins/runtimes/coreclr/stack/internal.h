@@ -82,8 +82,8 @@ static inline const struct code *frame_code(const struct frame *frame)
 
 /* clauses.c */
 
-/* Whether @funclet is known to be a catch or finally clause, rather than a filter. */
-bool funclet_is_handler(struct clr_stacks *stacks, const struct code *funclet);
+/* Whether @funclet is a catch or finally clause, rather than a filter. */
+enum tristate funclet_is_handler(struct clr_stacks *stacks, const struct code *funclet);
 
 /* method.c */
 

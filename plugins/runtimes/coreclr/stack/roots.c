@@ -25,6 +25,7 @@ struct scan {
 	const struct stack *stack;
 	struct gc_slot_vec slots;
 	struct strbuf name;
+	size_t unwound_until, maybe_unwound_until; /* indexes of frames; see pass_funclet() */
 	bool in_doubt; /* nothing less than the whole stack is sure to hold all its roots */
 };
 
@@ -34,14 +35,19 @@ static const struct frame *frame_at(const struct scan *scan, size_t index)
 }
 
 /* @frame is 1 + a frame's index, or 0. */
-static u32 add_root(struct scan *scan, const char *what, const char *function, u32 frame)
+static u32 add_root(struct scan *scan, const char *name, u32 frame, u32 flags)
+{
+	return heap_add_root(scan->heap,
+			     &(struct root){ name, ROOT_STACK, flags, scan->thread->tid, frame });
+}
+
+static u32 add_frame_root(struct scan *scan, size_t index, bool sure)
 {
 	scan->name.len = 0;
-	strbuf_printf(&scan->name, "%s%s", what, function);
-	return heap_add_root(scan->heap, &(struct root){ .name = strbuf_text(&scan->name),
-							 .kind = ROOT_STACK,
-							 .tid = scan->thread->tid,
-							 .frame = frame });
+	strbuf_printf(&scan->name, "stack of %s%s",
+		      frame_function(scan->heap->target, frame_at(scan, index)),
+		      sure ? "" : " (conservative)");
+	return add_root(scan, strbuf_text(&scan->name), index + 1, sure ? 0 : ROOT_CONSERVATIVE);
 }
 
 /* Most frames hold nothing, so *@root is made on first need. */
@@ -50,9 +56,7 @@ static void hold(struct scan *scan, size_t index, u32 *root, u64 object, u64 slo
 	if (!object)
 		return;
 	if (*root == NO_ROOT)
-		*root = add_root(scan, "stack of ",
-				 frame_function(scan->heap->target, frame_at(scan, index)),
-				 index + 1);
+		*root = add_frame_root(scan, index, index >= scan->maybe_unwound_until);
 	heap_add_hold(scan->heap, *root, object, slot, flags);
 }
 
@@ -149,28 +153,41 @@ static bool add_frame(struct scan *scan, size_t index, bool unsure_callee)
 	return true;
 }
 
-/*
- * A handler speaks for its method's frame, and the frames between the two have been unwound, though
- * they are still there. Returns the index after the last such frame, or 0.
- */
-static size_t end_of_unwound(struct scan *scan, size_t index)
+/* The index after the frame that the funclet at @index belongs to, or 0. They share their rbp. */
+static size_t after_parent(const struct scan *scan, size_t index)
 {
 	const struct frame *funclet = frame_at(scan, index);
-	const struct code *code = frame_code(funclet);
+	u64 base = funclet->regs.value[R_BP];
 
-	if (!code_is_funclet(code) || !regs_has(&funclet->regs, R_BP) ||
-	    !funclet_is_handler(scan->stacks, code))
-		return 0;
 	for (size_t i = index + 1; i < scan->stack->frames.len; i++) {
 		const struct frame *frame = frame_at(scan, i);
+		const struct code *code = frame_code(frame);
 
-		if (frame_code(frame) && frame_code(frame)->method_start == code->method_start &&
-		    frame->regs.value[R_BP] == funclet->regs.value[R_BP])
+		if (code && code->method_start == frame_code(funclet)->method_start &&
+		    frame->regs.value[R_BP] == base)
 			return i + 1;
-		if (frame_code(frame) && frame_sp(frame) > funclet->regs.value[R_BP])
+		if (code && frame_sp(frame) > base)
 			break;
 	}
 	return 0;
+}
+
+/*
+ * A handler speaks for its method's frame, and the frames between the two have been unwound, though
+ * they are still there. Under a filter they have not.
+ */
+static void pass_funclet(struct scan *scan, size_t index)
+{
+	size_t end = after_parent(scan, index);
+	enum tristate is_handler = YES;
+
+	/* A method calls its finally clause itself when nothing was thrown. */
+	if (end > index + 2)
+		is_handler = funclet_is_handler(scan->stacks, frame_code(frame_at(scan, index)));
+	if (is_handler == YES)
+		scan->unwound_until = MAX(scan->unwound_until, end);
+	else if (is_handler == UNKNOWN)
+		scan->maybe_unwound_until = MAX(scan->maybe_unwound_until, end);
 }
 
 /* Whether native steps led to managed frame @index by more than a guess. */
@@ -214,12 +231,13 @@ static size_t scan_running_native(struct scan *scan)
 
 static void add_frames(struct scan *scan)
 {
-	size_t first = scan_running_native(scan), unwound_until = 0;
+	size_t first = scan_running_native(scan);
 	bool unsure_callee = first;
 
+	scan->unwound_until = scan->maybe_unwound_until = 0;
 	for (size_t i = first; i < scan->stack->frames.len; i++) {
 		const struct frame *frame = frame_at(scan, i);
-		bool unwound = i < unwound_until, exact = true;
+		bool unwound = i < scan->unwound_until, exact = true;
 
 		if (!(frame->flags & FRAME_RUNTIME))
 			continue;
@@ -229,11 +247,8 @@ static void add_frames(struct scan *scan)
 		if (!unwound)
 			exact = add_frame(scan, i, unsure_callee || is_binding(scan, i));
 		/* Where a funclet cannot speak for its method's frame, that frame has to. */
-		if (exact) {
-			size_t end = end_of_unwound(scan, i);
-
-			unwound_until = MAX(unwound_until, end);
-		}
+		if (exact && code_is_funclet(frame_code(frame)))
+			pass_funclet(scan, i);
 		unsure_callee = !exact;
 	}
 }
@@ -251,13 +266,10 @@ static u32 caller_at(const struct scan *scan, u64 address)
 static void hold_variables(struct scan *scan, u64 address, u32 count)
 {
 	struct reader r = stacks_reader(scan->stacks);
-	u32 root, frame = caller_at(scan, address);
+	u32 frame = caller_at(scan, address);
+	u32 root = frame ? add_frame_root(scan, frame - 1, true)
+			 : add_root(scan, "stack of the runtime's native code", 0, 0);
 
-	if (frame)
-		root = add_root(scan, "stack of ",
-				frame_function(r.target, frame_at(scan, frame - 1)), frame);
-	else
-		root = add_root(scan, "stack of ", "the runtime's native code", 0);
 	for (u32 i = 0; i < MIN(count, MAX_VARIABLES); i++, address += sizeof(u64))
 		heap_add_hold(scan->heap, root, read_u64(&r, address), address, HOLD_INTERIOR);
 	scan->in_doubt |= r.failed || count > MAX_VARIABLES;
@@ -296,7 +308,7 @@ static void add_exceptions(struct scan *scan)
 
 	scan->in_doubt |= !thread_exceptions(scan->stacks, scan->thread, &exceptions);
 	vec_for_each(exception, &exceptions)
-		heap_add_hold(scan->heap, add_root(scan, "exception in flight", "", 0), *exception,
+		heap_add_hold(scan->heap, add_root(scan, "exception in flight", 0, 0), *exception,
 			      0, 0);
 	vec_free(&exceptions);
 }

@@ -158,7 +158,9 @@ def test_pending_objects_are_held_by_the_queue_alone(runtime):
     document = heapscope.json("finalizers", core)
     paths = heapscope.json("why", core, planted["type"])["paths"]
 
-    assert (document["pending"], document["retained"]) == (planted["pending"], planted["retained"])
+    # A few small objects of the runtime's own wait behind the blocked finalizer too.
+    assert 0 <= document["retained"] - planted["retained"] < 1000
+    assert {key: document[key] for key in ("pending", "retained")} == dotnet.oracle("pending", core)
     assert document["blocked"] is True
     assert sum(path["count"] for path in paths if path["root"]["kind"] == "finalizer") == \
         planted["pending"]

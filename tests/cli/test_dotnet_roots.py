@@ -61,12 +61,14 @@ def test_roots_without_a_field_name(every_basics, which):
     assert root_of(every_basics, planted["address"])[0] == planted["kind"]
 
 
-def test_handles_retain_what_was_planted(basics):
-    roots = basics.answers["roots"]
-    found = [(kind, size) for kind, _, size in retained_by_roots(basics)]
+@pytest.mark.parametrize("which", ["strong", "pinned"])
+def test_handles_retain_what_was_planted(basics, which):
+    planted = basics.answers["roots"][which]
+    (node,) = heapscope.json("top", basics, planted["address"])["nodes"]
+    (of_kind,) = [size for kind, name, size in retained_by_roots(basics)
+                  if kind == "handle" and which in name]
 
-    for which in ("strong", "pinned"):
-        assert ("handle", roots[which]["retained"]) in found
+    assert node["retained"] == planted["retained"] <= of_kind
 
 
 def test_a_dependent_handle_leads_from_key_to_value(every_basics):
@@ -143,6 +145,21 @@ def test_a_static_gets_the_blame_while_threads_use_its_cache(runtime):
 
     assert as_row(cache) in retained_by_roots(core)
     assert (path["count"], path["root"]["name"]) == (core.answers["sessions"], cache["name"])
+
+
+def test_retained_sizes_in_a_web_app_equal_what_removing_each_object_frees():
+    # On a server that adapts its number of heaps, ClrMD misses handles, and with them the statics.
+    core = dump(dotnet.web("leak", 200, env=dotnet.WORKSTATION | dotnet.NO_BACKGROUND_GC))
+    pending = [node for node in heapscope.json("top", core)["nodes"] if node["root"] == "static"]
+    ours = {}
+    while pending and len(ours) < 25:
+        node = pending.pop(0)
+        pending += node["children"]
+        if node["address"]:
+            ours[node["address"]] = node["retained"]
+
+    assert len(ours) == 25
+    assert ours == dotnet.oracle("retained", core, *ours)
 
 
 @pytest.mark.parametrize("shape", ["list", "ring", "ladder", "grid", "random"])

@@ -4,12 +4,12 @@ import pytest
 
 from support import BUILD, ROOT, dotnet, dump, heapscope
 
-# A background collection that ends between two looks at a heap is tested elsewhere.
-NO_BACKGROUND_GC = {"DOTNET_gcConcurrent": "0"}
-
 
 def clrmd_histogram(core, command="histogram"):
-    return heapscope.by_name(dotnet.oracle(command, core))
+    """The layouts that .NET 11 makes for async methods have no metadata; ClrMD invents names."""
+    return heapscope.by_name(
+        row | {"name": "System.Runtime.CompilerServices.Continuation"}
+        if row["name"].startswith("Continuation_") else row for row in dotnet.oracle(command, core))
 
 
 def test_histogram_equals_clrmd(every_basics):
@@ -22,9 +22,10 @@ def test_histogram_equals_clrmd(every_basics):
 
 
 @pytest.mark.parametrize("runtime", dotnet.MICROSOFT)
-@pytest.mark.parametrize("collector", [{}, dotnet.SERVER], ids=["workstation", "server"])
+@pytest.mark.parametrize("collector", [dotnet.WORKSTATION, dotnet.SERVER],
+                         ids=["workstation", "server"])
 def test_histogram_of_a_web_app_equals_clrmd(runtime, collector):
-    env = {"DOTNET_gcServer": "0"} | collector | NO_BACKGROUND_GC
+    env = collector | dotnet.NO_BACKGROUND_GC
     core = dump(dotnet.web("leak", 200, runtime=runtime, env=env))
 
     assert heapscope.histogram(core) == clrmd_histogram(core)
@@ -35,13 +36,16 @@ def test_histogram_of_msbuild_at_work_equals_clrmd():
     home.mkdir(parents=True, exist_ok=True)
     msbuild = max(dotnet.root("sdk").glob("sdk/10.*/MSBuild.dll"))
     env = {"HOME": str(home), "TMPDIR": str(home), "PATH": "/usr/bin:/bin",
-           "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"} | NO_BACKGROUND_GC
+           "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"} | dotnet.NO_BACKGROUND_GC
     core = dump(dotnet.program(msbuild, ROOT / "corpus/dotnet/MSBuild/Work.proj", "-t:Wait",
                                "-nodeReuse:false", runtime="sdk", env=env))
-    expected = clrmd_histogram(core)
+    ours, theirs = heapscope.histogram(core), clrmd_histogram(core)
+    # ClrMD leaves a name in reflection's spelling when it cannot parse it.
+    unparsed = [theirs.pop(name) for name in list(theirs) if "`" in name]
 
-    assert sum(count for count, _ in expected.values()) > 100_000
-    assert heapscope.histogram(core) == expected
+    assert sum(count for count, _ in theirs.values()) > 100_000
+    assert {name: ours.pop(name, None) for name in theirs} == theirs
+    assert sorted(ours.values()) == sorted(unparsed)
 
 
 def test_nothing_that_clrmd_finds_live_is_garbage(every_basics):

@@ -1,5 +1,6 @@
 """.NET runtimes, the C# corpus, and ClrMD as an oracle."""
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,14 @@ from .dumps import Dump
 from .programs import Program
 from .project import Argument, make, output, toolchain, word
 
-MICROSOFT = ["8", "9", "10"]
+MICROSOFT = ["8", "9", "10", "11"]
 CONDA = ["conda-8", "conda-9", "conda-10"]
 
+WORKSTATION = {"DOTNET_gcServer": "0"}
 SERVER = {"DOTNET_gcServer": "1"}
 SEGMENTS = {"DOTNET_GCName": "libclrgc.so"}
+# ClrMD and heapscope may fairly differ about what a background sweep has yet to free.
+NO_BACKGROUND_GC = {"DOTNET_gcConcurrent": "0"}
 # gcore writes out all the address space that the collector reserves: 256 GiB without a limit.
 SMALL_HEAP = {"DOTNET_GCHeapHardLimit": "0x8000000"}
 # A killed process would leave its diagnostic sockets in /tmp.
@@ -59,7 +63,8 @@ def oracle_command(command: str, dump: Argument, *arguments: Argument) -> list[s
 def oracle(command: str, dump: Dump, *arguments: Argument) -> Any:
     """What a command of tests/oracle/ClrOracle says; kept beside the dump until either changes."""
     argv = oracle_command(command, dump, *arguments)
-    saved = dump.path.with_suffix("." + "-".join([command, *argv[4:]]) + ".json")
+    question = hashlib.sha256(repr(argv).encode()).hexdigest()[:8]
+    saved = dump.path.with_suffix(f".{command}-{question}.json")
     newest = max(dump.path.stat().st_mtime, assembly("ClrOracle").stat().st_mtime)
     if not saved.exists() or saved.stat().st_mtime < newest:
         saved.write_text(output(*argv, env=NO_DIAGNOSTICS))

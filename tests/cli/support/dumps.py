@@ -46,7 +46,8 @@ def _gcore(process: Process, path: Path) -> None:
     shutil.move(process.folder / "gcore", path)
 
 
-def _kernel(process: Process, path: Path) -> None:
+def expect_core(process: Process, path: Path, provoke: Callable[[], None]) -> None:
+    """Let `provoke` make the process die, and move the core that the kernel writes to `path`."""
     pattern = Path("/proc/sys/kernel/core_pattern").read_text().strip()
     if not re.fullmatch(r"[^|@/][^/]*", pattern):
         raise Unavailable(f"core_pattern is '{pattern}', not a file in the working directory")
@@ -54,13 +55,23 @@ def _kernel(process: Process, path: Path) -> None:
     if limit != resource.RLIM_INFINITY:
         raise Unavailable(f"the hard limit on core files is {limit} bytes")
 
-    before = set(process.folder.iterdir())
     resource.prlimit(process.pid, resource.RLIMIT_CORE, (limit, limit))
-    # A signal that dumps core and that no runtime handles.
-    process.child.send_signal(signal.SIGSYS)
+    provoke()
     process.child.wait(TIMEOUT)
-    (core,) = set(process.folder.iterdir()) - before
+    (core,) = filter(_is_elf, process.folder.iterdir())
     shutil.move(core, path)
+
+
+def _is_elf(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(4) == b"\x7fELF"
+
+
+def _kernel(process: Process, path: Path) -> None:
+    # A signal that dumps core and that no runtime handles.
+    expect_core(process, path, lambda: process.child.send_signal(signal.SIGSYS))
 
 
 KINDS: dict[str, Callable[[Process, Path], None]] = {

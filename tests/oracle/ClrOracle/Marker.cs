@@ -17,6 +17,30 @@ static class Marker
     static object Reachable(ClrRuntime runtime, string[] args) =>
         Count(runtime.Heap, [runtime.Heap.GetObject(Program.ParseAddress(args[0]))]);
 
+    /// <summary>The objects that wait for their finalizer, and the bytes that only they hold.</summary>
+    [Command("pending")]
+    static object Pending(ClrRuntime runtime, string[] args)
+    {
+        var roots = runtime.Heap.EnumerateRoots()
+            .ToLookup(root => root.RootKind == ClrRootKind.FinalizerQueue, root => root.Object);
+        var held = Reach(runtime.Heap, roots[true]).Except(Reach(runtime.Heap, roots[false]));
+        return new { Pending = roots[true].Count(), Retained = Size(held) };
+    }
+
+    /// <summary>By the definition: the bytes that lasting roots no longer reach without each object.</summary>
+    [Command("retained")]
+    static object Retained(ClrRuntime runtime, string[] args)
+    {
+        var roots = runtime.Heap.EnumerateRoots()
+            .Where(root => root.RootKind is not (ClrRootKind.Stack or ClrRootKind.FinalizerQueue))
+            .Select(root => root.Object).ToList();
+        long all = Size(Reach(runtime.Heap, roots));
+        return args.ToDictionary(address => address,
+            address => all - Size(Reach(runtime.Heap, roots, Program.ParseAddress(address))));
+    }
+
+    static long Size(IEnumerable<ClrObject> objects) => objects.Sum(obj => (long)Program.Bytes(obj));
+
     static IEnumerable<ClrObject> Roots(ClrHeap heap) => heap.EnumerateRoots().Select(root => root.Object);
 
     static object Count(ClrHeap heap, IEnumerable<ClrObject> starts)
@@ -28,9 +52,10 @@ static class Marker
     }
 
     /// <summary>Follows bare addresses, so that a type is looked up once for each object.</summary>
-    static IEnumerable<ClrObject> Reach(ClrHeap heap, IEnumerable<ClrObject> starts)
+    static IEnumerable<ClrObject> Reach(ClrHeap heap, IEnumerable<ClrObject> starts, ulong without = 0)
     {
         var seen = new AddressSet();
+        seen.Add(without);
         var pending = new Stack<ulong>(starts.Where(obj => obj.IsValid).Select(obj => obj.Address).Where(seen.Add));
         while (pending.TryPop(out ulong address))
         {

@@ -17,7 +17,7 @@ sealed class OrphanValue;
 /// <summary>An object in each space, and garbage that only looks held.</summary>
 static class Spaces
 {
-    const int LitterCount = 250;
+    const int LitterCount = 250, Nursery = 8 << 20;
 
     static Elder Old;
     static Middle Middle;
@@ -33,6 +33,9 @@ static class Spaces
             GC.Collect();
         Middle = new Middle();
         GC.Collect(0);
+        // No more collections from here on: a server's own nursery can be too small for the rest.
+        if (!GC.TryStartNoGCRegion(Nursery))
+            throw new InvalidOperationException("no room for a nursery");
         Old.Child = new Young();
 
         return new

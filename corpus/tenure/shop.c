@@ -147,7 +147,7 @@ static void checkout(void)
 {
 	struct cart *cart = fill_cart();
 
-	answer_cart(cart, __LINE__ + 1);
+	answer_cart(cart, __LINE__ - 2);
 	park();
 	tn_keep_alive(cart);
 }

@@ -43,7 +43,7 @@ static void log_in(void)
 
 static void block_signals(void)
 {
-	struct tn_array *held = plant_local(__func__, __LINE__ + 5);
+	struct tn_array *held = plant_local(__func__, __LINE__);
 	sigset_t all;
 
 	sigfillset(&all);
@@ -61,7 +61,7 @@ static void take_signal(void)
 {
 	struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_ONSTACK };
 	stack_t stack = { .ss_sp = malloc(SIGNAL_STACK), .ss_size = SIGNAL_STACK };
-	struct tn_array *held = plant_local(__func__, __LINE__ + 4);
+	struct tn_array *held = plant_local(__func__, __LINE__);
 
 	sigaltstack(&stack, NULL);
 	sigaction(SIGUSR1, &action, NULL);

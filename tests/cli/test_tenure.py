@@ -1,9 +1,14 @@
 """Every command on libtenure programs, against their planted answers and the collector itself."""
 
+import contextlib
+import json
+import os
 import re
 import shutil
+import signal
 import struct
 import subprocess
+import time
 from collections import Counter
 
 import pytest
@@ -148,7 +153,7 @@ def test_stacks_show_the_local(shop):
 
 def test_generations_and_ages(spaces):
     markers = heapscope.json("objects", spaces, "Air.Marker")["objects"]
-    assert Counter(row["generation"] for row in markers) == {0: 50, 1: 600, 2: 1000}
+    assert Counter(row["generation"] for row in markers) == spaces.answers["markers"]
     document = heapscope.json("generations", spaces)
     live = {space["name"]: space["live"] for space in document["spaces"]}
     assert list(live) == ["eden", "S0", "S1", "gen2", "loh"]
@@ -194,18 +199,43 @@ def test_core_at_the_heap_limit():
     assert "no room for 1016 bytes of Log.Page" in heapscope.text("info", core)
 
 
-@pytest.mark.parametrize("rounds", [6, pytest.param(50, marks=pytest.mark.soak)])
-@pytest.mark.parametrize("mode", ["allocate", "collect"])
-def test_a_dump_at_any_instant_is_right_or_says_so(mode, rounds, tmp_path):
-    with start(tenure.program("churn", mode)) as process:
-        for _ in range(rounds):
-            core = take(process, tmp_path / "core")
-            done = heapscope.run("types", core, "--live", status=(0, 1, 3))
-            if done.returncode:
-                assert "collection" in done.stderr
-                continue
-            assert heapscope.histogram(core, "--live")["Churn.Kept"][0] == core.answers["kept"]
-            assert heapscope.json("verify", core)["faults"] == []
+@contextlib.contextmanager
+def frozen(process):
+    """Runs a moment, then stays stopped at whatever instruction each thread has reached."""
+    time.sleep(0.01)
+    process.child.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+    try:
+        yield
+    finally:
+        process.child.send_signal(signal.SIGCONT)
+
+
+def answered_at_random_instant(process, path):
+    """Whether a dump gave an answer, which must be right. Else it must name the collection."""
+    with frozen(process):
+        core = take(process, path)
+        done = heapscope.run("verify", core, "--json", status=(0, 1, 3))
+        if done.returncode:
+            assert "collection" in done.stderr
+            return False
+        assert json.loads(done.stdout)["faults"] == []
+        assert heapscope.histogram(core, "--live")["Churn.Kept"][0] == core.answers["kept"]
+        return True
+
+
+@pytest.mark.parametrize("wanted", [5, pytest.param(200, marks=pytest.mark.soak)])
+def test_any_instant_of_allocation_can_be_walked(wanted, tmp_path):
+    with start(tenure.program("churn")) as process:
+        for _ in range(wanted):
+            assert any(answered_at_random_instant(process, tmp_path / "core") for _ in range(50))
+
+
+@pytest.mark.parametrize("dumps", [5, pytest.param(50, marks=pytest.mark.soak)])
+def test_a_dump_amid_collections_is_right_or_says_so(dumps, tmp_path):
+    with start(tenure.program("churn", "collect")) as process:
+        for _ in range(dumps):
+            answered_at_random_instant(process, tmp_path / "core")
 
 
 def patched(target, tmp_path, offset, layout, value):

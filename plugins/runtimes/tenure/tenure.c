@@ -137,6 +137,8 @@ static int tenure_attach(struct heap *heap, struct error *err)
 					    .refs = REF_WIDE,
 					    .alignment = sizeof(u64) };
 	heap->tenuring_age = d->promotion_age;
+	heap->motion_address = address + offsetof(struct tnd_descriptor, state);
+	heap->motion_mask = TND_MOVING;
 	if (d->state == TND_MOVING)
 		heap_in_motion(heap);
 	finalizer = tenure_thread(heap, d->finalizer_thread);

@@ -1,0 +1,70 @@
+"""Looking at a running process from outside, and corpus/live/subject.c."""
+
+import contextlib
+import os
+import re
+import subprocess
+import time
+from pathlib import Path
+from typing import Any, Callable, Iterator
+
+from . import heapscope
+from .elfcore import PT_LOAD, segments
+from .programs import Program
+from .project import Argument, make
+
+# Seconds; far above what a loaded machine needs.
+PATIENCE = 60
+
+
+def subject(*modes: str) -> Program:
+    return Program([make("build/corpus/live/subject"), *modes])
+
+
+def thread_fields(pid: int, key: str) -> list[str]:
+    """The first word of a line of each thread's status."""
+    found = []
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with contextlib.suppress(OSError):
+            found += re.findall(rf"^{key}:\s*(\S+)", (task / "status").read_text(), re.MULTILINE)
+    return found
+
+
+def is_free(pid: int) -> bool:
+    """Whether no thread is traced or stopped."""
+    return set(thread_fields(pid, "TracerPid")) == {"0"} and \
+        not set(thread_fields(pid, "State")) & {"t", "T"}
+
+
+def memory(pid: int) -> dict[str, int]:
+    """Exact counts from the page tables, in KiB."""
+    text = Path(f"/proc/{pid}/smaps_rollup").read_text()
+    return {key: int(size) for key, size in re.findall(r"^(\w+):\s*(\d+) kB", text, re.MULTILINE)}
+
+
+def wait_until(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.001)
+
+
+def peek(core: Path, address: int, size: int) -> bytes | None:
+    """Bytes of one segment, or None if the core does not have them."""
+    for segment in segments(core):
+        if segment.type == PT_LOAD and 0 <= address - segment.address <= segment.file_size - size:
+            with core.open("rb") as file:
+                return os.pread(file.fileno(), size, segment.offset + address - segment.address)
+    return None
+
+
+@contextlib.contextmanager
+def running(*arguments: Argument, **options: Any) -> "Iterator[subprocess.Popen[str]]":
+    """heapscope in the background."""
+    with subprocess.Popen(heapscope.command(*arguments), env=heapscope.ENVIRONMENT, text=True,
+                          stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                          stderr=subprocess.PIPE, **options) as child:
+        try:
+            yield child
+        finally:
+            child.kill()

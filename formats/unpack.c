@@ -1,9 +1,14 @@
+/*
+ * Input passes through zlib, which hands on what is not gzip as it is, and then through libarchive.
+ * The latter could do gzip too, but does not check its checksums.
+ */
 #include "formats/unpack.h"
 
 #include <archive.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "formats/sink.h"
 #include "inspector/base/progress.h"
@@ -13,15 +18,16 @@
 #define INPUT_BYTES (256 * KiB)
 /* Enough of its beginning to tell any format. */
 #define PROBE_BYTES PAGE_BYTES
+#define MAX_LAYERS  3
 
 struct unpacker {
 	struct target *target;
 	struct archive *archive;
 	struct progress progress;
 	struct sink sink;
-	int fd;
-	int read_error; /* an errno */
-	bool at_end;	/* the decoder has asked for more input than there is */
+	gzFile source;
+	u64 taken;   /* from it */
+	bool at_end; /* the decoder has asked for more input than there is */
 	u8 input[INPUT_BYTES];
 };
 
@@ -29,7 +35,7 @@ static const struct codec {
 	const char *name, *magic;
 	int (*support)(struct archive *archive);
 } codecs[] = {
-	{ "gzip", "\x1f\x8b\x08", archive_read_support_filter_gzip },
+	{ "gzip", "\x1f\x8b" },
 	{ "xz", "\xfd\x37zXZ", archive_read_support_filter_xz },
 	{ "lz4", "\x04\x22\x4d\x18", archive_read_support_filter_lz4 },
 	{ "zstd", "\x28\xb5\x2f\xfd", archive_read_support_filter_zstd },
@@ -51,25 +57,35 @@ static bool packed_probe(struct cursor file)
 static la_ssize_t read_input(struct archive *archive, void *context, const void **data)
 {
 	struct unpacker *u = context;
-	ssize_t size = read(u->fd, u->input, sizeof(u->input));
+	int size = gzread(u->source, u->input, sizeof(u->input));
 
-	if (size < 0)
-		u->read_error = errno;
-	else
-		progress_step(&u->progress, size);
+	u->taken += MAX(size, 0);
+	progress_step(&u->progress, MAX(gzoffset(u->source) - (s64)u->progress.done, 0));
 	u->at_end = !size;
 	*data = u->input;
 	return size;
 }
 
+static int source_status(const struct unpacker *u)
+{
+	int status;
+
+	gzerror(u->source, &status);
+	return status;
+}
+
 static int stream_error(const struct unpacker *u, struct error *err)
 {
 	const char *name = u->target->name, *cause = archive_error_string(u->archive);
+	int status;
+	/* It begins with zlib's name for the descriptor. */
+	const char *zlib_cause = strstr(gzerror(u->source, &status), ": ");
 
-	errno = u->read_error;
-	if (errno)
-		return error_errno(err, "cannot read '%s'", name);
-	if (u->at_end && !u->progress.done)
+	if (zlib_cause)
+		cause = zlib_cause + strlen(": ");
+	if (status == Z_ERRNO)
+		return error_set(err, -EIO, "cannot read '%s': %s", name, cause);
+	if (u->at_end && !u->taken && status == Z_OK)
 		return error_set(err, -ENODATA, "'%s' is empty", name);
 	if (u->at_end)
 		return error_set(
@@ -88,7 +104,8 @@ static int open_stream(struct unpacker *u, struct error *err)
 	u->archive = archive_read_new();
 	for (size_t i = 0; i < ARRAY_SIZE(codecs); i++)
 		/* Anything less than success means that libarchive would run another program. */
-		if (!u->archive || codecs[i].support(u->archive) != ARCHIVE_OK)
+		if (!u->archive ||
+		    (codecs[i].support && codecs[i].support(u->archive) != ARCHIVE_OK))
 			return error_set(
 				err, -ENOTSUP,
 				"this system's libarchive lacks %s; unpack '%s' into a file first",
@@ -122,13 +139,14 @@ static int copy_stream(struct unpacker *u, u64 limit, struct error *err)
 		size_t size;
 		int ret = archive_read_data_block(u->archive, &data, &size, &offset);
 
-		if (ret == ARCHIVE_EOF)
+		if (ret == ARCHIVE_EOF && source_status(u) == Z_OK)
 			break;
 		if (ret != ARCHIVE_OK && (!u->at_end || !before))
 			return stream_error(u, err);
 		if (ret != ARCHIVE_OK) {
-			target_warn(u->target, "the %s stream is cut short, after %s of the dump",
-				    archive_filter_name(u->archive, 0), format_bytes(before).text);
+			target_warn(u->target,
+				    "the compressed stream is cut short, after %s of the dump",
+				    format_bytes(before).text);
 			break;
 		}
 		if (size > limit - before)
@@ -152,7 +170,12 @@ static int fill_scratch(struct target *target, int fd, int scratch, u64 limit, s
 	int ret, stopped;
 
 	u->target = target;
-	u->fd = fd;
+	u->source = gzdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "r");
+	if (!u->source) {
+		free(u);
+		return error_errno(err, "cannot read '%s'", target->name);
+	}
+	gzbuffer(u->source, INPUT_BYTES / 2);
 	progress_begin(&u->progress, "unpacking", fstat(fd, &st) ? 0 : st.st_size);
 	ret = sink_open(&u->sink, scratch, NULL,
 			"the unpacked dump to a temporary file (set TMPDIR to a disk with room)",
@@ -163,6 +186,7 @@ static int fill_scratch(struct target *target, int fd, int scratch, u64 limit, s
 		ret = copy_stream(u, limit, err);
 	stopped = progress_end(&u->progress, err);
 	archive_read_free(u->archive);
+	gzclose(u->source);
 	sink_close(&u->sink);
 	free(u);
 	return stopped ? stopped : ret;
@@ -180,21 +204,24 @@ int unpack(struct target *target, int fd, u64 limit, struct error *err)
 		return ret;
 	}
 	mapped_file_close(&target->file);
-	ret = mapped_file_adopt(&target->file, scratch, target->name, err);
-	/* libarchive removes every layer that it can, and passes on one that it cannot. */
-	if (!ret && packed_probe(cursor_make(target->file.data, target->file.size)))
-		return error_set(
-			err, -EBADMSG,
-			"'%s' is damaged: its compression header is not valid; copy or take the dump again",
-			target->name);
-	return ret;
+	return mapped_file_adopt(&target->file, scratch, target->name, err);
 }
 
 static int packed_load(struct target *target, struct error *err)
 {
-	int ret = unpack(target, target->file.fd, MAX_UNPACKED_BYTES, err);
+	for (int layer = 0; layer < MAX_LAYERS; layer++) {
+		int ret = unpack(target, target->file.fd, MAX_UNPACKED_BYTES, err);
 
-	return ret ? ret : source_load(target, err);
+		if (ret)
+			return ret;
+		if (!packed_probe(cursor_make(target->file.data, target->file.size)))
+			return source_load(target, err);
+	}
+	/* libarchive passes on unchanged what it does not recognise after all. */
+	return error_set(
+		err, -EBADMSG,
+		"'%s' is damaged, or compressed more than %d times over; copy or take the dump again",
+		target->name, MAX_LAYERS);
 }
 
 static int packed_spool(struct target *target, int fd, struct error *err)

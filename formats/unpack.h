@@ -6,7 +6,7 @@
 
 #define MAX_UNPACKED_BYTES (1024 * GiB)
 
-/* Replace target->file with the rest of @fd, without any compression. -EFBIG past @limit bytes. */
+/* Replace target->file with the rest of @fd, unpacked. -EFBIG past @limit bytes. */
 int unpack(struct target *target, int fd, u64 limit, struct error *err);
 
 #endif

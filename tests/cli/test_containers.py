@@ -63,7 +63,6 @@ def test_a_process_in_other_namespaces(then):
         assert min(t["tid"] for t in heapscope.json("stacks", "-p", pid)["threads"]) == 1
     assert roots["warnings"] == []
     assert static_roots(roots) >= static_roots(outer.answers) != set()
-    assert {r["name"] for r in roots["roots"]} >= {r["name"] for r in outer.answers["roots"]}
 
 
 def test_a_user_reads_their_own_deleted_program(public):

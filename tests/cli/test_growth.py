@@ -11,17 +11,14 @@ from support import dotnet, heapscope, live, start, tenure
 
 
 @pytest.fixture(scope="module")
-def series(tmp_path_factory):
+def series(module_scratch):
     """Snapshots of corpus/tenure/growing.c before and after each of three rounds."""
-    folder = tmp_path_factory.mktemp("growing")
-    paths = [folder / f"{i}.core" for i in range(4)]
+    paths = [module_scratch / f"{i}.core" for i in range(4)]
     with start(tenure.program("growing")) as process:
         for path in paths:
             heapscope.run("snapshot", "-p", process.pid, "-o", path)
             process.ask("")
-    yield paths, process.answers
-    for path in paths:
-        path.unlink()
+    return paths, process.answers
 
 
 def by(key, rows):

@@ -55,6 +55,16 @@ def test_a_busy_program_is_caught_with_a_sound_heap(name, rounds):
         assert heapscope.histogram("-p", process.pid, "--live")[kept][0] == process.answers["kept"]
 
 
+@short_and_long(2, 50)
+@pytest.mark.parametrize("env", [{}, dotnet.SERVER], ids=["workstation", "server"])
+def test_a_program_that_collects_without_rest_is_caught_between_collections(env, rounds):
+    with start(dotnet.scenario("collecting", env=env)) as process:
+        process.ask("")
+        for _ in range(rounds):
+            assert heapscope.histogram("-p", process.pid, "--live")["Corpus.Link"][0] == \
+                process.answers["links"]
+
+
 def is_traced(pid):
     return set(live.thread_fields(pid, "TracerPid")) != {"0"}
 

@@ -12,23 +12,16 @@ static class Stacks
         .Select(thread => new
         {
             Tid = thread.OSThreadId,
-            Thread = Program.Hex(thread.Address),
-            Frames = thread.EnumerateStackTrace().Take(MaxFrames).Select(frame => new
-            {
-                Ip = Program.Hex(frame.InstructionPointer),
-                Sp = Program.Hex(frame.StackPointer),
-                Transition = frame.Kind == ClrStackFrameKind.ManagedMethod ? null : frame.FrameName ?? "",
-                Type = frame.Method?.Type?.Name,
-                Method = frame.Method?.Name,
-            }),
-            Roots = args.Contains("roots") ? Roots(thread) : null,
+            Frames = thread.EnumerateStackTrace().Take(MaxFrames)
+                .Where(frame => frame.Kind == ClrStackFrameKind.ManagedMethod)
+                .Select(frame => new
+                {
+                    Sp = Program.Hex(frame.StackPointer),
+                    Type = frame.Method?.Type?.Name,
+                    Method = frame.Method?.Name,
+                }),
+            Roots = args.Contains("roots")
+                ? thread.EnumerateStackRoots().Where(root => root.Object.IsValid).Select(root => Program.Hex(root.Object))
+                : null,
         });
-
-    static object Roots(ClrThread thread) => thread.EnumerateStackRoots().Select(root => new
-    {
-        Object = Program.Hex(root.Object),
-        Slot = Program.Hex(root.Address),
-        Sp = Program.Hex(root.StackFrame?.StackPointer ?? 0),
-        root.IsInterior,
-    });
 }

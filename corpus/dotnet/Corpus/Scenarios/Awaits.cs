@@ -1,3 +1,5 @@
+using System.Runtime.CompilerServices;
+
 namespace Corpus.Stacks;
 
 /// <summary>Async methods that are suspended for good, at known awaits and holding known buffers.</summary>
@@ -37,6 +39,7 @@ static class Awaits
         GC.KeepAlive(buffer);
     }
 
+    [AsyncMethodBuilder(typeof(PoolingAsyncValueTaskMethodBuilder<>))]
     static async ValueTask<T> Query<T>(bool stop)
     {
         if (stop)
@@ -50,5 +53,9 @@ static class Awaits
 
     static async Task Forgotten() => await new TaskCompletionSource().Task;
 
-    static async Task Finish() => await Task.Yield();
+    static async Task Finish() => await Pooled();
+
+    /// <summary>Its box goes back to a pool, where it must not pass for a suspended method.</summary>
+    [AsyncMethodBuilder(typeof(PoolingAsyncValueTaskMethodBuilder))]
+    static async ValueTask Pooled() => await Task.Yield();
 }

@@ -16,29 +16,40 @@ static class Busy
         public long Area(Held held) => held.Number + Unsafe.SizeOf<T>();
     }
 
+    sealed class Anchor
+    {
+        public volatile Held Held = new();
+    }
+
     /// <summary>Lasting objects, beside which what a few stale words keep is a small share.</summary>
     static Held[] Ballast;
 
+    /// <summary>An argument adds a thread that keeps throwing, or one that keeps collecting.</summary>
     [Scenario("busy-threads")]
-    static object Run()
+    static object Run(string[] args)
     {
-        Ballast = Planted.Many<Held>(20_000);
-        Action<Held>[] loops = [Dispatch, Dispatch, Calls, Stores, Allocate, Sort, Copy, Throw];
+        Ballast = Planted.Many<Held>(50_000);
+        Action<Held>[] loops = [Dispatch, Dispatch, Calls, Stores, Allocate, Sort, Copy];
+        if (args.Contains("throw"))
+            loops = [.. loops, Throw];
+        if (args.Contains("collect"))
+            loops = [.. loops, _ => GC.Collect(0)];
         using var started = new CountdownEvent(loops.Length);
         foreach (int i in Enumerable.Range(0, loops.Length))
-        {
-            new Thread(() =>
-            {
-                var held = new Held();
-                loops[i](held);
-                started.Signal();
-                for (; ; )
-                    loops[i](held);
-            })
-            { IsBackground = true }.Start();
-        }
+            new Thread(() => Repeat(loops[i], started)) { IsBackground = true }.Start();
         started.Wait();
         return new { Threads = loops.Length };
+    }
+
+    /// <summary>Nothing but the thread's own frames holds its anchor.</summary>
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void Repeat(Action<Held> loop, CountdownEvent started)
+    {
+        var anchor = Activator.CreateInstance<Anchor>();
+        loop(anchor.Held);
+        started.Signal();
+        for (; ; )
+            loop(anchor.Held);
     }
 
     static void Dispatch(Held held)

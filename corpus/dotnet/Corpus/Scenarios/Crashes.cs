@@ -22,9 +22,9 @@ static class Crashes
             "overflow" => OnSmallStack(() => Descend(0)),
             "access" => Poke(1L << 40),
             "failfast" => GiveUp(),
-            "native" => strlen(8),
-            "abort" => abort(),
-            _ => Survive(),
+            "native" => Measure(8),
+            "abort" => AbortInHandler(),
+            _ => throw new ArgumentException(how),
         };
         return new { Secret = Secret("card") };
     }
@@ -89,8 +89,11 @@ static class Crashes
         return 0;
     }
 
-    /// <summary>An exception that is handled is no crash.</summary>
-    static object Survive()
+    [MethodImpl(Apart)]
+    static long Measure(nint text) => strlen(text) + 1;
+
+    [MethodImpl(Apart)]
+    static object AbortInHandler()
     {
         try
         {
@@ -98,7 +101,7 @@ static class Crashes
         }
         catch (TimeoutException)
         {
-            return new { Survived = true };
+            return abort();
         }
     }
 

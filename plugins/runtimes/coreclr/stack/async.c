@@ -95,6 +95,26 @@ static const char *await_name(struct heap *heap, struct type *machine, u32 state
 	return arena_printf(&heap->arena, "%s (await %u)", name, state + 1);
 }
 
+/*
+ * A box that is done with is zeroed, and so seems to be at its first await. In one that is in use,
+ * the state machine's builder points back at the box.
+ */
+static bool points_to_itself(const struct heap *heap, const struct object *box)
+{
+	const struct type *type = box->type;
+	u64 target;
+
+	for (const struct ref_run *run = type->refs; run < type->refs + type->nr_refs; run++) {
+		for (u64 i = 0; i < run->count; i++) {
+			if (object_read(heap, box, run->offset + i * sizeof(u64), FIELD_REF,
+					&target) &&
+			    target == box->address)
+				return true;
+		}
+	}
+	return false;
+}
+
 /* Awaits are numbered from 0; the state is negative while the method runs and after it ends. */
 static void add_box(struct search *search, const struct object *box, const struct field *field)
 {
@@ -109,6 +129,8 @@ static void add_box(struct search *search, const struct object *box, const struc
 		    !object_at(heap, address, &holder))
 			return;
 		machine = holder.type;
+	} else if (!points_to_itself(heap, box)) {
+		return;
 	}
 	if (!machine ||
 	    !object_get_number(heap, &holder,

@@ -1,0 +1,99 @@
+"""Why a .NET process died, from the dump that the runtime wrote as it did."""
+
+import functools
+import resource
+import shutil
+
+import pytest
+
+from support import Dump, dotnet, heapscope, start
+from support.project import TIMEOUT
+
+CRASHES = "Corpus.Stacks.Crashes"
+DUMP_ON_CRASH = {"DOTNET_DbgEnableMiniDump": "1", "DOTNET_DbgMiniDumpName": "crash.core",
+                 "DOTNET_GCHeapHardLimit": "0x2000000"}
+
+
+@pytest.fixture(scope="module", params=dotnet.MICROSOFT + [
+    pytest.param(runtime, marks=pytest.mark.soak) for runtime in dotnet.CONDA])
+def died(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("crashes")
+
+    @functools.cache
+    def of(how):
+        with start(dotnet.scenario("crash", runtime=request.param, env=DUMP_ON_CRASH)) as process:
+            resource.prlimit(process.pid, resource.RLIMIT_CORE, (0, 0))
+            process.send(how)
+            process.child.wait(TIMEOUT)
+            shutil.move(process.folder / "crash.core", folder / how)
+            return Dump(folder / how, process.answers, process.pid)
+
+    yield of
+    for core in folder.iterdir():
+        core.unlink()
+
+
+def crash(core, *options):
+    return heapscope.json("info", core, *options)["crash"]
+
+
+def thrown(report):
+    return [(each["type"], each["frames"][0]["function"]) for each in report["exceptions"]]
+
+
+def crashed_frames(core):
+    tid = crash(core)["tid"]
+    (thread,) = (t for t in heapscope.json("stacks", core)["threads"] if t["tid"] == tid)
+    return [frame["function"] for frame in thread["frames"]]
+
+
+@pytest.mark.parametrize("how, kind, culprit", [
+    ("unhandled", "exception", "Checkout"),
+    ("null", "exception", "Length"),
+    ("memory", "out-of-memory", "Hoard"),
+    ("overflow", "stack-overflow", "Descend"),
+    ("failfast", "fail-fast", "GiveUp"),
+    ("native", "native-fault", "Measure"),
+    ("access", "native-fault", "Poke"),
+    ("abort", "signal", "AbortInHandler"),
+])
+def test_the_ways_to_die_are_told_apart(died, how, kind, culprit):
+    assert crash(died(how))["kind"] == kind
+    assert f"{CRASHES}.{culprit}" in crashed_frames(died(how))
+
+
+def test_inner_exceptions_come_with_their_stacks(died):
+    assert thrown(crash(died("unhandled"))) == [
+        (f"{CRASHES}+OrderException", f"{CRASHES}.Checkout"),
+        ("System.TimeoutException", f"{CRASHES}.Charge"),
+    ]
+
+
+def test_every_part_of_an_aggregate_is_shown(died):
+    outer, *inner = thrown(crash(died("aggregate")))
+
+    assert outer[0] == "System.AggregateException"
+    assert inner == [("System.TimeoutException", f"{CRASHES}.Charge"),
+                     ("System.NullReferenceException", f"{CRASHES}.Length")]
+
+
+@pytest.mark.parametrize("how", ["unhandled", "failfast"])
+@pytest.mark.parametrize("command", ["info", "report"])
+def test_messages_are_shown_only_when_asked_for(died, how, command):
+    secret = died(how).answers["secret"]
+
+    for form in ([], ["--json"]):
+        assert secret not in heapscope.text(command, died(how), *form)
+        assert secret in heapscope.text(command, died(how), "--values", *form)
+
+
+def test_an_abort_in_a_handler_is_not_blamed_on_the_handled_exception(died):
+    report = crash(died("abort"))
+
+    assert (report["signal"], report["exceptions"]) == ("SIGABRT", [])
+
+
+def test_what_filled_the_memory_is_live(died):
+    _, size = heapscope.histogram(died("memory"), "--live")["System.Byte[]"]
+
+    assert size > 16 << 20

@@ -1,0 +1,278 @@
+"""Managed frames and stack roots, against ClrMD and against what the programs planted."""
+
+import re
+
+import pytest
+
+from support import dotnet, dump, heapscope, start, take
+
+BUILDS = [(runtime, debug, {}) for runtime in dotnet.MICROSOFT for debug in (False, True)]
+OPTIMIZED = [(runtime, False, {"DOTNET_TieredCompilation": "0"}) for runtime in dotnet.MICROSOFT]
+CONDA = [(runtime, False, {}) for runtime in dotnet.CONDA]
+# The first collection then comes long after the dump, which could otherwise catch it moving objects.
+ROOMY = {"DOTNET_GCgen0size": "0x10000000"}
+HANDLERS = {"Catch": 1, "Unwinding": 1, "Filter": 1, "Nested": 2, "LibraryHandler": 1}
+
+
+def label(build):
+    runtime, debug, env = build
+    return f"{runtime}-{'debug' if debug else 'optimized' if env else 'release'}"
+
+
+def soaks(builds):
+    return [pytest.param(build, marks=pytest.mark.soak) for build in builds]
+
+
+def program(build, name, *arguments):
+    runtime, debug, env = build
+    return dotnet.scenario(name, *arguments, runtime=runtime, debug=debug, env=ROOMY | env)
+
+
+def clrmd_lists_roots_under_exceptions(build):
+    """On .NET 10, Microsoft's debugging library crashes when asked for them."""
+    return not build[0].endswith("10")
+
+
+@pytest.fixture(scope="module", params=BUILDS + CONDA[:1] + soaks(OPTIMIZED + CONDA[1:]), ids=label)
+def build(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def blocked(build):
+    return dump(program(build, "blocked-threads"))
+
+
+@pytest.fixture(scope="module")
+def handlers(build):
+    return dump(program(build, "blocked-handlers"))
+
+
+def managed(thread):
+    return [frame for frame in thread["frames"] if frame["kind"] == "managed"
+            and frame["module"] is not None or (frame["function"] or "").startswith("Dynamic")]
+
+
+def plain(name):
+    """Without generic arguments, which ClrMD spells in another way."""
+    name = re.sub(r"`\d+|\[\[.*\]\]", "", name)
+    while (shorter := re.sub(r"(?<=[\w>])<[^<>]*>", "", name)) != name:
+        name = shorter
+    return name
+
+
+def our_frames(thread):
+    return [(frame["sp"], None if frame["module"] is None else plain(frame["function"]))
+            for frame in managed(thread)]
+
+
+def their_frames(thread):
+    return [(frame["sp"], frame["method"] and plain(frame["type"]) + "." + plain(frame["method"]))
+            for frame in thread["frames"]]
+
+
+def threads_of(core, *options, **more):
+    return {t["tid"]: t for t in heapscope.json("stacks", core, *options, **more)["threads"]}
+
+
+def objects(core, *options):
+    """By address. Every type's name has one of these letters."""
+    return {row["address"]: row for letter in "eo"
+            for row in heapscope.json("objects", core, letter, *options)["objects"]}
+
+
+def root_of(core, address):
+    return heapscope.json("why", core, address)["paths"][0]["root"]
+
+
+def check_frames(core):
+    ours = threads_of(core, "--no-objects")
+    theirs = dotnet.oracle("stacks", core)
+
+    assert sum(len(thread["frames"]) for thread in theirs) > 30
+    for thread in theirs:
+        assert our_frames(ours[thread["tid"]]) == their_frames(thread)
+        assert ours[thread["tid"]]["stopped"] is None
+
+
+def test_frames_of_blocked_threads_equal_clrmd(blocked):
+    check_frames(blocked)
+
+
+def test_frames_under_exceptions_equal_clrmd(handlers):
+    check_frames(handlers)
+
+
+def test_generic_and_dynamic_methods_are_named(blocked):
+    names = {f["function"] for t in threads_of(blocked, "--no-objects").values() for f in managed(t)}
+
+    assert "Corpus.Stacks.Blocked+Generic<System.__Canon>.Wait<System.Double>" in names
+    assert "DynamicClass.Emitted" in names
+
+
+def check_live_set(core):
+    """ClrMD has no roots for frozen objects, for the arrays behind thread statics on .NET 9 and
+    later, or for the arguments that reflection protects with a GCFrame."""
+    ours = objects(core, "--live")
+    theirs = set(dotnet.oracle("live-addresses", core))
+
+    assert theirs <= set(ours)
+    for address in set(ours) - theirs:
+        if ours[address]["generation"] != "frozen":
+            root = root_of(core, address)
+            assert root["kind"] in ("thread-static", "runtime") or \
+                root["name"].endswith("InvokeWithManyArgs"), (ours[address], root)
+
+
+def test_the_live_set_of_blocked_threads_equals_clrmd(blocked):
+    check_live_set(blocked)
+
+
+def test_the_live_set_under_exceptions_equals_clrmd(build, handlers):
+    if not clrmd_lists_roots_under_exceptions(build):
+        pytest.skip("ClrMD crashes on this dump; the planted answers cover it")
+    check_live_set(handlers)
+
+
+def check_planted(core):
+    live = objects(core, "--live")
+
+    assert [name for name, address in core.answers["live"].items() if address not in live] == []
+    assert [name for name, address in core.answers["dead"].items() if address in live] == []
+    assert [root for root in heapscope.json("roots", core)["roots"] if root["conservative"]] == []
+
+
+def test_locals_are_live_and_a_stale_word_keeps_nothing(blocked):
+    assert list(blocked.answers["dead"]) == ["DeadLocal"]
+    check_planted(blocked)
+
+
+def test_unwound_frames_keep_nothing_but_exceptions_in_flight_do(handlers):
+    assert sum(name.endswith(".Cargo") for name in handlers.answers["live"]) == \
+        sum(HANDLERS.values())
+    check_planted(handlers)
+
+
+@pytest.mark.parametrize("method", ["Sleep", "Interior", "InStruct", "HotLoop", "Callback"])
+def test_a_root_is_named_by_its_method(blocked, method):
+    root = root_of(blocked, blocked.answers["live"][method])
+
+    assert (root["kind"], root["name"]) == ("stack", f"stack of Corpus.Stacks.Blocked.{method}")
+
+
+def test_the_dump_alone_is_enough(blocked, tmp_path):
+    """With none of the runtime's files, a cut record may cost exactness but never a live object."""
+    alone = ("--sysroot", tmp_path)
+    ours, bare = threads_of(blocked, "--no-objects"), threads_of(blocked, "--no-objects", *alone)
+
+    assert {tid: our_frames(t) for tid, t in bare.items()} == \
+        {tid: our_frames(t) for tid, t in ours.items()}
+    assert set(objects(blocked, "--live")) <= set(objects(blocked, "--live", *alone))
+
+
+def check_busy_frames(core, count, **options):
+    """ClrMD loses the frames of a thread in a stub, up to its next transition; never later ones."""
+    ours = threads_of(core, "--no-objects", **options)
+
+    for thread in dotnet.oracle("stacks", core):
+        mine, theirs = our_frames(ours[thread["tid"]]), their_frames(thread)
+        if ours[thread["tid"]]["frames"][0] in managed(ours[thread["tid"]]):
+            assert mine == theirs
+        assert mine[len(mine) - len(theirs):] == theirs
+    assert count == sum(any(name == "Corpus.Stacks.Busy.Repeat" for _, name in our_frames(thread))
+                        for thread in ours.values())
+
+
+def check_busy(build, rounds, path):
+    throw = ["throw"] if clrmd_lists_roots_under_exceptions(build) else []
+    for number in range(rounds):
+        with start(program(build, "busy-threads", *throw)) as process:
+            core = take(process, path / f"{number}.core")
+        ours = objects(core, "--live")
+        theirs = set(dotnet.oracle("live-addresses", core))
+
+        check_busy_frames(core, core.answers["threads"])
+        assert theirs <= set(ours)
+        assert len(ours) <= 1.02 * len(theirs)
+        assert sum(row["type"].endswith("+Anchor") for row in ours.values()) == \
+            core.answers["threads"]
+        core.path.unlink()
+
+
+@pytest.mark.parametrize("busy", BUILDS, ids=label)
+def test_busy_threads(busy, tmp_path):
+    check_busy(busy, 1, tmp_path)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("busy", BUILDS + OPTIMIZED + CONDA, ids=label)
+def test_busy_threads_again_and_again(busy, tmp_path):
+    check_busy(busy, 5, tmp_path)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("busy", BUILDS[::2] + OPTIMIZED, ids=label)
+def test_threads_that_are_being_stopped_for_a_collection(busy, tmp_path):
+    for number in range(3):
+        with start(program(busy, "busy-threads", "collect")) as process:
+            core = take(process, tmp_path / f"{number}.core")
+        check_busy_frames(core, core.answers["threads"],
+                          status=(heapscope.COMPLETE, heapscope.PARTIAL))
+        core.path.unlink()
+
+
+def test_like_threads_are_grouped():
+    core = dump(dotnet.scenario("many-threads", 50))
+    groups = [thread["group"] for thread in threads_of(core).values()
+              if any(name == "Corpus.Stacks.Blocked.Recurse" for _, name in our_frames(thread))]
+
+    assert (len(groups), len(set(groups))) == (core.answers["threads"], core.answers["groups"])
+
+
+@pytest.mark.parametrize("runtime", dotnet.MICROSOFT)
+@pytest.mark.parametrize("how, culprit, call", [
+    ("sleep", "Sleeper", "System.Threading.Thread.Sleep"),
+    ("lock", "Locker", r"System.Threading.Monitor.\w*Enter"),
+    ("spin", "Spinner", None),
+])
+def test_a_stuck_finalizer_is_named(runtime, how, culprit, call):
+    state = heapscope.json("finalizers", dump(dotnet.scenario("stuck-finalizer", how,
+                                                              runtime=runtime)))
+
+    assert state["running"] == f"Corpus.Stacks.Blocked+{culprit}"
+    assert state["blocked"] is (True if call else None)
+    assert re.fullmatch(call, state["waiting_in"]) if call else state["waiting_in"] is None
+
+
+def test_an_idle_finalizer_is_not_blocked(blocked):
+    state = heapscope.json("finalizers", blocked)
+
+    assert (state["blocked"], state["running"]) == (False, None)
+
+
+def test_dis_names_the_methods_that_compiled_code_calls(blocked):
+    frame = next(f for t in threads_of(blocked, "--no-objects").values() for f in managed(t)
+                 if f["function"] == "Corpus.Stacks.Blocked.Sleep")
+    calls = [line for line in heapscope.text("dis", blocked, frame["address"]).splitlines()
+             if " call " in line]
+
+    # It has not come to the last call yet, so that one still leads to a stub.
+    assert re.findall(r"Corpus\.Stacks\.Blocked\.(\w+)", "\n".join(calls)) == ["Plant", "Park", "Use"]
+
+
+@pytest.mark.parametrize("runtime, debug", [("8", False), ("9", False), ("10", False), ("10", True)])
+def test_suspended_async_methods_are_grouped_by_await(runtime, debug):
+    core = dump(dotnet.scenario("awaits", runtime=runtime, debug=debug))
+    planted = core.answers
+    groups = {" < ".join(f["function"].removeprefix("Corpus.Stacks.Awaits.") for f in g["frames"]): g
+              for g in heapscope.json("stacks", core, "--async")["async"]}
+
+    assert {stack: (group["count"], group["unreachable"]) for stack, group in groups.items()} == {
+        "Query (await 1) < Handle (await 1)": (planted["queries"], 0),
+        "Handle (await 2)": (planted["replies"], 0),
+        "Work (await 1) < Batch (await 1)": (planted["workers"], 0),
+        "Forgotten (await 1)": (0, planted["abandoned"]),
+    }
+    for stack in ("Query (await 1) < Handle (await 1)", "Handle (await 2)"):
+        each = groups[stack]["retained"] / groups[stack]["count"]
+        assert planted["buffer"] < each < planted["buffer"] + 600

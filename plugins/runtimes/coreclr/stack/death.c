@@ -105,10 +105,12 @@ static void add_exceptions(struct heap *heap, struct death *death, const struct 
 	}
 }
 
-static const struct frame *first_managed(const struct stack *stack)
+/* The innermost method but for those that dispatch exceptions. */
+static const struct frame *first_managed(struct clr_stacks *stacks, const struct stack *stack)
 {
 	vec_for_each(frame, &stack->frames) {
-		if (frame_code(frame))
+		if (frame_code(frame) &&
+		    !starts_with(frame_method_name(stacks, frame), "System.Runtime.EH."))
 			return frame;
 	}
 	return NULL;
@@ -117,7 +119,7 @@ static const struct frame *first_managed(const struct stack *stack)
 /* Whether the program had called a native library, rather than the runtime, when it died. */
 static bool in_foreign_code(const struct clr *clr, const struct stack *stack)
 {
-	const struct frame *frame = first_managed(stack);
+	const struct frame *frame = first_managed(clr->stacks, stack);
 
 	return frame && frame != stack->frames.items && !(frame->flags & FRAME_INTERRUPTED) &&
 	       !(frame->flags & FRAME_RESUMED) &&
@@ -153,7 +155,7 @@ static void explain_fatal_error(struct heap *heap, const struct managed_thread *
 				const struct stack *stack, struct death *death)
 {
 	struct clr_stacks *stacks = stacks_of(heap);
-	const struct frame *frame = first_managed(stack), *last = frame;
+	const struct frame *frame = first_managed(stacks, stack), *last = frame;
 	const struct transition *transition = frame ? transition_to(thread, frame) : NULL;
 	struct reader r = stacks_reader(stacks);
 	struct object string;

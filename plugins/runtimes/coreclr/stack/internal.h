@@ -130,14 +130,22 @@ struct managed_thread {
 	u64 stack_base;
 	u64 hijacked_slot, hijacked_pc;
 	VEC(struct transition) transitions; /* the innermost first */
+	struct hashmap index;		    /* for transition_by() */
 };
 
 /* The runtime's thread of that id, with its transitions; or NULL. */
 struct managed_thread *managed_thread(struct clr_stacks *stacks, u32 tid);
 void thread_read(struct clr_stacks *stacks, struct managed_thread *thread);
+/* The innermost transition whose caller has the stack pointer @key, or that faulted at @key. */
+const struct transition *transition_by(const struct managed_thread *thread, u64 key);
+
 /* The transition that leads back to @frame, or NULL. */
-const struct transition *transition_to(const struct managed_thread *thread,
-				       const struct frame *frame);
+static inline const struct transition *transition_to(const struct managed_thread *thread,
+						     const struct frame *frame)
+{
+	return transition_by(thread, frame_sp(frame));
+}
+
 /* Append the exceptions in flight on @thread, the latest first. False if some cannot be read. */
 bool thread_exceptions(struct clr_stacks *stacks, const struct managed_thread *thread,
 		       struct u64_vec *exceptions);

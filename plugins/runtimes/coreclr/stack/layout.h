@@ -35,7 +35,8 @@ struct stack_layout {
 		u32 exceptions;	   /* the innermost tracker */
 	} thread;
 	struct {
-		u32 previous, handle;
+		u32 previous, exception;
+		bool direct; /* @exception is a reference, and no handle */
 	} tracker;
 	struct {
 		u32 type_arguments, nr_type_arguments;

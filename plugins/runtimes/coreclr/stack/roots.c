@@ -16,6 +16,9 @@
 #define MAX_GC_FRAMES	   (1u << 16)
 #define MAX_VARIABLES	   (1u << 16)
 
+/* How far a root of native code looks for a method to be named after. */
+#define MAX_NATIVE_RUN 256
+
 #define NO_ROOT UINT32_MAX
 
 struct scan {
@@ -256,9 +259,11 @@ static void add_frames(struct scan *scan)
 /* The managed frame on whose behalf the native code at stack address @address runs, from 1. */
 static u32 caller_at(const struct scan *scan, u64 address)
 {
-	vec_for_each(frame, &scan->stack->frames) {
-		if (frame_code(frame) && frame->cfa > address)
-			return frame - scan->stack->frames.items + 1;
+	size_t first = vec_upper_bound(&scan->stack->frames, cfa, address);
+
+	for (size_t i = first; i < MIN(scan->stack->frames.len, first + MAX_NATIVE_RUN); i++) {
+		if (frame_code(frame_at(scan, i)))
+			return i + 1;
 	}
 	return 0;
 }

@@ -38,8 +38,10 @@ void clr_stacks_free(struct clr_stacks *stacks)
 {
 	if (!stacks)
 		return;
-	vec_for_each(thread, &stacks->managed)
+	vec_for_each(thread, &stacks->managed) {
 		vec_free(&thread->transitions);
+		hashmap_free(&thread->index);
+	}
 	vec_free(&stacks->managed);
 	hashmap_free(&stacks->codes);
 	hashmap_free(&stacks->methods);

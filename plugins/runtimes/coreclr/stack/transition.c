@@ -178,6 +178,12 @@ static void read_transition(struct clr_stacks *stacks, struct reader *r,
 		regs->known = 0;
 }
 
+static void index_transition(struct managed_thread *thread, u64 key)
+{
+	if ((s64)key > 0 && !hashmap_find(&thread->index, key))
+		*hashmap_slot(&thread->index, key) = thread->transitions.len - 1;
+}
+
 void thread_read(struct clr_stacks *stacks, struct managed_thread *thread)
 {
 	const struct stack_layout *layout = stacks->layout;
@@ -198,19 +204,20 @@ void thread_read(struct clr_stacks *stacks, struct managed_thread *thread)
 
 		read_transition(stacks, &r, &transition);
 		vec_push(&thread->transitions, transition);
+		if (transition.regs.known)
+			index_transition(thread, transition.regs.value[R_SP]);
+		if (transition.regs.known && transition.kind == TRANSITION_FAULT)
+			index_transition(thread, transition.regs.value[R_IP]);
 		at = read_u64(&r, at + FRAME_NEXT);
 	}
 	thread->whole = at == CHAIN_END && !r.failed;
 }
 
-const struct transition *transition_to(const struct managed_thread *thread,
-				       const struct frame *frame)
+const struct transition *transition_by(const struct managed_thread *thread, u64 key)
 {
-	vec_for_each(transition, &thread->transitions) {
-		if (transition->regs.known && transition->regs.value[R_SP] == frame_sp(frame))
-			return transition;
-	}
-	return NULL;
+	const u64 *index = (s64)key > 0 ? hashmap_find(&thread->index, key) : NULL;
+
+	return index ? &thread->transitions.items[*index] : NULL;
 }
 
 bool thread_exceptions(struct clr_stacks *stacks, const struct managed_thread *thread,
@@ -221,10 +228,10 @@ bool thread_exceptions(struct clr_stacks *stacks, const struct managed_thread *t
 	u64 tracker = read_u64(&r, thread->address + layout->thread.exceptions);
 
 	for (u32 i = 0; tracker && i < MAX_CHAIN; i++) {
-		u64 handle = read_u64(&r, tracker + layout->tracker.handle);
+		u64 word = read_u64(&r, tracker + layout->tracker.exception);
 
-		if (handle)
-			vec_push(exceptions, read_u64(&r, handle));
+		if (word)
+			vec_push(exceptions, layout->tracker.direct ? word : read_u64(&r, word));
 		tracker = read_u64(&r, tracker + layout->tracker.previous);
 	}
 	return !tracker && !r.failed;

@@ -16,24 +16,28 @@ static bool interrupts(const struct transition *transition)
 
 /*
  * To handle a fault the runtime fakes a call from the faulting instruction, so native steps arrive
- * with a pc that is no return address. Guessed ones arrive with registers that may be anything.
+ * with a pc that is no return address; after a stack overflow, on another stack as well.
  */
-static void correct_arrival(const struct walk *walk, const struct managed_thread *thread,
-			    struct frame *frame)
+static void correct_fault(const struct clr_stacks *stacks, const struct managed_thread *thread,
+			  struct frame *frame)
 {
-	const struct stack *stack = walk->stack;
-	const struct transition *transition;
+	const struct transition *fault = transition_by(thread, frame_pc(frame));
+	struct target *target = stacks->clr->target;
+	u64 sp = fault ? fault->regs.value[R_SP] : 0;
 
-	if (stack->frames.len < 2 || frame_code(&stack->frames.items[stack->frames.len - 2]))
-		return;
-	transition = transition_to(thread, frame);
-	if (!transition)
-		return;
-	if (interrupts(transition) && transition->regs.value[R_IP] == frame_pc(frame)) {
-		frame->regs = transition->regs;
+	if (fault && (sp == frame_sp(frame) ||
+		      target_segment(target, sp) != target_segment(target, frame_sp(frame)))) {
+		frame->regs = fault->regs;
 		frame->flags |= FRAME_INTERRUPTED;
 	}
-	for (enum reg reg = 0; reg < R_IP; reg++) {
+}
+
+/* A guessed native step loses registers, and a transition may have them. */
+static void recover_registers(const struct managed_thread *thread, struct frame *frame)
+{
+	const struct transition *transition = transition_to(thread, frame);
+
+	for (enum reg reg = 0; transition && reg < R_IP; reg++) {
 		if (regs_has(&transition->regs, reg) && !regs_has(&frame->regs, reg))
 			regs_set(&frame->regs, reg, transition->regs.value[reg],
 				 transition->regs.saved_at[reg]);
@@ -120,8 +124,10 @@ static enum step_result step(struct walk *walk, struct frame *frame, struct fram
 	if (!stacks)
 		return STEP_NOT_MINE;
 	thread = managed_thread(stacks, walk->stack->thread->tid);
-	if (thread)
-		correct_arrival(walk, thread, frame);
+	if (thread && frame != walk->stack->frames.items && !(frame[-1].flags & FRAME_RUNTIME)) {
+		correct_fault(stacks, thread, frame);
+		recover_registers(thread, frame);
+	}
 	frame->data[FRAME_DATA_CODE] = (uintptr_t)code_at(stacks, frame_site(frame));
 	if (!frame_code(frame) && !code_is_generated(stacks, frame_site(frame)))
 		return STEP_NOT_MINE;

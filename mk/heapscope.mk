@@ -15,9 +15,10 @@ HS_LIBS := $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -lm
 
 all: $(BUILD)/heapscope
 
+# Plugins call the program's own functions.
 $(BUILD)/heapscope: $(OBJECTS)
 	$(call say,LD,$@)
-	$(Q)$(CC) $(HS_LDFLAGS) -o $@ $^ $(HS_LIBS)
+	$(Q)$(CC) $(HS_LDFLAGS) -rdynamic -o $@ $^ $(HS_LIBS)
 
 $(BUILD)/obj/%.o: %.c
 	$(call say,CC,$<)

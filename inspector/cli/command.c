@@ -52,6 +52,12 @@ void request_suggest(const struct request *request, const char *command, const c
 			add_word(out, "--sysroot");
 			add_word(out, session->spec.sysroot);
 		}
+		vec_for_each(option, &request->options) {
+			if (!strcmp(option->spec->name, "plugin")) {
+				add_word(out, "--plugin");
+				add_word(out, option->text);
+			}
+		}
 	}
 	if (argument && *argument == '-')
 		add_word(out, "--");
@@ -240,6 +246,12 @@ static bool give_help(struct request *request, bool in_shell, FILE *out)
 	return true;
 }
 
+static int run_bare(struct request *request, struct error *err)
+{
+	apply_resources(request);
+	return request->command->run(request, NULL, err);
+}
+
 static int dispatch(struct request *request, bool in_shell, FILE *out, struct error *err)
 {
 	int ret;
@@ -251,7 +263,10 @@ static int dispatch(struct request *request, bool in_shell, FILE *out, struct er
 		ret = in_shell ? check_in_shell(request, err) : choose_target(request, err);
 	if (!ret)
 		ret = check_arguments(request, err);
-	return ret ? ret : run(request, out, err);
+	if (ret)
+		return ret;
+	return request->command->flags & COMMAND_NO_DOCUMENT ? run_bare(request, err)
+							     : run(request, out, err);
 }
 
 enum exit_status command_line_run(int argc, char **argv, struct session *session, FILE *out)
@@ -259,8 +274,10 @@ enum exit_status command_line_run(int argc, char **argv, struct session *session
 	struct session own = {};
 	struct request request = { .session = session ? session : &own };
 	struct error err = {};
-	int ret = options_parse(&request, argc, argv, &err);
+	int ret = options_load_plugins(argc, argv, &err);
 
+	if (!ret)
+		ret = options_parse(&request, argc, argv, &err);
 	if (!ret)
 		ret = dispatch(&request, session, out, &err);
 	if (ret < 0)

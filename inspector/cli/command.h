@@ -60,6 +60,8 @@ struct request {
 #define COMMAND_OWN_OUTPUT 0x4u
 /* It makes no sense on a target that is already loaded. */
 #define COMMAND_NOT_IN_SHELL 0x8u
+/* It runs other commands: it gets no document, and returns an exit status or an error. */
+#define COMMAND_NO_DOCUMENT 0x10u
 
 struct command_ops {
 	const char *name;

@@ -90,6 +90,23 @@ void doc_finish(struct doc *doc, bool complete)
 	doc->writer->end(doc, complete);
 }
 
+struct doc_value doc_cell(const struct doc *doc, const struct doc_value *values, const char *key)
+{
+	const struct doc_block *table = doc_current(doc);
+
+	for (size_t i = 0; i < table->nr_columns; i++)
+		if (table->columns[i].key && !strcmp(table->columns[i].key, key))
+			return values[i];
+	return doc_null();
+}
+
+bool doc_within(const struct doc *doc, const char *key)
+{
+	const struct doc_block *block = doc_current(doc);
+
+	return block && block->key && !strcmp(block->key, key);
+}
+
 static void format_change(struct strbuf *out, s64 change, struct number_text (*format)(u64))
 {
 	if (change)

@@ -173,6 +173,11 @@ struct writer_ops {
 DECLARE_REGISTRY(writer_ops);
 #define REGISTER_WRITER(ops) REGISTER(writer_ops, ops)
 
+/* For a writer: the value of the column @key in a row of the open table; null if it has none. */
+struct doc_value doc_cell(const struct doc *doc, const struct doc_value *values, const char *key);
+/* Whether the innermost open block has @key. */
+bool doc_within(const struct doc *doc, const char *key);
+
 /* The innermost open block, or NULL. While a block opens or closes, that is the one around it. */
 static inline const struct doc_block *doc_current(const struct doc *doc)
 {

@@ -3,6 +3,8 @@
 #include <getopt.h>
 #include <limits.h>
 
+#include "inspector/cli/plugin.h"
+
 #define DEFAULT_MAX_PAUSE_MS 5000
 /* What getopt_long() returns for the first option; the others follow. */
 #define FIRST_CODE 256
@@ -19,6 +21,7 @@ const struct option_spec common_options[] = {
 	{ "max-memory", OPTION_SIZE, "SIZE",
 	  "use temporary files rather than more memory than this" },
 	{ "max-pause", OPTION_COUNT, "MS", "never stop a live process for longer (default: 5000)" },
+	{ "plugin", OPTION_TEXT, "FILE.so", "load commands or leak shapes of your own" },
 	{ "help", OPTION_FLAG, NULL, "show this help", 'h' },
 	{ "version", OPTION_FLAG, NULL, "show the version" },
 	{},
@@ -108,11 +111,28 @@ static int parse_words(struct request *request, struct option_table *table, int 
 			ret = error_set(err, -EUSAGE, "--%s needs %s", spec->name, spec->argument);
 		else if (code == '?')
 			ret = error_set(err, -EUSAGE, "--%s takes no value", spec->name);
+		else if (!strcmp(spec->name, "plugin") &&
+			 !starts_with(argv[optind - 1 - (optarg == argv[optind - 1])], "--plugin"))
+			ret = error_set(err, -EUSAGE, "--plugin must be spelled out");
 		else
 			ret = add_option(request, spec, optarg, err);
 	}
 	while (!ret && optind < argc)
 		vec_push(&request->arguments, argv[optind++]);
+	return ret;
+}
+
+/* A plugin may bring options of its own, so it is loaded before the rest is parsed. */
+int options_load_plugins(int argc, char **argv, struct error *err)
+{
+	int ret = 0;
+
+	for (int i = 0; !ret && i < argc && strcmp(argv[i], "--") != 0; i++) {
+		if (starts_with(argv[i], "--plugin="))
+			ret = plugin_load(argv[i] + strlen("--plugin="), err);
+		else if (!strcmp(argv[i], "--plugin") && i + 1 < argc)
+			ret = plugin_load(argv[++i], err);
+	}
 	return ret;
 }
 

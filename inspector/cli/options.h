@@ -4,6 +4,7 @@
 
 #include "inspector/cli/command.h"
 
+int options_load_plugins(int argc, char **argv, struct error *err);
 /* Fill request->options and ->arguments. The options of any command are taken, anywhere. */
 int options_parse(struct request *request, int argc, char **argv, struct error *err);
 /* Refuse the options that request->command does not have. */

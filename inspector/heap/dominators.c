@@ -14,7 +14,6 @@
 #include "inspector/base/progress.h"
 #include "inspector/heap/core_graph.h"
 #include "inspector/heap/map.h"
-#include <stdio.h>
 
 #define AHEAD	       16
 #define LEAST_PARALLEL 100000
@@ -291,10 +290,6 @@ static int solve(struct core_graph *core, struct progress *progress, struct erro
 		u64 lifts;
 		u32 unsure = run_pass(core, !pass, &lifts);
 
-		if (getenv("HS_DEBUG"))
-			fprintf(stderr, "pass %d: nodes %u edges %lu lifts %lu unsure %u at %lu\n",
-				pass, core->nr_nodes, core->nr_edges, lifts, unsure,
-				now_ms() % 100000);
 		if (!unsure)
 			return 0;
 		if (!progress_step(progress, 1))

@@ -2,54 +2,125 @@
 
 #include "plugins/commands/shared.h"
 
-#define TEXT_PATHS	  5
-#define MAX_OTHER_HOLDERS 20
+#define TEXT_PATHS   5
+#define TEXT_HOLDERS 8
 
-static bool is_on_path(const struct graph *graph, const struct path *path, u64 pos)
+/* A path to show, and the objects that it stands for. */
+struct answer {
+	struct path path;
+	u32 target;
+	u64 count, bytes;
+};
+
+struct answer_vec VEC_OF(struct answer);
+
+/* The roots that point straight at the objects on the paths, chained by object. */
+struct hold_index {
+	struct hashmap first; /* by position: 1 + an index in heap->holds */
+	u32 *next;
+};
+
+/* The object of step @i, or after the last step the target, which a folded step may hide. */
+static u64 position_on(const struct graph *graph, const struct answer *answer, size_t i)
 {
-	vec_for_each(step, &path->steps)
-		if (wide_get(&graph->pos, step->node) == pos)
-			return true;
-	return false;
+	return wide_get(&graph->pos, i < answer->path.steps.len ? answer->path.steps.items[i].node
+								: answer->target);
 }
 
-/* Other roots that point straight at an object of the path, such as the frames that are using it. */
-static void show_other_holders(struct doc *doc, struct heap *heap, const struct path *path,
-			       u32 target)
+static void index_holds(struct hold_index *index, const struct heap *heap,
+			const struct answer_vec *answers)
+{
+	*index = (struct hold_index){ .next = xcalloc(heap->holds.len, sizeof(*index->next)) };
+	vec_for_each(answer, answers)
+		for (size_t i = 0; i <= answer->path.steps.len; i++)
+			hashmap_slot(&index->first, position_on(heap->graph, answer, i));
+	for (size_t i = heap->holds.len; i--;) {
+		const struct hold *hold = &heap->holds.items[i];
+		u64 *first = hashmap_find(&index->first, hold->pos);
+
+		if (first && !(hold->flags & HOLD_WEAK)) {
+			index->next[i] = *first;
+			*first = i + 1;
+		}
+	}
+}
+
+/* Such as the frames that are using the objects. */
+static void show_other_holders(struct doc *doc, struct heap *heap, const struct hold_index *index,
+			       const struct answer *answer)
 {
 	static const struct doc_column columns[] = {
 		{ "kind", "Kind" }, { "tid", "Thread" }, { "name", "Root" },
 		{ "address" },	    { "type", "Holds" },
 	};
-	const struct root *last = NULL;
-	u64 count = 0;
+	size_t nr_objects =
+		answer->path.steps.len + (vec_last(&answer->path.steps).node != answer->target);
+	u64 count = 0, limit = doc_limit(doc, TEXT_HOLDERS);
 
 	doc_table(doc, "also_held_by", "Also held by", columns);
-	vec_for_each(hold, &heap->holds) {
-		const struct root *root = &heap->roots.items[hold->root];
+	for (size_t i = 0; i < nr_objects; i++) {
+		const struct root *last = NULL;
 		struct object object;
 
-		if (root == path->root || root == last || (hold->flags & HOLD_WEAK) ||
-		    !(hold->pos == wide_get(&heap->graph->pos, target) ||
-		      is_on_path(heap->graph, path, hold->pos)))
-			continue;
-		last = root;
-		if (count++ >= doc_limit(doc, MAX_OTHER_HOLDERS))
-			continue;
-		object_load(heap, hold->pos, &object);
-		doc_row(doc, doc_text(root_kind_name(root->kind)),
-			doc_if(root->tid, doc_integer(root->tid)), doc_text(root->name),
-			doc_address(object.address), doc_text(type_name(heap, object.type)));
+		object_load(heap, position_on(heap->graph, answer, i), &object);
+		for (u32 at = *hashmap_find(&index->first, object.pos); at;
+		     at = index->next[at - 1]) {
+			const struct root *root =
+				&heap->roots.items[heap->holds.items[at - 1].root];
+
+			if (root != answer->path.root && root != last && count++ < limit)
+				doc_row(doc, doc_text(root_kind_name(root->kind)),
+					doc_if(root->tid, doc_integer(root->tid)),
+					doc_text(root->name), doc_address(object.address),
+					doc_text(type_name(heap, object.type)));
+			last = root;
+		}
 	}
 	doc_close(doc);
-	doc_omitted(doc, count - MIN(count, doc_limit(doc, MAX_OTHER_HOLDERS)));
+	doc_omitted(doc, count - MIN(count, limit));
+}
+
+static void add_answer(struct answer_vec *answers, struct heap *heap, u32 target, u64 count,
+		       u64 bytes)
+{
+	vec_push(answers, (struct answer){ .target = target, .count = count, .bytes = bytes });
+	path_init(&vec_last(answers).path, heap, target, count == 1);
+}
+
+/* Frees @answers. */
+static void show_answers(struct doc *doc, struct heap *heap, struct answer_vec *answers)
+{
+	struct hold_index index;
+
+	index_holds(&index, heap, answers);
+	doc_list(doc, "paths", NULL);
+	if (!answers->len)
+		say_unreachable(doc, heap);
+	vec_for_each(answer, answers) {
+		char *title =
+			xasprintf("%s object%s, %s", format_count(answer->count).text,
+				  answer->count == 1 ? "" : "s", format_bytes(answer->bytes).text);
+
+		doc_section(doc, NULL, title);
+		doc_field(doc, "count", NULL, doc_count(answer->count));
+		doc_field(doc, "bytes", NULL, doc_bytes(answer->bytes));
+		show_path(doc, heap, &answer->path);
+		show_other_holders(doc, heap, &index, answer);
+		doc_close(doc);
+		path_free(&answer->path);
+		free(title);
+	}
+	doc_close(doc);
+	hashmap_free(&index.first);
+	free(index.next);
+	vec_free(answers);
 }
 
 static int why_object(struct doc *doc, struct heap *heap, const char *text, bool keep_graph,
 		      struct error *err)
 {
+	struct answer_vec answers = {};
 	struct object object;
-	struct path path;
 	u32 node;
 	int ret = argument_object(heap, text, &object, err);
 
@@ -58,21 +129,11 @@ static int why_object(struct doc *doc, struct heap *heap, const char *text, bool
 	if (ret)
 		return ret;
 	node = graph_find(heap->graph, object.pos);
+	if (node != NO_NODE)
+		add_answer(&answers, heap, node, 1, object.size);
 	doc_field(doc, "address", "Object", doc_address(object.address));
 	doc_field(doc, "type", "Type", doc_text(type_name(heap, object.type)));
-	doc_list(doc, "paths", NULL);
-	if (node == NO_NODE) {
-		say_unreachable(doc, heap);
-	} else {
-		path_init(&path, heap, node, true);
-		doc_section(doc, NULL, "Shortest path");
-		doc_field(doc, "count", NULL, doc_count(1));
-		show_path(doc, heap, &path);
-		show_other_holders(doc, heap, &path, node);
-		doc_close(doc);
-		path_free(&path);
-	}
-	doc_close(doc);
+	show_answers(doc, heap, &answers);
 	return 0;
 }
 
@@ -80,45 +141,18 @@ static int compare_groups(const void *a, const void *b)
 {
 	const struct path_group *x = a, *y = b;
 
-	if (x->count != y->count)
-		return COMPARE(y->count, x->count);
-	return COMPARE(x->first_node, y->first_node);
+	return x->count != y->count ? COMPARE(y->count, x->count)
+				    : COMPARE(x->first_node, y->first_node);
 }
 
-static void show_group(struct doc *doc, struct heap *heap, const struct path_group *group)
-{
-	char *title = xasprintf("%s object%s, %s", format_count(group->count).text,
-				group->count == 1 ? "" : "s", format_bytes(group->bytes).text);
-	struct path path;
-
-	path_init(&path, heap, group->last_node, group->count == 1);
-	doc_section(doc, NULL, title);
-	doc_field(doc, "count", NULL, doc_count(group->count));
-	doc_field(doc, "bytes", NULL, doc_bytes(group->bytes));
-	show_path(doc, heap, &path);
-	show_other_holders(doc, heap, &path, group->last_node);
-	doc_close(doc);
-	path_free(&path);
-	free(title);
-}
-
-static int why_type(struct doc *doc, struct heap *heap, const char *text, struct error *err)
+static void show_groups(struct doc *doc, struct heap *heap, const bool *selected)
 {
 	VEC(struct path_group) groups = {};
-	size_t nr_types;
+	struct answer_vec answers = {};
 	u64 total = 0, live = 0, shown;
-	bool *selected = NULL;
-	int ret = heap_roots(heap, err);
 
-	if (!ret)
-		ret = argument_types(heap, text, &selected, err);
-	nr_types = heap->types.len;
-	if (!ret)
-		ret = heap_path_groups(heap, err);
-	if (ret)
-		goto out;
-	for (size_t id = 0; id < nr_types; id++)
-		total += selected[id] ? heap->types.items[id]->count : 0;
+	vec_for_each(type, &heap->types)
+		total += (*type)->count && selected[(*type)->id] ? (*type)->count : 0;
 	vec_for_each(group, &heap->path_groups->groups) {
 		if (group->type && selected[group->type->id]) {
 			vec_push(&groups, *group);
@@ -127,17 +161,25 @@ static int why_type(struct doc *doc, struct heap *heap, const char *text, struct
 	}
 	vec_sort(&groups, compare_groups);
 	shown = MIN(groups.len, doc_limit(doc, TEXT_PATHS));
+	for (u64 i = 0; i < shown; i++)
+		add_answer(&answers, heap, groups.items[i].last_node, groups.items[i].count,
+			   groups.items[i].bytes);
 	doc_field(doc, "objects", "Objects", doc_count(total));
 	doc_field(doc, "live", "Live", doc_count(live));
-	doc_list(doc, "paths", NULL);
-	if (!live)
-		say_unreachable(doc, heap);
-	for (u64 i = 0; i < shown && !doc_stopped(doc); i++)
-		show_group(doc, heap, &groups.items[i]);
-	doc_close(doc);
+	show_answers(doc, heap, &answers);
 	doc_omitted(doc, groups.len - shown);
-out:
 	vec_free(&groups);
+}
+
+static int why_type(struct doc *doc, struct heap *heap, const char *text, struct error *err)
+{
+	bool *selected = NULL;
+	int ret = argument_types(heap, text, &selected, err);
+
+	if (!ret)
+		ret = heap_path_groups(heap, err);
+	if (!ret)
+		show_groups(doc, heap, selected);
 	free(selected);
 	return ret;
 }

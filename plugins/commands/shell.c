@@ -1,0 +1,181 @@
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "inspector/base/progress.h"
+#include "inspector/cli/output.h"
+#include "inspector/cli/prompt.h"
+#include "inspector/cli/words.h"
+#include "inspector/heap/dominators.h"
+#include "inspector/heap/referrers.h"
+
+#define QUIT		(-1)
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* After this, a question about one object needs no pass over the heap. A failure shows later. */
+static void analyse(struct heap *heap)
+{
+	if (!heap_dominators(heap, NULL))
+		heap_index_referrers(heap, NULL);
+}
+
+/* Start `sh -c @pipeline`, and return the stream that feeds it. Unlike popen(), this restores signals. */
+static FILE *start_pipeline(const char *pipeline, pid_t *pid)
+{
+	const char *argv[] = { "sh", "-c", pipeline, NULL };
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	sigset_t all;
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC))
+		return NULL;
+	sigfillset(&all);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigdefault(&attributes, &all);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO);
+	errno = posix_spawn(pid, "/bin/sh", &actions, &attributes, (char **)argv, environ);
+	posix_spawn_file_actions_destroy(&actions);
+	posix_spawnattr_destroy(&attributes);
+	close(ends[0]);
+	if (!errno)
+		return fdopen(ends[1], "w");
+	close(ends[1]);
+	return NULL;
+}
+
+static int run_words(struct session *session, const struct words *words)
+{
+	int status, ending = 0;
+	FILE *out;
+	pid_t pid;
+
+	if (!words->pipeline)
+		return command_line_run(words->list.len, words->list.items, session, stdout);
+	out = start_pipeline(words->pipeline, &pid);
+	if (!out) {
+		tell_user("cannot start a shell: ", strerror(errno));
+		return EXIT_NO_ANSWER;
+	}
+	status = command_line_run(words->list.len, words->list.items, session, out);
+	fclose(out);
+	while (waitpid(pid, &ending, 0) < 0 && errno == EINTR)
+		;
+	return status || !ending ? status : EXIT_NO_ANSWER;
+}
+
+/* Returns an exit status, or QUIT. The shell's own --json and --limit hold for every command. */
+static int run_line(const struct request *request, const char *line)
+{
+	struct words words = {};
+	int status = EXIT_COMPLETE;
+	size_t first;
+
+	if (option_given(request, "json"))
+		vec_push(&words.list, arena_strdup(&words.arena, "--json"));
+	if (option_given(request, "limit"))
+		vec_push(&words.list,
+			 arena_printf(&words.arena, "--limit=%s", option_text(request, "limit")));
+	first = words.list.len;
+	words_split(&words, line);
+	if (words.open_quote || (words.list.len == first && words.pipeline)) {
+		tell_user("", words.open_quote ? "a quote is not closed"
+					       : "a pipe needs a command before it");
+		status = EXIT_USAGE;
+	} else if (words.list.len > first) {
+		const char *name = words.list.items[first];
+
+		status = !strcmp(name, "quit") || !strcmp(name, "exit")
+				 ? QUIT
+				 : run_words(request->session, &words);
+	}
+	fflush(stdout);
+	words_free(&words);
+	return status;
+}
+
+/* Goes on after a command that fails, and ends with the first status that is not 0. */
+static int run_script(const struct request *request)
+{
+	struct heap *heap = request->session->heap;
+	int status = EXIT_COMPLETE, worst = EXIT_COMPLETE;
+	char *line = NULL;
+	size_t size = 0;
+
+	while (status != QUIT && getline(&line, &size, stdin) > 0) {
+		if (heap && heap->graph)
+			analyse(heap);
+		line[strcspn(line, "\r\n")] = '\0';
+		status = run_line(
+			request,
+			line + (starts_with(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0));
+		if (!worst && status != QUIT)
+			worst = status;
+	}
+	free(line);
+	return worst;
+}
+
+static void on_interrupt(int signal)
+{
+	set_interrupted(true);
+}
+
+static int converse(const struct request *request, struct error *err)
+{
+	struct prompt *prompt = prompt_create(request->session);
+	const char *line;
+
+	if (!prompt)
+		return error_set(err, -ENOTTY, "cannot set up the terminal");
+	sigaction(SIGINT, &(struct sigaction){ .sa_handler = on_interrupt }, NULL);
+	if (request->session->heap)
+		analyse(request->session->heap);
+	puts("'help' lists the commands; Tab completes, Ctrl-C stops a command, Ctrl-D leaves.");
+	do {
+		set_interrupted(false);
+		line = prompt_read(prompt);
+	} while (line && run_line(request, line) != QUIT);
+	prompt_destroy(prompt);
+	return EXIT_COMPLETE;
+}
+
+static int shell_run(struct request *request, struct doc *doc, struct error *err)
+{
+	struct session *session = request->session;
+	struct target *target;
+	struct heap *heap;
+	int ret;
+
+	if (session->spec.path && !strcmp(session->spec.path, "-"))
+		return error_set(
+			err, -EUSAGE,
+			"the shell reads its commands from standard input, so the dump must be a file");
+	if (option_given(request, "output"))
+		return error_set(err, -EUSAGE, "give -o to a command within the shell");
+	ret = session_target(session, &target, err);
+	if (ret)
+		return ret;
+	/* Without a heap there are still threads to ask about. */
+	if (request_heap(request, &heap, err))
+		tell_user("warning: ", err->text);
+	session->interactive = true;
+	return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) ? converse(request, err)
+							     : run_script(request);
+}
+
+static const struct command_ops shell_command = {
+	.name = "shell",
+	.summary = "Ask many questions of one loaded target",
+	.help = "Takes the other commands without their TARGET, and analyses the heap only once.\n"
+		"'COMMAND | PROGRAM' pipes the answer, and 'quit' leaves. A live process is copied\n"
+		"once. Commands on standard input run as a script, whose exit status is the first\n"
+		"that is not 0. History is kept in ~/.heapscope_history.",
+	.flags = COMMAND_NOT_IN_SHELL | COMMAND_NO_DOCUMENT,
+	.run = shell_run,
+};
+REGISTER_COMMAND(shell_command);

@@ -1,0 +1,82 @@
+"""The programs in corpus/native, and gdb as the oracle for stacks."""
+
+import json
+import os
+import resource
+import shutil
+import signal
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .dumps import Dump
+from .programs import Program, start
+from .project import TIMEOUT, Argument, Unavailable, make, output, tool
+
+COMPILED = ("gcc-O0", "gcc-O2", "clang-O0", "clang-O2")
+
+# Runs in gdb. Frames that it makes up for tail calls are on no stack, so they are left out.
+LIST_FRAMES = """
+import json
+threads = {}
+for thread in gdb.selected_inferior().threads():
+    thread.switch()
+    frames, frame = threads.setdefault(thread.ptid[1], []), gdb.newest_frame()
+    while frame:
+        where = frame.find_sal()
+        if frame.type() != gdb.TAILCALL_FRAME:
+            frames.append([frame.pc(), frame.name(), where.symtab and where.symtab.filename,
+                           where.line, bool(gdb.solib_name(frame.pc()))])
+        frame = frame.older()
+print("FRAMES", json.dumps(threads))
+"""
+
+
+class Frame(NamedTuple):
+    """In a library, which of a function's aliases is shown is a matter of taste."""
+
+    pc: int
+    function: str | None
+    file: str | None
+    line: int | None
+
+
+def program(name: str, *arguments: Argument, variant: str = "gcc-O2") -> Program:
+    tool(variant.split("-")[0])
+    return Program([make(f"build/corpus/native/{variant}/{name}"), *arguments])
+
+
+def _frame(pc: int, function: str | None, file: str | None, line: int | None) -> Frame:
+    if not file or not line:
+        return Frame(pc, None, None, None)
+    return Frame(pc, function if "corpus/" in file else None, os.path.basename(file), line)
+
+
+def gdb_frames(executable: Argument, core: Argument) -> dict[int, list[Frame]]:
+    text = output(tool("gdb"), "-batch", "-nx", "-iex", "set debuginfod enabled off",
+                  "-ex", "set backtrace past-main", "-ex", f"python exec({LIST_FRAMES!r})",
+                  executable, core, env={})
+    threads = json.loads(text.split("FRAMES", 1)[1])
+    return {int(tid): [_frame(*frame[:4]) for frame in frames] for tid, frames in threads.items()}
+
+
+def our_frames(document: Any) -> dict[int, list[Frame]]:
+    return {thread["tid"]: [_frame(int(f["address"], 16), f["function"], f["file"], f["line"])
+                            for f in thread["frames"]]
+            for thread in document["threads"]}
+
+
+def crash(dying: Program, folder: Path) -> Dump:
+    """Tell a program to die, and return the core that the kernel writes."""
+    pattern = Path("/proc/sys/kernel/core_pattern").read_text().strip()
+    if "/" in pattern or pattern.startswith(("|", "@")):
+        raise Unavailable(f"core_pattern is '{pattern}', not a file in the working directory")
+    limit = resource.getrlimit(resource.RLIMIT_CORE)[1]
+    if limit != resource.RLIM_INFINITY:
+        raise Unavailable(f"the hard limit on core files is {limit} bytes")
+    with start(dying) as process:
+        before = set(process.folder.iterdir())
+        resource.prlimit(process.pid, resource.RLIMIT_CORE, (limit, limit))
+        process.send("die")
+        assert -process.child.wait(TIMEOUT) in set(signal.Signals)
+        (core,) = set(process.folder.iterdir()) - before
+        return Dump(Path(shutil.move(core, folder / "core")), process.answers, process.pid)

@@ -1,6 +1,7 @@
 /*
  * Dies in the way that its argument names, once standard input has a line. With "handled" after
- * that, a handler on its own stack takes the signal and aborts. The answers say what is to blame.
+ * that, a handler on its own stack takes the signal and aborts; with "plainly", one that is given
+ * no siginfo. The answers say what is to blame.
  */
 #include <signal.h>
 #include <stdio.h>
@@ -125,13 +126,13 @@ static void give_up(int signal)
 	abort();
 }
 
-static void handle_faults(void)
+static void handle_faults(int flags)
 {
 	static char stack[1 << 16];
 
 	sigaltstack(&(stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) }, NULL);
 	sigaction(SIGSEGV,
-		  &(struct sigaction){ .sa_handler = give_up, .sa_flags = SA_ONSTACK | SA_SIGINFO },
+		  &(struct sigaction){ .sa_handler = give_up, .sa_flags = SA_ONSTACK | flags },
 		  NULL);
 }
 
@@ -159,7 +160,7 @@ static const struct {
 int main(int argc, char **argv)
 {
 	if (argc > 2)
-		handle_faults();
+		handle_faults(strcmp(argv[2], "plainly") != 0 ? SA_SIGINFO : 0);
 	for (size_t i = 0; argc > 1 && i < sizeof(deaths) / sizeof(*deaths); i++) {
 		if (strcmp(argv[1], deaths[i].name) != 0)
 			continue;

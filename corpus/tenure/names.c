@@ -58,7 +58,7 @@ static noinline bytes_t plant_local(const char *path, const char *function, int 
 /* Makes the compiler keep a whole variable in memory. */
 #define escape(variable) __asm__ volatile("" ::"r"(variable) : "memory")
 
-static void remember(void)
+static noinline void remember(void)
 {
 	static void *volatile memo;
 
@@ -93,15 +93,38 @@ static void in_registers(void)
 static void in_memory(void)
 {
 	struct slot pair[2] = { {}, { 1, LOCAL("pair[1].owner", 0) } };
-	void *sized[three];
 
-	sized[0] = sized[1] = NULL;
-	sized[2] = LOCAL("sized[*]", 3);
 	escape(pair);
-	escape(sized);
 	park();
 	escape(pair);
+}
+
+/* Optimised code forgets the length. */
+static void in_sized_array(void)
+{
+#ifndef __OPTIMIZE__
+#pragma GCC diagnostic ignored "-Wvla"
+	void *sized[three];
+
+	sized[2] = LOCAL("sized[*]", 2);
 	escape(sized);
+#endif
+	park();
+}
+
+static noinline void borrow(bytes_t borrowed)
+{
+	park();
+	tn_keep_alive(borrowed);
+}
+
+/* Both frames hold it, and the outer one for longer. */
+static void lend(void)
+{
+	bytes_t lent = LOCAL("lent", 0);
+
+	borrow(lent);
+	tn_keep_alive(lent);
 }
 
 static always_inline void folded(void)
@@ -152,6 +175,8 @@ int main(void)
 	run_and_forget(fill_globals);
 	run_until_parked(in_registers);
 	run_until_parked(in_memory);
+	run_until_parked(in_sized_array);
+	run_until_parked(lend);
 	run_until_parked(in_inlined_call);
 	run_until_parked(in_span);
 	run_until_parked(in_no_variable);

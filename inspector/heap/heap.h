@@ -109,6 +109,8 @@ struct root {
 #define HOLD_PINNED   0x2u
 /* Listed by `refs`, but it keeps nothing alive. */
 #define HOLD_WEAK 0x4u
+/* Set by heap_roots(): another frame of the thread outlasts this one, and gets the credit. */
+#define HOLD_BORROWED 0x8u
 
 struct hold {
 	u64 pos; /* of the object */

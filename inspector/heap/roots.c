@@ -151,6 +151,38 @@ static void match_holds(struct heap *heap)
 	free(next);
 }
 
+/* Among the stack roots of one thread and tier. */
+static u64 borrowing_key(const struct root *root, const struct hold *hold)
+{
+	if (root->kind != ROOT_STACK || !root->frame || (hold->flags & HOLD_WEAK))
+		return 0;
+	return hash_u64((u64)root->tid * NR_TIERS + root_tier(root)) >> 1 ^ hold->pos;
+}
+
+/* An object that is passed down a stack would else be shared by its frames, and retained by none. */
+static void mark_borrowed(struct heap *heap)
+{
+	const struct root *roots = heap->roots.items;
+	struct hashmap owners = {};
+
+	vec_for_each(hold, &heap->holds) {
+		u64 key = borrowing_key(&roots[hold->root], hold);
+		u64 *slot = key ? hashmap_slot(&owners, key) : NULL;
+		struct hold *owner = slot ? (struct hold *)*slot : NULL;
+
+		if (owner && owner->pos != hold->pos)
+			continue;
+		if (owner && roots[owner->root].frame >= roots[hold->root].frame) {
+			hold->flags |= HOLD_BORROWED;
+		} else if (slot) {
+			if (owner)
+				owner->flags |= HOLD_BORROWED;
+			*slot = (uintptr_t)hold;
+		}
+	}
+	hashmap_free(&owners);
+}
+
 static int compare_edges(const void *a, const void *b)
 {
 	const struct hidden_edge *x = a, *y = b;
@@ -187,6 +219,7 @@ static void match_edges(struct heap *heap)
 static int match_roots(struct heap *heap, struct error *err)
 {
 	match_holds(heap);
+	mark_borrowed(heap);
 	match_edges(heap);
 	vec_sort(&heap->claimed_slots, compare_u64);
 	return 0;

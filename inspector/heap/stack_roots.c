@@ -4,6 +4,8 @@
 
 /* How far a frame may have moved the stack pointer into the guard of a stack that overflowed. */
 #define MAX_OVERRUN MiB
+/* With the state of every vector register that a processor has today. */
+#define MAX_SIGNAL_FRAME (16 * KiB)
 
 const struct stack *heap_stack(struct heap *heap, const struct thread *thread)
 {
@@ -129,27 +131,38 @@ static u32 add_frame_root(struct heap *heap, const struct stack *stack, u32 numb
 }
 
 /* A signal frame's cfa is on the interrupted stack, which may lie anywhere. */
-static bool frame_covers(const struct frame *frame, u64 slot)
+static struct range frame_extent(const struct frame *frame)
 {
-	u64 start = frame_sp(frame), end = frame->cfa ?: UINT64_MAX;
+	struct range extent = { frame_sp(frame), frame->cfa ?: UINT64_MAX };
 
-	if (frame->flags & FRAME_INTERRUPTED)
-		start -= MIN(start, RED_ZONE);
 	if (frame->flags & FRAME_SIGNAL)
-		end = MIN(end - MIN(end, RED_ZONE) - start, 16 * KiB) + start;
-	return start <= slot && slot < end;
+		extent.end = extent.start + MIN(extent.end - RED_ZONE - extent.start, MAX_SIGNAL_FRAME);
+	if (frame->flags & FRAME_INTERRUPTED)
+		extent.start -= MIN(extent.start, RED_ZONE);
+	return extent;
 }
 
-/* 1 + the index of the frame that has @slot, or 0. The search begins at the last answer, @from. */
-static u32 frame_number(const struct stack *stack, u64 slot, u32 from)
+/*
+ * 1 + the index of the frame that has @slot, or 0. The search begins at the last answer, @from.
+ * The new one holds for the slots from @slot up to *@until.
+ */
+static u32 frame_number(const struct stack *stack, u64 slot, u32 from, u64 *until)
 {
 	size_t len = stack->frames.len;
 
+	*until = slot < PAGE_BYTES ? PAGE_BYTES : UINT64_MAX;
 	if (slot < PAGE_BYTES)
 		return !!len;
-	for (size_t i = from - !!from, tried = 0; tried < len; tried++, i = (i + 1) % len)
-		if (frame_covers(&stack->frames.items[i], slot))
+	for (size_t i = from - !!from, tried = 0; tried < len; tried++, i = (i + 1) % len) {
+		struct range extent = frame_extent(&stack->frames.items[i]);
+
+		if (extent.start > slot) {
+			*until = MIN(*until, extent.start);
+		} else if (slot < extent.end) {
+			*until = extent.end;
 			return i + 1;
+		}
+	}
 	return 0;
 }
 
@@ -157,13 +170,17 @@ void hold_by_frame(struct heap *heap, const struct stack *stack, const struct hi
 		   u32 hold_flags, frame_namer *name_frame)
 {
 	u32 number = 0, root = UINT32_MAX;
+	struct range same = {};
 
 	vec_for_each(hit, hits) {
 		u32 previous = number;
 
 		if (hit->named)
 			continue;
-		number = frame_number(stack, hit->slot, number);
+		if (hit->slot < same.start || hit->slot >= same.end) {
+			same.start = hit->slot;
+			number = frame_number(stack, hit->slot, number, &same.end);
+		}
 		if (root == UINT32_MAX || number != previous)
 			root = add_frame_root(heap, stack, number, name_frame);
 		heap_add_hold(heap, root, hit->target, 0, HOLD_INTERIOR | hold_flags);
@@ -235,7 +252,7 @@ void scan_thread(struct heap *heap, const struct thread *thread, u64 base)
 void scan_frame(struct heap *heap, const struct stack *stack, u32 index)
 {
 	const struct frame *frame = &stack->frames.items[index];
-	u64 below = frame->flags & FRAME_INTERRUPTED ? RED_ZONE : 0;
+	struct range extent = frame_extent(frame);
 	struct variable_scan scan = { heap };
 	struct hit_vec hits = {};
 
@@ -245,12 +262,8 @@ void scan_frame(struct heap *heap, const struct stack *stack, u32 index)
 		if (regs_has(&frame->regs, reg))
 			try_word(&scan, reg, frame->regs.value[reg], &hits);
 	if (!frame->cfa || (frame->flags & FRAME_SIGNAL))
-		hits_in_stack(&scan, stack->thread, frame_sp(frame) - below,
-			      MIN(frame->cfa > frame_sp(frame) ? frame->cfa : UINT64_MAX,
-				  stack_top(heap->target, frame_sp(frame))),
-			      &hits);
-	else
-		hits_in_stack(&scan, stack->thread, frame_sp(frame) - below, frame->cfa, &hits);
+		extent.end = MIN(extent.end, stack_top(heap->target, frame_sp(frame)));
+	hits_in_stack(&scan, stack->thread, extent.start, extent.end, &hits);
 	if (hits.len) {
 		u32 root = add_frame_root(heap, stack, index + 1, name_conservative);
 

@@ -14,7 +14,7 @@ struct namer {
 	struct target *target;
 	struct root root; /* the next one, all but its name */
 	struct strbuf name;
-	struct hashmap known; /* from the hash of a name to 1 + its root, within one frame */
+	struct hashmap known; /* from a root_key() to 1 + the root */
 	struct hit_vec hits;  /* by slot */
 
 	const struct frame *frame;
@@ -29,13 +29,27 @@ static void namer_free(struct namer *namer)
 	vec_free(&namer->hits);
 }
 
+static u64 root_key(const struct root *root)
+{
+	return (hash_bytes(root->name, strlen(root->name)) + hash_u64(root->frame)) >> 1;
+}
+
+/* A thread may be scanned in several ranges, such as its saved registers and then its stack. */
+static void recall_roots(struct namer *namer)
+{
+	const struct root *roots = namer->heap->roots.items;
+
+	for (size_t i = namer->heap->roots.len; i && roots[i - 1].tid == namer->root.tid; i--)
+		*hashmap_slot(&namer->known, root_key(&roots[i - 1])) = i;
+}
+
 /* Hold @hit by the root of the name that was just written. */
 static void hold_named(struct namer *namer, struct hit *hit)
 {
 	u64 *known;
 
 	namer->root.name = strbuf_text(&namer->name);
-	known = hashmap_slot(&namer->known, hash_bytes(namer->root.name, namer->name.len) >> 1);
+	known = hashmap_slot(&namer->known, root_key(&namer->root));
 	if (!*known)
 		*known = 1 + (u64)heap_add_root(namer->heap, &namer->root);
 	heap_add_hold(namer->heap, *known - 1, hit->target, 0, HOLD_INTERIOR | HOLD_PINNED);
@@ -146,7 +160,6 @@ static void visit_locals(struct namer *namer, const struct stack *stack, local_v
 	for (size_t i = stack->frames.len; i--;) {
 		namer->frame = &stack->frames.items[i];
 		namer->root.frame = i + 1;
-		hashmap_free(&namer->known);
 		if (worth_naming(namer->target, namer->frame))
 			frame_for_each_local(namer->target, namer->frame, visit, namer);
 	}
@@ -176,6 +189,7 @@ void scan_locals(const struct variable_scan *scan, const struct thread *thread, 
 	if (!namer.hits.len)
 		return;
 	stack = heap_stack(scan->heap, thread);
+	recall_roots(&namer);
 	visit_locals(&namer, stack, name_by_place);
 	vec_for_each(hit, &namer.hits)
 		if (!hit->named)
@@ -188,16 +202,17 @@ void scan_locals(const struct variable_scan *scan, const struct thread *thread, 
 
 static void name_variable(struct namer *namer, struct variable variable, u64 where)
 {
-	bool in_function = variable.function.addr;
+	/* clang leaves out the name of a function that it has inlined everywhere. */
+	const char *function =
+		variable.function.addr ? die_name(namer->target, &variable.function) : NULL;
 	Dwarf_Die type;
 
-	if (in_function)
+	if (function)
 		strbuf_puts(&namer->name, "static \"");
 	variable_add_path(namer->target, &variable.die, variable.offset + where - variable.start,
 			  &namer->name, &type);
-	if (in_function)
-		strbuf_printf(&namer->name, "\" in %s()",
-			      die_name(namer->target, &variable.function) ?: "?");
+	if (function)
+		strbuf_printf(&namer->name, "\" in %s()", function);
 }
 
 static void name_global(struct namer *namer, u64 address)

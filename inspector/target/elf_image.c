@@ -158,14 +158,30 @@ static int find_by_hash(struct image_reader *r, const char *name, u64 *address)
 }
 
 /* The table's length is not recorded, and a dump may have holes in it. */
-static int find_by_scan(struct image_reader *r, const char *name, u64 *address)
+static bool may_have_symbol(const struct image_reader *r, u32 index)
 {
 	u64 end = r->strings > r->symbols ? r->strings : r->module->end - r->image.bias;
+
+	return index < MAX_EXPORTS && r->symbols + index * sizeof(Elf64_Sym) < end;
+}
+
+static int find_by_scan(struct image_reader *r, const char *name, u64 *address)
+{
 	int found = 0;
 
-	for (u32 i = 1; !found && i < MAX_EXPORTS && r->symbols + i * sizeof(Elf64_Sym) < end; i++)
+	for (u32 i = 1; !found && may_have_symbol(r, i); i++)
 		found = symbol_defines(r, i, name, address);
 	return found;
+}
+
+static bool find_tables(struct image_reader *r)
+{
+	if (!module_elf_image(r->target, r->module, &r->image))
+		return false;
+	for (u32 i = 0; i < r->image.nr_headers; i++)
+		if (r->image.headers[i].p_type == PT_DYNAMIC)
+			read_dynamic(r, &r->image.headers[i]);
+	return r->symbols && r->strings;
 }
 
 u64 module_export(struct target *target, struct module *module, const char *name)
@@ -174,15 +190,30 @@ u64 module_export(struct target *target, struct module *module, const char *name
 	u64 address = 0;
 	int found;
 
-	if (!module_elf_image(target, module, &r.image))
-		return 0;
-	for (u32 i = 0; i < r.image.nr_headers; i++)
-		if (r.image.headers[i].p_type == PT_DYNAMIC)
-			read_dynamic(&r, &r.image.headers[i]);
-	if (!r.symbols || !r.strings)
+	if (!find_tables(&r))
 		return 0;
 	found = find_by_hash(&r, name, &address);
 	if (found < 0)
 		found = find_by_scan(&r, name, &address);
 	return found > 0 ? address : 0;
+}
+
+void module_for_each_export(struct target *target, struct module *module, export_visitor *visit,
+			    void *context)
+{
+	struct image_reader r = { .target = target, .module = module };
+	char name[MAX_SYMBOL_NAME];
+	Elf64_Sym symbol;
+
+	if (!find_tables(&r))
+		return;
+	for (u32 i = 1; may_have_symbol(&r, i); i++) {
+		if (!image_read(&r, r.symbols + i * sizeof(symbol), &symbol, sizeof(symbol)))
+			continue;
+		if (symbol.st_name >= r.strings_size)
+			return;
+		if (target_read_string(target, r.image.bias + r.strings + symbol.st_name, name,
+				       sizeof(name)))
+			visit(context, &symbol, name);
+	}
 }

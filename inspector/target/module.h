@@ -79,4 +79,9 @@ bool module_elf_image(struct target *target, struct module *module, struct elf_i
 /* The address of an exported symbol, from the dump's copy of .dynsym or from the file; or 0. */
 u64 module_export(struct target *target, struct module *module, const char *name);
 
+/* Visit those of the module's dynamic symbols that can be read. @name lasts only for the call. */
+typedef void export_visitor(void *context, const Elf64_Sym *symbol, const char *name);
+void module_for_each_export(struct target *target, struct module *module, export_visitor *visit,
+			    void *context);
+
 #endif

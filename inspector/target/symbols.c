@@ -57,22 +57,34 @@ static int compare_symbols(const void *left, const void *right)
 	return COMPARE(a->start, b->start) ?: COMPARE(a->rank, b->rank) ?: strcmp(b->name, a->name);
 }
 
+static void add_symbol(struct debug_file *file, const GElf_Sym *raw, const char *name)
+{
+	int type = GELF_ST_TYPE(raw->st_info);
+	bool code = type == STT_FUNC || type == STT_GNU_IFUNC;
+
+	if (*name && raw->st_shndx != SHN_UNDEF && raw->st_shndx != SHN_ABS &&
+	    (code || (type == STT_OBJECT && raw->st_size)))
+		vec_push(&file->symbols, (struct symbol){ raw->st_value + file->image.bias,
+							  raw->st_size, name, rank(raw, name), code });
+}
+
+static void add_dumped_symbol(void *context, const Elf64_Sym *raw, const char *name)
+{
+	struct debug_file *file = context;
+
+	add_symbol(file, raw, arena_strdup(&file->target->arena, name));
+}
+
 static void load_symbols(struct debug_file *file)
 {
 	struct symbol_table table = best_table(file);
 	const char *name;
 	GElf_Sym raw;
 
-	for (u32 i = 0; (name = table_get(&table, i, &raw)); i++) {
-		int type = GELF_ST_TYPE(raw.st_info);
-		bool code = type == STT_FUNC || type == STT_GNU_IFUNC;
-
-		if (*name && raw.st_shndx != SHN_UNDEF && raw.st_shndx != SHN_ABS &&
-		    (code || (type == STT_OBJECT && raw.st_size)))
-			vec_push(&file->symbols,
-				 (struct symbol){ raw.st_value + file->image.bias, raw.st_size,
-						  name, rank(&raw, name), code });
-	}
+	for (u32 i = 0; (name = table_get(&table, i, &raw)); i++)
+		add_symbol(file, &raw, name);
+	if (!table.data && file->module)
+		module_for_each_export(file->target, file->module, add_dumped_symbol, file);
 	vec_sort(&file->symbols, compare_symbols);
 }
 

@@ -4,30 +4,15 @@
 
 /* In the kernel's signal frame, from the trampoline's stack pointer: a ucontext, then a siginfo. */
 #define SIGNAL_FRAME_INFO 304
+#define PAGE_FAULT 14
+#define MAX_HANDLERS 16
 /* A runtime probes the stack this far ahead of its use. */
 #define MAX_PROBE_DISTANCE (256 * KiB)
 
 static bool is_trap(const struct crash *crash)
 {
-	return crash->code > 0 && (crash->signal == SIGSEGV || crash->signal == SIGBUS ||
+	return crash->code > 0 && crash->code <= SI_KERNEL && (crash->signal == SIGSEGV || crash->signal == SIGBUS ||
 				   crash->signal == SIGILL || crash->signal == SIGFPE);
-}
-
-/* The innermost trap whose handler is still running. Returns the index of its frame, or 0. */
-static u32 find_handled(struct target *target, const struct stack *stack, struct crash *crash)
-{
-	for (u32 i = 0; i + 1 < stack->frames.len; i++) {
-		const struct frame *frame = &stack->frames.items[i];
-		siginfo_t info;
-
-		if (!(frame->flags & FRAME_SIGNAL) ||
-		    !target_read(target, frame_sp(frame) + SIGNAL_FRAME_INFO, &info, sizeof(info)))
-			continue;
-		*crash = (struct crash){ info.si_signo, info.si_code, (uintptr_t)info.si_addr };
-		if (is_trap(crash) && crash->code <= SI_KERNEL)
-			return i + 1;
-	}
-	return 0;
 }
 
 static bool effective_address(const struct trap *trap, const struct regs *regs,
@@ -120,32 +105,69 @@ static void explain_access(struct target *target, struct trap *trap, const struc
 		       &trap->pointer);
 }
 
-bool trap_find(struct target *target, struct trap *trap)
+/* Fill in the rest of @trap, if @crash can have come from the instruction of its frame. */
+static bool explain(struct target *target, const struct crash *crash, struct trap *trap)
 {
-	const struct thread *thread = target_thread(target, target->crash.tid);
-	struct crash crash = target->crash;
-	const struct frame *frame;
+	const struct frame *frame = &trap->stack->frames.items[trap->frame];
 
-	*trap = (struct trap){};
-	if (!crash.signal || !thread || !thread->has_regs)
+	if (!is_trap(crash))
 		return false;
-	trap->stack = thread_stack(target, thread);
-	/* A handler that wrote the dump has the signal of the trap below it. */
-	trap->frame = find_handled(target, trap->stack, &crash);
-	if (!trap->frame)
-		crash = target->crash;
-	if (!is_trap(&crash) || !trap->stack->frames.len)
-		return false;
-	frame = &trap->stack->frames.items[trap->frame];
-	trap->signal = crash.signal;
+	strbuf_free(&trap->pointer);
+	*trap = (struct trap){ trap->stack, trap->frame, crash->signal };
 	trap->has_insn = !insn_decode(target, frame_pc(frame), &trap->insn);
-	if (crash.signal != SIGSEGV && crash.signal != SIGBUS)
+	if (crash->signal != SIGSEGV && crash->signal != SIGBUS)
 		return true;
-	trap->address = crash.address;
-	trap->has_address = crash.code != SI_KERNEL;
+	trap->address = crash->address;
+	trap->has_address = crash->code != SI_KERNEL;
 	if (trap->has_address && trap->address == frame_pc(frame))
 		explain_jump(target, trap, frame);
 	else
 		explain_access(target, trap, frame);
 	return true;
+}
+
+/* The frame before trap->frame is a signal frame. */
+static bool explain_handled(struct target *target, struct trap *trap)
+{
+	u64 context = frame_sp(&trap->stack->frames.items[trap->frame - 1]);
+	u64 regs = context + offsetof(ucontext_t, uc_mcontext.gregs);
+	struct reader r = { target };
+	siginfo_t info;
+
+	if (target_read(target, context + SIGNAL_FRAME_INFO, &info, sizeof(info)) &&
+	    explain(target, &(struct crash){ info.si_signo, info.si_code, (uintptr_t)info.si_addr },
+		    trap))
+		return true;
+	/*
+	 * A handler without SA_SIGINFO is given none. The context has the thread's last page fault,
+	 * which may be an old one, so the instruction must bear it out.
+	 */
+	return read_u64(&r, regs + REG_TRAPNO * sizeof(greg_t)) == PAGE_FAULT &&
+	       explain(target,
+		       &(struct crash){ SIGSEGV, SEGV_MAPERR,
+					read_u64(&r, regs + REG_CR2 * sizeof(greg_t)) },
+		       trap) &&
+	       !r.failed && (trap->access || trap->stack_overflow);
+}
+
+bool trap_find(struct target *target, struct trap *trap)
+{
+	const struct thread *thread = target_thread(target, target->crash.tid);
+	u32 handlers = 0;
+
+	*trap = (struct trap){};
+	if (!target->crash.signal || !thread || !thread->has_regs)
+		return false;
+	trap->stack = thread_stack(target, thread);
+	/* A handler that is still running may have aborted, or written the dump. */
+	for (u32 i = 1; i < trap->stack->frames.len && handlers < MAX_HANDLERS; i++) {
+		if (!(trap->stack->frames.items[i - 1].flags & FRAME_SIGNAL))
+			continue;
+		handlers++;
+		trap->frame = i;
+		if (explain_handled(target, trap))
+			return true;
+	}
+	trap->frame = 0;
+	return trap->stack->frames.len && explain(target, &target->crash, trap);
 }

@@ -5,7 +5,7 @@
 #include "inspector/target/trap.h"
 #include "plugins/commands/frames.h"
 
-#define CRASH_ROWS 20
+#define CRASH_ROWS 24
 
 static const struct {
 	const char *key, *text;

@@ -18,20 +18,31 @@ struct listing {
 	size_t marked;	       /* the one that has @address */
 };
 
+/* With no trap to go by: where a signal came, or where the runtime's code was when it gave up. */
+static u32 frame_of_death(const struct stack *stack)
+{
+	for (u32 i = 1; i < stack->frames.len; i++)
+		if (stack->frames.items[i].flags & (FRAME_INTERRUPTED | FRAME_RUNTIME))
+			return i;
+	return 0;
+}
+
 static int choose_default(struct listing *listing, struct error *err)
 {
 	struct target *target = listing->target;
+	const struct thread *crashed =
+		target->crash.signal ? target_thread(target, target->crash.tid) : NULL;
+	const struct thread *thread = crashed ?: target->threads.items;
 	struct trap trap;
 	bool trapped = trap_find(target, &trap);
 
 	strbuf_free(&trap.pointer);
-	if (!trapped && (!target->threads.len || !target->threads.items->has_regs))
+	listing->stack = thread && thread->has_regs ? thread_stack(target, thread) : NULL;
+	if (!listing->stack || !listing->stack->frames.len)
 		return error_set(err, -ENODATA, "'%s' has no thread's registers; give an ADDRESS",
 				 target->name);
-	listing->stack = trapped ? trap.stack : thread_stack(target, target->threads.items);
-	if (!listing->stack->frames.len)
-		return error_set(err, -ENODATA, "the first thread of '%s' has no code; give an ADDRESS",
-				 target->name);
+	if (crashed && !trapped)
+		trap.frame = frame_of_death(listing->stack);
 	listing->frame = &listing->stack->frames.items[trap.frame];
 	listing->address = frame_pc(listing->frame);
 	/* After a call through a bad pointer, the call is what there is to see. */

@@ -40,8 +40,7 @@ static void show_process(struct doc *doc, const struct target *target)
 	doc_field(doc, "dumped", dumped ? "Memory in the dump" : NULL,
 		  doc_if(dumped, doc_bytes(dumped)));
 	doc_field(doc, "cut", target->cut_bytes ? "Cut off" : NULL, doc_bytes(target->cut_bytes));
-	if (target->was_live)
-		doc_field(doc, "pause_ms", "Pause (ms)", doc_real(target->pause_ms));
+	
 }
 
 /* Which files to fetch from the machine of the dump, and which builds. */

@@ -9,6 +9,7 @@
 struct held {
 	u64 key; /* the thread's id, and then root.frame */
 	const struct hold *hold;
+	const struct root *root;
 };
 
 struct member {
@@ -32,11 +33,17 @@ struct stacks {
 	const struct thread *thread; /* that is being shown */
 };
 
+static u32 is_guessed(const struct held *held)
+{
+	return held->root->flags & ROOT_CONSERVATIVE;
+}
+
 static int compare_held(const void *left, const void *right)
 {
 	const struct held *a = left, *b = right;
 
-	return COMPARE(a->key, b->key) ?: COMPARE(a->hold, b->hold);
+	return COMPARE(a->key, b->key) ?: COMPARE(is_guessed(a), is_guessed(b)) ?:
+	       COMPARE(a->hold->pos, b->hold->pos) ?: COMPARE(a->hold, b->hold);
 }
 
 static u64 held_key(u32 tid, u32 frame_number)
@@ -60,7 +67,7 @@ static void find_held(struct stacks *stacks, struct heap *heap, struct doc *doc)
 
 		if (root->kind == ROOT_STACK && root->tid)
 			vec_push(&stacks->held,
-				 (struct held){ held_key(root->tid, root->frame), hold });
+				 (struct held){ held_key(root->tid, root->frame), hold, root });
 	}
 	vec_sort(&stacks->held, compare_held);
 }
@@ -74,11 +81,11 @@ static const struct held *next_held(const struct stacks *stacks, u32 number,
 			      vec_upper_bound(&stacks->held, key, key - 1);
 
 	for (; i < stacks->held.len && stacks->held.items[i].key == key; i++) {
-		const struct hold *hold = stacks->held.items[i].hold;
+		const struct held *held = &stacks->held.items[i];
 
-		if (!previous || hold->pos != previous->hold->pos ||
-		    hold->root != previous->hold->root)
-			return &stacks->held.items[i];
+		if (!previous || held->hold->pos != previous->hold->pos ||
+		    strcmp(held->root->name, previous->root->name) != 0)
+			return held;
 	}
 	return NULL;
 }
@@ -138,7 +145,7 @@ static void say_held(struct doc *doc, struct stacks *stacks, u32 number)
 	u64 count = 0;
 
 	for (const struct held *held = NULL; (held = next_held(stacks, number, held));) {
-		const struct root *root = &stacks->heap->roots.items[held->hold->root];
+		const struct root *root = held->root;
 		const char *name = starts_with(root->name, "local \"") ? root->name : "";
 		const char *end = *name ? strrchr(name, '"') + 1 : name;
 		struct object object;
@@ -213,7 +220,7 @@ static void show_held(struct doc *doc, struct stacks *stacks, const u32 *number)
 	}
 	doc_table(doc, "roots", NULL, columns);
 	for (const struct held *held = NULL; number && (held = next_held(stacks, *number, held));) {
-		const struct root *root = &stacks->heap->roots.items[held->hold->root];
+		const struct root *root = held->root;
 		struct object object;
 
 		object_load(stacks->heap, held->hold->pos, &object);

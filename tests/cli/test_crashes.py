@@ -39,8 +39,9 @@ def test_frames_of_a_crash_are_gdbs(arguments, tmp_path):
         native.gdb_frames(native.program("crash").argv[0], core)
 
 
-def test_a_fault_is_found_under_a_handler_that_aborts(tmp_path):
-    core = crash(tmp_path, "field", "handled")
+@pytest.mark.parametrize("how", ["handled", "plainly"])
+def test_a_fault_is_found_under_a_handler_that_aborts(how, tmp_path):
+    core = crash(tmp_path, "field", how)
     document = heapscope.json("info", core)
     assert (document["signal"], document["crash"]["signal"]) == (signal.SIGABRT, "SIGSEGV")
     assert_fault(document, core)

@@ -51,4 +51,4 @@ def test_symbols_name_globals_without_dwarf(tmp_path):
     with start(Program([path])) as process:
         found = roots(take(process, tmp_path / "core"))
     assert {("static", "registry"), ("thread-static", "per_thread"),
-            ("stack", "stack of in_span (conservative)")} <= found.keys()
+            ("stack", "stack of in_memory (conservative)")} <= found.keys()

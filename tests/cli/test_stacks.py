@@ -196,6 +196,16 @@ def test_unwind_tables_and_exports_come_from_the_dump_when_files_are_missing(tmp
     assert "park" not in functions(bare)
 
 
+def test_a_thread_caught_at_any_instruction_has_its_whole_stack():
+    with start(native.program("busy")) as process:
+        threads = [heapscope.json("stacks", "-p", process.pid)["threads"][0] for _ in range(20)]
+    for thread in threads:
+        names = [frame["function"] for frame in thread["frames"]]
+        assert names[-1] == "_start" and "main" in names
+        assert not any(frame["guessed"] for frame in thread["frames"])
+    assert any(thread["frames"][0]["module"] == "[vdso]" for thread in threads)
+
+
 def test_debuginfod_is_never_asked(tmp_path):
     app = Deployed(tmp_path, strip=True)
     with socket.create_server(("127.0.0.1", 0)) as server:

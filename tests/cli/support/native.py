@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import shutil
 import signal
@@ -25,14 +26,14 @@ for thread in gdb.selected_inferior().threads():
         where = frame.find_sal()
         if frame.type() != gdb.TAILCALL_FRAME:
             frames.append([frame.pc(), frame.name(), where.symtab and where.symtab.filename,
-                           where.line, bool(gdb.solib_name(frame.pc()))])
+                           where.line])
         frame = frame.older()
 print("FRAMES", json.dumps(threads))
 """
 
 
 class Frame(NamedTuple):
-    """In a library, which of a function's aliases is shown is a matter of taste."""
+    """Outside the corpus only the pc counts: in libc gdb picks other aliases and wrong lines."""
 
     pc: int
     function: str | None
@@ -46,9 +47,9 @@ def program(name: str, *arguments: Argument, variant: str = "gcc-O2") -> Program
 
 
 def _frame(pc: int, function: str | None, file: str | None, line: int | None) -> Frame:
-    if not file or not line:
+    if not file or not re.search(r"\b(corpus|runtime)/", file):
         return Frame(pc, None, None, None)
-    return Frame(pc, function if "corpus/" in file else None, os.path.basename(file), line)
+    return Frame(pc, function, os.path.basename(file), line)
 
 
 def gdb_frames(executable: Argument, core: Argument) -> dict[int, list[Frame]]:
@@ -56,7 +57,7 @@ def gdb_frames(executable: Argument, core: Argument) -> dict[int, list[Frame]]:
                   "-ex", "set backtrace past-main", "-ex", f"python exec({LIST_FRAMES!r})",
                   executable, core, env={})
     threads = json.loads(text.split("FRAMES", 1)[1])
-    return {int(tid): [_frame(*frame[:4]) for frame in frames] for tid, frames in threads.items()}
+    return {int(tid): [_frame(*frame) for frame in frames] for tid, frames in threads.items()}
 
 
 def our_frames(document: Any) -> dict[int, list[Frame]]:

@@ -206,9 +206,16 @@ static bool is_notable(const struct series *series)
 	return change(series) >= (s64)NOTABLE_BYTES && trend_of(series) != TREND_LEVELS_OFF;
 }
 
+/* A full cache still wavers, and may happen to end a little higher than it began. */
 static bool is_level(const struct series *series)
 {
-	return vec_last(&series->bytes) >= NOTABLE_BYTES && trend_of(series) >= TREND_LEVELS_OFF;
+	enum trend trend = trend_of(series);
+	u64 size = vec_last(&series->bytes);
+
+	if (trend == TREND_UNEVEN &&
+	    (is_notable(series) || change(series) * LEVEL_DIVISOR > (s64)size))
+		return false;
+	return size >= NOTABLE_BYTES && trend >= TREND_UNEVEN;
 }
 
 static struct series_refs select_series(const struct series_table *table,

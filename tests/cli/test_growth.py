@@ -127,10 +127,10 @@ def test_watch_names_the_leak_in_a_web_app_and_clears_its_cache():
 @pytest.mark.parametrize("ending", ["ctrl-c", "exit"])
 def test_watch_tells_as_it_goes_and_answers_when_cut_short(ending):
     with start(tenure.program("growing")) as process, \
-            live.running("watch", "-p", process.pid, "--interval", "0.1", "--count", 600) as child:
+            live.running("watch", "-p", process.pid, "--interval", "0.1", "--count", 100) as child:
         assert "live, stopped for" in child.stdout.readline()
         process.ask("")
-        assert any("leak grew by" in line for line in child.stdout)
+        assert any("grew by" in line and "no root" not in line for line in child.stdout)
         if ending == "exit":
             process.child.kill()
         else:

@@ -260,17 +260,24 @@ def test_dis_names_the_methods_that_compiled_code_calls(blocked):
     assert re.findall(r"Corpus\.Stacks\.Blocked\.(\w+)", "\n".join(calls)) == ["Plant", "Park", "Use"]
 
 
-@pytest.mark.parametrize("runtime, debug", [("8", False), ("9", False), ("10", False), ("10", True)])
+def short(name):
+    return re.sub(r"^Corpus\.Stacks\.Awaits.", "", name)
+
+
+@pytest.mark.parametrize("runtime, debug", [(r, False) for r in dotnet.MICROSOFT] + [("10", True)])
 def test_suspended_async_methods_are_grouped_by_await(runtime, debug):
     core = dump(dotnet.scenario("awaits", runtime=runtime, debug=debug))
     planted = core.answers
-    groups = {" < ".join(f["function"].removeprefix("Corpus.Stacks.Awaits.") for f in g["frames"]): g
+    groups = {" < ".join(short(f["function"]) for f in g["frames"]): g
               for g in heapscope.json("stacks", core, "--async")["async"]}
 
     assert {stack: (group["count"], group["unreachable"]) for stack, group in groups.items()} == {
         "Query (await 1) < Handle (await 1)": (planted["queries"], 0),
         "Handle (await 2)": (planted["replies"], 0),
         "Work (await 1) < Batch (await 1)": (planted["workers"], 0),
+        "Silent.ReadAsync (await 1) < System.IO.StreamReader.ReadBufferAsync (await 1) < "
+        "System.IO.StreamReader.ReadLineAsyncInternal (await 1) < Read (await 1)":
+            (planted["readers"], 0),
         "Forgotten (await 1)": (0, planted["abandoned"]),
     }
     for stack in ("Query (await 1) < Handle (await 1)", "Handle (await 2)"):

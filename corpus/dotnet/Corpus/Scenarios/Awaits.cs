@@ -5,7 +5,7 @@ namespace Corpus.Stacks;
 /// <summary>Async methods that are suspended for good, at known awaits and holding known buffers.</summary>
 static class Awaits
 {
-    const int Queries = 300, Replies = 40, Workers = 25, Abandoned = 7, Finished = 50, Buffer = 10_000;
+    const int Queries = 300, Replies = 40, Workers = 25, Readers = 12, Abandoned = 7, Finished = 50, Buffer = 10_000;
 
     static readonly List<TaskCompletionSource> Pending = [];
     static readonly SemaphoreSlim Closed = new(0);
@@ -17,12 +17,14 @@ static class Awaits
         for (int i = 0; i < Queries + Replies; i++)
             _ = Handle(stopInQuery: i < Queries);
         _ = Batch();
+        for (int i = 0; i < Readers; i++)
+            _ = Read();
         for (int i = 0; i < Abandoned; i++)
             _ = Forgotten();
         for (int i = 0; i < Finished; i++)
             Done.Add(Finish());
         Task.WaitAll([.. Done]);
-        return new { Queries, Replies, Workers, Abandoned, Buffer };
+        return new { Queries, Replies, Workers, Readers, Abandoned, Buffer };
     }
 
     static Task Never()
@@ -50,6 +52,18 @@ static class Awaits
     static async Task Batch() => await Task.WhenAll(Enumerable.Range(0, Workers).Select(_ => Work()));
 
     static async Task Work() => await Closed.WaitAsync();
+
+    sealed class Silent : MemoryStream
+    {
+        public override async ValueTask<int> ReadAsync(Memory<byte> buffer, CancellationToken token)
+        {
+            await Never();
+            return 0;
+        }
+    }
+
+    /// <summary>Its stack passes through async methods of the framework.</summary>
+    static async Task Read() => await new StreamReader(new Silent()).ReadLineAsync();
 
     static async Task Forgotten() => await new TaskCompletionSource().Task;
 

@@ -2,6 +2,9 @@
  * A suspended async method is a box on the heap that holds its state machine. The box is also the
  * method's task, and its continuation leads to the box of the method that awaits it. A logical
  * stack starts at a box that is no other's continuation.
+ *
+ * From .NET 11 on, the runtime can suspend methods itself. One task then has a list of continuation
+ * objects, one for each method, and each of those counts as a box here.
  */
 #include "plugins/runtimes/coreclr/stack/internal.h"
 
@@ -11,26 +14,39 @@
 
 #define STATE_FIELD "<>1__state"
 
-/* Where a task, a delegate or a wrapper keeps what is to run next. */
+/* In Task.m_stateFlags: it has failed, was cancelled, or has its result. */
+#define TASK_COMPLETED 0x1600000
+/* In a continuation's ResumeInfo: an address in the suspended method. */
+#define RESUME_INFO_PC 8
+
+/* Where the framework's tasks, delegates and wrappers keep what is to run next. */
 static const char *const link_fields[] = {
 	"m_continuationObject",
-	"_valueTaskSource._continuation",
+	"_valueTaskSource._continuationState",
 	"_target",
 	"_continuation",
 	"m_action",
 	"m_task",
 	"_items",
+	"Next",
+};
+
+enum role {
+	ROLE_OTHER,
+	ROLE_BOX,
+	ROLE_RUNTIME_TASK,
 };
 
 struct box_type {
-	bool is_box;
-	struct field machine; /* a class in a Debug build, and else a struct */
-	struct field link;
+	enum role role;
+	struct field machine; /* of a box: a class in a Debug build, and else a struct */
+	struct field link;    /* a FIELD_REF, if there is one */
 };
 
 struct box {
 	u64 address;
 	const char *name; /* of the method and its await; shared by all that are alike */
+	u64 next;	  /* the object that is to run when it ends */
 	struct box *caller;
 	bool is_caller;
 	size_t listed_in; /* the last stack that has it, from 1 */
@@ -40,31 +56,65 @@ struct search {
 	struct heap *heap;
 	struct hashmap types;  /* a type's key to its struct box_type */
 	struct hashmap names;  /* a state machine's type id and state to a name */
+	struct hashmap sites;  /* the same for a continuation's ResumeInfo */
 	struct hashmap stacks; /* the hash of some places to the first task that has them */
 	VEC(struct box) boxes; /* by address */
 	VEC(struct place) places;
 	struct arena arena;
 };
 
+static enum role role_by_name(const char *name)
+{
+	if (!starts_with(name, "System.Runtime.CompilerServices."))
+		return ROLE_OTHER;
+	if (strstr(name, "+RuntimeAsyncTask"))
+		return ROLE_RUNTIME_TASK;
+	return strstr(name, "StateMachineBox") ? ROLE_BOX : ROLE_OTHER;
+}
+
+static void find_link(struct heap *heap, struct type *type, struct box_type *found)
+{
+	if (found->role == ROLE_RUNTIME_TASK) {
+		if (!type_find_field(heap, type, "m_stateObject", &found->link))
+			*found = (struct box_type){};
+		return;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(link_fields); i++) {
+		if (type_find_field(heap, type, link_fields[i], &found->link))
+			return;
+	}
+	found->link.kind = FIELD_UNKNOWN;
+}
+
 static const struct box_type *box_type(struct search *search, struct type *type)
 {
 	u64 *slot = hashmap_slot(&search->types, type->key);
+	const char *name = type_name(search->heap, type);
 	struct box_type *found;
 
 	if (*slot)
 		return (const struct box_type *)(uintptr_t)*slot;
 	found = arena_alloc(&search->arena, sizeof(*found));
 	*slot = (uintptr_t)found;
-	found->is_box = !type->elem_size &&
-			strstr(type_name(search->heap, type), "StateMachineBox") &&
-			type_find_field(search->heap, type, "StateMachine", &found->machine);
-	for (size_t i = 0; i < ARRAY_SIZE(link_fields); i++) {
-		if (type_find_field(search->heap, type, link_fields[i], &found->link) &&
-		    found->link.kind == FIELD_REF)
-			return found;
-	}
-	found->link.kind = FIELD_UNKNOWN;
+	found->role = role_by_name(name);
+	if (found->role == ROLE_BOX &&
+	    !type_find_field(search->heap, type, "StateMachine", &found->machine))
+		found->role = ROLE_OTHER;
+	if (starts_with(name, "System."))
+		find_link(search->heap, type, found);
 	return found;
+}
+
+/* What @object leads on to, or 0. */
+static u64 link_of(struct search *search, const struct object *object)
+{
+	const struct field *link = &box_type(search, object->type)->link;
+	u64 next;
+
+	if (link->kind != FIELD_REF ||
+	    !object_read(search->heap, object, link->offset, FIELD_REF, &next))
+		return 0;
+	return next;
 }
 
 /* The '>' that closes the '<' at @text, or the end of the text. */
@@ -145,33 +195,78 @@ static void add_box(struct search *search, const struct object *box, const struc
 	name = hashmap_slot(&search->names, (u64)machine->id << 32 | state);
 	if (!*name)
 		*name = (uintptr_t)await_name(heap, machine, state);
-	vec_push(&search->boxes, (struct box){ box->address, (const char *)(uintptr_t)*name });
+	vec_push(&search->boxes, (struct box){ box->address, (const char *)(uintptr_t)*name,
+					       link_of(search, box) });
+}
+
+/* NULL for the continuations that only tie the list to what it awaits. */
+static const char *continuation_name(struct search *search, const struct object *continuation)
+{
+	struct clr_stacks *stacks = stacks_of(search->heap);
+	struct reader r = { search->heap->target };
+	const struct code *code;
+	const char *method;
+	s64 info, state;
+	u64 *name;
+
+	if (!stacks || !object_get_number(search->heap, continuation, "ResumeInfo", &info) ||
+	    info <= 0 || !object_get_number(search->heap, continuation, "State", &state))
+		return NULL;
+	code = code_at(stacks, read_u64(&r, info + RESUME_INFO_PC));
+	method = code ? clr_method(stacks, code->method)->place.function : NULL;
+	name = hashmap_slot(&search->sites, info);
+	if (!*name && method)
+		*name = (uintptr_t)arena_printf(&search->heap->arena, "%s (await %u)", method,
+						(u32)state + 1);
+	return (const char *)(uintptr_t)*name;
+}
+
+static void add_continuations(struct search *search, const struct object *task)
+{
+	u64 at = link_of(search, task);
+	size_t before = search->boxes.len;
+	struct object object;
+	s64 flags;
+
+	if (!object_get_number(search->heap, task, "m_stateFlags", &flags) ||
+	    flags & TASK_COMPLETED)
+		return;
+	for (u32 i = 0; i < MAX_DEPTH && object_at(search->heap, at, &object); i++) {
+		const char *name = continuation_name(search, &object);
+
+		at = link_of(search, &object);
+		if (name)
+			vec_push(&search->boxes, (struct box){ object.address, name, at });
+	}
+	if (search->boxes.len > before &&
+	    object_get_object(search->heap, task, "m_continuationObject", &object))
+		vec_last(&search->boxes).next = object.address;
 }
 
 static void find_boxes(struct search *search)
 {
 	struct heap *heap = search->heap;
 	size_t nr_types = heap->types.len;
-	const struct field **machines = xcalloc(nr_types + 1, sizeof(*machines));
+	const struct box_type **wanted = xcalloc(nr_types + 1, sizeof(*wanted));
 	struct object object;
-	bool any = false;
 
 	for (size_t i = 0; i < nr_types; i++) {
 		struct type *type = heap->types.items[i];
 
-		if (type->count && strstr(type_name(heap, type), "StateMachineBox") &&
-		    box_type(search, type)->is_box) {
-			machines[i] = &box_type(search, type)->machine;
-			any = true;
-		}
+		if (type->count && role_by_name(type_name(heap, type)) != ROLE_OTHER)
+			wanted[i] = box_type(search, type);
 	}
-	if (any) {
-		for_each_object(object, heap, ALL_OBJECTS) {
-			if (object.type->id < nr_types && machines[object.type->id])
-				add_box(search, &object, machines[object.type->id]);
-		}
+	for_each_object(object, heap, ALL_OBJECTS) {
+		const struct box_type *type =
+			object.type->id < nr_types ? wanted[object.type->id] : NULL;
+
+		if (type && type->role == ROLE_BOX)
+			add_box(search, &object, &type->machine);
+		else if (type && type->role == ROLE_RUNTIME_TASK)
+			add_continuations(search, &object);
 	}
-	free(machines);
+	vec_sort(&search->boxes, compare_u64);
+	free(wanted);
 }
 
 static struct box *box_at(const struct search *search, u64 address)
@@ -186,23 +281,21 @@ static struct box *box_at(const struct search *search, u64 address)
 /* Breadth first, since a task can have a list of continuations. */
 static struct box *find_caller(struct search *search, const struct box *box)
 {
-	u64 queue[MAX_LINKS] = { box->address };
+	u64 queue[MAX_LINKS] = { box->next };
 	struct object object;
 	size_t end = 1;
 
 	for (size_t i = 0; i < end; i++) {
-		const struct box_type *type;
+		struct box *caller = box_at(search, queue[i]);
 
-		if (i && box_at(search, queue[i]))
-			return box_at(search, queue[i]);
-		if (!object_at(search->heap, queue[i], &object))
+		if (caller)
+			return caller;
+		/* A box that is not suspended is running, and so is on some thread's stack. */
+		if (!object_at(search->heap, queue[i], &object) ||
+		    box_type(search, object.type)->role == ROLE_BOX)
 			continue;
-		type = box_type(search, object.type);
-		if (i && type->is_box)
-			continue;
-		if (type->link.kind == FIELD_REF && end < MAX_LINKS)
-			end += object_read(search->heap, &object, type->link.offset, FIELD_REF,
-					   &queue[end]);
+		if (end < MAX_LINKS)
+			queue[end++] = link_of(search, &object);
 		for (u32 k = 0; object.type->nr_elem_refs && k < object.length && end < MAX_LINKS;
 		     k++)
 			object_read(search->heap, &object, element_offset(object.type, k),
@@ -268,6 +361,7 @@ void clr_list_tasks(struct heap *heap, struct task_vec *tasks)
 	}
 	hashmap_free(&search.types);
 	hashmap_free(&search.names);
+	hashmap_free(&search.sites);
 	hashmap_free(&search.stacks);
 	vec_free(&search.boxes);
 	vec_free(&search.places);

@@ -54,7 +54,7 @@ enum gc_point {
 	POINT_UNLISTED,
 };
 
-/* Read the header. @version is 2 for .NET 8, 3 for 9 and 4 for 10. */
+/* Read the header. @version is 2 for .NET 8, and one more for each later one. */
 bool gcinfo_parse(struct gcinfo *info, struct cursor bytes, u32 version);
 
 /*

@@ -102,11 +102,27 @@ static bool in_system_call(const struct thread *thread)
 	       thread->regs[R_CX] == thread->regs[R_IP] + SYSCALL_SIZE;
 }
 
+/* Names with a leading underscore are the C library's insides; a programmer knows their caller. */
+static const char *waiting_call(struct target *target, const struct stack *stack)
+{
+	const char *name = NULL;
+
+	vec_for_each(frame, &stack->frames) {
+		const char *function = frame_function(target, frame);
+
+		if (*function != '_')
+			return name ? arena_printf(&target->arena, "%s, called by %s", name,
+						   function)
+				    : function;
+		name = function;
+	}
+	return name;
+}
+
 static void describe_thread(struct heap *heap, struct finalizers *finalizers)
 {
 	const struct tnd_descriptor *d = descriptor_of(heap);
 	const struct thread *thread = tenure_thread(heap, d->finalizer_thread);
-	const struct stack *stack;
 
 	finalizers->tid = thread ? thread->tid : 0;
 	finalizers->blocked = finalizers->running ? UNKNOWN : NO;
@@ -114,11 +130,8 @@ static void describe_thread(struct heap *heap, struct finalizers *finalizers)
 	if (!finalizers->running || !thread || !thread->has_regs || d->state != TND_RUNNING)
 		return;
 	finalizers->blocked = in_system_call(thread) ? YES : NO;
-	if (finalizers->blocked == NO)
-		return;
-	stack = heap_stack(heap, thread);
-	if (stack->frames.len)
-		finalizers->waiting_in = frame_function(heap->target, &stack->frames.items[0]);
+	if (finalizers->blocked == YES)
+		finalizers->waiting_in = waiting_call(heap->target, heap_stack(heap, thread));
 }
 
 bool tenure_list_finalizers(struct heap *heap, struct finalizers *finalizers)

@@ -5,6 +5,7 @@
 #define PE_MAGIC		0x4550 /* "PE\0\0" */
 #define OPTIONAL_MAGIC_32	0x10b
 #define OPTIONAL_MAGIC_64	0x20b
+#define OPTIONAL_IMAGE_BASE_64	24
 #define OPTIONAL_IMAGE_SIZE	56
 #define OPTIONAL_DIRECTORIES_32 96
 #define OPTIONAL_DIRECTORIES_64 112
@@ -32,6 +33,8 @@ static bool parse_optional_header(struct pe_image *image, struct cursor header)
 
 	if (magic != OPTIONAL_MAGIC_32 && magic != OPTIONAL_MAGIC_64)
 		return false;
+	cursor_seek(&header, OPTIONAL_IMAGE_BASE_64);
+	image->preferred_base = magic == OPTIONAL_MAGIC_64 ? cursor_u64(&header) : 0;
 	cursor_seek(&header, OPTIONAL_IMAGE_SIZE);
 	image->image_size = cursor_u32(&header);
 	cursor_seek(&header,

@@ -17,7 +17,8 @@ struct pe_section {
 };
 
 struct pe_image {
-	u32 timestamp; /* a hash of the contents, in a deterministic build */
+	u32 timestamp;	    /* a hash of the contents, in a deterministic build */
+	u64 preferred_base; /* of a 64-bit image: the addresses in its file assume this one */
 	u32 image_size, headers_size;
 	struct pe_range cli_header;
 	u32 nr_sections;

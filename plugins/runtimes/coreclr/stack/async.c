@@ -203,22 +203,23 @@ static void add_box(struct search *search, const struct object *box, const struc
 static const char *continuation_name(struct search *search, const struct object *continuation)
 {
 	struct clr_stacks *stacks = stacks_of(search->heap);
-	struct reader r = { search->heap->target };
 	const struct code *code;
 	const char *method;
 	s64 info, state;
-	u64 *name;
+	u64 *name, pc = 0;
 
 	if (!stacks || !object_get_number(search->heap, continuation, "ResumeInfo", &info) ||
 	    info <= 0 || !object_get_number(search->heap, continuation, "State", &state))
 		return NULL;
-	code = code_at(stacks, read_u64(&r, info + RESUME_INFO_PC));
-	method = code ? clr_method(stacks, code->method)->place.function : NULL;
 	name = hashmap_slot(&search->sites, info);
-	if (!*name && method)
-		*name = (uintptr_t)arena_printf(&search->heap->arena, "%s (await %u)", method,
-						(u32)state + 1);
-	return (const char *)(uintptr_t)*name;
+	if (*name || (code_read_pointer(stacks, info + RESUME_INFO_PC, &pc) && !pc))
+		return (const char *)(uintptr_t)*name;
+	code = code_at(stacks, pc);
+	method = code ? clr_method(stacks, code->method)->place.function : NULL;
+	method = arena_printf(&search->heap->arena, "%s (await %u)",
+			      method ?: "a method whose code is not in the dump", (u32)state + 1);
+	*name = (uintptr_t)method;
+	return method;
 }
 
 static void add_continuations(struct search *search, const struct object *task)

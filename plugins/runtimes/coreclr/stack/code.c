@@ -275,6 +275,26 @@ const struct code *code_at(struct clr_stacks *stacks, u64 address)
 	return found;
 }
 
+bool code_read_pointer(struct clr_stacks *stacks, u64 address, u64 *pointer)
+{
+	struct cursor word = target_dumped(stacks->clr->target, address, sizeof(*pointer));
+	struct reader r = stacks_reader(stacks);
+	struct code image = {};
+	u64 module, section;
+
+	if (cursor_read(&word, pointer, sizeof(*pointer)))
+		return true;
+	section = find_section(stacks, address);
+	image.base = read_u64(&r, section + SECTION_START);
+	module = read_u64(&r, section + SECTION_MODULE);
+	if (r.failed || !module)
+		return false;
+	image.module = clr_module(stacks->clr, module);
+	word = code_view(stacks, &image, address, sizeof(*pointer));
+	*pointer = cursor_u64(&word) - image.module->image.preferred_base + image.base;
+	return !word.failed;
+}
+
 bool code_is_generated(struct clr_stacks *stacks, u64 address)
 {
 	const struct module *module = module_at(stacks->clr->target, address);

@@ -50,6 +50,8 @@ struct code {
 
 /* The managed code at @address, or NULL. */
 const struct code *code_at(struct clr_stacks *stacks, u64 address);
+/* A constant pointer among a method's data. One from an image's file is relocated. */
+bool code_read_pointer(struct clr_stacks *stacks, u64 address, u64 *pointer);
 /* Whether @address is in memory where the runtime keeps code, be it methods or stubs. */
 bool code_is_generated(struct clr_stacks *stacks, u64 address);
 /* At most @max bytes at @address, which is that of @code or of one of its tables. */

@@ -219,6 +219,16 @@ static int hold(struct tracer *t)
 			ret = error_set(&t->record->err, -EAGAIN,
 					"heapscope was suspended while it copied process %d",
 					t->pid);
+	/* One that was stuck may have got as far as stopping by now. */
+	for (u32 i = 0; !ret && i < t->record->nr_threads; i++) {
+		struct paused_thread *thread = &t->record->threads[i];
+
+		if (thread->state != THREAD_SEIZED)
+			continue;
+		poll_thread(thread);
+		if (thread->state == THREAD_STOPPED)
+			ret = read_thread(t, thread);
+	}
 	t->record->held = !ret;
 	return ret;
 }

@@ -16,6 +16,11 @@ final class Answers {
         return this;
     }
 
+    Answers add(Answers more) {
+        members.merge(more.members);
+        return this;
+    }
+
     @Override
     public String toString() {
         return members.toString();

@@ -1,5 +1,7 @@
 package corpus;
 
+import java.io.IOException;
+import java.lang.ref.SoftReference;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -66,13 +68,17 @@ final class Leaks {
         repeat(COUNT, () -> scheduler.schedule(new Session(), 1, TimeUnit.DAYS));
     }
 
-    static Answers run(String shape) throws ReflectiveOperationException, InterruptedException {
+    static Answers run(String shape)
+            throws IOException, InterruptedException, ReflectiveOperationException {
         switch (shape) {
             case "collection" -> repeat(COUNT, () -> SESSIONS.put(SESSIONS.size(), new Session()));
             case "thread-locals" -> fillThreadLocals();
             case "executor-queue" -> fillWorkQueue();
             case "scheduled" -> fillSchedule();
             case "stuck-tasks" -> repeat(COUNT, () -> READY.thenRun(new Session()));
+            case "soft-references" -> repeat(COUNT,
+                () -> DRIVERS.add(new SoftReference<>(new Session())));
+            case "closed-loader" -> DRIVERS.add(Loaders.loadAndClose());
             case "timers" -> {
                 timer = new Timer();
                 repeat(COUNT, () -> timer.schedule(new Session(), TimeUnit.DAYS.toMillis(1)));

@@ -3,6 +3,8 @@ package corpus;
 import java.io.IOException;
 import java.io.InputStream;
 import java.lang.management.ManagementFactory;
+import java.net.URL;
+import java.net.URLClassLoader;
 import java.util.function.IntFunction;
 
 /** Classes that can be unloaded. */
@@ -59,6 +61,13 @@ final class Loaders {
         var plugin = (IntFunction<Object>) type.getConstructor().newInstance();
         plugin.apply(entries);
         return plugin;
+    }
+
+    static Object loadAndClose() throws IOException, ReflectiveOperationException {
+        URL[] path = {Loaders.class.getProtectionDomain().getCodeSource().getLocation()};
+        try (var loader = new URLClassLoader(path, null)) {
+            return loader.loadClass(PLUGIN).getConstructor().newInstance();
+        }
     }
 
     static void plant() throws ReflectiveOperationException {

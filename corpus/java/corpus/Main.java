@@ -4,12 +4,11 @@ import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
 import java.nio.charset.StandardCharsets;
-import java.util.Arrays;
 import java.util.concurrent.Callable;
 
 /**
- * {@code Main SCENARIO [ARGUMENT...]} runs a scenario, prints its answers as one line of JSON and
- * waits to be dumped. Each line of input is run as one more scenario. It ends when its input does.
+ * {@code Main SCENARIO[,SCENARIO...] [ARGUMENT]} runs scenarios, prints their answers as one line
+ * of JSON and waits to be dumped. Each line of input is run likewise. It ends when its input does.
  */
 public final class Main {
     private Main() {
@@ -24,7 +23,7 @@ public final class Main {
         System.exit(0);
     }
 
-    private static Answers run(String name, String[] args) throws Exception {
+    private static Answers run(String name, String argument) throws Exception {
         return switch (name) {
             case "basics" -> Basics.run();
             case "garbage" -> Basics.litter();
@@ -36,8 +35,8 @@ public final class Main {
             case "virtual" -> Stacks.parkVirtual();
             case "unloaded" -> Loaders.leaveDebris();
             case "containers" -> Containers.run();
-            case "leak" -> Leaks.run(args[0]);
-            case "shop" -> Shop.run(Integer.parseInt(args[0]));
+            case "leak" -> Leaks.run(argument);
+            case "shop" -> Shop.run(Integer.parseInt(argument));
             case "exhaust" -> Shop.exhaust();
             case "churn" -> Shop.churn();
             case "pause" -> Shop.longestPause();
@@ -47,10 +46,12 @@ public final class Main {
 
     /** Works on a thread that then ends, so that no stale stack slot holds anything. */
     private static void answer(String[] words) throws InterruptedException {
-        start("scenario", () -> {
-            System.out.println(run(words[0], Arrays.copyOfRange(words, 1, words.length)));
-            return null;
-        }).join();
+        var answers = new Answers();
+        String argument = words[words.length - 1];
+        for (String name : words[0].split(",")) {
+            start("scenario", () -> answers.add(run(name, argument))).join();
+        }
+        System.out.println(answers);
     }
 
     /** Starts a thread whose failure ends the program. */

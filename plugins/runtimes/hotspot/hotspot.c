@@ -137,7 +137,11 @@ static int read_state(struct jvm *jvm, struct error *err)
 
 	if (!collected || !string)
 		return error_set(err, -ENODATA, "the JVM had not made its heap yet");
-	if (peek_u8(&p, collected, "CollectedHeap::_is_stw_gc_active|CollectedHeap::_is_gc_active"))
+	jvm->heap->motion_address =
+		collected +
+		peek_export(&p, "CollectedHeap::_is_stw_gc_active|CollectedHeap::_is_gc_active");
+	jvm->heap->motion_mask = UINT8_MAX;
+	if (read_u8(&p.mem, jvm->heap->motion_address))
 		heap_in_motion(jvm->heap);
 	add_facts(&p, collected);
 	jvm->java.string_value = klass_field_offset(&p, string, "value");

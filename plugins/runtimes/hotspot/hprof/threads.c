@@ -54,9 +54,10 @@ static bool fill_frame(struct walk *walk, u64 depth, struct frame *frame)
 
 	frame->data[DATA_THREAD] = walk->stack->thread->tid;
 	frame->data[DATA_DEPTH] = depth;
+	frame->flags |= FRAME_INTERRUPTED; /* or else no pc means no frame */
 	regs_set(&frame->regs, R_IP, 0, 0);
 	regs_set(&frame->regs, R_SP, 1 + depth, 0);
-	return dump_place(heap->private, walk->stack->thread->tid, depth);
+	return !depth || dump_place(heap->private, walk->stack->thread->tid, depth);
 }
 
 static bool dump_resume(struct walk *walk, u64 above, struct frame *frame)
@@ -75,9 +76,8 @@ static u32 dump_describe(void *context, const struct frame *frame, struct place 
 	const struct place *place =
 		dump_place(heap->private, frame->data[DATA_THREAD], frame->data[DATA_DEPTH]);
 
-	if (place)
-		*places = *place;
-	return !!place;
+	*places = place ? *place : (struct place){ "[no Java frames]" };
+	return 1;
 }
 
 const struct unwind_ops dump_unwind_ops = {

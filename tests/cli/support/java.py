@@ -1,0 +1,109 @@
+"""JDKs, the Java corpus, and the JDK's own tools as oracles."""
+
+import functools
+import re
+import time
+from pathlib import Path
+
+from .dumps import KINDS, Dump, dump
+from .programs import Process, Program
+from .project import TIMEOUT, Argument, make, output, toolchain
+
+JDKS = ["17", "21", "25"]
+COLLECTORS = ["G1", "Parallel", "Serial"]
+
+# gcore writes out all that the JVM reserves, and a killed JVM would leave its counters in /tmp.
+SMALL = ["-Xms64m", "-Xmx64m", "-Xss256k", "-XX:ReservedCodeCacheSize=16m",
+         "-XX:CompressedClassSpaceSize=16m"]
+QUIET = ["-XX:+PerfDisableSharedMem", "-XX:-UseDynamicNumberOfCompilerThreads"]
+
+PRIMITIVES = dict(zip("ZBCSIJFD", "boolean byte char short int long float double".split()))
+
+Histogram = dict[str, tuple[int, int]]
+
+
+def binary(jdk: str, name: str) -> Path:
+    return toolchain("java", jdk) / "bin" / name
+
+
+def scenario(names: str, *arguments: Argument, jdk: str = "21", collector: str = "G1",
+             flags: str = "") -> Program:
+    """Scenarios of corpus/java, separated by commas."""
+    binary("17", "javac")
+    jar = make("build/java/corpus.jar")
+    return Program([binary(jdk, "java"), *SMALL, *QUIET, f"-XX:+Use{collector}GC", *flags.split(),
+                    "-cp", jar, "corpus.Main", names, *arguments], {"MALLOC_ARENA_MAX": "1"})
+
+
+def jcmd(process: Process, *command: Argument) -> str:
+    tool = Path(str(process.program.argv[0])).with_name("jcmd")
+    return output(tool, "-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", process.pid, *command,
+                  env={})
+
+
+def settle(process: Process) -> None:
+    """Wait until no thread has work left, since even compiling makes objects."""
+    def busy() -> bool:
+        try:
+            return any(stat.read_text().rsplit(")", 1)[1].split()[0] != "S"
+                       for stat in Path(f"/proc/{process.pid}/task").glob("*/stat"))
+        except (FileNotFoundError, ProcessLookupError):
+            return True
+
+    deadline, quiet = time.monotonic() + TIMEOUT, 0
+    while quiet < 5:
+        assert time.monotonic() < deadline, "the JVM never came to rest"
+        quiet = 0 if busy() else quiet + 1
+        time.sleep(0.01)
+
+
+def _witnessed(commands: dict[str, list[str]], process: Process, path: Path) -> None:
+    """The core comes first: jcmd fills the allocation buffers, which would hide them from tests."""
+    jcmd(process, "VM.version")
+    settle(process)
+    KINDS["gcore"](process, path)
+    for suffix, command in commands.items():
+        beside = path.with_suffix(suffix)
+        if suffix == ".hprof":
+            jcmd(process, *command, beside)
+        else:
+            beside.write_text(jcmd(process, *command))
+    Path(f"/tmp/.java_pid{process.pid}").unlink(missing_ok=True)
+
+
+KINDS["hprof"] = functools.partial(_witnessed, {".hprof": ["GC.heap_dump"]})
+KINDS["jcmd"] = functools.partial(_witnessed, {".all": ["GC.class_histogram", "-all"],
+                                               ".live": ["GC.class_histogram"],
+                                               ".hprof": ["GC.heap_dump"]})
+
+
+def core(program: Program) -> Dump:
+    """A core of a program that has come to rest."""
+    return dump(program, "gcore", prepare=settle)
+
+
+def hprof(beside: Dump) -> Dump:
+    """The hprof file that was taken after a core of the kind "hprof" or "jcmd"."""
+    return Dump(beside.path.with_suffix(".hprof"), beside.answers, beside.pid)
+
+
+def source_name(name: str) -> str:
+    element = name.lstrip("[")
+    dimensions = len(name) - len(element)
+    return (PRIMITIVES.get(element, element[1:-1]) if dimensions else element) + "[]" * dimensions
+
+
+def histogram(text: str) -> Histogram:
+    """What jcmd or jhsdb printed, without the fillers that have classes of their own."""
+    totals: Histogram = {}
+    for count, size, spelled in re.findall(r"^ *\d+:\s+(\d+)\s+(\d+)\s+(\S+)", text, re.MULTILINE):
+        name = source_name(spelled).replace("+0x", "/0x")
+        if "jdk.internal.vm.Filler" not in name:
+            before = totals.get(name, (0, 0))
+            totals[name] = (before[0] + int(count), before[1] + int(size))
+    assert totals, f"no histogram in:\n{text}"
+    return totals
+
+
+def jhsdb_command(jdk: str, of: Dump) -> list[Argument]:
+    return [binary(jdk, "jhsdb"), "jmap", "--histo", "--exe", binary(jdk, "java"), "--core", of]

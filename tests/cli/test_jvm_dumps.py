@@ -1,0 +1,143 @@
+"""JVM dumps as they really arrive: at no safepoint, out of memory, damaged, or of the wrong kind."""
+
+import random
+
+import pytest
+
+from support import dump, heapscope, java, start, take
+from support.dumps import expect_core
+from support.heapscope import NO_ANSWER, PARTIAL
+
+ANY_ANSWER = (heapscope.COMPLETE, NO_ANSWER, PARTIAL)
+
+
+@pytest.fixture(scope="module")
+def shop():
+    return dump(java.scenario("shop", 20000), "hprof")
+
+
+@pytest.mark.parametrize("jdk, collector", [("17", "G1"), ("21", "Serial"), ("25", "Parallel")])
+def test_out_of_memory(jdk, collector, scratch):
+    core, hprof = scratch / "core", scratch / "heap.hprof"
+    flags = ("-Xms32m -Xmx32m -XX:+CrashOnOutOfMemoryError -XX:+HeapDumpOnOutOfMemoryError "
+             f"-XX:HeapDumpPath={hprof} -XX:-UseGCOverheadLimit")
+    with start(java.scenario("shop", 0, jdk=jdk, collector=collector, flags=flags)) as process:
+        expect_core(process, core, lambda: process.send("exhaust"))
+    counts = []
+    for target in (core, hprof):
+        report = heapscope.json("report", target)
+        suspect = report["suspects"][0]
+        assert (suspect["shape"], suspect["root"]["name"], suspect["type"]) == \
+            ("collection", "corpus.Shop.CUSTOMERS", "corpus.Shop$Customer")
+        assert report["crash"]["kind"] == "out-of-memory"
+        (thread,) = (t for t in heapscope.json("stacks", target)["threads"]
+                     if t["tid"] == report["crash"]["tid"])
+        assert "corpus.Shop.exhaust" in [frame["function"] for frame in thread["frames"]]
+        counts.append(suspect["count"])
+    assert counts[0] == counts[1]
+
+
+@pytest.mark.parametrize("jdk, flags", [("17", ""), ("21", "-Xint"),
+                                        ("25", "-XX:HeapBaseMinAddress=100g")])
+def test_a_running_thread_holds_its_objects(jdk, flags):
+    core = dump(java.scenario("spin", jdk=jdk, flags=flags))
+    (path,) = heapscope.json("why", core, "corpus.Stacks$Spun")["paths"]
+    (thread,) = (t for t in heapscope.json("stacks", core)["threads"] if t["name"] == "spinner")
+    assert (path["root"]["kind"], path["root"]["tid"]) == ("stack", thread["tid"])
+    assert "corpus.Stacks.turn" in [frame["function"] for frame in thread["frames"]]
+
+
+@pytest.mark.parametrize("jdk", java.JDKS)
+def test_dead_objects_of_unloaded_classes(jdk):
+    core = dump(java.scenario("unloaded", jdk=jdk, flags="-XX:+ExplicitGCInvokesConcurrent "
+                              "-XX:MaxTenuringThreshold=0 -XX:G1HeapWastePercent=100"))
+    for options in ([], ["--live"]):
+        assert heapscope.histogram(core, *options)["corpus.Basics$Item"][0] == core.answers["items"]
+    assert heapscope.json("verify", core)["faults"] == []
+
+
+def check_churning(jdk, collector, flags, dumps, scratch):
+    """With so small a nursery, the program spends most of its time in collections."""
+    program = java.scenario("shop,collect,churn", 50000, jdk=jdk, collector=collector,
+                            flags=f"-Xmn4m {flags}")
+    with start(program) as process:
+        for _ in range(dumps):
+            core = take(process, scratch / "core")
+            moving = heapscope.json("info", core, status=ANY_ANSWER)["runtime"]["moving"]
+            shown = heapscope.json("types", core, status=PARTIAL if moving else ANY_ANSWER)
+            counts = {row["name"]: row["count"] for row in shown["types"]}
+            if shown["complete"]:
+                assert counts["corpus.Shop$Order"] == core.answers["orders"]
+                assert heapscope.histogram(core, "--live")["corpus.Shop$Order"][0] == \
+                    core.answers["orders"]
+            else:
+                assert shown["warnings"]
+                assert counts["corpus.Shop$Order"] <= core.answers["orders"]
+
+
+CHURNING = [("17", "G1", ""), ("21", "Parallel", ""), ("25", "Serial", "-XX:+UseCompactObjectHeaders")]
+
+
+@pytest.mark.parametrize("jdk, collector, flags", CHURNING)
+def test_cores_during_collections(jdk, collector, flags, scratch):
+    check_churning(jdk, collector, flags, 2, scratch)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("jdk, collector, flags", CHURNING)
+def test_many_cores_during_collections(jdk, collector, flags, scratch):
+    check_churning(jdk, collector, flags, 50, scratch)
+
+
+def test_kernel_core_without_the_jvms_files(shop):
+    """The JVM usually has the kernel dump its files too. Without that they are read from disk."""
+    core = dump(java.scenario("shop", 20000, flags="-XX:+UnlockDiagnosticVMOptions "
+                              "-XX:-DumpPrivateMappingsInCore -XX:-DumpSharedMappingsInCore"),
+                "kernel", prepare=java.settle)
+    assert heapscope.histogram(core, "--live")["corpus.Shop$Order"][0] == core.answers["orders"]
+    refusal = heapscope.run("types", core, "--sysroot", core.path.parent, status=ANY_ANSWER)
+    assert refusal.returncode == 0 or "libjvm.so" in refusal.stderr
+
+
+@pytest.mark.parametrize("collector, name", [("Z", "ZGC"), ("Shenandoah", "Shenandoah"),
+                                             ("Epsilon", "Epsilon")])
+def test_other_collectors_are_refused_by_name(collector, name, scratch):
+    program = java.scenario("shop", 20000, jdk="25", collector=collector)
+    program.argv.insert(1, "-XX:+UnlockExperimentalVMOptions")
+    with start(program) as process:
+        message = heapscope.run("types", "-p", process.pid, status=NO_ANSWER).stderr
+        assert f"the {name} collector" in message and "GC.heap_dump" in message
+        java.jcmd(process, "GC.heap_dump", scratch / "heap.hprof")
+    assert heapscope.histogram(scratch / "heap.hprof")["corpus.Shop$Order"][0] == \
+        process.answers["orders"]
+
+
+def test_cut_hprof(shop, scratch):
+    whole, cut = java.hprof(shop).path.read_bytes(), scratch / "cut.hprof"
+    objects = heapscope.json("types", java.hprof(shop))["objects"]
+    for length in (len(whole) * 3 // 4, len(whole) - 9):
+        cut.write_bytes(whole[:length])
+        shown = heapscope.json("types", cut, status=PARTIAL)
+        assert 0 < shown["objects"] <= objects
+        assert "cut short" in " ".join(shown["warnings"])
+        assert heapscope.json("report", cut, status=PARTIAL)["memory"]["garbage"] is None
+    for length in (20, 5000):
+        cut.write_bytes(whole[:length])
+        assert str(cut) in heapscope.run("types", cut, status=NO_ANSWER).stderr
+
+
+def test_android_hprof_is_refused(shop, scratch):
+    path = scratch / "android.hprof"
+    path.write_bytes(java.hprof(shop).path.read_bytes().replace(b"1.0.2", b"1.0.3", 1))
+    assert "hprof-conv" in heapscope.run("types", path, status=NO_ANSWER).stderr
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_damaged_hprof_gives_an_answer_or_an_error(shop, seed, scratch):
+    data, chance = bytearray(java.hprof(shop).path.read_bytes()), random.Random(seed)
+    for _ in range(4 ** (seed % 4 + 1)):
+        data[chance.randrange(len(data) // 4, len(data))] = chance.randrange(256)
+    (scratch / "damaged").write_bytes(data)
+    for command in ("report", "stacks"):
+        done = heapscope.run(command, scratch / "damaged", status=ANY_ANSWER)
+        assert done.stdout or done.stderr

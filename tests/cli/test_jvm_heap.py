@@ -154,7 +154,8 @@ def test_fields(either):
                       "nothing": None}
     assert shown["base_types"] == ["corpus.Basics$Base", "java.lang.Object"]
     assert heapscope.json("object", either, text)["text"] == "naïve ☃"
-    assert heapscope.json("refs", either, text)["incoming"][0]["address"] == shown["address"]
+    assert shown["address"] in [row["address"]
+                                for row in heapscope.json("refs", either, text)["incoming"]]
 
 
 def test_strings(either):
@@ -234,6 +235,11 @@ def test_parked_virtual_threads_hold_their_locals(jdk, scenarios):
     paths = heapscope.json("why", core, "corpus.Stacks$Parked")["paths"]
     assert sum(path["count"] for path in paths) == core.answers["parked"]
     assert {path["steps"][-2]["type"] for path in paths} == {"jdk.internal.vm.StackChunk"}
+    (waiting,) = heapscope.json("stacks", core, "--async")["tasks"]
+    functions = [frame["function"] for frame in waiting["frames"]]
+    assert (waiting["count"], functions[-1]) == \
+        (core.answers["parked"], "jdk.internal.vm.Continuation.enter")
+    assert "corpus.Stacks.rest" in functions
 
 
 def test_gzipped_hprof_as_the_jvm_writes_it(scratch):

@@ -190,6 +190,9 @@ bool jvm_list_threads(struct jvm *jvm);
 /* frame_roots.c */
 void jvm_add_stack_roots(struct jvm *jvm, const struct java_thread *thread);
 
+/* virtual_threads.c */
+void jvm_list_tasks(struct heap *heap, struct task_vec *tasks);
+
 /* frames.c */
 extern const struct unwind_ops jvm_unwind_ops;
 

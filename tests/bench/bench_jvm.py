@@ -20,7 +20,7 @@ CACHE = ("corpus.Shop", "CUSTOMERS")
 
 
 def shop() -> Program:
-    return java.scenario("shop,collect", OBJECTS, jdk=JDK, flags="-Xms512m -Xmx1g")
+    return java.scenario("shop,collect", OBJECTS, jdk=JDK, flags=f"-Xms512m -Xmx1g {java.FOR_JHSDB}")
 
 
 def against_jhsdb(core: Dump) -> None:

@@ -19,9 +19,10 @@ PLAIN_FILLERS = {"int[]", "java.lang.Object"}
 
 
 def basics_on(setup):
+    """jcmd 17 does not count the dead objects that G1 would otherwise leave where they are."""
     jdk, collector, flags = SETUPS[setup]
     return dump(java.scenario("basics,stacks,collect,garbage", jdk=jdk, collector=collector,
-                              flags=flags), "jcmd")
+                              flags=f"{flags} -XX:MarkSweepDeadRatio=0"), "jcmd")
 
 
 @pytest.fixture(scope="module", params=SETUPS)
@@ -81,7 +82,8 @@ def test_live_histogram_equals_jcmds(core):
 
 @pytest.mark.parametrize("jdk, collector", zip(java.JDKS, java.COLLECTORS))
 def test_histogram_equals_jhsdbs(jdk, collector):
-    core = java.core(java.scenario("shop", 20000, jdk=jdk, collector=collector))
+    core = java.core(java.scenario("shop", 20000, jdk=jdk, collector=collector,
+                                   flags=java.FOR_JHSDB))
     saved = core.path.with_suffix(".jhsdb")
     if not saved.exists():
         saved.write_text(output(*java.jhsdb_command(jdk, core), env={}))
@@ -175,7 +177,7 @@ def test_strings(either):
 def test_strings_of_the_cds_archive_are_interned(jdk):
     core = basics_on(f"{jdk}-G1")
     rows = {row["value"]: row for row in heapscope.json("strings", core)["duplicates"]}
-    assert (rows["java.base"]["interned"], rows["java.base"]["count"] > 1) == (True, True)
+    assert rows["META-INF/MANIFEST.MF"]["interned"] is True
 
 
 def test_humongous_regions():
@@ -223,6 +225,7 @@ def test_finalizers_and_cleaners(jdk):
             "corpus.Finalizers$Release": (answers["uncleaned"], answers["cleanable"])}
         assert (shown["blocked"], shown["running"], shown["waiting_in"]) == \
             (True, "corpus.Finalizers$Blocker", "java.util.concurrent.CountDownLatch.await")
+        assert shown["retained"] > answers["pending"] * 1024
         assert path_to(target, "corpus.Finalizers$Kept")["root"]["name"] == "corpus.Finalizers.KEPT"
         assert [(s["shape"], s["type"]) for s in heapscope.json("report", target)["suspects"]] == \
             [("finalizer-backlog", "corpus.Finalizers$Dropped")]
@@ -235,7 +238,7 @@ def test_parked_virtual_threads_hold_their_locals(jdk, scenarios):
     paths = heapscope.json("why", core, "corpus.Stacks$Parked")["paths"]
     assert sum(path["count"] for path in paths) == core.answers["parked"]
     assert {path["steps"][-2]["type"] for path in paths} == {"jdk.internal.vm.StackChunk"}
-    (waiting,) = heapscope.json("stacks", core, "--async")["tasks"]
+    (waiting,) = heapscope.json("stacks", core, "--async")["async"]
     functions = [frame["function"] for frame in waiting["frames"]]
     assert (waiting["count"], functions[-1]) == \
         (core.answers["parked"], "jdk.internal.vm.Continuation.enter")

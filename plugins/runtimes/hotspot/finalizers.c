@@ -25,10 +25,10 @@ static const char *const listed_classes[] = {
 struct listed_type {
 	bool listed, finalizer;
 	u32 referent;
-	u32 queued;   /* not null once the collector has found a finalizer due */
-	u32 previous; /* on the list; leads to itself after removal */
-	u32 node;     /* instead of that, from JDK 24 on; null after removal */
-	u32 list;     /* leads to itself in the head of the list */
+	u32 queued; /* not null once the collector has found a finalizer due */
+	u32 next;   /* on the list; leads to itself after removal */
+	u32 node;   /* instead of that, from JDK 24 on; null after removal */
+	u32 list;   /* leads to itself in the head of the list */
 	u32 action;
 };
 
@@ -51,7 +51,7 @@ static struct listed_type learn_type(struct heap *heap, struct type *type)
 			.finalizer = !strcmp(owner, FINALIZER),
 			.referent = java_field_of(heap, type, REFERENCE, "referent"),
 			.queued = java_field_of(heap, type, REFERENCE, "next"),
-			.previous = java_field_of(heap, type, owner, "prev"),
+			.next = java_field_of(heap, type, owner, "next"),
 			.node = java_field_of(heap, type, owner, "node"),
 			.list = java_field_of(heap, type, owner, "list"),
 			.action = MIN(field_or_none(heap, type, "action"),
@@ -68,7 +68,7 @@ static void classify(const struct heap *heap, const struct listed_type *type,
 	u64 subject = type->finalizer ? referent : java_ref(heap, object, type->action);
 	bool due = type->finalizer ? java_ref(heap, object, type->queued) : !referent;
 
-	if (java_ref(heap, object, type->previous) == object->address ||
+	if (java_ref(heap, object, type->next) == object->address ||
 	    java_ref(heap, object, type->list) == object->address ||
 	    (type->node != NO_FIELD && !java_ref(heap, object, type->node)) ||
 	    (type->finalizer && !referent))

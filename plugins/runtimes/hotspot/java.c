@@ -140,21 +140,30 @@ bool java_string_text(const struct heap *heap, const struct object *string, stru
 
 /*
  * The lists of Finalizer lead to every object that has a finalizer. As lasting roots, they would
- * share the blame for each with whatever really holds it.
+ * share the blame for each with whatever really holds it, and as two roots with each other.
  */
-static enum root_kind static_kind(const struct java_class *class)
+static void add_finalizer_list(struct heap *heap, u64 value, u64 slot)
 {
-	return strcmp(class->name, "java/lang/ref/Finalizer") ? ROOT_STATIC : ROOT_FINALIZER;
+	struct root root = { .name = "finalizer queue", .kind = ROOT_FINALIZER };
+	struct java *java = heap->private;
+
+	if (!java->finalizer_root)
+		java->finalizer_root = 1 + heap_add_root(heap, &root);
+	heap_add_hold(heap, java->finalizer_root - 1, value, slot, 0);
 }
 
 void java_add_static(struct heap *heap, const struct java_class *class, const char *field,
 		     u64 value, u64 slot)
 {
-	struct root root = { .kind = static_kind(class) };
+	struct root root = { .kind = ROOT_STATIC };
 	struct strbuf name = { 0 };
 
 	if (!value)
 		return;
+	if (!strcmp(class->name, "java/lang/ref/Finalizer")) {
+		add_finalizer_list(heap, value, slot);
+		return;
+	}
 	strbuf_puts(&name, class->permanent ? "" : "static ");
 	java_add_name(&name, class->name);
 	strbuf_printf(&name, ".%s", field);

@@ -23,6 +23,7 @@ struct java {
 	/* Offsets in a java.lang.String. The coder came with JDK 9; the slice went with JDK 7. */
 	u32 string_value, string_coder, string_first, string_count;
 	VEC(struct java_thread) threads;
+	u32 finalizer_root; /* 1 + its index, once there is one */
 };
 
 /* A class whose statics are being listed. */

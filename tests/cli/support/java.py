@@ -17,6 +17,9 @@ SMALL = ["-Xms64m", "-Xmx64m", "-Xss256k", "-XX:ReservedCodeCacheSize=16m",
          "-XX:CompressedClassSpaceSize=16m"]
 QUIET = ["-XX:+PerfDisableSharedMem", "-XX:-UseDynamicNumberOfCompilerThreads"]
 
+# From JDK 21 on, jhsdb fails on the classes of the CDS archive in a core.
+FOR_JHSDB = "-Xshare:off"
+
 PRIMITIVES = dict(zip("ZBCSIJFD", "boolean byte char short int long float double".split()))
 
 Histogram = dict[str, tuple[int, int]]

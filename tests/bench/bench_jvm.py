@@ -15,18 +15,20 @@ from support import Dump, Program, heapscope, java, make, start
 from support.project import Argument
 
 OBJECTS = int(os.environ.get("BENCH_JVM_OBJECTS", 10_000_000))
-JDK = "21"
+JDK = "17"
 CACHE = ("corpus.Shop", "CUSTOMERS")
 
 
 def shop() -> Program:
-    return java.scenario("shop,collect", OBJECTS, jdk=JDK, flags=f"-Xms512m -Xmx1g {java.FOR_JHSDB}")
+    return java.scenario("shop,collect", OBJECTS, jdk=JDK, flags="-Xms512m -Xmx1g")
 
 
 def against_jhsdb(core: Dump) -> None:
     ours = measure(heapscope.command("types", core, "--json"))
-    theirs = measure(java.jhsdb_command(JDK, core))
-    assert heapscope.histogram(core) == java.histogram(theirs.output), "the histograms differ"
+    theirs = measure(java.jhsdb_command( core))
+    # jhsdb counts the unused ends of humongous regions as int[].
+    unlike = heapscope.histogram(core).items() ^ java.histogram(theirs.output).items()
+    assert {name for name, _ in unlike} <= {"int[]"}, f"the histograms differ: {unlike}"
     Comparison("Against jhsdb", "`jhsdb jmap --histo`").add("`types` on a core", ours.seconds,
                                                             theirs.seconds, 200)
 

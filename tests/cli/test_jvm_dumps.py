@@ -27,7 +27,7 @@ def test_out_of_memory(jdk, collector, scratch):
     for target in (core, hprof):
         report = heapscope.json("report", target)
         suspect = report["suspects"][0]
-        assert (suspect["shape"], suspect["root"]["name"], suspect["type"]) == \
+        assert (suspect["shape"], suspect["root"], suspect["type"]) == \
             ("collection", "corpus.Shop.CUSTOMERS", "corpus.Shop$Customer")
         assert report["crash"]["kind"] == "out-of-memory"
         (thread,) = (t for t in heapscope.json("stacks", target)["threads"]

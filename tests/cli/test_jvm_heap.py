@@ -80,13 +80,12 @@ def test_live_histogram_equals_jcmds(core):
     assert all(ours[name] <= theirs[name] for name in unsure)
 
 
-@pytest.mark.parametrize("jdk, collector", zip(java.JDKS, java.COLLECTORS))
-def test_histogram_equals_jhsdbs(jdk, collector):
-    core = java.core(java.scenario("shop", 20000, jdk=jdk, collector=collector,
-                                   flags=java.FOR_JHSDB))
+@pytest.mark.parametrize("collector", java.COLLECTORS)
+def test_histogram_equals_jhsdbs(collector):
+    core = java.core(java.scenario("shop", 20000, jdk="17", collector=collector))
     saved = core.path.with_suffix(".jhsdb")
     if not saved.exists():
-        saved.write_text(output(*java.jhsdb_command(jdk, core), env={}))
+        saved.write_text(output(*java.jhsdb_command( core), env={}))
     assert heapscope.histogram(core) == java.histogram(saved.read_text())
 
 

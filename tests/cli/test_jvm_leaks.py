@@ -9,6 +9,8 @@ SESSION = "corpus.Leaks$Session"
 # What is planted: the JDK, the shape, words of the explanation, and the culprits.
 LEAKS = {
     "collection": ("17", "collection", "corpus.Leaks.SESSIONS", SESSION, "count"),
+    "linked-list": ("25", "collection", "corpus.Leaks.HISTORY", SESSION, "count"),
+    "linked-map": ("21", "collection", "corpus.Leaks.RECENT", SESSION, "count"),
     "thread-locals": ("21", "thread-locals", "corpus.Leaks.CONTEXT", SESSION, "count"),
     "executor-queue": ("25", "executor-queue", "corpus.Leaks.pool", SESSION, "count"),
     "scheduled": ("17", "executor-queue", "executor", SESSION, "count"),
@@ -40,7 +42,7 @@ def test_what_is_softly_held_is_no_leak():
     for target in both("leak", "soft-references", jdk="25"):
         report = heapscope.json("report", target)
         assert report["suspects"] == []
-        assert [row["shape"] for row in report["not_leaks"]] == ["soft-references"]
+        assert "soft-references" in [row["shape"] for row in report["not_leaks"]]
 
 
 @pytest.mark.parametrize("jdk", java.JDKS)

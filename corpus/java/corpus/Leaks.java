@@ -3,7 +3,10 @@ package corpus;
 import java.io.IOException;
 import java.lang.ref.SoftReference;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.LinkedList;
 import java.util.List;
 import java.util.Map;
 import java.util.Timer;
@@ -22,6 +25,8 @@ final class Leaks {
     static final int LOADERS = 12;
 
     static final Map<Integer, Session> SESSIONS = new HashMap<>();
+    static final List<Session> HISTORY = new LinkedList<>();
+    static final Map<Object, Session> RECENT = Collections.synchronizedMap(new LinkedHashMap<>());
     static final ThreadLocal<List<Session>> CONTEXT = ThreadLocal.withInitial(ArrayList::new);
     static final List<Object> DRIVERS = new ArrayList<>();
     static final CompletableFuture<Object> READY = new CompletableFuture<>();
@@ -72,6 +77,8 @@ final class Leaks {
             throws IOException, InterruptedException, ReflectiveOperationException {
         switch (shape) {
             case "collection" -> repeat(COUNT, () -> SESSIONS.put(SESSIONS.size(), new Session()));
+            case "linked-list" -> repeat(COUNT, () -> HISTORY.add(new Session()));
+            case "linked-map" -> repeat(COUNT, () -> RECENT.put(new Object(), new Session()));
             case "thread-locals" -> fillThreadLocals();
             case "executor-queue" -> fillWorkQueue();
             case "scheduled" -> fillSchedule();

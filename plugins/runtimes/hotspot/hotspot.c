@@ -170,6 +170,8 @@ static int hotspot_attach(struct heap *heap, struct error *err)
 	ret = ret ?: read_collector(jvm, err);
 	ret = ret ?: read_encoding(jvm, err);
 	ret = ret ?: read_state(jvm, err);
+	if (ret)
+		error_prefix(err, "cannot read '%s'", heap->target->name);
 	return ret ?: 1;
 }
 

@@ -17,9 +17,6 @@ SMALL = ["-Xms64m", "-Xmx64m", "-Xss256k", "-XX:ReservedCodeCacheSize=16m",
          "-XX:CompressedClassSpaceSize=16m"]
 QUIET = ["-XX:+PerfDisableSharedMem", "-XX:-UseDynamicNumberOfCompilerThreads"]
 
-# From JDK 21 on, jhsdb fails on the classes of the CDS archive in a core.
-FOR_JHSDB = "-Xshare:off"
-
 PRIMITIVES = dict(zip("ZBCSIJFD", "boolean byte char short int long float double".split()))
 
 Histogram = dict[str, tuple[int, int]]
@@ -108,5 +105,6 @@ def histogram(text: str) -> Histogram:
     return totals
 
 
-def jhsdb_command(jdk: str, of: Dump) -> list[Argument]:
-    return [binary(jdk, "jhsdb"), "jmap", "--histo", "--exe", binary(jdk, "java"), "--core", of]
+def jhsdb_command(of: Dump) -> list[Argument]:
+    """For a core of JDK 17. conda-forge's jhsdb 21 and 25 fail on the first object of theirs."""
+    return [binary("17", "jhsdb"), "jmap", "--histo", "--exe", binary("17", "java"), "--core", of]

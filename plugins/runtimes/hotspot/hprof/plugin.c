@@ -137,8 +137,10 @@ static int dump_attach(struct heap *heap, struct error *err)
 	dump->heap = heap;
 	dump->java = (struct java){ NO_FIELD, NO_FIELD, NO_FIELD, NO_FIELD };
 	ret = hprof_open(&dump->file, file, err);
-	if (ret)
+	if (ret) {
+		error_prefix(err, "cannot read '%s'", target->name);
 		return ret;
+	}
 	if (dump->file.nr_heaps > 1)
 		target_warn(target, "the file holds %u heap dumps; this is the last",
 			    dump->file.nr_heaps);

@@ -4,6 +4,8 @@
  */
 #include "inspector/heap/suspects.h"
 
+#include <limits.h>
+
 /* The search follows a child that has this share of its parent's memory, however small. */
 #define FOLLOW_PERCENT 70
 /* One of many objects that has one part in this many of their memory is worth a closer look. */
@@ -87,21 +89,53 @@ static const struct leak_ops *next_shape(const struct leak_ops *after)
 	return next;
 }
 
-static void explain(struct suspect *suspect)
+/* Blame @pile, and let the shapes of at least rank @least have their say. */
+static bool match_shapes(struct suspect *suspect, int pile, int least)
 {
-	int holder = suspect->pile;
+	suspect->pile = pile;
+	suspect_blame(suspect, pile - (pile && is_array(suspect_hop(suspect, pile - 1)->type)),
+		      pile);
 
-	if (holder && is_array(suspect_hop(suspect, holder - 1)->type))
-		holder--;
-	suspect_blame(suspect, holder, suspect->pile);
-
-	for (const struct leak_ops *shape = NULL; (shape = next_shape(shape));) {
+	for (const struct leak_ops *shape = NULL;
+	     (shape = next_shape(shape)) && shape->rank >= least;) {
 		if (shape->match && shape->match(suspect)) {
 			suspect->shape = shape;
-			return;
+			return true;
 		}
 	}
-	leave_unexplained(suspect, holder, suspect->pile);
+	return false;
+}
+
+/* By how much the hop outnumbers the one before it. */
+static u64 fan_out(const struct suspect *suspect, int hop)
+{
+	return suspect_hop(suspect, hop)->count / (hop ? suspect_hop(suspect, hop - 1)->count : 1);
+}
+
+/* Of fifty tenants with ten thousand orders each, it is the orders that are too many. */
+static int widest_pile(const struct suspect *suspect)
+{
+	u64 much = suspect_hop(suspect, suspect->pile)->reach / 100 * FOLLOW_PERCENT;
+	int widest = suspect->pile;
+
+	for (int hop = widest + 1; suspect_hop(suspect, hop); hop++) {
+		if (suspect_hop(suspect, hop)->reach >= much &&
+		    fan_out(suspect, hop) > MAX(fan_out(suspect, widest), MANY_OBJECTS))
+			widest = hop;
+	}
+	return widest;
+}
+
+/* But fifty timers that were never disposed are the cause, whatever each of them holds. */
+static void explain(struct suspect *suspect)
+{
+	int first = suspect->pile, widest = widest_pile(suspect);
+
+	if (widest != first && (match_shapes(suspect, first, RANK_CONTAINER + 1) ||
+				match_shapes(suspect, widest, INT_MIN)))
+		return;
+	if (!match_shapes(suspect, first, INT_MIN))
+		leave_unexplained(suspect, suspect->holder, first);
 }
 
 /*
@@ -127,30 +161,40 @@ static u32 holder_node(const struct suspect *suspect)
 	return hop ? hop->node : NO_NODE;
 }
 
-static bool is_listed(const struct suspect_vec *list, const struct suspect *suspect)
+/* Two branches can end in one finding, as the keys and the values of one collection do. */
+static struct suspect *find_twin(const struct suspect_vec *list, const struct suspect *suspect)
 {
 	vec_for_each(other, list) {
-		if (other->shape == suspect->shape && !strcmp(other->what, suspect->what) &&
-		    holder_node(other) == holder_node(suspect))
-			return true;
+		if (other->shape == suspect->shape && holder_node(other) == holder_node(suspect) &&
+		    other->root && suspect->root && !strcmp(other->root->name, suspect->root->name))
+			return other;
 	}
-	return false;
+	return NULL;
+}
+
+static u64 pile_reach(const struct suspect *suspect)
+{
+	return suspect_hop(suspect, suspect->pile)->reach;
 }
 
 static void keep(struct suspects *found, struct suspect *suspect)
 {
 	struct suspect_vec *list = suspect->harmless ? &found->harmless : &found->leaks;
+	struct suspect *twin = find_twin(list, suspect);
 
 	suspect->what = suspect->what ?: suspect_culprits(suspect);
-	if (is_listed(list, suspect)) {
-		suspect_free(suspect);
-		return;
-	}
-	if (!suspect->fix)
-		suspect->fix = suspect->shape->fix;
+	suspect->fix = suspect->fix ?: suspect->shape->fix;
 	if (!suspect->command)
 		suspect_suggest(suspect, "why", suspect->culprit);
-	vec_push(list, *suspect);
+
+	if (!twin) {
+		vec_push(list, *suspect);
+	} else if (pile_reach(twin) < pile_reach(suspect)) {
+		suspect_free(twin);
+		*twin = *suspect;
+	} else {
+		suspect_free(suspect);
+	}
 }
 
 static void add_suspect(struct suspects *found, u32 group)

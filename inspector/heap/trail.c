@@ -4,6 +4,11 @@
 
 /* How far a trail is followed below the pile. */
 #define MAX_TAIL 24
+/* Of a longer way to the pile, the middle is left out. */
+#define MAX_FIRST_HOPS 8
+#define MAX_LAST_HOPS  32
+
+#define STATIC_LABEL "static "
 
 static const char *field_to(struct suspect *suspect, u32 group)
 {
@@ -62,8 +67,15 @@ static void add_hops_to(struct suspect *suspect, u32 group)
 
 	for (; tree->groups[group].type; group = tree->groups[group].parent)
 		vec_push(&upward, group);
-	while (upward.len)
+	while (upward.len) {
+		bool skips = suspect->hops.len == MAX_FIRST_HOPS && upward.len > MAX_LAST_HOPS;
+
+		if (skips)
+			upward.len = MAX_LAST_HOPS;
 		add_hop(suspect, upward.items[--upward.len]);
+		if (skips)
+			suspect->hops.items[MAX_FIRST_HOPS - 1].field = "(and further objects)";
+	}
 	vec_free(&upward);
 }
 
@@ -280,6 +292,9 @@ const char *hop_owner(struct suspect *suspect, int hop)
 	if (!owner)
 		return suspect_text(suspect, "%s%s", suspect->root ? suspect->root->name : "",
 				    inside);
+	/* A static of code that can be unloaded hangs under its class, by its whole name. */
+	if (starts_with(owner->field, STATIC_LABEL))
+		return suspect_text(suspect, "%s%s", owner->field + strlen(STATIC_LABEL), inside);
 	return suspect_text(suspect, "%s.%s%s", type_name(suspect->heap, owner->type), owner->field,
 			    inside);
 }

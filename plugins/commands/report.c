@@ -1,6 +1,5 @@
 #include "plugins/commands/report.h"
 
-#include "inspector/heap/slack.h"
 #include "plugins/commands/census.h"
 #include "plugins/commands/crash.h"
 #include "plugins/commands/shared.h"
@@ -37,32 +36,21 @@ static int show_slack(struct doc *doc, const struct report *report, struct error
 		{ "wasted", "Wasted" }, { "empty", "Empty" }, { "oversized", "Oversized" },
 		{ "owner", "Owner" },	{ "type" },
 	};
-	struct slack slack;
-	int ret = heap_slack(report->heap, &slack, err);
-	u64 shown = MIN(slack.rows.len, summary_rows(doc));
-	bool notable = slack.total.wasted >= NOTABLE_BYTES;
+	const struct slack *slack = &report->slack;
+	u64 shown = MIN(slack->rows.len, summary_rows(doc));
 
-	if (ret)
-		return ret;
-	doc_field(doc, "empty", NULL, doc_count(slack.total.empty));
-	doc_field(doc, "oversized", NULL, doc_count(slack.total.oversized));
-	doc_field(doc, "wasted", NULL, doc_bytes(slack.total.wasted));
-	doc_say(doc, DOC_PLAIN, "%s empty and %s oversized collections waste %s.",
-		format_count(slack.total.empty).text, format_count(slack.total.oversized).text,
-		format_bytes(slack.total.wasted).text);
-
-	doc_open(doc, &(struct doc_block){ DOC_TABLE, "owners", NULL, notable ? 0 : DOC_NOT_IN_TEXT,
-					   columns, ARRAY_SIZE(columns) });
+	doc_field(doc, "empty", "Empty", doc_count(slack->total.empty));
+	doc_field(doc, "oversized", "Oversized", doc_count(slack->total.oversized));
+	doc_field(doc, "wasted", "Wasted", doc_bytes(slack->total.wasted));
+	doc_table(doc, "owners", NULL, columns);
 	for (u64 i = 0; i < shown; i++) {
-		const struct slack_row *row = &slack.rows.items[i];
+		const struct slack_row *row = &slack->rows.items[i];
 
 		doc_row(doc, doc_bytes(row->sum.wasted), doc_count(row->sum.empty),
 			doc_count(row->sum.oversized), doc_text(row->owner), doc_text(row->type));
 	}
 	doc_close(doc);
-	if (notable)
-		doc_omitted(doc, slack.rows.len - shown);
-	slack_free(&slack);
+	doc_omitted(doc, slack->rows.len - shown);
 	return 0;
 }
 
@@ -84,6 +72,11 @@ static int show_spaces(struct doc *doc, const struct report *report, struct erro
 static int show_chart(struct doc *doc, const struct report *report, struct error *err)
 {
 	return show_top(doc, report->heap, SUPER_ROOT, CHART_NODES, err);
+}
+
+static bool has_slack(const struct report *report)
+{
+	return report->slack.total.wasted >= NOTABLE_BYTES;
 }
 
 static bool has_large_objects(const struct report *report)
@@ -114,7 +107,9 @@ static const struct summary {
 	{ { DOC_SECTION, "holders", "Largest holders" }, show_holders },
 	{ { DOC_SECTION, "top", "Retained sizes", FOR_PAGES }, show_chart },
 	{ { DOC_SECTION, "strings", "Duplicate strings" }, show_duplicates },
-	{ { DOC_SECTION, "collections", "Empty and oversized collections" }, show_slack },
+	{ { DOC_SECTION, "collections", "Empty and oversized collections" },
+	  show_slack,
+	  has_slack },
 	{ { DOC_SECTION, "loh", "Large object heap" }, show_large_objects, has_large_objects },
 	{ { DOC_SECTION, "finalizers", "Finalizers" }, show_finalization, has_finalizer_work },
 	{ { DOC_SECTION, "generations", "Generations", FOR_PAGES }, show_spaces },
@@ -156,6 +151,8 @@ static int analyse(struct report *report, struct doc *doc, struct error *err)
 		doc->incomplete = true;
 	}
 	ret = heap_footprint(report->heap, report->traced, &report->footprint, err);
+	if (!ret && report->traced)
+		ret = heap_slack(report->heap, &report->slack, err);
 	if (ret)
 		return ret;
 	report_find_non_leaks(report);
@@ -196,6 +193,7 @@ static int run_report(struct request *request, struct doc *doc, struct error *er
 		report.suspects.leaks.len && report.suspects.leaks.items[0].retained > limit;
 
 	suspects_free(&report.suspects);
+	slack_free(&report.slack);
 	vec_free(&report.non_leaks);
 	arena_free(&report.arena);
 	return ret;

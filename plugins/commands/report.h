@@ -4,6 +4,7 @@
 
 #include "inspector/cli/command.h"
 #include "inspector/heap/footprint.h"
+#include "inspector/heap/slack.h"
 #include "inspector/heap/suspects.h"
 
 /* Much memory that users take for a leak, and is none. */
@@ -21,6 +22,7 @@ struct report {
 	bool traced; /* false if objects were moving, so that references mean nothing */
 	struct footprint footprint;
 	struct suspects suspects;
+	struct slack slack;
 	VEC(struct non_leak) non_leaks; /* largest first */
 	struct arena arena;
 };

@@ -5,8 +5,12 @@
 #include "plugins/commands/report.h"
 
 #define SUSPECTS_FOR_PEOPLE 10
+#define SUSPECTS_IN_VERDICT 3
 /* How many steps of a path are shown beyond the objects that are blamed. */
 #define STEPS_BEYOND 6
+/* What people are shown of a long way to the holder. */
+#define HOPS_AFTER_ROOT	   1
+#define HOPS_BEFORE_HOLDER 4
 
 const char *report_sentence(struct report *report, const char *clause)
 {
@@ -37,15 +41,14 @@ static double live_share(const struct report *report, u64 bytes)
 
 static const char *verdict_of_suspects(struct report *report)
 {
-	const struct suspect *first = &report->suspects.leaks.items[0];
+	u64 retained = report->suspects.leaks.items[0].retained;
 	size_t count = report->suspects.leaks.len;
+	const char *lead = "One leak suspect. It";
 
-	return arena_printf(
-		&report->arena, "%s: %s (%s, %.0f%% of the live heap).",
-		count == 1 ? "Leak suspect"
-			   : arena_printf(&report->arena, "%zu leak suspects; the largest", count),
-		first->what, format_bytes(first->retained).text,
-		100 * live_share(report, first->retained));
+	if (count > 1)
+		lead = arena_printf(&report->arena, "%zu leak suspects. The largest", count);
+	return arena_printf(&report->arena, "%s retains %s, %.0f%% of the live heap:", lead,
+			    format_bytes(retained).text, 100 * live_share(report, retained));
 }
 
 static const char *verdict_of_none(struct report *report)
@@ -76,18 +79,35 @@ static const char *verdict_of(struct report *report)
 	return report->suspects.leaks.len ? verdict_of_suspects(report) : verdict_of_none(report);
 }
 
-void report_show_verdict(struct doc *doc, struct report *report)
+/* What else the reader of the first lines alone should know. */
+static void show_reservations(struct doc *doc, const struct report *report)
 {
-	const char *verdict = verdict_of(report);
+	const struct suspect_vec *leaks = &report->suspects.leaks;
 
-	doc_field(doc, "verdict", NULL, doc_text(verdict));
-	doc_say(doc, DOC_STRONG, "%s", verdict);
-	if (!report->suspects.leaks.len)
-		return;
-	doc_say(doc, DOC_PLAIN, "Fix: %s", report->suspects.leaks.items[0].fix);
+	for (size_t i = 1; i < MIN(leaks->len, SUSPECTS_IN_VERDICT); i++)
+		doc_say(doc, DOC_PLAIN, "Also: %s (%s).", leaks->items[i].what,
+			format_bytes(leaks->items[i].retained).text);
+	if (report->non_leaks.len && report->non_leaks.items[0].bytes > leaks->items[0].retained)
+		doc_say(doc, DOC_PLAIN, "Larger, but no managed leak: %s.",
+			report->non_leaks.items[0].what);
 	if (!heap_knows_garbage(report->heap))
 		doc_say(doc, DOC_PLAIN,
 			"Part of the heap could not be read, so there may be more, and other holders.");
+}
+
+void report_show_verdict(struct doc *doc, struct report *report)
+{
+	const struct suspect *first = report->suspects.leaks.items;
+	const char *verdict = verdict_of(report);
+
+	doc_say(doc, DOC_STRONG, "%s", verdict);
+	if (report->suspects.leaks.len) {
+		doc_say(doc, DOC_STRONG, "%s.", report_sentence(report, first->what));
+		doc_say(doc, DOC_PLAIN, "Fix: %s", first->fix);
+		show_reservations(doc, report);
+		verdict = arena_printf(&report->arena, "%s %s.", verdict, first->what);
+	}
+	doc_field(doc, "verdict", NULL, doc_text(verdict));
 }
 
 /* The field by which the hop leads on; a collection's parts are left out, and *@hop passes them. */
@@ -109,36 +129,54 @@ static const char *step_field(struct suspect *suspect, int *hop)
 static void show_step(struct doc *doc, struct suspect *suspect, int hop, const char *field)
 {
 	const struct hop *step = suspect_hop(suspect, hop);
-	const char *type = type_name(suspect->heap, step->type);
+	const char *line = hop_name(suspect, hop);
 	struct object object;
 
+	if (step->linked)
+		line = suspect_text(suspect, "%s (linked)", line);
+	/* The label of a hidden edge is no field. */
+	if (field)
+		line = suspect_text(suspect, "%s %s%s", line,
+				    *field == '[' || strchr(field, ' ') ? "" : ".", field);
 	hop_object(suspect, hop, &object);
-	doc_row(doc, doc_count(step->count), doc_bytes(step->retained),
-		doc_text(suspect_text(suspect, "%s%s%s%s", hop_name(suspect, hop),
-				      step->linked ? " (linked)" : "",
-				      !field		     ? ""
-				      : strchr("[(", *field) ? " "
-							     : " .",
-				      field ?: "")),
-		doc_text(type), doc_text(field), doc_address(object.address));
+	doc_row(doc, doc_count(step->count), doc_bytes(step->reach), doc_text(line),
+		doc_text(type_name(suspect->heap, step->type)), doc_text(field),
+		doc_bytes(step->retained), doc_address(object.address));
 }
 
-static void show_trail(struct doc *doc, struct suspect *suspect)
+/* The way to a service can lead through a dozen of a framework's objects, which say little. */
+static bool is_far_from_both_ends(const struct suspect *suspect, int hop)
+{
+	int end = MIN(suspect->holder, suspect->pile) - HOPS_BEFORE_HOLDER;
+
+	return end - HOPS_AFTER_ROOT > 2 && hop >= HOPS_AFTER_ROOT && hop < end;
+}
+
+static void show_trail(struct doc *doc, struct suspect *suspect, u32 reader)
 {
 	static const struct doc_column columns[] = {
-		{ "count", "Count" }, { "retained", "Retained" },
-		{ NULL, "Path" },     { "type" },
-		{ "field" },	      { "address" },
+		{ "count", "Count" }, { "reach", "Leads to" }, { NULL, "Path" }, { "type" },
+		{ "field" },	      { "retained" },	       { "address" },
 	};
-	int last = MAX(suspect->culprit, suspect->pile), beyond = 0;
+	int last = MAX(suspect->culprit, suspect->pile), beyond = 0, skipped = 0;
 
-	doc_table(doc, "path", NULL, columns);
+	doc_open(doc, &(struct doc_block){ DOC_TABLE, "path", NULL, reader, columns,
+					   ARRAY_SIZE(columns) });
 	for (int hop = 0; suspect_hop(suspect, hop); hop++) {
 		int shown = hop;
 		const char *field = step_field(suspect, &hop);
 		bool ends = hop >= last &&
 			    (beyond++ == STEPS_BEYOND || !hop_carries(suspect, hop + 1, last));
 
+		if (reader == DOC_FOR_PEOPLE && is_far_from_both_ends(suspect, shown)) {
+			skipped++;
+			continue;
+		}
+		if (skipped)
+			doc_row(doc, doc_text(""), doc_text(""),
+				doc_text(suspect_text(suspect, "... %d more", skipped)), doc_null(),
+				doc_null(), doc_null(), doc_null());
+		skipped = 0;
 		show_step(doc, suspect, shown, ends || !*field ? NULL : field);
 		if (ends)
 			break;
@@ -189,7 +227,8 @@ static void show_suspect(struct doc *doc, struct report *report, struct suspect 
 	doc_field(doc, "share", NULL, doc_share(live_share(report, suspect->retained)));
 	doc_field(doc, "shared", NULL, doc_bool(suspect->shared));
 	show_root(doc, suspect);
-	show_trail(doc, suspect);
+	show_trail(doc, suspect, DOC_FOR_PROGRAMS);
+	show_trail(doc, suspect, DOC_FOR_PEOPLE);
 	show_doubts(doc, suspect);
 	report_show_advice(doc, report, suspect->fix, suspect->command, suspect->argument);
 	doc_close(doc);
@@ -209,7 +248,7 @@ void report_show_suspects(struct doc *doc, struct report *report)
 		show_suspect(doc, report, &leaks->items[i]);
 	doc_close(doc);
 	doc_omitted(doc, leaks->len - shown);
-	if (!leaks->len)
+	if (!leaks->len || leaks->items[0].retained < report->suspects.threshold)
 		return;
 	doc_say(doc, DOC_PLAIN, "%s", "");
 	doc_say(doc, DOC_FAINT,

@@ -20,14 +20,14 @@ static const struct captor *captor_at(const struct suspect *suspect, int hop)
 	return NULL;
 }
 
-static bool match_captured_context(struct suspect *suspect)
+static bool match_at(struct suspect *suspect, int context)
 {
-	int context = hop_find(suspect, 0, "System.Threading.ExecutionContext");
 	const struct captor *captor = captor_at(suspect, context - 1);
 	const struct hop *contexts = suspect_hop(suspect, context);
 
 	/* A context that is merely on the way to a shared cache is not to blame for it. */
-	if (!captor || !hop_carries(suspect, context, suspect->pile) ||
+	if (!captor || !hop_is(suspect, context, "System.Threading.ExecutionContext") ||
+	    !hop_carries(suspect, context, suspect->pile) ||
 	    contexts->retained < contexts->reach / 2)
 		return false;
 
@@ -41,6 +41,15 @@ static bool match_captured_context(struct suspect *suspect)
 		suspect, "Create the %s inside `using (ExecutionContext.SuppressFlow())`.",
 		captor->noun);
 	return true;
+}
+
+static bool match_captured_context(struct suspect *suspect)
+{
+	for (int hop = 1; suspect_hop(suspect, hop); hop++) {
+		if (match_at(suspect, hop))
+			return true;
+	}
+	return false;
 }
 
 static const struct leak_ops captured_context_leak = {

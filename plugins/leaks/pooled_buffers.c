@@ -21,16 +21,25 @@ static bool is_pool(const struct suspect *suspect, int hop)
 	       (hop_is(suspect, hop, KESTREL_POOL) || hop_is(suspect, hop, KESTREL_POOL_10));
 }
 
+/* Is there nothing but the pool's own parts and arrays? A buffer may have been left full. */
+static bool holds_only_buffers(const struct suspect *suspect, int pool)
+{
+	static const char *const parts[] = { "System.Buffers.", "System.Collections.Concurrent.",
+					     "Microsoft.AspNetCore.", "Microsoft.IO.", NULL };
+
+	for (int hop = hop_outside(suspect, pool, parts); suspect_hop(suspect, hop); hop++) {
+		if (!suspect_hop(suspect, hop)->type->elem_size)
+			return false;
+	}
+	return true;
+}
+
 static bool match_pooled_buffers(struct suspect *suspect)
 {
 	int last = suspect->hops.len - 1;
 
-	/* If the trail goes on from the buffers, they were returned with references in them. */
-	if (!suspect_hop(suspect, last)->type->elem_size)
-		return false;
-
 	for (int hop = 0; hop <= suspect->pile; hop++) {
-		if (!is_pool(suspect, hop))
+		if (!is_pool(suspect, hop) || !holds_only_buffers(suspect, hop))
 			continue;
 		suspect_blame(suspect, hop, last);
 		suspect->harmless = true;

@@ -10,7 +10,8 @@ BATCHES = [
     ["dictionary", "nested-list", "channel", "memory-cache", "linked-list", "chain", "numbers"],
     ["stream", "event", "registration", "linked-source", "timer", "context", "small-context"],
     ["one-task", "pending-calls", "semaphore", "continuations", "root-scope", "handle"],
-    ["thread-static", "thread-local", "load-context", "finalizer"],
+    ["many-lists", "singleton", "local", "thread-static", "thread-local", "load-context",
+     "finalizer"],
 ]
 LEAKS = [name for batch in BATCHES for name in batch]
 ONE_OF_EACH_SHAPE = ["dictionary", "event", "registration", "timer", "one-task", "root-scope",
@@ -92,6 +93,12 @@ def test_subscribers_that_are_held_elsewhere_are_not_the_events_fault():
     assert suspect["shared"]
 
 
+def test_what_a_pooled_buffer_still_holds_is_a_suspect():
+    taken = leaks("full-buffer")
+    (suspect,) = heapscope.json("report", taken)["suspects"]
+    assert (suspect["type"], suspect["count"]) == (taken.answers["type"], taken.answers["count"])
+
+
 @pytest.mark.parametrize("runtime", ["10", *(pytest.param(v, marks=pytest.mark.soak) for v in "89")])
 @pytest.mark.parametrize("name", ["native", "garbage", "pool", "holes", "free-list", "delays"])
 def test_what_is_no_leak_is_called_what_it_is(name, runtime):
@@ -119,4 +126,4 @@ def test_a_leaking_web_app_is_explained_in_the_first_lines():
         ("collection", taken.answers["leak"], taken.answers["type"], taken.answers["count"])
     # The dictionary is shown as its entries, without its tables and nodes.
     assert [step["field"] for step in suspect["path"]] == ["[]", "Page", None]
-    assert taken.answers["leak"] in heapscope.text(taken).splitlines()[0]
+    assert taken.answers["leak"] in heapscope.text(taken).splitlines()[1]

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from support import dotnet, dump, heapscope
+from support import dotnet, dump, elfcore, heapscope
 from support.reports import run_next_commands
 
 MARKER, NUMBER = "zq8marker", 7_391_846_502_917
@@ -73,6 +73,18 @@ def test_suggested_commands_run_whatever_the_dump_is_called(secrets, name, tmp_p
     (printed,) = run_next_commands(report)
     assert "Leaks.Account" in printed
     assert report["suspects"][0]["next"] in heapscope.text("report", f"./{name}")
+
+
+def test_a_damaged_heap_has_no_garbage_and_no_clean_bill(secrets, tmp_path):
+    path = heapscope.json("report", secrets)["suspects"][0]["path"]
+    core = secrets.copy(tmp_path / "core")
+    elfcore.poke(core, int(path[0]["address"], 16), 0x1230)
+    report = heapscope.json("report", core, status=heapscope.PARTIAL)
+    memory = report["memory"]
+    assert memory["garbage"] is None
+    assert memory["total"] == sum(memory[part] for part in ("live", "unknown", "free", "other"))
+    assert report["suspects"] == [] and report["not_leaks"] == []
+    assert "could be read" in report["verdict"]
 
 
 def test_the_answer_is_the_same_with_any_number_of_threads(secrets):

@@ -9,6 +9,9 @@ sealed class Receipt : Heavy;
 sealed class Message : Heavy;
 sealed class Page : Heavy;
 sealed class Job : Heavy;
+sealed class Remark : Heavy;
+sealed class Quote : Heavy;
+sealed class Line : Heavy;
 
 sealed class Revision : Heavy
 {
@@ -20,8 +23,19 @@ sealed class Tenant
     public readonly List<Receipt> Receipts = [];
 }
 
+sealed class Room
+{
+    public readonly Queue<Remark> History = [];
+}
+
+sealed class PriceService
+{
+    public readonly ConcurrentDictionary<Guid, Quote> Quotes = new();
+}
+
 static class Collections
 {
+    static readonly Room[] Rooms = Corpus.Planted.Many<Room>(20);
     static readonly Dictionary<string, Session> Sessions = [];
     static readonly ConcurrentDictionary<int, Tenant> Tenants = new();
     static readonly Channel<Message> Outbox = Channel.CreateUnbounded<Message>();
@@ -52,6 +66,54 @@ static class Collections
         if (fix)
             Tenants[7].Receipts.Clear();
         return new("collection", "Leaks.Receipt", Plant.Count, "Leaks.Tenant.Receipts");
+    }
+
+    [Leak("many-lists")]
+    public static Expected InEachRoom(bool fix)
+    {
+        Plant.Repeat(i => Rooms[i % Rooms.Length].History.Enqueue(new Remark()));
+        foreach (var room in Rooms.Where(_ => fix))
+            room.History.Clear();
+        return new("collection", "Leaks.Remark", Plant.Count, "20 queues in Leaks.Room.History");
+    }
+
+    /// <summary>A singleton of a running web app, which no static of the program leads to.</summary>
+    [Leak("singleton")]
+    public static Expected InSingleton(bool fix)
+    {
+        var builder = WebApplication.CreateBuilder();
+        builder.Logging.ClearProviders();
+        builder.WebHost.UseUrls("http://127.0.0.1:0");
+        builder.Services.AddSingleton<PriceService>();
+        var app = builder.Build();
+        app.MapGet("/", (PriceService prices) => prices.Quotes.TryAdd(fix ? default : Guid.NewGuid(), new Quote()));
+        app.Start();
+        new Thread(app.WaitForShutdown) { IsBackground = true }.Start();
+
+        using var client = new HttpClient();
+        Plant.Repeat(_ => client.GetStringAsync(app.Urls.Single()).Wait());
+        return new("collection", "Leaks.Quote", Plant.Count, "Leaks.PriceService.Quotes");
+    }
+
+    [Leak("local")]
+    public static Expected InLocal(bool fix)
+    {
+        var filled = new ManualResetEventSlim();
+        new Thread(() => Import(fix, filled)) { IsBackground = true }.Start();
+        filled.Wait();
+        return new("collection", "Leaks.Line", Plant.Count, "Import");
+    }
+
+    static void Import(bool fix, ManualResetEventSlim filled)
+    {
+        var seen = new HashSet<Line>();
+        for (int i = 0; i < Plant.Count; i++)
+            seen.Add(new Line());
+        if (fix)
+            seen.Clear();
+        filled.Set();
+        Thread.Sleep(Timeout.Infinite);
+        GC.KeepAlive(seen);
     }
 
     [Leak("channel")]

@@ -71,6 +71,17 @@ static class NonLeaks
         return new { Shape = "timers", Bytes = Total };
     }
 
+    /// <summary>This is a leak: the buffer went back to the pool with its references.</summary>
+    [Scenario("full-buffer")]
+    public static object FullBuffer()
+    {
+        var buffers = new[] { ArrayPool<Row>.Shared.Rent(Plant.Count), ArrayPool<Row>.Shared.Rent(Plant.Count) };
+        Plant.Repeat(i => buffers[0][i] = new Row());
+        // The last one stays with this thread, and goes when that ends.
+        Array.ForEach(buffers, buffer => ArrayPool<Row>.Shared.Return(buffer));
+        return new { Type = "Leaks.Row", Plant.Count };
+    }
+
     /// <summary>Unsubscribing would free nothing: the list is what holds them.</summary>
     [Scenario("held-subscribers")]
     public static object HeldSubscribers()

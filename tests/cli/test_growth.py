@@ -56,7 +56,8 @@ def test_a_leak_is_told_from_a_cache(series):
 def test_reports_compare_as_their_dumps_do(series, scratch):
     paths = series[0]
     heapscope.run("report", paths[0], "-o", scratch / "0.json", "--limit", 1)
-    (scratch / "1").write_bytes(gzip.compress(heapscope.text("report", paths[1], "--json").encode()))
+    second = heapscope.text("report", paths[1], "--json")
+    (scratch / "1").write_bytes(gzip.compress(second.encode()))
     mixed = heapscope.json("diff", scratch / "0.json", scratch / "1", paths[2], "-",
                            input=heapscope.text("report", paths[3], "--json"))
     assert mixed["growth"] == heapscope.json("diff", *paths)["growth"]

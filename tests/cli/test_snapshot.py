@@ -26,7 +26,8 @@ def test_each_kind_of_mapping(options, scratch):
     with start(live.subject("mappings")) as process:
         heapscope.run("snapshot", "-p", process.pid, "-o", core, *options)
     at = process.answers
-    assert live.peek(core, at["sparse"], 2) == live.peek(core, at["sparse"] + 700 * MIB, 2) == b"S\0"
+    assert live.peek(core, at["sparse"], 2) == b"S\0"
+    assert live.peek(core, at["sparse"] + 700 * MIB, 2) == b"S\0"
     assert live.peek(core, at["sparse"] + 300 * MIB, PAGE) == bytes(PAGE)
     assert live.peek(core, at["pair"], MIB) == live.peek(core, at["pair"] + MIB, MIB) == b"P" * MIB
     assert live.peek(core, at["file"], 3 * PAGE) == \

@@ -40,8 +40,8 @@ def test_the_same_answer_whatever_the_name(program, shop, scratch):
 
 
 def test_many_gzip_members_and_two_layers(shop, scratch):
-    data = shop.path.read_bytes()
-    members = b"".join(gzip.compress(data[i:i + (1 << 20)], 1) for i in range(0, len(data), 1 << 20))
+    data, step = shop.path.read_bytes(), 1 << 20
+    members = b"".join(gzip.compress(data[i:i + step], 1) for i in range(0, len(data), step))
     assert heapscope.histogram(save(scratch / "one", members)) == heapscope.histogram(shop)
     twice = save(scratch / "two", pack("zstd", scratch / "one"))
     assert heapscope.histogram(twice) == heapscope.histogram(shop)

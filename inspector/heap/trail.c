@@ -94,6 +94,9 @@ int suspect_trace_group(struct suspect *suspect, u32 group, int keep)
 			break;
 		add_hop(suspect, group);
 	}
+	/* The hops that are kept have a shorter path, but this one leads to them as well. */
+	for (int hop = 0; (size_t)keep < old.len && hop <= last; hop++)
+		suspect->hops.items[hop].reach += old.items[keep].reach;
 	for (size_t i = keep; i < old.len; i++)
 		vec_push(&suspect->hops, old.items[i]);
 	vec_free(&old);

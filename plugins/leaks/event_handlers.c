@@ -1,13 +1,14 @@
 /* An event whose subscribers never unsubscribe, and that nothing else keeps alive. */
 #include "plugins/leaks/dotnet.h"
 
+/* The trail is: event, array, handlers. */
 static bool match_event_handlers(struct suspect *suspect)
 {
 	int handlers = suspect->pile, event = handlers - 2;
 	const char *owner;
 
 	if (!hop_is(suspect, event, "System.MulticastDelegate") ||
-	    !hop_holds_by(suspect, event, "_invocationList") ||
+	    hop_last_part(suspect, event) != handlers ||
 	    suspect_hop(suspect, handlers)->count < MANY_OBJECTS)
 		return false;
 	/* Subscribers that are held elsewhere too would not be freed by unsubscribing. */

@@ -37,22 +37,26 @@ static bool visit_handler(struct view_walk *walk, const struct object *delegate)
 	return walk->visit(walk, &entry);
 }
 
-static bool walk_delegate(struct view_walk *walk, const struct object *delegate)
+/* Where a delegate keeps its handlers: up to .NET 10, and since. */
+static const struct handler_list {
+	const char *array, *count, *element;
+} handler_lists[] = {
+	{ "_invocationList", "_invocationCount", "" },
+	{ "_helperObject", "_extraData", "Value" },
+};
+
+static bool walk_handlers(struct view_walk *walk, const struct object *delegate,
+			  const struct handler_list *list, const struct object *array)
 {
-	struct heap *heap = walk->heap;
-	struct object list, handler;
+	struct object handler;
 	struct slot slot;
 	s64 count;
 
-	if (!object_get_object(heap, delegate, "_invocationList", &list) || !list.type->elem_size) {
-		visit_handler(walk, delegate);
-		return true;
-	}
-	if (!object_get_number(heap, delegate, "_invocationCount", &count))
+	if (!object_get_number(walk->heap, delegate, list->count, &count))
 		return false;
 	for (s64 i = 0; i < count; i++) {
-		if (!slot_of_element(heap, &list, i, "", &slot) ||
-		    !slot_get_object(heap, &slot, &handler))
+		if (!slot_of_element(walk->heap, array, i, list->element, &slot) ||
+		    !slot_get_object(walk->heap, &slot, &handler))
 			return false;
 		if (!visit_handler(walk, &handler))
 			break;
@@ -60,9 +64,23 @@ static bool walk_delegate(struct view_walk *walk, const struct object *delegate)
 	return true;
 }
 
+static bool walk_delegate(struct view_walk *walk, const struct object *delegate)
+{
+	struct object array;
+
+	/* With one handler the same field may hold something else, such as the method. */
+	for (size_t i = 0; i < ARRAY_SIZE(handler_lists); i++) {
+		if (object_get_object(walk->heap, delegate, handler_lists[i].array, &array) &&
+		    array.type->elem_size)
+			return walk_handlers(walk, delegate, &handler_lists[i], &array);
+	}
+	visit_handler(walk, delegate);
+	return true;
+}
+
 static const struct view_ops delegate_view = {
 	.type = "System.MulticastDelegate",
-	.parts = "_invocationList []",
+	.parts = "_invocationList [] _helperObject [].Value",
 	.walk = walk_delegate,
 };
 REGISTER_VIEW(delegate_view);

@@ -14,9 +14,9 @@
 /* After a call, this keeps it from becoming a jump. */
 #define keep_frame() __asm__ volatile("" ::: "memory")
 
-#define DEPTH		 300
-#define SIGNAL_STACK	 (256 * 1024)
-#define WORKER_STACK	 (64 * 1024)
+#define DEPTH		300
+#define SIGNAL_STACK	(256 * 1024)
+#define WORKER_STACK	(64 * 1024)
 #define DEFAULT_WORKERS 5
 
 static sem_t arrived;
@@ -173,7 +173,8 @@ int main(int argc, char **argv)
 	sem_init(&arrived, 0, 0);
 	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = on_signal }, NULL);
 	sigaction(SIGUSR2,
-		  &(struct sigaction){ .sa_handler = on_first_signal, .sa_flags = SA_ONSTACK }, NULL);
+		  &(struct sigaction){ .sa_handler = on_first_signal, .sa_flags = SA_ONSTACK },
+		  NULL);
 	printf("{\"threads\": {");
 	plant("inlined", inlined, NULL, "inner outer inlined");
 	plant("signalled", signalled, NULL, "on_signal signalled");

@@ -136,7 +136,8 @@ static struct range frame_extent(const struct frame *frame)
 	struct range extent = { frame_sp(frame), frame->cfa ?: UINT64_MAX };
 
 	if (frame->flags & FRAME_SIGNAL)
-		extent.end = extent.start + MIN(extent.end - RED_ZONE - extent.start, MAX_SIGNAL_FRAME);
+		extent.end =
+			extent.start + MIN(extent.end - RED_ZONE - extent.start, MAX_SIGNAL_FRAME);
 	if (frame->flags & FRAME_INTERRUPTED)
 		extent.start -= MIN(extent.start, RED_ZONE);
 	return extent;

@@ -60,9 +60,9 @@ static void hold_named(struct namer *namer, struct hit *hit)
 /* The C library only passes objects on, and unpacking its DWARF takes longer than a whole report. */
 static struct debug_file *unless_c_library(struct debug_file *file)
 {
-	return file && !starts_with(file->name, "libc.so") && !starts_with(file->name, "ld-linux") ?
-		       file :
-		       NULL;
+	return file && !starts_with(file->name, "libc.so") && !starts_with(file->name, "ld-linux")
+		       ? file
+		       : NULL;
 }
 
 static bool worth_naming(struct target *target, const struct frame *frame)
@@ -226,7 +226,8 @@ static void name_global(struct namer *namer, u64 address)
 	else if (symbol)
 		strbuf_puts(&namer->name, symbol->name);
 	else if (file)
-		strbuf_printf(&namer->name, "%s+0x%" PRIx64, file->name, address - file->image.bias);
+		strbuf_printf(&namer->name, "%s+0x%" PRIx64, file->name,
+			      address - file->image.bias);
 	else
 		strbuf_puts(&namer->name, "global data");
 }

@@ -29,9 +29,10 @@ static struct decoder *decoder_get(struct target *target)
 	/* The layout of cs_insn and the numbers of instructions change with the major version. */
 	cs_version(&major, &minor);
 	if (major != CS_API_MAJOR || cs_open(CS_ARCH_X86, CS_MODE_64, &decoder->handle)) {
-		target_warn(target,
-			    "cannot disassemble with capstone %d.%d; heapscope needs version %d with x86",
-			    major, minor, CS_API_MAJOR);
+		target_warn(
+			target,
+			"cannot disassemble with capstone %d.%d; heapscope needs version %d with x86",
+			major, minor, CS_API_MAJOR);
 		return decoder;
 	}
 	cs_option(decoder->handle, CS_OPT_DETAIL, CS_OPT_ON);
@@ -46,9 +47,9 @@ static enum reg convert_reg(unsigned int id)
 #define NAMED(x)  X86_REG_R##x, X86_REG_E##x, X86_REG_##x, X86_REG_##x##L
 #define NUMBER(n) X86_REG_R##n, X86_REG_R##n##D, X86_REG_R##n##W, X86_REG_R##n##B
 	static const u16 parts[NR_REGS][5] = {
-		{ LETTER(A) },	{ LETTER(D) },	{ LETTER(C) },	 { LETTER(B) },	 { NAMED(SI) },
-		{ NAMED(DI) },	{ NAMED(BP) },	{ NAMED(SP) },	 { NUMBER(8) },	 { NUMBER(9) },
-		{ NUMBER(10) }, { NUMBER(11) }, { NUMBER(12) },	 { NUMBER(13) }, { NUMBER(14) },
+		{ LETTER(A) },	{ LETTER(D) },	 { LETTER(C) },	 { LETTER(B) },	 { NAMED(SI) },
+		{ NAMED(DI) },	{ NAMED(BP) },	 { NAMED(SP) },	 { NUMBER(8) },	 { NUMBER(9) },
+		{ NUMBER(10) }, { NUMBER(11) },	 { NUMBER(12) }, { NUMBER(13) }, { NUMBER(14) },
 		{ NUMBER(15) }, { X86_REG_RIP },
 	};
 

@@ -71,7 +71,7 @@ static struct die_range *range_at(struct die_range *ranges, size_t len, u64 pc)
 {
 	size_t i = upper_bound(ranges, len, sizeof(*ranges), offsetof(struct die_range, start), pc);
 
-	return i && pc < ranges[i - 1].end ? &ranges[i - 1] : NULL;
+	return ranges && i && pc < ranges[i - 1].end ? &ranges[i - 1] : NULL;
 }
 
 static bool find_inner_scope(Dwarf_Die *outer, u64 pc, Dwarf_Die *inner)

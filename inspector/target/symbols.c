@@ -64,8 +64,9 @@ static void add_symbol(struct debug_file *file, const GElf_Sym *raw, const char 
 
 	if (*name && raw->st_shndx != SHN_UNDEF && raw->st_shndx != SHN_ABS &&
 	    (code || (type == STT_OBJECT && raw->st_size)))
-		vec_push(&file->symbols, (struct symbol){ raw->st_value + file->image.bias,
-							  raw->st_size, name, rank(raw, name), code });
+		vec_push(&file->symbols,
+			 (struct symbol){ raw->st_value + file->image.bias, raw->st_size, name,
+					  rank(raw, name), code });
 }
 
 static void add_dumped_symbol(void *context, const Elf64_Sym *raw, const char *name)

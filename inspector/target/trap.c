@@ -4,15 +4,16 @@
 
 /* In the kernel's signal frame, from the trampoline's stack pointer: a ucontext, then a siginfo. */
 #define SIGNAL_FRAME_INFO 304
-#define PAGE_FAULT 14
-#define MAX_HANDLERS 16
+#define PAGE_FAULT	  14
+#define MAX_HANDLERS	  16
 /* A runtime probes the stack this far ahead of its use. */
 #define MAX_PROBE_DISTANCE (256 * KiB)
 
 static bool is_trap(const struct crash *crash)
 {
-	return crash->code > 0 && crash->code <= SI_KERNEL && (crash->signal == SIGSEGV || crash->signal == SIGBUS ||
-				   crash->signal == SIGILL || crash->signal == SIGFPE);
+	return crash->code > 0 && crash->code <= SI_KERNEL &&
+	       (crash->signal == SIGSEGV || crash->signal == SIGBUS || crash->signal == SIGILL ||
+		crash->signal == SIGFPE);
 }
 
 static bool effective_address(const struct trap *trap, const struct regs *regs,
@@ -42,8 +43,8 @@ static const struct operand *faulting_operand(struct trap *trap, const struct fr
 		u64 address;
 
 		if (!effective_address(trap, &frame->regs, operand, &address) ||
-		    (trap->has_address ? trap->address - address >= operand->size :
-					 is_canonical(address)))
+		    (trap->has_address ? trap->address - address >= operand->size
+				       : is_canonical(address)))
 			continue;
 		trap->address = trap->has_address ? trap->address : address;
 		trap->has_address = true;

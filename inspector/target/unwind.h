@@ -20,14 +20,16 @@
 /* A function that calls nothing may keep data this far below the stack pointer. */
 #define RED_ZONE 128
 
-#define ALL_REGS	  ((u32)BIT(NR_REGS) - 1)
-#define CALLEE_SAVED_REGS ((u32)(BIT(R_BX) | BIT(R_BP) | BIT(R_12) | BIT(R_13) | BIT(R_14) | BIT(R_15)))
+#define ALL_REGS ((u32)BIT(NR_REGS) - 1)
+#define CALLEE_SAVED_REGS \
+	((u32)(BIT(R_BX) | BIT(R_BP) | BIT(R_12) | BIT(R_13) | BIT(R_14) | BIT(R_15)))
 
 /* The registers as one frame sees them. */
 struct regs {
 	u64 value[NR_REGS];
-	u64 saved_at[NR_REGS]; /* where in memory the value lies; 0 if it is still in the register */
-	u32 known;	       /* a bit for each register */
+	u64 saved_at
+		[NR_REGS]; /* where in memory the value lies; 0 if it is still in the register */
+	u32 known;	   /* a bit for each register */
 };
 
 static inline bool regs_has(const struct regs *regs, enum reg reg)

@@ -36,7 +36,8 @@ static u64 computed_number(Dwarf_Die *die, u32 name, u64 pc, const struct locati
 	bool indirect = dwarf_formref_die(dwarf_attr(die, name, &attribute), &variable);
 	u64 value = 0;
 
-	locate(indirect ? &variable : die, indirect ? DW_AT_location : name, pc, *context, &location);
+	locate(indirect ? &variable : die, indirect ? DW_AT_location : name, pc, *context,
+	       &location);
 	if (piece->kind == PIECE_REGISTER && piece->where < NR_REGS &&
 	    regs_has(context->regs, piece->where))
 		return context->regs->value[piece->where];
@@ -133,7 +134,8 @@ static const struct variable *variable_at(const struct variable *variables, size
 {
 	size_t i = upper_bound(variables, len, sizeof(*variables), 0, where);
 
-	return i && where - variables[i - 1].start < variables[i - 1].size ? &variables[i - 1] : NULL;
+	return i && where - variables[i - 1].start < variables[i - 1].size ? &variables[i - 1]
+									   : NULL;
 }
 
 const struct variable *global_at(struct debug_file *file, u64 address)

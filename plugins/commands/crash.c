@@ -54,7 +54,8 @@ static void say_trap(struct doc *doc, struct trap *trap, const char *where)
 	else
 		strbuf_printf(&line, "In %s, an instruction ", where);
 	if (trap->has_address)
-		strbuf_printf(&line, "tried to %s 0x%" PRIx64, trap->access ?: "use", trap->address);
+		strbuf_printf(&line, "tried to %s 0x%" PRIx64, trap->access ?: "use",
+			      trap->address);
 	else if (trap->signal == SIGFPE && trap->insn.kind == INSN_DIVIDE)
 		strbuf_puts(&line, "divided by zero, or its quotient overflowed");
 	else

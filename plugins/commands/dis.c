@@ -103,8 +103,8 @@ static int find_code(struct listing *listing, struct error *err)
 		debug_file_want(file);
 	return error_set(err, -EFAULT, "'%s' has no code at 0x%" PRIx64 "; %s",
 			 listing->target->name, address,
-			 file ? "put a copy of the program's files under --sysroot" :
-				"`stacks --json` gives the address of each frame");
+			 file ? "put a copy of the program's files under --sysroot"
+			      : "`stacks --json` gives the address of each frame");
 }
 
 /* Append the object, function or variable at @address, if there is one. */
@@ -134,7 +134,8 @@ static void describe_address(const struct listing *listing, u64 address, struct 
 static void describe_operands(const struct listing *listing, const struct insn *insn,
 			      struct strbuf *out)
 {
-	bool jumps = insn->kind == INSN_CALL || insn->kind == INSN_JUMP || insn->kind == INSN_BRANCH;
+	bool jumps =
+		insn->kind == INSN_CALL || insn->kind == INSN_JUMP || insn->kind == INSN_BRANCH;
 
 	for (u32 i = 0; i < ARRAY_SIZE(insn->operands) && !out->len; i++) {
 		const struct operand *operand = &insn->operands[i];
@@ -179,7 +180,8 @@ static void show_insn(struct doc *doc, const struct listing *listing, size_t ind
 		strbuf_printf(&source, "%s:%u", basename(place.file), place.line);
 	*previous = place;
 	if (known)
-		strbuf_printf(&text, symbol.len ? "%s  ; %s" : "%s", insn.text, strbuf_text(&symbol));
+		strbuf_printf(&text, symbol.len ? "%s  ; %s" : "%s", insn.text,
+			      strbuf_text(&symbol));
 	else
 		strbuf_printf(&text, "(cannot decode %s)", strbuf_text(&bytes));
 	doc_row(doc, doc_text(index == listing->marked ? "=>" : ""), doc_address(address),
@@ -196,9 +198,11 @@ static void show_insn(struct doc *doc, const struct listing *listing, size_t ind
 static void show_instructions(struct doc *doc, const struct listing *listing)
 {
 	static const struct doc_column columns[] = {
-		{ NULL, "" }, { "address", "Address" }, { NULL, "Source" }, { NULL, "Instruction" },
-		{ "bytes" },  { "text" },		{ "symbol" },	    { "file" },
-		{ "line" },   { "current" },
+		{ NULL, "" },	    { "address", "Address" },
+		{ NULL, "Source" }, { NULL, "Instruction" },
+		{ "bytes" },	    { "text" },
+		{ "symbol" },	    { "file" },
+		{ "line" },	    { "current" },
 	};
 	u64 count = listing->starts.len, shown = MIN(doc_limit(doc, ROWS_FOR_PEOPLE), count);
 	u64 first = MIN(listing->marked - MIN(listing->marked, shown / 2), count - shown);
@@ -213,10 +217,9 @@ static void show_instructions(struct doc *doc, const struct listing *listing)
 
 static void show_registers(struct doc *doc, const struct listing *listing)
 {
-	static const struct doc_column columns[] = { { "name", "Register" },
-						     { "value", "Value" },
-						     { NULL, "Points to" },
-						     { "points_to" } };
+	static const struct doc_column columns[] = {
+		{ "name", "Register" }, { "value", "Value" }, { NULL, "Points to" }, { "points_to" }
+	};
 	const struct regs *regs = &listing->frame->regs;
 	struct strbuf note = {};
 
@@ -227,7 +230,8 @@ static void show_registers(struct doc *doc, const struct listing *listing)
 		note.len = 0;
 		describe_address(listing, regs->value[reg], &note);
 		doc_row(doc, doc_text(reg_name(reg)), doc_address(regs->value[reg]),
-			doc_text(strbuf_text(&note)), doc_text(note.len ? strbuf_text(&note) : NULL));
+			doc_text(strbuf_text(&note)),
+			doc_text(note.len ? strbuf_text(&note) : NULL));
 	}
 	doc_close(doc);
 	strbuf_free(&note);

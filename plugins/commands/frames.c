@@ -9,9 +9,9 @@
 
 #define PLACES_FOR_PEOPLE 24
 
-/* A frame to show, and the @folded frames after it that repeat the @cycle which it ends. */
+/* A frame to show. It ends a @cycle of frames, whose @repeats after it are folded. */
 struct line {
-	u32 frame, cycle, folded;
+	u32 frame, cycle, repeats;
 };
 
 struct line_vec VEC_OF(struct line);
@@ -106,7 +106,7 @@ u64 frame_signature(struct target *target, const struct frame *frame)
 	return hash_u64(frame_pc(frame));
 }
 
-/* The shortest cycle that begins at the first of @len signatures, and how many frames repeat it. */
+/* The shortest cycle that begins at the first of @len signatures, and how often it repeats. */
 static struct line find_cycle(const u64 *signatures, size_t len)
 {
 	for (u32 cycle = 1; cycle <= MAX_CYCLE && cycle * MIN_REPEATS <= len; cycle++) {
@@ -116,7 +116,7 @@ static struct line find_cycle(const u64 *signatures, size_t len)
 			same++;
 		same -= same % cycle;
 		if (same >= MAX(cycle * (MIN_REPEATS - 1), MIN_FOLDED_FRAMES))
-			return (struct line){ .cycle = cycle, .folded = same };
+			return (struct line){ .cycle = cycle, .repeats = same / cycle };
 	}
 	return (struct line){ .cycle = 1 };
 }
@@ -135,7 +135,7 @@ static void fold(struct target *target, const struct stack *stack, struct line_v
 			vec_push(lines, (struct line){ at++ });
 		last.frame = at;
 		vec_push(lines, last);
-		at += 1 + last.folded;
+		at += 1 + last.repeats * last.cycle;
 	}
 	free(signatures);
 }
@@ -179,12 +179,12 @@ void say_stack(struct doc *doc, struct target *target, const struct stack *stack
 		say_frame(doc, target, &stack->frames.items[line->frame], line->frame);
 		if (annotate)
 			annotate(doc, context, line->frame);
-		if (line->folded && line->cycle == 1)
+		if (line->repeats && line->cycle == 1)
 			doc_say(doc, DOC_FAINT, "     ... the last frame repeats %s more times",
-				format_count(line->folded).text);
-		else if (line->folded)
+				format_count(line->repeats).text);
+		else if (line->repeats)
 			doc_say(doc, DOC_FAINT, "     ... the last %u frames repeat %s more times",
-				line->cycle, format_count(line->folded / line->cycle).text);
+				line->cycle, format_count(line->repeats).text);
 	}
 	if (stack->end)
 		doc_say(doc, DOC_FAINT, "     The stack stops early: %s.",

@@ -40,7 +40,6 @@ static void show_process(struct doc *doc, const struct target *target)
 	doc_field(doc, "dumped", dumped ? "Memory in the dump" : NULL,
 		  doc_if(dumped, doc_bytes(dumped)));
 	doc_field(doc, "cut", target->cut_bytes ? "Cut off" : NULL, doc_bytes(target->cut_bytes));
-	
 }
 
 /* Which files to fetch from the machine of the dump, and which builds. */
@@ -56,7 +55,8 @@ static void show_modules(struct doc *doc, struct target *target, bool for_people
 					   ARRAY_SIZE(columns) });
 	vec_for_each(entry, &target->modules) {
 		const struct module *module = *entry;
-		struct cursor bytes = target_dumped(target, module->start, module->end - module->start);
+		struct cursor bytes =
+			target_dumped(target, module->start, module->end - module->start);
 		struct elf_image image;
 
 		id.len = 0;

@@ -77,8 +77,8 @@ static const struct held *next_held(const struct stacks *stacks, u32 number,
 				    const struct held *previous)
 {
 	u64 key = held_key(stacks->thread->tid, number);
-	size_t i = previous ? (size_t)(previous - stacks->held.items) + 1 :
-			      vec_upper_bound(&stacks->held, key, key - 1);
+	size_t i = previous ? (size_t)(previous - stacks->held.items) + 1
+			    : vec_upper_bound(&stacks->held, key, key - 1);
 
 	for (; i < stacks->held.len && stacks->held.items[i].key == key; i++) {
 		const struct held *held = &stacks->held.items[i];
@@ -155,8 +155,8 @@ static void say_held(struct doc *doc, struct stacks *stacks, u32 number)
 		object_load(stacks->heap, held->hold->pos, &object);
 		doc_say(doc, DOC_FAINT, "       %s 0x%" PRIx64 " %s%s%.*s",
 			root->flags & ROOT_CONSERVATIVE ? "may hold" : "holds", object.address,
-			type_name(stacks->heap, object.type), *name ? " in " : "", (int)(end - name),
-			name);
+			type_name(stacks->heap, object.type), *name ? " in " : "",
+			(int)(end - name), name);
 	}
 	if (count > OBJECTS_FOR_PEOPLE)
 		doc_say(doc, DOC_FAINT, "       and %s more",
@@ -189,13 +189,15 @@ static void say_group(struct doc *doc, struct stacks *stacks, const struct group
 
 	stacks->thread = members->thread;
 	if (group->count > 1)
-		strbuf_printf(&title, "%s threads with this stack%s", format_count(group->count).text,
+		strbuf_printf(&title, "%s threads with this stack%s",
+			      format_count(group->count).text,
 			      stacks->heap ? "; objects are those of the first" : "");
 	else
 		format_thread(&title, stacks->thread);
 	if (group->crashed)
 		strbuf_puts(&title, ", which took the signal");
-	doc_open(doc, &(struct doc_block){ DOC_SECTION, NULL, strbuf_text(&title), DOC_FOR_PEOPLE });
+	doc_open(doc,
+		 &(struct doc_block){ DOC_SECTION, NULL, strbuf_text(&title), DOC_FOR_PEOPLE });
 	if (group->count > 1)
 		say_members(doc, members, group->count);
 	say_stack(doc, stacks->target, thread_stack(stacks->target, stacks->thread),
@@ -238,7 +240,8 @@ static const char *frame_kind(const struct frame *frame)
 	return frame->flags & FRAME_RUNTIME ? "managed" : "native";
 }
 
-static void show_frame(struct doc *doc, struct stacks *stacks, const struct frame *frame, u32 number)
+static void show_frame(struct doc *doc, struct stacks *stacks, const struct frame *frame,
+		       u32 number)
 {
 	struct place places[MAX_PLACES];
 	u32 count = frame_places(stacks->target, frame, places);
@@ -308,8 +311,8 @@ static void note_early_ends(struct doc *doc, struct target *target)
 		if (!counts[end])
 			continue;
 		doc->incomplete = true;
-		doc_warn(doc, "on %" PRIu64 " of %zu threads the stack stops early: %s", counts[end],
-			 target->threads.len, stack_end_text(end));
+		doc_warn(doc, "on %" PRIu64 " of %zu threads the stack stops early: %s",
+			 counts[end], target->threads.len, stack_end_text(end));
 	}
 }
 

@@ -58,12 +58,14 @@ static bool is_nested(const struct heap *heap, struct hashmap *seen, u64 group, 
 
 static void group_tasks(struct heap *heap, const struct task_vec *tasks, struct task_groups *groups)
 {
-	u32 *nodes = find_nodes(heap, tasks), *group_of = xcalloc(tasks->len + 1, sizeof(*group_of));
+	u32 *nodes = find_nodes(heap, tasks),
+	    *group_of = xcalloc(tasks->len + 1, sizeof(*group_of));
 	struct hashmap by_stack = {}, seen = {};
 
 	for (size_t i = 0; i < tasks->len; i++) {
 		const struct task *task = &tasks->items[i];
-		u64 *number = hashmap_slot(&by_stack, hash_places(task->places, task->nr_places) >> 1);
+		u64 *number =
+			hashmap_slot(&by_stack, hash_places(task->places, task->nr_places) >> 1);
 
 		if (!*number) {
 			vec_push(groups, (struct task_group){ task });

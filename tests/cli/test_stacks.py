@@ -13,7 +13,8 @@ from support.heapscope import PARTIAL
 from support.project import ROOT, output
 
 VARIANTS = (*native.COMPILED, "gcc-O2-lto", "gcc-O2-static", "gcc-O2-debugframe")
-TENURE_PROGRAMS = ("shop", "threads", "spaces", "names")
+# Not churn: where a thread is at the first instruction of an inlined call, gdb hides that call.
+TENURE_PROGRAMS = ("shop", "threads", "spaces", "names", "exhaust", "growing", "leaks", "mixed 1000")
 
 
 def own_functions(document, tid):
@@ -44,7 +45,7 @@ def test_frames_are_the_planted_ones_and_gdbs(variant):
 @pytest.mark.parametrize("name, variant", [*((name, "O2") for name in TENURE_PROGRAMS),
                                            *(("names", variant) for variant in tenure.COMPILED)])
 def test_frames_on_libtenure_are_gdbs(name, variant):
-    program = tenure.program(name, variant=variant)
+    program = tenure.program(*name.split(), variant=variant)
     core = dump(program)
     assert native.our_frames(heapscope.json("stacks", core)) == \
         native.gdb_frames(program.argv[0], core)

@@ -66,7 +66,8 @@ static void places_of_each_kind(void **state)
 {
 	expect(EVALUATE({ DW_OP_fbreg, -24 }), PIECE_MEMORY, FRAME_BASE - 24);
 	expect(EVALUATE({ DW_OP_addr, 0x40 }), PIECE_MEMORY, BIAS + 0x40);
-	expect(EVALUATE({ DW_OP_call_frame_cfa }, { DW_OP_plus_uconst, -8 }), PIECE_MEMORY, CFA - 8);
+	expect(EVALUATE({ DW_OP_call_frame_cfa }, { DW_OP_plus_uconst, -8 }), PIECE_MEMORY,
+	       CFA - 8);
 	expect(EVALUATE({ DW_OP_reg12 }), PIECE_REGISTER, R_12);
 	expect(EVALUATE({ DW_OP_regx, FIRST_XMM }), PIECE_REGISTER, FIRST_XMM);
 	expect(EVALUATE({ DW_OP_breg3, 16 }, { DW_OP_stack_value }), PIECE_VALUE, MEMORY + 16);
@@ -80,8 +81,8 @@ static void arithmetic(void **state)
 	expect(EVALUATE({ DW_OP_consts, -9 }, { DW_OP_lit2 }, { DW_OP_div }), PIECE_MEMORY, -4);
 	expect(EVALUATE({ DW_OP_consts, -1 }, { DW_OP_lit2 }, { DW_OP_lt }), PIECE_MEMORY, 1);
 	expect(EVALUATE({ DW_OP_lit1 }, { DW_OP_constu, 64 }, { DW_OP_shl }), PIECE_MEMORY, 0);
-	expect(EVALUATE({ DW_OP_constu, BIT(63) }, { DW_OP_consts, -1 }, { DW_OP_div }), PIECE_MEMORY,
-	       BIT(63));
+	expect(EVALUATE({ DW_OP_constu, BIT(63) }, { DW_OP_consts, -1 }, { DW_OP_div }),
+	       PIECE_MEMORY, BIT(63));
 	/* 1 2 3 becomes 3 1 2. */
 	expect(EVALUATE({ DW_OP_lit1 }, { DW_OP_lit2 }, { DW_OP_lit3 }, { DW_OP_rot },
 			{ DW_OP_pick, 2 }, { DW_OP_mul }),

@@ -64,10 +64,11 @@ int output_open(struct output *output, const struct request *request, FILE *stre
 			 .command = request->command->name,
 			 .limit = option_number(request, "limit", 0) },
 	};
-	if (path && strcmp(path, "-") != 0 && !(request->command->flags & COMMAND_OWN_OUTPUT))
-		output->path = path;
+	if ((path && !strcmp(path, "-")) || (request->command->flags & COMMAND_OWN_OUTPUT))
+		path = NULL;
+	output->path = path;
 	ret = choose_writer(output, request, err);
-	if (ret || !output->path)
+	if (ret || !path)
 		return ret;
 	if (is_an_input(request, path))
 		return error_set(err, -EUSAGE, "'%s' is an input; -o would destroy it", path);

@@ -189,17 +189,13 @@ static u64 generation_word(struct listing *l, const struct gc_heap *heap, u32 ge
 				       gc_offset(&l->r, l->clr, GC_GENERATION_OFFSETS, which));
 }
 
-static u64 dumped_bytes(const struct target *target, u64 start, u64 end)
+static u64 dumped_bytes(const struct clr *clr, u64 start, u64 end)
 {
-	size_t i = vec_upper_bound(&target->segments, end, start);
-	u64 bytes = 0;
+	struct range rest = { start, end };
+	u64 bytes = 0, piece;
 
-	for (; i < target->segments.len && target->segments.items[i].start < end; i++) {
-		const struct segment *segment = &target->segments.items[i];
-
-		if (segment->data)
-			bytes += MIN(segment->end, end) - MAX(segment->start, start);
-	}
+	while ((piece = clr_next_dumped(clr, &rest).len))
+		bytes += piece;
 	return bytes;
 }
 
@@ -214,7 +210,7 @@ static bool holds_heap(const struct listing *l)
 	if (!l->dumped)
 		return false;
 	return l->dumped > l->listed / 2 || clr->target->cut_bytes ||
-	       dumped_bytes(clr->target, clr->data.end - VARIABLES_SIZE, clr->data.end) >
+	       dumped_bytes(clr, clr->data.end - VARIABLES_SIZE, clr->data.end) >
 		       VARIABLES_SIZE / 4 * 3;
 }
 
@@ -226,7 +222,7 @@ static void add_region(struct listing *l, u32 space, u64 start, u64 end, u64 lim
 	}
 	if (space != FROZEN) {
 		l->listed += end - start;
-		l->dumped += dumped_bytes(l->clr->target, start, end);
+		l->dumped += dumped_bytes(l->clr, start, end);
 	}
 	heap_add_region(l->clr->heap, space, start, end, MAX(end, limit), 0);
 }

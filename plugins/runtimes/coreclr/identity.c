@@ -32,7 +32,7 @@ static enum verdict compare_headers(struct clr *clr, const struct clr_module *mo
 {
 	struct cursor dumped = target_dumped(clr->target, module->base, image->headers_size);
 
-	if (dumped.len < image->headers_size)
+	if (!file.data || dumped.failed || dumped.len < image->headers_size)
 		return NO_EVIDENCE;
 	return memcmp(dumped.data, file.data, dumped.len) ? DIFFERS : AGREES;
 }

@@ -15,6 +15,8 @@ struct raw_hash {
 	u32 nr_entries;
 };
 
+#define MALLOC_ALIGNMENT 16
+
 #define NODE_ENTRY   16
 #define ENTRY_FLAGS  8
 #define ENTRY_FROZEN 0x80000000u /* it is the string, and not the slot that holds it */
@@ -64,15 +66,14 @@ static bool read_pool(struct clr *clr, u64 map, struct interned_vec *pool)
 
 static bool find_pool(struct clr *clr, struct interned_vec *pool)
 {
-	for (u64 page = ALIGN_DOWN(clr->data.start, PAGE_BYTES); page < clr->data.end;
-	     page += PAGE_BYTES) {
-		struct cursor words = target_dumped(clr->target, page, PAGE_BYTES);
+	struct range rest = { ALIGN(clr->data.start, sizeof(u64)), clr->data.end };
+	struct cursor words;
 
+	while ((words = clr_next_dumped(clr, &rest)).len) {
 		while (cursor_left(&words)) {
 			u64 word = cursor_u64(&words);
 
-			/* The map comes from malloc(). */
-			if (word && !(word % 16) && read_pool(clr, word, pool))
+			if (word && !(word % MALLOC_ALIGNMENT) && read_pool(clr, word, pool))
 				return true;
 		}
 	}

@@ -10,7 +10,7 @@
 /* A runtime's static data takes a few hundred KiB, part of which follows the file's mappings. */
 #define MIN_DATA_SIZE (64 * KiB)
 #define MAX_DATA_SIZE (8 * MiB)
-#define MAX_BSS_SIZE  (512 * KiB)
+#define DATA_NEAR_END (512 * KiB)
 
 #define NR_SEARCHED_SLOTS 128
 
@@ -57,24 +57,35 @@ static bool in_range(struct range range, u64 address)
 	return address >= range.start && address < range.end;
 }
 
-/* The first aligned word of writable memory in @range that @test accepts: its address, or 0. */
-static u64 find_word(struct clr *clr, struct range range,
-		     bool (*test)(struct clr *clr, struct range range, u64 word))
+struct cursor clr_next_dumped(const struct clr *clr, struct range *range)
 {
 	const struct target *target = clr->target;
-	size_t i = vec_upper_bound(&target->segments, end, range.start);
+	size_t i = vec_upper_bound(&target->segments, end, range->start);
+	struct cursor piece;
 
-	for (; i < target->segments.len && target->segments.items[i].start < range.end; i++) {
-		const struct segment *segment = &target->segments.items[i];
-		u64 end = MIN(segment->end, range.end);
+	while (i < target->segments.len && !target->segments.items[i].data &&
+	       target->segments.items[i].end < range->end)
+		i++;
+	if (i < target->segments.len)
+		range->start = MAX(range->start, target->segments.items[i].start);
+	if (range->start >= range->end)
+		return cursor_make(NULL, 0);
+	piece = target_dumped(target, range->start, range->end - range->start);
+	range->start += piece.len;
+	return piece;
+}
 
-		if (!segment->data || !(segment->flags & SEGMENT_WRITE))
-			continue;
-		for (u64 at = ALIGN(MAX(segment->start, range.start), sizeof(u64));
-		     at < end && end - at >= sizeof(u64); at += sizeof(u64))
-			if (test(clr, range, load64(segment->data + (at - segment->start))))
-				return at;
-	}
+/* The address of the first word in @data that @test accepts, or 0. */
+static u64 find_word(struct clr *clr, struct range data,
+		     bool (*test)(struct clr *clr, struct range data, u64 word))
+{
+	struct range rest = { ALIGN(data.start, sizeof(u64)), data.end };
+	struct cursor piece;
+
+	while ((piece = clr_next_dumped(clr, &rest)).len)
+		while (cursor_left(&piece) >= sizeof(u64))
+			if (test(clr, data, cursor_u64(&piece)))
+				return rest.start - cursor_left(&piece) - sizeof(u64);
 	return 0;
 }
 
@@ -142,9 +153,9 @@ static u64 find_collector_slot(struct clr *clr)
 	clr->library = module_by_name(target, LIBRARY_NAME);
 	if (clr->library) {
 		clr->data = image_data(clr, clr->library->start);
-		if (!clr->data.end)
-			clr->data = (struct range){ clr->library->start,
-						    clr->library->end + MAX_BSS_SIZE };
+		if (!clr->data.end || clr->data.end - clr->data.start > MAX_DATA_SIZE)
+			clr->data = (struct range){ clr->library->end - DATA_NEAR_END,
+						    clr->library->end + DATA_NEAR_END };
 		return find_word(clr, clr->data, is_collector_slot);
 	}
 	for (size_t i = 0; !slot && i < target->modules.len; i++)

@@ -41,10 +41,10 @@ static void add_values(struct statics *s, u64 base, const struct clr_thread *thr
 			continue;
 		root.name = static_name(s, field);
 		root.tid = thread ? thread->tid : 0;
-		if (!(s->table.raw.flags & s->clr->layout->table.collectible))
-			heap_add_hold(heap, heap_add_root(heap, &root), value, slot, 0);
-		else if (s->keeper)
+		if (s->keeper)
 			heap_add_edge(heap, s->keeper, value, slot, root.name);
+		else
+			heap_add_hold(heap, heap_add_root(heap, &root), value, slot, 0);
 	}
 }
 
@@ -76,6 +76,9 @@ static void add_type(struct statics *s)
 		return;
 	s->prefix = 0;
 	s->keeper = table_allocator_object(&s->r, s->clr, &s->table);
+	/* It is being unloaded, and its statics have been collected. */
+	if (!s->keeper && (s->table.raw.flags & s->clr->layout->table.collectible))
+		return;
 	if (per_thread < s->fields.len)
 		add_values(s, statics_base(&s->r, s->clr, &s->table), NULL);
 	if (!per_thread)

@@ -54,21 +54,21 @@ static const char *from_mapped_corelib(struct clr *clr)
 /* The library's own stamp, "10.0.1225.61507", has the patch and then the year in its third part. */
 static const char *from_stamp(struct clr *clr)
 {
-	for (u64 at = clr->data.start; at < clr->data.end;) {
-		struct cursor data = target_dumped(clr->target, at, clr->data.end - at);
-		const u8 *stamp =
-			data.len ? memmem(data.data, data.len, STAMP, strlen(STAMP)) : NULL;
-		unsigned int major, minor, build;
-		const struct target *target = clr->target;
-		char text[MAX_VERSION] = "";
-		size_t next;
+	struct range rest = clr->data;
+	struct cursor piece;
 
-		if (stamp)
-			memcpy(text, stamp, MIN(sizeof(text) - 1, data.len - (stamp - data.data)));
-		if (sscanf(text, STAMP "%3u.%3u.%5u.", &major, &minor, &build) == 3 && !minor)
+	while ((piece = clr_next_dumped(clr, &rest)).len) {
+		const u8 *stamp = memmem(piece.data, piece.len, STAMP, strlen(STAMP));
+		unsigned int major, minor, build;
+		const char *text;
+
+		if (!stamp)
+			continue;
+		cursor_seek(&piece, stamp - piece.data);
+		text = cursor_string(&piece);
+		if (text && sscanf(text, STAMP "%3u.%3u.%5u.", &major, &minor, &build) == 3 &&
+		    !minor)
 			return arena_printf(&clr->heap->arena, "%u.0.%u", major, build / 100);
-		next = vec_upper_bound(&target->segments, start, at + data.len - !!data.len);
-		at = next < target->segments.len ? target->segments.items[next].start : UINT64_MAX;
 	}
 	return NULL;
 }

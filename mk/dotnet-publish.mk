@@ -9,7 +9,8 @@ publish-self-contained := $(call contained,linux,9)
 publish-single-file := $(call contained,linux,10) -p:PublishSingleFile=true
 publish-compressed := $(call contained,linux,8) -p:PublishSingleFile=true \
 	-p:EnableCompressionInSingleFile=true
-publish-old := $(call contained,linux,7) -p:PublishSingleFile=true
+publish-self-contained-6 := $(call contained,linux,6)
+publish-single-file-7 := $(call contained,linux,7) -p:PublishSingleFile=true
 publish-musl := $(call contained,linux-musl,10)
 publish-native := $(call contained,linux,10) -p:PublishAot=true -p:CppCompilerAndLinker=gcc \
 	-p:StripSymbols=false

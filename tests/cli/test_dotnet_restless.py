@@ -1,5 +1,6 @@
 """Dumps of a program that never stops collecting: a complete answer is the planted one."""
 
+import os
 import signal
 import time
 
@@ -46,10 +47,10 @@ def dumps(count, runtime, collector, folder):
         process.ask("start")
         for _ in range(count):
             time.sleep(0.05)
-            core = take(process, folder / "core")
-            # The program would take the processors from what looks at its dump.
+            # createdump gives up if a thread ends while it is stopping the others.
             process.child.send_signal(signal.SIGSTOP)
-            yield core
+            os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+            yield take(process, folder / "core")
             process.child.send_signal(signal.SIGCONT)
 
 
@@ -60,7 +61,7 @@ def test_a_few_dumps(collector, scratch):
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("collector, runtime", zip(COLLECTORS, ["8", "10", "10", "9", "8"]))
+@pytest.mark.parametrize("collector, runtime", zip(COLLECTORS, ["9", "10", "10", "11", "8"]))
 def test_fifty_dumps(collector, runtime, scratch):
     complete = [check(core) for core in dumps(50, runtime, collector, scratch)]
 

@@ -55,10 +55,11 @@ def test_native_aot_is_refused_by_name_but_has_stacks():
     assert any("<Main>" in function for function in functions)
 
 
-def test_an_old_single_file_app_is_refused_by_name():
-    core = dump(Program([published.executable("old", "Idle")], dotnet.NO_DIAGNOSTICS), "kernel")
+@pytest.mark.parametrize("form, major", [("self-contained-6", 6), ("single-file-7", 7)])
+def test_an_old_app_with_its_own_runtime_is_refused_by_name(form, major):
+    core = dump(Program([published.executable(form, "Idle")], dotnet.NO_DIAGNOSTICS), "kernel")
 
-    assert ".NET 7.0." in heapscope.run("types", core, status=NO_ANSWER).stderr
+    assert f".NET {major}.0." in heapscope.run("types", core, status=NO_ANSWER).stderr
 
 
 def replace_bytes(path, old, new):
@@ -75,6 +76,14 @@ def test_a_core_that_lists_no_files(kind, scratch):
 
     check_roots(bare, answers=core.answers)
     assert heapscope.histogram(bare) == heapscope.histogram(core)
+
+
+@pytest.mark.parametrize("runtime", dotnet.MICROSOFT + dotnet.CONDA)
+def test_a_kernel_core_states_its_exact_version(runtime):
+    core = dump(dotnet.scenario("roots", runtime=runtime), "kernel")
+    (folder,) = dotnet.root(runtime).glob("shared/Microsoft.NETCore.App/*")
+
+    assert version_of(core) == folder.name
 
 
 def test_a_version_from_the_future_is_refused_though_its_structures_look_known(scratch):

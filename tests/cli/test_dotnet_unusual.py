@@ -38,7 +38,7 @@ def test_statics_of_emitted_types(unusual):
     names = [path["root"]["name"] for path in paths]
     names += [step["field"] for path in paths for step in path["steps"]]
 
-    assert {"Emitted.Lasting.Shared", "Emitted.Crowded.Shared", "Emitted.Passing.Shared"} <= set(names)
+    assert {f"Emitted.{name}.Shared" for name in ("Lasting", "Crowded", "Passing")} <= set(names)
 
 
 def test_an_interned_string_is_held_by_the_pool(unusual):
@@ -53,5 +53,5 @@ def test_threads_have_their_roles_and_names(unusual):
 
     assert roles[unusual.pid] == "main"
     assert list(roles.values()).count("finalizer") == 1
-    assert [thread["role"] for thread in threads if thread["name"] == unusual.answers["thread"]] == \
+    assert [row["role"] for row in threads if row["name"] == unusual.answers["thread"]] == \
         ["background"]

@@ -98,7 +98,7 @@ static void put_tables(struct writer *w, const struct shape *shape)
 	put_blob(w, "", 0);
 	put(out, 1 << 5 | 14, shape->nr_methods >= 1 << 11 ? 4 : 2);
 	put(out, 1 << 3 | 3, shape->nr_methods >= 1 << 13 ? 4 : 2);
-	put_blob(w, "\x01\x00\x05" "1.2.3\x00", 10);
+	put_blob(w, "\001\000\0051.2.3\000", 10);
 	put(out, 2, 2);
 	put(out, shape->outer_of_inner, 2);
 }
@@ -192,7 +192,8 @@ static void assert_contents(const struct metadata *md, u32 nr_methods)
 	assert_type_name(md, MD_TOKEN(MD_TYPE_DEF, 4), "");
 	assert_type_name(md, metadata_cell(md, MD_TYPE_DEF, 1, TYPE_DEF_EXTENDS),
 			 "System.VersionAttribute");
-	assert_string_equal(metadata_string(md, MD_METHOD_DEF, nr_methods, METHOD_DEF_NAME), "Last");
+	assert_string_equal(metadata_string(md, MD_METHOD_DEF, nr_methods, METHOD_DEF_NAME),
+			    "Last");
 	assert_null(metadata_string(md, MD_METHOD_DEF, nr_methods + 1, METHOD_DEF_NAME));
 	assert_int_equal(metadata_method_owner(md, 2), 1);
 	assert_int_equal(metadata_method_owner(md, nr_methods), 3);

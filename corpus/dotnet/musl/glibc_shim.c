@@ -20,11 +20,12 @@ struct search {
 	struct found_object *result;
 };
 
-int _dl_find_object(void *address, struct found_object *result);
+/* Two are renamed here, so that this file can also be checked against the headers of glibc. */
+int find_object(void *address, struct found_object *result) __asm__("_dl_find_object");
+uint32_t random_word(void) __asm__("arc4random");
 int __cxa_thread_atexit_impl(void (*destroy)(void *), void *object, void *library);
 size_t __strftime_l(char *out, size_t size, const char *format, const struct tm *time,
 		    locale_t locale);
-uint32_t arc4random(void);
 int __cpu_indicator_init(void);
 
 char __libc_single_threaded;
@@ -54,10 +55,11 @@ static int search_library(struct dl_phdr_info *library, size_t size, void *conte
 	return found;
 }
 
-int _dl_find_object(void *address, struct found_object *result)
+int find_object(void *address, struct found_object *result)
 {
-	return dl_iterate_phdr(search_library, &(struct search){ (uintptr_t)address, result }) ? 0
-											       : -1;
+	struct search search = { (uintptr_t)address, result };
+
+	return dl_iterate_phdr(search_library, &search) ? 0 : -1;
 }
 
 struct destructor {
@@ -99,7 +101,7 @@ size_t __strftime_l(char *out, size_t size, const char *format, const struct tm 
 	return strftime_l(out, size, format, time, locale);
 }
 
-uint32_t arc4random(void)
+uint32_t random_word(void)
 {
 	uint32_t value = 0;
 

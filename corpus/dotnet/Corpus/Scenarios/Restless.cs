@@ -1,3 +1,6 @@
+using System.Reflection;
+using System.Reflection.Emit;
+
 namespace Corpus.Restless;
 
 sealed class Order
@@ -19,8 +22,8 @@ sealed class Finalizable
 }
 
 /// <summary>
-/// Collects without rest, while threads allocate and replace the items of one static. At every
-/// instant that static retains the same number of bytes.
+/// Collects without rest, while threads allocate, replace the items of one static, begin and end,
+/// and make and drop types. At every instant that static retains the same number of bytes.
 /// </summary>
 static class Churn
 {
@@ -44,6 +47,7 @@ static class Churn
         {
             for (int i = 0; i < Workers; i++)
                 new Thread(Allocate) { IsBackground = true }.Start();
+            new Thread(Unload) { IsBackground = true }.Start();
             new Thread(() => Collect(args[0] == "blocking")) { IsBackground = true }.Start();
             return new { };
         };
@@ -65,6 +69,23 @@ static class Churn
                 < 1000 => new object[random.Next(30)],
                 _ => new Scrap { Other = new Scrap() },
             };
+        }
+    }
+
+    static void Unload()
+    {
+        for (; ; Thread.Sleep(5))
+        {
+            Planted.OnPassingThread(() =>
+            {
+                var builder = AssemblyBuilder
+                    .DefineDynamicAssembly(new AssemblyName("Brief"), AssemblyBuilderAccess.RunAndCollect)
+                    .DefineDynamicModule("Brief").DefineType("Brief", TypeAttributes.Public);
+                builder.DefineField("Own", typeof(object), FieldAttributes.Public | FieldAttributes.Static);
+                var type = builder.CreateType();
+                type.GetField("Own").SetValue(null, Activator.CreateInstance(type));
+                return type.Name;
+            });
         }
     }
 

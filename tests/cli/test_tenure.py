@@ -283,8 +283,9 @@ def test_demo(tmp_path):
 def test_the_example_in_the_guide(tmp_path):
     guide = (ROOT / "docs/runtime.md").read_text()
     (tmp_path / "person.c").write_text(re.search(r"```c\n(.*?)```", guide, re.DOTALL)[1])
-    subprocess.run(["cc", "-std=c11", "-Wall", "-Wextra", "-Werror", f"-I{ROOT}/runtime", "person.c",
-                    make("build/libtenure.a"), "-o", "person"], cwd=tmp_path, check=True)
+    subprocess.run(["cc", "-std=c11", "-Wall", "-Wextra", "-Werror", f"-I{ROOT}/runtime",
+                    "person.c", make("build/libtenure.a"), "-o", "person"],
+                   cwd=tmp_path, check=True)
     printed = subprocess.check_output([tmp_path / "person"], text=True)
     assert printed.startswith("Ada") and printed in guide
 

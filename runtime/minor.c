@@ -127,6 +127,16 @@ static always_inline void copy_bytes(char *to, const char *from, size_t size)
 	}
 }
 
+static always_inline void reverse(void ***first, void ***last)
+{
+	do {
+		void **slot = *first;
+
+		*first++ = *last;
+		*last-- = slot;
+	} while (first < last);
+}
+
 /* Returns where an object of a condemned block now is, and pushes its slots the first time. */
 static always_inline void *evacuate(struct copier *c, struct scan *scan, char *object)
 {
@@ -162,12 +172,8 @@ static always_inline void *evacuate(struct copier *c, struct scan *scan, char *o
 	 * Follow the order of allocation, which the processor fetches ahead: children that were made
 	 * after their parent from the first on, and those made before it from the last.
 	 */
-	if (scan->top - pushed >= 2 && (char *)**pushed > object) {
-		void **first = *pushed;
-
-		*pushed = scan->top[-1];
-		scan->top[-1] = first;
-	}
+	if (scan->top - pushed >= 2 && (char *)*scan->top[-1] > object)
+		reverse(pushed, scan->top - 1);
 	*header_of(object) = (uintptr_t)copy | TND_FORWARDED;
 	return copy;
 }

@@ -1,8 +1,8 @@
 """What tests and benchmarks share: running heapscope, and starting and dumping programs."""
 
 from .dumps import Dump, dump, take
-from .programs import Process, Program, start
+from .programs import Process, Program, settle, start
 from .project import BUILD, ROOT, TOOLCHAINS, Unavailable, make, tool
 
 __all__ = ["BUILD", "ROOT", "TOOLCHAINS", "Dump", "Process", "Program", "Unavailable", "dump",
-           "make", "start", "take", "tool"]
+           "make", "settle", "start", "take", "tool"]

@@ -37,7 +37,14 @@ class Dump:
 
 def _createdump(option: str, process: Process, path: Path) -> None:
     assert process.program.createdump, "createdump is for .NET programs"
-    output(process.program.createdump, option, "--name", path, process.pid, env={})
+    for tries_left in reversed(range(5)):
+        try:
+            output(process.program.createdump, option, "--name", path, process.pid, env={})
+            return
+        except AssertionError as failure:
+            # That of .NET 8 gives up if a thread ends while it attaches to the others.
+            if not tries_left or "No such process" not in str(failure):
+                raise
 
 
 def _gcore(process: Process, path: Path) -> None:

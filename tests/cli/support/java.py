@@ -2,12 +2,11 @@
 
 import functools
 import re
-import time
 from pathlib import Path
 
 from .dumps import KINDS, Dump, dump
-from .programs import Process, Program
-from .project import TIMEOUT, Argument, make, output, toolchain
+from .programs import Process, Program, settle
+from .project import Argument, make, output, toolchain
 
 JDKS = ["17", "21", "25"]
 COLLECTORS = ["G1", "Parallel", "Serial"]
@@ -39,22 +38,6 @@ def jcmd(process: Process, *command: Argument) -> str:
     tool = Path(str(process.program.argv[0])).with_name("jcmd")
     return output(tool, "-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", process.pid, *command,
                   env={})
-
-
-def settle(process: Process) -> None:
-    """Wait until no thread has work left, since even compiling makes objects."""
-    def busy() -> bool:
-        try:
-            return any(stat.read_text().rsplit(")", 1)[1].split()[0] != "S"
-                       for stat in Path(f"/proc/{process.pid}/task").glob("*/stat"))
-        except (FileNotFoundError, ProcessLookupError):
-            return True
-
-    deadline, quiet = time.monotonic() + TIMEOUT, 0
-    while quiet < 5:
-        assert time.monotonic() < deadline, "the JVM never came to rest"
-        quiet = 0 if busy() else quiet + 1
-        time.sleep(0.01)
 
 
 def _witnessed(commands: dict[str, list[str]], process: Process, path: Path) -> None:

@@ -8,6 +8,7 @@ import os
 import select
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 from typing import Any, Iterator, Sequence
 
@@ -88,3 +89,19 @@ def start(program: Program, answers: bool = True) -> Iterator[Process]:
             yield process
         finally:
             child.kill()
+
+
+def settle(process: Process) -> None:
+    """Wait until all threads sleep: one on its way there still makes and holds objects."""
+    def busy() -> bool:
+        try:
+            return any(stat.read_text().rsplit(")", 1)[1].split()[0] != "S"
+                       for stat in Path(f"/proc/{process.pid}/task").glob("*/stat"))
+        except (FileNotFoundError, ProcessLookupError):
+            return True
+
+    deadline, quiet = time.monotonic() + TIMEOUT, 0
+    while quiet < 5:
+        assert time.monotonic() < deadline, f"{process.program.argv} never came to rest"
+        quiet = 0 if busy() else quiet + 1
+        time.sleep(0.01)

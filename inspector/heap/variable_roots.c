@@ -57,17 +57,15 @@ static void hold_named(struct namer *namer, struct hit *hit)
 	namer->name.len = 0;
 }
 
-/* The C library only passes objects on, and unpacking its DWARF takes longer than a whole report. */
-static struct debug_file *unless_c_library(struct debug_file *file)
+/* The C library only passes objects on. */
+static bool may_own(const struct debug_file *file)
 {
-	return file && !starts_with(file->name, "libc.so") && !starts_with(file->name, "ld-linux")
-		       ? file
-		       : NULL;
+	return file && !is_c_library(file);
 }
 
 static bool worth_naming(struct target *target, const struct frame *frame)
 {
-	return unless_c_library(debug_file_at(target, frame_site(frame)));
+	return may_own(debug_file_at(target, frame_site(frame)));
 }
 
 /* The line is that of the declaration, which stays the same while the function runs. */
@@ -218,7 +216,7 @@ static void name_variable(struct namer *namer, struct variable variable, u64 whe
 static void name_global(struct namer *namer, u64 address)
 {
 	struct debug_file *file = debug_file_at(namer->target, address);
-	const struct variable *variable = unless_c_library(file) ? global_at(file, address) : NULL;
+	const struct variable *variable = may_own(file) ? global_at(file, address) : NULL;
 	const struct symbol *symbol = variable ? NULL : symbol_at(namer->target, address);
 
 	if (variable)
@@ -234,8 +232,7 @@ static void name_global(struct namer *namer, u64 address)
 
 static void name_thread_local(struct namer *namer, struct debug_file *file, u64 offset)
 {
-	const struct variable *variable =
-		unless_c_library(file) ? thread_local_at(file, offset) : NULL;
+	const struct variable *variable = may_own(file) ? thread_local_at(file, offset) : NULL;
 	const char *symbol = file && !variable ? symbol_thread_local(file, offset) : NULL;
 
 	if (variable)

@@ -67,6 +67,12 @@ Elf *debug_file_binary(struct debug_file *file);
 Elf *debug_file_separate(struct debug_file *file);
 Dwarf *debug_file_dwarf(struct debug_file *file);
 
+/* Where its DWARF is installed, unpacking that takes longer than a whole report on a small dump. */
+static inline bool is_c_library(const struct debug_file *file)
+{
+	return file && (starts_with(file->name, "libc.so") || starts_with(file->name, "ld-linux"));
+}
+
 /* Warn that the module's file is needed, if it is missing. */
 void debug_file_want(struct debug_file *file);
 

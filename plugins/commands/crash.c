@@ -148,7 +148,8 @@ static void show_death(struct doc *doc, struct target *target, const struct deat
 	if (!values && has_message(death))
 		doc_say(doc, DOC_FAINT, "Messages are left out; --values shows them.");
 	if (thread && (!death->exceptions.len || !death->exceptions.items[0].nr_places))
-		say_stack(doc, target, thread_stack(target, thread), CRASH_ROWS, NULL, NULL);
+		say_stack(doc, target, thread_stack(target, thread),
+			  &(struct stack_style){ CRASH_ROWS, .brief = true });
 	doc_close(doc);
 }
 

@@ -140,10 +140,23 @@ static void fold(struct target *target, const struct stack *stack, struct line_v
 	free(signatures);
 }
 
-static void say_frame(struct doc *doc, struct target *target, const struct frame *frame, u32 index)
+static u32 brief_places(struct target *target, const struct frame *frame, struct place *places)
+{
+	const struct debug_file *file = debug_file_at(target, frame_site(frame));
+	struct code_range code;
+
+	if (!is_c_library(file) || (frame->flags & FRAME_RUNTIME))
+		return frame_places(target, frame, places);
+	*places = (struct place){ code_find(target, frame_site(frame), &code) ? code.name : NULL,
+				  .module = file->name };
+	return 1;
+}
+
+static void say_frame(struct doc *doc, struct target *target, const struct frame *frame, u32 index,
+		      bool brief)
 {
 	struct place places[MAX_PLACES];
-	u32 count = frame_places(target, frame, places);
+	u32 count = (brief ? brief_places : frame_places)(target, frame, places);
 	struct strbuf line = {};
 
 	if (frame->flags & FRAME_SIGNAL) {
@@ -160,10 +173,11 @@ static void say_frame(struct doc *doc, struct target *target, const struct frame
 	strbuf_free(&line);
 }
 
-void say_stack(struct doc *doc, struct target *target, const struct stack *stack, u64 rows,
-	       frame_annotator *annotate, void *context)
+void say_stack(struct doc *doc, struct target *target, const struct stack *stack,
+	       const struct stack_style *style)
 {
 	struct line_vec lines = {};
+	u64 rows = style->rows;
 
 	fold(target, stack, &lines);
 	for (size_t i = 0; i < lines.len; i++) {
@@ -176,9 +190,10 @@ void say_stack(struct doc *doc, struct target *target, const struct stack *stack
 				format_count(lines.items[i].frame - line->frame).text);
 			line = &lines.items[i];
 		}
-		say_frame(doc, target, &stack->frames.items[line->frame], line->frame);
-		if (annotate)
-			annotate(doc, context, line->frame);
+		say_frame(doc, target, &stack->frames.items[line->frame], line->frame,
+			  style->brief);
+		if (style->annotate)
+			style->annotate(doc, style->context, line->frame);
 		if (line->repeats && line->cycle == 1)
 			doc_say(doc, DOC_FAINT, "     ... the last frame repeats %s more times",
 				format_count(line->repeats).text);

@@ -23,12 +23,17 @@ u64 hash_places(const struct place *places, u32 count);
 /* Equal for frames that are shown alike. */
 u64 frame_signature(struct target *target, const struct frame *frame);
 
-/* Is called after the lines of frame @index. */
-typedef void frame_annotator(struct doc *doc, void *context, u32 index);
+struct stack_style {
+	u64 rows;   /* at most, once recursion is folded */
+	bool brief; /* the C library's frames get no lines, which are slow to load */
+	/* Optional: is called after the lines of frame @index. */
+	void (*annotate)(struct doc *doc, void *context, u32 index);
+	void *context;
+};
 
-/* Say the frames of @stack for people: recursion folded, and of the rest at most @rows. */
-void say_stack(struct doc *doc, struct target *target, const struct stack *stack, u64 rows,
-	       frame_annotator *annotate, void *context);
+/* Say the frames of @stack for people. */
+void say_stack(struct doc *doc, struct target *target, const struct stack *stack,
+	       const struct stack_style *style);
 
 /* Append `Thread 42 "worker" (finalizer)`. */
 void format_thread(struct strbuf *out, const struct thread *thread);

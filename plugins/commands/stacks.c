@@ -201,7 +201,7 @@ static void say_group(struct doc *doc, struct stacks *stacks, const struct group
 	if (group->count > 1)
 		say_members(doc, members, group->count);
 	say_stack(doc, stacks->target, thread_stack(stacks->target, stacks->thread),
-		  FRAMES_FOR_PEOPLE, annotate_frame, stacks);
+		  &(struct stack_style){ FRAMES_FOR_PEOPLE, false, annotate_frame, stacks });
 	if (next_held(stacks, 0, NULL))
 		doc_say(doc, DOC_FAINT, "     Outside these frames, the thread");
 	say_held(doc, stacks, 0);

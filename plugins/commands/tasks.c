@@ -93,13 +93,15 @@ static void group_tasks(struct heap *heap, const struct task_vec *tasks, struct 
 
 static void show_group(struct doc *doc, struct heap *heap, const struct task_group *group)
 {
-	char *title = xasprintf("%s suspended, retaining %s", format_count(group->count).text,
-				format_bytes(group->retained).text);
+	char *title = group->count ? xasprintf("%s suspended, retaining %s",
+					       format_count(group->count).text,
+					       format_bytes(group->retained).text)
+				   : xstrdup("Abandoned");
 
 	doc_section(doc, NULL, title);
 	doc_field(doc, "count", NULL, doc_count(group->count));
 	doc_field(doc, "retained", NULL, doc_bytes(group->retained));
-	doc_field(doc, "unreachable", group->unreachable ? "More that are garbage" : NULL,
+	doc_field(doc, "unreachable", group->unreachable ? "Never to resume, and garbage" : NULL,
 		  doc_count(group->unreachable));
 	doc_field(doc, "address", "One of them", doc_address(group->first->address));
 	show_places(doc, heap->target, group->first->places, group->first->nr_places);

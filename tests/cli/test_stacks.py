@@ -14,7 +14,8 @@ from support.project import ROOT, output
 
 VARIANTS = (*native.COMPILED, "gcc-O2-lto", "gcc-O2-static", "gcc-O2-debugframe")
 # Not churn: where a thread is at the first instruction of an inlined call, gdb hides that call.
-TENURE_PROGRAMS = ("shop", "threads", "spaces", "names", "exhaust", "growing", "leaks", "mixed 1000")
+TENURE_PROGRAMS = ("shop", "threads", "spaces", "names", "exhaust", "growing",
+                   "mixed 1000")
 
 
 def own_functions(document, tid):

@@ -63,4 +63,5 @@ def pytest_runtest_makereport(item, call):
     report = (yield).get_result()
     if call.excinfo and call.excinfo.errisinstance(Unavailable) and os.getenv("CI") != "true":
         report.outcome = "skipped"
-        report.longrepr = (str(item.path), item.location[1] + 1, str(call.excinfo.value))
+        # One place for all, so that the summary gives each reason once, with a count.
+        report.longrepr = (__file__, None, str(call.excinfo.value).replace("\n", "; "))

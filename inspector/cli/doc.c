@@ -67,7 +67,7 @@ u64 doc_limit(const struct doc *doc, u64 for_people)
 {
 	if (doc->limit)
 		return doc->limit;
-	return doc->writer->all_rows ? UINT64_MAX : for_people;
+	return doc->writer->all_rows ? UINT64_MAX : MAX(for_people, doc->writer->default_rows);
 }
 
 void doc_omitted(struct doc *doc, u64 count)

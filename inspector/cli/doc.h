@@ -158,6 +158,7 @@ struct writer_ops {
 	const char *extension; /* that picks it with -o */
 	u32 hides;	       /* flags of blocks that it does not want */
 	bool all_rows;	       /* by default */
+	u64 default_rows;      /* if not what the command thinks right for a terminal */
 	const char *only_for;  /* the one command that it can write, or NULL */
 
 	void (*begin)(struct doc *doc);

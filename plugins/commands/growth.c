@@ -2,6 +2,8 @@
 
 #include "formats/saved_report.h"
 
+#define CHART_ROOTS	8
+#define CHART_SAMPLES	500
 #define TEXT_ROWS	10
 #define TEXT_LEVEL_ROWS 5
 /* Growth has levelled off if it has slowed to this fraction of its average. */
@@ -304,6 +306,24 @@ static void show_samples(struct doc *doc, const struct growth *growth, u32 flags
 	doc_close(doc);
 }
 
+/* For a page's chart: the roots that changed most, sample by sample. */
+static void show_history(struct doc *doc, const struct growth *growth)
+{
+	static const struct doc_column columns[] = { { "root" }, { "sample" }, { "bytes" } };
+	struct series_refs roots = select_series(&growth->roots, has_changed, most_grown_first);
+	size_t count = growth->samples.len, step = DIV_ROUND_UP(count, CHART_SAMPLES);
+
+	doc_open(doc, &(struct doc_block){ DOC_TABLE, "history", "Growth",
+					   DOC_FOR_PEOPLE | DOC_NOT_IN_TEXT, columns,
+					   ARRAY_SIZE(columns) });
+	for (size_t i = 0; i < MIN(roots.len, CHART_ROOTS); i++)
+		for (size_t at = (count - 1) % step; at < count; at += step)
+			doc_row(doc, doc_text(roots.items[i]->root), doc_count(at + 1),
+				doc_bytes(roots.items[i]->bytes.items[at]));
+	doc_close(doc);
+	vec_free(&roots);
+}
+
 static void say_verdict(struct doc *doc, struct growth *growth, s64 total)
 {
 	struct strbuf text = {};
@@ -338,6 +358,7 @@ void show_growth(struct request *request, struct doc *doc, struct growth *growth
 	/* watch has shown its samples as it went. */
 	show_samples(doc, growth, request->session->spec.pid ? DOC_FOR_PROGRAMS : 0);
 	say_verdict(doc, growth, total);
+	show_history(doc, growth);
 	doc_field(doc, "bytes", NULL, doc_bytes_change(total));
 	doc_field(doc, "count", NULL, doc_count_change(last->count - first->count));
 	show_series(

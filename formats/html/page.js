@@ -1,0 +1,102 @@
+// Lays the document out: a card for each of its parts, with a drawing for the tables that have one.
+/* global readDocument, element, SECTION, TREE, drawTable, drawIcicle */
+/* global drawMemory, drawSpaces, drawRegions, drawPath, drawGrowth */
+
+// By enum doc_style.
+const STYLES = ["", "strong", "faint", "command"];
+
+/** @param {Block} table */
+const foldedTable = table => element("details", "", element("summary", "", "As a table"), drawTable(table));
+
+/** What stands for a table, by its key. @type {Map<string | null, ((table: Block) => HTMLElement)[]>} */
+const DRAWINGS = new Map(Object.entries({
+  memory_parts: [drawMemory],
+  nodes: [drawIcicle, foldedTable],
+  spaces: [drawSpaces, drawTable],
+  regions: [drawRegions, foldedTable],
+  path: [drawPath],
+  steps: [drawPath],
+  history: [drawGrowth],
+}));
+
+/** @type {(into: HTMLElement, field: Field) => void} */
+function addField(into, field) {
+  const last = into.lastElementChild;
+  const list = last && last.tagName === "DL" ? last : into.appendChild(element("dl", ""));
+  const text = field.cell.value === null ? "unknown" : field.cell.text;
+  list.append(element("dt", "", field.label),
+    element("dd", "", field.key === "next" ? element("code", "command", text) : text));
+}
+
+/** @param {Block} block */
+const hasRows = block => block.columns.length > 0 || block.kind === TREE;
+
+/** @type {(into: HTMLElement, item: Item, heading: string) => void} */
+function addItem(into, item, heading) {
+  if (item.is === "field") {
+    addField(into, item);
+  } else if (item.is === "say") {
+    into.append(element(STYLES[item.style] === "command" ? "code" : "p", STYLES[item.style], item.text));
+  } else if (item.rows.length || item.items.length) {
+    if (item.title)
+      into.append(element(heading, "", item.title));
+    if (item.rows.length)
+      into.append(...(DRAWINGS.get(item.key) || [drawTable]).map(draw => draw(item)));
+    item.items.forEach(inner => addItem(into, inner, "h3"));
+  }
+}
+
+/** A titled block is a card; what lies between such blocks shares one. @type {(items: Item[], cards: HTMLElement[], kind: string) => void} */
+function addCards(items, cards, kind) {
+  /** @type {HTMLElement | null} */
+  let open = null;
+  for (const item of items) {
+    if (item.is === "block" && !item.title && !hasRows(item) && item.kind !== SECTION) {
+      addCards(item.items, cards, item.key === "suspects" ? "card alarm" : "card");
+      open = null;
+      continue;
+    }
+    if (!open || (item.is === "block" && item.title))
+      cards.push(open = element("section", item.is === "say" && STYLES[item.style] === "strong" ? "card verdict" : kind));
+    addItem(open, item, "h2");
+    if (item.is === "block" && item.title && !hasRows(item))
+      open = null;
+  }
+}
+
+/** @type {(kind: string, title: string, lines: string[]) => HTMLElement} */
+const notice = (kind, title, lines) =>
+  element("section", kind, element("h2", "", title), ...lines.map(line => element("p", "", line)));
+
+/** @param {Answer} answer */
+function layOut(answer) {
+  /** @type {HTMLElement[]} */
+  const cards = [];
+  const notes = answer.leftOut ? [`${answer.leftOut} rows were left out to keep this page small; --json has them all.`] : [];
+  if (!answer.complete)
+    cards.push(notice("card alarm", "This answer is partial", answer.warnings));
+  else
+    notes.push(...answer.warnings);
+  addCards(answer.items, cards, "card");
+  if (notes.length)
+    cards.push(notice("card", "Notes", notes));
+  return cards.filter(card => card.firstChild);
+}
+
+function main() {
+  /** @type {(selector: string) => HTMLElement} */
+  const find = selector => /** @type {HTMLElement} */ (document.querySelector(selector));
+  const answer = readDocument(JSON.parse(find("#data").textContent || ""));
+
+  document.title = `heapscope ${answer.command} ${answer.subject || ""}`;
+  find("h1").append(` ${answer.command} `, element("span", "", answer.subject || ""));
+  find("main").replaceChildren(...layOut(answer));
+  [...document.querySelectorAll("h2")].slice(0, 20).forEach((heading, i) => {
+    const link = element("a", "", (heading.textContent || "").split(":")[0]);
+    heading.id = `part-${i}`;
+    link.setAttribute("href", `#${heading.id}`);
+    find("nav").append(link);
+  });
+}
+
+main();

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support import dotnet, dump, heapscope, start, take
+from support import dotnet, dump, heapscope, settle, start, take
 
 BUILDS = [(runtime, debug, {}) for runtime in dotnet.MICROSOFT for debug in (False, True)]
 OPTIMIZED = [(runtime, False, {"DOTNET_TieredCompilation": "0"}) for runtime in dotnet.MICROSOFT]
@@ -30,7 +30,7 @@ def program(build, name, *arguments):
 
 def clrmd_lists_roots_under_exceptions(build):
     """On .NET 10, Microsoft's debugging library crashes when asked for them."""
-    return not build[0].endswith("10")
+    return build[0] not in ("10", "conda-10")
 
 
 @pytest.fixture(scope="module", params=BUILDS + CONDA[:1] + soaks(OPTIMIZED + CONDA[1:]), ids=label)
@@ -40,17 +40,18 @@ def build(request):
 
 @pytest.fixture(scope="module")
 def blocked(build):
-    return dump(program(build, "blocked-threads"))
+    return dump(program(build, "blocked-threads"), prepare=settle)
 
 
 @pytest.fixture(scope="module")
 def handlers(build):
-    return dump(program(build, "blocked-handlers"))
+    return dump(program(build, "blocked-handlers"), prepare=settle)
 
 
 def managed(thread):
+    """Without the stubs that the runtime compiles, which ClrMD lists only in some places."""
     return [frame for frame in thread["frames"] if frame["kind"] == "managed"
-            and frame["module"] is not None or (frame["function"] or "").startswith("Dynamic")]
+            and (frame["module"] or (frame["function"] or "").startswith("DynamicClass."))]
 
 
 def plain(name):
@@ -68,7 +69,7 @@ def our_frames(thread):
 
 def their_frames(thread):
     return [(frame["sp"], frame["method"] and plain(frame["type"]) + "." + plain(frame["method"]))
-            for frame in thread["frames"]]
+            for frame in thread["frames"] if not (frame["method"] or "").startswith("IL_STUB_")]
 
 
 def threads_of(core, *options, **more):
@@ -222,7 +223,7 @@ def test_threads_that_are_being_stopped_for_a_collection(busy, tmp_path):
 
 
 def test_like_threads_are_grouped():
-    core = dump(dotnet.scenario("many-threads", 50))
+    core = dump(dotnet.scenario("many-threads", 50), prepare=settle)
     groups = [thread["group"] for thread in threads_of(core).values()
               if any(name == "Corpus.Stacks.Blocked.Recurse" for _, name in our_frames(thread))]
 
@@ -236,8 +237,9 @@ def test_like_threads_are_grouped():
     ("spin", "Spinner", None),
 ])
 def test_a_stuck_finalizer_is_named(runtime, how, culprit, call):
-    state = heapscope.json("finalizers", dump(dotnet.scenario("stuck-finalizer", how,
-                                                              runtime=runtime)))
+    core = dump(dotnet.scenario("stuck-finalizer", how, runtime=runtime),
+                prepare=settle if call else None)
+    state = heapscope.json("finalizers", core)
 
     assert state["running"] == f"Corpus.Stacks.Blocked+{culprit}"
     assert state["blocked"] is (True if call else None)

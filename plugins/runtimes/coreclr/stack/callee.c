@@ -83,14 +83,12 @@ static const char *name_entry_point(struct clr_stacks *stacks, u64 address)
 	return NULL;
 }
 
+/* A segment's flags cannot tell code from pointers: createdump merges the two. */
 const char *callee_name(struct clr_stacks *stacks, u64 address)
 {
 	struct reader r = stacks_reader(stacks);
-	const struct segment *segment = target_segment(r.target, address);
 
-	if (segment && !(segment->flags & SEGMENT_EXEC))
-		address = read_u64(&r, address);
-	return name_entry_point(stacks, address);
+	return name_entry_point(stacks, address) ?: name_entry_point(stacks, read_u64(&r, address));
 }
 
 /* The table's slot in g_dacTable differs between builds, but only the right one has the entry. */

@@ -74,15 +74,15 @@ static void undo_hijack(struct clr_stacks *stacks, const struct managed_thread *
 		regs->value[R_IP] = thread->hijacked_pc;
 }
 
-static bool is_code(struct clr_stacks *stacks, u64 address)
+static bool may_be_code(struct clr_stacks *stacks, u64 address)
 {
+	struct target *target = stacks->clr->target;
 	const struct segment *segment;
 
-	if (code_at(stacks, address))
+	if (code_at(stacks, address) || module_at(target, address))
 		return true;
-	segment = target_segment(stacks->clr->target, address);
-	return segment && segment->data ? segment->flags & SEGMENT_EXEC
-					: !!module_at(stacks->clr->target, address);
+	segment = target_segment(target, address);
+	return segment && segment->flags & SEGMENT_EXEC;
 }
 
 /* Stubs have no unwind information. They save no register, and push only arguments. */
@@ -95,7 +95,7 @@ static bool leave_stub(struct clr_stacks *stacks, const struct frame *frame, str
 
 		if (!regs_load(&caller->regs, target, R_IP, slot))
 			return false;
-		if (is_code(stacks, frame_pc(caller) - 1) &&
+		if (may_be_code(stacks, frame_pc(caller) - 1) &&
 		    follows_call(target, frame_pc(caller))) {
 			regs_set(&caller->regs, R_SP, slot + sizeof(u64), 0);
 			return true;
@@ -113,7 +113,7 @@ static bool find_caller(struct clr_stacks *stacks, const struct managed_thread *
 	if (!unwind_code(stacks, frame_code(frame), frame, &caller->regs))
 		return false;
 	undo_hijack(stacks, thread, &caller->regs);
-	return frame_sp(caller) > frame_sp(frame) && is_code(stacks, frame_site(caller));
+	return frame_sp(caller) > frame_sp(frame) && may_be_code(stacks, frame_site(caller));
 }
 
 static enum step_result step(struct walk *walk, struct frame *frame, struct frame *caller)

@@ -26,6 +26,16 @@ static const char *keep_name(struct census *census, const char *name)
 	return name;
 }
 
+/* Returns the number of rows. */
+static size_t add_row(struct census *census, const char *root, const char *type, u64 count,
+		      u64 bytes)
+{
+	struct census_row row = { keep_name(census, root), keep_name(census, type), count, bytes };
+
+	vec_push(&census->rows, row);
+	return census->rows.len;
+}
+
 static void merge_rows(struct census *census)
 {
 	struct census_row *rows = census->rows.items;
@@ -50,6 +60,7 @@ int census_take(struct census *census, struct heap *heap, struct error *err)
 
 	if (ret)
 		return ret;
+	vec_reserve(&census->rows, 1);
 	vec_for_each(group, &heap->path_groups->groups) {
 		u32 node = heap->path_groups->groups.items[group->root].first_node;
 		u64 *row;
@@ -57,13 +68,9 @@ int census_take(struct census *census, struct heap *heap, struct error *err)
 		if (!group->type)
 			continue;
 		row = hashmap_slot(&row_of, (u64)group->root << 32 | group->type->id);
-		if (!*row) {
-			const char *root = keep_name(census, node_root(heap->graph, node)->name);
-			const char *type = keep_name(census, type_name(heap, group->type));
-
-			vec_push(&census->rows, (struct census_row){ root, type });
-			*row = census->rows.len;
-		}
+		if (!*row)
+			*row = add_row(census, node_root(heap->graph, node)->name,
+				       type_name(heap, group->type), 0, 0);
 		census->rows.items[*row - 1].count += group->count;
 		census->rows.items[*row - 1].bytes += group->bytes;
 	}
@@ -87,9 +94,7 @@ static int read_rows(struct census *census, json_t *rows, const char *name, stru
 			return error_set(err, -EBADMSG,
 					 "'%s' is damaged: row %zu of its census is not valid",
 					 name, i + 1);
-		root = keep_name(census, root);
-		type = keep_name(census, type);
-		vec_push(&census->rows, (struct census_row){ root, type, count, bytes });
+		add_row(census, root, type, count, bytes);
 	}
 	merge_rows(census);
 	return 0;

@@ -279,7 +279,7 @@ static void show_series(struct doc *doc, const struct growth *growth,
 	doc_open(doc,
 		 &(struct doc_block){ DOC_TABLE, listing->key, listing->title,
 				      shown ? 0 : DOC_FOR_PROGRAMS, columns, ARRAY_SIZE(columns) });
-	for (u64 i = 0; i < shown; i++) {
+	for (u64 i = 0; i < rows.len && i < shown; i++) {
 		const struct series *s = rows.items[i];
 
 		doc_row(doc, doc_bytes_change(change(s)),

@@ -4,33 +4,31 @@ import json
 from typing import Any
 
 from bench_dotnet import mixed_dump
-from frame import Table, Timing, big_dump, measure, seconds, verdict, wanted
+from frame import Table, big_dump, measure, seconds, verdict, wanted
 from support import BUILD, Dump, heapscope, tenure
 
-# Name: (heap limit for each thread in MiB, the least ratio that we aim for).
-WORKLOADS = {"binary-trees": (128, 2), "gcbench": (64, 2), "cache": (512, None)}
-
-
-def run_workload(name: str, collector: str, threads: int, limit: int,
-                 env: dict[str, str] | None = None) -> Timing:
-    return measure([BUILD / "bench" / f"{name}-{collector}", threads, limit], env)
+# Program, rounds, heap limit for each thread in MiB, and the least ratio that we aim for. One round
+# of GCBench is so short that the first touch of its memory can take longer than the work.
+WORKLOADS = [("binary-trees", 1, 128, 2), ("gcbench", 1, 64, 2), ("gcbench", 10, 64, 2),
+             ("cache", 1, 512, None)]
 
 
 def against_bdwgc() -> None:
     table = Table("libtenure against bdwgc, under the same heap limit", "Work", "Threads", "Limit",
                   "libtenure", "bdwgc", "Ratio", "Target", "Longest pause", "bdwgc's")
-    for name, (each, target) in WORKLOADS.items():
-        for threads in (n for n in (1, 2) if wanted(f"bdwgc {name} {n}")):
+    for name, rounds, each, target in WORKLOADS:
+        label = f"{name}, {rounds} rounds" if rounds > 1 else name
+        for threads in (n for n in (1, 2) if wanted(f"bdwgc {label} {n}")):
             limit = each * threads
-            ours = run_workload(name, "tenure", threads, limit)
-            # bdwgc gets the better of growing as it likes and starting with the whole heap.
-            theirs = min((run_workload(name, "bdwgc", threads, limit, env)
-                          for env in ({}, {"GC_INITIAL_HEAP_SIZE": f"{limit}M"})),
-                         key=lambda timing: timing.seconds)
+            ours = measure([BUILD / f"bench/{name}-tenure", threads, limit, rounds])
+            # Where there is a target, bdwgc gets the better of growing and starting at the limit.
+            settings = [{}, {"GC_INITIAL_HEAP_SIZE": f"{limit}M"}] if target else [{}]
+            theirs = min((measure([BUILD / f"bench/{name}-bdwgc", threads, limit, rounds], env)
+                          for env in settings), key=lambda timing: timing.seconds)
             said = [json.loads(timing.output) for timing in (ours, theirs)]
             assert said[0]["result"] == said[1]["result"], f"{name}: the results differ"
             ratio = theirs.seconds / ours.seconds
-            table.row(name, str(threads), f"{limit} MiB", seconds(ours.seconds),
+            table.row(label, str(threads), f"{limit} MiB", seconds(ours.seconds),
                       seconds(theirs.seconds), f"{ratio:.1f}×",
                       verdict(f"{target}×", ratio >= target) if target else "",
                       *(seconds(side["longest_pause"]) for side in said))

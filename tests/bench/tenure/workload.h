@@ -1,6 +1,6 @@
 /*
- * The frame of a workload: PROGRAM THREADS LIMIT_MIB runs work() on that many threads, and prints
- * the sum of their results and the collector's pauses.
+ * The frame of a workload: PROGRAM THREADS LIMIT_MIB [ROUNDS] runs work() on that many threads, and
+ * prints the sum of the results and the collector's pauses.
  */
 #include <inttypes.h>
 #include <pthread.h>
@@ -29,29 +29,32 @@ static inline void *must(void *object)
 #endif
 
 static uint64_t work(void);
+static long rounds;
 
 static void *run(void *result)
 {
-	*(uint64_t *)result = work();
+	for (long i = 0; i < rounds; i++)
+		*(uint64_t *)result += work();
 	return NULL;
 }
 
 int main(int argc, char **argv)
 {
-	long count = argc == 3 ? strtol(argv[1], NULL, 10) : 0;
-	uint64_t results[MAX_THREADS], sum;
+	long count = argc >= 3 ? strtol(argv[1], NULL, 10) : 0;
+	uint64_t results[MAX_THREADS] = { 0 }, sum = 0;
 	pthread_t threads[MAX_THREADS];
 	struct pauses seen;
 
 	if (count < 1 || count > MAX_THREADS) {
-		fprintf(stderr, "usage: %s THREADS LIMIT_MIB\n", argv[0]);
+		fprintf(stderr, "usage: %s THREADS LIMIT_MIB [ROUNDS]\n", argv[0]);
 		return 2;
 	}
+	rounds = argc > 3 ? strtol(argv[3], NULL, 10) : 1;
 	collector_start(strtoul(argv[2], NULL, 10) << 20);
 	for (long i = 1; i < count; i++)
 		if (pthread_create(&threads[i], NULL, run, &results[i]))
 			return 1;
-	sum = work();
+	run(&sum);
 	for (long i = 1; i < count; i++) {
 		pthread_join(threads[i], NULL);
 		sum += results[i];

@@ -1,6 +1,7 @@
 """Native stacks, against planted answers and gdb, and with the program's files gone or wrong."""
 
 import os
+import random
 import re
 import shutil
 import socket
@@ -15,7 +16,7 @@ from support.project import ROOT, output
 VARIANTS = (*native.COMPILED, "gcc-O2-lto", "gcc-O2-static", "gcc-O2-debugframe")
 # Not churn: where a thread is at the first instruction of an inlined call, gdb hides that call.
 TENURE_PROGRAMS = ("shop", "threads", "spaces", "names", "exhaust", "growing",
-                   "mixed 1000")
+                   "leaks list", "mixed 1000")
 
 
 def own_functions(document, tid):
@@ -245,3 +246,29 @@ def test_dwarf_shared_by_dwz(tmp_path):
     document = heapscope.json("stacks", core)
     assert "park" in functions(document)
     assert any(str(shared) in warning for warning in document["warnings"])
+
+
+def section_ranges(path):
+    table = output(tool("readelf"), "-SW", path)
+    return [(int(offset, 16), int(size, 16)) for offset, size in re.findall(
+        r"\.(?:debug_\w+|eh_frame\w*|symtab) +\w+ +\w{16} (\w+) (\w+)", table)]
+
+
+@pytest.mark.parametrize("rounds", [10, pytest.param(1000, marks=pytest.mark.soak)])
+def test_damaged_debug_information_changes_no_live_set(rounds, tmp_path):
+    path = tmp_path / "names"
+    shutil.copy(tenure.program("names", variant="gcc-O2").argv[0], path)
+    with start(Program([path])) as process:
+        core = take(process, tmp_path / "core")
+    live, sound, sections = heapscope.histogram(core, "--live"), path.read_bytes(), \
+        section_ranges(path)
+    for seed in range(rounds):
+        dice, data = random.Random(seed), bytearray(sound)
+        for offset, size in dice.choices(sections, k=200):
+            # The program's own unit comes first.
+            data[offset + dice.randrange(min(size, 4096))] = dice.randrange(256)
+            if dice.random() < 0.05:
+                break
+        path.write_bytes(data)
+        assert heapscope.histogram(core, "--live") == live, seed
+        heapscope.json("stacks", core, status=(0, PARTIAL))

@@ -86,6 +86,21 @@ def test_a_blocked_finalizer_is_a_finding_at_any_size():
     assert (suspect["type"], suspect["count"]) == (taken.answers["type"], taken.answers["pending"])
 
 
+def test_a_slow_finalizer_is_a_backlog_too():
+    taken = leaks("slow-finalizer")
+    (suspect,) = heapscope.json("report", taken)["suspects"]
+    assert (suspect["shape"], suspect["type"]) == ("finalizer-backlog", taken.answers["type"])
+    assert "blocked" not in suspect["what"]
+
+
+def test_a_long_way_to_the_holder_is_cut_short():
+    taken = leaks("far")
+    (suspect,) = heapscope.json("report", taken)["suspects"]
+    assert (suspect["shape"], suspect["root"]) == ("collection", taken.answers["root"])
+    assert 10 < len(suspect["path"]) < taken.answers["steps"]
+    assert heapscope.text(taken).count("Link<") < 10
+
+
 def test_subscribers_that_are_held_elsewhere_are_not_the_events_fault():
     taken = leaks("held-subscribers")
     (suspect,) = heapscope.json("report", taken)["suspects"]
@@ -99,14 +114,17 @@ def test_what_a_pooled_buffer_still_holds_is_a_suspect():
     assert (suspect["type"], suspect["count"]) == (taken.answers["type"], taken.answers["count"])
 
 
-@pytest.mark.parametrize("runtime", ["10", *(pytest.param(v, marks=pytest.mark.soak) for v in "89")])
-@pytest.mark.parametrize("name", ["native", "garbage", "pool", "holes", "free-list", "delays"])
+@pytest.mark.parametrize("runtime", [pytest.param(v, marks=() if v == "10" else pytest.mark.soak)
+                                     for v in dotnet.MICROSOFT])
+@pytest.mark.parametrize("name", ["native", "garbage", "pool", "kestrel", "holes", "pins",
+                                  "free-list", "delays"])
 def test_what_is_no_leak_is_called_what_it_is(name, runtime):
     taken = leaks(name, runtime=runtime)
     report = heapscope.json("report", taken)
     assert report["suspects"] == []
     (finding,) = [f for f in report["not_leaks"] if f["shape"] == taken.answers["shape"]]
     assert 0.95 < finding["bytes"] / taken.answers["bytes"] < 1.4
+    assert ("pinned" in finding["what"]) == (name == "pins")
     assert ("not a managed leak" in report["verdict"]) == (name == "native")
     assert all(run_next_commands(report))
 

@@ -51,7 +51,8 @@ def test_text_shows_contents_and_added_fields_and_raw_shows_all_fields(contents)
 
 
 def test_empty_and_oversized_collections_are_summed_by_owner(contents):
-    rows = {row["owner"]: row for row in heapscope.json("report", contents)["collections"]["owners"]}
+    summary = heapscope.json("report", contents)["collections"]
+    rows = {row["owner"]: row for row in summary["owners"]}
     count = contents.answers["customers"]
     empty, shrunk = rows["Leaks.Customer.Unused"], rows["Leaks.Customer.Shrunk"]
     assert (empty["empty"], empty["oversized"], empty["wasted"]) == (count, 0, count * 32)

@@ -23,6 +23,11 @@ sealed class Tenant
     public readonly List<Receipt> Receipts = [];
 }
 
+sealed class Link<T>(object next)
+{
+    readonly object next = next;
+}
+
 sealed class Room
 {
     public readonly Queue<Remark> History = [];
@@ -44,6 +49,7 @@ static class Collections
     static readonly List<long> Samples = [];
     static Revision Latest;
     static MemoryStream Log;
+    static object Far;
 
     [Leak("dictionary")]
     public static Expected InDictionary(bool fix)
@@ -81,11 +87,7 @@ static class Collections
     [Leak("singleton")]
     public static Expected InSingleton(bool fix)
     {
-        var builder = WebApplication.CreateBuilder();
-        builder.Logging.ClearProviders();
-        builder.WebHost.UseUrls("http://127.0.0.1:0");
-        builder.Services.AddSingleton<PriceService>();
-        var app = builder.Build();
+        var app = Plant.WebApp(services => services.AddSingleton<PriceService>());
         app.MapGet("/", (PriceService prices) => prices.Quotes.TryAdd(fix ? default : Guid.NewGuid(), new Quote()));
         app.Start();
         new Thread(app.WaitForShutdown) { IsBackground = true }.Start();
@@ -164,6 +166,17 @@ static class Collections
         if (fix)
             Samples.Clear();
         return new("collection", "System.Collections.Generic.List<System.Int64>", count, "Leaks.Collections.Samples");
+    }
+
+    /// <summary>Each link is of another type, so that they are no list.</summary>
+    [Corpus.Scenario("far")]
+    public static object FarFromItsRoot()
+    {
+        const int steps = 100;
+        Far = Corpus.Planted.Many<Job>(Plant.Count).ToList();
+        foreach (var type in typeof(object).Assembly.GetExportedTypes().Where(t => t.IsEnum && !t.IsNested).Take(steps))
+            Far = Activator.CreateInstance(typeof(Link<>).MakeGenericType(type), Far);
+        return new { Root = "Leaks.Collections.Far", Steps = steps };
     }
 
     [Leak("stream")]

@@ -27,6 +27,18 @@ sealed class Connection
     }
 }
 
+/// <summary>Its finalizer does not wait; it merely never gets done.</summary>
+sealed class Checksum : Heavy
+{
+    public static long Rounds;
+
+    ~Checksum()
+    {
+        while (true)
+            Volatile.Write(ref Rounds, Rounds + 1);
+    }
+}
+
 sealed class NativeContext : Heavy;
 sealed class Row : Heavy;
 sealed class Token : Heavy;
@@ -81,6 +93,15 @@ static class Lifetimes
         });
         GC.Collect();
         return new("finalizer-backlog", "Leaks.Bitmap", Plant.Count, "Leaks.Connection");
+    }
+
+    [Scenario("slow-finalizer")]
+    public static object SlowFinalizer()
+    {
+        Planted.OnPassingThread(() => Planted.Many<Checksum>(Plant.Count).Length);
+        GC.Collect();
+        SpinWait.SpinUntil(() => Volatile.Read(ref Checksum.Rounds) > 0);
+        return new { Type = "Leaks.Checksum" };
     }
 
     [Leak("handle")]

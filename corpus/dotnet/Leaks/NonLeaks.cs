@@ -42,6 +42,20 @@ static class NonLeaks
         return new { Shape = "pooled-buffers", Bytes = Total / 6 * 5 };
     }
 
+    /// <summary>One large response, whose blocks then go back to the server's pool.</summary>
+    [Scenario("kestrel")]
+    public static object Kestrel()
+    {
+        var app = Plant.WebApp(_ => { });
+        // Somewhat more than is expected, as an idle pool lets go of a few blocks now and then.
+        app.MapGet("/", (HttpResponse response) => response.Body.WriteAsync(new byte[Total / 5 * 6]).AsTask());
+        app.Start();
+        using (var client = new HttpClient())
+            client.GetByteArrayAsync(app.Urls.Single()).Wait();
+        Kept = app;
+        return new { Shape = "pooled-buffers", Bytes = Total };
+    }
+
     [Scenario("holes")]
     public static object Holes()
     {
@@ -49,6 +63,17 @@ static class NonLeaks
         Kept = Planted.OnPassingThread(() =>
             Enumerable.Range(0, holes).Select(_ => (Hole: new byte[Total / holes], Wall: new byte[90_000]))
                 .ToList().Select(pair => pair.Wall).ToList());
+        GC.Collect();
+        return new { Shape = "free-space", Bytes = Total };
+    }
+
+    [Scenario("pins")]
+    public static object Pins()
+    {
+        GC.TryStartNoGCRegion(Total + (8 << 20));
+        Planted.OnPassingThread(() => Enumerable.Range(0, Total / Plant.Each)
+            .Select(_ => (Hole: new Heavy(), Pin: GCHandle.Alloc(new byte[8], GCHandleType.Pinned)))
+            .ToList().Count);
         GC.Collect();
         return new { Shape = "free-space", Bytes = Total };
     }

@@ -41,6 +41,15 @@ static class Plant
             work(i);
     }
 
+    public static WebApplication WebApp(Action<IServiceCollection> addServices)
+    {
+        var builder = WebApplication.CreateBuilder();
+        builder.Logging.ClearProviders();
+        builder.WebHost.UseUrls("http://127.0.0.1:0");
+        addServices(builder.Services);
+        return builder.Build();
+    }
+
     static Dictionary<string, Expected> Run(string[] names, bool fix)
     {
         var leaks = typeof(Heavy).Assembly.GetTypes()

@@ -51,7 +51,7 @@ static class NonLeaks
         app.MapGet("/", (HttpResponse response) => response.Body.WriteAsync(new byte[Total / 5 * 6]).AsTask());
         app.Start();
         using (var client = new HttpClient())
-            client.GetByteArrayAsync(app.Urls.Single()).Wait();
+            client.GetStreamAsync(app.Urls.Single()).Result.CopyTo(Stream.Null);
         Kept = app;
         return new { Shape = "pooled-buffers", Bytes = Total };
     }

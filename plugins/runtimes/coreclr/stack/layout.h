@@ -30,9 +30,9 @@ struct stack_layout {
 	struct {
 		u32 cooperative; /* u32: it runs managed code, or native code that may touch objects */
 		u32 top_frame, gc_frames, stack_base;
-		u32 hijacked_slot; /* and then the return address that was there */
-		u32 last_thrown;   /* a handle, and then a u32: the process is ending with it */
-		u32 exceptions;	   /* the innermost tracker */
+		u32 hijacked_pc; /* a return address that was replaced, and then its slot */
+		u32 last_thrown; /* a handle, and then a u32: the process is ending with it */
+		u32 exceptions;	 /* the innermost tracker */
 	} thread;
 	struct {
 		u32 previous, exception;

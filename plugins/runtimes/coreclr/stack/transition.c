@@ -188,15 +188,15 @@ void thread_read(struct clr_stacks *stacks, struct managed_thread *thread)
 {
 	const struct stack_layout *layout = stacks->layout;
 	struct reader r = stacks_reader(stacks);
-	u64 at, hijack = thread->address + layout->thread.hijacked_slot;
+	u64 at, hijack = thread->address + layout->thread.hijacked_pc;
 
 	if (thread->read)
 		return;
 	thread->read = true;
 	thread->cooperative = read_u32(&r, thread->address + layout->thread.cooperative);
 	thread->stack_base = read_u64(&r, thread->address + layout->thread.stack_base);
-	thread->hijacked_slot = read_u64(&r, hijack);
-	thread->hijacked_pc = read_u64(&r, hijack + sizeof(u64));
+	thread->hijacked_slot = read_u64(&r, hijack + sizeof(u64));
+	thread->hijacked_pc = read_u64(&r, hijack);
 
 	at = read_u64(&r, thread->address + layout->thread.top_frame);
 	while (at != CHAIN_END && !r.failed && thread->transitions.len < MAX_CHAIN) {

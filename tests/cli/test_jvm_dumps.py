@@ -1,6 +1,7 @@
 """JVM dumps as they really arrive: at no safepoint, out of memory, damaged, or of the wrong kind."""
 
 import random
+import re
 
 import pytest
 
@@ -30,21 +31,36 @@ def test_out_of_memory(jdk, collector, scratch):
         assert (suspect["shape"], suspect["root"], suspect["type"]) == \
             ("collection", "corpus.Shop.CUSTOMERS", "corpus.Shop$Customer")
         assert report["crash"]["kind"] == "out-of-memory"
-        (thread,) = (t for t in heapscope.json("stacks", target)["threads"]
-                     if t["tid"] == report["crash"]["tid"])
-        assert "corpus.Shop.exhaust" in [frame["function"] for frame in thread["frames"]]
+        frames = thread_of(target, report["crash"])["frames"]
+        assert "corpus.Shop.exhaust" in [frame["function"] for frame in frames]
         counts.append(suspect["count"])
     assert counts[0] == counts[1]
 
 
-@pytest.mark.parametrize("jdk, flags", [("17", ""), ("21", "-Xint"),
-                                        ("25", "-XX:HeapBaseMinAddress=100g")])
-def test_a_running_thread_holds_its_objects(jdk, flags):
-    core = dump(java.scenario("spin", jdk=jdk, flags=flags))
+def thread_of(core, root):
+    (thread,) = (t for t in heapscope.json("stacks", core)["threads"] if t["tid"] == root["tid"])
+    return thread
+
+
+@pytest.mark.parametrize("jdk, kind, flags", [
+    ("17", "platform", ""), ("21", "platform", "-Xint"), ("21", "virtual", ""),
+    ("25", "platform", "-XX:HeapBaseMinAddress=100g")])
+def test_a_running_thread_holds_its_objects(jdk, kind, flags):
+    core = dump(java.scenario("spin", kind, jdk=jdk, flags=flags))
     (path,) = heapscope.json("why", core, "corpus.Stacks$Spun")["paths"]
-    (thread,) = (t for t in heapscope.json("stacks", core)["threads"] if t["name"] == "spinner")
-    assert (path["root"]["kind"], path["root"]["tid"]) == ("stack", thread["tid"])
-    assert "corpus.Stacks.turn" in [frame["function"] for frame in thread["frames"]]
+    assert path["root"]["kind"] == "stack"
+    assert "corpus.Stacks.turn" in [f["function"] for f in thread_of(core, path["root"])["frames"]]
+
+
+@pytest.mark.parametrize("jdk", java.JDKS)
+def test_a_deoptimised_frame(jdk):
+    core = java.core(java.scenario("stacks,deoptimise", jdk=jdk, flags=(
+        "-Xbatch -XX:CompileCommand=quiet -XX:CompileCommand=exclude,corpus.Stacks::shop")))
+    (path,) = heapscope.json("why", core, "corpus.Stacks$Cart")["paths"]
+    assert path["root"]["name"].startswith('local "cart" in corpus.Stacks.checkout()')
+    frames = [f for f in thread_of(core, path["root"])["frames"] if f["file"] == "Stacks.java"]
+    assert [str(f["line"]) for f in frames] == re.findall(r"\d+", core.answers["frames"])
+    assert frames[1]["inlined"]
 
 
 @pytest.mark.parametrize("jdk", java.JDKS)
@@ -53,7 +69,10 @@ def test_dead_objects_of_unloaded_classes(jdk):
                               "-XX:MaxTenuringThreshold=0 -XX:G1HeapWastePercent=100"))
     for options in ([], ["--live"]):
         assert heapscope.histogram(core, *options)["corpus.Basics$Item"][0] == core.answers["items"]
-    assert heapscope.json("verify", core)["faults"] == []
+    verified = heapscope.json("verify", core)
+    assert verified["faults"] == []
+    # Later JDKs soon overwrite such objects with fillers.
+    assert jdk != "17" or "unloaded" in " ".join(verified["warnings"])
 
 
 def check_churning(jdk, collector, flags, dumps, scratch):

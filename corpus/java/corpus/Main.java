@@ -31,7 +31,8 @@ public final class Main {
             case "ages" -> Ages.run();
             case "finalizers" -> Finalizers.run();
             case "stacks" -> Stacks.run();
-            case "spin" -> Stacks.spin();
+            case "deoptimise" -> Stacks.deoptimise();
+            case "spin" -> Stacks.spin(argument.equals("virtual"));
             case "virtual" -> Stacks.parkVirtual();
             case "unloaded" -> Loaders.leaveDebris();
             case "containers" -> Containers.run();

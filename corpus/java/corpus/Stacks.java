@@ -10,8 +10,19 @@ final class Stacks {
     static volatile boolean released;
     static volatile long turns;
 
-    static final class Cart {
+    static class Cart {
         long total;
+
+        long total() {
+            return total;
+        }
+    }
+
+    static final class FreeCart extends Cart {
+        @Override
+        long total() {
+            return 0;
+        }
     }
 
     static final class Basket {
@@ -36,7 +47,7 @@ final class Stacks {
     /** Tests have the compilers take this method, with pay() inlined, or leave it interpreted. */
     private static long checkout(Cart cart, boolean wait) {
         pay(wait);
-        return cart.total;
+        return cart.total();
     }
 
     private static void pay(boolean wait) {
@@ -51,13 +62,9 @@ final class Stacks {
         }
         released = false;
         var basket = new Basket();
-        checkout(escaped(), true);
+        checkout(new Cart(), true);
         Reference.reachabilityFence(basket);
         return null;
-    }
-
-    private static Cart escaped() {
-        return new Cart();
     }
 
     static Answers run() throws InterruptedException {
@@ -75,6 +82,12 @@ final class Stacks {
         return new Answers().put("frames", frames.toString().trim());
     }
 
+    /** Compiled code has relied on there being one kind of Cart. */
+    static Answers deoptimise() throws ClassNotFoundException {
+        Class.forName(Stacks.class.getName() + "$FreeCart");
+        return new Answers();
+    }
+
     private static Object turn(Spun spun) {
         while (!released) {
             turns = ++spun.turns;
@@ -82,9 +95,23 @@ final class Stacks {
         return spun;
     }
 
+    private static Thread startVirtual(Runnable work) throws ReflectiveOperationException {
+        return (Thread) Thread.class.getMethod("startVirtualThread", Runnable.class)
+            .invoke(null, work);
+    }
+
     /** A thread that is always in Java code, and so at no safepoint. */
-    static Answers spin() throws InterruptedException {
-        Main.start("spinner", () -> turn(new Spun()));
+    static Answers spin(boolean virtual) throws InterruptedException, ReflectiveOperationException {
+        Runnable work = () -> {
+            var spun = new Spun();
+            Thread.yield();
+            turn(spun);
+        };
+        if (virtual) {
+            startVirtual(work);
+        } else {
+            new Thread(work).start();
+        }
         while (turns < 5000000) {
             Thread.sleep(1);
         }
@@ -102,8 +129,7 @@ final class Stacks {
             Reference.reachabilityFence(parked);
         };
         for (int i = 0; i < VIRTUAL; i++) {
-            threads[i] = (Thread) Thread.class.getMethod("startVirtualThread", Runnable.class)
-                .invoke(null, work);
+            threads[i] = startVirtual(work);
         }
         started.await();
         for (Thread thread : threads) {

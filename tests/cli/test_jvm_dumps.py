@@ -55,7 +55,7 @@ def test_a_running_thread_holds_its_objects(jdk, kind, flags):
 @pytest.mark.parametrize("jdk", java.JDKS)
 def test_a_deoptimised_frame(jdk):
     core = java.core(java.scenario("stacks,deoptimise", jdk=jdk, flags=(
-        "-Xbatch -XX:CompileCommand=quiet -XX:CompileCommand=exclude,corpus.Stacks::shop")))
+        "-Xbatch -XX:TieredStopAtLevel=1 -XX:CompileCommand=exclude,corpus.Stacks::shop")))
     (path,) = heapscope.json("why", core, "corpus.Stacks$Cart")["paths"]
     assert path["root"]["name"].startswith('local "cart" in corpus.Stacks.checkout()')
     frames = [f for f in thread_of(core, path["root"])["frames"] if f["file"] == "Stacks.java"]

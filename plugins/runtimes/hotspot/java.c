@@ -193,10 +193,10 @@ void java_add_thread(struct heap *heap, const struct java_thread *thread)
 	struct root root = { .name = "running thread", .kind = ROOT_STACK };
 	struct object object;
 
-	if (!object_at(heap, thread->object, &object))
-		return;
 	root.tid = thread->thread ? thread->thread->tid : 0;
 	heap_add_hold(heap, heap_add_root(heap, &root), thread->object, 0, 0);
+	if (!object_at(heap, thread->object, &object))
+		return;
 	add_thread_locals(heap, &object, root.tid, "threadLocals");
 	add_thread_locals(heap, &object, root.tid, "inheritableThreadLocals");
 }

@@ -158,6 +158,22 @@ static bool add_storage(struct jvm *jvm, u64 storage, const struct hashmap *thre
 	return storage_for_each(jvm, storage, add_handle, &roots);
 }
 
+static void add_thread(struct jvm *jvm, const struct java_thread *thread, struct hashmap *objects)
+{
+	struct java_thread mounted = *thread;
+	struct peek p = jvm_peek(jvm);
+
+	java_add_thread(jvm->heap, thread);
+	jvm_add_stack_roots(jvm, thread);
+	hashmap_slot(objects, thread->object);
+	if (jvm_exports(jvm, "JavaThread::_vthread"))
+		mounted.object = peek_handle(&p, thread->native, "JavaThread::_vthread");
+	if (mounted.object != thread->object) {
+		java_add_thread(jvm->heap, &mounted);
+		hashmap_slot(objects, mounted.object);
+	}
+}
+
 int jvm_list_roots(struct heap *heap, struct error *err)
 {
 	struct jvm *jvm = heap->private;
@@ -165,11 +181,8 @@ int jvm_list_roots(struct heap *heap, struct error *err)
 	bool whole = jvm_find_storages(jvm);
 
 	add_loaders(jvm);
-	vec_for_each(thread, &jvm->java.threads) {
-		java_add_thread(heap, thread);
-		jvm_add_stack_roots(jvm, thread);
-		hashmap_slot(&threads, thread->object);
-	}
+	vec_for_each(thread, &jvm->java.threads)
+		add_thread(jvm, thread, &threads);
 	vec_for_each(storage, &jvm->storages)
 		whole &= add_storage(jvm, *storage, &threads);
 	if (!whole)

@@ -31,7 +31,10 @@ function legend(parts) {
   }));
 }
 
-/** Bars to one scale. @param {{label: string, size: number, parts: Part[]}[]} bars */
+/**
+ * Bars to one scale.
+ * @param {{label: string, size: number, parts: Part[]}[]} bars
+ */
 function barsToScale(bars) {
   const most = Math.max(1, ...bars.map(bar => bar.size));
   return element("div", "bars", ...bars.flatMap(bar => [element("span", "", bar.label), stackedBar(bar.parts, bar.size / most)]));
@@ -80,7 +83,10 @@ function drawRegions(table) {
   return element("div", "", barsToScale(bars), legend(used));
 }
 
-/** The steps of a suspect, or of `why`. @param {Block} table */
+/**
+ * The steps of a suspect, or of `why`.
+ * @param {Block} table
+ */
 function drawPath(table) {
   let edge = "";
   return element("ol", "path", ...table.rows.map(row => {
@@ -107,7 +113,10 @@ function shape(tag, attributes, ...children) {
   return node;
 }
 
-/** Each root's bytes at each sample. @param {Block} table */
+/**
+ * Each root's bytes at each sample.
+ * @param {Block} table
+ */
 function drawGrowth(table) {
   const left = 110, right = 690, top = 20, bottom = 250, ticks = 4;
   const names = [...new Set(table.rows.map(row => textAt(table, row, "root")))];

@@ -31,7 +31,10 @@ function readTree(table) {
   return open[0];
 }
 
-/** One type has one colour. @param {string} name */
+/**
+ * One type has one colour.
+ * @param {string} name
+ */
 const hueOf = name => [...name].reduce((hue, letter) => (hue * 31 + letter.charCodeAt(0)) % 360, 210);
 
 class Icicle {
@@ -59,7 +62,10 @@ class Icicle {
     event.preventDefault();
   }
 
-  /** Returns the levels drawn. @type {(holder: Holder, level: number, left: number) => number} */
+  /**
+   * Returns the levels drawn.
+   * @type {(holder: Holder, level: number, left: number) => number}
+   */
   draw(holder, level, left) {
     const box = element("button", "", `${holder.label} ${formatBytes(holder.bytes)}`);
     let levels = level + 1;

@@ -80,11 +80,17 @@ const numberAt = (table, row, key) => Number(cellAt(table, row, key).value);
 /** @type {(table: Block, row: Row, key: string) => string} */
 const textAt = (table, row, key) => String(cellAt(table, row, key).value || "");
 
-/** For sizes that the page works out itself. @param {number} bytes */
+/**
+ * For sizes that the page works out itself.
+ * @param {number} bytes
+ */
 function formatBytes(bytes) {
   const power = Math.floor(Math.log2(Math.max(Math.abs(bytes), 1)) / 10);
   return power ? `${(bytes / 1024 ** power).toFixed(1)} ${"KMGTPE"[power - 1]}iB` : `${bytes} B`;
 }
 
-/** A type's name without its namespaces. @param {string} name */
+/**
+ * A type's name without its namespaces.
+ * @param {string} name
+ */
 const shortName = name => name.replace(/[\p{L}\d_]+\.(?=[\p{L}_<])/gu, "");

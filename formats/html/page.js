@@ -8,7 +8,10 @@ const STYLES = ["", "strong", "faint", "command"];
 /** @param {Block} table */
 const foldedTable = table => element("details", "", element("summary", "", "As a table"), drawTable(table));
 
-/** What stands for a table, by its key. @type {Map<string | null, ((table: Block) => HTMLElement)[]>} */
+/**
+ * What stands for a table, by its key.
+ * @type {Map<string, ((table: Block) => HTMLElement)[]>}
+ */
 const DRAWINGS = new Map(Object.entries({
   memory_parts: [drawMemory],
   nodes: [drawIcicle, foldedTable],
@@ -41,12 +44,15 @@ function addItem(into, item, heading) {
     if (item.title)
       into.append(element(heading, "", item.title));
     if (item.rows.length)
-      into.append(...(DRAWINGS.get(item.key) || [drawTable]).map(draw => draw(item)));
+      into.append(...(DRAWINGS.get(item.key || "") || [drawTable]).map(draw => draw(item)));
     item.items.forEach(inner => addItem(into, inner, "h3"));
   }
 }
 
-/** A titled block is a card; what lies between such blocks shares one. @type {(items: Item[], cards: HTMLElement[], kind: string) => void} */
+/**
+ * A titled block is a card; what lies between such blocks shares one.
+ * @type {(items: Item[], cards: HTMLElement[], kind: string) => void}
+ */
 function addCards(items, cards, kind) {
   /** @type {HTMLElement | null} */
   let open = null;

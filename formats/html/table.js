@@ -5,7 +5,10 @@
 const FIRST_ROWS = 15;
 const LEAST_ROWS_TO_SEARCH = 6;
 
-/** Numbers by size, addresses by value, other texts by the alphabet. @type {(a: Cell, b: Cell) => number} */
+/**
+ * Numbers by size, addresses by value, other texts by the alphabet.
+ * @type {(a: Cell, b: Cell) => number}
+ */
 function compareCells(a, b) {
   const difference = Number(a.value) - Number(b.value);
   return Number.isNaN(difference) ? a.text.localeCompare(b.text) : difference;

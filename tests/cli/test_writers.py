@@ -36,7 +36,8 @@ def test_folded_stacks_add_up_to_the_retained_sizes(one_basics, scratch):
 
 
 def test_a_form_is_refused_for_another_command(one_basics, scratch):
-    assert "only 'why'" in heapscope.run("top", one_basics, "-o", scratch / "x.dot", status=2).stderr
+    done = heapscope.run("top", one_basics, "-o", scratch / "x.dot", status=2)
+    assert "only 'why'" in done.stderr
     assert not (scratch / "x.dot").exists()
 
 

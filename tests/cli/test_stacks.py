@@ -183,8 +183,14 @@ def test_a_wrong_file_at_the_recorded_path_is_named_and_not_used(replace, tmp_pa
     assert_planted(heapscope.json("stacks", app.core, "--sysroot", root), app.core)
 
 
+def compile_frames(folder, flag):
+    output(tool("gcc"), "-D_GNU_SOURCE", "-pthread", "-g", flag, "-o", folder / "frames",
+           ROOT / "corpus/native/frames.c")
+    return folder / "frames"
+
+
 def test_unwind_tables_and_exports_come_from_the_dump_when_files_are_missing(tmp_path):
-    with start(native.program("frames")) as process:
+    with start(Program([compile_frames(tmp_path, "-rdynamic")])) as process:
         Path(f"/proc/{process.pid}/coredump_filter").write_text("0x37")
         core = take(process, tmp_path / "core", "kernel")
     (tmp_path / "empty").mkdir()
@@ -196,7 +202,7 @@ def test_unwind_tables_and_exports_come_from_the_dump_when_files_are_missing(tmp
                 for t in document["threads"]}
 
     assert addresses(bare) == addresses(whole)
-    assert "park" not in functions(bare)
+    assert "main" in functions(bare) and "park" not in functions(bare)
 
 
 def test_a_thread_caught_at_any_instruction_has_its_whole_stack():
@@ -221,9 +227,7 @@ def test_debuginfod_is_never_asked(tmp_path):
 
 
 def test_split_dwarf_gives_lines_and_opens_no_other_file(tmp_path):
-    path = tmp_path / "frames"
-    output(tool("gcc"), "-D_GNU_SOURCE", "-pthread", "-g", "-gsplit-dwarf", "-o", path,
-           ROOT / "corpus/native/frames.c")
+    path = compile_frames(tmp_path, "-gsplit-dwarf")
     (half,) = tmp_path.glob("*.dwo")
     half.unlink()
     os.mkfifo(half)

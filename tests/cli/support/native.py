@@ -3,15 +3,12 @@
 import json
 import os
 import re
-import resource
-import shutil
-import signal
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .dumps import Dump
+from .dumps import Dump, expect_core
 from .programs import Program, start
-from .project import TIMEOUT, Argument, Unavailable, make, output, tool
+from .project import Argument, make, output, tool
 
 COMPILED = ("gcc-O0", "gcc-O2", "clang-O0", "clang-O2")
 
@@ -68,16 +65,6 @@ def our_frames(document: Any) -> dict[int, list[Frame]]:
 
 def crash(dying: Program, folder: Path) -> Dump:
     """Tell a program to die, and return the core that the kernel writes."""
-    pattern = Path("/proc/sys/kernel/core_pattern").read_text().strip()
-    if "/" in pattern or pattern.startswith(("|", "@")):
-        raise Unavailable(f"core_pattern is '{pattern}', not a file in the working directory")
-    limit = resource.getrlimit(resource.RLIMIT_CORE)[1]
-    if limit != resource.RLIM_INFINITY:
-        raise Unavailable(f"the hard limit on core files is {limit} bytes")
     with start(dying) as process:
-        before = set(process.folder.iterdir())
-        resource.prlimit(process.pid, resource.RLIMIT_CORE, (limit, limit))
-        process.send("die")
-        assert -process.child.wait(TIMEOUT) in set(signal.Signals)
-        (core,) = set(process.folder.iterdir()) - before
-        return Dump(Path(shutil.move(core, folder / "core")), process.answers, process.pid)
+        expect_core(process, folder / "core", lambda: process.send("die"))
+        return Dump(folder / "core", process.answers, process.pid)

@@ -4,14 +4,13 @@ import re
 
 import pytest
 
-from support import dotnet, dump, heapscope, settle, start, take
+from support import dotnet, dump, elfcore, heapscope, settle, start, take
 
 BUILDS = [(runtime, debug, {}) for runtime in dotnet.MICROSOFT for debug in (False, True)]
 OPTIMIZED = [(runtime, False, {"DOTNET_TieredCompilation": "0"}) for runtime in dotnet.MICROSOFT]
 CONDA = [(runtime, False, {}) for runtime in dotnet.CONDA]
-# The first collection then comes long after the dump, which could otherwise catch it moving objects.
+# Puts off the first collection, which a dump could otherwise catch moving objects.
 ROOMY = {"DOTNET_GCgen0size": "0x10000000"}
-HANDLERS = {"Catch": 1, "Unwinding": 1, "Filter": 1, "Nested": 2, "LibraryHandler": 1}
 
 
 def label(build):
@@ -105,7 +104,8 @@ def test_frames_under_exceptions_equal_clrmd(handlers):
 
 
 def test_generic_and_dynamic_methods_are_named(blocked):
-    names = {f["function"] for t in threads_of(blocked, "--no-objects").values() for f in managed(t)}
+    names = {frame["function"] for thread in threads_of(blocked, "--no-objects").values()
+             for frame in managed(thread)}
 
     assert "Corpus.Stacks.Blocked+Generic<System.__Canon>.Wait<System.Double>" in names
     assert "DynamicClass.Emitted" in names
@@ -149,8 +149,7 @@ def test_locals_are_live_and_a_stale_word_keeps_nothing(blocked):
 
 
 def test_unwound_frames_keep_nothing_but_exceptions_in_flight_do(handlers):
-    assert sum(name.endswith(".Cargo") for name in handlers.answers["live"]) == \
-        sum(HANDLERS.values())
+    assert sum(name.endswith(".Cargo") for name in handlers.answers["live"]) == 6
     check_planted(handlers)
 
 
@@ -169,6 +168,21 @@ def test_the_dump_alone_is_enough(blocked, tmp_path):
     assert {tid: our_frames(t) for tid, t in bare.items()} == \
         {tid: our_frames(t) for tid, t in ours.items()}
     assert set(objects(blocked, "--live")) <= set(objects(blocked, "--live", *alone))
+
+
+def test_a_damaged_frame_costs_exactness_but_no_live_object(tmp_path):
+    """Everything beyond a return address that leads nowhere is scanned, and labelled."""
+    core = dump(program(BUILDS[0], "blocked-threads"), prepare=settle)
+    frame = next(f for t in threads_of(core, "--no-objects").values() for f in managed(t)
+                 if f["function"] == "Corpus.Stacks.Blocked.InStruct")
+    damaged = core.copy(tmp_path / "core")
+    elfcore.poke(damaged, int(frame["sp"], 16) - 8, 0x1234)
+    root = root_of(damaged, core.answers["live"]["InStruct"])
+
+    assert root["kind"] == "stack" and root["name"].endswith("(conservative)")
+    assert set(objects(core, "--live")) <= set(objects(damaged, "--live"))
+    assert core.answers["dead"]["DeadLocal"] not in objects(damaged, "--live")
+    damaged.unlink()
 
 
 def check_busy_frames(core, count, **options):
@@ -259,7 +273,8 @@ def test_dis_names_the_methods_that_compiled_code_calls(blocked):
              if " call " in line]
 
     # It has not come to the last call yet, so that one still leads to a stub.
-    assert re.findall(r"Corpus\.Stacks\.Blocked\.(\w+)", "\n".join(calls)) == ["Plant", "Park", "Use"]
+    assert re.findall(r"Corpus\.Stacks\.Blocked\.(\w+)", "\n".join(calls)) == \
+        ["Plant", "Park", "Use"]
 
 
 def short(name):

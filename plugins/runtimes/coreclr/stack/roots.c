@@ -229,6 +229,8 @@ static size_t scan_running_native(struct scan *scan)
 		return 0;
 	for (; i < scan->stack->frames.len && !frame_code(frame_at(scan, i)); i++)
 		scan_frame(scan->heap, scan->stack, i);
+	/* Just after a diverted return, native steps can end early and yet seem complete. */
+	scan->in_doubt |= i == scan->stack->frames.len;
 	return i;
 }
 

@@ -23,8 +23,12 @@
 /* A single-file app of any version describes its runtime in a record that begins with this. */
 #define BUNDLE_MARK "DotNetRuntimeInfo"
 
-/* A NativeAOT program has a header for debuggers: this, and then a version. */
-#define AOT_MAGIC 0x48444e44 /* "DNDH" */
+/*
+ * A NativeAOT program has a header for debuggers: this, and then a version. From .NET 11 on it has
+ * a contract descriptor instead.
+ */
+#define AOT_MAGIC	 0x48444e44 /* "DNDH" */
+#define DESCRIPTOR_MAGIC "DNCCDAC"
 
 u64 clr_global(const struct clr *clr, u32 index)
 {
@@ -101,7 +105,8 @@ static bool is_aot_header(struct clr *clr, struct range data, u64 word)
 {
 	u16 major = word >> 32;
 
-	return (u32)word == AOT_MAGIC && major && major < UINT8_MAX;
+	return ((u32)word == AOT_MAGIC && major && major < UINT8_MAX) ||
+	       word == load64(DESCRIPTOR_MAGIC);
 }
 
 static bool is_bundle_mark(struct clr *clr, struct range data, u64 word)

@@ -177,7 +177,9 @@ static void test_budgets_follow_survival(void **state)
 	grown = tn_get_stats().eden_budget;
 	assert_true(grown > least);
 	tn_handle_free(held);
-	for (int i = 0; i < 100; i++)
+	/* Dead nodes in generation 2 would make young ones survive. */
+	tn_collect(2);
+	for (int i = 0; i < 200 && tn_get_stats().eden_budget >= grown; i++)
 		run_and_forget(make_garbage);
 	assert_true(tn_get_stats().eden_budget < grown);
 }

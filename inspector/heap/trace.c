@@ -247,7 +247,7 @@ static void start_tier(struct gatherer *g, enum root_tier tier)
 	g->batch = g->tracer->turn;
 	vec_for_each(hold, &heap->holds) {
 		if (root_tier(&heap->roots.items[hold->root]) == tier &&
-		    !(hold->flags & HOLD_WEAK)) {
+		    !(hold->flags & (HOLD_WEAK | HOLD_BORROWED))) {
 			g->from = hold->root + 1;
 			note(g, hold->pos, SLOT_OTHER);
 		}

@@ -118,6 +118,21 @@ static void add_desc(struct naming *n, u64 desc)
 	}
 }
 
+/* It is known by its shape: the size of its own data, and where references lie in that. */
+static void add_continuation(struct naming *n, const struct table *table)
+{
+	const struct type *type = heap_type(n->clr->heap, table->address);
+	struct reader r = clr_reader(n->clr);
+	u32 inherited = read_u32(&r, table->raw.parent + offsetof(struct raw_table, base_size));
+	u32 start = inherited - CLR_HEADER_SIZE;
+
+	strbuf_printf(n->out, "Continuation_%u", table->raw.base_size - inherited);
+	for (u32 i = 0; type && i < type->nr_refs; i++)
+		if (type->refs[i].offset >= start)
+			strbuf_printf(n->out, "_%u_%u", type->refs[i].offset - start,
+				      type->refs[i].count);
+}
+
 static void add_table(struct naming *n, const struct table *table)
 {
 	struct reader r = clr_reader(n->clr);
@@ -145,7 +160,7 @@ static void add_handle(struct naming *n, u64 handle)
 	else if (table_is_array(&table))
 		add_array(n, &table);
 	else if (table.borrowed_class)
-		add_handle(n, table.raw.parent);
+		add_continuation(n, &table);
 	else
 		add_table(n, &table);
 	n->depth--;

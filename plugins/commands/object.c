@@ -282,7 +282,8 @@ static void show_header(struct viewer *v)
 	doc_field(doc, "type", "Type", doc_text(type_name(v->heap, object->type)));
 	doc_field(doc, "bytes", "Bytes", doc_bytes(object->size));
 	doc_field(doc, "generation", "Space", generation_of(v->heap, object));
-	doc_field(doc, "method_table", "Method table", doc_address(object->type->key));
+	doc_field(doc, "method_table", heap_has_records(v->heap) ? NULL : "Method table",
+		  doc_if(!heap_has_records(v->heap), doc_address(object->type->key)));
 	if (target_read(v->heap->target, object->address - before, &header, sizeof(header)))
 		doc_field(doc, "header", "Header", doc_address(header));
 	if (object->type->elem_size)

@@ -22,7 +22,9 @@ def against_bdwgc() -> None:
             limit = each * threads
             ours = measure([BUILD / f"bench/{name}-tenure", threads, limit, rounds])
             # Where there is a target, bdwgc gets the better of growing and starting at the limit.
-            settings = [{}, {"GC_INITIAL_HEAP_SIZE": f"{limit}M"}] if target else [{}]
+            settings: list[dict[str, str]] = [{}]
+            if target:
+                settings.append({"GC_INITIAL_HEAP_SIZE": f"{limit}M"})
             theirs = min((measure([BUILD / f"bench/{name}-bdwgc", threads, limit, rounds], env)
                           for env in settings), key=lambda timing: timing.seconds)
             said = [json.loads(timing.output) for timing in (ours, theirs)]

@@ -20,11 +20,14 @@ def died(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("crashes")
 
     @functools.cache
-    def of(how):
+    def of(how, tries_left=4):
         with start(dotnet.scenario("crash", runtime=request.param, env=DUMP_ON_CRASH)) as process:
             resource.prlimit(process.pid, resource.RLIMIT_CORE, (0, 0))
             process.send(how)
             process.child.wait(TIMEOUT)
+            # The createdump of .NET 8 gives up if a thread ends while it attaches to the others.
+            if tries_left and "No such process" in process.errors():
+                return of(how, tries_left - 1)
             shutil.move(process.folder / "crash.core", folder / how)
             return Dump(folder / how, process.answers, process.pid)
 

@@ -111,18 +111,24 @@ def test_generic_and_dynamic_methods_are_named(blocked):
     assert "DynamicClass.Emitted" in names
 
 
+def clrmd_misses(path):
+    """It has no roots for the arrays behind thread statics, for what the runtime protects with a
+    GCFrame (the arguments of Main and of reflection), or on .NET 11 for an exception in flight."""
+    root, first = path["root"], path["steps"][0]["type"]
+    return root["kind"] in ("thread-static", "runtime") or \
+        root["name"].endswith(("InvokeWithManyArgs", "the runtime's native code")) or \
+        first == "Corpus.Stacks.CarryingException"
+
+
 def check_live_set(core):
-    """ClrMD has no roots for frozen objects, for the arrays behind thread statics on .NET 9 and
-    later, or for the arguments that reflection protects with a GCFrame."""
+    """Frozen objects are never collected, so they count as live; ClrMD does not count them."""
     ours = objects(core, "--live")
     theirs = set(dotnet.oracle("live-addresses", core))
 
     assert theirs <= set(ours)
     for address in set(ours) - theirs:
         if ours[address]["generation"] != "frozen":
-            root = root_of(core, address)
-            assert root["kind"] in ("thread-static", "runtime") or \
-                root["name"].endswith("InvokeWithManyArgs"), (ours[address], root)
+            assert clrmd_misses(heapscope.json("why", core, address)["paths"][0]), ours[address]
 
 
 def test_the_live_set_of_blocked_threads_equals_clrmd(blocked):
@@ -270,7 +276,7 @@ def test_dis_names_the_methods_that_compiled_code_calls(blocked):
     frame = next(f for t in threads_of(blocked, "--no-objects").values() for f in managed(t)
                  if f["function"] == "Corpus.Stacks.Blocked.Sleep")
     calls = [line for line in heapscope.text("dis", blocked, frame["address"]).splitlines()
-             if " call " in line]
+             if " call " in line or " jmp " in line]
 
     # It has not come to the last call yet, so that one still leads to a stub.
     assert re.findall(r"Corpus\.Stacks\.Blocked\.(\w+)", "\n".join(calls)) == \

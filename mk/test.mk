@@ -16,7 +16,7 @@ test: toolchains ## install what is missing, then run all tests, also under ASan
 	+$(Q)scripts/run-tests test-unit test-cli $(TEST_SUITES)
 
 packages:
-	$(Q)scripts/install-packages build test
+	$(Q)scripts/install-packages build test deb static
 
 toolchains: packages ## fetch the runtimes that tests use into .toolchains/
 

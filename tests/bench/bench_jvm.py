@@ -25,7 +25,7 @@ def shop() -> Program:
 
 def against_jhsdb(core: Dump) -> None:
     ours = measure(heapscope.command("types", core, "--json"))
-    theirs = measure(java.jhsdb_command( core))
+    theirs = measure(java.jhsdb_command(core))
     # jhsdb counts the unused ends of humongous regions as int[].
     unlike = heapscope.histogram(core).items() ^ java.histogram(theirs.output).items()
     assert {name for name, _ in unlike} <= {"int[]"}, f"the histograms differ: {unlike}"

@@ -1,14 +1,17 @@
-"""JVM dumps as they really arrive: at no safepoint, out of memory, damaged, or of the wrong kind."""
+"""JVM dumps as they really arrive: at no safepoint, out of memory, damaged or unsupported."""
 
+import mmap
 import random
 import re
+import struct
 
 import pytest
 
-from support import dump, heapscope, java, start, take
+from support import dump, elfcore, heapscope, java, start, take
 from support.dumps import expect_core
 from support.heapscope import NO_ANSWER, PARTIAL
 
+PF_W = 2
 ANY_ANSWER = (heapscope.COMPLETE, NO_ANSWER, PARTIAL)
 
 
@@ -94,7 +97,8 @@ def check_churning(jdk, collector, flags, dumps, scratch):
                 assert counts["corpus.Shop$Order"] <= core.answers["orders"]
 
 
-CHURNING = [("17", "G1", ""), ("21", "Parallel", ""), ("25", "Serial", "-XX:+UseCompactObjectHeaders")]
+CHURNING = [("17", "G1", ""), ("21", "Parallel", ""),
+            ("25", "Serial", "-XX:+UseCompactObjectHeaders")]
 
 
 @pytest.mark.parametrize("jdk, collector, flags", CHURNING)
@@ -108,14 +112,19 @@ def test_many_cores_during_collections(jdk, collector, flags, scratch):
     check_churning(jdk, collector, flags, 50, scratch)
 
 
-def test_kernel_core_without_the_jvms_files(shop):
+def test_kernel_core_without_the_jvms_files(scratch):
     """The JVM usually has the kernel dump its files too. Without that they are read from disk."""
     core = dump(java.scenario("shop", 20000, flags="-XX:+UnlockDiagnosticVMOptions "
                               "-XX:-DumpPrivateMappingsInCore -XX:-DumpSharedMappingsInCore"),
                 "kernel", prepare=java.settle)
     assert heapscope.histogram(core, "--live")["corpus.Shop$Order"][0] == core.answers["orders"]
-    refusal = heapscope.run("types", core, "--sysroot", core.path.parent, status=ANY_ANSWER)
-    assert refusal.returncode == 0 or "libjvm.so" in refusal.stderr
+    assert "libjvm.so" in heapscope.run("types", core, "--sysroot", scratch,
+                                        status=NO_ANSWER).stderr
+
+
+def test_a_core_is_enough_by_itself(shop, scratch):
+    assert heapscope.histogram(shop, "--live", "--sysroot", scratch) == \
+        heapscope.histogram(shop, "--live")
 
 
 @pytest.mark.parametrize("collector, name", [("Z", "ZGC"), ("Shenandoah", "Shenandoah"),
@@ -149,6 +158,35 @@ def test_android_hprof_is_refused(shop, scratch):
     path = scratch / "android.hprof"
     path.write_bytes(java.hprof(shop).path.read_bytes().replace(b"1.0.2", b"1.0.3", 1))
     assert "hprof-conv" in heapscope.run("types", path, status=NO_ANSWER).stderr
+
+
+def scribble(path, seed, words):
+    """Damage words that are in use in the JVM's own data, its classes, code, stacks and heap."""
+    chance = random.Random(seed)
+    writable = [s for s in elfcore.segments(path)
+                if s.type == elfcore.PT_LOAD and s.flags & PF_W and s.file_size]
+    with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as data:
+        while words:
+            segment = chance.choice(writable)
+            at = segment.offset + chance.randrange(0, min(segment.file_size, 4 << 20), 8)
+            (word,) = struct.unpack_from("<Q", data, at)
+            if word:
+                struct.pack_into("<Q", data, at, chance.choice(
+                    [0, 2**64 - 1, word ^ 1 << chance.randrange(64), chance.getrandbits(64),
+                     segment.address + at - segment.offset]))
+                words -= 1
+
+
+@pytest.mark.parametrize("rounds", [3, pytest.param(100, marks=pytest.mark.soak)])
+@pytest.mark.parametrize("jdk", ["17", "25"])
+def test_damaged_core_gives_an_answer_or_an_error(jdk, rounds, scratch):
+    scenarios = "basics,stacks" if jdk == "17" else "basics,stacks,virtual"
+    core = java.core(java.scenario(scenarios, jdk=jdk))
+    for seed in range(rounds):
+        scribble(core.copy(scratch / "core"), seed, 30 * 4 ** (seed % 4))
+        for command in (["report"], ["stacks"], ["stacks", "--async"]):
+            done = heapscope.run(*command, scratch / "core", status=ANY_ANSWER)
+            assert done.stdout or done.stderr
 
 
 @pytest.mark.parametrize("seed", range(8))

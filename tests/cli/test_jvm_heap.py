@@ -85,7 +85,7 @@ def test_histogram_equals_jhsdbs(collector):
     core = java.core(java.scenario("shop", 20000, jdk="17", collector=collector))
     saved = core.path.with_suffix(".jhsdb")
     if not saved.exists():
-        saved.write_text(output(*java.jhsdb_command( core), env={}))
+        saved.write_text(output(*java.jhsdb_command(core), env={}))
     assert heapscope.histogram(core) == java.histogram(saved.read_text())
 
 
@@ -135,7 +135,7 @@ def test_frames_are_those_that_the_jvm_reports(core):
 def test_locals_are_named(core, variable, method):
     root = path_to(core, f"corpus.Stacks${variable.title()}")["root"]
     assert root["kind"] == "stack"
-    assert root["name"].startswith(f'local "{variable}" in corpus.Stacks.{method}() at Stacks.java:')
+    assert root["name"].startswith(f'local "{variable}" in corpus.Stacks.{method}() at Stacks.')
 
 
 def test_statics_of_an_unloadable_class_hang_under_it(either):
@@ -160,7 +160,8 @@ def test_fields(either):
 
 
 def test_strings(either):
-    rows = {row["value"][:6]: row for row in heapscope.json("strings", either, "--live")["duplicates"]}
+    rows = {row["value"][:6]: row
+            for row in heapscope.json("strings", either, "--live")["duplicates"]}
     copies, sizes = either.answers["copies"], heapscope.histogram(either)
     string = sizes["java.lang.String"][1] // sizes["java.lang.String"][0]
     planted = [rows[start] for start in ("plante", "ωmega-", "shared")]

@@ -34,7 +34,7 @@ static const struct site *add_site(struct chunk_walk *w, u64 key, const struct s
 static const struct site *find_site(struct chunk_walk *w, u64 sp, u64 own_sp, u64 fp)
 {
 	struct peek *p = &w->p;
-	u64 pc = read_u64(&p->mem, sp - WORD), key = pc;
+	u64 pc = read_u64(&p->mem, sp - WORD), key;
 	const u64 *known = hashmap_find(&w->sites, pc);
 	struct scope scopes[MAX_PLACES];
 	struct blob blob;

@@ -6,6 +6,7 @@
 
 /* An interpreted frame, in words from its frame pointer. */
 #define SLOT_SENDER_SP	(-1)
+#define SLOT_LAST_SP	(-2)
 #define SLOT_METHOD	(-3)
 #define SLOT_LOCALS	(-7)
 #define SLOT_BYTECODE	(-8)
@@ -40,6 +41,18 @@ static inline u64 entry_wrapper_slot(struct peek *p, const struct frame *frame)
 {
 	return frame_slot(frame->regs.value[R_BP],
 			  (s32)peek_export(p, "frame::entry_frame_call_wrapper_offset"));
+}
+
+/* In a stack chunk: the address that is as many words from @base as the word at @slot says. */
+static inline u64 follow_distance(struct peek *p, u64 base, u64 slot)
+{
+	return base + read_u64(&p->mem, slot) * WORD;
+}
+
+/* The frame pointer of the interpreted frame at @sp in a stack chunk. */
+static inline u64 chunk_fp(struct peek *p, u64 sp)
+{
+	return follow_distance(p, sp - 2 * WORD, sp - 2 * WORD);
 }
 
 /* A method that is executing. */

@@ -1,5 +1,5 @@
 /* What a class's layout does not say about its instances: their headers, mirrors and stack chunks. */
-#include "plugins/runtimes/hotspot/jvm.h"
+#include "plugins/runtimes/hotspot/code.h"
 
 /* The mark word. These have been the same since JDK 8, and the hot loops cannot look them up. */
 #define LOCK_MASK      0x3
@@ -119,6 +119,19 @@ static void mirror_refs(const struct heap *heap, const struct object *mirror, re
 		visit_slot(heap, mirror, offset, visit, context);
 }
 
+/* Below an interpreted frame's operands lie the variables of a callee that may have left the chunk. */
+static u64 skip_callee(const struct heap *heap, const struct object *chunk, u64 start)
+{
+	struct peek p = jvm_peek(heap->private);
+	u64 sp = chunk->address + start + CHUNK_WORDS_BELOW_SP * WORD, fp = chunk_fp(&p, sp);
+	u64 operands = follow_distance(&p, fp, frame_slot(fp, SLOT_LAST_SP));
+
+	if (!in_interpreter(p.jvm, read_u64(&p.mem, sp - WORD)) || p.mem.failed || operands < sp ||
+	    operands > fp)
+		return start;
+	return operands - chunk->address;
+}
+
 /* Until a collection has seen a chunk, its frames are as they were on the stack. */
 static void guess_refs(const struct heap *heap, const struct object *chunk, u64 start, u64 end,
 		       ref_visitor *visit, void *context)
@@ -153,7 +166,8 @@ static void chunk_refs(const struct heap *heap, const struct object *chunk, ref_
 	if (sp * WORD >= size || stack + size + chunk_bitmap_bytes(jvm, size) > chunk->size)
 		return;
 	if (!(chunk->data[jvm->chunk_flags_offset] & CHUNK_HAS_BITMAP)) {
-		guess_refs(heap, chunk, stack + first, stack + size, visit, context);
+		guess_refs(heap, chunk, skip_callee(heap, chunk, stack + first), stack + size,
+			   visit, context);
 		return;
 	}
 	for (u64 i = first / jvm->ref_size; i < size / jvm->ref_size; i++)

@@ -55,11 +55,6 @@ static const struct site *find_site(struct chunk_walk *w, u64 sp, u64 own_sp, u6
 			blob.frame_size);
 }
 
-static u64 follow_distance(struct peek *p, u64 base, u64 slot)
-{
-	return base + read_u64(&p->mem, slot) * WORD;
-}
-
 /* The words of the chunk's stack that hold frames. */
 static bool chunk_extent(struct heap *heap, const struct object *chunk, s64 *sp, s64 *bottom)
 {
@@ -86,7 +81,7 @@ static void add_chunk_frames(struct chunk_walk *w, const struct object *chunk)
 	sp = own_sp = stack + first * WORD;
 	end = stack + bottom * WORD;
 	for (p->mem.failed = false; sp < end && w->places.len < MAX_FRAMES;) {
-		u64 fp = follow_distance(p, sp - 2 * WORD, sp - 2 * WORD), last = sp;
+		u64 fp = chunk_fp(p, sp), last = sp;
 		const struct site *site = find_site(w, sp, own_sp, fp);
 
 		if (!site || p->mem.failed)

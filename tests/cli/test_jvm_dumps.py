@@ -47,12 +47,14 @@ def thread_of(core, root):
 
 @pytest.mark.parametrize("jdk, kind, flags", [
     ("17", "platform", ""), ("21", "platform", "-Xint"), ("21", "virtual", ""),
-    ("25", "platform", "-XX:HeapBaseMinAddress=100g")])
+    ("25", "virtual", "-Xint"), ("25", "platform", "-XX:HeapBaseMinAddress=100g")])
 def test_a_running_thread_holds_its_objects(jdk, kind, flags):
     core = dump(java.scenario("spin", kind, jdk=jdk, flags=flags))
     (path,) = heapscope.json("why", core, "corpus.Stacks$Spun")["paths"]
     assert path["root"]["kind"] == "stack"
-    assert "corpus.Stacks.turn" in [f["function"] for f in thread_of(core, path["root"])["frames"]]
+    functions = {frame["function"] for frame in thread_of(core, path["root"])["frames"]}
+    outermost = "util.concurrent.ForkJoinWorkerThread" if kind == "virtual" else "lang.Thread"
+    assert {"corpus.Stacks.turn", f"java.{outermost}.run"} <= functions
 
 
 @pytest.mark.parametrize("jdk", java.JDKS)

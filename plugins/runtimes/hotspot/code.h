@@ -21,7 +21,8 @@ enum java_frame_kind {
 	JAVA_INTERPRETED = 1,
 	JAVA_COMPILED,
 	JAVA_STUB,
-	JAVA_ENTRY, /* where native code calls Java */
+	JAVA_ENTRY,   /* where native code calls Java */
+	JAVA_BARRIER, /* between a virtual thread and its carrier */
 };
 
 /* What frame->data holds. */

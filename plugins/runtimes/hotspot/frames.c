@@ -4,6 +4,10 @@
  */
 #include "plugins/runtimes/hotspot/code.h"
 
+/* A ContinuationEntry is not exported. It has its Continuation among its first words. */
+#define ENTRY_FIRST_WORDS 3
+#define MAX_ENTRY_FRAME	  256
+
 /* What walk->data holds. */
 enum {
 	WALK_STARTED,
@@ -116,6 +120,43 @@ static bool step_running(struct jvm *jvm, const struct blob *blob, const struct 
 	return !blob->method && leave_by_fp(target, frame, caller) && returns_to_java(jvm, caller);
 }
 
+static bool is_continuation_entry(struct jvm *jvm, u64 address)
+{
+	struct peek p = jvm_peek(jvm);
+
+	for (u64 i = 0; i < ENTRY_FIRST_WORDS; i++) {
+		u64 object = read_u64(&p.mem, address + i * WORD);
+
+		if (ends_with(klass_name(&p, klass_of_object(&p, object)), "Continuation"))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * A virtual thread that is resumed gets only its innermost frames back, and the last of those returns
+ * to a stub that fetches more. Above that lies the frame from which its carrier entered it.
+ */
+static bool step_barrier(struct peek *p, const struct walk *walk, const struct frame *frame,
+			 struct frame *caller)
+{
+	const u64 *thread = hashmap_find(&p->jvm->native_threads, walk->stack->thread->tid);
+	u64 size = MIN(peek_export(p, "JavaThread"), 64 * KiB), entry = 0;
+
+	for (u64 offset = 0; thread && !entry && offset < size; offset += WORD) {
+		u64 word = read_u64(&p->mem, *thread + offset);
+
+		if (word - frame_sp(frame) < PAGE_BYTES && is_continuation_entry(p->jvm, word))
+			entry = word;
+	}
+	/* Its size is not exported, but the first code address in it is the return address. */
+	for (u64 cfa = entry + ENTRY_FIRST_WORDS * WORD; entry && cfa < entry + MAX_ENTRY_FRAME;
+	     cfa += WORD)
+		if (leave(p->mem.target, cfa, caller) && returns_to_java(p->jvm, caller))
+			return true;
+	return false;
+}
+
 static bool step_blob(struct peek *p, const struct blob *blob, struct frame *frame,
 		      struct frame *caller)
 {
@@ -147,6 +188,10 @@ static enum step_result jvm_step(struct walk *walk, struct frame *frame, struct 
 	} else if (in_interpreter(p.jvm, frame_pc(frame))) {
 		frame->data[DATA_KIND] = JAVA_INTERPRETED;
 		done = step_interpreted(&p, frame, caller);
+	} else if (!blob.frame_size && !(frame->flags & FRAME_INTERRUPTED) &&
+		   step_barrier(&p, walk, frame, caller)) {
+		frame->data[DATA_KIND] = JAVA_BARRIER;
+		done = true;
 	} else {
 		frame->data[DATA_KIND] = blob.method ? JAVA_COMPILED : JAVA_STUB;
 		done = step_blob(&p, &blob, frame, caller);
@@ -164,6 +209,10 @@ static u32 jvm_describe(void *context, const struct frame *frame, struct place *
 
 	if (frame->data[DATA_KIND] == JAVA_ENTRY) {
 		places->function = "[call from native code]";
+		return 1;
+	}
+	if (frame->data[DATA_KIND] == JAVA_BARRIER) {
+		places->function = "[older frames of the virtual thread, on the heap]";
 		return 1;
 	}
 	if (frame->data[DATA_KIND] == JAVA_INTERPRETED) {

@@ -31,9 +31,13 @@ def answers(*target):
                                      lambda: tenure.program("shop")], ids=["dotnet", "tenure"])
 def test_process_snapshot_and_dump_agree(program, scratch):
     with start(program()) as process:
-        attached = answers("-p", process.pid)
-        heapscope.run("snapshot", "-p", process.pid, "-o", scratch / "snapshot")
-        take(process, scratch / "dump")
+        # A runtime has chores of its own, so see that it really was idle meanwhile.
+        for _ in range(5):
+            attached = answers("-p", process.pid)
+            heapscope.run("snapshot", "-p", process.pid, "-o", scratch / "snapshot")
+            take(process, scratch / "dump")
+            if answers("-p", process.pid) == attached:
+                break
     assert all(attached)
     assert attached == answers(scratch / "snapshot") == answers(scratch / "dump")
 

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from support import Program, dotnet, heapscope, live, start, tenure, tool
+from support import Program, dotnet, heapscope, java, live, start, tenure, tool
 from support.project import output
 
 MIB = 1 << 20
@@ -62,15 +62,17 @@ def test_dotnet_dump_opens_it(scratch):
 
 
 @pytest.mark.parametrize("program", [lambda: dotnet.scenario("basics"),
-                                     lambda: tenure.program("shop", variant="O2-shared")],
-                         ids=["dotnet", "tenure"])
+                                     lambda: tenure.program("shop", variant="O2-shared"),
+                                     lambda: java.scenario("basics")],
+                         ids=["dotnet", "tenure", "jvm"])
 def test_it_needs_no_other_file(program, scratch):
     with start(program()) as process:
         snapshot(process, scratch / "core")
     (scratch / "empty").mkdir()
     for command in "types", "roots":
-        assert heapscope.json(command, scratch / "core", "--sysroot", scratch / "empty") == \
-            heapscope.json(command, scratch / "core")
+        alone = heapscope.json(command, scratch / "core", "--sysroot", scratch / "empty")
+        assert alone == heapscope.json(command, scratch / "core")
+        assert not any("--sysroot" in warning for warning in alone["warnings"])
 
 
 def test_names_outlast_the_program(scratch):

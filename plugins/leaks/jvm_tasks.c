@@ -1,4 +1,5 @@
 /* Work that piles up: in an executor's queue, in a Timer, or behind a future. */
+#include "inspector/heap/view.h"
 #include "plugins/leaks/jvm.h"
 
 #define CONCURRENT "java.util.concurrent."
@@ -27,18 +28,36 @@ static bool is_cancelled(struct suspect *suspect, int tasks)
 	       object_get_number(suspect->heap, &task, "state", &state) && state >= TASK_CANCELLED;
 }
 
+/* A linked queue holds its last task by a short cut, so that one is on no hop of the trail. */
+static u64 count_tasks(struct suspect *suspect, int queue, int tasks)
+{
+	const struct view_ops *view = view_find(suspect->heap, suspect_hop(suspect, queue)->type);
+	u64 on_trail = suspect_hop(suspect, tasks)->count, count;
+	struct object object;
+
+	if (!view || suspect_hop(suspect, queue)->count != 1 ||
+	    !hop_object(suspect, queue, &object) ||
+	    !view_count(suspect->heap, view, &object, &count))
+		return on_trail;
+	return MAX(count, on_trail);
+}
+
 static bool match_executor_queue(struct suspect *suspect)
 {
 	int executor = hop_find(suspect, 0, CONCURRENT "ThreadPoolExecutor");
 	int tasks = queued_hop(suspect, executor, "workQueue");
 	bool wrapped = hop_is(suspect, executor - 1, CONCURRENT "Executors$Delegated*");
+	u64 count;
 
 	if (tasks == NO_HOP)
 		return false;
 	jvm_blame(suspect, executor, tasks);
+	count = count_tasks(suspect, executor + 1, tasks);
+	if (count == suspect->count + 1)
+		suspect->count = count;
 	suspect->what = suspect_text(suspect, "the executor %s has %s tasks in its queue%s",
 				     hop_owner(suspect, executor - wrapped),
-				     hop_count(suspect, tasks), suspect_held(suspect, tasks));
+				     format_count(count).text, suspect_held(suspect, tasks));
 	if (is_cancelled(suspect, tasks))
 		suspect->fix =
 			"A cancelled task stays in the queue until it is due: call setRemoveOnCancelPolicy(true), or purge().";

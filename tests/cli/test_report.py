@@ -27,7 +27,7 @@ def test_the_memory_adds_up(secrets):
     assert memory["garbage"] == heapscope.json("types", secrets, "--dead")["bytes"]
 
 
-@pytest.mark.parametrize("form", ["txt", "json"])
+@pytest.mark.parametrize("form", ["txt", "json", "html"])
 def test_a_report_holds_no_contents_unless_asked(secrets, form, tmp_path):
     # The cached dump is named after the program's arguments.
     os.symlink(secrets, tmp_path / "core")

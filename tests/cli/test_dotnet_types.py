@@ -6,10 +6,7 @@ from support import BUILD, ROOT, dotnet, dump, heapscope
 
 
 def clrmd_histogram(core, command="histogram"):
-    """The layouts that .NET 11 makes for async methods have no metadata; ClrMD invents names."""
-    return heapscope.by_name(
-        row | {"name": "System.Runtime.CompilerServices.Continuation"}
-        if row["name"].startswith("Continuation_") else row for row in dotnet.oracle(command, core))
+    return heapscope.by_name(dotnet.oracle(command, core))
 
 
 def test_histogram_equals_clrmd(every_basics):

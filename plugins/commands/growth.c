@@ -311,7 +311,7 @@ static void show_history(struct doc *doc, const struct growth *growth)
 {
 	static const struct doc_column columns[] = { { "root" }, { "sample" }, { "bytes" } };
 	struct series_refs roots = select_series(&growth->roots, has_changed, most_grown_first);
-	size_t count = growth->samples.len, step = DIV_ROUND_UP(count, CHART_SAMPLES);
+	size_t count = growth->samples.len, step = (count - 1) / CHART_SAMPLES + 1;
 
 	doc_open(doc, &(struct doc_block){ DOC_TABLE, "history", "Growth",
 					   DOC_FOR_PEOPLE | DOC_NOT_IN_TEXT, columns,

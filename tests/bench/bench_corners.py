@@ -1,0 +1,120 @@
+"""Every command on heaps of extreme shapes, on each runtime, and through each interface."""
+
+import functools
+import os
+import subprocess
+import tempfile
+import time
+from typing import Callable
+
+import bench_jvm
+from bench_dotnet import mixed_dump, mixed_program
+from frame import DUMPS, Table, big_dump, measure, seconds, wanted
+from support import Dump, dotnet, heapscope, java, start, tenure
+from support.project import Argument
+
+SHAPES = ("array", "strings", "pairs-of-strings", "types", "threads", "handles", "garbage")
+QUESTIONS = 20
+
+
+def corner(shape: str) -> Dump:
+    program = dotnet.scenario("corner", shape, env={"DOTNET_GCgen0size": "0x4000000"})
+    return big_dump(program, "corpus/dotnet/Corpus/Scenarios/Corners.cs")
+
+
+def java_dump() -> Dump:
+    return big_dump(bench_jvm.shop(), "corpus/java/corpus/Shop.java", kind="hprof")
+
+
+def commands(dump: Dump) -> dict[str, list[str]]:
+    """Each command, asked about the commonest type and the largest object of it."""
+    name = max(heapscope.json("types", dump)["types"], key=lambda row: row["count"])["name"]
+    address = heapscope.json("objects", dump, name, "--limit", "1")["objects"][0]["address"]
+    plain = "report info types roots top strings loh finalizers generations verify stacks".split()
+    return {command: [command] for command in plain} | {
+        "types --live": ["types", "--live"], "objects": ["objects", name],
+        "why TYPE": ["why", name], "why ADDRESS": ["why", address],
+        "object": ["object", address], "refs": ["refs", address]}
+
+
+def time_of(*arguments: Argument) -> float:
+    return measure(heapscope.command(*arguments)).seconds
+
+
+def heap_row(table: Table, label: str, dump: Dump) -> None:
+    times = {name: time_of(words[0], dump, *words[1:]) for name, words in commands(dump).items()}
+    report = times.pop("report")
+    slowest = max(times, key=lambda name: times[name])
+    with tempfile.TemporaryDirectory() as folder:
+        forms = [time_of(dump, "-o", f"{folder}/report.{form}") for form in ("json", "html")]
+    table.row(label, f"{heapscope.json('types', dump)['objects']:,}", seconds(times["types"]),
+              seconds(report), *map(seconds, forms), f"`{slowest}` {seconds(times[slowest])}")
+
+
+def heaps() -> None:
+    table = Table("Every command, heap by heap", "Heap", "Objects", "`types`", "`report`",
+                  "as JSON", "as HTML", "The slowest other command")
+    dumps: dict[str, Callable[[], Dump]] = {
+        **{f".NET, {shape}": functools.partial(corner, shape) for shape in SHAPES},
+        ".NET, mixed": mixed_dump,
+        ".NET, a web server": lambda: big_dump(dotnet.web()),
+        "libtenure, mixed": lambda: big_dump(tenure.program("mixed"), "corpus/tenure/mixed.c",
+                                             "runtime/descriptor.h"),
+        "libtenure, small": lambda: big_dump(tenure.program("shop")),
+        "HotSpot, core": java_dump,
+        "HotSpot, hprof": lambda: java.hprof(java_dump()),
+    }
+    for label, make in dumps.items():
+        if wanted(f"heap {label}"):
+            heap_row(table, label, make())
+
+
+def cold(dump: Dump, command: list[str]) -> float:
+    with dump.path.open("rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    began = time.perf_counter()
+    subprocess.run(command, check=True, capture_output=True)
+    return time.perf_counter() - began
+
+
+def in_shell(dump: Dump, question: str) -> float:
+    """The longest wait for one answer, once the heap has been analysed."""
+    times = []
+    with subprocess.Popen(heapscope.command("shell", dump, "--json", "--limit", "20"), text=True,
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as shell:
+        assert shell.stdin and shell.stdout
+        for line in ["roots", "verify"] + [question] * QUESTIONS:
+            began = time.perf_counter()
+            print(line, file=shell.stdin, flush=True)
+            assert "}\n" in iter(shell.stdout.readline, "")
+            times.append(time.perf_counter() - began)
+    return max(times[2:])
+
+
+def interfaces() -> None:
+    table = Table("Each way in, on the mixed .NET heap", "Way", "Time", "Its floor")
+    dump = mixed_dump()
+    if wanted("shell"):
+        for command in ("object", "refs", "why", "top"):
+            worst = max(in_shell(dump, f"{command} {dump.answers[which]}")
+                        for which in ("deep", "large", "unreachable"))
+            table.row(f"`{command} ADDRESS` in the shell, the worst", seconds(worst), "")
+    if wanted("compressed"):
+        packed = DUMPS / "mixed.zst"
+        subprocess.run(["zstd", "-qf1T0", dump.path, "-o", packed], check=True)
+        table.row("`report`, from zstd", seconds(time_of(packed)),
+                  f"`zstd -t` {seconds(measure(['zstd', '-qt', packed]).seconds)}")
+        packed.unlink()
+    if wanted("live"):
+        with start(mixed_program()) as process:
+            table.row("`report`, live", seconds(time_of("-p", process.pid)), "")
+    if wanted("cold"):
+        floor = cold(dump, ["dd", f"if={dump.path}", "of=/dev/null", "bs=8M"])
+        table.row("`report`, from a cold page cache",
+                  seconds(cold(dump, heapscope.command(dump))), f"`dd` {seconds(floor)}")
+
+
+def run() -> None:
+    heaps()
+    interfaces()

@@ -200,3 +200,33 @@ def test_damaged_hprof_gives_an_answer_or_an_error(shop, seed, scratch):
     for command in ("report", "stacks"):
         done = heapscope.run(command, scratch / "damaged", status=ANY_ANSWER)
         assert done.stdout or done.stderr
+
+
+def old_hprof():
+    """As a 32-bit JDK 6 wrote them: one record for the heap, and strings that are slices."""
+    def record(tag, body):
+        return struct.pack(">BII", tag, 0, len(body)) + body
+
+    def class_item(address, parent, statics, fields):
+        return struct.pack(">BIII20xIHH", 0x20, address, 0, parent, 0, 0, len(statics)) + \
+            b"".join(struct.pack(">IBI", name, 2, value) for name, value in statics) + \
+            struct.pack(">H", len(fields)) + b"".join(struct.pack(">IB", *f) for f in fields)
+
+    names = ["java/lang/Object", "java/lang/String", "value", "offset", "count", "GREETING"]
+    heap = class_item(0x1000, 0, [], []) + \
+        class_item(0x1100, 0x1000, [(6, 0x2000)], [(3, 2), (4, 10), (5, 10)]) + \
+        struct.pack(">BIIIIIII", 0x21, 0x2000, 0, 0x1100, 12, 0x2018, 4, 5) + \
+        struct.pack(">BIIIB", 0x23, 0x2018, 0, 10, 5) + "say hello!".encode("utf-16-be")
+    return b"JAVA PROFILE 1.0.1\0" + struct.pack(">IQ", 4, 0) + \
+        b"".join(record(1, struct.pack(">I", i) + n.encode()) for i, n in enumerate(names, 1)) + \
+        record(2, struct.pack(">IIII", 1, 0x1000, 0, 1)) + \
+        record(2, struct.pack(">IIII", 2, 0x1100, 0, 2)) + record(0x0c, heap)
+
+
+def test_hprof_of_an_old_32_bit_jvm(scratch):
+    (scratch / "old").write_bytes(old_hprof())
+    assert heapscope.json("object", scratch / "old", "0x2000")["text"] == "hello"
+    shown = heapscope.json("roots", scratch / "old")
+    assert (shown["roots"][0]["name"], shown["roots"][0]["retained"]) == \
+        ("java.lang.String.GREETING", 24 + 32)
+    assert "sizes assume" in shown["warnings"][0]

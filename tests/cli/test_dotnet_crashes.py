@@ -20,7 +20,7 @@ def died(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("crashes")
 
     @functools.cache
-    def of(how, tries_left=4):
+    def of(how, tries_left=20):
         with start(dotnet.scenario("crash", runtime=request.param, env=DUMP_ON_CRASH)) as process:
             resource.prlimit(process.pid, resource.RLIMIT_CORE, (0, 0))
             process.send(how)

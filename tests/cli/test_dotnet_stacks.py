@@ -210,7 +210,7 @@ def check_busy(build, rounds, path):
         with start(program(build, "busy-threads", *throw)) as process:
             core = take(process, path / f"{number}.core")
         ours = objects(core, "--live")
-        theirs = set(dotnet.oracle("live-addresses", core))
+        theirs = set(dotnet.oracle("live-addresses-running", core))
 
         check_busy_frames(core, core.answers["threads"])
         assert theirs <= set(ours)

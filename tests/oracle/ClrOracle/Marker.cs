@@ -52,7 +52,7 @@ static class Marker
     }
 
     /// <summary>Follows bare addresses, so that a type is looked up once for each object.</summary>
-    static IEnumerable<ClrObject> Reach(ClrHeap heap, IEnumerable<ClrObject> starts, ulong without = 0)
+    public static IEnumerable<ClrObject> Reach(ClrHeap heap, IEnumerable<ClrObject> starts, ulong without = 0)
     {
         var seen = new AddressSet();
         seen.Add(without);

@@ -55,7 +55,8 @@ static int no_runtime(const struct target *target, struct error *err)
 	struct strbuf names = {};
 
 	registry_for_each(ops, runtime_ops)
-		strbuf_printf(&names, "%s%s", names.len ? ", " : "", ops->name);
+		if (!strstr(strbuf_text(&names), ops->name))
+			strbuf_printf(&names, "%s%s", names.len ? ", " : "", ops->name);
 	error_format(
 		err, "found no known runtime (%s) in '%s'%s", strbuf_text(&names), target->name,
 		target->cut_bytes

@@ -5,6 +5,7 @@
 #include "inspector/base/progress.h"
 
 #define AHEAD	     12
+#define PROBE_SLOTS  4
 #define RECENT_SLOTS 4096
 #define MAX_COPIES   (UINT32_MAX / 2)
 
@@ -157,6 +158,41 @@ static void gather_slice(struct filler *f, u64 slice)
 	}
 }
 
+static bool is_recent(const struct filler *f, u64 hash)
+{
+	return f->recent[hash % RECENT_SLOTS].hash == hash;
+}
+
+/* A probe often runs on into the next cache line. */
+static void prefetch_slots(const struct filler *f, u64 hash)
+{
+	const struct text_slot *home = &f->table->slots[home_of(f->table, hash)];
+
+	if (!is_recent(f, hash)) {
+		__builtin_prefetch(home, 1);
+		__builtin_prefetch(home + PROBE_SLOTS, 1);
+	}
+}
+
+static void prefetch_first_copy(const struct filler *f, u64 hash)
+{
+	const struct text_table *table = f->table;
+	u64 home = home_of(table, hash);
+
+	for (u64 i = home; !is_recent(f, hash) && i < MIN(home + PROBE_SLOTS, table->nr_slots);
+	     i++) {
+		u64 key = __atomic_load_n(&table->slots[i].key, __ATOMIC_RELAXED);
+
+		if (!((key ^ tag_of(hash)) >> TEXT_POS_BITS)) {
+			const u8 *data = map_data(table->heap, key % BIT(TEXT_POS_BITS));
+
+			__builtin_prefetch(data);
+			__builtin_prefetch(data + 48);
+			return;
+		}
+	}
+}
+
 static void fill_slice(struct filler *f, u64 slice)
 {
 	struct text_table *table = f->table;
@@ -170,14 +206,8 @@ static void fill_slice(struct filler *f, u64 slice)
 		struct ranked_word *word = &table->strings[copies[i].pos / 32];
 
 		if (i + 2 * AHEAD < f->copies.len) {
-			u64 key = __atomic_load_n(
-				&table->slots[home_of(table, copies[i + AHEAD].hash)].key,
-				__ATOMIC_RELAXED);
-
-			__builtin_prefetch(
-				&table->slots[home_of(table, copies[i + 2 * AHEAD].hash)], 1);
-			if (!((key ^ tag_of(copies[i + AHEAD].hash)) >> TEXT_POS_BITS))
-				__builtin_prefetch(map_data(table->heap, key % BIT(TEXT_POS_BITS)));
+			prefetch_slots(f, copies[i + 2 * AHEAD].hash);
+			prefetch_first_copy(f, copies[i + AHEAD].hash);
 		}
 		if (!word->bits)
 			word->before = first + i;

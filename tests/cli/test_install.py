@@ -106,7 +106,8 @@ def test_the_package_names_each_library_that_it_needs(installed):
     needed = re.findall(r"NEEDED.*\[(.*)\]", dynamic)
     assert len(needed) > 5
     for library in needed:
-        assert output("dpkg-query", "--search", f"*/{library}").split(":")[0] in depends
+        owner = output("dpkg-query", "--search", f"*/x86_64-linux-gnu/{library}").split(":")[0]
+        assert f"{owner} (" in depends
 
 
 def test_the_manual_page_and_the_completions(installed):

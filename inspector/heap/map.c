@@ -1,9 +1,13 @@
 #include "inspector/heap/map.h"
 
+#include <sys/mman.h>
+
 #include "inspector/base/bigmem.h"
+#include "inspector/base/headroom.h"
 
 /* Regions this close share an extent, which keeps the tables of extents in the cache. */
 #define MAX_BRIDGED_BYTES MiB
+#define LEAST_HUGE_BYTES  (64 * MiB)
 #define MAX_POSITIONS	  BIT(40)
 
 static void add_extent(struct heap *heap, u64 start, struct cursor bytes)
@@ -38,6 +42,27 @@ static u64 next_candidate(const struct target *target, u64 address)
 	return next;
 }
 
+/*
+ * What is not yet cached is then read in huge pages, which takes half the time and spares the later
+ * passes most of their TLB misses. Where the heap does not fit in memory it would only read more.
+ */
+static void ask_for_huge_pages(const struct heap *heap)
+{
+	const struct mapped_file *file = &heap->target->file;
+	u64 first = file->size, end = 0;
+
+	vec_for_each(extent, &heap->map->extents) {
+		u64 offset = (uintptr_t)extent->data - (uintptr_t)file->data;
+
+		if (offset < file->size && extent->size >= MiB) {
+			first = MIN(first, ALIGN_DOWN(offset, PAGE_BYTES));
+			end = MAX(end, offset + extent->size);
+		}
+	}
+	if (first + LEAST_HUGE_BYTES < end && heap->region_bytes < memory_headroom(0) / 2)
+		madvise((void *)(file->data + first), end - first, MADV_HUGEPAGE);
+}
+
 int map_from_regions(struct heap *heap, struct error *err)
 {
 	heap->map->shift = GRANULE_SHIFT;
@@ -54,6 +79,7 @@ int map_from_regions(struct heap *heap, struct error *err)
 			}
 		}
 	}
+	ask_for_huge_pages(heap);
 	return map_index(heap->map, err);
 }
 

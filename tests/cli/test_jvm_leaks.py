@@ -38,6 +38,13 @@ def test_leak_is_named(leak):
         assert count is None or suspect["retained"] > 19 << 20
 
 
+def test_a_static_under_a_loader_of_the_programs_is_named():
+    for target in both("leak", "loaded-static", jdk="21"):
+        (suspect,) = heapscope.json("report", target)["suspects"]
+        assert (suspect["shape"], suspect["count"]) == ("collection", target.answers["count"] * 240)
+        assert "array corpus.Loaders$Plugin.entries holds" in suspect["what"]
+
+
 def test_what_is_softly_held_is_no_leak():
     for target in both("leak", "soft-references", jdk="25"):
         report = heapscope.json("report", target)

@@ -85,6 +85,7 @@ final class Leaks {
             case "stuck-tasks" -> repeat(COUNT, () -> READY.thenRun(new Session()));
             case "soft-references" -> repeat(COUNT,
                 () -> DRIVERS.add(new SoftReference<>(new Session())));
+            case "loaded-static" -> DRIVERS.add(Loaders.load(COUNT * 240));
             case "closed-loader" -> DRIVERS.add(Loaders.loadAndClose());
             case "timers" -> {
                 timer = new Timer();

@@ -146,10 +146,14 @@ static void add_finalizer_list(struct heap *heap, u64 value, u64 slot)
 {
 	struct root root = { .name = "finalizer queue", .kind = ROOT_FINALIZER };
 	struct java *java = heap->private;
+	struct object queue, head;
 
 	if (!java->finalizer_root)
 		java->finalizer_root = 1 + heap_add_root(heap, &root);
 	heap_add_hold(heap, java->finalizer_root - 1, value, slot, 0);
+	/* So that the queued ones and the others are one list on a path. */
+	if (object_at(heap, value, &queue) && object_get_object(heap, &queue, "head", &head))
+		heap_add_hold(heap, java->finalizer_root - 1, head.address, 0, 0);
 }
 
 void java_add_static(struct heap *heap, const struct java_class *class, const char *field,

@@ -234,8 +234,9 @@ static void add_continuations(struct search *search, const struct object *task)
 		return;
 	for (u32 i = 0; i < MAX_DEPTH && object_at(search->heap, at, &object); i++) {
 		const char *name = continuation_name(search, &object);
+		struct object next;
 
-		at = link_of(search, &object);
+		at = object_get_object(search->heap, &object, "Next", &next) ? next.address : 0;
 		if (name)
 			vec_push(&search->boxes, (struct box){ object.address, name, at });
 	}

@@ -263,6 +263,17 @@ static bool is_done(struct tracer *t)
 	return t->ret || t->turn > t->last_node;
 }
 
+/* A register may point at an object that is still being made, whose fields hold anything. */
+static void pass_guessed_objects(struct gatherer *g)
+{
+	struct tracer *t = g->tracer;
+	u64 dangling = t->dangling;
+
+	for (u32 end = t->graph->nr_nodes; t->turn < end;)
+		run_batch(g, t->turn, t->turn + MIN(end - t->turn, BATCH_NODES));
+	t->dangling = dangling;
+}
+
 static void drain(struct gatherer *g, struct progress *progress)
 {
 	struct tracer *t = g->tracer;
@@ -334,6 +345,8 @@ static int trace_tiers(struct tracer *t)
 	progress_begin(&progress, "Following references", t->heap->nr_objects);
 	for (enum root_tier tier = 0; tier < NR_TIERS && !is_done(t) && !interrupted(); tier++) {
 		start_tier(g, tier);
+		if (tier == TIER_GUESSED)
+			pass_guessed_objects(g);
 		drain(g, &progress);
 		t->graph->tier_end[tier] = t->graph->nr_nodes;
 	}

@@ -142,7 +142,7 @@ static u64 pass_anything(struct walker *w, struct lane *lane, const struct exten
 	else if (cut)
 		return pass_unread(lane, end);
 	size = type ? checked_size(heap, type, data, room) : 0;
-	if (!size && heap->ops->skip_unknown) {
+	if ((!size || size > lane->run->end - at) && heap->ops->skip_unknown) {
 		u64 skip = heap->ops->skip_unknown(heap, at, data, room);
 
 		if (skip && skip <= room)

@@ -26,8 +26,9 @@ static int show_holders(struct doc *doc, const struct report *report, struct err
 
 static int show_duplicates(struct doc *doc, const struct report *report, struct error *err)
 {
-	return show_strings(doc, report->heap, LIVE_OBJECTS,
-			    option_given(report->request, "values"), summary_rows(doc), err);
+	show_strings(doc, report->heap, &report->duplicates,
+		     option_given(report->request, "values"));
+	return 0;
 }
 
 static int show_slack(struct doc *doc, const struct report *report, struct error *err)
@@ -141,8 +142,14 @@ static int show_summaries(struct doc *doc, const struct report *report, struct e
 
 static int analyse(struct report *report, struct doc *doc, struct error *err)
 {
-	int ret = heap_suspects(report->heap, report->min_suspect, &report->suspects, err);
+	int ret = heap_graph(report->heap, err);
 
+	/* The table of texts is gone before the dominators' arrays come, which lowers the peak. */
+	if (!ret)
+		ret = heap_duplicates(report->heap, LIVE_OBJECTS, summary_rows(doc),
+				      &report->duplicates, err);
+	if (!ret)
+		ret = heap_suspects(report->heap, report->min_suspect, &report->suspects, err);
 	if (ret && ret != -EINPROGRESS)
 		return ret;
 	report->traced = !ret;
@@ -194,6 +201,7 @@ static int run_report(struct request *request, struct doc *doc, struct error *er
 
 	suspects_free(&report.suspects);
 	slack_free(&report.slack);
+	duplicates_free(&report.duplicates);
 	vec_free(&report.non_leaks);
 	arena_free(&report.arena);
 	return ret;

@@ -3,6 +3,7 @@
 #define COMMANDS_REPORT_H
 
 #include "inspector/cli/command.h"
+#include "inspector/heap/duplicates.h"
 #include "inspector/heap/footprint.h"
 #include "inspector/heap/slack.h"
 #include "inspector/heap/suspects.h"
@@ -23,6 +24,7 @@ struct report {
 	struct footprint footprint;
 	struct suspects suspects;
 	struct slack slack;
+	struct duplicates duplicates;
 	VEC(struct non_leak) non_leaks; /* largest first */
 	struct arena arena;
 };

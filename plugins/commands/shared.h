@@ -3,6 +3,7 @@
 #define COMMANDS_SHARED_H
 
 #include "inspector/cli/command.h"
+#include "inspector/heap/duplicates.h"
 #include "inspector/heap/path.h"
 
 /* The object at, or around, the address that the user typed. */
@@ -41,8 +42,7 @@ void show_path(struct doc *doc, struct heap *heap, const struct path *path);
  * Add the answer of the command of that name to the open section, with at most @rows rows in a
  * table. The heap has been walked. Strings' texts are left out unless @values is set.
  */
-int show_strings(struct doc *doc, struct heap *heap, enum object_filter filter, bool values,
-		 u64 rows, struct error *err);
+void show_strings(struct doc *doc, struct heap *heap, const struct duplicates *found, bool values);
 int show_loh(struct doc *doc, struct heap *heap, u64 rows, struct error *err);
 int show_finalizers(struct doc *doc, struct heap *heap, u64 rows, struct error *err);
 int show_generations(struct doc *doc, struct heap *heap, struct error *err);

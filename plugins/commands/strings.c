@@ -1,4 +1,3 @@
-#include "inspector/heap/duplicates.h"
 #include "plugins/commands/shared.h"
 
 #define TEXT_ROWS	20
@@ -28,8 +27,7 @@ static void show_duplicate(struct doc *doc, struct heap *heap, const struct dupl
 	strbuf_free(&quoted);
 }
 
-int show_strings(struct doc *doc, struct heap *heap, enum object_filter filter, bool values,
-		 u64 rows, struct error *err)
+void show_strings(struct doc *doc, struct heap *heap, const struct duplicates *found, bool values)
 {
 	const struct doc_column columns[] = {
 		{ "wasted", "Wasted" },
@@ -41,36 +39,36 @@ int show_strings(struct doc *doc, struct heap *heap, enum object_filter filter, 
 		{ "value" },
 		{ NULL, values ? "Text" : NULL },
 	};
-	struct duplicates found;
-	int ret = heap_duplicates(heap, filter, rows, &found, err);
 
-	if (ret)
-		return ret;
-	doc_field(doc, "strings", "Strings", doc_count(found.strings));
-	doc_field(doc, "bytes", "Bytes", doc_bytes(found.bytes));
-	doc_field(doc, "duplicated", "Texts with copies", doc_count(found.texts));
-	doc_field(doc, "wasted", "Interning would save", doc_bytes(found.wasted));
+	doc_field(doc, "strings", "Strings", doc_count(found->strings));
+	doc_field(doc, "bytes", "Bytes", doc_bytes(found->bytes));
+	doc_field(doc, "duplicated", "Texts with copies", doc_count(found->texts));
+	doc_field(doc, "wasted", "Interning would save", doc_bytes(found->wasted));
 	doc_table(doc, "duplicates", NULL, columns);
-	for (size_t i = 0; i < found.largest.len && !doc_stopped(doc); i++)
-		show_duplicate(doc, heap, &found.largest.items[i], values);
+	for (size_t i = 0; i < found->largest.len && !doc_stopped(doc); i++)
+		show_duplicate(doc, heap, &found->largest.items[i], values);
 	doc_close(doc);
-	doc_omitted(doc, found.texts - found.largest.len);
-	duplicates_free(&found);
-	return 0;
+	doc_omitted(doc, found->texts - found->largest.len);
 }
 
 static int strings_run(struct request *request, struct doc *doc, struct error *err)
 {
 	bool live = option_given(request, "live");
+	struct duplicates found;
 	struct heap *heap;
 	int ret = request_heap(request, &heap, err);
 
 	/* The graph names the owners of array elements better than a scan can. */
 	if (!ret && live)
 		ret = heap_graph(heap, err);
-	return ret ? ret
-		   : show_strings(doc, heap, live ? LIVE_OBJECTS : ALL_OBJECTS, true,
-				  doc_limit(doc, TEXT_ROWS), err);
+	if (!ret)
+		ret = heap_duplicates(heap, live ? LIVE_OBJECTS : ALL_OBJECTS,
+				      doc_limit(doc, TEXT_ROWS), &found, err);
+	if (ret)
+		return ret;
+	show_strings(doc, heap, &found, true);
+	duplicates_free(&found);
+	return 0;
 }
 
 static const struct option_spec strings_options[] = {

@@ -105,8 +105,8 @@ static const struct summary {
 	bool (*notable)(
 		const struct report *report); /* if it is not always worth a reader's time */
 } summaries[] = {
-	{ { DOC_SECTION, "holders", "Largest holders" }, show_holders },
 	{ { DOC_SECTION, "top", "Retained sizes", FOR_PAGES }, show_chart },
+	{ { DOC_SECTION, "holders", "Largest holders" }, show_holders },
 	{ { DOC_SECTION, "strings", "Duplicate strings" }, show_duplicates },
 	{ { DOC_SECTION, "collections", "Empty and oversized collections" },
 	  show_slack,

@@ -59,9 +59,9 @@ struct exception {
 /* Why the process died. */
 struct death {
 	enum death_kind kind;
-	u32 tid;			  /* of the thread that it happened on, or 0 */
-	const char *detail;		  /* the runtime's own words, never the program's; or NULL */
-	const char *message;		  /* the program's, or NULL; shown only with --values */
+	u32 tid;	     /* of the thread that it happened on, or 0 */
+	const char *detail;  /* the runtime's own words, never the program's; or NULL */
+	const char *message; /* the program's, or NULL; shown only with --values */
 	VEC(struct exception) exceptions; /* the outermost, and then its inner ones */
 };
 
@@ -109,6 +109,8 @@ struct runtime_ops {
 
 	/* The rest is optional, and what is left out is reported as unknown. */
 
+	/* How the names of types that are not the program's own begin; ended by NULL. */
+	const char *const *libraries;
 	/* The addresses of interned strings. False if the pool cannot be read. */
 	bool (*list_interned)(struct heap *heap, struct u64_vec *strings);
 	/* False if the queues cannot be read. */

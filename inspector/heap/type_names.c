@@ -1,5 +1,7 @@
 #include "inspector/heap/type_names.h"
 
+#include "inspector/heap/runtime.h"
+
 #include <ctype.h>
 
 /* A damaged dump can make a type its own ancestor. */
@@ -54,4 +56,12 @@ void add_short_name(struct strbuf *out, const char *name)
 		if (isascii(*name) && !isalnum(*name) && *name != '_')
 			word = out->len;
 	}
+}
+
+bool name_is_library(const struct heap *heap, const char *name)
+{
+	for (const char *const *prefix = heap->ops->libraries; prefix && *prefix; prefix++)
+		if (starts_with(name, *prefix))
+			return true;
+	return false;
 }

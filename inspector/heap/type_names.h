@@ -13,6 +13,9 @@ bool name_matches(const char *name, const char *pattern);
 /* Does the name of @type or of an ancestor match? */
 bool type_matches(struct heap *heap, struct type *type, const char *pattern);
 
+/* Is the type or static of this @name not the program's own? False if the runtime cannot tell. */
+bool name_is_library(const struct heap *heap, const char *name);
+
 /* Append @name without namespaces: "List<String>". */
 void add_short_name(struct strbuf *out, const char *name);
 

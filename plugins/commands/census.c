@@ -2,7 +2,7 @@
 
 #include <jansson.h>
 
-#include "inspector/heap/path.h"
+#include "inspector/heap/keepers.h"
 
 /* No address space holds more, and sums of such numbers cannot wrap. */
 #define MAX_CENSUS_TOTAL BIT(56)
@@ -56,25 +56,27 @@ static void merge_rows(struct census *census)
 int census_take(struct census *census, struct heap *heap, struct error *err)
 {
 	struct hashmap row_of = {};
-	int ret = heap_path_groups(heap, err);
+	struct arena arena = {};
+	struct keeper *keepers;
+	int ret = heap_keepers(heap, &arena, &keepers, err);
 
 	if (ret)
 		return ret;
 	vec_reserve(&census->rows, 1);
 	vec_for_each(group, &heap->path_groups->groups) {
-		u32 node = heap->path_groups->groups.items[group->root].first_node;
+		const struct keeper *keeper = &keepers[group - heap->path_groups->groups.items];
 		u64 *row;
 
 		if (!group->type)
 			continue;
-		row = hashmap_slot(&row_of, (u64)group->root << 32 | group->type->id);
+		row = hashmap_slot(&row_of, (u64)keeper->group << 32 | group->type->id);
 		if (!*row)
-			*row = add_row(census, node_root(heap->graph, node)->name,
-				       type_name(heap, group->type), 0, 0);
+			*row = add_row(census, keeper->name, type_name(heap, group->type), 0, 0);
 		census->rows.items[*row - 1].count += group->count;
 		census->rows.items[*row - 1].bytes += group->bytes;
 	}
 	hashmap_free(&row_of);
+	arena_free(&arena);
 	merge_rows(census);
 	return 0;
 }

@@ -1,7 +1,7 @@
 /*
  * A census says how many live objects of each type each root holds. It goes by names alone, so
  * those of two dumps compare though every address has changed. An object counts once, for the root
- * of its shortest path.
+ * of its shortest path, or for the field that stands in for it (keepers.h).
  */
 #ifndef COMMANDS_CENSUS_H
 #define COMMANDS_CENSUS_H

@@ -125,6 +125,20 @@ def test_watch_names_the_leak_in_a_web_app_and_clears_its_cache():
     assert app.answers["bounded"] in by("root", document["level"])
 
 
+def test_growth_in_a_service_is_put_down_to_its_fields(scratch):
+    reports = [scratch / f"{i}.json" for i in range(3)]
+    with start(dotnet.web("audit", 100)) as app:
+        for report in reports:
+            heapscope.run("report", "-p", app.pid, "-o", report)
+            app.ask("audit 200")
+    document = heapscope.json("diff", *reports)
+    assert [(row["root"], row["type"], row["count"], row["trend"])
+            for row in document["growth"][:3]] == \
+        [(f"Web.Audit.{field}", "System.Byte[]", 400, "steady")
+         for field in ("bodies", "table", "headers")]
+    assert "Web.Audit.latest" in by("root", document["level"])
+
+
 @pytest.mark.parametrize("ending", ["ctrl-c", "exit"])
 def test_watch_tells_as_it_goes_and_answers_when_cut_short(ending):
     with start(tenure.program("growing")) as process, \

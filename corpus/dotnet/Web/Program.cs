@@ -1,4 +1,5 @@
 using System.Collections.Concurrent;
+using System.Data;
 using System.Text.Json;
 
 namespace Web;
@@ -34,10 +35,30 @@ static class Recent
     }
 }
 
+/// <summary>A service that only the container holds: three leaks, and a cache that is none.</summary>
+sealed class Audit
+{
+    readonly List<byte[]> bodies = new();
+    readonly Dictionary<int, byte[]> headers = new();
+    readonly DataTable table = new() { Columns = { { "page", typeof(byte[]) } } };
+    readonly Queue<byte[]> latest = new();
+
+    public int Add()
+    {
+        bodies.Add(new byte[12_000]);
+        headers.Add(headers.Count, new byte[8_000]);
+        table.Rows.Add(new object[] { new byte[10_000] });
+        if (latest.Count == 20)
+            latest.Dequeue();
+        latest.Enqueue(new byte[10_000]);
+        return bodies.Count;
+    }
+}
+
 /// <summary>
 /// <c>Web [ROUTE COUNT]...</c>: an ASP.NET Core app on a free loopback port. It sends itself COUNT
-/// requests for each ROUTE (leak, bounded or healthy), prints its answers, and does the same for each
-/// such line of standard input.
+/// requests for each ROUTE (leak, bounded, audit or healthy), prints its answers, and does the same for
+/// each such line of standard input.
 /// </summary>
 static class Program
 {
@@ -46,12 +67,14 @@ static class Program
         var builder = WebApplication.CreateBuilder();
         builder.Logging.ClearProviders();
         builder.WebHost.UseUrls("http://127.0.0.1:0");
+        builder.Services.AddSingleton<Audit>();
         await using var app = builder.Build();
 
         app.MapGet("/leak", (HttpContext context) =>
             Tracking.Visits.TryAdd(context.TraceIdentifier, new Visit { Path = context.Request.Path }));
         app.MapGet("/bounded", (HttpContext context) => Recent.Add(new Visit { Path = context.Request.Path }));
         app.MapGet("/healthy", (HttpContext context) => new Visit { Path = context.Request.Path }.Page.Length);
+        app.MapGet("/audit", (Audit audit) => audit.Add());
         await app.StartAsync();
 
         using var client = new HttpClient { BaseAddress = new Uri(app.Urls.Single()) };

@@ -98,8 +98,11 @@ static bool coreclr_list_finalizers(struct heap *heap, struct finalizers *finali
 	return true;
 }
 
+static const char *const libraries[] = { "System.", "Microsoft.", NULL };
+
 static const struct runtime_ops coreclr_ops = {
 	.name = "coreclr",
+	.libraries = libraries,
 	.attach = coreclr_attach,
 	.detach = coreclr_detach,
 	.list_regions = clr_list_regions,

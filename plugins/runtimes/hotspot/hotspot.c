@@ -212,6 +212,7 @@ static bool hotspot_explain_death(struct heap *heap, struct death *death)
 
 static const struct runtime_ops hotspot_ops = {
 	.name = "hotspot",
+	.libraries = java_libraries,
 	.attach = hotspot_attach,
 	.detach = hotspot_detach,
 	.list_regions = jvm_list_regions,

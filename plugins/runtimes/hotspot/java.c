@@ -3,6 +3,19 @@
 
 #define CODER_LATIN1 0
 
+const char *const java_libraries[] = {
+	"java.",
+	"javax.",
+	"jdk.",
+	"sun.",
+	"com.sun.",
+	"io.netty.",
+	"org.apache.",
+	"org.eclipse.jetty.",
+	"org.springframework.",
+	NULL,
+};
+
 static const struct primitive {
 	char letter;
 	enum field_kind kind;

@@ -12,6 +12,9 @@
 #define LOADED_ROOT  "loaded classes"
 #define LOADED_LABEL "<loaded>"
 
+/* For runtime_ops: the JDK, and the frameworks through which most services are reached. */
+extern const char *const java_libraries[];
+
 struct java_thread {
 	struct thread *thread; /* NULL if the target lacks it */
 	u64 object;	       /* its java.lang.Thread, or 0 */

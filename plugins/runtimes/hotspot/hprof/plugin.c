@@ -172,6 +172,7 @@ static void dump_detach(struct heap *heap)
 
 static const struct runtime_ops hprof_ops = {
 	.name = "hotspot",
+	.libraries = java_libraries,
 	.attach = dump_attach,
 	.detach = dump_detach,
 	.list_regions = dump_list_objects,

@@ -9,7 +9,8 @@
 /* The search follows a child that has this share of its parent's memory, however small. */
 #define FOLLOW_PERCENT 70
 /* One of many objects that has one part in this many of their memory is worth a closer look. */
-#define OUTLIER_SHARE 4
+#define OUTLIER_SHARE  4
+#define MAX_LOOK_AHEAD 16
 
 static u64 reach(const struct suspects *found, u32 group)
 {
@@ -26,15 +27,21 @@ static bool is_array(const struct type *type)
 	return type && type->elem_size;
 }
 
-/* Is much of the group's memory behind only a few objects, as with one cache among services? */
+/*
+ * Is much of the group's memory behind only a few objects, as with one cache among services? Those
+ * may lie some steps further, beyond a container's records of all its services.
+ */
 static bool narrows(const struct suspects *found, u32 group)
 {
 	u64 much = MAX(found->threshold, reach(found, group) / OUTLIER_SHARE);
 
-	for_each_child_group(child, &found->tree, group)
-	{
-		if (reach(found, child) >= much && !is_many(found, child))
-			return true;
+	for (int i = 0; i < MAX_LOOK_AHEAD && group != NO_GROUP; i++) {
+		for_each_child_group(child, &found->tree, group)
+		{
+			if (reach(found, child) >= much && !is_many(found, child))
+				return true;
+		}
+		group = found->tree.branches[group].heaviest_child;
 	}
 	return false;
 }
@@ -54,6 +61,36 @@ static void suspect_free(struct suspect *suspect)
 	arena_free(&suspect->arena);
 }
 
+static bool is_programs(const struct suspect *suspect, int hop)
+{
+	const struct hop *own = suspect_hop(suspect, hop);
+
+	return own && !own->type->elem_size && *own->field && !strchr(own->field, ' ') &&
+	       !name_is_library(suspect->heap, type_name(suspect->heap, own->type));
+}
+
+static const char *field_of(struct suspect *suspect, int hop)
+{
+	const struct hop *own = suspect_hop(suspect, hop);
+
+	return suspect_text(suspect, "%s.%s", type_name(suspect->heap, own->type), own->field);
+}
+
+/* A library's insides are nothing that the reader can change, so name the field that keeps them. */
+static void name_programs_field(struct suspect *suspect)
+{
+	int hop = suspect->holder;
+
+	if (!suspect_hop(suspect, hop) || !name_is_library(suspect->heap, hop_owner(suspect, hop)))
+		return;
+	while (hop >= 0 && !is_programs(suspect, hop))
+		hop--;
+	if (hop >= 0 && suspect_hop(suspect, hop)->retained >= suspect->retained &&
+	    !strstr(suspect->what, type_name(suspect->heap, suspect_hop(suspect, hop)->type)))
+		suspect->what = suspect_text(suspect, "%s, within %s", suspect->what,
+					     field_of(suspect, hop));
+}
+
 static void leave_unexplained(struct suspect *suspect, int holder, int culprit)
 {
 	suspect->shape = NULL;
@@ -64,6 +101,13 @@ static void leave_unexplained(struct suspect *suspect, int holder, int culprit)
 	if (culprit > 0 && !starts_with(hop_owner(suspect, culprit), suspect->root->name))
 		suspect->what = suspect_text(suspect, "%s in %s", suspect->what,
 					     hop_owner(suspect, culprit));
+	/* The way to a service says little. */
+	if (suspect->count == 1 && is_programs(suspect, culprit) &&
+	    name_is_library(suspect->heap, suspect->root->name))
+		suspect->what =
+			suspect_text(suspect, "%s is large, and its largest field is %s (%s)",
+				     suspect_culprits(suspect), field_of(suspect, culprit),
+				     format_bytes(suspect_hop(suspect, culprit + 1)->reach).text);
 	suspect->fix =
 		"Check whether the program still needs this; if not, clear a reference on the path.";
 	if (suspect->count < MANY_OBJECTS && suspect_hop(suspect, culprit)->type->nr_refs)
@@ -183,6 +227,7 @@ static void keep(struct suspects *found, struct suspect *suspect)
 	struct suspect *twin = find_twin(list, suspect);
 
 	suspect->what = suspect->what ?: suspect_culprits(suspect);
+	name_programs_field(suspect);
 	suspect->fix = suspect->fix ?: suspect->shape->fix;
 	if (!suspect->command)
 		suspect_suggest(suspect, "why", suspect->culprit);

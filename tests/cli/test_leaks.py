@@ -1,5 +1,7 @@
 """Each leak shape of .NET, its fixed twin, and what is large without being a leak."""
 
+import re
+
 import pytest
 
 from support import dotnet, dump, heapscope
@@ -145,3 +147,13 @@ def test_a_leaking_web_app_is_explained_in_the_first_lines():
     # The dictionary is shown as its entries, without its tables and nodes.
     assert [step["field"] for step in suspect["path"]] == ["[]", "Page", None]
     assert taken.answers["leak"] in heapscope.text(taken).splitlines()[1]
+
+
+def test_a_service_is_blamed_rather_than_its_container_or_a_librarys_insides():
+    taken = dump(dotnet.web("audit", 1000))
+    # Each field is below the default size of a suspect, and together they are above it.
+    (suspect,) = heapscope.json("report", taken)["suspects"]
+    assert suspect["type"] == "Web.Audit" and "Web.Audit.bodies" in suspect["what"]
+    suspects = heapscope.json("report", taken, "--min-suspect", "4M")["suspects"]
+    assert [re.findall(r"Web\.Audit\.(\w+)", s["what"]) for s in suspects] == \
+        [["bodies"], ["table"], ["headers"]]

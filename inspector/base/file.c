@@ -9,6 +9,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "inspector/base/text.h"
+
 #include "inspector/base/alloc.h"
 
 #define UNMAP_BYTES (64 * MiB)
@@ -123,6 +125,13 @@ int scratch_file_open(struct error *err)
 		"found no folder on a disk for a temporary file; set TMPDIR to one that is writable and not a tmpfs");
 }
 
+/* It may lead to a log that the shell has opened, which is not ours to replace. */
+static bool names_a_descriptor(const char *path)
+{
+	return starts_with(path, "/dev/std") || starts_with(path, "/dev/fd/") ||
+	       starts_with(path, "/proc/");
+}
+
 int new_file_open(struct new_file *file, const char *path, unsigned int mode, struct error *err)
 {
 	struct stat st;
@@ -130,9 +139,15 @@ int new_file_open(struct new_file *file, const char *path, unsigned int mode, st
 	char *copy;
 
 	*file = (struct new_file){};
-	if (!stat(path, &st) && !S_ISREG(st.st_mode)) {
-		file->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-		return file->fd < 0 ? error_errno(err, "cannot write '%s'", path) : 0;
+	if (!stat(path, &st)) {
+		if (!S_ISREG(st.st_mode) || names_a_descriptor(path)) {
+			file->fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
+			return file->fd < 0 ? error_errno(err, "cannot write '%s'", path) : 0;
+		}
+		/* A rename would pass over the older file's protection. */
+		if (access(path, W_OK))
+			return error_errno(err, "cannot write '%s'", path);
+		mode &= st.st_mode;
 	}
 	/* Replace what a symbolic link leads to, not the link. */
 	file->path = realpath(path, NULL);

@@ -29,7 +29,10 @@ struct new_file {
 	char *temporary; /* its name until then, on a file system without O_TMPFILE */
 };
 
-/* Begin a file that replaces @path at new_file_commit(). Until then an older one is untouched. */
+/*
+ * Begin a file that replaces @path at new_file_commit(). Until then an older one is untouched, and
+ * the new one is no more widely readable.
+ */
 int new_file_open(struct new_file *file, const char *path, unsigned int mode, struct error *err);
 int new_file_commit(struct new_file *file, struct error *err);
 /* Release @file, which leaves nothing behind unless it was committed. */

@@ -12,6 +12,19 @@ static const struct writer_ops *writer_named(const char *name)
 	return NULL;
 }
 
+/* Text under such a name would pass for a damaged file of that kind. */
+static bool promises_other_form(const char *extension)
+{
+	static const char *const others[] = { ".csv", ".tsv", ".xml",  ".yaml", ".yml",	 ".htm",
+					      ".svg", ".png", ".pdf",  ".gz",	".zst",	 ".xz",
+					      ".lz4", ".zip", ".core", ".dmp",	".hprof" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		if (!strcasecmp(extension, others[i]))
+			return true;
+	return false;
+}
+
 static int choose_writer(struct output *output, const struct request *request, struct error *err)
 {
 	const char *extension = output->path ? strrchr(output->path, '.') : NULL;
@@ -22,6 +35,10 @@ static int choose_writer(struct output *output, const struct request *request, s
 	registry_for_each(writer, writer_ops)
 		if (extension && writer->extension && !strcasecmp(extension, writer->extension))
 			chosen = writer;
+	if (chosen == plain && extension && promises_other_form(extension))
+		return error_set(err, -EUSAGE,
+				 "'%s' cannot write a %s file; use .txt, .json or .html",
+				 request->command->name, extension);
 	if (chosen != plain && option_given(request, "json"))
 		return error_set(err, -EUSAGE, "--json disagrees with the extension of '%s'",
 				 output->path);
@@ -53,6 +70,19 @@ static bool is_an_input(const struct request *request, const char *path)
 	return is_same_file(&file, request->session->spec.path);
 }
 
+/* No earlier answer has a zero byte, and every dump has one near its start. */
+static bool is_binary(const char *path)
+{
+	struct mapped_file file;
+	bool binary;
+
+	if (mapped_file_open(&file, path, NULL))
+		return false;
+	binary = memchr(file.data, 0, MIN(file.size, 4 * KiB));
+	mapped_file_close(&file);
+	return binary;
+}
+
 int output_open(struct output *output, const struct request *request, FILE *stream,
 		struct error *err)
 {
@@ -72,6 +102,10 @@ int output_open(struct output *output, const struct request *request, FILE *stre
 		return ret;
 	if (is_an_input(request, path))
 		return error_set(err, -EUSAGE, "'%s' is an input; -o would destroy it", path);
+	if (is_binary(path))
+		return error_set(err, -EUSAGE,
+				 "'%s' is a dump or another binary file; -o would destroy it",
+				 path);
 	ret = new_file_open(&output->file, path, 0666, err);
 	if (ret)
 		return ret;

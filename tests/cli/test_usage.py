@@ -118,6 +118,36 @@ def test_output_never_overwrites_the_dump(one_basics, scratch):
     assert heapscope.histogram(copy) == heapscope.histogram(one_basics)
 
 
+def test_output_never_overwrites_another_dump(one_basics, scratch):
+    other = scratch / "core.1"
+    other.write_bytes(b"\x7fELF\0")
+    heapscope.run("types", "-o", other, one_basics, status=USAGE)
+
+    assert other.read_bytes() == b"\x7fELF\0"
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.json.gz", "out.SVG", "out.core"])
+def test_text_does_not_pose_as_another_kind_of_file(name, one_basics, scratch):
+    heapscope.run("types", one_basics, "-o", scratch / name, status=USAGE)
+
+    assert not (scratch / name).exists()
+
+
+def test_a_private_output_file_stays_private(one_basics, scratch):
+    (scratch / "out").touch(0o600)
+    heapscope.run("strings", one_basics, "-o", scratch / "out")
+
+    assert (scratch / "out").stat().st_mode & 0o777 == 0o600
+
+
+def test_output_to_a_descriptor_keeps_the_log_behind_it(one_basics, scratch):
+    (scratch / "log").write_text("older\n")
+    with open(scratch / "log", "a") as log:
+        heapscope.run("types", one_basics, "-o", "/dev/stdout", stdout=log)
+
+    assert (scratch / "log").read_text() == "older\n" + heapscope.text("types", one_basics)
+
+
 def test_a_failed_command_leaves_an_older_output_file_alone(scratch):
     (scratch / "out.txt").write_text("older")
     heapscope.run("types", scratch / "absent", "-o", scratch / "out.txt", status=NO_ANSWER)

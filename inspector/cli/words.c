@@ -54,7 +54,7 @@ void words_escape(struct strbuf *out, const char *word, size_t length)
 
 	for (size_t i = 0; i < length; i++) {
 		brackets += (word[i] == '<') - (word[i] == '>');
-		if (strchr("|'\"\\#", word[i]) || (word[i] == ' ' && brackets <= 0))
+		if (strchr("|'\"\\#\t\r\n", word[i]) || (word[i] == ' ' && brackets <= 0))
 			vec_push(out, '\\');
 		vec_push(out, word[i]);
 	}

@@ -77,7 +77,8 @@ static int check_header(const struct target *target, const Elf64_Ehdr *header, s
 static u64 count_headers(struct cursor file, const Elf64_Ehdr *header)
 {
 	Elf64_Shdr section;
-	Elf64_Phdr first;
+	Elf64_Phdr phdr;
+	u64 end = file.len, count = 0;
 
 	if (header->e_phnum != PN_XNUM)
 		return header->e_phnum;
@@ -87,8 +88,10 @@ static u64 count_headers(struct cursor file, const Elf64_Ehdr *header)
 	/* It was cut off, but the table ends where the first segment begins. */
 	file.failed = false;
 	cursor_seek(&file, header->e_phoff);
-	cursor_read(&file, &first, sizeof(first));
-	return (first.p_offset - header->e_phoff) / sizeof(first);
+	for (; cursor_read(&file, &phdr, sizeof(phdr)) && file.pos <= end; count++)
+		if (phdr.p_filesz)
+			end = MIN(end, phdr.p_offset);
+	return file.failed ? UINT64_MAX : count;
 }
 
 static void add_load(struct core *core, const Elf64_Phdr *load)

@@ -76,6 +76,39 @@ struct module *module_at(const struct target *target, u64 address)
 	return mapping ? mapping->module : NULL;
 }
 
+/* Where the image that begins with @segment ends, or 0 if none does. */
+static u64 image_end(const struct target *target, const struct segment *segment)
+{
+	struct elf_image image;
+	u64 end = 0;
+
+	if ((segment->flags & SEGMENT_WRITE) ||
+	    !elf_image_parse(&image, target_dumped(target, segment->start, PAGE_BYTES)))
+		return 0;
+	for (u32 i = 0; i < image.nr_headers; i++)
+		if (image.headers[i].p_type == PT_LOAD)
+			end = MAX(end, image.headers[i].p_vaddr + image.headers[i].p_memsz);
+	return segment->start + image.bias + end;
+}
+
+struct module *module_by_name_or_export(struct target *target, const char *name, const char *symbol)
+{
+	if (target->modules.len)
+		return module_by_name(target, name);
+	vec_for_each(segment, &target->segments) {
+		struct module image = { name, name, .start = segment->start,
+					.end = image_end(target, segment),
+					.identity = IDENTITY_UNUSABLE };
+
+		if (image.end <= image.start || !module_export(target, &image, symbol))
+			continue;
+		module_reject(&image, "the dump does not list its files");
+		vec_push(&target->modules, arena_copy(&target->arena, &image, sizeof(image)));
+		return vec_last(&target->modules);
+	}
+	return NULL;
+}
+
 struct module *module_main(const struct target *target)
 {
 	for (struct cursor auxv = target->auxv; cursor_left(&auxv);) {

@@ -52,6 +52,12 @@ void modules_group(struct target *target);
 /* The first module whose file name is @name, or the one mapped at @address; or NULL. */
 struct module *module_by_name(const struct target *target, const char *name);
 struct module *module_at(const struct target *target, u64 address);
+/*
+ * The same by @name. If the dump lists no files, the image in its memory that exports @symbol is
+ * made a module of that name, with no file.
+ */
+struct module *module_by_name_or_export(struct target *target, const char *name,
+					const char *symbol);
 /* The executable, or NULL. */
 struct module *module_main(const struct target *target);
 

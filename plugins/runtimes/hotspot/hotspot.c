@@ -154,7 +154,8 @@ static int read_state(struct jvm *jvm, struct error *err)
 
 static int hotspot_attach(struct heap *heap, struct error *err)
 {
-	struct module *library = module_by_name(heap->target, "libjvm.so");
+	struct module *library =
+		module_by_name_or_export(heap->target, "libjvm.so", "gHotSpotVMStructs");
 	struct jvm *jvm;
 	int ret;
 

@@ -1,10 +1,15 @@
 """Just enough of the ELF core format to damage a dump at a chosen address."""
 
+import os
 import struct
 from pathlib import Path
 from typing import Iterator, NamedTuple
 
 PT_LOAD = 1
+PN_XNUM = 0xffff
+HEADER_SIZE = 64
+PAGE = 4096
+CHUNK = 1 << 16
 PROGRAM_HEADER = struct.Struct("<IIQQQQQQ")
 # e_phoff and e_phnum
 HEADER_TABLE = struct.Struct("<32xQ16xH")
@@ -39,3 +44,47 @@ def poke(path: Path, address: int, word: int) -> None:
     with path.open("r+b") as file:
         file.seek(file_offset(path, address))
         file.write(struct.pack("<Q", word))
+
+
+def rewrite(source: Path, path: Path, empty_headers: int = 0, gap: int = 0,
+            notes_last: bool = False, last: int = -1) -> Path:
+    """The same core with more program headers before its own, a hole before its contents, or the
+    notes or the segment that holds an address at its end."""
+    parts = sorted(segments(source), key=lambda s: ((s.type == PT_LOAD) != notes_last,
+                                                    0 <= last - s.address < s.file_size))
+    count = empty_headers + len(parts)
+    table = [Segment(PT_LOAD, 0, 0, (1 << 16) + 2 * PAGE * number, 0, 0, PAGE, PAGE)
+             for number in range(empty_headers)]
+    with source.open("rb") as old, path.open("wb") as new:
+        header = bytearray(old.read(HEADER_SIZE))
+        new.seek(HEADER_SIZE + count * PROGRAM_HEADER.size + gap)
+        for part in parts:
+            table.append(part._replace(offset=new.seek(-new.tell() % PAGE, os.SEEK_CUR)))
+            old.seek(part.offset)
+            for done in range(0, part.file_size, CHUNK):
+                data = old.read(min(CHUNK, part.file_size - done))
+                if data == bytes(len(data)):
+                    new.seek(len(data), os.SEEK_CUR)
+                else:
+                    new.write(data)
+        # Like the kernel, put the section header that holds a large count last.
+        many, end = count >= PN_XNUM, new.tell()
+        new.truncate(end)
+        new.write(struct.pack("<44xI16x", count) if many else b"")
+        struct.pack_into("<QQ", header, 32, HEADER_SIZE, end if many else 0)
+        struct.pack_into("<HHHH", header, 56, min(count, PN_XNUM), 64, many, 0)
+        new.seek(0)
+        new.write(header + b"".join(PROGRAM_HEADER.pack(*segment) for segment in table))
+    return path
+
+
+def hide_file_list(path: Path) -> None:
+    """Give the NT_FILE note a type that means nothing."""
+    with path.open("r+b") as file:
+        for notes in (s for s in segments(path) if s.type != PT_LOAD):
+            file.seek(notes.offset)
+            if (at := file.read(notes.file_size).find(b"ELIFCORE\0")) >= 0:
+                file.seek(notes.offset + at)
+                file.write(b"none")
+                return
+    raise AssertionError(f"{path} lists no files")

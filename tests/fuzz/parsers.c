@@ -1,0 +1,174 @@
+/* The parsers that take plain bytes. The input's first byte picks one. */
+#include <assert.h>
+
+#include "formats/pe/metadata.h"
+#include "formats/pe/pe.h"
+#include "inspector/cli/options.h"
+#include "inspector/cli/words.h"
+#include "inspector/target/location.h"
+#include "inspector/target/module.h"
+#include "plugins/runtimes/coreclr/stack/gcinfo.h"
+#include "plugins/runtimes/coreclr/stack/unwind_codes.h"
+#include "tests/fuzz/support/fuzz.h"
+
+#define STACK	     0x10000
+#define ROWS_READ    24
+#define MAX_OPS	     64
+#define GCINFO_FIRST 2
+#define GCINFO_COUNT 4
+
+static void fuzz_elf_image(struct cursor input)
+{
+	struct elf_image image;
+
+	if (elf_image_parse(&image, input))
+		assert(image.nr_headers <= ARRAY_SIZE(image.headers) &&
+		       image.build_id_size <= MAX_BUILD_ID);
+}
+
+/* A blob is read to its end, and a string too. */
+static void read_row(const struct metadata *md, enum md_table table, u32 row, struct strbuf *text)
+{
+	const struct md_rows *rows = &md->tables[table];
+
+	for (u32 column = 0; column < MD_MAX_COLUMNS && rows->offsets[column] < rows->size;
+	     column++) {
+		struct cursor blob = metadata_blob(md, table, row, column);
+		const char *string = metadata_string(md, table, row, column);
+
+		if (string)
+			strbuf_puts(text, string);
+		signature_token(&blob);
+		cursor_seek(&blob, blob.len - 1);
+		signature_number(&blob);
+	}
+}
+
+static void fuzz_assembly(struct cursor input)
+{
+	struct strbuf text = {};
+	struct pe_image image;
+	struct pe_range range;
+	struct metadata md;
+
+	if (!pe_parse(&image, input) ||
+	    !pe_metadata_range(pe_file_view(&image, input, image.cli_header.rva), &range) ||
+	    !metadata_parse(&md, pe_file_view(&image, input, range.rva)))
+		return;
+	for (u32 table = 0; table < MD_NR_TABLES; table++) {
+		read_row(&md, table, 1, &text);
+		read_row(&md, table, md.tables[table].count, &text);
+	}
+	for (u32 row = 0; row < ROWS_READ; row++) {
+		metadata_type_name(&md, MD_TOKEN(MD_TYPE_DEF, row), &text);
+		metadata_type_name(&md, MD_TOKEN(MD_TYPE_REF, row), &text);
+		metadata_method_owner(&md, row);
+	}
+	metadata_assembly_attribute(&md, "AssemblyInformationalVersionAttribute", &text);
+	strbuf_free(&text);
+}
+
+static void fuzz_gcinfo(struct cursor input)
+{
+	u32 version = GCINFO_FIRST + cursor_u8(&input) % GCINFO_COUNT, offset = cursor_u8(&input);
+	struct gc_slot_vec slots = {};
+	struct gcinfo info;
+
+	if (!gcinfo_parse(&info, cursor_sub(&input, cursor_left(&input)), version))
+		return;
+	for (int interrupted = 0; interrupted < 2; interrupted++)
+		if (gcinfo_slots(&info, offset, interrupted, &slots) == POINT_DAMAGED)
+			assert(!slots.len);
+	vec_free(&slots);
+}
+
+/* A process whose only memory is @input, at which every register points. */
+static struct target *toy_target(struct cursor input, struct regs *regs)
+{
+	struct target *target = target_create(&(struct target_spec){ .path = "toy" });
+
+	target_add_segment(target, STACK, STACK + input.len, input.data, SEGMENT_READ);
+	target_seal(target);
+	for (int reg = 0; reg < NR_REGS; reg++)
+		regs_set(regs, reg, STACK, 0);
+	return target;
+}
+
+static void fuzz_unwind_codes(struct cursor input)
+{
+	u32 offset = cursor_u8(&input);
+	struct cursor codes = cursor_sub(&input, cursor_left(&input));
+	struct regs regs = {}, same;
+	struct target *target = toy_target(input, &regs);
+
+	same = regs;
+	assert(unwind_codes_size(codes) <= UNWIND_CODES_MAX_SIZE);
+	unwind_prolog(codes, offset, target, &regs);
+	if (is_epilog(codes, STACK + offset, &(struct code_range){ STACK, STACK + PAGE_BYTES }))
+		unwind_epilog(codes, target, &same);
+	target_destroy(target);
+}
+
+/* libdw does the decoding, so each operation comes as a code and an operand. */
+static void fuzz_expression(struct cursor input)
+{
+	struct regs regs = {};
+	struct location_context context = { toy_target(input, &regs), &regs, STACK, STACK };
+	struct location location;
+	Dwarf_Op ops[MAX_OPS];
+	size_t len = 0;
+
+	for (; cursor_left(&input) && len < MAX_OPS; len++) {
+		u8 atom = cursor_u8(&input);
+		s8 small = cursor_u8(&input);
+		u64 operand = small == INT8_MIN ? cursor_u64(&input) : (u64)small;
+
+		ops[len] = (Dwarf_Op){ atom, operand, operand, len };
+	}
+	location_evaluate(&context, ops, len, &location);
+	assert(location.nr_pieces && location.nr_pieces <= MAX_PIECES);
+	target_destroy(context.target);
+}
+
+static void check_escape(const char *word)
+{
+	struct strbuf escaped = {};
+	struct words again = {};
+
+	words_escape(&escaped, word, strlen(word));
+	words_split(&again, strbuf_text(&escaped));
+	assert(again.list.len == 1 && !strcmp(again.list.items[0], word));
+	words_free(&again);
+	strbuf_free(&escaped);
+}
+
+/* The line is parsed, and never run. */
+static void fuzz_line(struct cursor input)
+{
+	char *line = strndup((const char *)input.data, input.len);
+	struct request request = {};
+	struct words words = {};
+	struct error err;
+
+	words_split(&words, line);
+	if (words.list.len)
+		options_parse(&request, words.list.len, words.list.items, &err);
+	if (*line)
+		check_escape(line);
+	vec_free(&request.arguments);
+	vec_free(&request.options);
+	words_free(&words);
+	free(line);
+}
+
+/* run.py numbers its seeds in this order. */
+static void (*const parsers[])(struct cursor input) = {
+	fuzz_elf_image, fuzz_assembly, fuzz_gcinfo, fuzz_unwind_codes, fuzz_expression, fuzz_line,
+};
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+	if (size)
+		parsers[*data % ARRAY_SIZE(parsers)](cursor_make(data + 1, size - 1));
+	return 0;
+}

@@ -1,0 +1,140 @@
+"""What the fuzzers start from: dumps of the corpus, and pieces of them."""
+
+import gzip
+import json
+import lzma
+import os
+import re
+import shlex
+import subprocess
+from pathlib import Path
+from typing import Any, Iterator
+
+from support import (BUILD, Dump, Program, dotnet, dump, elfcore, heapscope, java, native,
+                     published, settle, tenure)
+from support.dumps import KINDS, expect_core
+from support.heapscope import COMPLETE, PARTIAL
+from support.programs import Process
+from support.project import Argument
+
+FOLDER = BUILD / "fuzz"
+CACHE = FOLDER / "dumps.cache"
+# The extension picks the writer.
+PAGE, GRAPH, FLAMES = (FOLDER / f"null.{extension}" for extension in ("html", "dot", "folded"))
+HEAD_BYTES = 24_000
+OBJECTS_SHOWN = 40
+SHOWN_BY_CONTENTS = r"[\w.]*(List|Dictionary|Map|Set|Queue|Deque|Stack|Bag|Builder)(<.*>)?"
+
+
+def _snapshot(process: Process, path: Path) -> None:
+    heapscope.run("snapshot", "-p", process.pid, "-o", path)
+
+
+KINDS["snapshot"] = _snapshot
+
+
+def _dying(line: str) -> str:
+    """The kind of dump that the kernel writes once the program has read a line."""
+    def take(process: Process, path: Path) -> None:
+        expect_core(process, path, lambda: process.send(line))
+
+    KINDS[f"after-{line}"] = take
+    return f"after-{line}"
+
+
+def _dump(program: Program, kind: str | None = None) -> Dump:
+    return dump(program, kind, cache=CACHE, prepare=settle)
+
+
+def _case(core: Dump, *commands: str) -> str:
+    return " | ".join([shlex.quote(os.fspath(core)), *commands])
+
+
+def _stack_cases(core: Dump, *more: str) -> Iterator[str]:
+    yield _case(core, "info --json", "stacks", "dis", *more)
+
+
+def _ask(*arguments: Argument) -> Any:
+    return heapscope.json(*arguments, status=(COMPLETE, PARTIAL))
+
+
+def _heap_cases(core: Dump, *more: str) -> Iterator[str]:
+    for link in (PAGE, GRAPH, FLAMES):
+        if not link.is_symlink():
+            link.symlink_to(os.devnull)
+    names = [row["name"] for row in _ask("types", core)["types"]]
+    names.sort(key=lambda name: not re.fullmatch(SHOWN_BY_CONTENTS, name))
+    addresses = [row["address"] for name in names[:OBJECTS_SHOWN]
+                 for row in _ask("objects", core, name, "--limit", 1)["objects"]]
+    yield _case(core, "report --values --min-suspect 8K --json", "stacks --json", *more)
+    yield _case(core, "verify --json", "types", "generations", "loh", "finalizers", "strings",
+                *(f"object {address}" for address in addresses))
+    yield _case(core, "roots --limit 20", f"top -o {shlex.quote(str(FLAMES))}",
+                f"refs {addresses[0]}", f"why {addresses[-1]} --json",
+                f"why {shlex.quote(names[0])} -o {shlex.quote(str(GRAPH))}",
+                f"report -o {shlex.quote(str(PAGE))}")
+
+
+def dotnet_cases() -> Iterator[str]:
+    contents = dotnet.program(dotnet.assembly("Leaks"), "contents", runtime="9")
+    yield from _heap_cases(_dump(contents))
+    yield from _heap_cases(_dump(dotnet.scenario("roots", runtime="8", env=dotnet.SEGMENTS)))
+    yield from _heap_cases(_dump(dotnet.scenario("names", runtime="11", env=dotnet.SERVER)))
+    yield from _heap_cases(_dump(published.scenario("compressed", "8", "fields"), "kernel"))
+    yield from _stack_cases(_dump(dotnet.scenario("blocked-handlers")))
+    yield from _stack_cases(_dump(dotnet.scenario("awaits")), "stacks --async")
+    yield from _stack_cases(_dump(dotnet.scenario("crash", env=dotnet.SMALL_HEAP),
+                                  _dying("aggregate")))
+
+
+def native_cases() -> Iterator[str]:
+    yield from _heap_cases(_dump(tenure.program("spaces"), "snapshot"))
+    yield from _heap_cases(_dump(tenure.program("names", variant="clang-O2"), "kernel"))
+    yield from _heap_cases(_dump(tenure.program("names", variant="O2-shared")))
+    yield from _stack_cases(_dump(native.program("frames"), "snapshot"))
+    yield from _stack_cases(_dump(native.program("crash", "field", "handled"), _dying("die")))
+
+
+def _java(scenarios: str, jdk: str, collector: str, flags: str = "") -> Dump:
+    return _dump(java.scenario(scenarios, jdk=jdk, collector=collector, flags=flags), "hprof")
+
+
+def jvm_cases() -> Iterator[str]:
+    containers = _java("containers,collect", "17", "Serial")
+    stacks = _java("stacks,virtual,finalizers,collect", "21", "G1")
+    compact = _java("stacks,collect", "25", "Parallel", "-XX:+UseCompactObjectHeaders")
+    for core in (containers, stacks, compact, java.hprof(stacks)):
+        yield from _heap_cases(core)
+
+
+def _head(path: Path, size: int = HEAD_BYTES) -> bytes:
+    with path.open("rb") as file:
+        return file.read(size)
+
+
+def _headers(core: Dump) -> bytes:
+    return _head(core.path, max(s.offset + s.file_size for s in elfcore.segments(core.path)
+                                if s.type != elfcore.PT_LOAD))
+
+
+def files() -> Iterator[bytes]:
+    spaces = _dump(tenure.program("spaces"), "snapshot")
+    core = _headers(_dump(native.program("crash", "field", "handled"), _dying("die")))
+    report = heapscope.json("report", spaces)
+    saved = json.dumps({key: report[key] for key in report if key != "suspects"}).encode()
+    yield from (core, _headers(spaces), saved,
+                _head(java.hprof(_java("containers,collect", "17", "Serial")).path))
+    for plain in (core, saved):
+        yield from (gzip.compress(plain), lzma.compress(plain, preset=0))
+        for tool in ("zstd", "lz4"):
+            yield subprocess.run([tool, "-c"], input=plain, capture_output=True, check=True).stdout
+
+
+def parsers() -> Iterator[bytes]:
+    """In the order of the table in parsers.c. Bit streams need no more than noise to start from."""
+    program = _head(Path(str(native.program("frames").argv[0])), 1024)
+    noise = [gzip.compress(program, mtime=0)[at:at + 48] for at in range(16, 208, 48)]
+    kinds = [[program], [dotnet.assembly("Idle").read_bytes()], noise, noise, noise,
+             [b"why 'a b' List<A, B> --limit=3 --max-memory 2G -o \"x\\y\" | less # so"]]
+    for number, seeds in enumerate(kinds):
+        yield from (bytes([number]) + seed for seed in seeds)

@@ -21,8 +21,8 @@ static bool walk_keys(struct view_walk *walk, const struct object *set)
 }
 
 #define JAVA_WRAPPER(name, class, what, field, how)                                          \
-	static const struct view_ops name = { "java.util." class, what, field,               \
-					      .count_entries = count_wrapped, .walk = how }; \
+	static const struct view_ops name = { .type = "java.util." class, .noun = what, .parts = field,               \
+					      .count_entries = count_wrapped, .walk = how, }; \
 	REGISTER_VIEW(name)
 
 JAVA_WRAPPER(hash_set, "HashSet", "set", "map", walk_keys);

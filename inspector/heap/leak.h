@@ -21,8 +21,8 @@
 /* The objects of one type that are reached alike. A linked list or a tree is one hop. */
 struct hop {
 	struct type *type;
-	const char
-		*field; /* through which they hold the next hop, as "next" or "[].value"; or "" */
+	/* The field through which they hold the next hop, as "next" or "[].value"; or "" */
+	const char *field;
 	u32 node;	/* the one that retains most */
 	bool linked;	/* most of them are held by one another */
 	u64 count;
@@ -87,6 +87,11 @@ DECLARE_REGISTRY(leak_ops);
 static inline const struct hop *suspect_hop(const struct suspect *suspect, int hop)
 {
 	return hop >= 0 && (size_t)hop < suspect->hops.len ? &suspect->hops.items[hop] : NULL;
+}
+
+static inline bool hop_is_many(const struct suspect *suspect, int hop)
+{
+	return suspect_hop(suspect, hop) && suspect_hop(suspect, hop)->count >= MANY_OBJECTS;
 }
 
 /* @pattern is as type_matches() takes it. */

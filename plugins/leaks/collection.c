@@ -5,11 +5,6 @@
 /* A larger collection is not gone through entry by entry, which would take too long. */
 #define MAX_RECOUNTED 100000
 
-static bool is_many(const struct suspect *suspect, int hop)
-{
-	return suspect_hop(suspect, hop) && suspect_hop(suspect, hop)->count >= MANY_OBJECTS;
-}
-
 static const char *plural(struct suspect *suspect, const char *noun)
 {
 	if (ends_with(noun, "ry"))
@@ -105,7 +100,7 @@ static bool match_view(struct suspect *suspect, int hop)
 
 	if (!view || !view->noun || entries < suspect->pile || entries == hop + 1)
 		return false;
-	if (!is_many(suspect, entries))
+	if (!hop_is_many(suspect, entries))
 		return entries > suspect->pile && match_inline_entries(suspect, view, hop);
 
 	suspect_blame(suspect, hop, entries);
@@ -130,7 +125,7 @@ static bool match_collection(struct suspect *suspect)
 		if (match_view(suspect, hop))
 			return true;
 	}
-	if (!is_many(suspect, pile))
+	if (!hop_is_many(suspect, pile))
 		return false;
 	if (suspect_hop(suspect, pile)->linked && !(before && before->type->elem_size))
 		return describe(suspect, "linked structure");

@@ -18,7 +18,7 @@ static bool match_di_disposables(struct suspect *suspect)
 	int services = suspect->pile, scope = services - 3;
 
 	if (!hop_is(suspect, scope, SCOPE) || !hop_holds_by(suspect, scope, "_disposables") ||
-	    suspect_hop(suspect, services)->count < MANY_OBJECTS)
+	    !hop_is_many(suspect, services))
 		return false;
 
 	suspect_blame(suspect, scope + 1, services);

@@ -6,7 +6,7 @@ static bool match_gc_handles(struct suspect *suspect)
 	const struct root *root = suspect->root;
 
 	if (root->kind != ROOT_HANDLE || root->flags & ROOT_INTERNAL || suspect->pile != 0 ||
-	    suspect_hop(suspect, 0)->count < MANY_OBJECTS || suspect_hop(suspect, 0)->linked)
+	    !hop_is_many(suspect, 0) || suspect_hop(suspect, 0)->linked)
 		return false;
 
 	suspect_blame(suspect, 0, 0);

@@ -13,7 +13,7 @@ static int queued_hop(const struct suspect *suspect, int hop, const char *field)
 	int entries = hop_last_part(suspect, hop + 1) + 1;
 
 	if (!hop_holds_by(suspect, hop, field) || hop > suspect->pile ||
-	    !suspect_hop(suspect, entries) || suspect_hop(suspect, entries)->count < MANY_OBJECTS)
+	    !hop_is_many(suspect, entries))
 		return NO_HOP;
 	return entries;
 }
@@ -104,7 +104,7 @@ static bool match_future(struct suspect *suspect)
 	while (hop_is(suspect, waiting + 1, CONCURRENT "CompletableFuture$Completion"))
 		waiting++;
 	if (!hop_holds_by(suspect, future, "stack") || future >= suspect->pile ||
-	    suspect_hop(suspect, waiting)->count < MANY_OBJECTS)
+	    !hop_is_many(suspect, waiting))
 		return false;
 	jvm_blame(suspect, future, waiting);
 	suspect->what = suspect_text(suspect, "%s stages wait for the future %s%s",

@@ -60,7 +60,7 @@ static bool match_waiting_calls(struct suspect *suspect)
 
 	if (!hop_carries(suspect, box, suspect->pile) && !hop_is(suspect, box - 1, DOTNET_TASK))
 		return false;
-	if (suspect_hop(suspect, box)->count < MANY_OBJECTS || !is_unfinished(suspect, box))
+	if (!hop_is_many(suspect, box) || !is_unfinished(suspect, box))
 		return false;
 
 	suspect_blame(suspect, suspect->holder, box);
@@ -77,7 +77,7 @@ static bool match_continuations(struct suspect *suspect)
 
 	if (!hop_is(suspect, task, DOTNET_TASK) ||
 	    !hop_holds_by(suspect, task, "m_continuationObject") || !is_unfinished(suspect, task) ||
-	    suspect_hop(suspect, suspect->pile)->count < MANY_OBJECTS)
+	    !hop_is_many(suspect, suspect->pile))
 		return false;
 
 	suspect_blame(suspect, task, hop_of_program(suspect, suspect->pile, suspect->pile));

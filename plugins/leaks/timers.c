@@ -6,7 +6,7 @@ static bool match_timers(struct suspect *suspect)
 	int timers = suspect->pile;
 
 	if (!hop_is(suspect, timers, DOTNET_TIMER) ||
-	    suspect_hop(suspect, timers)->count < MANY_OBJECTS ||
+	    !hop_is_many(suspect, timers) ||
 	    !hop_is(suspect, timers - 1, "System.Threading.TimerQueue"))
 		return false;
 

@@ -26,7 +26,7 @@ static bool match_token_registrations(struct suspect *suspect)
 	const char *owner, *count;
 
 	if (!hop_is(suspect, nodes, DOTNET_REGISTRATION) ||
-	    suspect_hop(suspect, nodes)->count < MANY_OBJECTS)
+	    !hop_is_many(suspect, nodes))
 		return false;
 	if (hop_holds_by(suspect, nodes - 1, "FreeNodeList"))
 		return match_free_list(suspect, nodes);

@@ -19,10 +19,4 @@ static inline void set_bit(u64 *map, u64 bit)
 	map[bit / 64] |= BIT(bit % 64);
 }
 
-static inline void set_bit_atomic(u64 *map, u64 bit)
-{
-	if (!(__atomic_load_n(&map[bit / 64], __ATOMIC_RELAXED) & BIT(bit % 64)))
-		__atomic_fetch_or(&map[bit / 64], BIT(bit % 64), __ATOMIC_RELAXED);
-}
-
 #endif

@@ -24,7 +24,6 @@ typedef int64_t s64;
 #define PAGE_BYTES UINT64_C(4096)
 
 #define __printf(a, b) __attribute__((format(printf, a, b)))
-#define __packed       __attribute__((packed))
 #define likely(x)      __builtin_expect(!!(x), 1)
 #define unlikely(x)    __builtin_expect(!!(x), 0)
 

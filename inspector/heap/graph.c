@@ -41,13 +41,6 @@ u32 graph_find(const struct graph *graph, u64 pos)
 	return node;
 }
 
-u32 graph_root_of(const struct graph *graph, u32 node)
-{
-	while (node_is_object(graph, node))
-		node = graph->parent[node];
-	return node;
-}
-
 struct edge_search {
 	u64 target, offset;
 	bool found;

@@ -110,9 +110,6 @@ static inline u64 node_size(const struct graph *graph, u32 node)
 u32 graph_find(const struct graph *graph, u64 pos);
 void graph_find_all(const struct graph *graph, const u64 *positions, u32 *nodes, size_t count);
 
-/* The root's node at which the path to @node begins. */
-u32 graph_root_of(const struct graph *graph, u32 node);
-
 /* Append the name of the reference from the parent of @node, which is an object, to @node. */
 void graph_edge_name(struct heap *heap, u32 node, bool with_index, struct strbuf *out);
 

@@ -23,7 +23,8 @@ static bool holds_most(const struct heap *heap, u32 node, u32 percent)
 	       node_retained(heap, node) * 100 >= node_retained(heap, idom) * percent;
 }
 
-bool node_continues_list(const struct heap *heap, u32 node)
+/* Does @node merely continue a linked list, which a dominator of its type a few steps up began? */
+static bool node_continues_list(const struct heap *heap, u32 node)
 {
 	const struct graph *graph = heap->graph;
 	const u32 *idom = heap->dominators->idom;

@@ -14,12 +14,9 @@ struct holder_vec VEC_OF(struct holder);
 
 /*
  * The @limit nodes below @top that retain most, each before those that it dominates, and larger
- * siblings first. A linked list is folded into its head. Returns how many nodes were left out.
+ * siblings first. A linked list is folded into its head. *@omitted nodes are left out.
  */
 int heap_holders(struct heap *heap, u32 top, u64 limit, struct holder_vec *holders, u64 *omitted,
 		 struct error *err);
-
-/* Does @node merely continue a linked list, which a dominator of its type a few steps up began? */
-bool node_continues_list(const struct heap *heap, u32 node);
 
 #endif

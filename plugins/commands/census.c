@@ -7,7 +7,7 @@
 /* No address space holds more, and sums of such numbers cannot wrap. */
 #define MAX_CENSUS_TOTAL BIT(56)
 
-int census_compare(const void *a, const void *b)
+static int census_compare(const void *a, const void *b)
 {
 	const struct census_row *x = a, *y = b;
 	int order = strcmp(x->root, y->root);

@@ -29,9 +29,6 @@ int census_read(struct census *census, const struct mapped_file *file, const cha
 		struct error *err);
 void census_free(struct census *census);
 
-/* The order of the rows. */
-int census_compare(const void *a, const void *b);
-
 /* Add `census [{root, type, count, bytes}]` to the open section: all rows, and only for programs. */
 int show_census(struct doc *doc, struct heap *heap, struct error *err);
 

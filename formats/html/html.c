@@ -56,7 +56,7 @@ static void add_text(struct html_writer *w, const char *text, size_t max)
 		strbuf_puts(&w->events, ",null");
 		return;
 	}
-	index = hashmap_slot(&w->text_index, hash_bytes(text, strlen(text)) & INT64_MAX);
+	index = hashmap_slot(&w->text_index, hash_text(text) & INT64_MAX);
 	if (!*index) {
 		*index = w->text_index.len;
 		cut = xasprintf("%.*s%s", (int)max, text, strlen(text) > max ? "..." : "");

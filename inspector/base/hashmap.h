@@ -20,6 +20,11 @@ static inline u64 hash_u64(u64 key)
 
 u64 hash_bytes(const void *data, size_t size);
 
+static inline u64 hash_text(const char *text)
+{
+	return hash_bytes(text, strlen(text));
+}
+
 /* The value of @key, or NULL. */
 u64 *hashmap_find(const struct hashmap *map, u64 key);
 

@@ -54,7 +54,7 @@ static u64 type_key(struct merger *m, const struct path_group *group)
 	if (!*hash) {
 		const char *name = type_name(m->tree->heap, group->type);
 
-		*hash = hash_bytes(name, strlen(name));
+		*hash = hash_text(name);
 	}
 	return hash_u64(*hash + m->tree->merged[group->parent]) & INT64_MAX;
 }

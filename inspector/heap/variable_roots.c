@@ -31,7 +31,7 @@ static void namer_free(struct namer *namer)
 
 static u64 root_key(const struct root *root)
 {
-	return (hash_bytes(root->name, strlen(root->name)) + hash_u64(root->frame)) >> 1;
+	return (hash_text(root->name) + hash_u64(root->frame)) >> 1;
 }
 
 /* A thread may be scanned in several ranges, such as its saved registers and then its stack. */

@@ -46,7 +46,7 @@ void modules_group(struct target *target)
 	vec_for_each(mapping, &target->mappings) {
 		struct module *module = mapping->module;
 		u64 *known =
-			hashmap_slot(&latest, hash_bytes(module->path, strlen(module->path)) >> 1);
+			hashmap_slot(&latest, hash_text(module->path) >> 1);
 
 		if (continues((struct module *)*known, mapping)) {
 			mapping->module = (struct module *)*known;

@@ -91,7 +91,7 @@ u64 hash_places(const struct place *places, u32 count)
 	for (u32 i = 0; i < count; i++) {
 		const char *name = places[i].function ?: "";
 
-		hash = hash_u64(hash + hash_bytes(name, strlen(name)) + places[i].line);
+		hash = hash_u64(hash + hash_text(name) + places[i].line);
 	}
 	return hash;
 }

@@ -49,7 +49,7 @@ static const char *most_copied(struct heap *heap)
 
 	vec_for_each(type, &heap->types) {
 		const char *name = (*type)->keeps && (*type)->count ? type_name(heap, *type) : NULL;
-		u64 count = name ? ++*hashmap_slot(&copies, hash_bytes(name, strlen(name))) : 0;
+		u64 count = name ? ++*hashmap_slot(&copies, hash_text(name)) : 0;
 
 		/* Types come in no fixed order, so the name settles a tie. */
 		if (name && (count > best || (count == best && strcmp(name, most) < 0))) {

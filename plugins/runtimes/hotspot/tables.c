@@ -23,7 +23,7 @@ static const struct table {
 
 static void define(struct jvm *jvm, const char *name, u64 value)
 {
-	*hashmap_slot(&jvm->exports, hash_bytes(name, strlen(name))) = value;
+	*hashmap_slot(&jvm->exports, hash_text(name)) = value;
 }
 
 static const u64 *look_up(const struct jvm *jvm, const char *names)

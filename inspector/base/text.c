@@ -65,7 +65,7 @@ static u32 utf16_unit(const u8 *data, enum text_encoding encoding)
 void strbuf_add_encoded(struct strbuf *buf, const u8 *data, size_t size,
 			enum text_encoding encoding)
 {
-	size_t step = encoding == TEXT_LATIN1 ? 1 : 2;
+	size_t step = text_unit_size(encoding);
 
 	for (size_t i = 0; i + step <= size; i += step) {
 		u32 c = step == 1 ? data[i] : utf16_unit(data + i, encoding);
@@ -130,6 +130,12 @@ size_t strbuf_add_clean(struct strbuf *buf, const char *text, bool printable)
 		p += len ? len : 1;
 	}
 	return characters;
+}
+
+void strbuf_add_hex(struct strbuf *buf, const u8 *data, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		strbuf_printf(buf, "%02x", data[i]);
 }
 
 void strbuf_add_quoted(struct strbuf *buf, const char *word)

@@ -20,6 +20,11 @@ enum text_encoding {
 	TEXT_LATIN1,
 };
 
+static inline size_t text_unit_size(enum text_encoding encoding)
+{
+	return encoding == TEXT_LATIN1 ? 1 : 2;
+}
+
 /* Append as UTF-8. A NUL or a lone surrogate is spelled as \uXXXX. */
 void strbuf_add_encoded(struct strbuf *buf, const u8 *data, size_t size,
 			enum text_encoding encoding);
@@ -29,6 +34,9 @@ void strbuf_add_encoded(struct strbuf *buf, const u8 *data, size_t size,
  * the characters that steer a terminal or reorder a line. Returns the number of characters.
  */
 size_t strbuf_add_clean(struct strbuf *buf, const char *text, bool printable);
+
+/* Append two hexadecimal digits for each byte. */
+void strbuf_add_hex(struct strbuf *buf, const u8 *data, size_t size);
 
 /* Append @word so that a POSIX shell reads it back as one word. */
 void strbuf_add_quoted(struct strbuf *buf, const char *word);

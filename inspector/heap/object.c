@@ -149,7 +149,7 @@ bool object_add_text(const struct heap *heap, const struct object *string, u64 m
 
 	if (!object_text(heap, string, &text))
 		return false;
-	width = text.encoding == TEXT_LATIN1 ? 1 : 2;
+	width = text_unit_size(text.encoding);
 	strbuf_add_encoded(out, text.data, MIN(text.size / width, max) * width, text.encoding);
 	if (text.size / width > max)
 		strbuf_puts(out, "...");

@@ -275,9 +275,10 @@ const struct mapped_file *module_file(struct target *target, struct module *modu
 
 	if (file)
 		return file;
-	if (dumped_image(target, module, &image))
-		for (u32 i = 0; i < image.build_id_size; i++)
-			strbuf_printf(&id, "%s%02x", i ? "" : " with build id ", image.build_id[i]);
+	if (dumped_image(target, module, &image) && image.build_id_size) {
+strbuf_puts(&id, " with build id ");
+strbuf_add_hex(&id, image.build_id, image.build_id_size);
+}
 	target_warn(target, "%s%s is needed, but %s; put a copy under --sysroot", module->path,
 		    strbuf_text(&id), module->problem);
 	strbuf_free(&id);

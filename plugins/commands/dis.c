@@ -173,8 +173,7 @@ static void show_insn(struct doc *doc, const struct listing *listing, size_t ind
 	struct insn insn;
 	bool known = !insn_decode(listing->target, address, &insn);
 
-	for (u32 i = 0; i < insn.size; i++)
-		strbuf_printf(&bytes, "%02x", insn.bytes[i]);
+	strbuf_add_hex(&bytes, insn.bytes, insn.size);
 	describe_operands(listing, &insn, &symbol);
 	if (place.file && (place.line != previous->line || place.file != previous->file))
 		strbuf_printf(&source, "%s:%u", basename(place.file), place.line);

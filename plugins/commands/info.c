@@ -61,8 +61,7 @@ static void show_modules(struct doc *doc, struct target *target, bool for_people
 
 		id.len = 0;
 		if (elf_image_parse(&image, bytes))
-			for (u32 i = 0; i < image.build_id_size; i++)
-				strbuf_printf(&id, "%02x", image.build_id[i]);
+			strbuf_add_hex(&id, image.build_id, image.build_id_size);
 		doc_row(doc, doc_address(module->start), doc_text(id.len ? strbuf_text(&id) : NULL),
 			doc_text(module->path));
 	}

@@ -19,7 +19,7 @@ static void show_duplicate(struct doc *doc, struct heap *heap, const struct dupl
 		strbuf_printf(&quoted, "\"%s\"", strbuf_text(&value));
 	}
 	doc_row(doc, doc_bytes(duplicate->wasted), doc_count(duplicate->count),
-		doc_count(text.size / (text.encoding == TEXT_LATIN1 ? 1 : 2)),
+		doc_count(text.size / text_unit_size(text.encoding)),
 		doc_tristate(duplicate->interned), doc_address(first.address),
 		doc_text(duplicate->owner), doc_if(values, doc_text(strbuf_text(&value))),
 		doc_text(strbuf_text(&quoted)));

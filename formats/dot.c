@@ -3,8 +3,8 @@
 #include "inspector/cli/doc.h"
 
 struct dot_writer {
-	struct strbuf root,
-		edge;	    /* the labels of the path's root, and of the edge that leaves @last */
+	struct strbuf root; /* the label of the path's root */
+	struct strbuf edge; /* that of the edge that leaves @last */
 	struct strbuf last; /* the name of the path's latest node */
 	u64 count;	    /* of the objects that the path stands for */
 };

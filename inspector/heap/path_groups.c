@@ -13,8 +13,8 @@ struct grouper {
 	const struct graph *graph;
 	struct path_groups *out;
 	struct hashmap by_key;
-	struct u64_vec
-		edges; /* by group: the types at both ends of the edge into it, and its slot */
+	/* By group: the types at both ends of the edge into it, and its slot. */
+	struct u64_vec edges;
 };
 
 static u32 add_group(struct grouper *g, u32 parent, u32 node, u64 edge)

@@ -102,8 +102,8 @@ static bool has_finalizer_work(const struct report *report)
 static const struct summary {
 	struct doc_block block;
 	int (*show)(struct doc *doc, const struct report *report, struct error *err);
-	bool (*notable)(
-		const struct report *report); /* if it is not always worth a reader's time */
+	/* NULL if it is always worth a reader's time. */
+	bool (*notable)(const struct report *report);
 } summaries[] = {
 	{ { DOC_SECTION, "top", "Retained sizes", FOR_PAGES }, show_chart },
 	{ { DOC_SECTION, "holders", "Largest holders" }, show_holders },

@@ -23,8 +23,8 @@ struct hop {
 	struct type *type;
 	/* The field through which they hold the next hop, as "next" or "[].value"; or "" */
 	const char *field;
-	u32 node;	/* the one that retains most */
-	bool linked;	/* most of them are held by one another */
+	u32 node;    /* the one that retains most */
+	bool linked; /* most of them are held by one another */
 	u64 count;
 	u64 reach;    /* their bytes, and those of all whose shortest path leads through them */
 	u64 retained; /* what they keep alive, each by itself */

@@ -45,8 +45,7 @@ void modules_group(struct target *target)
 
 	vec_for_each(mapping, &target->mappings) {
 		struct module *module = mapping->module;
-		u64 *known =
-			hashmap_slot(&latest, hash_text(module->path) >> 1);
+		u64 *known = hashmap_slot(&latest, hash_text(module->path) >> 1);
 
 		if (continues((struct module *)*known, mapping)) {
 			mapping->module = (struct module *)*known;
@@ -276,9 +275,9 @@ const struct mapped_file *module_file(struct target *target, struct module *modu
 	if (file)
 		return file;
 	if (dumped_image(target, module, &image) && image.build_id_size) {
-strbuf_puts(&id, " with build id ");
-strbuf_add_hex(&id, image.build_id, image.build_id_size);
-}
+		strbuf_puts(&id, " with build id ");
+		strbuf_add_hex(&id, image.build_id, image.build_id_size);
+	}
 	target_warn(target, "%s%s is needed, but %s; put a copy under --sysroot", module->path,
 		    strbuf_text(&id), module->problem);
 	strbuf_free(&id);

@@ -8,8 +8,7 @@ static bool match_event_handlers(struct suspect *suspect)
 	const char *owner;
 
 	if (!hop_is(suspect, event, "System.MulticastDelegate") ||
-	    hop_last_part(suspect, event) != handlers ||
-	    !hop_is_many(suspect, handlers))
+	    hop_last_part(suspect, event) != handlers || !hop_is_many(suspect, handlers))
 		return false;
 	/* Subscribers that are held elsewhere too would not be freed by unsubscribing. */
 	if (suspect_hop(suspect, event)->retained < suspect_hop(suspect, handlers)->reach / 2)

@@ -5,8 +5,7 @@ static bool match_timers(struct suspect *suspect)
 {
 	int timers = suspect->pile;
 
-	if (!hop_is(suspect, timers, DOTNET_TIMER) ||
-	    !hop_is_many(suspect, timers) ||
+	if (!hop_is(suspect, timers, DOTNET_TIMER) || !hop_is_many(suspect, timers) ||
 	    !hop_is(suspect, timers - 1, "System.Threading.TimerQueue"))
 		return false;
 

@@ -25,8 +25,7 @@ static bool match_token_registrations(struct suspect *suspect)
 	int nodes = suspect->pile;
 	const char *owner, *count;
 
-	if (!hop_is(suspect, nodes, DOTNET_REGISTRATION) ||
-	    !hop_is_many(suspect, nodes))
+	if (!hop_is(suspect, nodes, DOTNET_REGISTRATION) || !hop_is_many(suspect, nodes))
 		return false;
 	if (hop_holds_by(suspect, nodes - 1, "FreeNodeList"))
 		return match_free_list(suspect, nodes);

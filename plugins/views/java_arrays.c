@@ -102,8 +102,20 @@ JAVA_ARRAY_VIEW(delayed_work, "concurrent.ScheduledThreadPoolExecutor$DelayedWor
 		"queue", walk_list, .count = "size");
 
 /* Their arrays' lengths are no capacities. */
-static const struct view_ops identity_map = { .type = "java.util.IdentityHashMap", .noun = "map", .parts = "table", .count = "size", .walk = walk_pairs, };
+static const struct view_ops identity_map = {
+	.type = "java.util.IdentityHashMap",
+	.noun = "map",
+	.parts = "table",
+	.count = "size",
+	.walk = walk_pairs,
+};
 REGISTER_VIEW(identity_map);
 
-static const struct view_ops immutable_map = { .type = "java.util.ImmutableCollections$MapN", .noun = "map", .parts = "table", .count = "size", .walk = walk_pairs, };
+static const struct view_ops immutable_map = {
+	.type = "java.util.ImmutableCollections$MapN",
+	.noun = "map",
+	.parts = "table",
+	.count = "size",
+	.walk = walk_pairs,
+};
 REGISTER_VIEW(immutable_map);

@@ -125,7 +125,12 @@ static bool walk_tree(struct node_walk *w, struct object node)
 		return how(&w, *object);                                                \
 	}                                                                               \
 	static const struct view_ops name = {                                           \
-		.type = class, .noun = what, .parts = inner, .count = size, .storage = table, .walk = walk_##name,         \
+		.type = class,                                                          \
+		.noun = what,                                                           \
+		.parts = inner,                                                         \
+		.count = size,                                                          \
+		.storage = table,                                                       \
+		.walk = walk_##name,                                                    \
 	};                                                                              \
 	REGISTER_VIEW(name)
 

@@ -20,9 +20,14 @@ static bool walk_keys(struct view_walk *walk, const struct object *set)
 	return walk_wrapped(&keys.inner, set);
 }
 
-#define JAVA_WRAPPER(name, class, what, field, how)                                          \
-	static const struct view_ops name = { .type = "java.util." class, .noun = what, .parts = field,               \
-					      .count_entries = count_wrapped, .walk = how, }; \
+#define JAVA_WRAPPER(name, class, what, field, how) \
+	static const struct view_ops name = {       \
+		.type = "java.util." class,         \
+		.noun = what,                       \
+		.parts = field,                     \
+		.count_entries = count_wrapped,     \
+		.walk = how,                        \
+	};                                          \
 	REGISTER_VIEW(name)
 
 JAVA_WRAPPER(hash_set, "HashSet", "set", "map", walk_keys);

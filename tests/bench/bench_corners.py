@@ -28,7 +28,7 @@ def java_dump() -> Dump:
 
 def commands(dump: Dump) -> dict[str, list[str]]:
     """Each command, asked about the commonest type and the largest object of it."""
-    name = max(heapscope.json("types", dump)["types"], key=lambda row: row["count"])["name"]
+    _, name = max((count, name) for name, (count, _) in heapscope.histogram(dump).items())
     address = heapscope.json("objects", dump, name, "--limit", "1")["objects"][0]["address"]
     plain = "report info types roots top strings loh finalizers generations verify stacks".split()
     return {command: [command] for command in plain} | {
@@ -57,7 +57,7 @@ def heaps() -> None:
     dumps: dict[str, Callable[[], Dump]] = {
         **{f".NET, {shape}": functools.partial(corner, shape) for shape in SHAPES},
         ".NET, mixed": mixed_dump,
-        ".NET, a web server": lambda: big_dump(dotnet.web()),
+        ".NET, a web server": lambda: big_dump(dotnet.web("leak", 2000)),
         "libtenure, mixed": lambda: big_dump(tenure.program("mixed"), "corpus/tenure/mixed.c",
                                              "runtime/descriptor.h"),
         "libtenure, small": lambda: big_dump(tenure.program("shop")),

@@ -110,6 +110,11 @@ static inline u64 node_size(const struct graph *graph, u32 node)
 u32 graph_find(const struct graph *graph, u64 pos);
 void graph_find_all(const struct graph *graph, const u64 *positions, u32 *nodes, size_t count);
 
+/* Append a root's name with "[*]" for each "[12]". */
+void add_without_indexes(struct strbuf *out, const char *name);
+/* For a hashmap: the same for the roots that are the elements of one global array. */
+u64 root_key(const struct root *root);
+
 /* Append the name of the reference from the parent of @node, which is an object, to @node. */
 void graph_edge_name(struct heap *heap, u32 node, bool with_index, struct strbuf *out);
 

@@ -23,30 +23,6 @@ struct merger {
 	u64 budget;
 };
 
-void add_without_indexes(struct strbuf *out, const char *name)
-{
-	while (*name) {
-		size_t digits = *name == '[' ? strspn(name + 1, "0123456789") : 0;
-
-		strbuf_add(out, name++, 1);
-		if (digits && name[digits] == ']') {
-			strbuf_puts(out, "*");
-			name += digits;
-		}
-	}
-}
-
-static u64 root_key(const struct root *root)
-{
-	struct strbuf name = {};
-	u64 key;
-
-	add_without_indexes(&name, root->name);
-	key = hash_bytes(strbuf_text(&name), name.len) + root->kind;
-	strbuf_free(&name);
-	return key & INT64_MAX;
-}
-
 static u64 type_key(struct merger *m, const struct path_group *group)
 {
 	u64 *hash = hashmap_slot(&m->names, group->type->id);

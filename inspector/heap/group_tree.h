@@ -35,8 +35,6 @@ void group_tree_free(struct group_tree *tree);
 
 /* For group_tree_init(): fill in ->merged and ->groups. */
 void group_tree_merge(struct group_tree *tree);
-/* Append a root's name with "[*]" for each "[12]". */
-void add_without_indexes(struct strbuf *out, const char *name);
 
 static inline u32 group_of_node(const struct group_tree *tree, u32 node)
 {

@@ -31,27 +31,14 @@ static u32 add_group(struct grouper *g, u32 parent, u32 node, u64 edge)
 	return index;
 }
 
-/* The elements of one array, "slots[3]" and "slots[4]", are alike. */
-static u64 hash_root(const struct root *root, struct strbuf *name)
-{
-	name->len = 0;
-	for (const char *p = root->name; *p; p++) {
-		vec_push(name, *p);
-		if (*p == '[')
-			p += strspn(p + 1, "0123456789");
-	}
-	return (hash_bytes(name->items, name->len) + root->kind) & INT64_MAX;
-}
-
 static void group_roots(struct grouper *g)
 {
 	struct hashmap by_name = {};
-	struct strbuf name = {};
 
 	add_group(g, 0, SUPER_ROOT, 0);
 	for (u32 node = 1; node < g->graph->first_object; node++) {
 		const struct root *root = node_root(g->graph, node);
-		u64 *group = hashmap_slot(&by_name, hash_root(root, &name));
+		u64 *group = hashmap_slot(&by_name, root_key(root));
 
 		if (!*group)
 			*group = add_group(g, 0, node, 0);
@@ -59,7 +46,6 @@ static void group_roots(struct grouper *g)
 		g->out->groups.items[*group].last_node = node;
 	}
 	hashmap_free(&by_name);
-	strbuf_free(&name);
 }
 
 static u64 group_key(u32 parent, u32 type, u32 slot)

@@ -1,4 +1,5 @@
 /* Roots and hidden edges: taken down as the runtime gives them, then matched with objects. */
+#include "inspector/heap/graph.h"
 #include "inspector/heap/map.h"
 
 #define MAX_HOLDS (1u << 28)
@@ -20,6 +21,30 @@ enum root_tier root_tier(const struct root *root)
 		return TIER_GUESSED;
 	return root->kind == ROOT_STACK || root->kind == ROOT_FINALIZER ? TIER_PASSING
 									: TIER_LASTING;
+}
+
+void add_without_indexes(struct strbuf *out, const char *name)
+{
+	while (*name) {
+		size_t digits = *name == '[' ? strspn(name + 1, "0123456789") : 0;
+
+		strbuf_add(out, name++, 1);
+		if (digits && name[digits] == ']') {
+			strbuf_puts(out, "*");
+			name += digits;
+		}
+	}
+}
+
+u64 root_key(const struct root *root)
+{
+	struct strbuf name = {};
+	u64 key;
+
+	add_without_indexes(&name, root->name);
+	key = hash_bytes(strbuf_text(&name), name.len) + root->kind;
+	strbuf_free(&name);
+	return key & INT64_MAX;
 }
 
 u32 heap_add_root(struct heap *heap, const struct root *root)

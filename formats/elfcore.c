@@ -20,9 +20,7 @@ struct core {
 
 static bool core_probe(struct cursor file)
 {
-	const void *magic = cursor_take(&file, SELFMAG);
-
-	return magic && !memcmp(magic, ELFMAG, SELFMAG);
+	return cursor_starts_with(file, ELFMAG);
 }
 
 static const char *machine_name(u16 machine)

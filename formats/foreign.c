@@ -31,11 +31,9 @@ static const struct foreign *recognise(struct cursor file)
 	for (size_t i = 0; i < ARRAY_SIZE(foreigners); i++) {
 		const struct foreign *foreign = &foreigners[i];
 		struct cursor at = file;
-		const void *bytes;
 
 		cursor_seek(&at, foreign->offset);
-		bytes = cursor_take(&at, strlen(foreign->magic));
-		if (bytes && !memcmp(bytes, foreign->magic, strlen(foreign->magic)))
+		if (cursor_starts_with(at, foreign->magic))
 			return foreign;
 	}
 	return NULL;

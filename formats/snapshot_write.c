@@ -105,7 +105,7 @@ static bool file_begins_with(struct target *target, struct module *module, const
 	const struct mapped_file *file =
 		module->exact_path ? module_try_file(target, module) : NULL;
 
-	return file && file->size >= strlen(magic) && !memcmp(file->data, magic, strlen(magic));
+	return file && cursor_starts_with(cursor_make(file->data, file->size), magic);
 }
 
 static bool is_left_out(struct target *target, const struct segment *segment)

@@ -45,12 +45,9 @@ static const struct codec {
 
 static bool packed_probe(struct cursor file)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(codecs); i++) {
-		size_t size = strlen(codecs[i].magic);
-
-		if (file.len >= size && !memcmp(file.data, codecs[i].magic, size))
+	for (size_t i = 0; i < ARRAY_SIZE(codecs); i++)
+		if (cursor_starts_with(file, codecs[i].magic))
 			return true;
-	}
 	return false;
 }
 

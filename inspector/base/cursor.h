@@ -58,6 +58,14 @@ static inline bool cursor_read(struct cursor *c, void *out, size_t n)
 	return bytes;
 }
 
+/* Whether the next bytes are @magic, less its NUL. */
+static inline bool cursor_starts_with(struct cursor c, const char *magic)
+{
+	const void *bytes = cursor_take(&c, strlen(magic));
+
+	return bytes && !memcmp(bytes, magic, strlen(magic));
+}
+
 /* Little-endian: cursor_u8(), cursor_u16(), cursor_u32() and cursor_u64(). */
 #define DEFINE_CURSOR_READ(type)                           \
 	static inline type cursor_##type(struct cursor *c) \

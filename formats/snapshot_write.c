@@ -71,7 +71,7 @@ static void add_mappings_note(struct writer *w)
 	}
 	vec_for_each(mapping, &w->target->mappings) {
 		strbuf_puts(&note, mapping->module->path);
-		strbuf_puts(&note, mapping->module->deleted ? " (deleted)" : "");
+		strbuf_puts(&note, mapping->module->deleted ? DELETED_MARK : "");
 		strbuf_add(&note, "", 1);
 	}
 	add_note(w, "CORE", NT_FILE, note.items, note.len);

@@ -10,6 +10,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "inspector/target/module.h"
 #include "inspector/target/target.h"
 
 /* A mapping whose file cannot be opened is read through the process, up to this size. */
@@ -98,7 +99,7 @@ static int open_by_descriptor(const struct process *process, const struct area *
 
 static bool is_deleted(const struct area *area)
 {
-	return ends_with(area->path, " (deleted)");
+	return ends_with(area->path, DELETED_MARK);
 }
 
 /* The first way always leads to the right file, but takes CAP_SYS_ADMIN. */

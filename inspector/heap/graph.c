@@ -2,7 +2,8 @@
 #include "inspector/base/bitmap.h"
 #include "inspector/heap/scan.h"
 
-#define FILTER_BITS BIT(18)
+#define FILTER_BITS	     BIT(18)
+#define LEAST_PARALLEL_NODES 1000000
 
 void graph_find_all(const struct graph *graph, const u64 *positions, u32 *nodes, size_t count)
 {
@@ -15,7 +16,7 @@ void graph_find_all(const struct graph *graph, const u64 *positions, u32 *nodes,
 			*hashmap_slot(&wanted, positions[i]) = NO_NODE;
 		}
 	}
-#pragma omp parallel for if (graph->nr_nodes > 1000000)
+#pragma omp parallel for if (graph->nr_nodes > LEAST_PARALLEL_NODES)
 	for (u32 node = graph->first_object; node < (wanted.len ? graph->nr_nodes : 0); node++) {
 		if (unlikely(test_bit(filter, graph->pos.low[node] % FILTER_BITS))) {
 			u64 *found = hashmap_find(&wanted, wide_get(&graph->pos, node));

@@ -4,6 +4,7 @@
 
 #define FIRST_TYPE_SLOTS_LOG2 11
 #define MAX_REGIONS	      (1u << 24)
+#define ADDRESS_BITS	      56
 
 static struct heap *heap_create(struct target *target, const struct runtime_ops *ops)
 {
@@ -133,13 +134,13 @@ u32 heap_add_space(struct heap *heap, const char *name, int generation, u32 flag
 
 void heap_add_region(struct heap *heap, u32 space, u64 start, u64 end, u64 limit, u32 flags)
 {
-	if (start > end || start % 8 || end >> 56 || space >= heap->spaces.len ||
+	if (start > end || start % 8 || end >> ADDRESS_BITS || space >= heap->spaces.len ||
 	    heap->regions.len == MAX_REGIONS) {
 		heap_lacks(heap, LACKS_OBJECTS,
 			   "the runtime's record of the region at %#" PRIx64 " is damaged", start);
 		return;
 	}
-	if (limit < end || limit >> 56)
+	if (limit < end || limit >> ADDRESS_BITS)
 		limit = end;
 	if (start < limit)
 		vec_push(&heap->regions, (struct region){ start, end, limit, space, flags });

@@ -2,7 +2,8 @@
 
 #include "inspector/heap/map.h"
 
-#define PIECE_BYTES (4 * MiB)
+#define PIECE_BYTES	      (4 * MiB)
+#define MAX_PIECES_PER_REGION 65536
 
 /* A part of a region, small enough to share among threads. */
 struct piece {
@@ -20,7 +21,7 @@ static void cut_into_pieces(struct heap *heap, enum object_filter filter, u64 sp
 		vec_push(pieces, (struct piece){ objects_in_slices(heap, i, i + 1, filter) });
 	vec_for_each(region, &heap->regions) {
 		/* A region's own bounds may be anything; its objects are real. */
-		u64 step = MAX(PIECE_BYTES, (region->end - region->start) / 65536);
+		u64 step = MAX(PIECE_BYTES, (region->end - region->start) / MAX_PIECES_PER_REGION);
 
 		for (u64 at = region->start; (spaces & BIT(region->space)) && at < region->end;
 		     at += step)

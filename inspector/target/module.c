@@ -8,7 +8,6 @@
 #include "inspector/base/hashmap.h"
 #include "inspector/base/text.h"
 
-#define DELETED_MARK " (deleted)"
 /* How much of a file without a build id is compared with the dump. */
 #define MAX_COMPARED_BYTES (256 * KiB)
 

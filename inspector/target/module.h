@@ -11,6 +11,9 @@
 
 #define MAX_BUILD_ID 64
 
+/* What the kernel puts after the path of a file that is gone. */
+#define DELETED_MARK " (deleted)"
+
 enum module_identity {
 	IDENTITY_UNCHECKED,
 	IDENTITY_MATCHES,  /* by build id, by its dumped read-only pages, or by module_accept() */

@@ -89,7 +89,7 @@ void hits_in_stack(const struct variable_scan *scan, const struct thread *thread
 	if (sp - start <= RED_ZONE && target_dumped(target, start, 1).failed)
 		start = MAX(start, ALIGN_DOWN(sp, PAGE_BYTES));
 	/* Below a stack that did not overflow, a hole is a part that the dump lacks. */
-	if (first < end && target->crash.signal && target->crash.tid == thread->tid)
+	if (first < end && thread_has_crashed(target, thread))
 		start = MAX(start, first);
 	if (!hits_in_range(scan, start, end, hits))
 		heap_lacks(scan->heap, LACKS_ROOTS, "the stack of thread %u is not all in the dump",

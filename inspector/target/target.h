@@ -132,6 +132,11 @@ const struct segment *target_segment(const struct target *target, u64 address);
 const struct mapping *target_mapping(const struct target *target, u64 address);
 struct thread *target_thread(const struct target *target, u32 tid);
 
+static inline bool thread_has_crashed(const struct target *target, const struct thread *thread)
+{
+	return target->crash.signal && target->crash.tid == thread->tid;
+}
+
 /* The bytes that the dump itself has in one piece from @address on, at most @max; failed if none. */
 struct cursor target_dumped(const struct target *target, u64 address, u64 max);
 /* The same, but what the dump lacks may come from a file. */

@@ -105,15 +105,10 @@ static int compare_groups(const void *left, const void *right)
 		       COMPARE(b->count, a->count) ?: COMPARE(a->order, b->order);
 }
 
-static bool has_crashed(const struct target *target, const struct thread *thread)
-{
-	return target->crash.signal && target->crash.tid == thread->tid;
-}
-
 static u64 stack_signature(struct target *target, const struct thread *thread)
 {
 	const struct stack *stack = thread_stack(target, thread);
-	u64 hash = stack->end * 2 + has_crashed(target, thread);
+	u64 hash = stack->end * 2 + thread_has_crashed(target, thread);
 
 	vec_for_each(frame, &stack->frames)
 		hash = hash_u64(hash + frame_signature(target, frame));
@@ -133,7 +128,7 @@ static void group_threads(struct stacks *stacks)
 
 		if (!i || member->signature != member[-1].signature)
 			vec_push(&stacks->groups,
-				 (struct group){ i, 0, has_crashed(target, member->thread),
+				 (struct group){ i, 0, thread_has_crashed(target, member->thread),
 						 member->thread - target->threads.items });
 		vec_last(&stacks->groups).count++;
 	}

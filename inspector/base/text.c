@@ -37,6 +37,14 @@ const char *strbuf_text(struct strbuf *buf)
 	return buf->items;
 }
 
+char *strbuf_keep(struct strbuf *buf, struct arena *arena)
+{
+	char *text = arena_strdup(arena, strbuf_text(buf));
+
+	strbuf_free(buf);
+	return text;
+}
+
 static bool is_surrogate(u32 c)
 {
 	return c >= 0xd800 && c <= 0xdfff;

@@ -13,6 +13,8 @@ void strbuf_printf(struct strbuf *buf, const char *fmt, ...) __printf(2, 3);
 /* The text so far, NUL-terminated. It lasts until the buffer changes. */
 const char *strbuf_text(struct strbuf *buf);
 #define strbuf_free(buf) vec_free(buf)
+/* Free @buf, and return its text as a copy in @arena. */
+char *strbuf_keep(struct strbuf *buf, struct arena *arena);
 
 enum text_encoding {
 	TEXT_UTF16LE,

@@ -13,12 +13,9 @@
 static const char *field_to(struct suspect *suspect, u32 group)
 {
 	struct strbuf name = {};
-	const char *field;
 
 	graph_edge_name(suspect->heap, suspect->tree->groups[group].first_node, false, &name);
-	field = arena_strdup(&suspect->arena, strbuf_text(&name));
-	strbuf_free(&name);
-	return field;
+	return strbuf_keep(&name, &suspect->arena);
 }
 
 static void add_hop(struct suspect *suspect, u32 group)
@@ -50,8 +47,7 @@ static const struct root *root_of_group(struct suspect *suspect, u32 group)
 		return largest;
 	add_without_indexes(&name, largest->name);
 	all = arena_copy(&suspect->arena, largest, sizeof(*largest));
-	all->name = arena_strdup(&suspect->arena, strbuf_text(&name));
-	strbuf_free(&name);
+	all->name = strbuf_keep(&name, &suspect->arena);
 	return all;
 }
 
@@ -252,13 +248,10 @@ void suspect_blame(struct suspect *suspect, int holder, int culprit)
 const char *hop_name(struct suspect *suspect, int hop)
 {
 	struct strbuf name = {};
-	const char *text;
 
 	if (suspect_hop(suspect, hop))
 		add_short_name(&name, type_name(suspect->heap, suspect_hop(suspect, hop)->type));
-	text = arena_strdup(&suspect->arena, strbuf_text(&name));
-	strbuf_free(&name);
-	return text;
+	return strbuf_keep(&name, &suspect->arena);
 }
 
 const char *hop_count(struct suspect *suspect, int hop)

@@ -162,8 +162,7 @@ const char *type_name(struct heap *heap, struct type *type)
 		name.len = MAX_NAME_BYTES;
 		strbuf_puts(&name, "...");
 	}
-	type->name = arena_strdup(&heap->arena, strbuf_text(&name));
-	strbuf_free(&name);
+	type->name = strbuf_keep(&name, &heap->arena);
 	return type->name;
 }
 

@@ -21,8 +21,7 @@ static const char *keep_name(struct census *census, const char *name)
 	struct strbuf clean = {};
 
 	strbuf_add_clean(&clean, name, false);
-	name = arena_strdup(&census->arena, strbuf_text(&clean));
-	strbuf_free(&clean);
+	name = strbuf_keep(&clean, &census->arena);
 	return name;
 }
 

@@ -31,7 +31,6 @@ static const char *read_path(struct clr *clr, u64 image)
 	struct raw_string string;
 	struct strbuf text = {};
 	u8 bytes[2 * PATH_MAX];
-	const char *path;
 
 	if (!target_read(clr->target, image, &string, sizeof(string)) ||
 	    string.size <= sizeof(u16) || string.size > sizeof(bytes) ||
@@ -41,9 +40,7 @@ static const char *read_path(struct clr *clr, u64 image)
 		strbuf_add_encoded(&text, bytes, string.size - sizeof(u16), TEXT_UTF16LE);
 	else
 		strbuf_add(&text, bytes, string.size - 1);
-	path = arena_strdup(&clr->arena, strbuf_text(&text));
-	strbuf_free(&text);
-	return path;
+	return strbuf_keep(&text, &clr->arena);
 }
 
 static void read_module(struct clr *clr, struct clr_module *module)

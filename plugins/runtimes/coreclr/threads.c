@@ -97,7 +97,6 @@ static const char *thread_name(struct clr *clr, const struct clr_thread *thread)
 	u32 length = read_u32(&r, string + CLR_LENGTH);
 	struct strbuf text = {};
 	struct cursor chars;
-	const char *name;
 
 	if ((read_u64(&r, string) & CLR_TABLE_MASK) != clr->string_table || !length)
 		return NULL;
@@ -106,9 +105,7 @@ static const char *thread_name(struct clr *clr, const struct clr_thread *thread)
 	if (chars.failed)
 		return NULL;
 	strbuf_add_encoded(&text, chars.data, chars.len, TEXT_UTF16LE);
-	name = arena_strdup(&clr->target->arena, strbuf_text(&text));
-	strbuf_free(&text);
-	return name;
+	return strbuf_keep(&text, &clr->target->arena);
 }
 
 void clr_label_threads(struct clr *clr)

@@ -15,15 +15,12 @@ static const char *read_name(struct jvm *jvm, u64 thread, u32 name_offset)
 	u8 header = helper >> (peek_export(&p, "Klass::_lh_header_size_shift") % 32);
 	struct strbuf text = { 0 };
 	u8 bytes[MAX_THREAD_NAME];
-	const char *name;
 
 	size = MIN(size, sizeof(bytes));
 	if (p.mem.failed || !size || !target_read(p.mem.target, array + header, bytes, size))
 		return NULL;
 	strbuf_add_encoded(&text, bytes, size, wide ? TEXT_UTF16LE : TEXT_LATIN1);
-	name = arena_strdup(&p.mem.target->arena, strbuf_text(&text));
-	strbuf_free(&text);
-	return name;
+	return strbuf_keep(&text, &p.mem.target->arena);
 }
 
 static bool runs_on(const struct thread *thread, u64 base, u64 size)

@@ -69,8 +69,7 @@ static void read_version(struct dump *dump, const struct hprof_item *array)
 		strbuf_add_encoded(&text, array->data + skip, array->size - skip,
 				   memchr(array->data + skip, 0, array->size - skip) ? TEXT_UTF16LE
 										     : TEXT_LATIN1);
-	dump->heap->version = arena_strdup(&dump->heap->arena, strbuf_text(&text));
-	strbuf_free(&text);
+	dump->heap->version = strbuf_keep(&text, &dump->heap->arena);
 }
 
 static int add_records(struct listing *listing, struct hprof_iter *iter, struct progress *progress,

@@ -36,8 +36,7 @@ static bool narrows(const struct suspects *found, u32 group)
 	u64 much = MAX(found->threshold, reach(found, group) / OUTLIER_SHARE);
 
 	for (int i = 0; i < MAX_LOOK_AHEAD && group != NO_GROUP; i++) {
-		for_each_child_group(child, &found->tree, group)
-		{
+		for_each_child_group(child, &found->tree, group) {
 			if (reach(found, child) >= much && !is_many(found, child))
 				return true;
 		}
@@ -272,8 +271,7 @@ static bool descend(const struct suspects *found, u32 group, struct u32_vec *tod
 		vec_push(todo, heaviest);
 		return true;
 	}
-	for_each_child_group(child, &found->tree, group)
-	{
+	for_each_child_group(child, &found->tree, group) {
 		if (reach(found, child) >= found->threshold)
 			vec_push(todo, child);
 	}
@@ -287,8 +285,7 @@ static void find_piles(struct suspects *found)
 {
 	struct u32_vec todo = {};
 
-	for_each_child_group(root, &found->tree, 0)
-	{
+	for_each_child_group(root, &found->tree, 0) {
 		if (reach(found, root) >= found->threshold)
 			vec_push(&todo, root);
 	}

@@ -113,8 +113,7 @@ bool suspect_trace_root(struct suspect *suspect, enum root_kind kind)
 	const struct group_tree *tree = suspect->tree;
 	u32 best = NO_GROUP;
 
-	for_each_child_group(group, tree, 0)
-	{
+	for_each_child_group(group, tree, 0) {
 		if (node_root(suspect->heap->graph, tree->groups[group].first_node)->kind == kind &&
 		    tree->branches[group].reach > (best ? tree->branches[best].reach : 0))
 			best = group;

@@ -51,10 +51,10 @@ struct clr {
 	struct target *target;
 	const struct clr_layout *layout;
 	struct range data; /* the runtime's static data */
-	struct module
-		*library; /* libcoreclr.so or a single-file app; NULL if files are not listed */
-	u64 globals;	  /* g_dacTable: the addresses of the runtime's globals */
-	u64 gc_globals;	  /* GcDacVars: the same for the collector */
+	/* libcoreclr.so or a single-file app; NULL if files are not listed. */
+	struct module *library;
+	u64 globals;	/* g_dacTable: the addresses of the runtime's globals */
+	u64 gc_globals; /* GcDacVars: the same for the collector */
 	u64 free_table, string_table, canon_table;
 
 	VEC(struct clr_thread) threads;

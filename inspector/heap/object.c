@@ -126,6 +126,16 @@ bool object_get_object(struct heap *heap, const struct object *object, const cha
 	       object_at(heap, address, target);
 }
 
+bool object_get_element(const struct heap *heap, const struct object *array, u64 index,
+			struct object *target)
+{
+	u64 address;
+
+	return index < array->length &&
+	       object_read(heap, array, element_offset(array->type, index), FIELD_REF, &address) &&
+	       object_at(heap, address, target);
+}
+
 bool object_text(const struct heap *heap, const struct object *string, struct text *text)
 {
 	const struct type *type = string->type;

@@ -41,6 +41,10 @@ static inline u64 element_offset(const struct type *array, u64 index)
 	return array->elem_offset + index * array->elem_stride;
 }
 
+/* The object to which an element of an array of references leads. False if absent or null. */
+bool object_get_element(const struct heap *heap, const struct object *array, u64 index,
+			struct object *target);
+
 /* The characters of a TYPE_STRING object. */
 bool object_text(const struct heap *heap, const struct object *string, struct text *text);
 /* Append them as UTF-8: at most @max characters, and then "...". */

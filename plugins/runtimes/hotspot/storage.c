@@ -99,15 +99,6 @@ static void add_interned(struct jvm *jvm, void *context, u64 slot, u64 value)
 	vec_push((struct u64_vec *)context, value);
 }
 
-static bool element_at(const struct heap *heap, const struct object *array, u64 index,
-		       struct object *element)
-{
-	u64 value;
-
-	return object_read(heap, array, element_offset(array->type, index), FIELD_REF, &value) &&
-	       object_at(heap, value, element);
-}
-
 /* Append the elements of @array. False if one of them is no string. */
 static bool add_strings(const struct heap *heap, const struct object *array,
 			struct u64_vec *strings)
@@ -115,7 +106,7 @@ static bool add_strings(const struct heap *heap, const struct object *array,
 	struct object element;
 
 	for (u32 i = 0; i < array->length; i++) {
-		if (!element_at(heap, array, i, &element))
+		if (!object_get_element(heap, array, i, &element))
 			continue;
 		if (!(element.type->flags & TYPE_STRING))
 			return false;
@@ -140,7 +131,7 @@ static void add_archived(struct jvm *jvm, void *context, u64 slot, u64 value)
 		return;
 	strings->len = before;
 	for (u32 i = 0; i < array.length; i++) {
-		if (!element_at(heap, &array, i, &part) || !part.type->nr_elem_refs ||
+		if (!object_get_element(heap, &array, i, &part) || !part.type->nr_elem_refs ||
 		    strings->len > heap->nr_objects || !add_strings(heap, &part, strings)) {
 			strings->len = before;
 			return;

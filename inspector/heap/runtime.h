@@ -176,6 +176,8 @@ u32 heap_add_root(struct heap *heap, const struct root *root);
 void heap_add_hold(struct heap *heap, u32 root, u64 target, u64 slot, u32 flags);
 /* The object at @from keeps @to alive, though no field says so. @slot as above; @label is copied. */
 void heap_add_edge(struct heap *heap, u64 from, u64 to, u64 slot, const char *label);
+/* Begins the label of an edge from a class that can be unloaded to one of its statics. */
+#define STATIC_LABEL "static "
 
 /* For any operation. */
 

@@ -8,8 +8,6 @@
 #define MAX_FIRST_HOPS 8
 #define MAX_LAST_HOPS  32
 
-#define STATIC_LABEL "static "
-
 static const char *field_to(struct suspect *suspect, u32 group)
 {
 	struct strbuf name = {};

@@ -27,8 +27,8 @@ static const char *variable_name(struct suspect *suspect, int entries)
 	if (!node_is_object(graph, graph->parent[node]))
 		return node_root(graph, graph->parent[node])->name;
 	graph_edge_name(heap, node, false, &field);
-	if (starts_with(strbuf_text(&field), "static "))
-		name = suspect_text(suspect, "%s", strbuf_text(&field) + strlen("static "));
+	if (starts_with(strbuf_text(&field), STATIC_LABEL))
+		name = suspect_text(suspect, "%s", strbuf_text(&field) + strlen(STATIC_LABEL));
 	else
 		name = suspect_text(suspect, "%s.%s",
 				    type_name(heap, node_type(graph, graph->parent[node])),

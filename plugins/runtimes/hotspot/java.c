@@ -181,7 +181,7 @@ void java_add_static(struct heap *heap, const struct java_class *class, const ch
 		add_finalizer_list(heap, value, slot);
 		return;
 	}
-	strbuf_puts(&name, class->permanent ? "" : "static ");
+	strbuf_puts(&name, class->permanent ? "" : STATIC_LABEL);
 	java_add_name(&name, class->name);
 	strbuf_printf(&name, ".%s", field);
 	root.name = strbuf_text(&name);

@@ -251,7 +251,7 @@ int snapshot_write(struct target *target, struct sink *sink, struct error *err)
 
 	/* The notes hold offsets that depend on their own size. */
 	plan(&w, plan(&w, 0));
-	progress_begin(&progress, "writing", w.size);
+	progress_begin(&progress, "Writing the snapshot", w.size);
 	ret = write_headers(&w, sink, err);
 	for (size_t i = 0; !ret && i < w.parts.len; i++)
 		ret = write_part(&w.parts.items[i], sink, &progress, err);

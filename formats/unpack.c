@@ -173,7 +173,7 @@ static int fill_scratch(struct target *target, int fd, int scratch, u64 limit, s
 		return error_errno(err, "cannot read '%s'", target->name);
 	}
 	gzbuffer(u->source, INPUT_BYTES / 2);
-	progress_begin(&u->progress, "unpacking", fstat(fd, &st) ? 0 : st.st_size);
+	progress_begin(&u->progress, "Unpacking the dump", fstat(fd, &st) ? 0 : st.st_size);
 	ret = sink_open(&u->sink, scratch, NULL,
 			"the unpacked dump to a temporary file (set TMPDIR to a disk with room)",
 			err);

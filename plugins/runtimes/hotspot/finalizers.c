@@ -117,7 +117,7 @@ static void find_running(struct heap *heap, const struct thread *thread, struct 
 	const char *callee = NULL;
 
 	vec_for_each(frame, &stack->frames) {
-		struct place places[MAX_PLACES] = { 0 };
+		struct place places[MAX_PLACES] = {};
 		u32 count = frame->flags & FRAME_RUNTIME ? frame_places(heap->target, frame, places)
 							 : 0;
 

@@ -173,7 +173,7 @@ void java_add_static(struct heap *heap, const struct java_class *class, const ch
 		     u64 value, u64 slot)
 {
 	struct root root = { .kind = ROOT_STATIC };
-	struct strbuf name = { 0 };
+	struct strbuf name = {};
 
 	if (!value)
 		return;
@@ -221,7 +221,7 @@ void java_add_thread(struct heap *heap, const struct java_thread *thread)
 void java_add_local(struct heap *heap, struct root root, const struct place *place,
 		    const char *variable, u64 value)
 {
-	struct strbuf name = { 0 };
+	struct strbuf name = {};
 
 	if (!value)
 		return;

@@ -159,7 +159,7 @@ void klass_list_fields(struct peek *p, u64 klass, struct klass_fields *fields)
 
 u32 klass_field_offset(struct peek *p, u64 klass, const char *name)
 {
-	struct klass_fields fields = { 0 };
+	struct klass_fields fields = {};
 	u32 offset = NO_FIELD;
 
 	klass_list_fields(p, klass, &fields);
@@ -183,7 +183,7 @@ static bool first_visit(struct peek *p, struct hashmap *seen, u64 address)
 void jvm_list_classes(struct jvm *jvm)
 {
 	struct peek p = jvm_peek(jvm);
-	struct hashmap seen = { 0 };
+	struct hashmap seen = {};
 
 	if (jvm->classes_listed)
 		return;

@@ -28,7 +28,7 @@ const char *method_name(struct jvm *jvm, u64 method)
 {
 	const u64 *known = hashmap_find(&jvm->method_names, method);
 	struct peek p = jvm_peek(jvm);
-	struct strbuf text = { 0 };
+	struct strbuf text = {};
 	const char *name = NULL;
 
 	if (known)

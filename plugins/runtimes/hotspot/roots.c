@@ -17,7 +17,7 @@ struct holder {
 static void add_statics(struct peek *p, u64 klass, bool permanent)
 {
 	struct java_class class = { .permanent = permanent };
-	struct klass_fields fields = { 0 };
+	struct klass_fields fields = {};
 	struct peek names = jvm_peek(p->jvm);
 
 	if ((s32)peek_u32(p, klass, "Klass::_layout_helper") <= 0 ||
@@ -45,7 +45,7 @@ static void add_loader_handles(struct peek *p, u64 loader, const struct holder *
 	u64 address =
 		read_u64(&p->mem, loader + peek_export(p, "ClassLoaderData::_klasses") - WORD);
 	struct heap *heap = p->jvm->heap;
-	struct hashmap seen = { 0 };
+	struct hashmap seen = {};
 	struct handle_chunk chunk;
 
 	for (; address && !p->mem.failed; address = chunk.next) {
@@ -138,7 +138,7 @@ static void add_handle(struct jvm *jvm, void *context, u64 slot, u64 value)
 
 static bool add_storage(struct jvm *jvm, u64 storage, const struct hashmap *threads)
 {
-	struct storage_roots roots = { 0 };
+	struct storage_roots roots = {};
 	char name[64];
 	struct root root = { .name = name, .kind = ROOT_RUNTIME, .flags = ROOT_INTERNAL };
 
@@ -177,7 +177,7 @@ static void add_thread(struct jvm *jvm, const struct java_thread *thread, struct
 int jvm_list_roots(struct heap *heap, struct error *err)
 {
 	struct jvm *jvm = heap->private;
-	struct hashmap threads = { 0 };
+	struct hashmap threads = {};
 	bool whole = jvm_find_storages(jvm);
 
 	add_loaders(jvm);

@@ -80,7 +80,7 @@ static void read_table(struct peek *p, const struct table *table)
 	u64 name = read_variable(p, table->entry, table->name, "Offset");
 	u64 value = read_variable(p, table->entry, table->value, "Offset");
 	u64 member = 0, is_static = 0, address = 0;
-	struct strbuf text = { 0 };
+	struct strbuf text = {};
 
 	if (table->member) {
 		member = read_variable(p, table->entry, table->member, "Offset");
@@ -109,7 +109,7 @@ static void read_flags(struct peek *p)
 {
 	u64 flag = peek_u64(p, STATIC, "JVMFlag::flags");
 	u64 count = peek_u64(p, STATIC, "JVMFlag::numFlags");
-	struct strbuf text = { 0 };
+	struct strbuf text = {};
 
 	for (u32 i = 0; i < MIN(count, MAX_ROWS) && !p->mem.failed; i++) {
 		if (!peek_u64(p, flag, "JVMFlag::_name"))

@@ -13,7 +13,7 @@ static const char *read_name(struct jvm *jvm, u64 thread, u32 name_offset)
 	u32 size = read_u32(&p.mem, array + jvm->length_offset);
 	u32 helper = peek_u32(&p, klass_of_object(&p, array), "Klass::_layout_helper");
 	u8 header = helper >> (peek_export(&p, "Klass::_lh_header_size_shift") % 32);
-	struct strbuf text = { 0 };
+	struct strbuf text = {};
 	u8 bytes[MAX_THREAD_NAME];
 
 	size = MIN(size, sizeof(bytes));

@@ -206,7 +206,7 @@ void jvm_detail_type(struct heap *heap, struct type *type)
 {
 	struct peek p = jvm_peek(heap->private);
 	u64 klass = klass_of_type(p.jvm, type);
-	struct klass_fields fields = { 0 };
+	struct klass_fields fields = {};
 	u64 parent;
 
 	/* The superclass that the JVM gives an array is only there for its type checks. */

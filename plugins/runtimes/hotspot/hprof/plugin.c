@@ -59,7 +59,7 @@ static u64 find_version_array(struct listing *listing)
 static void read_version(struct dump *dump, const struct hprof_item *array)
 {
 	u32 skip = hprof_elements_offset(&dump->file, false);
-	struct strbuf text = { 0 };
+	struct strbuf text = {};
 
 	if (array->tag != HPROF_PRIMITIVE_ARRAY || array->size > skip + 2 * MAX_VERSION_LENGTH)
 		return;
@@ -77,7 +77,7 @@ static int add_records(struct listing *listing, struct hprof_iter *iter, struct 
 {
 	struct dump *dump = listing->dump;
 	const u8 *reported = dump->file.segments.items[0].data;
-	struct hprof_item item = { 0 };
+	struct hprof_item item = {};
 	int ret = 0;
 
 	while (!ret && hprof_next(iter, &item)) {

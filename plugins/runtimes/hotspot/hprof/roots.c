@@ -59,7 +59,7 @@ static void add_on_stack(struct dump *dump, const struct hprof_item *item)
 /* A Thread's name is an object, so it is known only now. */
 static void name_thread(struct heap *heap, const struct java_thread *thread)
 {
-	struct strbuf text = { 0 };
+	struct strbuf text = {};
 	struct object object, name;
 
 	if (!object_at(heap, thread->object, &object))

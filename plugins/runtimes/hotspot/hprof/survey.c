@@ -139,7 +139,7 @@ void dump_survey(struct dump *dump)
 {
 	struct hprof_iter iter = { .hprof = &dump->file };
 	struct dump_class *last_class = NULL;
-	struct hprof_item item = { 0 };
+	struct hprof_item item = {};
 	u64 last = 0;
 
 	list_classes(dump);

@@ -29,7 +29,7 @@ const struct place *dump_place(struct dump *dump, u32 thread, u32 depth)
 {
 	const u64 *trace = hashmap_find(&dump->traces, thread);
 	struct arena *arena = &dump->heap->arena;
-	struct strbuf function = { 0 };
+	struct strbuf function = {};
 	struct hprof_frame frame;
 	struct place place;
 	u64 *known;

@@ -196,8 +196,11 @@ const char *prompt_read(struct prompt *prompt)
 {
 	HistEvent event;
 	int length;
-	const char *line = el_gets(prompt->editor, &length);
+	const char *line;
 
+	/* libedit would do this only after the prompt, and a Ctrl-D in between is lost. */
+	el_set(prompt->editor, EL_PREP_TERM, 1);
+	line = el_gets(prompt->editor, &length);
 	if (!line) {
 		putchar('\n');
 		return interrupted() ? "" : NULL;

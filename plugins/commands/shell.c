@@ -103,20 +103,23 @@ static int run_script(const struct request *request)
 {
 	struct heap *heap = request->session->heap;
 	int status = EXIT_COMPLETE, worst = EXIT_COMPLETE;
-	char *line = NULL;
+	char *buffer = NULL, *rest = NULL;
 	size_t size = 0;
 
-	while (status != QUIT && getline(&line, &size, stdin) > 0) {
-		if (heap && heap->graph)
+	while (status != QUIT && (rest || getline(&buffer, &size, stdin) > 0)) {
+		const char *line;
+
+		rest = rest ? rest : buffer;
+		line = strsep(&rest, "\r\n");
+		if (heap && heap->graph && *line)
 			analyse(heap);
-		line[strcspn(line, "\r\n")] = '\0';
 		status = run_line(
 			request,
 			line + (starts_with(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0));
 		if (!worst && status != QUIT)
 			worst = status;
 	}
-	free(line);
+	free(buffer);
 	return worst;
 }
 

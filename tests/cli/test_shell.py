@@ -38,6 +38,7 @@ def test_a_script_gives_the_answers_of_the_commands(one_basics):
 def test_a_script_saved_on_windows(one_basics):
     plain = script(one_basics, "types\nloh\n").stdout
     assert script(one_basics, "\ufefftypes\r\n\r\n# a comment\r\n  loh  \r\n").stdout == plain
+    assert script(one_basics, "types\rloh").stdout == plain
 
 
 def test_a_script_goes_on_after_a_failure_and_ends_with_its_status(one_basics):

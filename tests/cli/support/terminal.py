@@ -3,6 +3,7 @@
 import os
 import pty
 import select
+import signal
 import time
 from pathlib import Path
 
@@ -32,6 +33,10 @@ class Terminal:
         return before.decode() + text
 
     def status(self) -> int:
+        process = os.pidfd_open(self.pid)
+        if not select.select([process], [], [], TIMEOUT)[0]:
+            os.kill(self.pid, signal.SIGKILL)
+        os.close(process)
         _, status = os.waitpid(self.pid, 0)
         os.close(self.fd)
         return os.waitstatus_to_exitcode(status)

@@ -23,9 +23,7 @@ const struct command_ops *command_find(const char *name)
 
 int request_heap(struct request *request, struct heap **heap, struct error *err)
 {
-	int ret = session_heap(request->session, heap, err);
-
-	return ret ? ret : heap_walk(*heap, err);
+	return session_walked_heap(request->session, heap, err);
 }
 
 static void add_word(struct strbuf *out, const char *word)

@@ -65,15 +65,30 @@ int session_target(struct session *session, struct target **target, struct error
 	return ret;
 }
 
+/* A runtime's messages speak of "this dump", and diff or a script may have many. */
+static int name_input(const struct target *target, int ret, struct error *err)
+{
+	if (ret && ret != -EINTR && err && !strstr(err->text, target->name))
+		error_prefix(err, "%s", target->name);
+	return ret;
+}
+
 int session_heap(struct session *session, struct heap **heap, struct error *err)
 {
 	struct target *target;
 	int ret = session_target(session, &target, err);
 
 	if (!ret && !session->heap)
-		ret = heap_open(target, &session->heap, err);
+		ret = name_input(target, heap_open(target, &session->heap, err), err);
 	*heap = session->heap;
 	return ret;
+}
+
+int session_walked_heap(struct session *session, struct heap **heap, struct error *err)
+{
+	int ret = session_heap(session, heap, err);
+
+	return ret ? ret : name_input(session->target, heap_walk(*heap, err), err);
 }
 
 void session_close(struct session *session)

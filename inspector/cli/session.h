@@ -16,6 +16,7 @@ struct session {
 /* A live process that was caught at a bad moment is let run and copied again, a few times. */
 int session_target(struct session *session, struct target **target, struct error *err);
 int session_heap(struct session *session, struct heap **heap, struct error *err);
+int session_walked_heap(struct session *session, struct heap **heap, struct error *err);
 void session_close(struct session *session);
 
 #endif

@@ -106,7 +106,7 @@ static int take_census(struct census *census, struct session *session, bool *par
 		*partial = ret == -EINPROGRESS;
 		return *partial ? 0 : ret;
 	}
-	ret = session_heap(session, &heap, err);
+	ret = session_walked_heap(session, &heap, err);
 	if (!ret)
 		ret = census_take(census, heap, err);
 	if (ret == -EINPROGRESS)

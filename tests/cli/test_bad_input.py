@@ -52,6 +52,7 @@ def test_a_dump_with_no_heap_says_how_to_get_one(runtime):
 
     for command in ("types", "report"):
         assert re.search(r"withheap|--type Heap|--full", refusal(command, core))
+    assert str(core.path) in heapscope.run("diff", core, core, status=1).stderr
 
 
 @pytest.mark.parametrize("command", HEAP_COMMANDS)

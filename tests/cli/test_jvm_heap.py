@@ -256,9 +256,25 @@ def test_gzipped_hprof_as_the_jvm_writes_it(scratch):
 
 @pytest.mark.parametrize("jdk, collector", zip(java.JDKS, java.COLLECTORS))
 def test_live_process(jdk, collector, scratch):
-    with start(java.scenario("shop,churn", 50000, jdk=jdk, collector=collector)) as process:
+    with start(java.scenario("shop", 50000, jdk=jdk, collector=collector)) as process:
         orders = process.answers["orders"]
+        java.settle(process)
         assert heapscope.histogram("-p", process.pid, "--live")["corpus.Shop$Order"][0] == orders
         heapscope.run("snapshot", "-p", process.pid, "-o", scratch / "core")
         assert path_to(scratch / "core", "corpus.Shop$Order")["count"] == orders
         assert process.ask("shop 0")["orders"] == orders
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("jdk, collector", zip(java.JDKS, java.COLLECTORS))
+def test_live_process_that_allocates_without_rest(jdk, collector):
+    """It is often stopped just after a collection, with a new object's header not yet written."""
+    complete = 0
+    with start(java.scenario("shop,churn", 5000, jdk=jdk, collector=collector)) as process:
+        for _ in range(100):
+            shown = heapscope.json("types", "-p", process.pid, "--live",
+                                   status=(heapscope.COMPLETE, heapscope.PARTIAL))
+            counts = {row["name"]: row["count"] for row in shown["types"]}
+            assert counts["corpus.Shop$Order"] == process.answers["orders"]
+            complete += shown["complete"]
+    assert complete >= 97

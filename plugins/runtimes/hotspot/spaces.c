@@ -5,6 +5,11 @@
 #define YOUNG	       0
 #define OLD	       1
 
+/* How far below the top of eden a thread may be making an object outside its buffer. */
+#define FRONTIER_BYTES (64 * KiB)
+/* Every collector adds this space first. */
+#define EDEN 0
+
 #define G1_REGION(member) "G1HeapRegion::" member "|HeapRegion::" member
 #define G1_TAG(name)	  "G1HeapRegionType::" name "|HeapRegionType::" name
 
@@ -218,11 +223,23 @@ static void add_buffer(struct peek *p, u64 thread)
 		vec_push(&p->jvm->filling, (struct range){ start, top });
 }
 
+/* The last @bytes of eden, which may have been handed out but not written yet. */
+static void add_frontiers(struct jvm *jvm, u64 bytes)
+{
+	vec_for_each(region, &jvm->heap->regions) {
+		u64 depth = MIN(region->end - region->start, bytes);
+
+		if (region->space == EDEN && region->end < region->limit)
+			vec_push(&jvm->filling, (struct range){ region->end - depth, region->end });
+	}
+}
+
 int jvm_list_regions(struct heap *heap, struct error *err)
 {
 	struct jvm *jvm = heap->private;
 	struct peek p = jvm_peek(jvm);
 	u64 collected = peek_u64(&p, STATIC, "Universe::_collectedHeap");
+	bool in_vm = false;
 
 	if (jvm->collector == COLLECTOR_G1)
 		list_g1(&p, collected);
@@ -239,6 +256,13 @@ int jvm_list_regions(struct heap *heap, struct error *err)
 	vec_for_each(thread, &jvm->java.threads) {
 		p.mem.failed = false;
 		add_buffer(&p, thread->native);
+		in_vm |= peek_u32(&p, thread->native, "JavaThread::_thread_state") ==
+			 peek_export(&p, "_thread_in_vm");
 	}
+	/* A collection retires all buffers, and then makes room for the thread that asked for it. */
+	if (!heap->gaps.len && jvm_flag_is_on(jvm, "UseTLAB"))
+		add_frontiers(jvm, UINT64_MAX);
+	else if (in_vm)
+		add_frontiers(jvm, FRONTIER_BYTES);
 	return 0;
 }

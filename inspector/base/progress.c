@@ -16,6 +16,11 @@ void set_interrupted(bool value)
 	interrupt_pending = value;
 }
 
+void on_interrupt(int signal)
+{
+	set_interrupted(true);
+}
+
 bool interrupted(void)
 {
 	return interrupt_pending;

@@ -24,5 +24,7 @@ int progress_end(struct progress *progress, struct error *err);
 /* Ask the running work to stop, or withdraw that. Safe in a signal handler. */
 void set_interrupted(bool value);
 bool interrupted(void);
+/* A signal handler that asks for that. */
+void on_interrupt(int signal);
 
 #endif

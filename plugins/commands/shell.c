@@ -123,11 +123,6 @@ static int run_script(const struct request *request)
 	return worst;
 }
 
-static void on_interrupt(int signal)
-{
-	set_interrupted(true);
-}
-
 static int converse(const struct request *request, struct error *err)
 {
 	struct prompt *prompt = prompt_create(request->session);

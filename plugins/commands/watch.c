@@ -103,11 +103,6 @@ static int take_samples(struct watch *watch, struct error *err)
 	return ret;
 }
 
-static void on_interrupt(int signal)
-{
-	set_interrupted(true);
-}
-
 /* What was learnt before the process ended, or the user lost patience, is still worth telling. */
 static int conclude(struct watch *watch, int ret, struct error *err)
 {

@@ -44,12 +44,13 @@ $(TN_SHARED): $(TN_OBJECTS)
 
 TN_CORPUS := $(patsubst corpus/tenure/%.c,%,$(wildcard corpus/tenure/*.c))
 TN_CORPUS_SUPPORT := corpus/tenure/support/planted.c
+TN_ADDONS := $(addprefix $(BUILD)/corpus/tenure/O2/,addon.so addon-exec.so)
 tn_variant = $(filter $(1),$(subst -, ,$(notdir $(@D))))
 tn_corpus_cc = $(or $(call tn_variant,gcc clang),$(CC)) $(TN_USER_CFLAGS) -g \
 	$(addprefix -,$(call tn_variant,O0 O2 static)) $(if $(call tn_variant,stripped),-s) $(LDFLAGS)
 TN_LINK_SHARED = -L$(BUILD) -ltenure -Wl,-rpath,'$$ORIGIN/../../..'
 
-test-programs: $(TN_CORPUS:%=$(BUILD)/corpus/tenure/O2/%) $(BUILD)/corpus/tenure/O2/addon.so
+test-programs: $(TN_CORPUS:%=$(BUILD)/corpus/tenure/O2/%) $(TN_ADDONS)
 bench-programs: $(BUILD)/corpus/tenure/O2/mixed
 
 define tn_corpus_rule
@@ -63,10 +64,11 @@ endef
 $(foreach variant,O2 gcc-O0 gcc-O2 clang-O0 clang-O2 O2-shared O2-static O2-shared-stripped \
 	O2-static-stripped,$(eval $(call tn_corpus_rule,$(variant))))
 
-$(BUILD)/corpus/tenure/O2/addon.so: corpus/tenure/support/addon.c
+$(BUILD)/corpus/tenure/O2/addon-exec.so: TN_TLS_MODEL := -ftls-model=initial-exec
+$(TN_ADDONS): corpus/tenure/support/addon.c
 	$(call say,CC,$@)
 	$(Q)mkdir -p $(@D)
-	$(Q)$(tn_corpus_cc) -shared -fPIC -o $@ $<
+	$(Q)$(tn_corpus_cc) -shared -fPIC $(TN_TLS_MODEL) -o $@ $<
 
 demo: ## build, run a leaky C program on libtenure, dump it and print the report
 	$(Q)scripts/install-packages build

@@ -52,9 +52,13 @@ static void give_back_buffer(struct heap *heap, struct tn_buffer *buffer)
 
 void tn_retire_buffers(struct heap *heap)
 {
-	for_each_block(heap, block)
-		if (block->stored.buffer)
-			give_back_buffer(heap, block->stored.buffer);
+	for_each_block(heap, block) {
+		if (!block->stored.buffer)
+			continue;
+		give_back_buffer(heap, block->stored.buffer);
+		/* A fork may have caught its thread between two holes, with no buffer to close. */
+		block->stored.buffer = NULL;
+	}
 }
 
 void tn_thread_exit(void *unused)

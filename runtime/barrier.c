@@ -2,6 +2,8 @@
  * The write barrier and the remembered set. The set names slots, not cards, so a minor
  * collection reads nothing in generation 2 but the words that were written.
  */
+#include <sys/single_threaded.h>
+
 #include "runtime/internal.h"
 
 void tn_write_far_(void *slot, const void *value)
@@ -11,8 +13,11 @@ void tn_write_far_(void *slot, const void *value)
 	if (unlikely(!heap || !in_heap(heap, value)))
 		tn_die("TN_WRITE: %p is not an object; declare other pointers with TN_RAW", value);
 	tn_set_busy_(1);
-	if (in_heap(heap, slot) && !block_of(heap, slot)->young && block_of(heap, value)->young)
-		remember(heap, slot, true);
+	if (in_heap(heap, slot) && !block_of(heap, slot)->young && block_of(heap, value)->young) {
+		/* An atomic operation waits for the last store, so start on this one's line early. */
+		__builtin_prefetch(slot, 1);
+		remember(heap, slot, !__libc_single_threaded);
+	}
 	PUBLISH(*(const void **)slot, value);
 	tn_set_busy_(0);
 }

@@ -2,6 +2,7 @@
 #include "runtime/internal.h"
 
 #define COMMIT_STEP 32 /* blocks */
+#define WALK_AHEAD  (2 * KIB)
 #define POISON	    0xdb
 
 static int commit_more(struct heap *heap)
@@ -146,6 +147,7 @@ void tn_for_each_marked(struct heap *heap, void (*visit)(const void *object, voi
 			for (end = tn_next_bit(marks, word, false); word < end;) {
 				const char *object = block_start(heap, block) + word * WORD;
 
+				__builtin_prefetch(object + WALK_AHEAD);
 				word += size_of(object, table_of(object)) / WORD;
 				visit(object, arg);
 			}

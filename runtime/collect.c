@@ -35,8 +35,11 @@ static size_t old_size(const struct heap *heap)
 void tn_fit_budgets(struct heap *heap)
 {
 	size_t room = tn_room(heap) / 3 * 2 + heap->open_eden.open_bytes;
+	size_t threads = heap->world.threads.used / sizeof(struct stopped_thread);
+	/* A thread takes a whole block, however little it allocates. */
+	size_t wanted = MAX(heap->eden_wanted, 2 * threads * BLOCK_SIZE);
 
-	heap->stats.eden_budget = MAX(MIN(heap->eden_wanted, room), BLOCK_SIZE);
+	heap->stats.eden_budget = MAX(MIN(wanted, room), BLOCK_SIZE);
 }
 
 void tn_budgets_init(struct heap *heap)

@@ -57,6 +57,8 @@ void tn_start_world(struct world *world);
 /* roots.c */
 /* Brings world->segments up to date with what is loaded. */
 int tn_list_segments(struct world *world);
+/* How far below a thread pointer glibc may put thread-locals, or 0. Takes the loader's lock. */
+size_t tn_static_tls_size(void);
 /* Lists in world->ranges all memory that is scanned conservatively. */
 int tn_list_roots(struct world *world);
 /* Pins what those ranges and the pinned handles point to. */

@@ -179,6 +179,10 @@ struct tnd_descriptor {
 	uint64_t minor_collections, major_collections;
 	uint32_t death, death_tid; /* set when the runtime aborts */
 	char last_words[256];
+	/* A reader takes the fields from here on as 0 where size leaves them out. */
+	uint64_t static_tls_size; /* thread-locals just below each thread pointer; 0 if unknown */
 };
+
+#define TND_MIN_SIZE 464 /* of a descriptor */
 
 #endif

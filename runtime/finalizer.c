@@ -67,9 +67,23 @@ static void *finalizer_main(void *arg)
 		heap->finalizer.running = false;
 		tn_forget_pointers();
 		pthread_cond_broadcast(&heap->finalizer.idle);
+		if (heap->finalizer.transient)
+			break;
 		pthread_cond_wait(&heap->finalizer.work, &heap->lock);
 	}
+	heap->finalizer.started = false;
+	tn_descriptor.finalizer_thread = 0;
+	tn_unlock(heap);
 	return NULL;
+}
+
+void tn_first_thread_ends(void *unused)
+{
+	struct heap *heap = tn_lock();
+
+	heap->finalizer.transient = true;
+	pthread_cond_signal(&heap->finalizer.work);
+	tn_unlock(heap);
 }
 
 /* The thread takes none of the program's signals. */
@@ -150,7 +164,7 @@ int tn_register_finalizer(void *object)
 	if (!table_of(object)->stored.finalizer)
 		return 0;
 	heap = tn_lock();
-	ret = start_thread(heap);
+	ret = heap->finalizer.transient ? 0 : start_thread(heap);
 	if (!ret && !(*header_of(object) & TND_QUEUED) &&
 	    !tn_handle_add(heap, object, TND_FINALIZABLE, NULL))
 		ret = -ENOMEM;

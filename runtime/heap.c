@@ -36,6 +36,24 @@ void tn_abort(enum tnd_death death, const char *format, ...)
 	abort();
 }
 
+static pthread_key_t first_thread_key;
+
+static void watch_first_thread(void)
+{
+	pthread_setspecific(first_thread_key, &first_thread_key);
+}
+
+/* Not left to the heap's creation, which may come on any thread and must not wait for the loader. */
+static __attribute__((constructor)) void prepare(void)
+{
+	tn_descriptor.static_tls_size = tn_static_tls_size();
+	if (pthread_key_create(&first_thread_key, tn_first_thread_ends) ||
+	    pthread_atfork(NULL, NULL, watch_first_thread))
+		tn_die("cannot register the handlers for thread exit and fork");
+	if (gettid() == getpid())
+		watch_first_thread();
+}
+
 static void init_lock(struct heap *heap)
 {
 	heap->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;

@@ -125,16 +125,18 @@ struct intern_pool {
 struct finalizer {
 	pthread_cond_t work, idle;
 	bool started, running;
-	bool stuck; /* the one that runs has been waited for in vain */
+	bool transient; /* the thread ends when idle, or it might be the last and never let go */
+	bool stuck;	/* the one that runs has been waited for in vain */
 };
 
 struct world {
-	struct arena threads;	 /* struct stopped_thread */
-	struct arena listed;	 /* a bit for the id of each of those */
-	struct arena ranges;	 /* struct tnd_range */
-	struct arena segments;	 /* struct tnd_segment */
-	uint64_t loader_changes; /* when they were listed */
-	uint32_t answers, epoch; /* futexes */
+	struct arena threads;	    /* struct stopped_thread */
+	struct arena listed;	    /* a bit for the id of each of those */
+	struct arena ranges;	    /* struct tnd_range */
+	struct arena segments;	    /* struct tnd_segment */
+	uint64_t loader_changes;    /* when they were listed */
+	uint32_t answers, releases; /* futexes */
+	uint32_t epoch;		    /* counts the collections that have stopped threads */
 	bool stopping;
 	/* The thread that began the program. After a fork it may have another id, or be gone. */
 	pid_t first_tid;
@@ -255,8 +257,9 @@ static always_inline void remember(struct heap *heap, void **slot, bool shared)
 {
 	size_t index = word_index(heap, slot);
 
-	set_flag(&heap->remembered[index / 64], index % 64, shared);
+	/* The summary first: a fork between the two must not leave a bit that nothing clears. */
 	set_flag(&block_of(heap, slot)->remembered, index / 64 / SUMMARY_WORDS % 64, shared);
+	set_flag(&heap->remembered[index / 64], index % 64, shared);
 }
 
 static inline uintptr_t *header_of(const void *object)
@@ -401,6 +404,8 @@ void tn_handle_remove(struct heap *heap, struct tn_handle *handle);
 void tn_finalizer_init(struct heap *heap);
 void tn_make_ready(struct heap *heap, struct tn_handle *handle);
 void tn_wake_finalizer(struct heap *heap);
+/* After the first thread, the process lasts only as long as the program's other threads. */
+void tn_first_thread_ends(void *unused);
 /* Waits, without the lock, while finalizers make progress. Returns whether any ran. */
 bool tn_let_finalizers_run(struct heap *heap);
 

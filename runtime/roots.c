@@ -1,5 +1,6 @@
 /* Conservative roots: stacks, registers, globals and thread-locals. */
 #include <cpuid.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
 #include <stdlib.h>
@@ -18,7 +19,9 @@
 #define XSAVE_MAGIC	0x46505853
 #define XSAVE_IN_USE_AT 512
 #define XSAVE_LEAF	0xd
-#define XSAVE_VECTORS	(1 << 2 | 1 << 6 | 1 << 7) /* the rest of ymm, of zmm, and zmm16 on */
+/* The rest of ymm, the masks (gcc spills to them), the rest of zmm, zmm16 on, and r16 on. */
+#define XSAVE_VECTORS (1 << 2 | 1 << 5 | 1 << 6 | 1 << 7 | 1 << 19)
+#define XSAVE_PARTS   20
 
 /* An entry of glibc's vector of thread-local blocks. Entry -1 holds the vector's length. */
 struct dtv_entry {
@@ -77,9 +80,10 @@ static void note_mapping(struct world *world, uintptr_t start, uintptr_t end)
 	}
 }
 
+/* The process's own list is empty once its first thread has ended. */
 static int read_mappings(struct world *world)
 {
-	int fd = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+	int fd = open("/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
 	char text[2 * KIB], line[2 * sizeof("0123456789abcdef")];
 	size_t column = 0;
 	ssize_t length;
@@ -110,7 +114,7 @@ static int add_vectors(struct world *world, const struct stopped_thread *thread)
 {
 	static struct {
 		unsigned int size, offset;
-	} parts[8]; /* cached, since a hypervisor traps cpuid */
+	} parts[XSAVE_PARTS]; /* cached, since a hypervisor traps cpuid */
 	uintptr_t area = (uintptr_t)thread->context->uc_mcontext.fpregs;
 	unsigned int unused[2];
 	uint64_t in_use = 0;
@@ -139,6 +143,15 @@ static int add_thread(struct world *world, const struct stopped_thread *thread)
 	const struct stack_bounds *stack = thread->stack;
 	uintptr_t sp = thread->sp;
 
+	/* If the list of mappings lacked the stack, no collection is better than a blind one. */
+	if (!stack->high || (!on_own_stack(thread) && !thread->foreign_end))
+		return -EAGAIN;
+	/* Another thread's lie within its stack. */
+	if (thread->thread_pointer == world->first_thread &&
+	    add_range(world, TND_THREAD_LOCALS, thread,
+		      thread->thread_pointer - tn_descriptor.static_tls_size,
+		      thread->thread_pointer))
+		return -ENOMEM;
 	if (thread->context) {
 		uintptr_t registers = (uintptr_t)thread->context->uc_mcontext.gregs;
 
@@ -155,6 +168,23 @@ static int add_thread(struct world *world, const struct stopped_thread *thread)
 		      signal_stack_end(thread) ?: thread->foreign_end))
 		return -ENOMEM;
 	return add_range(world, TND_STACK, thread, stack->low, stack->high);
+}
+
+/*
+ * A library that is opened late and uses the initial-exec model or TLS descriptors gets spare room
+ * there, and no entry in the vector. The sanitizers ask glibc in the same way.
+ */
+size_t tn_static_tls_size(void)
+{
+	void (*get)(size_t * size, size_t * alignment) =
+		dlsym(RTLD_DEFAULT, "_dl_get_tls_static_info");
+	const uint32_t *control_block = dlsym(RTLD_DEFAULT, "_thread_db_sizeof_pthread");
+	size_t size = 0, alignment;
+
+	dlerror();
+	if (get)
+		get(&size, &alignment);
+	return size - MIN(size, control_block ? *control_block : TND_TCB_SIZE);
 }
 
 static int add_thread_locals(struct world *world, size_t module, size_t size)

@@ -33,6 +33,7 @@ enum thread_state {
 	UNSIGNALLED,
 	SIGNALLED,
 	BUSY,
+	ASLEEP, /* though signalled, so it has blocked the signal; never stored */
 	STOPPED,
 	GONE
 };
@@ -86,6 +87,25 @@ static void describe_self(struct stopped_thread *thread, uintptr_t sp, const uco
 	thread->context = context;
 }
 
+/* Once the epoch is over, @thread may be another's entry. */
+static void await_release(struct world *world, const struct stopped_thread *thread, uint32_t epoch)
+{
+	for (;;) {
+		uint32_t seen = __atomic_load_n(&world->releases, __ATOMIC_ACQUIRE);
+
+		if (__atomic_load_n(&thread->state, __ATOMIC_ACQUIRE) != STOPPED ||
+		    __atomic_load_n(&world->epoch, __ATOMIC_ACQUIRE) != epoch)
+			return;
+		futex(&world->releases, FUTEX_WAIT, seen, NULL);
+	}
+}
+
+static void wake_released(struct world *world)
+{
+	__atomic_fetch_add(&world->releases, 1, __ATOMIC_RELEASE);
+	futex(&world->releases, FUTEX_WAKE, INT_MAX, NULL);
+}
+
 static void tn_stopped_for_collection(int signal, siginfo_t *info, void *arg)
 {
 	struct world *world = &tn_heap->world;
@@ -106,8 +126,8 @@ static void tn_stopped_for_collection(int signal, siginfo_t *info, void *arg)
 	PUBLISH(thread->state, busy ? BUSY : STOPPED);
 	__atomic_fetch_add(&world->answers, 1, __ATOMIC_RELEASE);
 	futex(&world->answers, FUTEX_WAKE, 1, NULL);
-	while (!busy && __atomic_load_n(&world->epoch, __ATOMIC_ACQUIRE) == epoch)
-		futex(&world->epoch, FUTEX_WAIT, epoch, NULL);
+	if (!busy)
+		await_release(world, thread, epoch);
 	errno = saved_errno;
 }
 
@@ -135,6 +155,8 @@ static enum thread_state send_stop(struct stopped_thread *thread, pid_t pid)
 
 	info.si_pid = pid;
 	info.si_value.sival_ptr = thread;
+	/* What it said in an earlier answer is void, and it may end before the next. */
+	thread->stack = NULL;
 	PUBLISH(thread->state, SIGNALLED);
 	if (!syscall(SYS_rt_tgsigqueueinfo, pid, thread->tid, STOP_SIGNAL, &info))
 		return SIGNALLED;
@@ -143,8 +165,8 @@ static enum thread_state send_stop(struct stopped_thread *thread, pid_t pid)
 	return errno == ESRCH ? GONE : BUSY;
 }
 
-/* Whether the thread has exited, or is one of the kernel's io_uring workers. */
-static bool never_answers(pid_t tid, pid_t pid)
+/* GONE if the thread has exited or is one of the kernel's io_uring workers; ASLEEP; or SIGNALLED. */
+static enum thread_state ask_kernel(pid_t tid, pid_t pid)
 {
 	char text[512], state = 0;
 	unsigned int flags = 0;
@@ -153,18 +175,20 @@ static bool never_answers(pid_t tid, pid_t pid)
 	int fd;
 
 	if (syscall(SYS_tgkill, pid, tid, 0) && errno == ESRCH)
-		return true;
+		return GONE;
 	snprintf(text, sizeof(text), TASKS "/%d/stat", tid);
 	fd = open(text, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
-		return false;
+		return SIGNALLED;
 	length = read(fd, text, sizeof(text) - 1);
 	close(fd);
 	text[MAX(length, 0)] = '\0';
 	after_name = strrchr(text, ')');
 	if (!after_name || sscanf(after_name, ") %c %*d %*d %*d %*d %*d %u", &state, &flags) != 2)
-		return false;
-	return state == 'Z' || state == 'X' || flags & PF_IO_WORKER;
+		return SIGNALLED;
+	if (state == 'Z' || state == 'X' || flags & PF_IO_WORKER)
+		return GONE;
+	return state == 'S' ? ASLEEP : SIGNALLED;
 }
 
 /* Returns false if no answer came in time. */
@@ -202,10 +226,28 @@ static enum thread_state prod(struct stopped_thread *thread, pid_t pid, bool ove
 	}
 	if (state == UNSIGNALLED)
 		return send_stop(thread, pid);
-	if (state != SIGNALLED || !overdue || !never_answers(thread->tid, pid))
+	if (state != SIGNALLED || !overdue)
 		return state;
-	PUBLISH(thread->state, GONE);
-	return GONE;
+	state = ask_kernel(thread->tid, pid);
+	if (state == GONE)
+		PUBLISH(thread->state, GONE);
+	/* It may have answered meanwhile, and be asleep in the handler. */
+	if (state == ASLEEP && __atomic_load_n(&thread->state, __ATOMIC_ACQUIRE) != SIGNALLED)
+		return SIGNALLED;
+	return state;
+}
+
+/*
+ * A thread that sleeps with the signal blocked may be waiting for one that is stopped: a new thread
+ * with an affinity or a priority waits so for its maker.
+ */
+static void let_stopped_threads_run(struct world *world)
+{
+	arena_for_each(&world->threads, struct stopped_thread, thread)
+		if (__atomic_load_n(&thread->state, __ATOMIC_ACQUIRE) == STOPPED && thread->context)
+			PUBLISH(thread->state, UNSIGNALLED);
+	wake_released(world);
+	nanosleep(&(struct timespec){ .tv_nsec = PATIENCE_NS }, NULL);
 }
 
 /* Returns how many threads are stopped. */
@@ -222,7 +264,9 @@ static size_t stop_listed(struct world *world)
 		arena_for_each(&world->threads, struct stopped_thread, thread)
 			count[prod(thread, pid, overdue)]++;
 		overdue = false;
-		if (count[BUSY])
+		if (count[ASLEEP])
+			let_stopped_threads_run(world);
+		else if (count[BUSY])
 			let_busy_threads_run(++refusals);
 		else if (count[SIGNALLED])
 			overdue = !await_answer(world, seen);
@@ -247,6 +291,18 @@ static bool is_listed(const struct world *world, size_t tid)
 	return test_bit((const uint64_t *)world->listed.base, tid);
 }
 
+/* A signal to one that never answers would stay queued, and in time fill the user's quota. */
+static int add_new_thread(struct world *world, pid_t tid)
+{
+	struct stopped_thread *thread = add_thread(world, tid);
+
+	if (!thread)
+		return -ENOMEM;
+	if (ask_kernel(tid, getpid()) == GONE)
+		thread->state = GONE;
+	return 0;
+}
+
 /* Adds the threads that are new. Returns how many the directory holds, or a negative errno. */
 static long read_threads(struct world *world, int directory)
 {
@@ -262,7 +318,7 @@ static long read_threads(struct world *world, int directory)
 			if (!tid || tid >= MAX_TID)
 				continue;
 			count++;
-			if (!is_listed(world, tid) && !add_thread(world, tid))
+			if (!is_listed(world, tid) && add_new_thread(world, tid))
 				return -ENOMEM;
 		}
 	}
@@ -348,5 +404,5 @@ void tn_start_world(struct world *world)
 		return;
 	PUBLISH(world->stopping, false);
 	__atomic_fetch_add(&world->epoch, 1, __ATOMIC_RELEASE);
-	futex(&world->epoch, FUTEX_WAKE, INT_MAX, NULL);
+	wake_released(world);
 }

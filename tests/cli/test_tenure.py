@@ -16,7 +16,7 @@ import pytest
 from support import ROOT, Program, dump, heapscope, make, start, take, tenure
 
 MAGIC = b"\x89tenure heap\r\n\x1a\0"
-VERSION_AT, STATE_AT, BLOCK_SIZE_AT, HANDLES_AT = 16, 32, 36, 104
+VERSION_AT, SIZE_AT, STATE_AT, BLOCK_SIZE_AT, HANDLES_AT = 16, 20, 32, 36, 104
 
 
 def program(name, variant="O2"):
@@ -94,6 +94,14 @@ def test_roots_have_their_names_and_sizes(name, variant):
 
 def test_thread_roots_in_a_kernel_core():
     target = dump(program("threads"), "kernel")
+    keys = "kind", "name", "retained"
+    assert not planted(target.answers, *keys) - found(target, *keys)
+
+
+@pytest.mark.parametrize("library", ["addon.so", "addon-exec.so"])
+def test_a_late_librarys_thread_local_on_the_first_thread(library):
+    target = dump(tenure.program("late", make(f"build/corpus/tenure/O2/{library}")))
+    assert target.answers["kept"]
     keys = "kind", "name", "retained"
     assert not planted(target.answers, *keys) - found(target, *keys)
 
@@ -256,6 +264,11 @@ def patched(target, tmp_path, offset, layout, value):
 def test_a_bad_descriptor_is_refused(spaces, tmp_path, offset, value, message):
     core = patched(spaces, tmp_path, offset, "<I", value)
     assert message in heapscope.run("types", core, status=heapscope.NO_ANSWER).stderr
+
+
+def test_the_shortest_descriptor_of_version_1_is_read(spaces, tmp_path):
+    core = patched(spaces, tmp_path, SIZE_AT, "<I", 464)
+    assert heapscope.json("roots", core)["roots"] == heapscope.json("roots", spaces)["roots"]
 
 
 def test_moving_objects_give_no_complete_answer(spaces, tmp_path):

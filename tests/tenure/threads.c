@@ -8,6 +8,8 @@
 
 #include "tests/tenure/support/check.h"
 
+#define ROUNDS 20
+
 static struct tn_handle *weak;
 static sem_t go_on, done;
 static bool intact;
@@ -91,14 +93,41 @@ static void hold_in_vector_register(void)
 	report(node);
 }
 
-static void test_a_pointer_only_in_a_vector_register(void **state)
+static void assert_holds_in_register(void (*holder)(void))
 {
 	prepare_holder();
+	loaded = false;
 	disguised = probe(weak).place;
-	run_until_parked(hold_in_vector_register);
+	run_until_parked(holder);
 	while (!__atomic_load_n(&loaded, __ATOMIC_ACQUIRE))
 		usleep(100);
 	assert_still_held();
+}
+
+static void test_a_pointer_only_in_a_vector_register(void **state)
+{
+	assert_holds_in_register(hold_in_vector_register);
+}
+
+static void hold_in_mask_register(void)
+{
+	const struct node *node;
+
+	parked();
+	__asm__ volatile("mov %3, %0; not %0; kmovq %0, %%k3; xor %0, %0; movl $1, %1\n"
+			 "1: pause; cmpl $0, %2; jne 1b; kmovq %%k3, %0"
+			 : "=&r"(node), "=m"(loaded)
+			 : "m"(spinning), "m"(disguised)
+			 : "memory");
+	report(node);
+}
+
+/* gcc spills to these when it may use AVX-512. */
+static void test_a_pointer_only_in_a_mask_register(void **state)
+{
+	if (!__builtin_cpu_supports("avx512bw"))
+		skip();
+	assert_holds_in_register(hold_in_mask_register);
 }
 
 static void on_signal(int signal)
@@ -240,25 +269,146 @@ static void test_setuid_still_reaches_every_thread(void **state)
 	assert_int_equal(tn_collect(0), 0);
 }
 
-static void *outlive_first_thread(void *first)
+static pthread_t first_thread;
+
+static void *outlive_first_thread(void *work)
 {
-	pthread_join((pthread_t)first, NULL);
-	allocate_briefly();
-	_exit(tn_collect(0) || tn_collect(2));
+	pthread_join(first_thread, NULL);
+	((void (*)(void))work)();
+	return NULL;
 }
 
-static bool end_first_thread(void)
+/* The process then ends with @work's thread. */
+static bool end_first_thread(void (*work)(void))
 {
 	pthread_t thread;
 
-	if (pthread_create(&thread, NULL, outlive_first_thread, (void *)pthread_self()))
+	first_thread = pthread_self();
+	if (pthread_create(&thread, NULL, outlive_first_thread, (void *)work))
 		return false;
 	pthread_exit(NULL);
 }
 
+/* A signal for the first thread would stay queued, and count against the limit for good. */
+static void hold_through_many_collections(void)
+{
+	const struct node *volatile node;
+
+	weak = hold_node(31, TN_WEAK);
+	node = tn_handle_get(weak);
+	setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){ 100, 100 });
+	for (int i = 0; i < 200; i++)
+		if (tn_collect(i % 3) || node != tn_handle_get(weak))
+			_exit(1);
+	_exit(0);
+}
+
+static bool collect_after_the_first_thread(void)
+{
+	return end_first_thread(hold_through_many_collections);
+}
+
 static void test_the_first_thread_may_end(void **state)
 {
-	assert_in_child(end_first_thread);
+	assert_in_child(collect_after_the_first_thread);
+}
+
+static void count_finalized(void *object)
+{
+	sem_post(&done);
+}
+
+static TN_CLASS(finalized_type, struct tn_object, "Test.Finalized", .finalizer = count_finalized);
+
+static void drop_finalized(void)
+{
+	tn_new(&finalized_type);
+}
+
+static void finalize_twice(void)
+{
+	for (int i = 0; i < 2; i++) {
+		run_and_forget(drop_finalized);
+		tn_collect(2);
+		tn_wait_for_finalizers();
+		if (sem_trywait(&done))
+			_exit(1);
+	}
+}
+
+static bool leave_the_finalizer_thread_behind(void)
+{
+	sem_init(&done, 0, 0);
+	finalize_twice();
+	return end_first_thread(finalize_twice);
+}
+
+static void test_the_finalizer_thread_keeps_no_process_alive(void **state)
+{
+	assert_in_child(leave_the_finalizer_thread_behind);
+}
+
+static void *do_nothing(void *unused)
+{
+	return NULL;
+}
+
+static void *start_bound_threads(void *unused)
+{
+	pthread_attr_t attributes;
+	pthread_t thread;
+	cpu_set_t all;
+
+	sched_getaffinity(0, sizeof(all), &all);
+	pthread_attr_init(&attributes);
+	pthread_attr_setaffinity_np(&attributes, sizeof(all), &all);
+	for (;;)
+		if (!pthread_create(&thread, &attributes, do_nothing, NULL))
+			pthread_join(thread, NULL);
+	return NULL;
+}
+
+/* Such a thread is born with every signal blocked, and waits for its maker to go on. */
+static bool collect_while_bound_threads_start(void)
+{
+	pthread_t thread;
+	int failed = pthread_create(&thread, NULL, start_bound_threads, NULL);
+
+	for (int i = 0; i < 300; i++) {
+		usleep(50);
+		failed |= tn_collect(0);
+	}
+	return !failed;
+}
+
+static void test_threads_that_start_with_an_affinity(void **state)
+{
+	assert_in_child(collect_while_bound_threads_start);
+}
+
+static pthread_barrier_t next_round;
+
+static void *allocate_in_rounds(void *unused)
+{
+	for (int i = 0; i < ROUNDS; i++) {
+		new_node(i, NULL);
+		pthread_barrier_wait(&next_round);
+	}
+	return NULL;
+}
+
+/* Together their buffers are bigger than the smallest eden. */
+static void test_many_threads_that_allocate_little(void **state)
+{
+	uint64_t before = tn_get_stats().minor_collections;
+	pthread_t threads[100];
+
+	pthread_barrier_init(&next_round, NULL, COUNT(threads));
+	for (size_t i = 0; i < COUNT(threads); i++)
+		assert_int_equal(pthread_create(&threads[i], NULL, allocate_in_rounds, NULL), 0);
+	for (size_t i = 0; i < COUNT(threads); i++)
+		pthread_join(threads[i], NULL);
+	assert_in_range(tn_get_stats().minor_collections - before, 0, 2);
 }
 
 static bool collect_without_descriptors(void)
@@ -282,11 +432,15 @@ int main(void)
 		TEST(test_thread_locals),
 		TEST(test_a_thread_that_blocks_every_signal),
 		TEST(test_a_pointer_only_in_a_vector_register),
+		TEST(test_a_pointer_only_in_a_mask_register),
 		TEST(test_a_thread_on_a_signal_stack),
 		TEST(test_threads_come_and_go_during_collections),
 		TEST(test_a_busy_thread_on_the_same_processor),
 		TEST(test_an_ended_thread_gives_its_buffer_back),
 		TEST(test_the_first_thread_may_end),
+		TEST(test_the_finalizer_thread_keeps_no_process_alive),
+		TEST(test_threads_that_start_with_an_affinity),
+		TEST(test_many_threads_that_allocate_little),
 		TEST(test_running_out_of_file_descriptors),
 		TEST(test_setuid_still_reaches_every_thread),
 	};

@@ -114,16 +114,20 @@ static u64 add_thread_locals(struct roots *roots, const struct thread *thread)
 {
 	struct reader r = { roots->target };
 	u64 dtv = read_u64(&r, thread->fs_base + DTV_OFFSET);
-	u64 count = read_u64(&r, dtv - DTV_ENTRY_SIZE), lowest = thread->fs_base;
+	u64 count = read_u64(&r, dtv - DTV_ENTRY_SIZE);
+	u64 known = MIN(roots->d->static_tls_size, thread->fs_base),
+	    lowest = thread->fs_base - known;
 
+	if (known)
+		add_tls_block(roots, thread, lowest, thread->fs_base);
 	for (u64 i = 1; i <= count && i < MAX_TLS_MODULES && !r.failed; i++) {
 		u64 start = read_u64(&r, dtv + i * DTV_ENTRY_SIZE);
 		u64 size = roots->tls_sizes[i] ?: roots->unlisted_tls_size;
 
-		if (!start || start == DTV_UNALLOCATED || !size)
+		if (!start || start == DTV_UNALLOCATED || !size || thread->fs_base - start <= known)
 			continue;
 		add_tls_block(roots, thread, start, start + size);
-		if (start < lowest && start + size + 4096 > lowest)
+		if (!known && start < lowest && start + size + 4096 > lowest)
 			lowest = start;
 	}
 	if (r.failed)

@@ -76,10 +76,11 @@ static bool is_range(u64 start, u64 end)
 
 static bool is_sound(const struct tnd_descriptor *d)
 {
-	return d->size >= sizeof(*d) && d->state <= TND_MOVING && d->block_size >= 4096 &&
+	return d->size >= TND_MIN_SIZE && d->state <= TND_MOVING && d->block_size >= 4096 &&
 	       !(d->block_size & (d->block_size - 1)) &&
 	       d->block_stride >= sizeof(struct tnd_block) && d->promotion_age <= TND_MAX_AGE &&
-	       d->block_count < MAX_ADDRESS / d->block_size && d->heap_start < MAX_ADDRESS &&
+	       d->static_tls_size <= UINT32_MAX && d->block_count < MAX_ADDRESS / d->block_size &&
+	       d->heap_start < MAX_ADDRESS &&
 	       is_range(d->heap_start, d->heap_start + d->block_count * d->block_size) &&
 	       d->large_start >= d->heap_start + d->block_count * d->block_size &&
 	       is_range(d->large_start, d->large_end) && is_range(d->tables_start, d->tables_end);
@@ -89,6 +90,7 @@ static int read_descriptor(struct target *target, struct tenure *tenure, struct 
 {
 	struct reader r = { target };
 	u32 version = read_u32(&r, tenure->address + offsetof(struct tnd_descriptor, version));
+	u32 size = read_u32(&r, tenure->address + offsetof(struct tnd_descriptor, size));
 
 	if (version != TND_VERSION)
 		return error_set(
@@ -96,7 +98,7 @@ static int read_descriptor(struct target *target, struct tenure *tenure, struct 
 			"%s has libtenure descriptor version %u, and this heapscope reads version %u; use the heapscope that came with that libtenure",
 			target->name, version, TND_VERSION);
 	if (!target_read(target, tenure->address, &tenure->descriptor,
-			 sizeof(tenure->descriptor)) ||
+			 MIN(size, sizeof(tenure->descriptor))) ||
 	    !is_sound(&tenure->descriptor))
 		return error_set(err, -EBADMSG,
 				 "%s has a damaged libtenure descriptor at %#lx; take another dump",

@@ -5,6 +5,8 @@
 
 #include "tests/tenure/support/check.h"
 
+#define PATIENCE_MS 120000 /* for a child that hangs */
+
 TN_CLASS(node_type, struct node, "Test.Node",
 	 TN_FIELDS(TN_FIELD(struct node, value), TN_REF(struct node, next)));
 
@@ -102,11 +104,15 @@ void assert_aborts(void (*misuse)(void), const char *message)
 void assert_in_child(bool (*work)(void))
 {
 	pid_t pid = fork_quietly();
-	int status;
+	int status = -1;
 
 	if (!pid)
 		_exit(!work());
-	assert_int_equal(waitpid(pid, &status, 0), pid);
+	for (int waited = 0; !waitpid(pid, &status, WNOHANG); waited++) {
+		if (waited == PATIENCE_MS)
+			kill(pid, SIGKILL);
+		usleep(1000);
+	}
 	assert_int_equal(status, 0);
 }
 

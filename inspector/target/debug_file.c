@@ -313,6 +313,35 @@ static bool attach_shared(struct debug_file *file, Dwarf *dwarf)
 	return true;
 }
 
+static Elf_Scn *packed_section(Elf *elf, const char *name)
+{
+	Elf_Scn *section = elf_section_named(elf, name);
+	GElf_Shdr header;
+
+	if (!section || !gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED))
+		return NULL;
+	return elf_rawdata(section, NULL) ? section : NULL;
+}
+
+/*
+ * libdw would unpack one section after another, which is most of the time that a small dump takes.
+ * Once a section's header and raw data are loaded, libelf touches nothing that another shares.
+ * What fails here, libdw tries again.
+ */
+static void unpack_in_parallel(Elf *elf)
+{
+	static const char *const names[] = { ".debug_info", ".debug_line",   ".debug_loclists",
+					     ".debug_loc",  ".debug_abbrev", ".debug_str" };
+	Elf_Scn *sections[ARRAY_SIZE(names)];
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		sections[i] = packed_section(elf, names[i]);
+#pragma omp parallel for schedule(dynamic) if (sections[0])
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (sections[i])
+			elf_compress(sections[i], 0, 0);
+}
+
 Dwarf *debug_file_dwarf(struct debug_file *file)
 {
 	struct elf_file *owner;
@@ -320,6 +349,7 @@ Dwarf *debug_file_dwarf(struct debug_file *file)
 	if (!debug_file_needs(file, PART_DWARF))
 		return file->dwarf;
 	owner = debug_file_separate(file) ? &file->separate : &file->binary;
+	unpack_in_parallel(owner->elf);
 	if (owner->elf)
 		owner->dwarf = dwarf_begin_elf(owner->elf, DWARF_C_READ, NULL);
 	if (owner->dwarf && attach_shared(file, owner->dwarf))

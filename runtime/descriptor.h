@@ -103,8 +103,8 @@ struct tnd_table {
 	uint32_t component_size;
 	uint32_t kind;
 	uint32_t field_count;
-	TN_POINTER(const struct tnd_field)
-	fields; /* the parent's first; inline structs flattened */
+	/* The parent's first; inline structs flattened. */
+	TN_POINTER(const struct tnd_field) fields;
 	TN_POINTER(const char) name;
 	TN_POINTER(const struct tn_method_table) parent;
 	TN_POINTER(const struct tn_method_table) element;
@@ -167,8 +167,8 @@ struct tnd_descriptor {
 	uint64_t heap_start; /* block N lies at heap_start + N * block_size */
 	uint64_t blocks, block_count;
 	uint64_t large_start, large_end;
-	uint64_t tables_start,
-		tables_end; /* holds every method table, and all that they point to */
+	/* Holds every method table, and all that they point to. */
+	uint64_t tables_start, tables_end;
 	uint64_t handles, handle_count;
 	uint64_t ranges, range_count;	  /* the roots of the collection in progress */
 	uint64_t finalizer_thread;	  /* its thread pointer, or 0 */

@@ -159,6 +159,38 @@ const char *symbol_thread_local(struct debug_file *file, u64 offset)
 	return NULL;
 }
 
+static u64 static_tls_offset_in(struct debug_file *file, Elf *elf, const char *name)
+{
+	struct symbol_table table = table_in(elf, elf_section_named(elf, ".dynsym"));
+	Elf_Scn *section = elf_section_named(elf, name);
+	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+	GElf_Rela relocation;
+
+	for (int i = 0; data && gelf_getrela(data, i, &relocation); i++) {
+		u32 type = GELF_R_TYPE(relocation.r_info), index = GELF_R_SYM(relocation.r_info);
+		u64 slot = file->image.bias + relocation.r_offset, offset;
+		GElf_Sym symbol;
+
+		/* A descriptor's second word is the offset, or else a pointer. */
+		if (type == R_X86_64_TLSDESC)
+			slot += sizeof(u64);
+		else if (type != R_X86_64_TPOFF64)
+			continue;
+		if (table_get(&table, index, &symbol) && (!index || symbol.st_shndx != SHN_UNDEF) &&
+		    target_read(file->target, slot, &offset, sizeof(offset)) && offset > INT64_MAX)
+			return offset - symbol.st_value - relocation.r_addend;
+	}
+	return 0;
+}
+
+u64 symbol_static_tls_offset(struct debug_file *file)
+{
+	Elf *elf = debug_file_binary(file);
+
+	return static_tls_offset_in(file, elf, ".rela.dyn")
+		       ?: static_tls_offset_in(file, elf, ".rela.plt");
+}
+
 /* The C++ library is loaded only for a C++ name, and heapscope works without it. */
 static char *demangle_cxx(const char *name)
 {

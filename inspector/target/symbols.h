@@ -20,6 +20,12 @@ const char *symbol_imported_at(struct target *target, u64 slot);
 /* The thread-local variable that contains @offset in the module's block, or NULL. */
 const char *symbol_thread_local(struct debug_file *file, u64 offset);
 
+/*
+ * Where the module's thread-locals begin, from any thread pointer, if the dynamic linker has given
+ * its code fixed offsets to them. Else 0.
+ */
+u64 symbol_static_tls_offset(struct debug_file *file);
+
 /* @name as the programmer wrote it: no parameters, no version and no suffix of the compiler's. */
 const char *symbol_demangle(struct target *target, const char *name);
 

@@ -3,10 +3,12 @@
 #include <dwarf.h>
 
 #include "inspector/target/scopes.h"
+#include "inspector/target/symbols.h"
 
 /* glibc's vector of thread-local blocks, which hangs from the thread pointer. */
-#define DTV_OFFSET     8
-#define DTV_ENTRY_SIZE 16
+#define DTV_OFFSET	8
+#define DTV_ENTRY_SIZE	16
+#define DTV_UNALLOCATED UINT64_MAX
 /* In struct r_debug and struct link_map. */
 #define R_DEBUG_MAP	 8
 #define LINK_MAP_DYNAMIC 16
@@ -179,6 +181,9 @@ struct debug_file *thread_local_block(struct target *target, const struct thread
 		if (tls) {
 			entry += DTV_ENTRY_SIZE;
 			*start = read_u64(&r, entry);
+			/* The vector lacks a late library whose code has never asked for it. */
+			if (!*start || *start == DTV_UNALLOCATED)
+				*start = thread->fs_base + symbol_static_tls_offset(file);
 			if (address - *start < tls->p_memsz)
 				return file;
 		}

@@ -170,6 +170,18 @@ static void in_no_variable(void)
 	escape(room);
 }
 
+/* Nor does this register, which the functions that it calls save or leave alone. */
+static void in_no_variables_register(void)
+{
+	__asm__ volatile("mov %0, %%r15"
+			 :
+			 : "r"(plant("stack", "stale slot in in_no_variables_register()"))
+			 : "r15");
+	wipe_stack();
+	park();
+	__asm__ volatile("" : : : "r15");
+}
+
 int main(void)
 {
 	run_and_forget(fill_globals);
@@ -180,6 +192,7 @@ int main(void)
 	run_until_parked(in_inlined_call);
 	run_until_parked(in_span);
 	run_until_parked(in_no_variable);
+	run_until_parked(in_no_variables_register);
 	serve();
 	return 0;
 }

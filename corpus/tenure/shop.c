@@ -148,6 +148,7 @@ static void checkout(void)
 	struct cart *cart = fill_cart();
 
 	answer_cart(cart, __LINE__ - 2);
+	wipe_stack();
 	park();
 	tn_keep_alive(cart);
 }

@@ -170,11 +170,13 @@ static u32 frame_number(const struct stack *stack, u64 slot, u32 from, u64 *unti
 void hold_by_frame(struct heap *heap, const struct stack *stack, const struct hit_vec *hits,
 		   u32 hold_flags, frame_namer *name_frame)
 {
-	u32 number = 0, root = UINT32_MAX;
+	struct hashmap roots = {}; /* from 1 + a frame's number to 1 + its root */
 	struct range same = {};
+	u32 number = 0;
 
 	vec_for_each(hit, hits) {
-		u32 previous = number;
+		u32 owner;
+		u64 *root;
 
 		if (hit->named)
 			continue;
@@ -182,10 +184,13 @@ void hold_by_frame(struct heap *heap, const struct stack *stack, const struct hi
 			same.start = hit->slot;
 			number = frame_number(stack, hit->slot, number, &same.end);
 		}
-		if (root == UINT32_MAX || number != previous)
-			root = add_frame_root(heap, stack, number, name_frame);
-		heap_add_hold(heap, root, hit->target, 0, HOLD_INTERIOR | hold_flags);
+		owner = hit->owner ?: number;
+		root = hashmap_slot(&roots, 1 + (u64)owner);
+		if (!*root)
+			*root = 1 + (u64)add_frame_root(heap, stack, owner, name_frame);
+		heap_add_hold(heap, *root - 1, hit->target, 0, HOLD_INTERIOR | hold_flags);
 	}
+	hashmap_free(&roots);
 }
 
 static void warn_conservative(struct heap *heap)

@@ -9,6 +9,7 @@ struct hit {
 	u64 slot; /* its address; for a register, DWARF's number */
 	u64 word;
 	u64 target; /* within the object */
+	u32 owner;  /* for a register, saved or not: 1 + the frame whose it is; else 0 */
 	bool named; /* a root has been added for it */
 };
 

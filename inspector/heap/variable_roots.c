@@ -125,11 +125,11 @@ static void name_by_place(void *context, struct local *local)
 	}
 }
 
-static bool is_scanned(const struct namer *namer, u64 slot)
+static struct hit *hit_at(const struct namer *namer, u64 slot)
 {
 	size_t i = vec_upper_bound(&namer->hits, slot, slot);
 
-	return i && namer->hits.items[i - 1].slot == slot;
+	return i && namer->hits.items[i - 1].slot == slot ? &namer->hits.items[i - 1] : NULL;
 }
 
 /* The collector may scan its own copy of a register, and a value may be described by no place. */
@@ -145,7 +145,7 @@ static void name_by_value(void *context, struct local *local)
 		if (piece->kind == PIECE_VALUE)
 			index = hashmap_find(&namer->by_word, piece->where >> 1);
 		else if (piece->kind == PIECE_REGISTER && piece->where < NR_REGS &&
-			 register_slot(namer, piece, &slot) && !is_scanned(namer, slot))
+			 register_slot(namer, piece, &slot) && !hit_at(namer, slot))
 			index = hashmap_find(&namer->by_word,
 					     namer->frame->regs.value[piece->where] >> 1);
 		if (index && !namer->hits.items[*index - 1].named)
@@ -160,6 +160,22 @@ static void visit_locals(struct namer *namer, const struct stack *stack, local_v
 		namer->root.frame = i + 1;
 		if (worth_naming(namer->target, namer->frame))
 			frame_for_each_local(namer->target, namer->frame, visit, namer);
+	}
+}
+
+/* Callees save a register or leave it alone, so its value is the outermost frame's that has it. */
+static void find_register_owners(struct namer *namer, const struct stack *stack)
+{
+	for (size_t i = 0; i < stack->frames.len; i++) {
+		namer->frame = &stack->frames.items[i];
+		for (u32 reg = 0; reg < R_IP; reg++) {
+			struct hit *hit;
+			u64 slot;
+
+			if (register_slot(namer, &(struct piece){ .where = reg }, &slot) &&
+			    (hit = hit_at(namer, slot)))
+				hit->owner = i + 1;
+		}
 	}
 }
 
@@ -194,6 +210,7 @@ void scan_locals(const struct variable_scan *scan, const struct thread *thread, 
 			*hashmap_slot(&namer.by_word, hit->word >> 1) = hit - namer.hits.items + 1;
 	if (namer.by_word.len)
 		visit_locals(&namer, stack, name_by_value);
+	find_register_owners(&namer, stack);
 	hold_by_frame(scan->heap, stack, &namer.hits, HOLD_PINNED, name_unexplained);
 	namer_free(&namer);
 }

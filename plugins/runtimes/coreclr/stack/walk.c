@@ -32,13 +32,18 @@ static void correct_fault(const struct clr_stacks *stacks, const struct managed_
 	}
 }
 
-/* A guessed native step loses registers, and a transition may have them. */
+/*
+ * A guessed native step loses registers, and a transition may have them. Its block is also right
+ * where the steps are wrong: the allocation helpers' call-frame information lists no saved register.
+ */
 static void recover_registers(const struct managed_thread *thread, struct frame *frame)
 {
 	const struct transition *transition = transition_to(thread, frame);
+	bool prevails = transition && transition->kind == TRANSITION_CALL &&
+			transition->regs.value[R_IP] == frame_pc(frame);
 
 	for (enum reg reg = 0; transition && reg < R_IP; reg++) {
-		if (regs_has(&transition->regs, reg) && !regs_has(&frame->regs, reg))
+		if (regs_has(&transition->regs, reg) && (prevails || !regs_has(&frame->regs, reg)))
 			regs_set(&frame->regs, reg, transition->regs.value[reg],
 				 transition->regs.saved_at[reg]);
 	}

@@ -141,6 +141,7 @@ struct heap {
 	const char *collector; /* such as "server, regions" */
 	struct encoding encoding;
 	int tenuring_age; /* at which a survivor is promoted; 0 if unknown */
+	u64 survivor_room; /* younger survivors beyond so many bytes are promoted too; 0 if unknown */
 	bool moving;
 	/* A hint for stopping a live process: objects move while this u32 has one of these bits. */
 	u64 motion_address;

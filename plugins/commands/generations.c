@@ -96,7 +96,7 @@ static void show_ages(struct doc *doc, const struct heap *heap)
 	};
 	struct age_row ages[NR_AGES] = {};
 	bool known = heap->tenuring_age > 0;
-	u64 promoted = 0;
+	u64 promoted = 0, younger = 0;
 
 	if (!heap->ops->object_age || heap->moving) {
 		doc_field(doc, "ages", NULL, doc_null());
@@ -110,8 +110,13 @@ static void show_ages(struct doc *doc, const struct heap *heap)
 		if (ages[age].objects)
 			doc_row(doc, doc_count(age), doc_count(ages[age].objects),
 				doc_bytes(ages[age].bytes));
-		promoted += age >= heap->tenuring_age ? ages[age].bytes : 0;
+		if (age >= heap->tenuring_age)
+			promoted += ages[age].bytes;
+		else
+			younger += ages[age].bytes;
 	}
+	if (heap->survivor_room && younger > heap->survivor_room)
+		promoted += younger - heap->survivor_room;
 	doc_close(doc);
 	doc_say(doc, DOC_PLAIN, "%s", "");
 	doc_field(doc, "tenuring_age", "Promoted at age",
@@ -146,7 +151,8 @@ static const struct command_ops generations_command = {
 	.help = "Free space is committed memory that holds no object. The references from older\n"
 		"generations are what a young collection must follow. Where objects have ages,\n"
 		"the live ones are counted by age; those that have reached the tenuring age are\n"
-		"promoted by the next minor collection.",
+		"promoted by the next minor collection, and so are those that the survivor space\n"
+		"has no room for.",
 	.run = generations_run,
 };
 REGISTER_COMMAND(generations_command);

@@ -1,7 +1,7 @@
 /*
- * Class loaders that should be gone: one that was closed, or many that have each loaded the same
- * class. Any instance of a class keeps its loader, and so all the loader's classes and statics.
- * Much of that lies outside the heap, so this is a finding at any size.
+ * Class loaders that should be gone: one that was closed, many that have each loaded the same
+ * class, or a crowd of them. Any instance of a class keeps its loader, and so all the loader's
+ * classes and statics. Much of that lies outside the heap, so this is a finding at any size.
  */
 #include "inspector/heap/dominators.h"
 #include "plugins/leaks/jvm.h"
@@ -11,6 +11,8 @@
 
 /* A server may well run a few applications that bring the same library. */
 #define MANY_COPIES 5
+/* Or some hundred plugins and scripts, each with a loader. */
+#define MANY_LOADERS 500
 
 static bool is_inside(struct heap *heap, struct type *type)
 {
@@ -76,6 +78,21 @@ static void find_closed(struct suspect *suspect, struct u32_vec *nodes)
 			nodes->items[kept++] = *node;
 	}
 	nodes->len = kept;
+}
+
+/* A class without instances is no type of the heap, so here it is the loaders that are counted. */
+static void find_crowd(struct suspect *suspect, struct u32_vec *nodes)
+{
+	struct heap *heap = suspect->heap;
+	size_t kept = 0;
+
+	suspect_find_nodes(suspect, LOADER, nodes);
+	/* Up to JDK 17, reflection makes one for each method that it calls often. */
+	vec_for_each(node, nodes)
+		if (!ends_with(type_name(heap, node_type(heap->graph, *node)),
+			       ".reflect.DelegatingClassLoader"))
+			nodes->items[kept++] = *node;
+	nodes->len = kept >= MANY_LOADERS ? kept : 0;
 }
 
 /* What would go with the loaders of @nodes. */
@@ -154,14 +171,19 @@ static bool match_loaders(struct suspect *suspect)
 
 static bool find_loaders(struct suspect *suspect)
 {
-	struct u32_vec closed = {};
+	struct u32_vec nodes = {};
+	const char *which = "closed by the program";
 	bool found;
 
 	if (match_copies(suspect, most_copied(suspect->heap)))
 		return true;
-	find_closed(suspect, &closed);
-	found = closed.len && describe(suspect, &closed, "closed by the program");
-	vec_free(&closed);
+	find_closed(suspect, &nodes);
+	if (!nodes.len) {
+		find_crowd(suspect, &nodes);
+		which = "and their classes";
+	}
+	found = nodes.len && describe(suspect, &nodes, which);
+	vec_free(&nodes);
 	return found;
 }
 

@@ -39,6 +39,13 @@ def test_out_of_memory(jdk, collector, scratch):
         counts.append(suspect["count"])
     assert counts[0] == counts[1]
 
+    if collector == "Serial":
+        shown = heapscope.json("generations", core)
+        survivor = next(row for row in shown["spaces"] if row["name"] == "S0")
+        young = sum(row["bytes"] for row in shown["ages"])
+        # A full eden does not fit into a survivor space, whatever the ages.
+        assert shown["next_promoted"] == young - survivor["used"] - survivor["free"] > 0
+
 
 def thread_of(core, root):
     (thread,) = (t for t in heapscope.json("stacks", core)["threads"] if t["tid"] == root["tid"])

@@ -45,6 +45,14 @@ def test_a_static_under_a_loader_of_the_programs_is_named():
         assert "array corpus.Loaders$Plugin.entries holds" in suspect["what"]
 
 
+def test_loaders_are_found_though_their_classes_have_no_instances():
+    for target in both("leak", "unused-classes", jdk="21"):
+        (suspect,) = heapscope.json("report", target)["suspects"]
+        assert suspect["shape"] == "unloadable-code"
+        assert 0 <= suspect["count"] - target.answers["count"] < 5  # the JDK's own
+        assert "corpus.Leaks.DRIVERS" in suspect["what"]
+
+
 def test_what_is_softly_held_is_no_leak():
     for target in both("leak", "soft-references", jdk="25"):
         report = heapscope.json("report", target)

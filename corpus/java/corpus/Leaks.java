@@ -86,6 +86,11 @@ final class Leaks {
             case "soft-references" -> repeat(COUNT,
                 () -> DRIVERS.add(new SoftReference<>(new Session())));
             case "loaded-static" -> DRIVERS.add(Loaders.load(COUNT * 240));
+            case "unused-classes" -> {
+                for (int i = 0; i < COUNT; i++) {
+                    DRIVERS.add(Loaders.loadOnly());
+                }
+            }
             case "closed-loader" -> DRIVERS.add(Loaders.loadAndClose());
             case "timers" -> {
                 timer = new Timer();

@@ -63,6 +63,10 @@ final class Loaders {
         return plugin;
     }
 
+    static Class<?> loadOnly() throws ClassNotFoundException {
+        return new PluginLoader().loadClass(PLUGIN);
+    }
+
     static Object loadAndClose() throws IOException, ReflectiveOperationException {
         URL[] path = {Loaders.class.getProtectionDomain().getCodeSource().getLocation()};
         try (var loader = new URLClassLoader(path, null)) {

@@ -93,6 +93,17 @@ static void add_g1_region(struct peek *p, const struct g1_spaces *spaces,
 	heap_add_region(heap, space, region->bottom, region->top, region->end, flags);
 }
 
+/* G1 sets it anew for each collection, and publishes only the share that it means to fill. */
+static u64 g1_survivor_room(struct jvm *jvm)
+{
+	u32 percent = jvm_flag(jvm, "TargetSurvivorRatio");
+	u64 desired;
+
+	if (!percent || !jvm_counter(jvm, "sun.gc.policy.desiredSurvivorSize", &desired))
+		return 0;
+	return desired * 100 / percent;
+}
+
 static void list_g1(struct peek *p, u64 collected)
 {
 	u64 table = collected + peek_export(p, "G1CollectedHeap::_hrm") +
@@ -107,6 +118,7 @@ static void list_g1(struct peek *p, u64 collected)
 	/* Marking unloads classes, and leaves their dead instances until their region is collected. */
 	p->jvm->has_debris =
 		!jvm_counter(p->jvm, "java.cls.unloadedClasses", &unloaded) || unloaded;
+	p->jvm->heap->survivor_room = g1_survivor_room(p->jvm);
 	p->mem.failed |= count > MAX_G1_REGIONS;
 	for (u64 i = 0; i < count && !p->mem.failed; i++) {
 		if (!read_g1_region(p, regions, i, &region))
@@ -171,6 +183,7 @@ static void list_generations(struct peek *p, const struct generational *names, u
 	add_contiguous(p, names, from_first ? from : to, "S0", YOUNG);
 	add_contiguous(p, names, from_first ? to : from, "S1", YOUNG);
 	add_contiguous(p, names, peek_u64(p, old, names->old_space), "old", OLD);
+	p->jvm->heap->survivor_room = peek_u64(p, to, names->end) - peek_u64(p, to, names->bottom);
 	if (names == &serial)
 		p->jvm->heap->tenuring_age =
 			peek_u32(p, young, "DefNewGeneration::_tenuring_threshold");

@@ -147,27 +147,32 @@ static void show_death(struct doc *doc, struct target *target, const struct deat
 	show_exceptions(doc, target, death, values);
 	if (!values && has_message(death))
 		doc_say(doc, DOC_FAINT, "Messages are left out; --values shows them.");
-	if (thread && (!death->exceptions.len || !death->exceptions.items[0].nr_places))
+	if (thread && (!death->exceptions.len || !death->exceptions.items[0].nr_places ||
+		       death->kind == DEATH_FAIL_FAST))
 		say_stack(doc, target, thread_stack(target, thread),
 			  &(struct stack_style){ CRASH_ROWS, .brief = true });
 	doc_close(doc);
 }
 
+bool explain_death(struct heap *heap, struct death *death)
+{
+	u32 needs = heap->needs;
+	bool explained;
+
+	unwind_set_runtime(heap->target, heap->ops->unwind, heap);
+	explained = heap->ops->explain_death && heap->ops->explain_death(heap, death);
+	/* A hole elsewhere in the heap takes nothing from the exception that was read. */
+	heap->needs = needs;
+	return explained;
+}
+
 void show_crash(struct doc *doc, struct target *target, struct heap *heap, bool values)
 {
 	struct death death = {};
-	bool explained = false, trapped;
+	bool explained = heap && explain_death(heap, &death);
 	struct trap trap;
+	bool trapped = trap_find(target, &trap);
 
-	if (heap) {
-		u32 needs = heap->needs;
-
-		unwind_set_runtime(target, heap->ops->unwind, heap);
-		explained = heap->ops->explain_death && heap->ops->explain_death(heap, &death);
-		/* A hole elsewhere in the heap takes nothing from the exception that was read. */
-		heap->needs = needs;
-	}
-	trapped = trap_find(target, &trap);
 	if (trapped && (!death.kind || death.kind == DEATH_NATIVE_FAULT))
 		death.kind = trap.stack_overflow ? DEATH_STACK_OVERFLOW : DEATH_NATIVE_FAULT;
 	if (!death.tid)

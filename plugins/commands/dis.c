@@ -1,3 +1,4 @@
+#include "inspector/heap/type_names.h"
 #include "inspector/target/symbols.h"
 #include "inspector/target/trap.h"
 #include "plugins/commands/frames.h"
@@ -18,13 +19,29 @@ struct listing {
 	size_t marked;	       /* the one that has @address */
 };
 
-/* With no trap to go by: where a signal came, or where the runtime's code was when it gave up. */
-static u32 frame_of_death(const struct stack *stack)
+/* A runtime's stubs are named in brackets. */
+static bool is_programs(const struct listing *listing, const struct frame *frame)
 {
-	for (u32 i = 1; i < stack->frames.len; i++)
-		if (stack->frames.items[i].flags & (FRAME_INTERRUPTED | FRAME_RUNTIME))
+	const char *name = frame_function(listing->target, frame);
+
+	return listing->heap && *name != '[' && !name_is_library(listing->heap, name);
+}
+
+/* With no trap to go by: where a signal came, or else the innermost method, the program's first. */
+static u32 frame_of_death(const struct listing *listing)
+{
+	u32 innermost = 0;
+
+	for (u32 i = 1; i < listing->stack->frames.len; i++) {
+		const struct frame *frame = &listing->stack->frames.items[i];
+		bool managed = frame->flags & FRAME_RUNTIME;
+
+		if (frame->flags & FRAME_INTERRUPTED || (managed && is_programs(listing, frame)))
 			return i;
-	return 0;
+		if (managed && !innermost)
+			innermost = i;
+	}
+	return innermost;
 }
 
 static int choose_default(struct listing *listing, struct error *err)
@@ -42,7 +59,7 @@ static int choose_default(struct listing *listing, struct error *err)
 		return error_set(err, -ENODATA, "'%s' has no thread's registers; give an ADDRESS",
 				 target->name);
 	if (crashed && !trapped)
-		trap.frame = frame_of_death(listing->stack);
+		trap.frame = frame_of_death(listing);
 	listing->frame = &listing->stack->frames.items[trap.frame];
 	listing->address = frame_pc(listing->frame);
 	/* After a call through a bad pointer, the call is what there is to see. */

@@ -20,7 +20,8 @@ struct report {
 	const struct request *request;
 	struct heap *heap;
 	u64 min_suspect;
-	bool traced; /* false if objects were moving, so that references mean nothing */
+	bool traced;	    /* false if objects were moving, so that references mean nothing */
+	bool out_of_memory; /* the process died of that */
 	struct footprint footprint;
 	struct suspects suspects;
 	struct slack slack;

@@ -1,4 +1,6 @@
 /* Where the process's memory is, and which of it is large without being a leak. */
+#include "inspector/heap/usage.h"
+#include "plugins/commands/crash.h"
 #include "plugins/commands/report.h"
 
 /* A runtime needs some tens of megabytes for itself: it takes this many minimal suspects to matter. */
@@ -100,21 +102,64 @@ static void find_native(struct report *report)
 	vec_push(&report->non_leaks, found);
 }
 
-static void find_garbage(struct report *report)
+static const char *idle_memory_fix(const struct report *report, const char *usual)
+{
+	if (!report->out_of_memory)
+		return usual;
+	return "The heap had room, so one request was too large or another limit was met: see the crash.";
+}
+
+/* The program's innermost method in the trace of the innermost exception, or NULL. */
+static const char *thrower(const struct heap *heap, const struct death *death)
+{
+	const struct exception *cause = &vec_last(&death->exceptions);
+
+	for (u32 i = 0; i < cause->nr_places; i++) {
+		const char *function = cause->places[i].function;
+
+		if (function && !name_is_library(heap, function))
+			return function;
+	}
+	return NULL;
+}
+
+/* A collector frees what it can before it gives up, so the exception itself made this garbage. */
+static void blame_unwinding(struct report *report, const struct death *death,
+			    struct non_leak *found)
+{
+	const char *method = thrower(report->heap, death);
+	struct histogram dead = {};
+
+	found->shape = "unwound";
+	found->what = arena_printf(
+		&report->arena,
+		"%s is garbage now, but probably filled the heap until the exception was thrown%s%s",
+		format_bytes(found->bytes).text, method ? " in " : "", method ?: "");
+	if (!heap_histogram(report->heap, DEAD_OBJECTS, ALL_SPACES, &dead, NULL) && dead.rows.len)
+		found->what = arena_printf(&report->arena, "%s; its largest part is %s %s",
+					   found->what, format_count(dead.rows.items[0].count).text,
+					   dead.rows.items[0].name);
+	found->fix = "Look at what the methods in the exception's stack gather in their variables.";
+	vec_free(&dead.rows);
+}
+
+static void find_garbage(struct report *report, const struct death *death)
 {
 	const struct footprint *memory = &report->footprint;
-	u64 garbage = memory->used - memory->live;
+	struct non_leak found = { "garbage", .command = "types --dead",
+				  .bytes = memory->used - memory->live };
 
-	if (!knows_garbage(report) || garbage < report->min_suspect || garbage <= memory->live)
+	if (!knows_garbage(report) || found.bytes < report->min_suspect ||
+	    found.bytes <= memory->live)
 		return;
-	vec_push(&report->non_leaks,
-		 (struct non_leak){
-			 "garbage",
-			 arena_printf(&report->arena,
-				      "%s is garbage that no collection has reached yet",
-				      format_bytes(garbage).text),
-			 "None is needed. To lower the peak, allocate less or limit the heap.",
-			 "types --dead", NULL, garbage });
+	found.what =
+		arena_printf(&report->arena, "%s is garbage that no collection has reached yet",
+			     format_bytes(found.bytes).text);
+	found.fix = idle_memory_fix(
+		report, "None is needed. To lower the peak, allocate less or limit the heap.");
+	if (report->out_of_memory && death->exceptions.len)
+		blame_unwinding(report, death, &found);
+	vec_push(&report->non_leaks, found);
 }
 
 static void find_free_space(struct report *report)
@@ -125,7 +170,8 @@ static void find_free_space(struct report *report)
 
 	if (memory->free < report->min_suspect || memory->free <= memory->used / 2)
 		return;
-	found.fix = "None is needed. To have it given back sooner, limit the heap.";
+	found.fix = idle_memory_fix(
+		report, "None is needed. To have it given back sooner, limit the heap.");
 	if (memory->large_free > memory->free / 2) {
 		where = "between large objects, which are not moved";
 		found.fix = "Reuse large buffers from a pool, or keep them smaller.";
@@ -153,6 +199,10 @@ static int compare_non_leaks(const void *left, const void *right)
 
 void report_find_non_leaks(struct report *report)
 {
+	struct death death = {};
+
+	report->out_of_memory =
+		explain_death(report->heap, &death) && death.kind == DEATH_OUT_OF_MEMORY;
 	vec_for_each(suspect, &report->suspects.harmless) {
 		const char *what = arena_printf(&report->arena, "%s (%s)", suspect->what,
 						format_bytes(suspect->retained).text);
@@ -163,8 +213,9 @@ void report_find_non_leaks(struct report *report)
 					    suspect->retained });
 	}
 	find_native(report);
-	find_garbage(report);
+	find_garbage(report, &death);
 	find_free_space(report);
+	vec_free(&death.exceptions);
 	vec_sort(&report->non_leaks, compare_non_leaks);
 }
 

@@ -1,11 +1,13 @@
 /* The verdict, and the suspects with their paths. */
 #include <ctype.h>
 
+#include "inspector/heap/usage.h"
 #include "inspector/heap/view.h"
 #include "plugins/commands/report.h"
 
 #define SUSPECTS_FOR_PEOPLE 10
 #define SUSPECTS_IN_VERDICT 3
+#define TYPES_IN_VERDICT    3
 /* How many steps of a path are shown beyond the objects that are blamed. */
 #define STEPS_BEYOND 6
 /* What people are shown of a long way to the holder. */
@@ -60,6 +62,15 @@ static const char *verdict_of_none(struct report *report)
 	if (largest && !strcmp(largest->shape, "native-memory"))
 		return arena_printf(&report->arena, "No suspects: this is not a managed leak. %s.",
 				    largest->what);
+	if (largest && report->out_of_memory)
+		return arena_printf(&report->arena,
+				    "No suspects, though the process ran out of memory. %s. %s",
+				    report_sentence(report, largest->what), largest->fix);
+	if (report->out_of_memory)
+		return arena_printf(
+			&report->arena,
+			"No suspects among %s of live objects, though the process ran out of memory: see the crash.",
+			format_bytes(report->footprint.live).text);
 	if (largest)
 		return arena_printf(&report->arena, "No suspects. %s.",
 				    report_sentence(report, largest->what));
@@ -72,10 +83,33 @@ static const char *verdict_of_none(struct report *report)
 			    format_bytes(report->footprint.live).text);
 }
 
+/* The dump of a crash cannot be taken again, so say what can be told. */
+static const char *verdict_in_motion(struct report *report)
+{
+	const char *verdict =
+		"No verdict: a collection was moving objects, so what holds them cannot be told. Take another dump.";
+	struct histogram all = {};
+
+	if (heap_histogram(report->heap, ALL_OBJECTS, ALL_SPACES, &all, NULL))
+		return verdict;
+	for (size_t i = 0; i < MIN(all.rows.len, TYPES_IN_VERDICT); i++) {
+		const struct type_usage *row = &all.rows.items[i];
+
+		verdict = arena_printf(&report->arena, "%s%s %s %s (%s)", verdict,
+				       i ? "," : " The largest types, live or not, are about",
+				       format_count(row->count).text, row->name,
+				       format_bytes(row->bytes).text);
+	}
+	if (all.rows.len)
+		verdict = arena_printf(&report->arena, "%s.", verdict);
+	vec_free(&all.rows);
+	return verdict;
+}
+
 static const char *verdict_of(struct report *report)
 {
 	if (!report->traced)
-		return "No verdict: a collection was moving objects, so what holds them cannot be told. Take another dump.";
+		return verdict_in_motion(report);
 	return report->suspects.leaks.len ? verdict_of_suspects(report) : verdict_of_none(report);
 }
 

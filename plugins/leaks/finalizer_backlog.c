@@ -53,6 +53,14 @@ static bool match_finalizer_backlog(struct suspect *suspect)
 		suspect, "Dispose each %s, and suppress its finalizer when it is disposed.",
 		suspect->type);
 	suspect->command = "finalizers";
+	if (!finalizers || !finalizers->running || !strcmp(finalizers->running, suspect->type))
+		return true;
+
+	/* One that never returns need not wait: it may loop. */
+	suspect->what = suspect_text(suspect, "%s, and is in the finalizer of %s", suspect->what,
+				     finalizers->running);
+	suspect->fix = suspect_text(suspect, "Check that the finalizer of %s returns. %s",
+				    finalizers->running, suspect->fix);
 	return true;
 }
 

@@ -100,3 +100,41 @@ def test_what_filled_the_memory_is_live(died):
     _, size = heapscope.histogram(died("memory"), "--live")["System.Byte[]"]
 
     assert size > 16 << 20
+
+
+def test_a_list_in_a_register_is_blamed_on_its_method(died):
+    report = heapscope.json("report", died("registers"))
+
+    assert [suspect["root"] for suspect in report["suspects"]] == [
+        f"stack of {CRASHES}.HoardInRegisters"]
+
+
+def test_running_out_of_memory_in_a_task_is_no_harmless_garbage(died):
+    report = heapscope.json("report", died("task"))
+
+    assert report["crash"]["kind"] == "out-of-memory"
+    assert "ran out of memory" in report["verdict"]
+    # A collection may have come between the exception and the dump.
+    if report["memory"]["garbage"] > 16 << 20:
+        assert [row["shape"] for row in report["not_leaks"]] == ["unwound"]
+        assert "System.Byte[]" in report["verdict"]
+
+
+def test_a_finalizer_that_throws_is_not_called_blocked(died):
+    report = heapscope.json("report", died("finalizer"))
+
+    assert (report["finalizers"]["blocked"], report["suspects"]) == (None, [])
+
+
+def test_failing_fast_shows_the_exception_that_was_given(died):
+    report = crash(died("cause"))
+
+    assert report["kind"] == "fail-fast"
+    assert thrown(report) == [("System.TimeoutException", f"{CRASHES}.Charge")]
+
+
+@pytest.mark.parametrize("how, method", [("unhandled", "Checkout"), ("failfast", "GiveUp")])
+def test_dis_opens_at_the_programs_method(died, how, method):
+    listing = heapscope.json("dis", died(how))
+
+    assert (listing["function"], listing["tid"]) == (f"{CRASHES}.{method}", crash(died(how))["tid"])

@@ -266,6 +266,14 @@ def test_a_stuck_finalizer_is_named(runtime, how, culprit, call):
     assert re.fullmatch(call, state["waiting_in"]) if call else state["waiting_in"] is None
 
 
+def test_a_backlog_names_the_finalizer_that_spins():
+    core = dump(dotnet.scenario("stuck-finalizer", "spin"))
+    (suspect,) = heapscope.json("report", core, "--min-suspect", "1M")["suspects"]
+
+    assert (suspect["shape"], suspect["count"]) == ("finalizer-backlog", 100)
+    assert "in the finalizer of Corpus.Stacks.Blocked+Spinner" in suspect["what"]
+
+
 def test_an_idle_finalizer_is_not_blocked(blocked):
     state = heapscope.json("finalizers", blocked)
 

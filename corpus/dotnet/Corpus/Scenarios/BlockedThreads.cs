@@ -421,9 +421,18 @@ static unsafe class Blocked
         GC.WaitForPendingFinalizers();
         Collect(() => args[0] switch { "sleep" => new Sleeper(), "lock" => new Locker(), _ => new Spinner() });
         Arrived.Wait();
-        if (args[0] != "spin")
+        if (args[0] == "spin")
+            Collect(() => Enumerable.Range(0, 100).Select(_ => new Latecomer()).ToArray());
+        else
             Settle(finalizer);
         return new { Stuck = true };
+    }
+
+    sealed class Latecomer
+    {
+        readonly byte[] load = new byte[20000];
+
+        ~Latecomer() => Use(load);
     }
 
     sealed class Witness(Action<Thread> tell)

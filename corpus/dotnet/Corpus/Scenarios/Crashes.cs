@@ -19,6 +19,10 @@ static class Crashes
             "aggregate" => Gather(),
             "null" => Length(null),
             "memory" => Hoard(),
+            "registers" => HoardInRegisters(),
+            "task" => HoardInTask(),
+            "finalizer" => DieInFinalizer(),
+            "cause" => GiveUpWithCause(),
             "overflow" => OnSmallStack(() => Descend(0)),
             "access" => Poke(1L << 40),
             "failfast" => GiveUp(),
@@ -62,6 +66,51 @@ static class Crashes
     {
         for (var hoard = new List<byte[]>(); ;)
             hoard.Add(new byte[1 << 20]);
+    }
+
+    /// <summary>Optimised, so that only a callee-saved register has the list.</summary>
+    [MethodImpl(Apart | MethodImplOptions.AggressiveOptimization)]
+    static object HoardInRegisters()
+    {
+        for (var hoard = new List<byte[]>(); ;)
+            hoard.Add(new byte[1 << 20]);
+    }
+
+    static object HoardInTask()
+    {
+        // A thread of the pool would go on, and could start a collection.
+        Task.Factory.StartNew(Hoard, TaskCreationOptions.LongRunning).Wait();
+        return 0;
+    }
+
+    sealed class Faulty
+    {
+        ~Faulty() => Charge();
+    }
+
+    [MethodImpl(Apart)]
+    static void Abandon() => _ = new Faulty();
+
+    static object DieInFinalizer()
+    {
+        Abandon();
+        GC.Collect();
+        Thread.Sleep(Timeout.Infinite);
+        return 0;
+    }
+
+    [MethodImpl(Apart)]
+    static object GiveUpWithCause()
+    {
+        try
+        {
+            return Charge();
+        }
+        catch (TimeoutException cause)
+        {
+            Environment.FailFast(Secret("order"), cause);
+            return 0;
+        }
     }
 
     /// <summary>createdump takes long over a deep stack.</summary>

@@ -131,24 +131,43 @@ static bool is_fail_fast(const char *name)
 	return name && starts_with(name, "System.Environment.FailFast");
 }
 
-/* The message is the first string among the call's arguments. */
-static const char *fail_fast_message(struct heap *heap, u32 tid, u32 first, u32 last)
+/* The message is the first string among the call's arguments, and the cause the first exception. */
+static void take_argument(struct heap *heap, struct death *death, const struct object *argument)
 {
-	struct object string;
+	if (!death->message && argument->type->flags & TYPE_STRING)
+		death->message = text_of(heap, argument);
+	else if (!death->exceptions.len && type_is(heap, argument->type, "System.Exception"))
+		add_exceptions(heap, death, argument);
+}
+
+static void take_helper_arguments(struct heap *heap, struct death *death,
+				  const struct transition *transition)
+{
+	struct reader r = stacks_reader(stacks_of(heap));
+	struct object argument;
+
+	for (size_t i = 0; i < ARRAY_SIZE(transition->variables); i++) {
+		if (transition->variables[i] &&
+		    object_at(heap, read_u64(&r, transition->variables[i]), &argument))
+			take_argument(heap, death, &argument);
+	}
+}
+
+static void take_frame_arguments(struct heap *heap, struct death *death, u32 first, u32 last)
+{
+	struct object argument;
 
 	if (heap_roots(heap, NULL))
-		return NULL;
+		return;
 	vec_for_each(hold, &heap->holds) {
 		const struct root *root = &heap->roots.items[hold->root];
 
-		if (root->tid != tid || root->frame < first || root->frame > last ||
+		if (root->tid != death->tid || root->frame < first || root->frame > last ||
 		    root->flags & ROOT_CONSERVATIVE)
 			continue;
-		object_load(heap, hold->pos, &string);
-		if (string.type->flags & TYPE_STRING)
-			return text_of(heap, &string);
+		object_load(heap, hold->pos, &argument);
+		take_argument(heap, death, &argument);
 	}
-	return NULL;
 }
 
 static void explain_fatal_error(struct heap *heap, const struct managed_thread *thread,
@@ -157,24 +176,20 @@ static void explain_fatal_error(struct heap *heap, const struct managed_thread *
 	struct clr_stacks *stacks = stacks_of(heap);
 	const struct frame *frame = first_managed(stacks, stack), *last = frame;
 	const struct transition *transition = frame ? transition_to(thread, frame) : NULL;
-	struct reader r = stacks_reader(stacks);
-	struct object string;
 
 	if (transition && transition->kind == TRANSITION_FAULT) {
 		death->kind = DEATH_NATIVE_FAULT;
 		death->detail = "managed code read or wrote protected memory";
 	} else if (transition && is_fail_fast(internal_call_name(stacks, transition->helper))) {
 		death->kind = DEATH_FAIL_FAST;
-		if (object_at(heap, read_u64(&r, transition->variables[0]), &string))
-			death->message = text_of(heap, &string);
+		take_helper_arguments(heap, death, transition);
 	} else if (frame && is_fail_fast(frame_method_name(stacks, frame))) {
 		death->kind = DEATH_FAIL_FAST;
 		while (last < &vec_last(&stack->frames) &&
 		       is_fail_fast(frame_method_name(stacks, last + 1)))
 			last++;
-		death->message =
-			fail_fast_message(heap, thread->tid, frame - stack->frames.items + 1,
-					  last - stack->frames.items + 1);
+		take_frame_arguments(heap, death, frame - stack->frames.items + 1,
+				     last - stack->frames.items + 1);
 	} else {
 		death->detail = "the runtime met an error that it cannot recover from";
 	}
@@ -201,6 +216,19 @@ static u64 final_exception(struct clr_stacks *stacks, const struct managed_threa
 static bool is_fault(int signal)
 {
 	return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE;
+}
+
+/* Tasks, static constructors and reflection wrap what is thrown in them. */
+static bool ran_out_of_memory(struct heap *heap, const struct death *death)
+{
+	struct object object;
+
+	vec_for_each(exception, &death->exceptions) {
+		if (object_at(heap, exception->address, &object) &&
+		    type_is(heap, object.type, "System.OutOfMemoryException"))
+			return true;
+	}
+	return false;
 }
 
 bool clr_explain_death(struct heap *heap, struct death *death)
@@ -236,10 +264,9 @@ bool clr_explain_death(struct heap *heap, struct death *death)
 	} else if (fatal && type_is(heap, exception.type, "System.ExecutionEngineException")) {
 		explain_fatal_error(heap, thread, stack, death);
 	} else {
-		death->kind = type_is(heap, exception.type, "System.OutOfMemoryException")
-				      ? DEATH_OUT_OF_MEMORY
-				      : DEATH_EXCEPTION;
 		add_exceptions(heap, death, &exception);
+		death->kind =
+			ran_out_of_memory(heap, death) ? DEATH_OUT_OF_MEMORY : DEATH_EXCEPTION;
 	}
 	return true;
 }

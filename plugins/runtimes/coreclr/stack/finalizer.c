@@ -17,6 +17,17 @@ static bool in_system_call(struct target *target, const struct frame *top)
 		read_u16(&r, frame_pc(top)) == X86_SYSCALL || r.failed);
 }
 
+/* During a collection every thread waits, and a thread that dies waits for its dump. */
+static bool is_made_to_wait(struct clr_stacks *stacks, const struct thread *thread)
+{
+	const struct clr *clr = stacks->clr;
+	const struct crash *crash = &clr->target->crash;
+	struct reader r = stacks_reader(stacks);
+
+	return clr->heap->moving || (crash->signal && crash->tid == thread->tid) ||
+	       read_u64(&r, clr_global(clr, clr->layout->slot.suspending_thread));
+}
+
 static bool is_framework(struct clr_stacks *stacks, const struct frame *frame)
 {
 	const char *module = clr_method(stacks, frame_code(frame)->method)->place.module;
@@ -79,8 +90,7 @@ void clr_finalizer_state(struct heap *heap, struct finalizers *finalizers)
 	clr_type_name(stacks->clr, clr_method(stacks, frame_code(finalizer)->method)->table, &type);
 	finalizers->running = arena_strdup(&stacks->arena, strbuf_text(&type));
 	strbuf_free(&type);
-	/* During a collection every thread waits. */
-	if (!heap->moving && in_system_call(heap->target, stack->frames.items)) {
+	if (!is_made_to_wait(stacks, thread) && in_system_call(heap->target, stack->frames.items)) {
 		finalizers->blocked = YES;
 		finalizers->waiting_in = waiting_call(stacks, stack, finalizer);
 	}

@@ -7,7 +7,7 @@
 #include "runtime/descriptor.h"
 #include "tests/tenure/support/check.h"
 
-#define AT(type, member, offset, size) \
+#define AT(type, member, offset, size)                           \
 	assert_true(offsetof(struct type, member) == (offset) && \
 		    sizeof(((struct type *)0)->member) == (size))
 #define NUMBERED(...) \
@@ -113,7 +113,8 @@ static void test_enumerations(void **state)
 	NUMBERED(TND_UNUSED, TND_EDEN, TND_S0, TND_S1, TND_OLD);
 	NUMBERED(TND_CLASS, TND_STRUCT, TND_INTERFACE, TND_ARRAY, TND_STRING, TND_HOLE);
 	NUMBERED(TND_REF, TND_BOOL, TND_SIGNED, TND_UNSIGNED, TND_FLOAT, TND_RAW);
-	NUMBERED(TND_FREE, TND_STRONG, TND_WEAK, TND_PINNED, TND_INTERNED, TND_WEAK_REFERENCE, TND_FINALIZABLE, TND_READY, TND_FINALIZING);
+	NUMBERED(TND_FREE, TND_STRONG, TND_WEAK, TND_PINNED, TND_INTERNED, TND_WEAK_REFERENCE,
+		 TND_FINALIZABLE, TND_READY, TND_FINALIZING);
 	NUMBERED(TND_GLOBALS, TND_THREAD_LOCALS, TND_STACK, TND_REGISTERS, TND_VECTORS);
 	NUMBERED(TND_ALIVE, TND_OUT_OF_MEMORY, TND_FAULT);
 }
@@ -131,10 +132,8 @@ static void test_constants(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(test_the_descriptor),
-		cmocka_unit_test(test_types),
-		cmocka_unit_test(test_blocks_and_roots),
-		cmocka_unit_test(test_enumerations),
+		cmocka_unit_test(test_the_descriptor),	 cmocka_unit_test(test_types),
+		cmocka_unit_test(test_blocks_and_roots), cmocka_unit_test(test_enumerations),
 		cmocka_unit_test(test_constants),
 	};
 

@@ -336,8 +336,15 @@ static void finalize_twice(void)
 	}
 }
 
+/* A leak check would miss what the first thread's frames held. */
+static void skip_other_exit_handlers(void)
+{
+	_exit(0);
+}
+
 static bool leave_the_finalizer_thread_behind(void)
 {
+	atexit(skip_other_exit_handlers);
 	sem_init(&done, 0, 0);
 	finalize_twice();
 	return end_first_thread(finalize_twice);

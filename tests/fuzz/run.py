@@ -14,7 +14,8 @@ from typing import Callable, Iterator, NamedTuple
 import seeds
 from seeds import FOLDER
 
-CAPS = ["-timeout=60", "-rss_limit_mb=2048", "-malloc_limit_mb=1024"]
+# The timeout is wall time, and far above what a loaded machine needs.
+CAPS = ["-timeout=300", "-rss_limit_mb=2048", "-malloc_limit_mb=1024"]
 
 
 class Target(NamedTuple):

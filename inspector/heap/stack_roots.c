@@ -73,17 +73,32 @@ static bool is_writable(const struct segment *segment)
 /* @address, or the start of the stack just above it if it lies in a guard, where nothing is stored. */
 static u64 skip_guard(const struct target *target, u64 address)
 {
-	for (u64 at = address; at - address < MAX_OVERRUN; at = next_segment(target, at))
+	for (u64 at = address; at != UINT64_MAX && at - address < MAX_OVERRUN;
+	     at = next_segment(target, at))
 		if (is_writable(target_segment(target, at)))
 			return at;
 	return address;
+}
+
+/* A damaged frame may claim all the memory up to @end, but no stack has a wide hole in it. */
+static u64 before_wide_hole(const struct target *target, u64 start, u64 end)
+{
+	while (start < end) {
+		u64 dumped = target_dumped(target, start, end - start).len;
+		u64 next = dumped ? start + dumped : MIN(next_segment(target, start), end);
+
+		if (!dumped && next - start > MAX_OVERRUN)
+			return start;
+		start = next;
+	}
+	return end;
 }
 
 void hits_in_stack(const struct variable_scan *scan, const struct thread *thread, u64 start,
 		   u64 end, struct hit_vec *hits)
 {
 	const struct target *target = scan->heap->target;
-	u64 sp = thread->regs[R_SP], first = skip_guard(target, start);
+	u64 sp = thread->regs[R_SP], first = skip_guard(target, start), last;
 
 	/* createdump begins with the page of the stack pointer, and so may leave out the red zone. */
 	if (sp - start <= RED_ZONE && target_dumped(target, start, 1).failed)
@@ -91,7 +106,8 @@ void hits_in_stack(const struct variable_scan *scan, const struct thread *thread
 	/* Below a stack that did not overflow, a hole is a part that the dump lacks. */
 	if (first < end && thread_has_crashed(target, thread))
 		start = MAX(start, first);
-	if (!hits_in_range(scan, start, end, hits))
+	last = before_wide_hole(target, start, end);
+	if (!hits_in_range(scan, start, last, hits) || last != end)
 		heap_lacks(scan->heap, LACKS_ROOTS, "the stack of thread %u is not all in the dump",
 			   thread->tid);
 }

@@ -91,6 +91,17 @@ def test_other_processors_are_refused_by_name(offset, value, name, scratch):
     assert name in errors and "x86-64" in errors
 
 
+@pytest.mark.parametrize("value", [0, 2**63, 2**64 - 8], ids=hex)
+def test_wild_stack_pointers_are_noticed(value, runtime, core, scratch):
+    elfcore.set_stack_pointers(core.copy(scratch / "core"), value)
+    report = heapscope.json("report", scratch / "core", status=(COMPLETE, PARTIAL))
+
+    # A .NET thread is walked from where it last left managed code.
+    heapscope.run("stacks", scratch / "core", status=COMPLETE if runtime == "dotnet" else PARTIAL)
+    whole = heapscope.json("report", core)["memory"]
+    assert report["memory"]["garbage"] == (whole["garbage"] if report["complete"] else None)
+
+
 def live_objects(runtime, core):
     rows = heapscope.json("objects", core, RUNTIMES[runtime][1], "--live")["objects"]
     return sorted(int(row["address"], 16) for row in rows)

@@ -1,6 +1,7 @@
 """Just enough of the ELF core format to damage a dump at a chosen address."""
 
 import os
+import re
 import struct
 from pathlib import Path
 from typing import Iterator, NamedTuple
@@ -10,6 +11,8 @@ PN_XNUM = 0xffff
 HEADER_SIZE = 64
 PAGE = 4096
 CHUNK = 1 << 16
+THREAD_NOTE = struct.pack("<II8s", 336, 1, b"CORE")
+RBP_AT, RSP_AT = 144, 264
 PROGRAM_HEADER = struct.Struct("<IIQQQQQQ")
 # e_phoff and e_phnum
 HEADER_TABLE = struct.Struct("<32xQ16xH")
@@ -76,6 +79,17 @@ def rewrite(source: Path, path: Path, empty_headers: int = 0, gap: int = 0,
         new.seek(0)
         new.write(header + b"".join(PROGRAM_HEADER.pack(*segment) for segment in table))
     return path
+
+
+def set_stack_pointers(path: Path, value: int) -> None:
+    """Change rsp and rbp in every NT_PRSTATUS note."""
+    with path.open("r+b") as file:
+        for notes in (s for s in segments(path) if s.type != PT_LOAD):
+            file.seek(notes.offset)
+            for found in re.finditer(re.escape(THREAD_NOTE), file.read(notes.file_size)):
+                for offset in (RBP_AT, RSP_AT):
+                    file.seek(notes.offset + found.end() + offset)
+                    file.write(struct.pack("<Q", value))
 
 
 def hide_file_list(path: Path) -> None:

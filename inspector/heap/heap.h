@@ -88,6 +88,7 @@ enum root_tier {
 	TIER_LASTING,
 	TIER_PASSING, /* stacks, registers and the finalizer queue */
 	TIER_GUESSED, /* words that merely look like references */
+	TIER_LOOSE, /* no roots, but references that a collector may give up: type->loose_offset */
 	NR_TIERS,
 };
 

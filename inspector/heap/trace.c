@@ -27,6 +27,11 @@ enum depth {
 	WITH_ALL_EDGES,
 };
 
+struct found {
+	u64 pos;
+	u32 from, slot;
+};
+
 struct tracer {
 	struct heap *heap;
 	struct graph *graph;
@@ -36,15 +41,12 @@ struct tracer {
 	u64 max_cross;
 	u64 dangling;
 	u64 faulted_in; /* the nodes whose memory is there */
+	bool defers;	/* loose references, until their tier */
+	VEC(struct found) deferred;
 	struct error *err;
 	int ret;
 	/* The first node of the batch that may commit. */
 	u32 turn __attribute__((aligned(64)));
-};
-
-struct found {
-	u64 pos;
-	u32 from, slot;
 };
 
 struct gatherer {
@@ -52,6 +54,7 @@ struct gatherer {
 	const struct heap_map *map;
 	u32 batch; /* its first node */
 	u32 from;
+	u32 loose_offset; /* of that node's type, while it is scanned by scan_loose() */
 	u64 dangling;
 	struct found *next;
 	struct found found[MAX_FOUND];
@@ -153,6 +156,25 @@ static __always_inline void gather_ref(void *context, u64 target, u64 offset, u3
 		g->dangling++;
 }
 
+static void gather_or_defer(void *context, u64 target, u64 offset, u32 slot)
+{
+	struct gatherer *g = context;
+	u64 pos = map_pos(g->map, target);
+
+	if (offset + 1 != g->loose_offset || pos == NO_POS) {
+		gather_ref(g, target, offset, slot);
+		return;
+	}
+#pragma omp critical(deferred)
+	vec_push(&g->tracer->deferred, (struct found){ pos, g->from, slot });
+}
+
+static __attribute__((noinline)) void scan_loose(struct gatherer *g, struct object object)
+{
+	g->loose_offset = object.type->loose_offset;
+	scan_object(g->tracer->heap, &object, gather_or_defer, g);
+}
+
 static __always_inline void prefetch_node(const struct heap *heap, const struct wide_array *queue,
 					  u32 node)
 {
@@ -198,7 +220,10 @@ static void run_batch(struct gatherer *g, u32 first, u32 end)
 				type_high[node] = object.type->id >> 16;
 		}
 		g->from = node;
-		scan_object(heap, &object, gather_ref, g);
+		if (unlikely(object.type->loose_offset) && t->defers)
+			scan_loose(g, object);
+		else
+			scan_object(heap, &object, gather_ref, g);
 	}
 	commit(g);
 	t->graph->live_bytes += bytes;
@@ -240,11 +265,36 @@ static void run_round(struct tracer *t, u32 first, u32 end)
 	}
 }
 
+static int compare_sources(const void *a, const void *b)
+{
+	return COMPARE(((const struct found *)a)->from, ((const struct found *)b)->from);
+}
+
+/* One to an object that is live anyway is no edge, and takes nothing from its holder's size. */
+static void note_deferred(struct gatherer *g)
+{
+	struct tracer *t = g->tracer;
+
+	t->defers = false;
+	vec_sort(&t->deferred, compare_sources);
+	vec_for_each(found, &t->deferred) {
+		if (map_marked(g->map, found->pos))
+			found->pos = NO_POS;
+	}
+	vec_for_each(found, &t->deferred) {
+		g->from = found->from;
+		if (found->pos != NO_POS)
+			note(g, found->pos, found->slot);
+	}
+}
+
 static void start_tier(struct gatherer *g, enum root_tier tier)
 {
 	const struct heap *heap = g->tracer->heap;
 
 	g->batch = g->tracer->turn;
+	if (tier == TIER_LOOSE)
+		note_deferred(g);
 	vec_for_each(hold, &heap->holds) {
 		if (root_tier(&heap->roots.items[hold->root]) == tier &&
 		    !(hold->flags & (HOLD_WEAK | HOLD_BORROWED))) {
@@ -342,6 +392,7 @@ static int trace_tiers(struct tracer *t)
 	map->has_marks = true;
 	t->heap->stages &= ~STAGE_MARKED;
 	t->turn = t->graph->nr_nodes = t->graph->first_object;
+	t->defers = t->depth != MARKS_ONLY;
 	progress_begin(&progress, "Following references", t->heap->nr_objects);
 	for (enum root_tier tier = 0; tier < NR_TIERS && !is_done(t) && !interrupted(); tier++) {
 		start_tier(g, tier);
@@ -351,6 +402,7 @@ static int trace_tiers(struct tracer *t)
 		t->graph->tier_end[tier] = t->graph->nr_nodes;
 	}
 	free(g);
+	vec_free(&t->deferred);
 	map->nr_marked = t->graph->nr_nodes - t->graph->first_object;
 	ret = progress_end(&progress, t->err);
 	return ret ? ret : t->ret;

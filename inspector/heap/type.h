@@ -61,6 +61,7 @@ struct type {
 	u32 elem_offset;   /* of the first element */
 	u32 elem_stride;   /* between elements in the data; left 0, it is elem_size */
 	u32 nr_refs, nr_elem_refs;
+	u32 loose_offset; /* 1 + that of one of @refs that counts only if nothing else does; or 0 */
 	const struct ref_run *refs;	 /* from the start of an instance */
 	const struct ref_run *elem_refs; /* from the start of each element */
 	u64 keeps; /* the address of an object that each instance keeps alive, such as its loader */

@@ -13,6 +13,7 @@ LEAKS = {
     "linked-map": ("21", "collection", "corpus.Leaks.RECENT", SESSION, "count"),
     "thread-locals": ("21", "thread-locals", "corpus.Leaks.CONTEXT", SESSION, "count"),
     "executor-queue": ("25", "executor-queue", "corpus.Leaks.pool", SESSION, "count"),
+    "also-soft": ("21", "executor-queue", "executor", SESSION, "count"),
     "scheduled": ("17", "executor-queue", "executor", SESSION, "count"),
     "stuck-tasks": ("21", "stuck-tasks", "corpus.Leaks.READY", SESSION, "count"),
     "timers": ("25", "timers", "java.util.Timer", SESSION, "count"),

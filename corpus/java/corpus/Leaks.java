@@ -16,6 +16,7 @@ import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
+import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 
 /** One leak of each shape, of about 20 MiB. */
@@ -85,6 +86,12 @@ final class Leaks {
             case "stuck-tasks" -> repeat(COUNT, () -> READY.thenRun(new Session()));
             case "soft-references" -> repeat(COUNT,
                 () -> DRIVERS.add(new SoftReference<>(new Session())));
+            case "also-soft" -> {
+                fillWorkQueue();
+                var queue = ((ThreadPoolExecutor) pool).getQueue();
+                queue.forEach(task -> DRIVERS.add(new SoftReference<>(task)));
+                pool = null;
+            }
             case "loaded-static" -> DRIVERS.add(Loaders.load(COUNT * 240));
             case "unused-classes" -> {
                 for (int i = 0; i < COUNT; i++) {

@@ -112,8 +112,10 @@ static bool describe_refs(struct peek *p, struct type *type, u64 klass)
 	runs = arena_alloc(&p->jvm->heap->arena, (count + 1) * sizeof(*runs));
 	type->refs = runs;
 	/* It is the first field of all. */
-	if (referent != NO_FIELD)
+	if (referent != NO_FIELD) {
 		runs[type->nr_refs++] = (struct ref_run){ referent, 1 };
+		type->loose_offset = 1 + referent;
+	}
 	if (count && !target_read(p->mem.target, map, runs + type->nr_refs, count * sizeof(*runs)))
 		return false;
 	type->nr_refs += count;

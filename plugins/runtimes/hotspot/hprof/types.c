@@ -52,16 +52,20 @@ static void describe_fields(struct dump *dump, struct type *type, const struct d
 	u32 offset = 0;
 
 	for (const struct dump_class *up = class; up; up = dump_parent(dump, up)) {
-		bool weak = !keeps_referent && !strcmp(up->name, "java/lang/ref/Reference");
+		bool is_reference = !strcmp(up->name, "java/lang/ref/Reference");
 		struct cursor c = up->item.fields;
 		struct hprof_field field;
 
 		keeps_referent |= java_keeps_referent(up->name);
 		while (hprof_next_field(&dump->file, &c, HPROF_FIELDS, &field)) {
+			bool referent =
+				is_reference && !strcmp(dump_text(dump, field.name), "referent");
+
+			if (referent && keeps_referent)
+				type->loose_offset = 1 + offset;
 			if (type->flags & TYPE_STRING)
 				note_string_field(&dump->java, dump_text(dump, field.name), offset);
-			if (field.type == HPROF_OBJECT &&
-			    !(weak && !strcmp(dump_text(dump, field.name), "referent")))
+			if (field.type == HPROF_OBJECT && (!referent || keeps_referent))
 				runs[type->nr_refs++] = (struct ref_run){ offset, 1 };
 			offset += hprof_type_size(&dump->file, field.type);
 		}

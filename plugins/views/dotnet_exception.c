@@ -1,13 +1,7 @@
 /* A .NET exception, as its message, its cause and the frames through which it was thrown. */
 #include "inspector/heap/view.h"
+#include "plugins/runtimes/coreclr/exception.h"
 #include "plugins/views/dotnet_delegate.h"
-
-/*
- * The bytes of _stackTrace are a header that begins with the number of frames, and then a record
- * for each that begins with its instruction pointer.
- */
-#define TRACE_HEADER_SIZE 16
-#define TRACE_FRAME_SIZE  32
 
 static const struct {
 	const char *label, *field;
@@ -17,30 +11,15 @@ static const struct {
 	{ "HResult", "_HResult" },
 };
 
-/* From .NET 9 on, the bytes may be the first element of an array that keeps methods alive. */
-static bool find_trace(struct heap *heap, const struct object *exception, struct object *trace)
+static void walk_frames(struct view_walk *walk, const struct clr_trace *trace)
 {
-	struct slot first;
-
-	if (!object_get_object(heap, exception, "_stackTrace", trace))
-		return false;
-	if (trace->type->elem_size == 1)
-		return true;
-	return slot_of_element(heap, trace, 0, "", &first) && slot_get_object(heap, &first, trace);
-}
-
-static void walk_frames(struct view_walk *walk, const struct object *trace)
-{
-	u64 offset = trace->type->elem_offset, count, ip;
+	struct clr_trace_frame frame;
 	bool more = true;
 
-	if (!object_read(walk->heap, trace, offset, FIELD_U32, &count))
-		return;
-	for (offset += TRACE_HEADER_SIZE;
-	     more && count-- && object_read(walk->heap, trace, offset, FIELD_U64, &ip);
-	     offset += TRACE_FRAME_SIZE) {
-		const char *method = dotnet_code_name(walk->heap, ip);
-		char *label = method ? xasprintf("at %s", method) : xasprintf("at %#" PRIx64, ip);
+	for (u64 i = 0; more && clr_trace_read(walk->heap, trace, i, &frame); i++) {
+		const char *method = dotnet_code_name(walk->heap, frame.pc);
+		char *label =
+			method ? xasprintf("at %s", method) : xasprintf("at %#" PRIx64, frame.pc);
 
 		more = walk->visit(walk, &(struct entry){ label });
 		free(label);
@@ -49,7 +28,7 @@ static void walk_frames(struct view_walk *walk, const struct object *trace)
 
 static bool walk_exception(struct view_walk *walk, const struct object *exception)
 {
-	struct object trace;
+	struct clr_trace trace;
 
 	for (size_t i = 0; i < ARRAY_SIZE(properties); i++) {
 		struct entry entry = { properties[i].label };
@@ -59,7 +38,7 @@ static bool walk_exception(struct view_walk *walk, const struct object *exceptio
 		if (!walk->visit(walk, &entry))
 			return true;
 	}
-	if (find_trace(walk->heap, exception, &trace))
+	if (clr_trace_find(walk->heap, exception, &trace))
 		walk_frames(walk, &trace);
 	return true;
 }

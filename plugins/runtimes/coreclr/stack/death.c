@@ -6,18 +6,12 @@
 #include <signal.h>
 
 #include "inspector/heap/stack_roots.h"
+#include "plugins/runtimes/coreclr/exception.h"
 #include "plugins/runtimes/coreclr/stack/internal.h"
 
 #define MAX_EXCEPTIONS 64
 #define MAX_TRACE      4096
 #define MAX_MESSAGE    4096
-
-/* An exception's trace is an array of bytes: a count, the thread, and then the frames. */
-#define TRACE_HEADER_SIZE 16
-
-struct trace_frame {
-	u64 pc, sp, method, flags;
-};
 
 static const char *text_of(struct heap *heap, const struct object *string)
 {
@@ -30,38 +24,17 @@ static const char *text_of(struct heap *heap, const struct object *string)
 	return copy;
 }
 
-static bool element_object(struct heap *heap, const struct object *array, u64 index,
-			   struct object *element)
-{
-	u64 address;
-
-	return index < array->length &&
-	       object_read(heap, array, element_offset(array->type, index), FIELD_REF, &address) &&
-	       object_at(heap, address, element);
-}
-
 static void read_trace(struct heap *heap, const struct object *object, struct exception *exception)
 {
-	struct object trace, outer;
-	struct trace_frame frame;
+	struct clr_trace_frame frame;
+	struct clr_trace trace;
 	struct place *places;
-	struct cursor bytes;
-	u32 count;
 
-	if (!object_get_object(heap, object, "_stackTrace", &trace))
+	if (!clr_trace_find(heap, object, &trace))
 		return;
-	/* Where methods can be unloaded, it is the first of the objects that keep them alive. */
-	outer = trace;
-	if (outer.type->elem_size != 1 && !element_object(heap, &outer, 0, &trace))
-		return;
-	bytes = cursor_make(trace.data, trace.size);
-	cursor_seek(&bytes, trace.type->elem_offset);
-	count = cursor_u32(&bytes);
-	count = MIN(count, MAX_TRACE);
-	cursor_take(&bytes, TRACE_HEADER_SIZE - sizeof(count));
-
-	exception->places = places = arena_alloc(&heap->arena, (count + 1) * sizeof(*places));
-	while (exception->nr_places < count && cursor_read(&bytes, &frame, sizeof(frame)))
+	trace.count = MIN(trace.count, MAX_TRACE);
+	exception->places = places = arena_alloc(&heap->arena, (trace.count + 1) * sizeof(*places));
+	while (clr_trace_read(heap, &trace, exception->nr_places, &frame))
 		places[exception->nr_places++] = clr_method(stacks_of(heap), frame.method)->place;
 }
 
@@ -99,7 +72,7 @@ static void add_exceptions(struct heap *heap, struct death *death, const struct 
 		if (!object_get_object(heap, &object, "_innerExceptions", &all))
 			continue;
 		for (u32 k = 0; k < MIN(all.length, MAX_EXCEPTIONS + 1); k++) {
-			if (element_object(heap, &all, k, &inner))
+			if (object_get_element(heap, &all, k, &inner))
 				add_exception(heap, death, &inner);
 		}
 	}

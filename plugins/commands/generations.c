@@ -1,4 +1,4 @@
-#include "inspector/heap/survey.h"
+#include "inspector/heap/old_to_young.h"
 #include "inspector/heap/usage.h"
 #include "plugins/commands/shared.h"
 

@@ -1,4 +1,4 @@
-#include "inspector/heap/survey.h"
+#include "inspector/heap/dangling.h"
 #include "plugins/commands/shared.h"
 
 #define TEXT_ROWS	  20

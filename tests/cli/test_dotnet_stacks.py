@@ -309,6 +309,7 @@ def test_suspended_async_methods_are_grouped_by_await(runtime, debug):
         "Silent.ReadAsync (await 1) < System.IO.StreamReader.ReadBufferAsync (await 1) < "
         "System.IO.StreamReader.ReadLineAsyncInternal (await 1) < Read (await 1)":
             (planted["readers"], 0),
+        "Produce (await 1) < Consume (await 1)": (1, 0),
         "Forgotten (await 1)": (0, planted["abandoned"]),
     }
     for stack in ("Query (await 1) < Handle (await 1)", "Handle (await 2)"):

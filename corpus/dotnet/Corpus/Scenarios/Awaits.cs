@@ -17,6 +17,7 @@ static class Awaits
         for (int i = 0; i < Queries + Replies; i++)
             _ = Handle(stopInQuery: i < Queries);
         _ = Batch();
+        _ = Consume();
         for (int i = 0; i < Readers; i++)
             _ = Read();
         for (int i = 0; i < Abandoned; i++)
@@ -64,6 +65,18 @@ static class Awaits
 
     /// <summary>Its stack passes through async methods of the framework.</summary>
     static async Task Read() => await new StreamReader(new Silent()).ReadLineAsync();
+
+    static async IAsyncEnumerable<int> Produce()
+    {
+        yield return 1;
+        await Never();
+    }
+
+    static async Task Consume()
+    {
+        await foreach (int number in Produce())
+            GC.KeepAlive(number);
+    }
 
     static async Task Forgotten() => await new TaskCompletionSource().Task;
 

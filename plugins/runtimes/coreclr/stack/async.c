@@ -13,6 +13,8 @@
 #define MAX_LINKS 64
 
 #define STATE_FIELD "<>1__state"
+/* In an async iterator's state machine: who awaits its next element. */
+#define CONSUMER_FIELD "<>v__promiseOfValueOrEnd._continuationState"
 
 /* In Task.m_stateFlags: it has failed, was cancelled, or has its result. */
 #define TASK_COMPLETED 0x1600000
@@ -165,6 +167,16 @@ static bool points_to_itself(const struct heap *heap, const struct object *box)
 	return false;
 }
 
+static u64 next_after(struct search *search, const struct object *box, const struct object *holder)
+{
+	struct object consumer;
+
+	if (holder->address != box->address &&
+	    object_get_object(search->heap, holder, CONSUMER_FIELD, &consumer))
+		return consumer.address;
+	return link_of(search, box);
+}
+
 /* Awaits are numbered from 0; the state is negative while the method runs and after it ends. */
 static void add_box(struct search *search, const struct object *box, const struct field *field)
 {
@@ -196,7 +208,7 @@ static void add_box(struct search *search, const struct object *box, const struc
 	if (!*name)
 		*name = (uintptr_t)await_name(heap, machine, state);
 	vec_push(&search->boxes, (struct box){ box->address, (const char *)(uintptr_t)*name,
-					       link_of(search, box) });
+					       next_after(search, box, &holder) });
 }
 
 /* NULL for the continuations that only tie the list to what it awaits. */

@@ -62,10 +62,6 @@ struct region {
 	u64 unread;	   /* bytes that are missing or damaged */
 };
 
-struct range {
-	u64 start, end;
-};
-
 /* A place where the heap is not sound. */
 struct fault {
 	u64 address;

@@ -60,6 +60,22 @@ bool elf_image_parse(struct elf_image *image, struct cursor bytes)
 	return lowest != UINT64_MAX;
 }
 
+struct range elf_image_data(const struct elf_image *image)
+{
+	struct range data = { UINT64_MAX, 0 };
+
+	for (u32 i = 0; i < image->nr_headers; i++) {
+		const Elf64_Phdr *load = &image->headers[i];
+		u64 address = image->bias + load->p_vaddr;
+
+		if (load->p_type == PT_LOAD && (load->p_flags & PF_W)) {
+			data.start = MIN(data.start, address);
+			data.end = MAX(data.end, address + load->p_memsz);
+		}
+	}
+	return data.start < data.end ? data : (struct range){};
+}
+
 /* Reads a module by the addresses in its headers: from the target, or else from its file. */
 struct image_reader {
 	struct target *target;

@@ -82,6 +82,8 @@ struct cursor module_view(struct target *target, u64 address, u64 max);
 
 /* Read the ELF headers at the start of @bytes. False if it is no 64-bit ELF program or library. */
 bool elf_image_parse(struct elf_image *image, struct cursor bytes);
+/* From the first to the last byte that is loaded writable, with the bias added; empty if none is. */
+struct range elf_image_data(const struct elf_image *image);
 /* The headers of @module, from the dump or else from its file. */
 bool module_elf_image(struct target *target, struct module *module, struct elf_image *image);
 

@@ -142,6 +142,23 @@ struct cursor target_view(struct target *target, u64 address, u64 max)
 	return bytes.failed ? module_view(target, address, max) : bytes;
 }
 
+struct cursor target_next_dumped(const struct target *target, struct range *range)
+{
+	size_t i = vec_upper_bound(&target->segments, end, range->start);
+	struct cursor piece;
+
+	while (i < target->segments.len && !target->segments.items[i].data &&
+	       target->segments.items[i].end < range->end)
+		i++;
+	if (i < target->segments.len)
+		range->start = MAX(range->start, target->segments.items[i].start);
+	if (range->start >= range->end)
+		return cursor_make(NULL, 0);
+	piece = target_dumped(target, range->start, range->end - range->start);
+	range->start += piece.len;
+	return piece;
+}
+
 bool target_read(struct target *target, u64 address, void *out, size_t size)
 {
 	for (size_t done = 0; done < size;) {

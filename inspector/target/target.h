@@ -19,6 +19,10 @@ struct target_spec {
 	bool or_report; /* a saved JSON report will do, and is left in target->file */
 };
 
+struct range {
+	u64 start, end;
+};
+
 /* As in a program header. */
 #define SEGMENT_EXEC  1u
 #define SEGMENT_WRITE 2u
@@ -142,6 +146,8 @@ struct cursor target_dumped(const struct target *target, u64 address, u64 max);
 /* The same, but what the dump lacks may come from a file. */
 struct cursor target_view(struct target *target, u64 address, u64 max);
 
+/* Take the next piece that the dump has off the front of @range; failed if there is none. */
+struct cursor target_next_dumped(const struct target *target, struct range *range);
 /* Copy @size bytes, from the dump or from files. If any is missing: false, and @out is all zero. */
 bool target_read(struct target *target, u64 address, void *out, size_t size);
 /* A NUL-terminated string shorter than @size. */

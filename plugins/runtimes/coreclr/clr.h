@@ -88,8 +88,6 @@ static inline struct reader clr_reader(const struct clr *clr)
 int clr_locate(struct clr *clr, struct error *err);
 /* The address of the global in slot @index of g_dacTable, or 0. */
 u64 clr_global(const struct clr *clr, u32 index);
-/* Take the next piece that the dump has off the front of @range; failed if there is none. */
-struct cursor clr_next_dumped(const struct clr *clr, struct range *range);
 /* Say that the dump holds no heap, and how to get one that does. */
 int clr_no_heap(const struct clr *clr, struct error *err);
 

@@ -194,7 +194,7 @@ static u64 dumped_bytes(const struct clr *clr, u64 start, u64 end)
 	struct range rest = { start, end };
 	u64 bytes = 0, piece;
 
-	while ((piece = clr_next_dumped(clr, &rest).len))
+	while ((piece = target_next_dumped(clr->target, &rest).len))
 		bytes += piece;
 	return bytes;
 }

@@ -69,7 +69,7 @@ static bool find_pool(struct clr *clr, struct interned_vec *pool)
 	struct range rest = { ALIGN(clr->data.start, sizeof(u64)), clr->data.end };
 	struct cursor words;
 
-	while ((words = clr_next_dumped(clr, &rest)).len) {
+	while ((words = target_next_dumped(clr->target, &rest)).len) {
 		while (cursor_left(&words)) {
 			u64 word = cursor_u64(&words);
 

@@ -61,24 +61,6 @@ static bool in_range(struct range range, u64 address)
 	return address >= range.start && address < range.end;
 }
 
-struct cursor clr_next_dumped(const struct clr *clr, struct range *range)
-{
-	const struct target *target = clr->target;
-	size_t i = vec_upper_bound(&target->segments, end, range->start);
-	struct cursor piece;
-
-	while (i < target->segments.len && !target->segments.items[i].data &&
-	       target->segments.items[i].end < range->end)
-		i++;
-	if (i < target->segments.len)
-		range->start = MAX(range->start, target->segments.items[i].start);
-	if (range->start >= range->end)
-		return cursor_make(NULL, 0);
-	piece = target_dumped(target, range->start, range->end - range->start);
-	range->start += piece.len;
-	return piece;
-}
-
 /* The address of the first word in @data that @test accepts, or 0. */
 static u64 find_word(struct clr *clr, struct range data,
 		     bool (*test)(struct clr *clr, struct range data, u64 word))
@@ -86,7 +68,7 @@ static u64 find_word(struct clr *clr, struct range data,
 	struct range rest = { ALIGN(data.start, sizeof(u64)), data.end };
 	struct cursor piece;
 
-	while ((piece = clr_next_dumped(clr, &rest)).len)
+	while ((piece = target_next_dumped(clr->target, &rest)).len)
 		while (cursor_left(&piece) >= sizeof(u64))
 			if (test(clr, data, cursor_u64(&piece)))
 				return rest.start - cursor_left(&piece) - sizeof(u64);
@@ -117,21 +99,12 @@ static bool is_bundle_mark(struct clr *clr, struct range data, u64 word)
 /* The writable part of the ELF image whose header is dumped at @start; empty if there is none. */
 static struct range image_data(const struct clr *clr, u64 start)
 {
-	struct range data = { UINT64_MAX, 0 };
 	struct elf_image image;
 
 	if (!elf_image_parse(&image, target_dumped(clr->target, start, PAGE_BYTES)))
 		return (struct range){};
-	for (u32 i = 0; i < image.nr_headers; i++) {
-		const Elf64_Phdr *load = &image.headers[i];
-		u64 address = start + image.bias + load->p_vaddr;
-
-		if (load->p_type == PT_LOAD && (load->p_flags & PF_W)) {
-			data.start = MIN(data.start, address);
-			data.end = MAX(data.end, address + load->p_memsz);
-		}
-	}
-	return data.start < data.end ? data : (struct range){};
+	image.bias += start;
+	return elf_image_data(&image);
 }
 
 static u64 search_image(struct clr *clr, u64 start)

@@ -57,7 +57,7 @@ static const char *from_stamp(struct clr *clr)
 	struct range rest = clr->data;
 	struct cursor piece;
 
-	while ((piece = clr_next_dumped(clr, &rest)).len) {
+	while ((piece = target_next_dumped(clr->target, &rest)).len) {
 		const u8 *stamp = memmem(piece.data, piece.len, STAMP, strlen(STAMP));
 		unsigned int major, minor, build;
 		const char *text;

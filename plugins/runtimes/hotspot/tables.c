@@ -3,8 +3,9 @@
 
 #include "plugins/runtimes/hotspot/jvm.h"
 
-#define MAX_ROWS 16384
-#define MAX_NAME 256
+#define MAX_ROWS       16384
+#define MAX_DATA_BYTES (64 * MiB)
+#define MAX_NAME       256
 
 #define FLAG_PREFIX "-XX:"
 
@@ -186,36 +187,25 @@ bool jvm_counter(const struct jvm *jvm, const char *name, u64 *value)
 	return false;
 }
 
-static u64 search_range(struct target *target, u64 start, u64 end, const void *bytes, size_t size)
-{
-	while (start < end) {
-		struct cursor view = target_dumped(target, start, end - start);
-		const u8 *hit = view.len ? memmem(view.data, view.len, bytes, size) : NULL;
-
-		if (hit)
-			return start + (hit - view.data);
-		start = view.len ? start + view.len : ALIGN(start + 1, PAGE_BYTES);
-	}
-	return 0;
-}
-
 u64 jvm_search_data(const struct jvm *jvm, u64 from, const void *bytes, size_t size)
 {
-	const u64 max_data = 64 * MiB;
+	struct target *target = jvm->heap->target;
 	struct elf_image image;
-	u64 hit = 0;
+	struct cursor piece;
+	struct range rest;
 
-	if (!module_elf_image(jvm->heap->target, jvm->library, &image))
+	if (!module_elf_image(target, jvm->library, &image))
 		return 0;
-	for (u32 i = 0; !hit && i < image.nr_headers; i++) {
-		const Elf64_Phdr *header = &image.headers[i];
-		u64 start = image.bias + header->p_vaddr;
+	rest = elf_image_data(&image);
+	rest.end = MIN(rest.end, rest.start + MAX_DATA_BYTES);
+	rest.start = MAX(rest.start, from);
+	while ((piece = target_next_dumped(target, &rest)).len) {
+		const u8 *hit = memmem(piece.data, piece.len, bytes, size);
 
-		if (header->p_type == PT_LOAD && header->p_flags & PF_W && start < INT64_MAX)
-			hit = search_range(jvm->heap->target, MAX(start, from),
-					   start + MIN(header->p_memsz, max_data), bytes, size);
+		if (hit)
+			return rest.start - piece.len + (hit - piece.data);
 	}
-	return hit;
+	return 0;
 }
 
 u64 peek_handle(struct peek *p, u64 base, const char *field)

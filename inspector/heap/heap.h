@@ -35,6 +35,11 @@ struct encoding {
 	u32 header_before; /* bytes of an object's header that precede its address */
 };
 
+static __always_inline u64 ref_widen(const struct encoding *encoding, u32 narrow)
+{
+	return narrow ? encoding->ref_base + ((u64)narrow << encoding->ref_shift) : 0;
+}
+
 /* Holds large objects, which are not moved. */
 #define SPACE_LARGE 0x1u
 /* All its objects are pinned. */

@@ -23,7 +23,7 @@ static __always_inline u64 ref_decode(const struct encoding *encoding, enum ref_
 	case REF_WIDE:
 		return load64(p);
 	case REF_NARROW:
-		return load32(p) ? encoding->ref_base + ((u64)load32(p) << encoding->ref_shift) : 0;
+		return ref_widen(encoding, load32(p));
 	case REF_RECORD64:
 		return __builtin_bswap64(load64(p));
 	default:

@@ -15,7 +15,7 @@ const struct stack *heap_stack(struct heap *heap, const struct thread *thread)
 
 static void try_narrow(const struct heap *heap, u64 slot, u32 half, struct hit_vec *hits)
 {
-	u64 target = heap->encoding.ref_base + ((u64)half << heap->encoding.ref_shift);
+	u64 target = ref_widen(&heap->encoding, half);
 	struct object object;
 
 	if (half && object_at(heap, target, &object))

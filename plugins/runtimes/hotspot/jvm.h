@@ -104,11 +104,6 @@ u64 peek_handle(struct peek *p, u64 base, const char *field);
 /* The reference stored at @slot in an object. */
 u64 peek_ref(struct peek *p, u64 slot);
 
-static inline u64 jvm_widen(const struct heap *heap, u32 narrow)
-{
-	return narrow ? heap->encoding.ref_base + ((u64)narrow << heap->encoding.ref_shift) : 0;
-}
-
 /* The next number of a compressed stream, as of fields or of a compiled method's maps. */
 u32 jvm_varint(const struct jvm *jvm, struct cursor *stream);
 

@@ -144,7 +144,7 @@ static void guess_refs(const struct heap *heap, const struct object *chunk, u64 
 		"the frames of virtual threads that parked since the last collection were scanned conservatively");
 	for (u64 offset = start; offset < end; offset += jvm->ref_size) {
 		u64 wide = offset % WORD ? 0 : load64(chunk->data + offset);
-		u64 narrow = jvm_widen(heap, load32(chunk->data + offset));
+		u64 narrow = ref_widen(&heap->encoding, load32(chunk->data + offset));
 
 		if (object_at(heap, wide, &object) ||
 		    (jvm->ref_size < WORD && object_at(heap, narrow, &object)))

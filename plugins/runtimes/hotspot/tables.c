@@ -219,7 +219,7 @@ u64 peek_ref(struct peek *p, u64 slot)
 {
 	if (p->jvm->ref_size == WORD)
 		return read_u64(&p->mem, slot);
-	return jvm_widen(p->jvm->heap, read_u32(&p->mem, slot));
+	return ref_widen(&p->jvm->heap->encoding, read_u32(&p->mem, slot));
 }
 
 /* Byte i weighs 64^i, and a low byte is the last. From JDK 20 on, the byte 0 is left unused. */

@@ -39,7 +39,7 @@ static bool read_g1_region(struct peek *p, u64 table, u64 index, struct g1_regio
 
 static struct g1_spaces add_g1_spaces(struct heap *heap)
 {
-	struct g1_spaces spaces = { 0 };
+	struct g1_spaces spaces = {};
 
 	spaces.eden = heap_add_space(heap, "eden", YOUNG, SPACE_AGED);
 	spaces.survivor = heap_add_space(heap, "survivor", YOUNG, SPACE_AGED);

@@ -38,9 +38,9 @@ static bool is_whole(const struct heap *heap, const struct cursor *table)
 /* The program's handles are told apart by where they were made. */
 static u32 add_root(struct heap *heap, const struct handle_class *class, u64 site)
 {
-	struct place places[MAX_PLACES] = { 0 };
-	struct frame frame = { 0 };
-	struct strbuf name = { 0 };
+	struct place places[MAX_PLACES] = {};
+	struct frame frame = {};
+	struct strbuf name = {};
 	u32 root;
 
 	strbuf_puts(&name, class->name);
@@ -61,10 +61,10 @@ static u32 add_root(struct heap *heap, const struct handle_class *class, u64 sit
 void tenure_add_handle_roots(struct heap *heap)
 {
 	struct cursor table = handle_table(heap, LACKS_ROOTS);
-	struct hashmap roots = { 0 };
+	struct hashmap roots = {};
 	struct tnd_handle handle;
 
-	while (tenure_next(&table, &handle, sizeof(handle))) {
+	while (cursor_read(&table, &handle, sizeof(handle))) {
 		const struct handle_class *class;
 		u64 site, *root;
 
@@ -89,7 +89,7 @@ bool tenure_list_interned(struct heap *heap, struct u64_vec *strings)
 	struct cursor table = handle_table(heap, LACKS_ROOTS);
 	struct tnd_handle handle;
 
-	while (tenure_next(&table, &handle, sizeof(handle)))
+	while (cursor_read(&table, &handle, sizeof(handle)))
 		if (handle.kind == TND_INTERNED)
 			vec_push(strings, handle.object);
 	return is_whole(heap, &table) && !heap->moving;
@@ -141,7 +141,7 @@ bool tenure_list_finalizers(struct heap *heap, struct finalizers *finalizers)
 
 	if (!is_whole(heap, &table) || heap->moving)
 		return false;
-	while (tenure_next(&table, &handle, sizeof(handle))) {
+	while (cursor_read(&table, &handle, sizeof(handle))) {
 		struct object object;
 
 		if (handle.kind < TND_FINALIZABLE || !object_at(heap, handle.object, &object) ||

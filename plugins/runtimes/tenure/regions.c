@@ -3,7 +3,7 @@
 #include "plugins/runtimes/tenure/tenure.h"
 
 /* Neighbouring blocks of a space make one region, up to a size that still spreads over threads. */
-#define MAX_REGION (4 << 20)
+#define MAX_REGION (4 * MiB)
 
 struct run {
 	u64 start, end;

@@ -56,7 +56,7 @@ static void add_listed_segments(struct roots *roots)
 		tenure_array(roots->heap, roots->d->segments, roots->d->segment_count,
 			     sizeof(segment), LACKS_ROOTS, "libtenure's list of segments");
 
-	while (tenure_next(&list, &segment, sizeof(segment))) {
+	while (cursor_read(&list, &segment, sizeof(segment))) {
 		if (!segment.tls_module)
 			add_globals(roots, segment.start, segment.size);
 		else if (segment.tls_module < MAX_TLS_MODULES)
@@ -75,7 +75,7 @@ static void add_unlisted_library(struct roots *roots, struct module *module)
 	bool unlisted = false;
 	u64 tls_size = 0;
 
-	if (!elf_image_parse(&image, target_dumped(roots->target, module->start, 4096)) ||
+	if (!elf_image_parse(&image, target_dumped(roots->target, module->start, PAGE_BYTES)) ||
 	    !module_elf_image(roots->target, module, &image))
 		return;
 	for (u32 i = 0; i < image.nr_headers; i++) {
@@ -127,7 +127,7 @@ static u64 add_thread_locals(struct roots *roots, const struct thread *thread)
 		if (!start || start == DTV_UNALLOCATED || !size || thread->fs_base - start <= known)
 			continue;
 		add_tls_block(roots, thread, start, start + size);
-		if (!known && start < lowest && start + size + 4096 > lowest)
+		if (!known && start < lowest && start + size + PAGE_BYTES > lowest)
 			lowest = start;
 	}
 	if (r.failed)
@@ -145,7 +145,7 @@ static void add_control_block(struct roots *roots, const struct thread *thread, 
 	u32 index = heap_add_root(roots->heap, &root);
 	u64 word;
 
-	while (tenure_next(&words, &word, sizeof(word)))
+	while (cursor_read(&words, &word, sizeof(word)))
 		heap_add_hold(roots->heap, index, word, 0, HOLD_INTERIOR | HOLD_PINNED);
 }
 
@@ -209,7 +209,7 @@ static void add_stopped_thread(struct roots *roots, const struct thread *thread,
 		tenure_array(roots->heap, roots->d->ranges, roots->d->range_count, sizeof(range),
 			     LACKS_ROOTS, "the collector's list of roots");
 
-	while (tenure_next(&list, &range, sizeof(range)))
+	while (cursor_read(&list, &range, sizeof(range)))
 		if (range.thread_pointer == thread->fs_base && range.kind >= TND_STACK &&
 		    range.start < range.end)
 			add_stack(roots, thread, (struct range){ range.start, range.end },

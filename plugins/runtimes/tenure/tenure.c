@@ -3,12 +3,12 @@
 
 #define MAX_ADDRESS BIT(57)
 /* With no list of mapped files to go by, segments up to this size are searched. */
-#define MAX_BLIND_SEARCH (64 << 20)
+#define MAX_BLIND_SEARCH (64 * MiB)
 
 struct cursor tenure_array(struct heap *heap, u64 address, u64 count, size_t entry_size, u32 lacks,
 			   const char *what)
 {
-	struct cursor array = { 0 };
+	struct cursor array = {};
 
 	if (count && count < MAX_ADDRESS / entry_size)
 		array = target_dumped(heap->target, address, count * entry_size);
@@ -16,15 +16,6 @@ struct cursor tenure_array(struct heap *heap, u64 address, u64 count, size_t ent
 	if (array.len / entry_size < count)
 		heap_lacks(heap, lacks, "the dump lacks all or part of %s", what);
 	return array;
-}
-
-bool tenure_next(struct cursor *array, void *entry, size_t size)
-{
-	const void *data = cursor_take(array, size);
-
-	if (data)
-		memcpy(entry, data, size);
-	return data;
 }
 
 struct thread *tenure_thread(const struct heap *heap, u64 thread_pointer)
@@ -76,7 +67,7 @@ static bool is_range(u64 start, u64 end)
 
 static bool is_sound(const struct tnd_descriptor *d)
 {
-	return d->size >= TND_MIN_SIZE && d->state <= TND_MOVING && d->block_size >= 4096 &&
+	return d->size >= TND_MIN_SIZE && d->state <= TND_MOVING && d->block_size >= PAGE_BYTES &&
 	       !(d->block_size & (d->block_size - 1)) &&
 	       d->block_stride >= sizeof(struct tnd_block) && d->promotion_age <= TND_MAX_AGE &&
 	       d->static_tls_size <= UINT32_MAX && d->block_count < MAX_ADDRESS / d->block_size &&

@@ -21,8 +21,6 @@ static inline const struct tnd_descriptor *descriptor_of(const struct heap *heap
  */
 struct cursor tenure_array(struct heap *heap, u64 address, u64 count, size_t entry_size, u32 lacks,
 			   const char *what);
-/* Copies the next entry out, or returns false at the end. */
-bool tenure_next(struct cursor *array, void *entry, size_t size);
 struct thread *tenure_thread(const struct heap *heap, u64 thread_pointer);
 
 /* regions.c */

@@ -57,11 +57,11 @@ static bool list_refs(struct heap *heap, const struct tnd_table *table, u32 size
 		      const struct ref_run **result, u32 *count)
 {
 	struct cursor fields = fields_of(heap, table);
-	VEC(struct ref_run) runs = { 0 };
+	VEC(struct ref_run) runs = {};
 	struct tnd_field field;
 	bool sound = true;
 
-	while (tenure_next(&fields, &field, sizeof(field))) {
+	while (cursor_read(&fields, &field, sizeof(field))) {
 		if (field.kind != TND_REF)
 			continue;
 		sound &= field.offset % 8 == 0 && (u64)field.offset + 8 <= size;
@@ -150,7 +150,7 @@ static void detail_element(struct heap *heap, struct type *type, const struct tn
 	struct tnd_field field;
 	char name[1];
 
-	if (table->field_count == 1 && tenure_next(&fields, &field, sizeof(field)) &&
+	if (table->field_count == 1 && cursor_read(&fields, &field, sizeof(field)) &&
 	    target_read_string(heap->target, field.name, name, sizeof(name))) {
 		type->element.kind = field_kind(&field);
 		return;
@@ -165,7 +165,7 @@ static void detail_fields(struct heap *heap, struct type *type, const struct tnd
 	struct cursor fields = fields_of(heap, table);
 	struct tnd_field field;
 
-	for (u32 i = 0; tenure_next(&fields, &field, sizeof(field)); i++) {
+	for (u32 i = 0; cursor_read(&fields, &field, sizeof(field)); i++) {
 		char name[MAX_NAME];
 
 		if (parent && i < parent->field_count)

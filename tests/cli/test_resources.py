@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import Unavailable, dump, heapscope, tenure, tool
+from support import dump, heapscope, tenure, tool
 from support.heapscope import NO_ANSWER
 from support.terminal import Terminal
 
@@ -74,7 +74,7 @@ def test_a_cgroups_limit_is_heeded(mark, limit_file, many):
         pytest.skip("the kernel does not use this version of cgroups")
     private = [tool("unshare"), "--mount"]
     if subprocess.run([*private, "true"], stderr=subprocess.DEVNULL).returncode:
-        raise Unavailable("not privileged enough for a mount namespace")
+        pytest.skip("not privileged enough for a mount namespace")
     script = "mount -t tmpfs none /sys/fs/cgroup && mkdir /sys/fs/cgroup/memory && " \
              f'echo {LIMIT} >/sys/fs/cgroup/{limit_file} && exec "$@"'
 

@@ -95,6 +95,9 @@ void describe_root(const struct root *root, struct strbuf *out)
 	strbuf_printf(out, "%s %s", root_kind_name(root->kind), root->name);
 	if (root->tid)
 		strbuf_printf(out, " (thread %u)", root->tid);
+	if (root->flags & ROOT_CONSERVATIVE && !strstr(root->name, "conservative") &&
+	    !starts_with(root->name, "stale "))
+		strbuf_puts(out, " (conservative)");
 }
 
 void show_path(struct doc *doc, struct heap *heap, const struct path *path)

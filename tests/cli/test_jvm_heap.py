@@ -16,6 +16,9 @@ SETUPS = {f"{jdk}-{collector}": (jdk, collector, "")
 }
 # Before JDK 19 the JVM fills holes with these.
 PLAIN_FILLERS = {"int[]", "java.lang.Object"}
+# What the Cleaner's thread cleaned last may stay in a dead variable, which is a conservative root.
+LAST_CLEANED = {"jdk.internal.ref.CleanerImpl$PhantomCleanableRef",
+                "java.lang.invoke.MethodHandleNatives$CallSiteContext"}
 
 
 def basics_on(setup):
@@ -76,8 +79,10 @@ def test_histogram_equals_jcmds(core):
 def test_live_histogram_equals_jcmds(core):
     ours, theirs = heapscope.histogram(core, "--live"), jcmd_said(core, ".live")
     unsure = fillers(core)
-    assert without(unsure, ours) == without(unsure, theirs)
+    assert without(unsure | LAST_CLEANED, ours) == without(unsure | LAST_CLEANED, theirs)
     assert all(ours[name] <= theirs[name] for name in unsure)
+    for name in LAST_CLEANED:
+        assert ours.get(name, (0, 0))[0] - theirs.get(name, (0, 0))[0] in (0, 1)
 
 
 @pytest.mark.parametrize("collector", java.COLLECTORS)
@@ -136,6 +141,11 @@ def test_locals_are_named(core, variable, method):
     root = path_to(core, f"corpus.Stacks${variable.title()}")["root"]
     assert root["kind"] == "stack"
     assert root["name"].startswith(f'local "{variable}" in corpus.Stacks.{method}() at Stacks.')
+
+
+def test_text_says_which_roots_are_guesses():
+    target = java.hprof(basics_on("17-G1"))
+    assert "hprof leaves out (conservative)" in heapscope.text("top", target, "--limit", 5000)
 
 
 def test_statics_of_an_unloadable_class_hang_under_it(either):

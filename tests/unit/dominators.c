@@ -194,7 +194,7 @@ static void make_random(struct toy *toy, u64 *seed)
 			 toy_random(seed, 4) ? reach : toy->count, seed);
 	toy_root(toy, TIER_LASTING, toy_random(seed, 2) ? 0 : toy_random(seed, toy->count));
 	for (u32 i = toy_random(seed, 6); i; i--) {
-		toy_root(toy, toy_random(seed, NR_TIERS), toy_random(seed, toy->count));
+		toy_root(toy, toy_random(seed, TIER_GUESSED + 1), toy_random(seed, toy->count));
 		if (toy_random(seed, 2))
 			vec_push(&toy->holds, (struct toy_edge){ toy->roots.len - 1,
 								 toy_random(seed, toy->count) });

@@ -20,7 +20,7 @@ static int diff_run(struct request *request, struct doc *doc, struct error *err)
 }
 
 static const struct option_spec diff_options[] = {
-	GROWTH_FAIL_OVER_OPTION,
+	GROWTH_OPTIONS,
 	{},
 };
 

@@ -5,11 +5,11 @@
 #include "inspector/cli/command.h"
 #include "plugins/commands/census.h"
 
-#define GROWTH_FAIL_OVER_OPTION                                                   \
-	{                                                                         \
-		"fail-over", OPTION_SIZE, "SIZE",                                 \
-			"exit with status 4 if the heap or one root grew by more" \
-	}
+/* clang-format off */
+#define GROWTH_OPTIONS \
+	{ "fail-over", OPTION_SIZE, "SIZE", "exit with status 4 if the heap or one root grew by more" }, \
+	{ "values", OPTION_FLAG, NULL, "taken as by report; growth has no contents to show" }
+/* clang-format on */
 
 /* The objects of a root, of a type, or of a type under a root, from sample to sample. */
 struct series {

@@ -149,7 +149,7 @@ static const struct option_spec watch_options[] = {
 	{ "interval", OPTION_TEXT, "SECONDS",
 	  "from one sample to the next (default: " DEFAULT_INTERVAL ")" },
 	{ "count", OPTION_COUNT, "N", "take N samples (default: 10)" },
-	GROWTH_FAIL_OVER_OPTION,
+	GROWTH_OPTIONS,
 	{},
 };
 

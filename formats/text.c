@@ -82,7 +82,7 @@ static void put_held_rows(struct doc *doc)
 {
 	struct text_writer *w = doc->private;
 
-	for (size_t i = 0; i < w->cells.len; i++) {
+	for (size_t i = 0; w->nr_columns && i < w->cells.len; i++) {
 		const struct cell *cell = &w->cells.items[i];
 		u32 column = i % w->nr_columns,
 		    room = w->widths[column] - MIN(cell->width, w->widths[column]);

@@ -175,7 +175,8 @@ struct prompt *prompt_create(struct session *session)
 	el_set(prompt->editor, EL_EDITOR, "emacs");
 	el_set(prompt->editor, EL_SIGNAL, 1);
 	el_set(prompt->editor, EL_HIST, history, prompt->history);
-	el_set(prompt->editor, EL_ADDFN, "complete", "Complete a word", complete);
+	/* The narrow form of this call leaks its copies of the names. */
+	el_wset(prompt->editor, EL_ADDFN, L"complete", L"Complete a word", complete);
 	el_set(prompt->editor, EL_BIND, "^I", "complete", NULL);
 	el_set(prompt->editor, EL_BIND, "^R", "em-inc-search-prev", NULL);
 	el_source(prompt->editor, NULL);

@@ -154,11 +154,10 @@ void heap_add_gap(struct heap *heap, u64 start, u64 end)
 
 static void drop_overlaps(struct heap *heap)
 {
+	struct region *last = NULL;
 	size_t kept = 0;
 
 	vec_for_each(region, &heap->regions) {
-		struct region *last = kept ? &heap->regions.items[kept - 1] : NULL;
-
 		if (last && region->start < last->end) {
 			if (region->start < region->end)
 				heap_lacks(heap, LACKS_OBJECTS,
@@ -169,7 +168,8 @@ static void drop_overlaps(struct heap *heap)
 		if (last)
 			last->limit = MIN(last->limit, region->start);
 		heap->region_bytes += region->end - region->start;
-		heap->regions.items[kept++] = *region;
+		last = &heap->regions.items[kept++];
+		*last = *region;
 	}
 	heap->regions.len = kept;
 }

@@ -59,7 +59,7 @@ static void show_other_holders(struct doc *doc, struct heap *heap, const struct 
 
 	doc_table(doc, "also_held_by", "Also held by", columns);
 	for (size_t i = 0; i < nr_objects; i++) {
-		const struct root *last = NULL;
+		const struct root *last = answer->path.root;
 		struct object object;
 
 		object_load(heap, position_on(heap->graph, answer, i), &object);
@@ -161,9 +161,9 @@ static void show_groups(struct doc *doc, struct heap *heap, const bool *selected
 	}
 	vec_sort(&groups, compare_groups);
 	shown = MIN(groups.len, doc_limit(doc, TEXT_PATHS));
-	for (u64 i = 0; i < shown; i++)
-		add_answer(&answers, heap, groups.items[i].last_node, groups.items[i].count,
-			   groups.items[i].bytes);
+	vec_for_each(group, &groups)
+		if (answers.len < shown)
+			add_answer(&answers, heap, group->last_node, group->count, group->bytes);
 	doc_field(doc, "objects", "Objects", doc_count(total));
 	doc_field(doc, "live", "Live", doc_count(live));
 	show_answers(doc, heap, &answers);

@@ -116,5 +116,5 @@ def test_slow_work_shows_progress_on_a_terminal(many, scratch):
         time.sleep(0.5)
         pipe.write(data[len(data) // 2:])
 
-    assert re.search(r"\runpacking\.\.\.\x1b\[K\r\x1b\[K", terminal.until("Many.Entry"))
+    assert re.search(r"\rUnpacking the dump\.\.\.\x1b\[K\r\x1b\[K", terminal.until("Many.Entry"))
     assert terminal.status() == 0

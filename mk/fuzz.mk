@@ -9,7 +9,7 @@ FUZZ_SUPPORT := $(FUZZ)/obj/tests/fuzz/support/fuzz.o
 FUZZ_SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 # Tracing comparisons too would make whole commands several times slower.
 FUZZ_COVERAGE := -fsanitize-coverage=inline-8bit-counters,pc-table,trace-loads
-FUZZ_RUN = PYTHONPATH=tests/cli $(PYTHON) tests/fuzz/run.py
+FUZZ_RUN = PYTHONPATH=tests/cli $(PYTHON) tests/fuzz/fuzz.py
 
 .PHONY: fuzz fuzz-short fuzz-programs
 .SECONDARY: $(FUZZ_OBJECTS) $(FUZZ_SUPPORT) $(FUZZ_PROGRAMS:$(FUZZ)/%=$(FUZZ)/obj/tests/fuzz/%.o)

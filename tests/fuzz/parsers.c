@@ -161,7 +161,7 @@ static void fuzz_line(struct cursor input)
 	free(line);
 }
 
-/* run.py numbers its seeds in this order. */
+/* fuzz.py numbers its seeds in this order. */
 static void (*const parsers[])(struct cursor input) = {
 	fuzz_elf_image, fuzz_assembly, fuzz_gcinfo, fuzz_unwind_codes, fuzz_expression, fuzz_line,
 };

@@ -4,7 +4,8 @@
 #include "inspector/base/bitmap.h"
 
 /* The types on a list may alternate with a period of up to this. */
-#define MAX_PERIOD 4
+#define MAX_PERIOD    4
+#define SMALL_SUBTREE 100000
 
 struct choice {
 	u64 retained;
@@ -67,33 +68,56 @@ static u64 keep_largest(struct choice_vec *chosen, u64 limit)
 	return vec_last(chosen).retained;
 }
 
-/* Mark the nodes below @top, and return the node after the last of them. */
+/* Of up to 64 nodes, those whose idom is in @set. @near says that some idom is among them. */
+static u64 children_of(const u64 *set, const u32 *idom, u32 first, u32 end, bool *near)
+{
+	u32 latest = 0;
+	u64 bits = 0;
+
+	for (u32 node = end; node-- > first;) {
+		bits = bits << 1 | test_bit(set, idom[node]);
+		latest = MAX(latest, idom[node]);
+	}
+	*near = latest >= first;
+	return bits;
+}
+
+/* Mark the nodes below @top, and return a node after the last of them. */
 static u32 mark_subtree(const struct heap *heap, u32 top, u64 *inside, u64 *count)
 {
 	const struct graph *graph = heap->graph;
 	const u32 *idom = heap->dominators->idom;
 	u64 left = node_retained(heap, top) - node_size(graph, top);
-	u32 node;
+	u32 first, end = top + 1;
 
 	set_bit(inside, top);
-	for (node = top + 1; left; node++) {
-		if (test_bit(inside, idom[node])) {
-			set_bit(inside, node);
-			left -= node_size(graph, node);
-			++*count;
-		}
+	for (first = ALIGN_DOWN(top, 64); left && first < graph->nr_nodes; first = end) {
+		bool near;
+		u64 bits;
+
+		end = MIN(first + UINT64_C(64), graph->nr_nodes);
+		inside[first / 64] |= children_of(inside, idom, first, end, &near);
+		for (u32 node = first; near && node < end; node++)
+			if (test_bit(inside, idom[node]))
+				set_bit(inside, node);
+		bits = inside[first / 64] & ~(top / 64 == first / 64 ? BIT(top % 64) : 0);
+		*count += __builtin_popcountll(bits);
+		/* Adding up the sizes tells when all are found, which pays only for a small subtree. */
+		for (; bits && *count < SMALL_SUBTREE; bits &= bits - 1)
+			left -= node_size(graph, first + __builtin_ctzll(bits));
 	}
-	return node;
+	return end;
 }
 
 /* Without @inside, all nodes count. */
 static void choose(const struct heap *heap, u32 top, u32 end, const u64 *inside, u64 limit,
 		   struct choice_vec *chosen)
 {
+	const struct wide_array sizes = heap->dominators->retained;
 	u64 bar = 0;
 
 	for (u32 node = top + 1; node < end; node++) {
-		u64 retained = node_retained(heap, node);
+		u64 retained = wide_get(&sizes, node) * 8;
 
 		if (likely(retained <= bar) || (inside && !test_bit(inside, node)) ||
 		    node_continues_list(heap, node))
@@ -120,12 +144,19 @@ static u64 link_choices(const struct heap *heap, u32 top, u32 end, struct choice
 		set_bit(shown, chosen->items[i].node);
 		choice_of[chosen->items[i].node] = i;
 	}
-	for (u32 node = MAX(top + 1, heap->graph->first_object); node < end; node++) {
-		if (test_bit(shown, idom[node]) && node_continues_list(heap, node)) {
-			set_bit(shown, node);
-			choice_of[node] = choice_of[idom[node]];
-			chosen->items[choice_of[node]].links++;
-			folded++;
+	for (u64 first = MAX(top + 1, heap->graph->first_object); first < end; first += 64) {
+		u32 last = MIN(first + 64, end);
+		bool near;
+
+		if (!children_of(shown, idom, first, last, &near))
+			continue;
+		for (u32 node = first; node < last; node++) {
+			if (test_bit(shown, idom[node]) && node_continues_list(heap, node)) {
+				set_bit(shown, node);
+				choice_of[node] = choice_of[idom[node]];
+				chosen->items[choice_of[node]].links++;
+				folded++;
+			}
 		}
 	}
 	for (size_t i = chosen->len - 1; i--;) {

@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from support import Program, dotnet, dump, heapscope, published, start, take
+from support import Program, dotnet, dump, heapscope, published, settle, start, take
 from support.heapscope import NO_ANSWER
 
 NOTE_OF_FILES = struct.pack("<I", 0x46494c45) + b"CORE\0"
@@ -47,7 +47,8 @@ def test_alpines_build(kind):
 
 
 def test_native_aot_is_refused_by_name_but_has_stacks():
-    core = dump(Program([published.executable("native", "Idle")], dotnet.SMALL_HEAP), "kernel")
+    core = dump(Program([published.executable("native", "Idle")], dotnet.SMALL_HEAP), "kernel",
+                prepare=settle)
     threads = heapscope.json("stacks", core)["threads"]
     functions = [frame["function"] or "" for thread in threads for frame in thread["frames"]]
 

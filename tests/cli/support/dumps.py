@@ -13,7 +13,7 @@ import subprocess
 from pathlib import Path
 from typing import Any, Callable
 
-from .programs import Process, Program, start
+from .programs import Process, Program, let_start, start
 from .project import BUILD, ROOT, TIMEOUT, Unavailable, locked, output, tool, word
 
 CACHE = BUILD / "dumps"
@@ -139,8 +139,7 @@ def dump(program: Program, kind: str | None = None, cache: Path = CACHE,
             if stale.suffix != ".lock":
                 stale.unlink()
         with start(program) as process:
-            if prepare:
-                prepare(process)
+            (prepare or let_start)(process)
             taken = take(process, path, kind)
         record.write_text(json.dumps({"stamp": stamp, "answers": taken.answers, "pid": taken.pid}))
         return taken

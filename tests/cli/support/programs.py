@@ -91,17 +91,25 @@ def start(program: Program, answers: bool = True) -> Iterator[Process]:
             child.kill()
 
 
+def _is_busy(process: Process) -> bool:
+    try:
+        return any(stat.read_text().rsplit(")", 1)[1].split()[0] != "S"
+                   for stat in Path(f"/proc/{process.pid}/task").glob("*/stat"))
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+def let_start(process: Process) -> None:
+    """A thread that is only just being born has no stack to walk. Busy programs never rest."""
+    deadline = time.monotonic() + 0.2
+    while _is_busy(process) and time.monotonic() < deadline:
+        time.sleep(0.005)
+
+
 def settle(process: Process) -> None:
     """Wait until all threads sleep: one on its way there still makes and holds objects."""
-    def busy() -> bool:
-        try:
-            return any(stat.read_text().rsplit(")", 1)[1].split()[0] != "S"
-                       for stat in Path(f"/proc/{process.pid}/task").glob("*/stat"))
-        except (FileNotFoundError, ProcessLookupError):
-            return True
-
     deadline, quiet = time.monotonic() + TIMEOUT, 0
     while quiet < 5:
         assert time.monotonic() < deadline, f"{process.program.argv} never came to rest"
-        quiet = 0 if busy() else quiet + 1
+        quiet = 0 if _is_busy(process) else quiet + 1
         time.sleep(0.01)

@@ -14,7 +14,8 @@
 struct core {
 	struct target *target;
 	struct cursor file;
-	bool notes_cut;
+	u64 size; /* that its headers promise */
+	bool notes_cut, is_snapshot;
 	struct cursor snapshot_note;
 };
 
@@ -92,6 +93,12 @@ static u64 count_headers(struct cursor file, const Elf64_Ehdr *header)
 	return file.failed ? UINT64_MAX : count;
 }
 
+static void promise(struct core *core, u64 offset, u64 size)
+{
+	if (size && offset + size > core->size)
+		core->size = offset + size;
+}
+
 static void add_load(struct core *core, const Elf64_Phdr *load)
 {
 	u32 flags = load->p_flags & (SEGMENT_READ | SEGMENT_WRITE | SEGMENT_EXEC);
@@ -107,7 +114,7 @@ static void add_load(struct core *core, const Elf64_Phdr *load)
 	target_add_segment(core->target, start + present, start + dumped, NULL,
 			   flags | SEGMENT_CUT);
 	target_add_segment(core->target, start + dumped, start + load->p_memsz, NULL, flags);
-	core->target->cut_bytes += dumped - present;
+	core->target->memory_cut |= present < dumped;
 }
 
 static void read_thread(struct target *target, struct cursor note)
@@ -190,10 +197,7 @@ static void read_notes(struct core *core, const Elf64_Phdr *header)
 	struct cursor notes = core->file;
 
 	cursor_seek(&notes, header->p_offset);
-	if (header->p_filesz > cursor_left(&notes)) {
-		target->cut_bytes += header->p_filesz - cursor_left(&notes);
-		core->notes_cut = true;
-	}
+	core->notes_cut |= header->p_filesz > cursor_left(&notes);
 	notes = cursor_sub(&notes, MIN(header->p_filesz, cursor_left(&notes)));
 	while (cursor_left(&notes)) {
 		u64 name_size = cursor_u32(&notes), size = cursor_u32(&notes);
@@ -223,6 +227,20 @@ static void read_notes(struct core *core, const Elf64_Phdr *header)
 	}
 }
 
+static void report_cut(const struct core *core)
+{
+	struct target *target = core->target;
+
+	target->cut_bytes = core->size - core->file.len;
+	/* A snapshot's file appears only when whole, so it was cut on its way here. */
+	target_warn(target, "the dump is cut short: its last %s are missing%s; %s",
+		    format_bytes(target->cut_bytes).text,
+		    core->notes_cut ? ", threads and mapped files among them" : "",
+		    core->is_snapshot || core->snapshot_note.data
+			    ? "copy or take the snapshot again"
+			    : "check 'ulimit -c' and the free space where it was written");
+}
+
 static int core_load(struct target *target, struct error *err)
 {
 	struct core core = { target, cursor_make(target->file.data, target->file.size) };
@@ -244,19 +262,18 @@ static int core_load(struct target *target, struct error *err)
 		Elf64_Phdr phdr;
 
 		cursor_read(&table, &phdr, sizeof(phdr));
+		promise(&core, phdr.p_offset, phdr.p_filesz);
+		core.is_snapshot |= phdr.p_type == PT_SNAPSHOT_FILES;
 		if (phdr.p_type == PT_LOAD)
 			add_load(&core, &phdr);
 		else if (phdr.p_type == PT_NOTE && !target->threads.len)
 			read_notes(&core, &phdr);
 	}
 	target_seal(target);
-	snapshot_read_note(target, core.snapshot_note);
-	if (target->cut_bytes)
-		target_warn(
-			target,
-			"the dump is cut short: its last %s are missing%s; check 'ulimit -c' and the free space where it was written",
-			format_bytes(target->cut_bytes).text,
-			core.notes_cut ? ", threads and mapped files among them" : "");
+	promise(&core, header.e_shoff, (u64)header.e_shnum * header.e_shentsize);
+	promise(&core, 0, snapshot_read_note(target, core.snapshot_note));
+	if (core.size > core.file.len)
+		report_cut(&core);
 	return 0;
 
 err_cut:

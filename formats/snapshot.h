@@ -9,12 +9,19 @@
 #ifndef FORMATS_SNAPSHOT_H
 #define FORMATS_SNAPSHOT_H
 
+#include <elf.h>
+
 #include "formats/sink.h"
 #include "inspector/target/target.h"
 
 #define SNAPSHOT_NOTE_NAME "HEAPSCOPE"
 /* Some readers go by the type alone, so it is far from the kernel's. */
 #define SNAPSHOT_NOTE_TYPE 0x48534e50u
+/*
+ * The last program header, of this type, spans the ELF files. So the headers alone give the size of
+ * the snapshot, even if the notes are cut off. Snapshots of version 0.1.0 lack it.
+ */
+#define PT_SNAPSHOT_FILES (PT_LOOS + 0x8534e50)
 
 enum snapshot_record {
 	/* u32 tid, name with a NUL. A thread whose registers are unknown appears only here. */
@@ -25,7 +32,7 @@ enum snapshot_record {
 
 /* Write @target, which was copied from a live process. */
 int snapshot_write(struct target *target, struct sink *sink, struct error *err);
-/* Apply the contents of our note to @target, which is sealed. */
-void snapshot_read_note(struct target *target, struct cursor note);
+/* Apply our note to @target, which is sealed. Returns the offset at which its last file ends. */
+u64 snapshot_read_note(struct target *target, struct cursor note);
 
 #endif

@@ -20,20 +20,24 @@ static void read_thread(struct target *target, struct hashmap *index_of, struct 
 		target->threads.items[*index - 1].name = name;
 }
 
-static void read_file(struct target *target, struct cursor record)
+/* Returns the offset at which the file ends. */
+static u64 read_file(struct target *target, struct cursor record)
 {
 	struct cursor core = cursor_make(target->file.data, target->file.size);
 	struct module *module = module_at(target, cursor_u64(&record));
+	u64 offset = cursor_u64(&record), size = cursor_u64(&record);
 
-	cursor_seek(&core, cursor_u64(&record));
-	core = cursor_sub(&core, cursor_u64(&record));
+	cursor_seek(&core, offset);
+	core = cursor_sub(&core, size);
 	if (module && !record.failed && !core.failed)
 		module->embedded = core;
+	return record.failed ? 0 : offset + size;
 }
 
-void snapshot_read_note(struct target *target, struct cursor note)
+u64 snapshot_read_note(struct target *target, struct cursor note)
 {
 	struct hashmap index_of = {};
+	u64 end = 0;
 
 	for (size_t i = 0; i < target->threads.len; i++)
 		*hashmap_slot(&index_of, target->threads.items[i].tid) = i + 1;
@@ -41,10 +45,14 @@ void snapshot_read_note(struct target *target, struct cursor note)
 		u32 kind = cursor_u32(&note), size = cursor_u32(&note);
 		struct cursor record = cursor_sub(&note, size);
 
-		if (kind == SNAPSHOT_THREAD)
+		if (kind == SNAPSHOT_THREAD) {
 			read_thread(target, &index_of, record);
-		else if (kind == SNAPSHOT_FILE)
-			read_file(target, record);
+		} else if (kind == SNAPSHOT_FILE) {
+			u64 file_end = read_file(target, record);
+
+			end = MAX(end, file_end);
+		}
 	}
 	hashmap_free(&index_of);
+	return end;
 }

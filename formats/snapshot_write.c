@@ -179,6 +179,7 @@ static u64 notes_offset(u64 nr_headers)
 static u64 plan(struct writer *w, u64 first_part)
 {
 	Elf64_Phdr notes = { .p_type = PT_NOTE, .p_align = 4 };
+	Elf64_Phdr files = { .p_type = PT_SNAPSHOT_FILES, .p_align = 1 };
 
 	w->notes.len = w->headers.len = w->parts.len = 0;
 	w->size = first_part;
@@ -190,7 +191,10 @@ static u64 plan(struct writer *w, u64 first_part)
 	vec_for_each(thread, &w->target->threads)
 		if (thread->kernel_regs)
 			add_thread_notes(w, thread);
+	files.p_offset = w->size;
 	add_own_note(w);
+	files.p_filesz = w->size - files.p_offset;
+	vec_push(&w->headers, files);
 	notes.p_offset = notes_offset(w->headers.len);
 	notes.p_filesz = w->notes.len;
 	w->headers.items[0] = notes;

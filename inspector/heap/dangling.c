@@ -20,7 +20,7 @@ static bool cannot_tell(const struct heap *heap, u64 address)
 	const struct region *region = heap_region_at(heap, address);
 
 	if (!region)
-		return heap->target->cut_bytes;
+		return heap->target->memory_cut;
 	return region->unread && (!heap->nr_faults || !map_extent(heap->map, address));
 }
 

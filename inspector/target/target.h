@@ -100,7 +100,9 @@ struct target {
 	int pid;	     /* 0 if unknown */
 	const char *program; /* the short name, without arguments; or NULL */
 	struct crash crash;
-	u64 cut_bytes; /* how much the dump's own headers promise beyond its end */
+	u64 cut_bytes;	 /* how much the dump's own headers promise beyond its end */
+	bool memory_cut; /* some of that is memory of the process */
+	bool unverified; /* the checksum that should cover it is lost, so any answer is partial */
 	bool was_live;
 	double pause_ms; /* how long a live process was stopped */
 

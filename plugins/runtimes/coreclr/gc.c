@@ -209,7 +209,7 @@ static bool holds_heap(const struct listing *l)
 
 	if (!l->dumped)
 		return false;
-	return l->dumped > l->listed / 2 || clr->target->cut_bytes ||
+	return l->dumped > l->listed / 2 || clr->target->memory_cut ||
 	       dumped_bytes(clr, clr->data.end - VARIABLES_SIZE, clr->data.end) >
 		       VARIABLES_SIZE / 4 * 3;
 }

@@ -6,7 +6,7 @@ import struct
 from pathlib import Path
 from typing import Iterator, NamedTuple
 
-PT_LOAD = 1
+PT_LOAD, PT_NOTE = 1, 4
 PN_XNUM = 0xffff
 HEADER_SIZE = 64
 PAGE = 4096
@@ -84,7 +84,7 @@ def rewrite(source: Path, path: Path, empty_headers: int = 0, gap: int = 0,
 def set_stack_pointers(path: Path, value: int) -> None:
     """Change rsp and rbp in every NT_PRSTATUS note."""
     with path.open("r+b") as file:
-        for notes in (s for s in segments(path) if s.type != PT_LOAD):
+        for notes in (s for s in segments(path) if s.type == PT_NOTE):
             file.seek(notes.offset)
             for found in re.finditer(re.escape(THREAD_NOTE), file.read(notes.file_size)):
                 for offset in (RBP_AT, RSP_AT):
@@ -95,7 +95,7 @@ def set_stack_pointers(path: Path, value: int) -> None:
 def hide_file_list(path: Path) -> None:
     """Give the NT_FILE note a type that means nothing."""
     with path.open("r+b") as file:
-        for notes in (s for s in segments(path) if s.type != PT_LOAD):
+        for notes in (s for s in segments(path) if s.type == PT_NOTE):
             file.seek(notes.offset)
             if (at := file.read(notes.file_size).find(b"ELIFCORE\0")) >= 0:
                 file.seek(notes.offset + at)

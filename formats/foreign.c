@@ -22,8 +22,6 @@ static const struct foreign {
 	{ 0, "Nettrace", "a .nettrace file of events, not a dump", TAKE_A_CORE },
 	{ 0, "PK\x03\x04", "a zip archive", EXTRACT },
 	{ 257, "ustar", "a tar archive", EXTRACT },
-	{ 4, "1AY&SY", "compressed with bzip2",
-	  "pipe it through 'bzcat' and give '-' as the dump" },
 };
 
 static const struct foreign *recognise(struct cursor file)

@@ -5,20 +5,73 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zstd.h>
+
+#include "inspector/base/alloc.h"
 
 static const u8 zeros[16 * PAGE_BYTES];
 
+/* Every form ends in a checksum of the contents. */
 static const struct packing {
 	const char *extension;
+	/* NULL for zstd, which libzstd writes: libarchive leaves out its checksum. */
 	int (*add_filter)(struct archive *archive);
 	const char *level; /* a dump is large and compresses well, so speed comes first */
 } packings[] = {
-	{ ".zst", archive_write_add_filter_zstd, "1" },
-	{ ".zstd", archive_write_add_filter_zstd, "1" },
+	{ ".zst" },
+	{ ".zstd" },
 	{ ".lz4", archive_write_add_filter_lz4, "1" },
 	{ ".xz", archive_write_add_filter_xz, "0" },
 	{ ".gz", archive_write_add_filter_gzip, "1" },
 };
+
+struct zstd_packer {
+	ZSTD_CCtx *context;
+	u8 output[256 * KiB];
+};
+
+static int zstd_open(struct sink *sink, struct error *err)
+{
+	sink->zstd = xcalloc(1, sizeof(*sink->zstd));
+	sink->zstd->context = ZSTD_createCCtx();
+	if (!sink->zstd->context)
+		return error_errno(err, "cannot write %s", sink->what);
+	ZSTD_CCtx_setParameter(sink->zstd->context, ZSTD_c_compressionLevel, 1);
+	ZSTD_CCtx_setParameter(sink->zstd->context, ZSTD_c_checksumFlag, 1);
+	return 0;
+}
+
+static int write_file(struct sink *sink, const u8 *data, u64 size, struct error *err)
+{
+	for (u64 at = 0; at < size;) {
+		ssize_t done = sink->sparse
+				       ? pwrite(sink->fd, data + at, size - at, sink->size + at)
+				       : write(sink->fd, data + at, size - at);
+
+		if (done <= 0)
+			return error_errno(err, "cannot write %s", sink->what);
+		at += done;
+	}
+	return 0;
+}
+
+static int zstd_write(struct sink *sink, ZSTD_inBuffer in, ZSTD_EndDirective mode,
+		      struct error *err)
+{
+	size_t unwritten;
+	int ret;
+
+	do {
+		ZSTD_outBuffer out = { sink->zstd->output, sizeof(sink->zstd->output) };
+
+		unwritten = ZSTD_compressStream2(sink->zstd->context, &out, &in, mode);
+		if (ZSTD_isError(unwritten))
+			return error_set(err, -EIO, "cannot write %s: %s", sink->what,
+					 ZSTD_getErrorName(unwritten));
+		ret = write_file(sink, out.dst, out.pos, err);
+	} while (!ret && (in.pos < in.size || (mode == ZSTD_e_end && unwritten)));
+	return ret;
+}
 
 static int packer_error(const struct sink *sink, struct error *err)
 {
@@ -55,31 +108,37 @@ int sink_open(struct sink *sink, int fd, const char *path, const char *what, str
 	*sink = (struct sink){ .fd = fd, .what = what };
 	for (size_t i = 0; path && i < ARRAY_SIZE(packings); i++)
 		if (ends_with(path, packings[i].extension))
-			return packer_open(sink, &packings[i], err);
+			return packings[i].add_filter ? packer_open(sink, &packings[i], err)
+						      : zstd_open(sink, err);
 	sink->sparse = !fstat(fd, &st) && S_ISREG(st.st_mode) && !st.st_size &&
 		       !(fcntl(fd, F_GETFL) & O_APPEND);
 	return 0;
 }
 
-static int write_all(struct sink *sink, const u8 *data, u64 size, struct error *err)
+static int packer_write(struct sink *sink, const u8 *data, u64 size, struct error *err)
 {
-	while (size) {
-		ssize_t done;
+	for (u64 at = 0; at < size;) {
+		ssize_t done = archive_write_data(sink->packer, data + at, size - at);
 
-		if (sink->packer)
-			done = archive_write_data(sink->packer, data, size);
-		else if (sink->sparse)
-			done = pwrite(sink->fd, data, size, sink->size);
-		else
-			done = write(sink->fd, data, size);
 		if (done <= 0)
-			return sink->packer ? packer_error(sink, err)
-					    : error_errno(err, "cannot write %s", sink->what);
-		data += done;
-		size -= done;
-		sink->size += done;
+			return packer_error(sink, err);
+		at += done;
 	}
 	return 0;
+}
+
+static int write_all(struct sink *sink, const u8 *data, u64 size, struct error *err)
+{
+	int ret;
+
+	if (sink->zstd)
+		ret = zstd_write(sink, (ZSTD_inBuffer){ data, size }, ZSTD_e_continue, err);
+	else if (sink->packer)
+		ret = packer_write(sink, data, size, err);
+	else
+		ret = write_file(sink, data, size, err);
+	sink->size += size;
+	return ret;
 }
 
 /* How many of the next bytes lie in pages of the file that are all zero, or that are not. */
@@ -131,6 +190,8 @@ int sink_pad(struct sink *sink, u64 offset, struct error *err)
 
 int sink_finish(struct sink *sink, struct error *err)
 {
+	if (sink->zstd)
+		return zstd_write(sink, (ZSTD_inBuffer){}, ZSTD_e_end, err);
 	if (sink->packer && archive_write_close(sink->packer) != ARCHIVE_OK)
 		return packer_error(sink, err);
 	if (sink->sparse && ftruncate(sink->fd, sink->size))
@@ -142,5 +203,9 @@ void sink_close(struct sink *sink)
 {
 	if (sink->packer)
 		archive_write_free(sink->packer);
+	if (sink->zstd)
+		ZSTD_freeCCtx(sink->zstd->context);
+	free(sink->zstd);
 	sink->packer = NULL;
+	sink->zstd = NULL;
 }

@@ -9,7 +9,9 @@ struct sink {
 	const char *what; /* for messages: "cannot write @what" */
 	u64 size;	  /* of the stream so far */
 	bool sparse;
-	struct archive *packer; /* or NULL */
+	/* At most one of these is set. */
+	struct zstd_packer *zstd;
+	struct archive *packer;
 };
 
 /* @fd stays the caller's. The extension of @path, if there is one, picks compression. */

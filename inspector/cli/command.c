@@ -68,7 +68,7 @@ void session_report(struct session *session, struct doc *doc)
 	if (session->target)
 		vec_for_each(text, &session->target->warnings)
 			doc_warn(doc, "%s", *text);
-	if (session->heap && (session->heap->needs & session->heap->lacks))
+	if (session_is_partial(session))
 		doc->incomplete = true;
 }
 

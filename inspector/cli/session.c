@@ -91,6 +91,12 @@ int session_walked_heap(struct session *session, struct heap **heap, struct erro
 	return ret ? ret : name_input(session->target, heap_walk(*heap, err), err);
 }
 
+bool session_is_partial(const struct session *session)
+{
+	return (session->target && session->target->unverified) ||
+	       (session->heap && (session->heap->needs & session->heap->lacks));
+}
+
 void session_close(struct session *session)
 {
 	heap_close(session->heap);

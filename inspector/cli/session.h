@@ -17,6 +17,8 @@ struct session {
 int session_target(struct session *session, struct target **target, struct error *err);
 int session_heap(struct session *session, struct heap **heap, struct error *err);
 int session_walked_heap(struct session *session, struct heap **heap, struct error *err);
+/* Whether data that the running command has relied on is missing or cannot be trusted. */
+bool session_is_partial(const struct session *session);
 void session_close(struct session *session);
 
 #endif

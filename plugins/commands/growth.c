@@ -111,7 +111,7 @@ static int take_census(struct census *census, struct session *session, bool *par
 		ret = census_take(census, heap, err);
 	if (ret == -EINPROGRESS)
 		error_prefix(err, "%s", target->name);
-	*partial = !ret && (heap->needs & heap->lacks);
+	*partial = !ret && session_is_partial(session);
 	return ret;
 }
 

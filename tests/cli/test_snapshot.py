@@ -5,11 +5,12 @@ import re
 import resource
 import shutil
 import stat
+import struct
 import subprocess
 
 import pytest
 
-from support import Program, dotnet, heapscope, java, live, start, tenure, tool
+from support import Program, dotnet, elfcore, heapscope, java, live, start, tenure, tool
 from support.project import output
 
 MIB = 1 << 20
@@ -99,6 +100,51 @@ def test_the_extension_asks_for_compression(extension, program, scratch):
         subprocess.run([tool(program), "-dc", scratch / f"core.{extension}"], stdout=core,
                        check=True)
     assert live.peek(scratch / "core", process.answers["filled"], 4 * MIB) == b"x" * 4 * MIB
+
+
+@pytest.mark.parametrize("extension", ["zst", "lz4", "xz", "gz"])
+def test_a_flipped_bit_is_an_error(extension, scratch):
+    path = scratch / f"core.{extension}"
+    with start(live.subject()) as process:
+        snapshot(process, path)
+    assert heapscope.json("info", path)["pid"] == process.pid
+    packed = path.read_bytes()
+    for eighths in range(1, 8):
+        flipped = bytearray(packed)
+        flipped[len(packed) * eighths // 8] ^= 1 << eighths
+        path.write_bytes(flipped)
+        done = heapscope.run("info", path, "--json", status=(0, 1))
+        # A few bits, such as those that choose between two equal matches, change no content.
+        assert "is damaged" in done.stderr or unpacked(extension, flipped) == \
+            unpacked(extension, packed)
+
+
+def unpacked(extension, data):
+    program = {"zst": "zstd", "gz": "gzip"}.get(extension, extension)
+    return subprocess.run([tool(program), "-dc"], input=data, capture_output=True).stdout
+
+
+@pytest.mark.parametrize("first_version", [False, True], ids=["now", "0.1.0"])
+def test_any_cut_is_reported_with_its_size(first_version, scratch):
+    core = scratch / "core"
+    with start(tenure.program("shop")) as process:
+        snapshot(process, core)
+    notes, *_, files = elfcore.segments(core)
+    size = core.stat().st_size
+    lengths = [size - 1, size - MIB, files.offset + 1, files.offset, files.offset // 2]
+    if first_version:
+        # That had no header for the files.
+        with core.open("r+b") as file:
+            os.pwrite(file.fileno(), struct.pack("<H", len(list(elfcore.segments(core))) - 1), 56)
+    else:
+        lengths.append(notes.offset + 100)
+    whole = heapscope.json("info", core)
+    assert (whole["cut"], whole["warnings"]) == (0, [])
+    for length in lengths:
+        os.truncate(core, length)
+        document = heapscope.json("info", core, status=(0, 3))
+        assert document["cut"] == size - length
+        assert re.search("cut short.*snapshot again", document["warnings"][0])
 
 
 def test_to_standard_output(scratch):

@@ -13,6 +13,7 @@ import pytest
 from support import dump, heapscope, live, tenure, tool
 
 PACKERS = ["zstd", "lz4", "xz", "gzip"]
+SKIPPABLE_FRAME = struct.pack("<II4s", 0x184d2a5e, 4, b"note")
 
 
 @pytest.fixture(scope="module")
@@ -20,9 +21,9 @@ def shop():
     return dump(tenure.program("shop"))
 
 
-def pack(program, path, *options):
+def pack(program, path, *options, input=None):
     return subprocess.run([tool(program), "-1", "-c", *options, path], check=True,
-                          capture_output=True).stdout
+                          input=input, capture_output=True).stdout
 
 
 def save(path, data):
@@ -39,11 +40,32 @@ def test_the_same_answer_whatever_the_name(program, shop, scratch):
     assert piped.stdout.decode() == heapscope.text("roots", shop, "--json")
 
 
-def test_many_gzip_members_and_two_layers(shop, scratch):
+@pytest.mark.parametrize("packer, before", [
+    ("zstd --long=30", b""), ("zstd --long=31", b""), ("pzstd", b""), ("zstd", SKIPPABLE_FRAME),
+    ("lz4 -l", b""), ("lz4 -BD -BX -B4", b""), ("lz4", SKIPPABLE_FRAME), ("xz -T2", b""),
+    ("bzip2", b""),
+], ids=lambda value: value if isinstance(value, str) else "skippable" * bool(value))
+def test_the_packers_other_forms(packer, before, shop, scratch):
+    program, *options = packer.split()
+    # Told the size of its input, zstd would choose a window no larger than that.
+    packed = before + pack(program, "-", *options, input=shop.path.read_bytes())
+    expected = heapscope.text("roots", shop)
+    assert heapscope.text("roots", save(scratch / "dump", packed)) == expected
+    assert heapscope.text("roots", "-", input=packed, encoding=None).decode() == expected
+
+
+@pytest.mark.parametrize("packer", [*PACKERS, "lz4 -l"])
+def test_streams_that_were_joined(packer, shop, scratch):
+    program, *options = packer.split()
     data, step = shop.path.read_bytes(), 1 << 20
-    members = b"".join(gzip.compress(data[i:i + step], 1) for i in range(0, len(data), step))
-    assert heapscope.histogram(save(scratch / "one", members)) == heapscope.histogram(shop)
-    twice = save(scratch / "two", pack("zstd", scratch / "one"))
+    joined = b"".join(pack(program, "-", *options, input=data[i:i + step])
+                      for i in range(0, len(data), step))
+    assert heapscope.json("roots", save(scratch / "dump", joined)) == heapscope.json("roots", shop)
+
+
+@pytest.mark.parametrize("inner, outer", [("gzip", "zstd"), ("zstd", "lz4")])
+def test_two_layers(inner, outer, shop, scratch):
+    twice = save(scratch / "dump", pack(outer, "-", input=pack(inner, shop)))
     assert heapscope.histogram(twice) == heapscope.histogram(shop)
 
 
@@ -59,16 +81,13 @@ def test_redirected_input_and_a_named_pipe(shop, scratch):
 def test_a_cut_stream_gives_a_partial_answer(program, scratch):
     # The kernel writes its notes first, so what is left is of some use.
     core = dump(tenure.program("shop"), "kernel")
-    whole = heapscope.histogram(core)
     packed = pack(program, core, *(["-B4"] if program == "lz4" else []))
-    statuses = set()
-    for percent in 50, 90, 99:
-        cut = save(scratch / "cut", packed[:len(packed) * percent // 100])
-        done = heapscope.run("types", cut, "--live", status=(0, 1, 3))
-        assert "cut short" in done.stderr
-        assert done.returncode or heapscope.histogram(cut) == whole
-        statuses.add(done.returncode)
-    assert heapscope.PARTIAL in statuses
+    cut = save(scratch / "cut", packed[:len(packed) // 2])
+    assert "cut short" in heapscope.run("types", cut, "--live", status=(1, 3)).stderr
+    # Only the checksum is lost, but without it nothing vouches for the rest.
+    document = heapscope.json("types", save(cut, packed[:-1]), status=heapscope.PARTIAL)
+    assert heapscope.by_name(document["types"]) == heapscope.histogram(core)
+    assert "cannot be verified" in document["warnings"][0]
 
 
 @pytest.mark.parametrize("program", PACKERS)
@@ -78,8 +97,9 @@ def test_a_damaged_stream_is_never_believed(program, shop, scratch):
     assert "is damaged" in heapscope.run("types", save(scratch / "bad", packed), status=1).stderr
 
 
-@pytest.mark.parametrize("data", [b"\x1f\x8b\x08", b"\x1f\x8b\x08\xff" + bytes(64),
-                                  b"\x28\xb5\x2f\xfd", b"\xfd7zXZ\0", b"\x04\x22\x4d\x18" * 9])
+@pytest.mark.parametrize("data", [b"\x1f\x8b\x08" + bytes(7), b"\x1f\x8b\x08\0" + b"\xff" * 64,
+                                  b"\x28\xb5\x2f\xfd", b"\x28\xb5\x2f\xfd" * 9, b"\xfd7zXZ\0",
+                                  b"\x04\x22\x4d\x18\x64\x40" * 9])
 def test_a_bad_header(data, scratch):
     errors = heapscope.run("types", save(scratch / "bad", data), status=1).stderr
     assert "is damaged" in errors or "cut short" in errors

@@ -15,7 +15,7 @@ import seeds
 from seeds import FOLDER
 
 # The timeout is wall time, and far above what a loaded machine needs.
-CAPS = ["-timeout=300", "-rss_limit_mb=2048", "-malloc_limit_mb=1024"]
+CAPS = ["-timeout=300", "-rss_limit_mb=2048"]
 
 
 class Target(NamedTuple):
@@ -23,11 +23,13 @@ class Target(NamedTuple):
     short_runs: int
     inputs: Callable[[], Iterator[bytes]] = lambda: iter([bytes(8)])
     cases: Callable[[], Iterator[str]] = lambda: iter([])
+    malloc_limit_mb: int = 1024
 
 
 TARGETS = {
     "parsers": Target("parsers", 50_000, inputs=seeds.parsers),
-    "files": Target("files", 3000, inputs=seeds.files),
+    # A zstd frame may ask for a window of 2 GiB, of which it touches only what it fills.
+    "files": Target("files", 3000, inputs=seeds.files, malloc_limit_mb=2100),
     "dotnet": Target("dumps", 100, cases=seeds.dotnet_cases),
     "native": Target("dumps", 300, cases=seeds.native_cases),
     "jvm": Target("dumps", 60, cases=seeds.jvm_cases),
@@ -53,7 +55,8 @@ def fuzz(name: str, seconds: int | None) -> bool:
     with (folder / "log").open("w") as log:
         child = subprocess.Popen(
             [program, *CAPS, *length, "-len_control=0", "-close_fd_mask=2", "-reload=0",
-             "-print_final_stats=1", f"-artifact_prefix={folder}/", folder / "corpus"],
+             f"-malloc_limit_mb={target.malloc_limit_mb}", "-print_final_stats=1",
+             f"-artifact_prefix={folder}/", folder / "corpus"],
             env={"PATH": os.defpath, "FUZZ_CASES": cases, "UBSAN_OPTIONS": "print_stacktrace=1"},
             stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         _, status, usage = os.wait4(child.pid, 0)

@@ -114,7 +114,7 @@ def _head(path: Path, size: int = HEAD_BYTES) -> bytes:
 
 def _headers(core: Dump) -> bytes:
     return _head(core.path, max(s.offset + s.file_size for s in elfcore.segments(core.path)
-                                if s.type != elfcore.PT_LOAD))
+                                if s.type == elfcore.PT_NOTE))
 
 
 def files() -> Iterator[bytes]:
@@ -126,8 +126,9 @@ def files() -> Iterator[bytes]:
                 _head(java.hprof(_java("containers,collect", "17", "Serial")).path))
     for plain in (core, saved):
         yield from (gzip.compress(plain), lzma.compress(plain, preset=0))
-        for tool in ("zstd", "lz4"):
-            yield subprocess.run([tool, "-c"], input=plain, capture_output=True, check=True).stdout
+        for packer in ("zstd", "zstd --long=31", "pzstd", "lz4", "lz4 -l", "bzip2"):
+            yield subprocess.run([*packer.split(), "-c"], input=plain, capture_output=True,
+                                 check=True).stdout
 
 
 def parsers() -> Iterator[bytes]:

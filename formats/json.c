@@ -34,7 +34,7 @@ static bool needs_no_escape(const char *text)
 
 static void add_string(struct strbuf *out, const char *text)
 {
-	struct strbuf clean = {};
+	struct strbuf clean = {}, encoded = {};
 
 	if (needs_no_escape(text)) {
 		vec_push(out, '"');
@@ -43,7 +43,10 @@ static void add_string(struct strbuf *out, const char *text)
 		return;
 	}
 	strbuf_add_clean(&clean, text, false);
-	add_encoded(out, json_string(strbuf_text(&clean)));
+	add_encoded(&encoded, json_string(strbuf_text(&clean)));
+	/* People read JSON too. To a program, these escapes are the same text. */
+	strbuf_add_escaped(out, strbuf_text(&encoded));
+	strbuf_free(&encoded);
 	strbuf_free(&clean);
 }
 

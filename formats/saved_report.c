@@ -1,18 +1,20 @@
 /* A saved report is a source so that it can come compressed or through a pipe, as a dump can. */
 #include "formats/saved_report.h"
 
-#include <ctype.h>
-
+#include "inspector/base/text.h"
 #include "inspector/target/source.h"
 
 static bool report_probe(struct cursor file)
 {
-	u8 first;
+	struct strbuf start = {};
+	const char *text;
+	bool is_object;
 
-	do
-		first = cursor_u8(&file);
-	while (isspace(first));
-	return first == '{';
+	strbuf_add_file_text(&start, cursor_make(file.data, MIN(file.len, PAGE_BYTES)));
+	text = strbuf_text(&start);
+	is_object = text[strspn(text, " \t\r\n")] == '{';
+	strbuf_free(&start);
+	return is_object;
 }
 
 static int report_load(struct target *target, struct error *err)

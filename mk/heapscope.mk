@@ -1,6 +1,6 @@
 # The program. Every C file under these folders is part of it.
 
-LIBRARIES := libdw libelf capstone jansson libxxhash libarchive libedit libzstd zlib
+LIBRARIES := libdw libelf capstone jansson libxxhash libarchive libedit libutf8proc libzstd zlib
 
 SOURCES := $(sort $(shell find inspector formats plugins -name '*.c'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)

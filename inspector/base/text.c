@@ -4,6 +4,10 @@
 #include <errno.h>
 #include <stdio.h>
 #include <strings.h>
+#include <utf8proc.h>
+
+#define HEX_DIGITS    "0123456789abcdefABCDEF"
+#define BRAILLE_BLANK 0x2800
 
 void strbuf_add(struct strbuf *buf, const void *data, size_t len)
 {
@@ -45,24 +49,40 @@ char *strbuf_keep(struct strbuf *buf, struct arena *arena)
 	return text;
 }
 
-static bool is_surrogate(u32 c)
+static bool is_high_surrogate(u32 c)
 {
-	return c >= 0xd800 && c <= 0xdfff;
+	return (c & ~0x3ffu) == 0xd800;
+}
+
+static bool is_low_surrogate(u32 c)
+{
+	return (c & ~0x3ffu) == 0xdc00;
+}
+
+static u32 join_surrogates(u32 high, u32 low)
+{
+	return 0x10000 + ((high & 0x3ff) << 10 | (low & 0x3ff));
+}
+
+/* As C#, Java and JSON spell it. */
+static void add_escape(struct strbuf *buf, u32 c)
+{
+	if (c < 0x10000)
+		strbuf_printf(buf, "\\u%04x", c);
+	else
+		strbuf_printf(buf, "\\u%04x\\u%04x", 0xd800 | (c - 0x10000) >> 10,
+			      0xdc00 | (c & 0x3ff));
 }
 
 /* iconv() would stop at the ill-formed text that heaps are full of, and loads modules to start. */
 static void add_code_point(struct strbuf *buf, u32 c)
 {
-	static const u8 lead[] = { 0, 0xc0, 0xe0, 0xf0 };
-	int extra = (c >= 0x80) + (c >= 0x800) + (c >= 0x10000);
-
-	if (!c || is_surrogate(c)) {
-		strbuf_printf(buf, "\\u%04x", c);
+	if (!c || is_high_surrogate(c) || is_low_surrogate(c)) {
+		add_escape(buf, c);
 		return;
 	}
-	vec_push(buf, lead[extra] | c >> 6 * extra);
-	while (extra--)
-		vec_push(buf, 0x80 | (c >> 6 * extra & 0x3f));
+	vec_reserve(buf, sizeof(c));
+	buf->len += utf8proc_encode_char(c, (u8 *)buf->items + buf->len);
 }
 
 static u32 utf16_unit(const u8 *data, enum text_encoding encoding)
@@ -78,11 +98,11 @@ void strbuf_add_encoded(struct strbuf *buf, const u8 *data, size_t size,
 	for (size_t i = 0; i + step <= size; i += step) {
 		u32 c = step == 1 ? data[i] : utf16_unit(data + i, encoding);
 
-		if ((c & 0xfc00) == 0xd800 && i + 4 <= size) {
+		if (is_high_surrogate(c) && i + 4 <= size) {
 			u32 low = utf16_unit(data + i + 2, encoding);
 
-			if ((low & 0xfc00) == 0xdc00) {
-				c = 0x10000 + ((c & 0x3ff) << 10 | (low & 0x3ff));
+			if (is_low_surrogate(low)) {
+				c = join_surrogates(c, low);
 				i += 2;
 			}
 		}
@@ -90,27 +110,51 @@ void strbuf_add_encoded(struct strbuf *buf, const u8 *data, size_t size,
 	}
 }
 
-/* The length of the well-formed UTF-8 character at @p, or 0. */
-static int decode_utf8(const u8 *p, u32 *c)
-{
-	static const u32 least[] = { 0, 0x80, 0x800, 0x10000 };
-	int extra = (*p >= 0xc0) + (*p >= 0xe0) + (*p >= 0xf0);
+#define BOM_UTF8    "\xef\xbb\xbf"
+#define BOM_UTF16LE "\xff\xfe"
+#define BOM_UTF16BE "\xfe\xff"
 
-	*c = extra ? *p & 0x3f >> extra : *p;
-	if ((*p & 0xc0) == 0x80 || *p > 0xf4)
-		return 0;
-	for (int i = 1; i <= extra; i++) {
-		if ((p[i] & 0xc0) != 0x80)
-			return 0;
-		*c = *c << 6 | (p[i] & 0x3f);
-	}
-	return *c < least[extra] || *c > 0x10ffff || is_surrogate(*c) ? 0 : extra + 1;
+bool text_is_utf16(struct cursor file)
+{
+	return cursor_starts_with(file, BOM_UTF16LE) || cursor_starts_with(file, BOM_UTF16BE);
 }
 
-static bool is_control(u32 c)
+void strbuf_add_file_text(struct strbuf *buf, struct cursor file)
 {
-	return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x2028 && c <= 0x202e) ||
-	       (c >= 0x2066 && c <= 0x2069);
+	size_t mark = cursor_starts_with(file, BOM_UTF8) ? strlen(BOM_UTF8) : 0;
+
+	if (!text_is_utf16(file))
+		strbuf_add(buf, file.data + mark, file.len - mark);
+	else
+		strbuf_add_encoded(buf, file.data + sizeof(u16), file.len - sizeof(u16),
+				   cursor_starts_with(file, BOM_UTF16LE) ? TEXT_UTF16LE
+									 : TEXT_UTF16BE);
+}
+
+size_t utf8_decode(const u8 *data, size_t size, u32 *c)
+{
+	ssize_t length = utf8proc_iterate(data, size, (s32 *)c);
+
+	return MAX(length, 0);
+}
+
+/* Unicode calls "ignorable" what a font shows as nothing, such as the Hangul filler. */
+static bool is_invisible(u32 c)
+{
+	const utf8proc_property_t *property = utf8proc_get_property(c);
+
+	switch (property->category) {
+	case UTF8PROC_CATEGORY_CC: /* controls */
+	case UTF8PROC_CATEGORY_CF: /* format characters */
+	case UTF8PROC_CATEGORY_CN: /* unassigned */
+	case UTF8PROC_CATEGORY_CO: /* for private use */
+	case UTF8PROC_CATEGORY_ZL: /* line separator */
+	case UTF8PROC_CATEGORY_ZP: /* paragraph separator */
+	case UTF8PROC_CATEGORY_ZS: /* spaces */
+		return c != ' ';
+	default:
+		return property->ignorable || c == BRAILLE_BLANK;
+	}
 }
 
 size_t strbuf_add_clean(struct strbuf *buf, const char *text, bool printable)
@@ -120,24 +164,70 @@ size_t strbuf_add_clean(struct strbuf *buf, const char *text, bool printable)
 	while (text[characters] >= ' ' && text[characters] <= '~')
 		characters++;
 	strbuf_add(buf, text, characters);
-	for (const u8 *p = (const u8 *)text + characters; *p;) {
-		size_t before = buf->len;
+	for (const u8 *p = (const u8 *)text + characters, *end = rawmemchr(p, 0); p < end;) {
 		u32 c;
-		int len = decode_utf8(p, &c);
+		size_t before = buf->len, len = utf8_decode(p, end - p, &c);
 
-		if (len && !(printable && is_control(c))) {
+		if (len && !(printable && is_invisible(c))) {
 			strbuf_add(buf, p, len);
 			characters++;
 		} else {
-			if (len && c == '\n')
-				strbuf_puts(buf, "\\n");
+			if (len > 1)
+				add_escape(buf, c);
 			else
-				strbuf_printf(buf, len > 1 ? "\\u%04x" : "\\x%02x", len ? c : *p);
+				strbuf_printf(buf, *p == '\n' ? "\\n" : "\\x%02x", *p);
 			characters += buf->len - before;
 		}
 		p += len ? len : 1;
 	}
 	return characters;
+}
+
+void strbuf_add_escaped(struct strbuf *buf, const char *text)
+{
+	const u8 *p = (const u8 *)text, *end = rawmemchr(p, 0);
+	u32 c;
+
+	for (size_t len; (len = utf8_decode(p, end - p, &c)); p += len) {
+		if (is_invisible(c))
+			add_escape(buf, c);
+		else
+			strbuf_add(buf, p, len);
+	}
+}
+
+/* If @text begins with @prefix and then @digits hexadecimal ones: their value, and the length. */
+static size_t read_escape(const char *text, const char *prefix, size_t digits, u32 *c)
+{
+	char number[8] = {};
+
+	if (!starts_with(text, prefix) || strspn(text + strlen(prefix), HEX_DIGITS) < digits)
+		return 0;
+	*c = strtoul(memcpy(number, text + strlen(prefix), digits), NULL, 16);
+	return strlen(prefix) + digits;
+}
+
+void strbuf_add_unescaped(struct strbuf *buf, const char *text)
+{
+	while (*text) {
+		u32 c = 0, low;
+		size_t len = read_escape(text, "\\u", 4, &c) ?: read_escape(text, "\\x", 2, &c);
+
+		/* That is an ill-formed byte, and no character. */
+		if (len == strlen("\\xff") && c >= 0x80)
+			c = 0;
+		if (is_high_surrogate(c) && read_escape(text + len, "\\u", 4, &low) &&
+		    is_low_surrogate(low)) {
+			c = join_surrogates(c, low);
+			len *= 2;
+		}
+		if (c && is_invisible(c)) {
+			add_code_point(buf, c);
+			text += len;
+		} else {
+			vec_push(buf, *text++);
+		}
+	}
 }
 
 void strbuf_add_hex(struct strbuf *buf, const u8 *data, size_t size)
@@ -241,7 +331,17 @@ bool parse_count(const char *text, u64 *count)
 
 bool parse_address(const char *text, u64 *address)
 {
-	return parse_number(text, 16, address);
+	const char *low = strchr(text, '`');
+	char *joined;
+	bool valid;
+
+	if (!low)
+		return parse_number(text, 16, address);
+	joined = xasprintf("%.*s%s", (int)(low - text), text, low + 1);
+	valid = low > text && strspn(low + 1, HEX_DIGITS) == 8 && !low[9] &&
+		parse_number(joined, 16, address);
+	free(joined);
+	return valid;
 }
 
 bool parse_size(const char *text, u64 *bytes)

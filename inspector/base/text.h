@@ -2,6 +2,7 @@
 #ifndef BASE_TEXT_H
 #define BASE_TEXT_H
 
+#include "inspector/base/cursor.h"
 #include "inspector/base/vec.h"
 
 /* A growing string. A zeroed one is empty. */
@@ -31,11 +32,23 @@ static inline size_t text_unit_size(enum text_encoding encoding)
 void strbuf_add_encoded(struct strbuf *buf, const u8 *data, size_t size,
 			enum text_encoding encoding);
 
+/* Append a text file as UTF-8. It is that already, unless a byte order mark says UTF-16. */
+void strbuf_add_file_text(struct strbuf *buf, struct cursor file);
+bool text_is_utf16(struct cursor file);
+
+/* The length of the well-formed UTF-8 character among the @size bytes at @data, or 0. */
+size_t utf8_decode(const u8 *data, size_t size, u32 *c);
+
 /*
- * Append @text as well-formed UTF-8, with any other byte spelled as \xNN. With @printable, so are
- * the characters that steer a terminal or reorder a line. Returns the number of characters.
+ * Append @text as well-formed UTF-8, with any other byte spelled as \xNN. With @printable, the
+ * characters that cannot be seen or that steer a terminal are spelled out too, as \xNN or \uXXXX.
+ * Returns the number of characters.
  */
 size_t strbuf_add_clean(struct strbuf *buf, const char *text, bool printable);
+/* Append well-formed @text with each such character as \uXXXX, which is how JSON spells it. */
+void strbuf_add_escaped(struct strbuf *buf, const char *text);
+/* Append @text with those characters put back, for a name that the user copied from an answer. */
+void strbuf_add_unescaped(struct strbuf *buf, const char *text);
 
 /* Append two hexadecimal digits for each byte. */
 void strbuf_add_hex(struct strbuf *buf, const u8 *data, size_t size);
@@ -56,6 +69,7 @@ struct number_text format_count(u64 count);	/* "1,048,576" */
 /* These accept nothing but a whole number. A size may have a fraction and a binary unit: 1.5G, 16MiB. */
 bool parse_count(const char *text, u64 *count);
 bool parse_size(const char *text, u64 *bytes);
-bool parse_address(const char *text, u64 *address); /* hexadecimal, with or without 0x */
+/* Hexadecimal, with or without 0x, and with or without WinDbg's ` between the halves. */
+bool parse_address(const char *text, u64 *address);
 
 #endif

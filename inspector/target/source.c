@@ -12,6 +12,11 @@ int source_load(struct target *target, struct error *err)
 		target->format = source->name;
 		return source->load(target, err);
 	}
+	if (target->spec.or_report)
+		return error_set(
+			err, -EINVAL,
+			"'%s' is not a core dump, a heap dump or a report in JSON; save a report with 'heapscope report TARGET -o FILE.json'",
+			target->name);
 	return error_set(
 		err, -EINVAL,
 		"'%s' is not a core dump or a heap dump; take one with 'heapscope snapshot -p PID -o FILE'",

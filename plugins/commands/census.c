@@ -7,6 +7,8 @@
 /* No address space holds more, and sums of such numbers cannot wrap. */
 #define MAX_CENSUS_TOTAL BIT(56)
 
+#define SAVE_ONE "save one with 'heapscope report TARGET -o FILE.json'"
+
 static int census_compare(const void *a, const void *b)
 {
 	const struct census_row *x = a, *y = b;
@@ -101,6 +103,25 @@ static int read_rows(struct census *census, json_t *rows, const char *name, stru
 	return 0;
 }
 
+static int explain_no_census(json_t *report, const char *name, struct error *err)
+{
+	const char *command = json_string_value(json_object_get(report, "command"));
+	json_t *warnings = json_object_get(report, "warnings");
+	/* Why an answer is withheld is the last thing that its command learns. */
+	const char *cause =
+		json_string_value(json_array_get(warnings, json_array_size(warnings) - 1));
+
+	if (command && strcmp(command, "report") != 0)
+		return error_set(err, -EINVAL,
+				 "'%s' is the answer of '%s', not a report; " SAVE_ONE, name,
+				 command);
+	if (json_is_false(json_object_get(report, "complete")))
+		return error_set(err, -ENODATA,
+				 "'%s' cannot be compared, since that report was withheld: %s",
+				 name, cause ?: "its command failed");
+	return error_set(err, -EINVAL, "'%s' has no census; " SAVE_ONE, name);
+}
+
 static int read_report(struct census *census, json_t *report, const char *name, struct error *err)
 {
 	json_int_t version = json_integer_value(json_object_get(report, "format_version"));
@@ -113,10 +134,7 @@ static int read_report(struct census *census, json_t *report, const char *name, 
 			"'%s' is in format %lld, from a later heapscope; compare it with that one",
 			name, version);
 	if (version < 1 || !json_is_array(rows))
-		return error_set(
-			err, -EINVAL,
-			"'%s' has no census; save one with 'heapscope report TARGET -o FILE.json'",
-			name);
+		return explain_no_census(report, name, err);
 	ret = read_rows(census, rows, name, err);
 	if (!ret && !json_is_true(json_object_get(report, "complete")))
 		return error_set(err, -EINPROGRESS, "'%s' was a partial answer", name);
@@ -126,10 +144,14 @@ static int read_report(struct census *census, json_t *report, const char *name, 
 int census_read(struct census *census, const struct mapped_file *file, const char *name,
 		struct error *err)
 {
+	struct strbuf text = {};
 	json_error_t problem;
-	json_t *report = json_loadb((const char *)file->data, file->size, JSON_ALLOW_NUL, &problem);
+	json_t *report;
 	int ret;
 
+	strbuf_add_file_text(&text, cursor_make(file->data, file->size));
+	report = json_loadb(text.items, text.len, JSON_ALLOW_NUL, &problem);
+	strbuf_free(&text);
 	if (!report)
 		return error_set(err, -EBADMSG, "'%s' is not valid JSON: line %d: %s", name,
 				 problem.line, problem.text);

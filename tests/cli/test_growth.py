@@ -63,6 +63,28 @@ def test_reports_compare_as_their_dumps_do(series, scratch):
     assert mixed["growth"] == heapscope.json("diff", *paths)["growth"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_report_as_windows_saves_it(encoding, series, scratch):
+    paths = series[0]
+    text = heapscope.text("report", paths[0], "--json").replace("backlog", "Rückstand😀")
+    saved = f"\ufeff{text}".replace("\n", "\r\n").encode(encoding)
+    (scratch / "plain").write_text(text, "utf-8")
+    (scratch / "windows").write_bytes(saved)
+    expected = heapscope.json("diff", scratch / "plain", paths[1])["growth"]
+    assert "Rückstand😀" in by("root", expected)
+    assert heapscope.json("diff", scratch / "windows", paths[1])["growth"] == expected
+    assert heapscope.json("diff", "-", paths[1], input=saved, encoding=None)["growth"] == expected
+
+
+def test_an_answer_without_a_census_is_refused_with_the_cause(series, scratch):
+    core = series[0][0]
+    heapscope.run("types", core, "-o", scratch / "types.json")
+    heapscope.run("report", core, "-o", scratch / "report.txt")
+    assert "the answer of 'types'" in \
+        heapscope.run("diff", scratch / "types.json", core, status=1).stderr
+    assert "-o FILE.json" in heapscope.run("diff", scratch / "report.txt", core, status=1).stderr
+
+
 def test_fail_over(series):
     paths, planted = series
     # The backlog's shrinking hides the leak in the total.

@@ -81,6 +81,19 @@ def test_an_address_outside_the_heap_is_no_answer(command, one_basics):
     assert "0x1230" in heapscope.run(command, one_basics, "0x1230", status=NO_ANSWER).stderr
 
 
+def test_an_address_as_windbg_writes_it(one_basics):
+    address = one_basics.answers["fields"]["address"]
+    code = heapscope.json("stacks", one_basics)["threads"][0]["frames"][0]["address"]
+    lines = [f"{command} {address}" for command in ("object", "refs", "why", "top")]
+    lines.append(f"dis {code}")
+    split = [re.sub(r"0x\w+", lambda found: "{:08x}`{:08x}".format(
+        *divmod(int(found[0], 16), 1 << 32)), line) for line in lines]
+
+    assert heapscope.json("object", one_basics, split[0].split()[1])["address"] == address
+    assert heapscope.text("shell", one_basics, input="\n".join(split)) == \
+        heapscope.text("shell", one_basics, input="\n".join(lines))
+
+
 @pytest.mark.parametrize("command", ["objects", "why"])
 def test_an_unknown_type_is_no_answer(command, one_basics):
     assert "No.Such" in heapscope.run(command, one_basics, "No.Such", status=NO_ANSWER).stderr

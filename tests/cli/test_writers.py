@@ -1,16 +1,13 @@
 """Graphviz and flame graph output, and that a dump's names stay text in every form."""
 
+import json
+import re
 import xml.etree.ElementTree
 
 import pytest
 
 from support import heapscope, hostile, tool
 from support.project import output
-
-
-@pytest.fixture(scope="module")
-def renamed(one_basics, module_scratch):
-    return hostile.rename_type(one_basics, module_scratch / "renamed.core")
 
 
 def drawn_texts(path):
@@ -41,13 +38,22 @@ def test_a_form_is_refused_for_another_command(one_basics, scratch):
     assert not (scratch / "x.dot").exists()
 
 
-def test_names_stay_text(one_basics, renamed, scratch):
+@pytest.mark.parametrize("name, escaped", [
+    (hostile.NAME, hostile.NAME.replace("\x1b", "\\x1b")),
+    ("\u200b\u206aé", "\\u200b\\u206aé"),
+], ids=["markup", "invisible"])
+def test_names_stay_text(name, escaped, one_basics, scratch):
+    renamed = hostile.rename_type(one_basics, scratch / "core", new=name)
     treasure = one_basics.answers["paths"]["treasure"]
-    shown = "Corpus." + hostile.NAME.replace("\x1b", "\\x1b")
-    assert heapscope.json("object", renamed, treasure)["type"] == "Corpus." + hostile.NAME
+    shown = "Corpus." + escaped
+    assert heapscope.json("object", renamed, treasure)["type"] == "Corpus." + name
+    assert heapscope.text("object", renamed, treasure, "--json").replace("\n", "").isprintable()
     text = heapscope.text("why", renamed, treasure)
-    assert shown in text and "\x1b" not in text
+    assert shown in text and text.replace("\n", "").isprintable()
     heapscope.run("why", renamed, treasure, "-o", scratch / "why.dot")
     assert shown in drawn_texts(scratch / "why.dot")
     heapscope.run("top", renamed, treasure, "-o", scratch / "top.folded")
-    assert (scratch / "top.folded").read_text() == shown.replace(";", ",") + " 24\n"
+    assert (scratch / "top.folded").read_text("utf-8") == shown.replace(";", ",") + " 24\n"
+    heapscope.run("object", renamed, treasure, "-o", scratch / "object.html")
+    texts = re.search(r'{"texts":(.*),\n', (scratch / "object.html").read_text("utf-8"))[1]
+    assert shown in json.loads(texts)

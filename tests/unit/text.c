@@ -37,6 +37,28 @@ static void nothing_steers_the_terminal(void **state)
 	expect(&buf, "\n\\xff");
 }
 
+static void what_cannot_be_seen_is_spelled_out(void **state)
+{
+	/* Format characters, spaces, fillers, a variation selector, a tag, and private use. */
+	static const char hidden[] =
+		"\u200b\u206a\ufeff\u00ad\u00a0\u3000\u3164\u2800\ufe0f\U000e0041\ue000";
+	static const char shown[] =
+		"\\u200b\\u206a\\ufeff\\u00ad\\u00a0\\u3000\\u3164\\u2800\\ufe0f\\udb40\\udc41\\ue000";
+	static const char readable[] = "Größe Заказ 注文 주문 طلب ऑर्डर e\u0301 😀";
+	struct strbuf buf = {};
+
+	assert_int_equal(strbuf_add_clean(&buf, hidden, true), strlen(shown));
+	expect(&buf, shown);
+	strbuf_add_escaped(&buf, hidden);
+	expect(&buf, shown);
+	strbuf_add_unescaped(&buf, shown);
+	expect(&buf, hidden);
+	strbuf_add_clean(&buf, readable, true);
+	expect(&buf, readable);
+	strbuf_add_unescaped(&buf, "\\x1b \\xa0 \\u0041 \\u0000 \\ud800 \\u20");
+	expect(&buf, "\033 \\xa0 \\u0041 \\u0000 \\ud800 \\u20");
+}
+
 static void words_are_quoted_for_a_shell(void **state)
 {
 	struct strbuf buf = {};
@@ -68,6 +90,10 @@ static void numbers_are_parsed(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(bad_sizes); i++)
 		assert_false(parse_size(bad_sizes[i], &value));
 	assert_true(parse_address("0X7fAb", &value) && value == 0x7fab);
+	assert_true(parse_address("00007f64`44440018", &value) && value == 0x7f6444440018);
+	assert_true(parse_address("0x7f64`00000018", &value) && value == 0x7f6400000018);
+	assert_false(parse_address("Face`1", &value));
+	assert_false(parse_address("`44440018", &value));
 	assert_false(parse_address("-7f", &value));
 	assert_false(parse_address("0x10000000000000000", &value));
 	assert_false(parse_count("1f", &value));
@@ -78,6 +104,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(ill_formed_utf16_is_spelled_out),
 		cmocka_unit_test(nothing_steers_the_terminal),
+		cmocka_unit_test(what_cannot_be_seen_is_spelled_out),
 		cmocka_unit_test(words_are_quoted_for_a_shell),
 		cmocka_unit_test(numbers_are_formatted),
 		cmocka_unit_test(numbers_are_parsed),

@@ -7,14 +7,20 @@
 #include <sys/procfs.h>
 #include <sys/user.h>
 
+#include "formats/mangled.h"
 #include "formats/snapshot.h"
 #include "inspector/base/text.h"
+#include "inspector/target/module.h"
 #include "inspector/target/source.h"
+
+/* How many bytes the short end of a core may have lost, after its notes or its main stack. */
+#define MAX_LATER_LOSS 64
 
 struct core {
 	struct target *target;
 	struct cursor file;
 	u64 size; /* that its headers promise */
+	u64 notes_offset;
 	bool notes_cut, is_snapshot;
 	struct cursor snapshot_note;
 };
@@ -196,6 +202,7 @@ static void read_notes(struct core *core, const Elf64_Phdr *header)
 	struct target *target = core->target;
 	struct cursor notes = core->file;
 
+	core->notes_offset = header->p_offset;
 	cursor_seek(&notes, header->p_offset);
 	core->notes_cut |= header->p_filesz > cursor_left(&notes);
 	notes = cursor_sub(&notes, MIN(header->p_filesz, cursor_left(&notes)));
@@ -227,6 +234,59 @@ static void read_notes(struct core *core, const Elf64_Phdr *header)
 	}
 }
 
+/*
+ * Whether the @size bytes of @mark lie before @offset rather than at it. If the file ends before
+ * @offset, they count only where they would be had all the missing bytes come before them.
+ */
+static bool has_moved(const struct core *core, u64 offset, const char *mark, size_t size)
+{
+	u64 missing = core->size - core->file.len, from = offset - MIN(offset, missing);
+	struct cursor file = core->file;
+	const void *bytes;
+
+	cursor_seek(&file, offset);
+	bytes = cursor_take(&file, size);
+	if (bytes && !memcmp(bytes, mark, size))
+		return false;
+	return from < file.len &&
+	       memmem(file.data + from,
+		      bytes ? offset - from + size : MIN(file.len - from, size + MAX_LATER_LOSS),
+		      mark, size);
+}
+
+/* The kernel puts the processor's name at the top of the main thread's stack, near a core's end. */
+static u64 platform_offset(const struct core *core, const Elf64_Ehdr *header, u64 count)
+{
+	u64 address = target_auxv(core->target, AT_PLATFORM);
+	struct cursor table = core->file;
+	Elf64_Phdr phdr;
+
+	cursor_seek(&table, header->e_phoff);
+	while (count-- && cursor_read(&table, &phdr, sizeof(phdr)))
+		if (phdr.p_type == PT_LOAD && address - phdr.p_vaddr < phdr.p_filesz)
+			return phdr.p_offset + (address - phdr.p_vaddr);
+	return 0;
+}
+
+/* A file that is too short is not always cut. If it is, what remains is still in its place. */
+static bool has_lost_middle(const struct core *core, const Elf64_Ehdr *header, u64 count)
+{
+	u64 platform = platform_offset(core, header, count);
+
+	if (core->notes_offset &&
+	    has_moved(core, core->notes_offset + sizeof(Elf64_Nhdr), "CORE\0\0\0", 8))
+		return true;
+	if (platform && has_moved(core, platform, "x86_64", sizeof("x86_64")))
+		return true;
+	vec_for_each(module, &core->target->modules) {
+		struct cursor file = (*module)->embedded;
+
+		if (file.len >= SELFMAG && !cursor_starts_with(file, ELFMAG))
+			return has_moved(core, file.data - core->file.data, ELFMAG, SELFMAG);
+	}
+	return false;
+}
+
 static void report_cut(const struct core *core)
 {
 	struct target *target = core->target;
@@ -251,7 +311,7 @@ static int core_load(struct target *target, struct error *err)
 
 	if (!cursor_read(&table, &header, sizeof(header)))
 		goto err_cut;
-	ret = check_header(target, &header, err);
+	ret = refuse_if_mangled(target, err) ?: check_header(target, &header, err);
 	if (ret)
 		return ret;
 	count = count_headers(core.file, &header);
@@ -272,8 +332,11 @@ static int core_load(struct target *target, struct error *err)
 	target_seal(target);
 	promise(&core, header.e_shoff, (u64)header.e_shnum * header.e_shentsize);
 	promise(&core, 0, snapshot_read_note(target, core.snapshot_note));
-	if (core.size > core.file.len)
-		report_cut(&core);
+	if (core.size <= core.file.len)
+		return 0;
+	if (has_lost_middle(&core, &header, count))
+		return refuse_shortened(target, err);
+	report_cut(&core);
 	return 0;
 
 err_cut:

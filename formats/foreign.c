@@ -20,6 +20,8 @@ static const struct foreign {
 	{ 4, "!FastSerialization.1",
 	  "a .gcdump file, which has neither the objects' contents nor their fields", TAKE_A_CORE },
 	{ 0, "Nettrace", "a .nettrace file of events, not a dump", TAKE_A_CORE },
+	{ 2, "portable heap dump", "a portable heap dump (.phd) from OpenJ9",
+	  "only HotSpot is supported, so run the program there and take a dump, or open this one in Eclipse MAT with IBM's DTFJ" },
 	{ 0, "PK\x03\x04", "a zip archive", EXTRACT },
 	{ 257, "ustar", "a tar archive", EXTRACT },
 };

@@ -149,9 +149,10 @@ static int stream_error(const struct stream *s, struct error *err)
 			err, -ENODATA,
 			"'%s' is cut short within its first block; copy or take the dump again",
 			s->name);
-	return error_set(err, -EBADMSG,
-			 "'%s' is damaged and cannot be unpacked (%s); copy or take the dump again",
-			 s->name, cause_of_failure(s));
+	return error_set(
+		err, -EBADMSG,
+		"'%s' is damaged and cannot be unpacked (%s); copy the dump again, in binary mode and through no terminal, or take another",
+		s->name, cause_of_failure(s));
 }
 
 int stream_open(struct stream **stream, int fd, const char *name, struct error *err)

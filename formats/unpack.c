@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "formats/mangled.h"
 #include "formats/sink.h"
 #include "formats/stream.h"
 #include "inspector/base/progress.h"
@@ -13,6 +14,8 @@
 /* Enough of its beginning to tell any format. */
 #define PROBE_BYTES PAGE_BYTES
 #define MAX_LAYERS  3
+/* Compressed data in which so many CRLFs are due does not lack them by chance. */
+#define TELLING_CRLFS 12
 
 struct unpacker {
 	struct target *target;
@@ -109,6 +112,9 @@ static int packed_load(struct target *target, struct error *err)
 	for (int layer = 0; layer < MAX_LAYERS; layer++) {
 		int ret = unpack(target, target->file.fd, MAX_UNPACKED_BYTES, err);
 
+		if (ret == -EBADMSG &&
+		    lacks_crlf(cursor_make(target->file.data, target->file.size), TELLING_CRLFS))
+			return refuse_shortened(target, err);
 		if (ret)
 			return ret;
 		if (!stream_is_compressed(cursor_make(target->file.data, target->file.size)))

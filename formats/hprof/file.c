@@ -1,5 +1,6 @@
 /* The records of an hprof file. */
 #include "formats/hprof/hprof.h"
+#include "formats/mangled.h"
 #include "inspector/target/source.h"
 
 #define MAGIC	      "JAVA PROFILE 1.0"
@@ -173,11 +174,31 @@ bool hprof_frame(const struct hprof *hprof, u32 trace, u32 depth, struct hprof_f
 	return !c.failed;
 }
 
+/* Whether the file ends with the record that ends a heap, but its records do not lead there. */
+static bool has_lost_step(struct cursor file)
+{
+	static const u8 end[9] = { RECORD_HEAP_END };
+	u64 missing;
+	u8 tag;
+
+	if (memcmp(file.data + file.len - sizeof(end), end, sizeof(end)) != 0)
+		return false;
+	cursor_string(&file);
+	cursor_take(&file, sizeof(u32) + sizeof(u64));
+	while (cursor_left(&file) > sizeof(end))
+		read_record(&file, &tag, &missing);
+	return cursor_left(&file) != sizeof(end);
+}
+
 /* The file holds no memory. Its runtime plugin reads the records. */
 static int hprof_load(struct target *target, struct error *err)
 {
+	struct cursor file = cursor_make(target->file.data, target->file.size);
+
 	target_seal(target);
-	return 0;
+	if (has_lost_step(file) && lacks_crlf(file, 0))
+		return refuse_shortened(target, err);
+	return refuse_if_mangled(target, err);
 }
 
 static const struct source_ops hprof_source = {

@@ -109,13 +109,9 @@ struct module *module_by_name_or_export(struct target *target, const char *name,
 
 struct module *module_main(const struct target *target)
 {
-	for (struct cursor auxv = target->auxv; cursor_left(&auxv);) {
-		u64 key = cursor_u64(&auxv), value = cursor_u64(&auxv);
+	u64 headers = target_auxv(target, AT_PHDR);
 
-		if (key == AT_PHDR)
-			return module_at(target, value);
-	}
-	return NULL;
+	return headers ? module_at(target, headers) : NULL;
 }
 
 static bool dumped_image(const struct target *target, const struct module *module,

@@ -112,6 +112,17 @@ const struct mapping *target_mapping(const struct target *target, u64 address)
 								: NULL;
 }
 
+u64 target_auxv(const struct target *target, u64 key)
+{
+	for (struct cursor auxv = target->auxv; cursor_left(&auxv);) {
+		u64 found = cursor_u64(&auxv), value = cursor_u64(&auxv);
+
+		if (found == key)
+			return value;
+	}
+	return 0;
+}
+
 struct thread *target_thread(const struct target *target, u32 tid)
 {
 	vec_for_each(thread, &target->threads)

@@ -136,6 +136,8 @@ void target_seal(struct target *target);
 
 const struct segment *target_segment(const struct target *target, u64 address);
 const struct mapping *target_mapping(const struct target *target, u64 address);
+/* The value of @key in the auxiliary vector, or 0. */
+u64 target_auxv(const struct target *target, u64 key);
 struct thread *target_thread(const struct target *target, u32 tid);
 
 static inline bool thread_has_crashed(const struct target *target, const struct thread *thread)

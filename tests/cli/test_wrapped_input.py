@@ -146,7 +146,8 @@ def tar():
     (struct.pack("<IIII", 0xfeedfacf, 0x0100000c, 0, 4), "Mach-O", "heapscope snapshot"),
     (b"\x14\0\0\0!FastSerialization.1", ".gcdump", "dotnet-dump collect"),
     (tar(), "tar archive", "extract"),
-], ids=["minidump", "mach-o", "gcdump", "tar"])
+    (b"\0\x12portable heap dump\0\0\0\x06", "OpenJ9", "HotSpot"),
+], ids=["minidump", "mach-o", "gcdump", "tar", "phd"])
 def test_other_kinds_are_refused_by_name(data, name, way_out, scratch):
     for content in data + bytes(8192), gzip.compress(data + bytes(8192)):
         errors = heapscope.run("report", save(scratch / "dump", content), status=1).stderr

@@ -124,6 +124,8 @@ def files() -> Iterator[bytes]:
     saved = json.dumps({key: report[key] for key in report if key != "suspects"}).encode()
     yield from (core, _headers(spaces), saved,
                 _head(java.hprof(_java("containers,collect", "17", "Serial")).path))
+    yield from (saved.decode().encode("utf-16"), core.replace(b"\n", b"\r\n"),
+                core.decode("cp437").encode())
     for plain in (core, saved):
         yield from (gzip.compress(plain), lzma.compress(plain, preset=0))
         for packer in ("zstd", "zstd --long=31", "pzstd", "lz4", "lz4 -l", "bzip2"):

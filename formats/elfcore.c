@@ -21,7 +21,7 @@ struct core {
 	struct cursor file;
 	u64 size; /* that its headers promise */
 	u64 notes_offset;
-	bool notes_cut, is_snapshot;
+	bool notes_cut;
 	struct cursor snapshot_note;
 };
 
@@ -296,7 +296,7 @@ static void report_cut(const struct core *core)
 	target_warn(target, "the dump is cut short: its last %s are missing%s; %s",
 		    format_bytes(target->cut_bytes).text,
 		    core->notes_cut ? ", threads and mapped files among them" : "",
-		    core->is_snapshot || core->snapshot_note.data
+		    target->is_snapshot
 			    ? "copy or take the snapshot again"
 			    : "check 'ulimit -c' and the free space where it was written");
 }
@@ -323,13 +323,14 @@ static int core_load(struct target *target, struct error *err)
 
 		cursor_read(&table, &phdr, sizeof(phdr));
 		promise(&core, phdr.p_offset, phdr.p_filesz);
-		core.is_snapshot |= phdr.p_type == PT_SNAPSHOT_FILES;
+		target->is_snapshot |= phdr.p_type == PT_SNAPSHOT_FILES;
 		if (phdr.p_type == PT_LOAD)
 			add_load(&core, &phdr);
 		else if (phdr.p_type == PT_NOTE && !target->threads.len)
 			read_notes(&core, &phdr);
 	}
 	target_seal(target);
+	target->is_snapshot |= core.snapshot_note.data != NULL;
 	promise(&core, header.e_shoff, (u64)header.e_shnum * header.e_shentsize);
 	promise(&core, 0, snapshot_read_note(target, core.snapshot_note));
 	if (core.size <= core.file.len)

@@ -47,6 +47,8 @@ u64 snapshot_read_note(struct target *target, struct cursor note)
 
 		if (kind == SNAPSHOT_THREAD) {
 			read_thread(target, &index_of, record);
+		} else if (kind == SNAPSHOT_PROGRAM) {
+			target->program_name = cursor_string(&record);
 		} else if (kind == SNAPSHOT_FILE) {
 			u64 file_end = read_file(target, record);
 

@@ -5,6 +5,7 @@
 #include "formats/snapshot.h"
 #include "inspector/base/progress.h"
 #include "inspector/base/text.h"
+#include "inspector/heap/program.h"
 #include "inspector/target/module.h"
 
 /* An unchanged mapping of a larger file is left out, unless that is a program or an assembly. */
@@ -143,8 +144,13 @@ static void begin_record(struct strbuf *note, enum snapshot_record kind, size_t 
 /* Symbols and debugging information are not loaded, so ELF files go in whole. */
 static void add_own_note(struct writer *w)
 {
+	const char *program = program_of_target(w->target, &w->target->arena);
 	struct strbuf note = {};
 
+	if (program) {
+		begin_record(&note, SNAPSHOT_PROGRAM, strlen(program) + 1);
+		strbuf_add(&note, program, strlen(program) + 1);
+	}
 	vec_for_each(thread, &w->target->threads) {
 		const char *name = thread->name ? thread->name : "";
 

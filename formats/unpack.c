@@ -13,7 +13,9 @@
 
 /* Enough of its beginning to tell any format. */
 #define PROBE_BYTES PAGE_BYTES
-#define MAX_LAYERS  3
+/* Enough for the headers and notes of a process with 65,000 mappings and 10,000 threads. */
+#define HEADER_BYTES (32 * MiB)
+#define MAX_LAYERS   3
 /* Compressed data in which so many CRLFs are due does not lack them by chance. */
 #define TELLING_CRLFS 12
 
@@ -66,6 +68,8 @@ static int copy_stream(struct unpacker *u, u64 limit, struct error *err)
 		if (ret)
 			return ret;
 		if (before < PROBE_BYTES && u->sink.size >= PROBE_BYTES && !looks_like_dump(u))
+			break;
+		if (u->target->spec.headers_only && u->sink.size >= HEADER_BYTES)
 			break;
 	}
 	return sink_finish(&u->sink, err);

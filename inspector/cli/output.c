@@ -1,5 +1,6 @@
 #include "inspector/cli/output.h"
 
+#include <fcntl.h>
 #include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -70,17 +71,28 @@ static bool is_an_input(const struct request *request, const char *path)
 	return is_same_file(&file, request->session->spec.path);
 }
 
-/* No earlier answer has a zero byte, and every dump has one near its start. */
-static bool is_binary(const char *path)
+/* No earlier answer has a zero byte, and every dump has one near its start, compressed or not. */
+static int check_is_text(const char *path, struct error *err)
 {
-	struct mapped_file file;
-	bool binary;
+	u8 start[16 * KiB];
+	struct stat st;
+	ssize_t size;
+	int fd;
 
-	if (mapped_file_open(&file, path, NULL))
-		return false;
-	binary = memchr(file.data, 0, MIN(file.size, 4 * KiB));
-	mapped_file_close(&file);
-	return binary;
+	if (stat(path, &st) || !S_ISREG(st.st_mode) || !st.st_size)
+		return 0;
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	size = fd < 0 ? -1 : read(fd, start, sizeof(start));
+	if (size < 0)
+		size = error_errno(err, "cannot tell whether -o would destroy a dump in '%s'",
+				   path);
+	else if (memchr(start, 0, size))
+		size = error_set(err, -EUSAGE,
+				 "'%s' is a dump or another binary file; -o would destroy it",
+				 path);
+	if (fd >= 0)
+		close(fd);
+	return MIN(size, 0);
 }
 
 int output_open(struct output *output, const struct request *request, FILE *stream,
@@ -102,11 +114,7 @@ int output_open(struct output *output, const struct request *request, FILE *stre
 		return ret;
 	if (is_an_input(request, path))
 		return error_set(err, -EUSAGE, "'%s' is an input; -o would destroy it", path);
-	if (is_binary(path))
-		return error_set(err, -EUSAGE,
-				 "'%s' is a dump or another binary file; -o would destroy it",
-				 path);
-	ret = new_file_open(&output->file, path, 0666, err);
+	ret = check_is_text(path, err) ?: new_file_open(&output->file, path, 0666, err);
 	if (ret)
 		return ret;
 	output->doc.out = fdopen(dup(output->file.fd), "w");

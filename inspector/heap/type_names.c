@@ -58,10 +58,23 @@ void add_short_name(struct strbuf *out, const char *name)
 	}
 }
 
+static bool is_library_of(const struct runtime_ops *runtime, const char *name)
+{
+	for (const char *const *prefix = runtime->libraries; prefix && *prefix; prefix++)
+		if (starts_with(name, *prefix))
+			return true;
+	return false;
+}
+
 bool name_is_library(const struct heap *heap, const char *name)
 {
-	for (const char *const *prefix = heap->ops->libraries; prefix && *prefix; prefix++)
-		if (starts_with(name, *prefix))
+	return is_library_of(heap->ops, name);
+}
+
+bool name_is_any_library(const char *name)
+{
+	registry_for_each(runtime, runtime_ops)
+		if (is_library_of(runtime, name))
 			return true;
 	return false;
 }

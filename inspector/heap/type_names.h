@@ -15,6 +15,8 @@ bool type_matches(struct heap *heap, struct type *type, const char *pattern);
 
 /* Is the type or static of this @name not the program's own? False if the runtime cannot tell. */
 bool name_is_library(const struct heap *heap, const char *name);
+/* The same for a name whose runtime is not known. */
+bool name_is_any_library(const char *name);
 
 /* Append @name without namespaces: "List<String>". */
 void add_short_name(struct strbuf *out, const char *name);

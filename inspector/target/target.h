@@ -16,7 +16,8 @@ struct target_spec {
 	int pid;
 	const char *sysroot;
 	u64 max_pause_ms;
-	bool or_report; /* a saved JSON report will do, and is left in target->file */
+	bool or_report;	   /* a saved JSON report will do, and is left in target->file */
+	bool headers_only; /* of a compressed dump, the beginning will do */
 };
 
 struct range {
@@ -97,12 +98,14 @@ struct target {
 	VEC(struct thread) threads;
 	struct cursor auxv;
 
-	int pid;	     /* 0 if unknown */
-	const char *program; /* the short name, without arguments; or NULL */
+	int pid;		  /* 0 if unknown */
+	const char *program;	  /* the short name, without arguments; or NULL */
+	const char *program_name; /* as program_of_target() gives it, if the dump states that */
 	struct crash crash;
-	u64 cut_bytes;	 /* how much the dump's own headers promise beyond its end */
-	bool memory_cut; /* some of that is memory of the process */
-	bool unverified; /* the checksum that should cover it is lost, so any answer is partial */
+	u64 cut_bytes;	  /* how much the dump's own headers promise beyond its end */
+	bool memory_cut;  /* some of that is memory of the process */
+	bool unverified;  /* the checksum that should cover it is lost, so any answer is partial */
+	bool is_snapshot; /* heapscope wrote the dump */
 	bool was_live;
 	double pause_ms; /* how long a live process was stopped */
 

@@ -3,6 +3,7 @@
 #include <jansson.h>
 
 #include "inspector/heap/keepers.h"
+#include "inspector/heap/program.h"
 
 /* No address space holds more, and sums of such numbers cannot wrap. */
 #define MAX_CENSUS_TOTAL BIT(56)
@@ -63,6 +64,7 @@ int census_take(struct census *census, struct heap *heap, struct error *err)
 
 	if (ret)
 		return ret;
+	census->program = program_of_heap(heap, &census->arena);
 	vec_reserve(&census->rows, 1);
 	vec_for_each(group, &heap->path_groups->groups) {
 		const struct keeper *keeper = &keepers[group - heap->path_groups->groups.items];
@@ -126,6 +128,7 @@ static int read_report(struct census *census, json_t *report, const char *name, 
 {
 	json_int_t version = json_integer_value(json_object_get(report, "format_version"));
 	json_t *rows = json_object_get(report, "census");
+	const char *program = json_string_value(json_object_get(report, "program_name"));
 	int ret;
 
 	if (version > DOC_FORMAT_VERSION)
@@ -135,6 +138,7 @@ static int read_report(struct census *census, json_t *report, const char *name, 
 			name, version);
 	if (version < 1 || !json_is_array(rows))
 		return explain_no_census(report, name, err);
+	census->program = program ? keep_name(census, program) : NULL;
 	ret = read_rows(census, rows, name, err);
 	if (!ret && !json_is_true(json_object_get(report, "complete")))
 		return error_set(err, -EINPROGRESS, "'%s' was a partial answer", name);
@@ -184,6 +188,7 @@ int show_census(struct doc *doc, struct heap *heap, struct error *err)
 	if (ret)
 		return ret;
 	vec_sort(&census.rows, largest_first);
+	doc_field(doc, "program_name", NULL, doc_text(census.program));
 	doc_open(doc, &(struct doc_block){ DOC_TABLE, "census", NULL, DOC_FOR_PROGRAMS, columns,
 					   ARRAY_SIZE(columns) });
 	vec_for_each(row, &census.rows)

@@ -16,6 +16,7 @@ struct census_row {
 
 /* A zeroed one is empty. It outlives the heap. */
 struct census {
+	const char *program;	     /* as program.h names it, or NULL */
 	VEC(struct census_row) rows; /* by root and then type, each pair once */
 	struct arena arena;
 };
@@ -29,7 +30,7 @@ int census_read(struct census *census, const struct mapped_file *file, const cha
 		struct error *err);
 void census_free(struct census *census);
 
-/* Add `census [{root, type, count, bytes}]` to the open section: all rows, and only for programs. */
+/* Add `program_name` and all rows of `census` to the open section, only for programs. */
 int show_census(struct doc *doc, struct heap *heap, struct error *err);
 
 #endif

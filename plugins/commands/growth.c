@@ -1,6 +1,7 @@
 #include "plugins/commands/growth.h"
 
 #include "formats/saved_report.h"
+#include "inspector/heap/type_names.h"
 
 #define CHART_ROOTS	8
 #define CHART_SAMPLES	500
@@ -80,6 +81,8 @@ static void add_census(struct growth *growth, const struct census *census, const
 	struct series_table *tables[] = { &growth->roots, &growth->types, &growth->pairs };
 
 	vec_push(&growth->samples, (struct sample){ arena_strdup(&growth->arena, name) });
+	if (census->program)
+		vec_last(&growth->samples).program = arena_strdup(&growth->arena, census->program);
 	vec_for_each(row, &census->rows) {
 		vec_last(&growth->samples).count += row->count;
 		vec_last(&growth->samples).bytes += row->bytes;
@@ -90,6 +93,42 @@ static void add_census(struct growth *growth, const struct census *census, const
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
 		vec_for_each(series, &tables[i]->list)
 			catch_up(growth, series);
+}
+
+/* Whether the first and the last sample both have types of their own, and share none of them. */
+static bool share_no_types(const struct growth *growth)
+{
+	bool in_first = false, in_last = false;
+
+	vec_for_each(series, &growth->types.list) {
+		if (name_is_any_library(series->type) || ends_with(series->type, "]"))
+			continue;
+		if (series->first_count && series->last_count)
+			return false;
+		in_first |= series->first_count > 0;
+		in_last |= series->last_count > 0;
+	}
+	return in_first && in_last;
+}
+
+/* Compare the last sample with the first that names its program. Reports of 0.1.0 name none. */
+static void check_same_program(const struct growth *growth, struct doc *doc)
+{
+	const struct sample *first = growth->samples.items, *last = &vec_last(&growth->samples);
+	const struct sample *named = first;
+
+	while (named < last && !named->program)
+		named++;
+	if (compare_names(named->program, last->program))
+		doc_warn(
+			doc,
+			"'%s' is of %s, but '%s' is of %s; between different programs, changes are not growth",
+			named->name, named->program, last->name, last->program);
+	else if ((!first->program || !last->program) && share_no_types(growth))
+		doc_warn(
+			doc,
+			"'%s' and '%s' share none of their own types, so they may be of different programs",
+			first->name, last->name);
 }
 
 static int take_census(struct census *census, struct session *session, bool *partial,
@@ -129,8 +168,10 @@ int growth_add(struct growth *growth, struct session *session, const char *name,
 		doc_warn(doc, "'%s' lacks part of the heap, so some changes may not be real", name);
 		doc->incomplete = true;
 	}
-	if (!ret)
+	if (!ret) {
 		add_census(growth, &census, name);
+		check_same_program(growth, doc);
+	}
 	census_free(&census);
 	return ret;
 }

@@ -26,6 +26,7 @@ struct series_table {
 struct sample {
 	const char *name;
 	u64 count, bytes;
+	const char *program; /* or NULL */
 };
 
 /* A zeroed one has no samples. */

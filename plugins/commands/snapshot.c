@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "inspector/cli/command.h"
+#include "plugins/commands/snapshot_replace.h"
 
 /* A dump holds every secret of the process. */
 #define SNAPSHOT_MODE 0600
@@ -30,14 +31,20 @@ static int save_to_file(struct request *request, struct doc *doc, const char *pa
 {
 	struct new_file file;
 	struct stat st = {};
-	int ret = new_file_open(&file, path, SNAPSHOT_MODE, err);
+	bool force = option_given(request, "force"), existed = !access(path, F_OK);
+	int ret = force ? 0 : check_replaceable(request->session, path, err);
 
+	if (!ret)
+		ret = new_file_open(&file, path, SNAPSHOT_MODE, err);
 	if (ret)
 		return ret;
 	ret = save(request, file.fd, path, err);
 	/* Some file systems tell only now that they are full, and an older file must outlast that. */
 	if (!ret && ((file.path && fdatasync(file.fd)) || fstat(file.fd, &st)))
 		ret = error_errno(err, "cannot write '%s'", path);
+	/* Writing can take minutes, in which someone else may take the name. */
+	if (!ret && !force && !existed)
+		ret = check_replaceable(request->session, path, err);
 	if (!ret)
 		ret = new_file_commit(&file, err);
 	if (!ret) {
@@ -79,14 +86,21 @@ static int snapshot_run(struct request *request, struct doc *doc, struct error *
 	return ret;
 }
 
+static const struct option_spec snapshot_options[] = {
+	{ "force", OPTION_FLAG, NULL, "replace FILE, whatever it is" },
+	{},
+};
+
 static const struct command_ops snapshot_command = {
 	.name = "snapshot",
 	.summary = "Save a process as an ELF core",
 	.help = "Stops the process for as long as it takes to copy its memory, and writes -o FILE\n"
 		"afterwards. gdb and dotnet-dump open the file, and heapscope needs no other file\n"
 		"with it. An extension of .zst, .lz4, .xz or .gz compresses it; '-o -' writes to\n"
-		"standard output. The file holds all of the process's data, secrets too.",
+		"standard output. The file holds all of the process's data, secrets too.\n"
+		"An existing file is replaced only if it is a snapshot of the same program.",
 	.flags = COMMAND_LIVE_ONLY | COMMAND_OWN_OUTPUT,
+	.options = snapshot_options,
 	.run = snapshot_run,
 };
 REGISTER_COMMAND(snapshot_command);

@@ -161,7 +161,7 @@ def test_a_failed_write_leaves_only_the_older_file(name, scratch):
     (scratch / name).write_text("older")
     with start(live.subject("fill=4")) as process:
         done = heapscope.run(
-            "snapshot", "-p", process.pid, "-o", scratch / name, status=1,
+            "snapshot", "-p", process.pid, "-o", scratch / name, "--force", status=1,
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (PAGE * 16, PAGE * 16)))
     assert f"cannot write '{scratch / name}': File too large" in done.stderr
     assert os.listdir(scratch) == [name] and (scratch / name).read_text() == "older"
@@ -172,7 +172,8 @@ def test_a_full_disk(scratch):
              '"$@"; echo $? $(ls -A) $(cat core)'
     with start(live.subject("fill=4")) as process:
         done = subprocess.run([tool("unshare"), "--mount", "sh", "-c", script, scratch,
-                               *heapscope.command("snapshot", "-p", process.pid, "-o", "core")],
+                               *heapscope.command("snapshot", "-p", process.pid, "-o", "core",
+                                                  "--force")],
                               env=heapscope.ENVIRONMENT, capture_output=True, text=True)
     if done.returncode:
         pytest.skip(f"not privileged enough: {done.stderr.strip()}")

@@ -1,5 +1,6 @@
 """Bad input gets a clear error or a labelled partial answer, never a crash or a wrong number."""
 
+import json
 import os
 import re
 
@@ -55,28 +56,51 @@ def test_a_dump_with_no_heap_says_how_to_get_one(runtime):
     assert str(core.path) in heapscope.run("diff", core, core, status=1).stderr
 
 
+@pytest.fixture(scope="module")
+def cut_files(one_basics, module_scratch):
+    """A core that lacks only its last page, and one that lacks part of its heap."""
+    treasure = int(one_basics.answers["paths"]["treasure"], 16)
+    at_end = one_basics.copy(module_scratch / "at-end")
+    os.truncate(at_end, at_end.stat().st_size - 4096)
+    # The runtime's tables must outlast the cut, so the objects are moved to the end.
+    in_heap = elfcore.rewrite(one_basics.path, module_scratch / "in-heap", last=treasure)
+    os.truncate(in_heap, elfcore.file_offset(in_heap, treasure))
+    return at_end, in_heap
+
+
 @pytest.mark.parametrize("command", HEAP_COMMANDS)
-def test_a_cut_file_is_never_complete_and_wrong(command, one_basics, scratch):
-    whole = heapscope.json(command, one_basics)
+def test_a_cut_outside_the_heap_gives_the_whole_answer(command, one_basics, cut_files):
+    document = heapscope.json(command, cut_files[0], status=COMPLETE)
+
+    assert "its last 4.0 KiB are missing" in document["warnings"][0]
+    assert answer(document, cut_files[0]) == answer(heapscope.json(command, one_basics), one_basics)
+
+
+def answer(document, path):
+    return json.dumps(document | {"warnings": []}).replace(os.fspath(path), "")
+
+
+@pytest.mark.parametrize("command", HEAP_COMMANDS)
+def test_a_cut_within_the_heap_gives_a_partial_answer(command, cut_files):
+    warnings = heapscope.json(command, cut_files[1], status=PARTIAL)["warnings"]
+
+    assert "cut short" in warnings[0]
+    assert any("of the heap was read" in text for text in warnings)
+
+
+def test_a_partial_answer_counts_only_what_is_left(one_basics, cut_files):
+    whole, rest = heapscope.histogram(one_basics), heapscope.histogram(cut_files[1], status=PARTIAL)
+
+    assert set(whole) - set(rest) >= {"Corpus.Treasure"} and len(rest) > len(whole) // 2
+    assert [name for name in rest if rest[name] > whole[name]] == []
+
+
+def test_a_cut_that_takes_the_tables_is_named(one_basics, scratch):
     cut = one_basics.copy(scratch / "cut")
-    size = cut.stat().st_size
-    in_heap = elfcore.file_offset(cut, int(one_basics.answers["paths"]["treasure"], 16))
 
-    for length in sorted([size - 4096, size * 9 // 10, size // 2, in_heap, 5000, 100],
-                         reverse=True):
+    for length in cut.stat().st_size // 2, 5000, 100:
         os.truncate(cut, length)
-        status = heapscope.run(command, cut, status=(COMPLETE, NO_ANSWER, PARTIAL)).returncode
-        if status == NO_ANSWER:
-            continue
-        document = heapscope.json(command, cut, status=status)
-        assert document["warnings"]
-        if status == COMPLETE:
-            assert length > in_heap
-            assert numbers(document) == numbers(whole)
-
-
-def numbers(document):
-    return {key: value for key, value in document.items() if isinstance(value, (int, float))}
+        assert "cut short" in refusal("report", cut)
 
 
 def test_a_broken_method_table_is_found_and_makes_answers_partial(one_basics, scratch):

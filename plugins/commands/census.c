@@ -136,8 +136,11 @@ static int read_report(struct census *census, json_t *report, const char *name, 
 			err, -ENOTSUP,
 			"'%s' is in format %lld, from a later heapscope; compare it with that one",
 			name, version);
-	if (version < 1 || !json_is_array(rows))
+	if (!json_is_array(rows))
 		return explain_no_census(report, name, err);
+	if (version < 1)
+		return error_set(err, -EBADMSG,
+				 "'%s' is damaged: its format_version is not a whole number", name);
 	census->program = program ? keep_name(census, program) : NULL;
 	ret = read_rows(census, rows, name, err);
 	if (!ret && !json_is_true(json_object_get(report, "complete")))

@@ -26,7 +26,10 @@ int argument_object(struct heap *heap, const char *text, struct object *object, 
 int argument_types(struct heap *heap, const char *text, bool **out, struct error *err)
 {
 	bool exact = false, any = false, *selected;
+	struct strbuf name_as_stored = {};
 
+	strbuf_add_unescaped(&name_as_stored, text);
+	text = strbuf_keep(&name_as_stored, &heap->arena);
 	/* Naming a type may add others, so this is no vec_for_each(). */
 	for (size_t id = 0; id < heap->types.len; id++)
 		if (heap->types.items[id]->count)

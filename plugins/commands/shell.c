@@ -11,8 +11,7 @@
 #include "inspector/heap/dominators.h"
 #include "inspector/heap/referrers.h"
 
-#define QUIT		(-1)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define QUIT (-1)
 
 /* After this, a question about one object needs no pass over the heap. A failure shows later. */
 static void analyse(struct heap *heap)
@@ -98,28 +97,44 @@ static int run_line(const struct request *request, const char *line)
 	return status;
 }
 
+/* Replace @text with the next line of standard input, or in UTF-16 with all lines. */
+static bool read_script(struct strbuf *text)
+{
+	struct strbuf raw = {};
+
+	for (int c; (c = getchar()) != EOF;) {
+		vec_push(&raw, c);
+		if (c == '\n' && !text_is_utf16(cursor_make(raw.items, raw.len)))
+			break;
+	}
+	if (!raw.len)
+		return false;
+	text->len = 0;
+	strbuf_add_file_text(text, cursor_make(raw.items, raw.len));
+	strbuf_free(&raw);
+	return true;
+}
+
 /* Goes on after a command that fails, and ends with the first status that is not 0. */
 static int run_script(const struct request *request)
 {
 	struct heap *heap = request->session->heap;
 	int status = EXIT_COMPLETE, worst = EXIT_COMPLETE;
-	char *buffer = NULL, *rest = NULL;
-	size_t size = 0;
+	struct strbuf text = {};
+	char *rest = NULL;
 
-	while (status != QUIT && (rest || getline(&buffer, &size, stdin) > 0)) {
+	while (status != QUIT && (rest || read_script(&text))) {
 		const char *line;
 
-		rest = rest ? rest : buffer;
+		rest = rest ? rest : (char *)strbuf_text(&text);
 		line = strsep(&rest, "\r\n");
 		if (heap && heap->graph && *line)
 			analyse(heap);
-		status = run_line(
-			request,
-			line + (starts_with(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0));
+		status = run_line(request, line);
 		if (!worst && status != QUIT)
 			worst = status;
 	}
-	free(buffer);
+	strbuf_free(&text);
 	return worst;
 }
 

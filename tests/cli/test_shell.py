@@ -39,6 +39,9 @@ def test_a_script_saved_on_windows(one_basics):
     plain = script(one_basics, "types\nloh\n").stdout
     assert script(one_basics, "\ufefftypes\r\n\r\n# a comment\r\n  loh  \r\n").stdout == plain
     assert script(one_basics, "types\rloh").stdout == plain
+    for encoding in "utf-16-le", "utf-16-be":
+        saved = "\ufefftypes\r\nloh\r\n".encode(encoding)
+        assert heapscope.text("shell", one_basics, input=saved, encoding=None).decode() == plain
 
 
 def test_a_script_goes_on_after_a_failure_and_ends_with_its_status(one_basics):

@@ -48,6 +48,7 @@ def test_names_stay_text(name, escaped, one_basics, scratch):
     shown = "Corpus." + escaped
     assert heapscope.json("object", renamed, treasure)["type"] == "Corpus." + name
     assert heapscope.text("object", renamed, treasure, "--json").replace("\n", "").isprintable()
+    assert heapscope.json("objects", renamed, shown)["objects"][0]["address"] == treasure
     text = heapscope.text("why", renamed, treasure)
     assert shown in text and text.replace("\n", "").isprintable()
     heapscope.run("why", renamed, treasure, "-o", scratch / "why.dot")

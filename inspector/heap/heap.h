@@ -187,6 +187,19 @@ struct heap {
 	u64 *referrer_index;
 };
 
+/*
+ * Declares @each, a pointer to each type in turn. Naming or detailing a type may add others and so
+ * move heap->types, which vec_for_each() would not survive.
+ */
+#define for_each_type(each, heap)                                \
+	for (struct type *each = heap_type_by_id(heap, 0); each; \
+	     each = heap_type_by_id(heap, each->id + 1))
+
+static inline struct type *heap_type_by_id(const struct heap *heap, u32 id)
+{
+	return id < heap->types.len ? heap->types.items[id] : NULL;
+}
+
 /* Find the runtime in @target. -ENOENT means that there is none. */
 int heap_open(struct target *target, struct heap **heap, struct error *err);
 void heap_close(struct heap *heap);

@@ -26,9 +26,9 @@ static void find_copies(struct heap *heap, const char *name, struct u32_vec *nod
 	struct object mirror;
 	size_t kept = 0;
 
-	vec_for_each(type, &heap->types)
-		if ((*type)->keeps && !strcmp(type_name(heap, *type), name) &&
-		    object_at(heap, (*type)->keeps, &mirror))
+	for_each_type(type, heap)
+		if (type->keeps && !strcmp(type_name(heap, type), name) &&
+		    object_at(heap, type->keeps, &mirror))
 			vec_push(&positions, mirror.pos);
 	if (positions.len >= MANY_COPIES) {
 		vec_reserve(nodes, positions.len);
@@ -49,8 +49,8 @@ static const char *most_copied(struct heap *heap)
 	const char *most = "";
 	u64 best = 0;
 
-	vec_for_each(type, &heap->types) {
-		const char *name = (*type)->keeps && (*type)->count ? type_name(heap, *type) : NULL;
+	for_each_type(type, heap) {
+		const char *name = type->keeps && type->count ? type_name(heap, type) : NULL;
 		u64 count = name ? ++*hashmap_slot(&copies, hash_text(name)) : 0;
 
 		/* Types come in no fixed order, so the name settles a tie. */

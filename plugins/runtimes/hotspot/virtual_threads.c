@@ -128,9 +128,9 @@ void jvm_list_tasks(struct heap *heap, struct task_vec *tasks)
 	const struct type *virtual = NULL;
 	struct object object;
 
-	vec_for_each(type, &heap->types)
-		if (!strcmp(type_name(heap, *type), "java.lang.VirtualThread"))
-			virtual = *type;
+	for_each_type(type, heap)
+		if (!strcmp(type_name(heap, type), "java.lang.VirtualThread"))
+			virtual = type;
 	if (!virtual)
 		return;
 	for_each_object(object, heap, ALL_OBJECTS)

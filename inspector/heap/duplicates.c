@@ -141,6 +141,11 @@ int heap_duplicates(struct heap *heap, enum object_filter filter, u64 limit,
 	struct candidate_vec chosen = {};
 
 	*found = (struct duplicates){};
+	heap->needs |= LACKS_TEXTS;
+	if (!ret && heap->lacks & LACKS_TEXTS)
+		return error_set(
+			err, -EINPROGRESS,
+			"this answer is withheld, since the dump lacks the strings' texts");
 	if (!ret)
 		ret = text_table_fill(&table, err);
 	if (!ret) {

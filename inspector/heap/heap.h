@@ -132,6 +132,10 @@ struct fact {
 #define LACKS_REFERENCES 0x2u
 #define LACKS_ROOTS	 0x4u
 #define LACKS_ANY	 0x7u
+/* Values that a sanitizer has overwritten. What is live does not depend on them. */
+#define LACKS_TEXTS    0x8u
+#define LACKS_NUMBERS  0x10u
+#define LACKS_CONTENTS (LACKS_TEXTS | LACKS_NUMBERS)
 
 struct heap {
 	struct target *target;
@@ -139,8 +143,9 @@ struct heap {
 
 	/* Set by the runtime. */
 	void *private;
-	const char *version;   /* such as "10.0.12", or as much of it as the dump tells */
-	const char *collector; /* such as "server, regions" */
+	const char *version;	    /* such as "10.0.12", or as much of it as the dump tells */
+	const char *collector;	    /* such as "server, regions" */
+	const char *garbage_caveat; /* what else unreachable objects may be, as a clause; or NULL */
 	struct encoding encoding;
 	int tenuring_age; /* at which a survivor is promoted; 0 if unknown */
 	u64 survivor_room; /* younger survivors beyond so many bytes are promoted too; 0 if unknown */
@@ -220,7 +225,7 @@ static inline bool heap_has_records(const struct heap *heap)
 /* Whether an object that no root reaches is surely garbage. Ask after heap_mark(). */
 static inline bool heap_knows_garbage(const struct heap *heap)
 {
-	return !heap->lacks;
+	return !(heap->lacks & LACKS_ANY);
 }
 
 /* The finalizer queues, or NULL if they are unknown. Ask after heap_walk(). */

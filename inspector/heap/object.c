@@ -98,6 +98,8 @@ bool object_read(const struct heap *heap, const struct object *object, u64 offse
 		*value = ref_decode(&heap->encoding, heap->encoding.refs, data);
 		return true;
 	}
+	if (object_lacks(heap, object, kind) & LACKS_CONTENTS)
+		return false;
 	memcpy(value, data, size);
 	if (heap->map->places)
 		*value = __builtin_bswap64(*value) >> spare;

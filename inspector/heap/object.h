@@ -25,10 +25,17 @@ const struct space *object_space(const struct heap *heap, const struct object *o
 
 /*
  * The value of @kind at @offset: an address for a reference, sign-extended for a signed number, the
- * bits of a floating-point one. False if it lies outside the object.
+ * bits of a floating-point one. False if it lies outside the object, or was overwritten.
  */
 bool object_read(const struct heap *heap, const struct object *object, u64 offset,
 		 enum field_kind kind, u64 *value);
+
+/* As runtime_ops.object_lacks() says. */
+static inline u32 object_lacks(const struct heap *heap, const struct object *object,
+			       enum field_kind kind)
+{
+	return heap->ops->object_lacks ? heap->ops->object_lacks(heap, object, kind) : 0;
+}
 
 /* By field name, as type_find_field() takes it; not for parallel loops. False if absent or null. */
 bool object_get_number(struct heap *heap, const struct object *object, const char *path,

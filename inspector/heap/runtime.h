@@ -111,6 +111,11 @@ struct runtime_ops {
 
 	/* How the names of types that are not the program's own begin; ended by NULL. */
 	const char *const *libraries;
+	/*
+	 * Called while marking, when object_is_live() tells what the exact roots reach. False leaves
+	 * the conservative roots out; say why with heap_lacks().
+	 */
+	bool (*trust_guesses)(struct heap *heap);
 	/* The addresses of interned strings. False if the pool cannot be read. */
 	bool (*list_interned)(struct heap *heap, struct u64_vec *strings);
 	/* False if the queues cannot be read. */
@@ -133,6 +138,12 @@ struct runtime_ops {
 	/* For TYPE_CUSTOM_REFS. */
 	void (*object_refs)(const struct heap *heap, const struct object *object,
 			    ref_visitor *visit, void *context);
+	/*
+	 * The LACKS_ flags for one object: LACKS_OBJECTS if the dump has only part of it, and one of
+	 * LACKS_CONTENTS if its values of @kind were overwritten.
+	 */
+	u32 (*object_lacks)(const struct heap *heap, const struct object *object,
+			    enum field_kind kind);
 	/* Needed only if a string's characters are not its own elements. */
 	bool (*string_text)(const struct heap *heap, const struct object *string,
 			    struct text *text);

@@ -290,9 +290,11 @@ static void note_deferred(struct gatherer *g)
 
 static void start_tier(struct gatherer *g, enum root_tier tier)
 {
-	const struct heap *heap = g->tracer->heap;
+	struct heap *heap = g->tracer->heap;
 
 	g->batch = g->tracer->turn;
+	if (tier == TIER_GUESSED && heap->ops->trust_guesses && !heap->ops->trust_guesses(heap))
+		return;
 	if (tier == TIER_LOOSE)
 		note_deferred(g);
 	vec_for_each(hold, &heap->holds) {

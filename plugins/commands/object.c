@@ -45,6 +45,17 @@ static struct doc_value primitive_value(enum field_kind kind, u64 bits)
 	}
 }
 
+static bool has_text(struct viewer *v, const struct object *object)
+{
+	struct text text;
+
+	if (object_text(v->heap, object, &text))
+		return true;
+	if (object->type->flags & TYPE_STRING)
+		v->heap->needs |= LACKS_CONTENTS;
+	return false;
+}
+
 /* The value as people want it: a reference with its target's type, or its text. */
 static void describe_value(struct viewer *v, enum field_kind kind, u64 bits,
 			   const struct object *target)
@@ -61,7 +72,7 @@ static void describe_value(struct viewer *v, enum field_kind kind, u64 bits,
 		strbuf_puts(out, " '");
 		strbuf_add_encoded(out, (const u8 *)&bits, 2, TEXT_UTF16LE);
 		strbuf_puts(out, "'");
-	} else if (target && (target->type->flags & TYPE_STRING)) {
+	} else if (target && has_text(v, target)) {
 		strbuf_puts(out, " \"");
 		object_add_text(v->heap, target, PREVIEW_CHARACTERS, out);
 		strbuf_puts(out, "\"");
@@ -77,6 +88,7 @@ static void show_value(struct viewer *v, u64 offset, enum field_kind kind)
 	bool known = object_read(v->heap, v->object, offset, kind, &bits);
 	bool leads = kind == FIELD_REF && object_at(v->heap, bits, &target);
 
+	v->heap->needs |= object_lacks(v->heap, v->object, kind);
 	v->shown.len = 0;
 	if (known)
 		describe_value(v, kind, bits, leads ? &target : NULL);
@@ -288,7 +300,8 @@ static void show_header(struct viewer *v)
 		doc_field(doc, "header", "Header", doc_address(header));
 	if (object->type->elem_size)
 		doc_field(doc, "length", "Length", doc_count(object->length));
-	if (object_add_text(v->heap, object,
+	if (has_text(v, object) &&
+	    object_add_text(v->heap, object,
 			    doc->writer->all_rows ? UINT64_MAX : MAX(doc->limit, TEXT_CHARACTERS),
 			    &v->shown))
 		doc_field(doc, "text", "Text", doc_text(strbuf_text(&v->shown)));

@@ -104,13 +104,15 @@ static const struct summary {
 	int (*show)(struct doc *doc, const struct report *report, struct error *err);
 	/* NULL if it is always worth a reader's time. */
 	bool (*notable)(const struct report *report);
+	u32 needs; /* it is withheld if the heap has one of these LACKS_ flags */
 } summaries[] = {
 	{ { DOC_SECTION, "top", "Retained sizes", FOR_PAGES }, show_chart },
 	{ { DOC_SECTION, "holders", "Largest holders" }, show_holders },
-	{ { DOC_SECTION, "strings", "Duplicate strings" }, show_duplicates },
+	{ { DOC_SECTION, "strings", "Duplicate strings" }, show_duplicates, NULL, LACKS_TEXTS },
 	{ { DOC_SECTION, "collections", "Empty and oversized collections" },
 	  show_slack,
-	  has_slack },
+	  has_slack,
+	  LACKS_NUMBERS },
 	{ { DOC_SECTION, "loh", "Large object heap" }, show_large_objects, has_large_objects },
 	{ { DOC_SECTION, "finalizers", "Finalizers" }, show_finalization, has_finalizer_work },
 	{ { DOC_SECTION, "generations", "Generations", FOR_PAGES }, show_spaces },
@@ -125,9 +127,10 @@ static int show_summaries(struct doc *doc, const struct report *report, struct e
 
 		if (summary->notable && !summary->notable(report))
 			block.flags |= DOC_NOT_IN_TEXT;
+		report->heap->needs |= summary->needs;
 		if (block.flags & doc->writer->hides)
 			continue;
-		if (!report->traced) {
+		if (!report->traced || report->heap->lacks & summary->needs) {
 			doc_field(doc, block.key, NULL, doc_null());
 			continue;
 		}
@@ -145,7 +148,7 @@ static int analyse(struct report *report, struct doc *doc, struct error *err)
 	int ret = heap_graph(report->heap, err);
 
 	/* The table of texts is gone before the dominators' arrays come, which lowers the peak. */
-	if (!ret)
+	if (!ret && !(report->heap->lacks & LACKS_TEXTS))
 		ret = heap_duplicates(report->heap, LIVE_OBJECTS, summary_rows(doc),
 				      &report->duplicates, err);
 	if (!ret)

@@ -155,6 +155,9 @@ static void find_garbage(struct report *report, const struct death *death)
 	found.what =
 		arena_printf(&report->arena, "%s is garbage that no collection has reached yet",
 			     format_bytes(found.bytes).text);
+	if (report->heap->garbage_caveat)
+		found.what = arena_printf(&report->arena, "%s, or %s", found.what,
+					  report->heap->garbage_caveat);
 	found.fix = idle_memory_fix(
 		report, "None is needed. To lower the peak, allocate less or limit the heap.");
 	if (report->out_of_memory && death->exceptions.len)

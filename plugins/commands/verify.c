@@ -46,7 +46,7 @@ static void say_verdict(struct doc *doc, const struct heap *heap, u64 faults)
 	else if (faults)
 		doc_say(doc, DOC_STRONG, "The heap is damaged in %s place%s.",
 			format_count(faults).text, faults == 1 ? "" : "s");
-	else if (heap->lacks)
+	else if (heap->lacks & LACKS_ANY)
 		doc_say(doc, DOC_STRONG, "What could be read of the heap is sound.");
 	else
 		doc_say(doc, DOC_STRONG, "The heap is sound.");
@@ -68,7 +68,8 @@ static int verify_run(struct request *request, struct doc *doc, struct error *er
 			      : heap->nr_faults + heap_dangling(heap, MIN(limit, MAX_DANGLING_ROWS),
 								&dangling);
 	say_verdict(doc, heap, faults);
-	doc_field(doc, "sound", NULL, doc_if(faults || !heap->lacks, doc_bool(!faults)));
+	doc_field(doc, "sound", NULL,
+		  doc_if(faults || !(heap->lacks & LACKS_ANY), doc_bool(!faults)));
 	doc_field(doc, "objects", "Objects", doc_count(heap->nr_objects));
 	doc_field(doc, "unread", heap->unread_bytes ? "Unread" : NULL,
 		  doc_bytes(heap->unread_bytes));

@@ -157,6 +157,7 @@ bool hprof_frame(const struct hprof *hprof, u32 trace, u32 depth, struct hprof_f
 {
 	struct cursor c = find_record(hprof, &hprof->traces, trace, sizeof(u32)), class;
 	u32 id_size = hprof->id_size;
+	struct hprof_class_name named;
 	s32 line;
 
 	cursor_take(&c, sizeof(u32)); /* the thread */
@@ -168,7 +169,9 @@ bool hprof_frame(const struct hprof *hprof, u32 trace, u32 depth, struct hprof_f
 	frame->file = hprof_number(&c, id_size);
 	class = find_record(hprof, &hprof->class_serials, hprof_number(&c, sizeof(u32)),
 			    sizeof(u32));
-	frame->class_name = read_class_name(hprof, &class).name;
+	named = read_class_name(hprof, &class);
+	frame->class = named.id;
+	frame->class_name = named.name;
 	line = hprof_number(&c, sizeof(u32));
 	frame->line = MAX(line, 0);
 	return !c.failed;

@@ -66,6 +66,7 @@ void hprof_close(struct hprof *hprof);
 struct cursor hprof_text(const struct hprof *hprof, u64 id);
 
 struct hprof_frame {
+	u64 class;
 	u64 class_name, method, file; /* ids of texts */
 	u32 line;		      /* or 0 */
 };
@@ -101,6 +102,14 @@ bool hprof_next(struct hprof_iter *iter, struct hprof_item *item);
 static inline u32 hprof_elements_offset(const struct hprof *hprof, bool of_objects)
 {
 	return sizeof(u32) + (of_objects ? hprof->id_size : sizeof(u8));
+}
+
+/* A record's length has 32 bits, so the JVM cuts a longer array to the most elements that fit. */
+static inline bool hprof_array_is_cut(u64 element_bytes)
+{
+	const u32 room_for_headers = 64;
+
+	return element_bytes > UINT32_MAX - room_for_headers;
 }
 
 /* The bytes that a value of @type takes in the file; 0 if that is no type. */

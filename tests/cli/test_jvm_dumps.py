@@ -236,4 +236,4 @@ def test_hprof_of_an_old_32_bit_jvm(scratch):
     shown = heapscope.json("roots", scratch / "old")
     assert (shown["roots"][0]["name"], shown["roots"][0]["retained"]) == \
         ("java.lang.String.GREETING", 24 + 32)
-    assert "sizes assume" in shown["warnings"][0]
+    assert shown["warnings"] == []

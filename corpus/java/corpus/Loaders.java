@@ -5,6 +5,7 @@ import java.io.InputStream;
 import java.lang.management.ManagementFactory;
 import java.net.URL;
 import java.net.URLClassLoader;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.IntFunction;
 
 /** Classes that can be unloaded. */
@@ -46,6 +47,16 @@ final class Loaders {
         }
     }
 
+    public static final class PluginVisitor implements Runnable {
+        @Override
+        public void run() {
+            new Plugin().apply(1);
+            while (true) {
+                LockSupport.park();
+            }
+        }
+    }
+
     public static final class PluginEntry {
         long first;
         long second;
@@ -76,6 +87,15 @@ final class Loaders {
 
     static void plant() throws ReflectiveOperationException {
         pinned = load(ENTRIES);
+    }
+
+    /** Leaves a thread waiting in the plugin's code. */
+    static Answers visit() throws ReflectiveOperationException, InterruptedException {
+        Class<?> type = new PluginLoader().loadClass(PLUGIN + "Visitor");
+        var visitor = new Thread((Runnable) type.getConstructor().newInstance());
+        visitor.start();
+        Main.awaitWaiting(visitor);
+        return new Answers();
     }
 
     private static void interleave() throws ReflectiveOperationException {

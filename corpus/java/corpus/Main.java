@@ -34,7 +34,13 @@ public final class Main {
             case "deoptimise" -> Stacks.deoptimise();
             case "spin" -> Stacks.spin(argument.equals("virtual"));
             case "virtual" -> Stacks.parkVirtual();
+            case "resume" -> Stacks.resumeVirtual();
+            case "release" -> Stacks.release();
+            case "visit" -> Loaders.visit();
             case "unloaded" -> Loaders.leaveDebris();
+            case "reflect" -> Omissions.reflect(argument);
+            case "long-array" -> Omissions.longArray();
+            case "zeros" -> Omissions.zeros();
             case "containers" -> Containers.run();
             case "leak" -> Leaks.run(argument);
             case "shop" -> Shop.run(Integer.parseInt(argument));

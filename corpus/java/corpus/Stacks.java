@@ -9,6 +9,7 @@ final class Stacks {
     static final int VIRTUAL = 20;
     static volatile boolean released;
     static volatile long turns;
+    static Thread resumed;
 
     static class Cart {
         long total;
@@ -115,6 +116,34 @@ final class Stacks {
         while (turns < 5000000) {
             Thread.sleep(1);
         }
+        return new Answers();
+    }
+
+    private static void descend(int depth) {
+        if (depth > 0) {
+            descend(depth - 1);
+            return;
+        }
+        Thread.yield();
+        turn(new Spun());
+    }
+
+    /** A virtual thread that runs again. Only its innermost frames have left the heap. */
+    static Answers resumeVirtual() throws ReflectiveOperationException, InterruptedException {
+        resumed = startVirtual(() -> {
+            var parked = new Parked();
+            descend(50);
+            Reference.reachabilityFence(parked);
+        });
+        while (turns == 0) {
+            Thread.sleep(1);
+        }
+        return new Answers();
+    }
+
+    static Answers release() throws InterruptedException {
+        released = true;
+        resumed.join();
         return new Answers();
     }
 

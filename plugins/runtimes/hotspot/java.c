@@ -134,7 +134,8 @@ bool java_string_text(const struct heap *heap, const struct object *string, stru
 	u64 coder;
 
 	if (!object_at(heap, java_ref(heap, string, java->string_value), &array) ||
-	    !array.type->elem_size || array.type->nr_elem_refs)
+	    !array.type->elem_size || array.type->nr_elem_refs ||
+	    object_lacks(heap, &array, FIELD_S8))
 		return false;
 	*text = (struct text){
 		.data = array.data + array.type->elem_offset,

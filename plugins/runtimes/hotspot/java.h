@@ -8,6 +8,8 @@
 
 #define MAX_CLASS_DEPTH 1024
 
+#define STACK_CHUNK_CLASS "jdk/internal/vm/StackChunk"
+
 /* What holds classes: a root if they are permanent, and otherwise an edge from their loader. */
 #define LOADED_ROOT  "loaded classes"
 #define LOADED_LABEL "<loaded>"
@@ -45,6 +47,12 @@ bool java_is_filler(const char *class_name);
 bool java_keeps_referent(const char *class_name);
 /* Does a loader of this class live as long as the JVM does? */
 bool java_loader_is_permanent(const char *class_name);
+
+/* In a StackChunk, the frames are followed by one bit for each place where a reference could be. */
+static inline u64 java_chunk_bitmap_bytes(u64 stack_bytes, u32 ref_size)
+{
+	return DIV_ROUND_UP(stack_bytes / ref_size, 64) * sizeof(u64);
+}
 
 /* The offset in @type of the field that the class named @owner declares, or NO_FIELD. */
 u32 java_field_of(struct heap *heap, struct type *type, const char *owner, const char *name);

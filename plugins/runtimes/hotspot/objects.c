@@ -18,12 +18,6 @@ static enum object_shape shape_of(const struct type *type)
 	return type->private ? *(const enum object_shape *)type->private : SHAPE_PLAIN;
 }
 
-/* The frames are followed by one bit for each place where a reference could be. */
-static u64 chunk_bitmap_bytes(const struct jvm *jvm, u64 stack_bytes)
-{
-	return DIV_ROUND_UP(stack_bytes / jvm->ref_size, 64) * WORD;
-}
-
 static u64 size_by_type(const struct heap *heap, const struct type *type, const u8 *data)
 {
 	const struct jvm *jvm = heap->private;
@@ -35,7 +29,7 @@ static u64 size_by_type(const struct heap *heap, const struct type *type, const 
 		break;
 	case SHAPE_STACK_CHUNK:
 		stack = (u64)load32(data + jvm->chunk_size_offset) * WORD;
-		size += stack + chunk_bitmap_bytes(jvm, stack);
+		size += stack + java_chunk_bitmap_bytes(stack, jvm->ref_size);
 		break;
 	case SHAPE_PLAIN:
 		if (type->elem_size)
@@ -163,7 +157,8 @@ static void chunk_refs(const struct heap *heap, const struct object *chunk, ref_
 	u64 first = (sp - MIN(sp, CHUNK_WORDS_BELOW_SP)) * WORD;
 	const u8 *bitmap = chunk->data + stack + size;
 
-	if (sp * WORD >= size || stack + size + chunk_bitmap_bytes(jvm, size) > chunk->size)
+	if (sp * WORD >= size ||
+	    stack + size + java_chunk_bitmap_bytes(size, jvm->ref_size) > chunk->size)
 		return;
 	if (!(chunk->data[jvm->chunk_flags_offset] & CHUNK_HAS_BITMAP)) {
 		guess_refs(heap, chunk, skip_callee(heap, chunk, stack + first), stack + size,

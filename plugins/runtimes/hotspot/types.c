@@ -161,7 +161,7 @@ static bool describe_instance(struct peek *p, struct type *type, u64 klass, cons
 		return holds_int(type, jvm->mirror_size_offset) &&
 		       holds_int(type, jvm->mirror_refs_offset);
 	}
-	if (!strcmp(name, "jdk/internal/vm/StackChunk")) {
+	if (!strcmp(name, STACK_CHUNK_CLASS)) {
 		type->flags |= TYPE_CUSTOM_SIZE | TYPE_CUSTOM_REFS;
 		type->private = (void *)&chunk;
 		return describe_chunk(p, type, klass);

@@ -55,6 +55,7 @@ def _witnessed(commands: dict[str, list[str]], process: Process, path: Path) -> 
 
 
 KINDS["hprof"] = functools.partial(_witnessed, {".hprof": ["GC.heap_dump"]})
+KINDS["hprof-all"] = functools.partial(_witnessed, {".hprof": ["GC.heap_dump", "-all"]})
 KINDS["jcmd"] = functools.partial(_witnessed, {".all": ["GC.class_histogram", "-all"],
                                                ".live": ["GC.class_histogram"],
                                                ".hprof": ["GC.heap_dump"]})
@@ -66,7 +67,7 @@ def core(program: Program) -> Dump:
 
 
 def hprof(beside: Dump) -> Dump:
-    """The hprof file that was taken after a core of the kind "hprof" or "jcmd"."""
+    """The hprof file that was taken after a core of the kind "hprof", "hprof-all" or "jcmd"."""
     return Dump(beside.path.with_suffix(".hprof"), beside.answers, beside.pid)
 
 

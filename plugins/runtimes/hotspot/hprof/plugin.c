@@ -2,13 +2,10 @@
 #include "inspector/base/progress.h"
 #include "plugins/runtimes/hotspot/hprof/dump.h"
 
-#define MAX_VERSION_LENGTH 32
-
 struct listing {
 	struct dump *dump;
 	struct type *arrays[NR_HPROF_TYPES];
 	u64 mirror_size;
-	u64 version_array;
 	u64 untyped;
 };
 
@@ -42,34 +39,23 @@ static struct type *type_of(struct listing *listing, const struct hprof_item *it
 	type = class_type(dump, class);
 	if (item->tag == HPROF_OBJECT_ARRAY)
 		return type && type->elem_size ? type : NULL;
-	return type && !type->elem_size && class->record_size == item->size ? type : NULL;
+	if (unlikely(!type || type->elem_size || class->record_size != item->size))
+		return NULL;
+	return unlikely(class == dump->chunks.class)
+		       ? heap_type(dump->heap, dump_note_chunk(dump, item))
+		       : type;
 }
 
-static u64 find_version_array(struct listing *listing)
+static void note_cut_array(struct listing *listing, const struct hprof_item *item,
+			   struct type *type)
 {
-	struct dump *dump = listing->dump;
-	struct cursor c = cursor_make(dump->version.data, dump->version.size);
+	struct heap *heap = listing->dump->heap;
 
-	if (!dump->version.data || !type_of(listing, &dump->version))
-		return 0;
-	cursor_seek(&c, dump->java.string_value);
-	return hprof_number(&c, dump->file.id_size);
-}
-
-static void read_version(struct dump *dump, const struct hprof_item *array)
-{
-	u32 skip = hprof_elements_offset(&dump->file, false);
-	struct strbuf text = {};
-
-	if (array->tag != HPROF_PRIMITIVE_ARRAY || array->size > skip + 2 * MAX_VERSION_LENGTH)
-		return;
-	if (array->class == HPROF_CHAR)
-		strbuf_add_encoded(&text, array->data + skip, array->size - skip, TEXT_UTF16BE);
-	else
-		strbuf_add_encoded(&text, array->data + skip, array->size - skip,
-				   memchr(array->data + skip, 0, array->size - skip) ? TEXT_UTF16LE
-										     : TEXT_LATIN1);
-	dump->heap->version = strbuf_keep(&text, &dump->heap->arena);
+	heap_lacks(heap, type->nr_elem_refs ? LACKS_OBJECTS | LACKS_REFERENCES : LACKS_OBJECTS,
+		   "the JVM wrote only the first %s elements of the %s at %#" PRIx64
+		   ", since an hprof record ends at 4 GiB; a core or -p has all of it",
+		   format_count(dump_field(item, 0, sizeof(u32))).text, type_name(heap, type),
+		   item->id);
 }
 
 static int add_records(struct listing *listing, struct hprof_iter *iter, struct progress *progress,
@@ -90,9 +76,13 @@ static int add_records(struct listing *listing, struct hprof_iter *iter, struct 
 				break;
 			reported = item.data;
 		}
-		if (unlikely(item.id == listing->version_array))
-			read_version(dump, &item);
+		if (item.tag == HPROF_PRIMITIVE_ARRAY &&
+		    unlikely(item.id == dump->contents.version_array ||
+			     item.id == dump->contents.digits_array))
+			dump_check_array(dump, &item);
 		type = type_of(listing, &item);
+		if (unlikely(hprof_array_is_cut(item.size)) && type)
+			note_cut_array(listing, &item, type);
 		if (unlikely(!type))
 			listing->untyped++;
 		else if (likely(!(type->flags & TYPE_FREE)))
@@ -113,10 +103,13 @@ static int dump_list_objects(struct heap *heap, struct error *err)
 
 	heap_add_space(heap, "heap", -1, 0);
 	listing.mirror_size = mirror ? dump_instance_size(dump, mirror) : dump->layout.header;
-	listing.version_array = find_version_array(&listing);
+	dump_check_fields(dump);
+	dump_learn_chunks(dump);
 	progress_begin(&progress, "Reading the objects", dump->file.file.len);
 	ret = add_records(&listing, &iter, &progress, err);
 	stopped = progress_end(&progress, err);
+	if (!ret && !stopped)
+		dump_check_arrays_met(dump);
 	if (listing.untyped)
 		heap_lacks(heap, LACKS_ANY, "%s objects of the hprof file match no class in it",
 			   format_count(listing.untyped).text);
@@ -148,6 +141,8 @@ static int dump_attach(struct heap *heap, struct error *err)
 	dump_add_threads(dump);
 	heap->encoding.refs = dump->file.id_size == sizeof(u64) ? REF_RECORD64 : REF_RECORD32;
 	heap->encoding.alignment = dump->layout.alignment;
+	heap->garbage_caveat =
+		"else unused TLAB space or objects whose roots hprof files leave out";
 	java_add_layout_facts(heap, dump->layout.ref_size, dump->layout.header);
 	return 1;
 }
@@ -161,9 +156,11 @@ static void dump_detach(struct heap *heap)
 	vec_free(&dump->classes);
 	hashmap_free(&dump->class_index);
 	hashmap_free(&dump->texts);
-	hashmap_free(&dump->permanent_loaders);
+	hashmap_free(&dump->loader_roles);
 	vec_free(&dump->roots);
-	vec_free(&dump->held_by_classes);
+	vec_free(&dump->class_caches);
+	vec_free(&dump->ownerless);
+	vec_free(&dump->contents.maps);
 	hashmap_free(&dump->traces);
 	hashmap_free(&dump->places);
 	free(dump);
@@ -179,9 +176,11 @@ static const struct runtime_ops hprof_ops = {
 	.name_type = dump_name_type,
 	.detail_type = dump_detail_type,
 	.list_roots = dump_list_roots,
+	.trust_guesses = dump_trust_guesses,
 	.list_finalizers = java_list_finalizers,
 	.unwind = &dump_unwind_ops,
 	.explain_death = dump_explain_death,
+	.object_lacks = dump_object_lacks,
 	.string_text = java_string_text,
 };
 REGISTER_RUNTIME(hprof_ops);

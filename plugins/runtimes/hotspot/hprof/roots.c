@@ -56,6 +56,26 @@ static void add_on_stack(struct dump *dump, const struct hprof_item *item)
 		heap_add_hold(dump->heap, heap_add_root(dump->heap, &root), item->id, 0, 0);
 }
 
+/* A class is not unloaded while one of its methods runs, but the file has no root for that. */
+static void add_running_classes(struct dump *dump, const struct hprof_item *thread)
+{
+	struct hprof_frame frame;
+
+	for (u32 depth = 0;
+	     depth < MAX_FRAMES && hprof_frame(&dump->file, thread->frame, depth, &frame);
+	     depth++) {
+		const struct dump_class *class = dump_class(dump, frame.class);
+		const struct place *place = class && dump_has_own_loader(dump, class)
+						    ? dump_place(dump, thread->thread, depth)
+						    : NULL;
+
+		if (place)
+			java_add_local(dump->heap,
+				       (struct root){ .tid = thread->thread, .frame = depth + 1 },
+				       place, "<class>", class->id);
+	}
+}
+
 /* A Thread's name is an object, so it is known only now. */
 static void name_thread(struct heap *heap, const struct java_thread *thread)
 {
@@ -85,18 +105,19 @@ int dump_list_roots(struct heap *heap, struct error *err)
 	u32 handles = add_root(heap, "JNI global reference", ROOT_HANDLE, 0);
 	u32 monitors = add_root(heap, "busy monitors", ROOT_STACK, 0);
 	u32 unknown = add_root(heap, "unknown roots", ROOT_RUNTIME, 0);
-	u32 unlisted = add_root(heap, "fields of java.lang.Class, which hprof leaves out",
-				ROOT_RUNTIME, ROOT_CONSERVATIVE);
+	bool has_own_loaders = false;
 
-	vec_for_each(class, &dump->classes)
+	vec_for_each(class, &dump->classes) {
 		if (class->described)
 			add_class(dump, class, classes);
+		has_own_loaders |= dump_has_own_loader(dump, class);
+	}
 	vec_for_each(thread, &dump->java.threads) {
 		java_add_thread(heap, thread);
 		name_thread(heap, thread);
 	}
-	vec_for_each(address, &dump->held_by_classes)
-		heap_add_hold(heap, unlisted, *address, 0, 0);
+	dump_add_class_fields(dump);
+	dump_check_chunks(dump);
 	vec_for_each(item, &dump->roots) {
 		if (item->tag == HPROF_ROOT_SYSTEM_CLASS)
 			heap_add_hold(heap, classes, item->id, 0, 0);
@@ -108,6 +129,8 @@ int dump_list_roots(struct heap *heap, struct error *err)
 			heap_add_hold(heap, unknown, item->id, 0, 0);
 		else if (item->tag != HPROF_ROOT_THREAD)
 			add_on_stack(dump, item);
+		else if (has_own_loaders)
+			add_running_classes(dump, item);
 	}
 	return 0;
 }

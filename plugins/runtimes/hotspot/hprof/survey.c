@@ -1,6 +1,8 @@
 /* The first pass: everything in the file but the objects' contents. */
 #include "plugins/runtimes/hotspot/hprof/dump.h"
 
+#define SAMPLED_MAPS 16
+
 const char *dump_text(struct dump *dump, u64 id)
 {
 	struct cursor bytes = hprof_text(&dump->file, id);
@@ -24,20 +26,72 @@ struct dump_class *dump_class_named(const struct dump *dump, const char *name)
 	return NULL;
 }
 
-u64 dump_static(struct dump *dump, const struct dump_class *class, const char *name)
+bool dump_find_static(struct dump *dump, const struct dump_class *class, const char *name,
+		      u64 *value)
 {
 	struct cursor c = class ? class->item.statics : cursor_make(NULL, 0);
 	struct hprof_field field;
 
-	while (hprof_next_field(&dump->file, &c, HPROF_STATICS, &field))
+	while (hprof_next_field(&dump->file, &c, HPROF_STATICS, &field)) {
+		if (!strcmp(dump_text(dump, field.name), name)) {
+			*value = field.value;
+			return true;
+		}
+	}
+	return false;
+}
+
+u64 dump_static(struct dump *dump, const struct dump_class *class, const char *name)
+{
+	u64 value;
+
+	return dump_find_static(dump, class, name, &value) ? value : 0;
+}
+
+u32 dump_field_offset(struct dump *dump, const struct dump_class *class, const char *name)
+{
+	struct cursor c = class ? class->item.fields : cursor_make(NULL, 0);
+	struct hprof_field field;
+
+	for (u32 offset = 0; hprof_next_field(&dump->file, &c, HPROF_FIELDS, &field);
+	     offset += hprof_type_size(&dump->file, field.type))
 		if (!strcmp(dump_text(dump, field.name), name))
-			return field.value;
-	return 0;
+			return offset;
+	return NO_FIELD;
+}
+
+static enum class_role loader_role(const struct dump *dump, const struct dump_class *class)
+{
+	const u64 *role = hashmap_find(&dump->loader_roles, class->item.loader);
+
+	return role ? *role : ROLE_NONE;
 }
 
 bool dump_is_permanent(const struct dump *dump, const struct dump_class *class)
 {
-	return !class->item.loader || hashmap_find(&dump->permanent_loaders, class->item.loader);
+	/* The boot loader's hidden classes, such as those of method handles, go one by one. */
+	if (!class->item.loader)
+		return class->is_system || !strstr(class->name, "+0x");
+	return loader_role(dump, class) == ROLE_PERMANENT_LOADER;
+}
+
+bool dump_has_own_loader(const struct dump *dump, const struct dump_class *class)
+{
+	return class->item.loader && loader_role(dump, class) == ROLE_NONE;
+}
+
+static enum class_role role_of(const char *name)
+{
+	if (java_loader_is_permanent(name))
+		return ROLE_PERMANENT_LOADER;
+	if (ends_with(name, "/reflect/DelegatingClassLoader"))
+		return ROLE_ACCESSOR_LOADER;
+	if (!strcmp(name, "java/lang/Class$ReflectionData") ||
+	    !strcmp(name, "java/lang/Class$AnnotationData"))
+		return ROLE_CLASS_CACHE;
+	if (!strcmp(name, "java/lang/ClassValue$ClassValueMap"))
+		return ROLE_CLASS_VALUES;
+	return strcmp(name, "java/util/HashMap") ? ROLE_NONE : ROLE_HASH_MAP;
 }
 
 static const char *class_name(struct dump *dump, const struct hprof_class_name *named)
@@ -61,9 +115,7 @@ static void list_classes(struct dump *dump)
 		if (!class.id || dump_class(dump, class.id))
 			continue;
 		class.name = class_name(dump, named);
-		class.makes_permanent_loaders = java_loader_is_permanent(class.name);
-		class.hangs_off_class = starts_with(class.name, "java/lang/Class$") ||
-					!strcmp(class.name, "java/lang/ClassValue$ClassValueMap");
+		class.role = role_of(class.name);
 		*hashmap_slot(&dump->class_index, class.id) = dump->classes.len;
 		vec_push(&dump->classes, class);
 	}
@@ -86,9 +138,9 @@ static void note_class(struct dump *dump, const struct hprof_item *item)
 			class->value_bytes += hprof_type_size(&dump->file, field.type);
 	}
 	if (!strcmp(class->name, "java/lang/VersionProps"))
-		dump->version_id = dump_static(dump, class, "VERSION_NUMBER");
+		dump->contents.version_id = dump_static(dump, class, "VERSION_NUMBER");
 	if (!strcmp(class->name, "sun/misc/Version"))
-		dump->version_id = dump_static(dump, class, "java_version");
+		dump->contents.version_id = dump_static(dump, class, "java_version");
 }
 
 /* An id is an address. Objects are mostly written in that order, but classes apart from them. */
@@ -104,19 +156,44 @@ static void note_gap(const struct dump *dump, struct dump_class *class, u64 addr
 	class->least_gap = MIN(next - address, UINT32_MAX);
 }
 
+static void note_role(struct dump *dump, struct dump_class *class, const struct hprof_item *item)
+{
+	switch (class->role) {
+	case ROLE_CLASS_CACHE:
+		vec_push(&dump->class_caches, item->id);
+		break;
+	case ROLE_CLASS_VALUES:
+		vec_push(&dump->ownerless, item->id);
+		break;
+	case ROLE_HASH_MAP:
+		vec_push(&dump->contents.maps, *item);
+		if (dump->contents.maps.len >= SAMPLED_MAPS)
+			class->role = ROLE_NONE;
+		break;
+	default:
+		*hashmap_slot(&dump->loader_roles, item->id & INT64_MAX) = class->role;
+	}
+}
+
 static struct dump_class *note_instance(struct dump *dump, const struct hprof_item *item)
 {
 	struct dump_class *class = dump_class(dump, item->class);
 
-	if (unlikely(item->id == dump->version_id))
-		dump->version = *item;
-	if (unlikely(!class))
-		return NULL;
-	if (unlikely(class->makes_permanent_loaders))
-		hashmap_slot(&dump->permanent_loaders, item->id);
-	if (unlikely(class->hangs_off_class))
-		vec_push(&dump->held_by_classes, item->id);
+	if (unlikely(item->id == dump->contents.version_id))
+		dump->contents.version = *item;
+	if (unlikely(class && class->role))
+		note_role(dump, class, item);
 	return class;
+}
+
+static void note_root(struct dump *dump, const struct hprof_item *item)
+{
+	struct dump_class *class =
+		item->tag == HPROF_ROOT_SYSTEM_CLASS ? dump_class(dump, item->id) : NULL;
+
+	if (class)
+		class->is_system = true;
+	vec_push(&dump->roots, *item);
 }
 
 /* A class whose ancestors are missing or never end is taken to be missing itself. */
@@ -145,7 +222,7 @@ void dump_survey(struct dump *dump)
 	list_classes(dump);
 	while (hprof_next(&iter, &item)) {
 		if (item.tag < HPROF_CLASS || item.tag == HPROF_ROOT_UNKNOWN) {
-			vec_push(&dump->roots, item);
+			note_root(dump, &item);
 			continue;
 		}
 		if (last_class)

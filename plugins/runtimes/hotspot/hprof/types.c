@@ -5,6 +5,8 @@
 
 static struct dump_class *class_of(const struct dump *dump, const struct type *type)
 {
+	if (type->key - KEY_CHUNK <= UINT32_MAX)
+		return dump->chunks.class;
 	return type->key - KEY_CLASS < dump->classes.len
 		       ? &dump->classes.items[type->key - KEY_CLASS]
 		       : NULL;
@@ -84,7 +86,9 @@ static bool describe_instance(struct dump *dump, struct type *type, struct dump_
 	if (!class->described || size > MAX_RECORD_SIZE)
 		return false;
 	class->record_size = size;
-	type->base_size = dump_instance_size(dump, class);
+	type->base_size = type->key - KEY_CHUNK <= UINT32_MAX
+				  ? MIN(dump_chunk_size(dump, type->key - KEY_CHUNK), INT32_MAX)
+				  : dump_instance_size(dump, class);
 	if (!class->item.loader && !strcmp(class->name, "java/lang/String"))
 		type->flags |= TYPE_STRING;
 	if (java_is_filler(class->name))

@@ -1,8 +1,10 @@
 /* The paths of `why` as a Graphviz graph. Paths that share objects share nodes. */
 #include "inspector/base/hashmap.h"
 #include "inspector/cli/doc.h"
+#include "inspector/heap/heap.h"
 
 struct dot_writer {
+	struct strbuf kind; /* of the path's root */
 	struct strbuf root; /* the label of the path's root */
 	struct strbuf edge; /* that of the edge that leaves @last */
 	struct strbuf last; /* the name of the path's latest node */
@@ -32,17 +34,30 @@ static void dot_begin(struct doc *doc)
 	      doc->out);
 }
 
+static void add_root_field(struct dot_writer *w, const char *key, struct doc_value value)
+{
+	struct strbuf title = {};
+
+	if (!strcmp(key, "kind")) {
+		w->kind.len = 0;
+		strbuf_puts(&w->kind, value.text);
+	} else if (!strcmp(key, "name")) {
+		add_root_title(&title, strbuf_text(&w->kind), value.text);
+		add_label(&w->root, strbuf_text(&title));
+	} else if (!strcmp(key, "threads") && value.number > 1) {
+		strbuf_printf(&w->root, "\\non %s threads", format_count(value.number).text);
+	}
+	strbuf_free(&title);
+}
+
 static void dot_field(struct doc *doc, const char *key, const char *label, struct doc_value value)
 {
 	struct dot_writer *w = doc->private;
 
-	if (doc_within(doc, "root") && value.kind == DOC_TEXT) {
-		if (w->root.len)
-			strbuf_puts(&w->root, "\\n");
-		add_label(&w->root, value.text);
-	} else if (key && !strcmp(key, "count")) {
+	if (doc_within(doc, "root"))
+		add_root_field(w, key, value);
+	else if (key && !strcmp(key, "count"))
 		w->count = value.number;
-	}
 }
 
 static void dot_close(struct doc *doc, const struct doc_block *block)
@@ -67,7 +82,7 @@ static void dot_row(struct doc *doc, u32 depth, const struct doc_value *values)
 	u64 address = doc_cell(doc, values, "address").number,
 	    repeat = doc_cell(doc, values, "repeat").number;
 	struct dot_writer *w = doc->private;
-	struct strbuf label = {};
+	struct strbuf label = {}, name = {};
 
 	if (!doc_within(doc, "steps"))
 		return;
@@ -75,12 +90,15 @@ static void dot_row(struct doc *doc, u32 depth, const struct doc_value *values)
 	strbuf_printf(&label, "\\n%s", format_address(address).text);
 	if (repeat > 1)
 		strbuf_printf(&label, "\\na chain of %s", format_count(repeat).text);
-	fprintf(doc->out, "\tat%" PRIx64 " [label=\"%s\"%s];\n", address, strbuf_text(&label),
+	/* A chain is not its first object, nor another chain that starts there. */
+	strbuf_printf(&name, "at%" PRIx64 "_%" PRIx64, address, hash_text(strbuf_text(&label)));
+	fprintf(doc->out, "\t%s [label=\"%s\"%s];\n", strbuf_text(&name), strbuf_text(&label),
 		repeat > 1 ? ", shape=box3d" : "");
-	fprintf(doc->out, "\t%s -> at%" PRIx64 " [label=\"%s\"];\n", strbuf_text(&w->last), address,
+	fprintf(doc->out, "\t%s -> %s [label=\"%s\"];\n", strbuf_text(&w->last), strbuf_text(&name),
 		strbuf_text(&w->edge));
-	w->last.len = w->edge.len = 0;
-	strbuf_printf(&w->last, "at%" PRIx64, address);
+	strbuf_free(&w->last);
+	w->last = name;
+	w->edge.len = 0;
 	if (field.kind == DOC_TEXT)
 		add_label(&w->edge, field.text);
 	strbuf_free(&label);
@@ -94,6 +112,7 @@ static void dot_end(struct doc *doc, bool complete)
 		fprintf(doc->out, "\tnote [shape=note, label=\"%s\"];\n",
 			complete ? "No root leads here." : "This answer is partial.");
 	fputs("}\n", doc->out);
+	strbuf_free(&w->kind);
 	strbuf_free(&w->root);
 	strbuf_free(&w->edge);
 	strbuf_free(&w->last);

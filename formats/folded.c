@@ -3,6 +3,7 @@
  * names from the top down and the bytes that its listed children do not account for.
  */
 #include "inspector/cli/doc.h"
+#include "inspector/heap/heap.h"
 
 struct open_node {
 	size_t line_length; /* before its name */
@@ -35,7 +36,9 @@ static void folded_row(struct doc *doc, u32 depth, const struct doc_value *value
 {
 	struct doc_value root = doc_cell(doc, values, "root");
 	struct open_node node = { .bytes = doc_cell(doc, values, "retained").number };
+	const char *name = doc_cell(doc, values, "type").text;
 	struct folded_writer *w = doc->private;
+	struct strbuf title = {};
 
 	close_nodes(doc, depth);
 	node.line_length = w->line.len;
@@ -45,8 +48,9 @@ static void folded_row(struct doc *doc, u32 depth, const struct doc_value *value
 	}
 	vec_push(&w->open, node);
 	if (root.kind == DOC_TEXT)
-		strbuf_printf(&w->line, "%s ", root.text);
-	strbuf_add_clean(&w->line, doc_cell(doc, values, "type").text, true);
+		add_root_title(&title, root.text, name);
+	strbuf_add_clean(&w->line, title.len ? strbuf_text(&title) : name, true);
+	strbuf_free(&title);
 	for (size_t i = node.line_length + (depth > 0); i < w->line.len; i++)
 		if (w->line.items[i] == ';')
 			w->line.items[i] = ',';

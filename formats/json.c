@@ -5,12 +5,15 @@
 #include <math.h>
 
 #define FLUSH_BYTES (64 * KiB)
+/* jq 1.6 parses about 85 levels of a tree. Rows below these are listed flat, as "descendants". */
+#define MAX_TREE_LEVELS 64
 
 struct json_writer {
 	struct strbuf out;
 	u32 indent;
 	bool empty;    /* the innermost object or array has no member yet */
 	u32 open_rows; /* of the current tree */
+	bool flat;     /* the last of those has begun its "descendants" */
 };
 
 static int add_chunk(const char *text, size_t size, void *out)
@@ -172,7 +175,16 @@ static void close_rows(struct json_writer *w, u32 depth)
 	for (; w->open_rows > depth; w->open_rows--) {
 		leave(w, ']');
 		vec_push(&w->out, '}');
+		w->flat = false;
 	}
+}
+
+static void begin_descendants(struct json_writer *w)
+{
+	leave(w, ']');
+	strbuf_puts(&w->out, ", \"descendants\": ");
+	enter(w, '[');
+	w->flat = true;
 }
 
 static void json_close(struct doc *doc, const struct doc_block *block)
@@ -189,6 +201,8 @@ static void json_row(struct doc *doc, u32 depth, const struct doc_value *values)
 	bool first = true;
 
 	close_rows(w, depth);
+	if (depth >= MAX_TREE_LEVELS && !w->flat)
+		begin_descendants(w);
 	start_member(w, NULL);
 	vec_push(&w->out, '{');
 	for (size_t i = 0; i < table->nr_columns; i++) {
@@ -200,7 +214,10 @@ static void json_row(struct doc *doc, u32 depth, const struct doc_value *values)
 		add_key(w, table->columns[i].key);
 		json_add_value(&w->out, values[i]);
 	}
-	if (table->kind == DOC_TREE) {
+	if (w->flat) {
+		strbuf_printf(&w->out, ", \"depth\": %u, \"children\": []}",
+			      depth - MAX_TREE_LEVELS + 1);
+	} else if (table->kind == DOC_TREE) {
 		strbuf_puts(&w->out, ", \"children\": ");
 		enter(w, '[');
 		w->open_rows++;

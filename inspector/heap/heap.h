@@ -233,6 +233,8 @@ const struct finalizers *heap_finalizers(struct heap *heap);
 
 const struct region *heap_region_at(const struct heap *heap, u64 address);
 const char *root_kind_name(enum root_kind kind);
+/* Append "static Shop.Cache". A name such as "stack of Shop.Add" already says its kind. */
+void add_root_title(struct strbuf *out, const char *kind, const char *name);
 enum root_tier root_tier(const struct root *root);
 
 #endif

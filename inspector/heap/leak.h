@@ -10,7 +10,7 @@
 #ifndef HEAP_LEAK_H
 #define HEAP_LEAK_H
 
-#include "inspector/heap/graph.h"
+#include "inspector/heap/root_tally.h"
 #include "inspector/heap/type_names.h"
 
 /* Fewer objects than this are no pile. */
@@ -107,6 +107,9 @@ bool hop_carries(const struct suspect *suspect, int hop, int of);
 int hop_last_part(const struct suspect *suspect, int hop);
 /* The first hop from @first on whose type's name has none of the NULL-ended @prefixes; or NO_HOP. */
 int hop_outside(const struct suspect *suspect, int first, const char *const *prefixes);
+
+/* The roots from which the objects of the hop are reached: some or all of @suspect->nr_roots. */
+struct root_tally hop_roots(const struct suspect *suspect, int hop);
 
 /* Explaining it. Texts last as long as the suspect. */
 

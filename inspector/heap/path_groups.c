@@ -85,8 +85,10 @@ static u32 choose_group(struct grouper *g, u32 parent, u32 node)
 	if (g->out->groups.len < MAX_SHAPES + g->graph->first_object)
 		return add_group(g, parent, node, edge);
 	rest = hashmap_slot(&g->by_key, group_key(root, type->id, ANY_SLOT));
-	if (!*rest)
+	if (!*rest) {
 		*rest = add_group(g, root, node, 0);
+		vec_last(&g->out->groups).any_path = true;
+	}
 	return *rest;
 }
 

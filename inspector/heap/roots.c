@@ -15,6 +15,15 @@ const char *root_kind_name(enum root_kind kind)
 	return names[kind];
 }
 
+void add_root_title(struct strbuf *out, const char *kind, const char *name)
+{
+	const char *word = strchr(name, ' ') ? strstr(name, kind) : NULL;
+
+	if (!word || (word > name && word[-1] != ' '))
+		strbuf_printf(out, "%s ", kind);
+	strbuf_puts(out, name);
+}
+
 enum root_tier root_tier(const struct root *root)
 {
 	if (root->flags & ROOT_CONSERVATIVE)

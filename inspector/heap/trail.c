@@ -180,6 +180,26 @@ bool hop_carries(const struct suspect *suspect, int hop, int of)
 	       suspect_hop(suspect, hop)->reach >= suspect_hop(suspect, of)->reach / 2;
 }
 
+struct root_tally hop_roots(const struct suspect *suspect, int hop)
+{
+	const struct group_tree *tree = suspect->tree;
+	size_t nr_groups = suspect->heap->path_groups->groups.len;
+	struct root_tally tally = {};
+	u32 *set_of, group;
+
+	if (!suspect_hop(suspect, hop))
+		return tally;
+	group = group_of_node(tree, suspect_hop(suspect, hop)->node);
+	set_of = xcalloc(nr_groups, sizeof(*set_of));
+	for (size_t i = 0; i < nr_groups; i++)
+		set_of[i] = tree->merged[i] == group;
+	/* Without the memory to count them, all the roots of that name are taken to count. */
+	if (heap_tally_roots(suspect->heap, set_of, &tally, 1, NULL))
+		tally = (struct root_tally){ suspect->root, suspect->nr_roots };
+	free(set_of);
+	return tally;
+}
+
 /* Is the hop only the record in which a cache keeps a value, with the trail going on to that? */
 static bool is_entry_record(const struct suspect *suspect, int hop)
 {

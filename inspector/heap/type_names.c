@@ -58,6 +58,68 @@ void add_short_name(struct strbuf *out, const char *name)
 	}
 }
 
+/* What stands between a namespace or an outer class and a class, in any runtime. */
+static bool is_separator(char c)
+{
+	return c == '.' || c == '+' || c == '$';
+}
+
+/* A '<' that begins a name, as in "Cart+<Add>d__2", is the compiler's and opens no arguments. */
+static void add_bare_name(struct strbuf *out, const char *name)
+{
+	while (*name) {
+		if (*name == '<' && out->len && !is_separator(vec_last(out)))
+			name = skip_arguments(name);
+		else
+			strbuf_add(out, name++, 1);
+	}
+}
+
+/* Is @text all of @name, or all that follows one of its separators outside generic arguments? */
+static enum name_fit fit_ending(const char *name, const char *text)
+{
+	size_t length = strlen(name), wanted = strlen(text);
+	enum name_fit fit = FIT_CLASS;
+	const char *end;
+
+	if (!wanted || wanted > length)
+		return FIT_NONE;
+	end = name + length - wanted;
+	if (end > name && !is_separator(end[-1]))
+		return FIT_NONE;
+	while (name < end)
+		name = *name == '<' ? skip_arguments(name) : name + 1;
+	if (name != end)
+		return FIT_NONE;
+	for (; *text; end++, text++) {
+		if (*end == *text || (*text == '.' && is_separator(*end)))
+			continue;
+		if (tolower((u8)*end) != tolower((u8)*text))
+			return FIT_NONE;
+		fit = FIT_CLASS_ANY_CASE;
+	}
+	return fit;
+}
+
+enum name_fit name_fit(const char *name, const char *text)
+{
+	struct strbuf bare = {}, brief = {};
+	enum name_fit fit = strcasestr(name, text) ? FIT_PART : FIT_NONE;
+
+	if (!strcmp(name, text))
+		return FIT_WHOLE;
+	fit = MAX(fit, fit_ending(name, text));
+	if (strchr(name, '<')) {
+		add_bare_name(&bare, name);
+		add_short_name(&brief, name);
+		fit = MAX(fit, fit_ending(strbuf_text(&bare), text));
+		fit = MAX(fit, fit_ending(strbuf_text(&brief), text));
+		strbuf_free(&bare);
+		strbuf_free(&brief);
+	}
+	return fit;
+}
+
 static bool is_library_of(const struct runtime_ops *runtime, const char *name)
 {
 	for (const char *const *prefix = runtime->libraries; prefix && *prefix; prefix++)

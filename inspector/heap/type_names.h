@@ -13,6 +13,17 @@ bool name_matches(const char *name, const char *pattern);
 /* Does the name of @type or of an ancestor match? */
 bool type_matches(struct heap *heap, struct type *type, const char *pattern);
 
+/* How well what the user typed names a type, from the worst to the best. */
+enum name_fit {
+	FIT_NONE,
+	FIT_PART,	    /* any part of the name, in any letter case */
+	FIT_CLASS_ANY_CASE, /* as the next, but for the letter case */
+	FIT_CLASS,	    /* without namespaces, outer classes or generic arguments */
+	FIT_WHOLE,
+};
+
+enum name_fit name_fit(const char *name, const char *text);
+
 /* Is the type or static of this @name not the program's own? False if the runtime cannot tell. */
 bool name_is_library(const struct heap *heap, const char *name);
 /* The same for a name whose runtime is not known. */

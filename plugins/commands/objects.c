@@ -60,8 +60,7 @@ static const struct option_spec objects_options[] = {
 static const struct command_ops objects_command = {
 	.name = "objects",
 	.summary = "Which instances of a type are there?",
-	.help = "Lists them, largest first. TYPE is a whole name, or else a part of one in any\n"
-		"letter case.",
+	.help = "Lists them, largest first.\n" TYPE_ARGUMENT_HELP,
 	.arguments = "TYPE",
 	.min_arguments = 1,
 	.max_arguments = 1,

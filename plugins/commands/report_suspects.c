@@ -4,6 +4,7 @@
 #include "inspector/heap/usage.h"
 #include "inspector/heap/view.h"
 #include "plugins/commands/report.h"
+#include "plugins/commands/shared.h"
 
 #define SUSPECTS_FOR_PEOPLE 10
 #define SUSPECTS_IN_VERDICT 3
@@ -222,15 +223,19 @@ static void show_root(struct doc *doc, struct suspect *suspect)
 {
 	const struct root *root = suspect->root;
 	const char *kind = root ? root_kind_name(root->kind) : NULL;
+	struct root_tally tally = hop_roots(suspect, suspect->culprit);
+	struct strbuf title = {};
 
 	doc_field(doc, "root", NULL, doc_text(root ? root->name : NULL));
 	doc_field(doc, "root_kind", NULL, doc_text(kind));
+	doc_field(doc, "threads", NULL, doc_if(tally.nr_threads, doc_count(tally.nr_threads)));
 	if (!root)
 		return;
-	doc_field(doc, NULL, "Root",
-		  doc_text(strstr(root->name, kind)
-				   ? root->name
-				   : suspect_text(suspect, "%s %s", kind, root->name)));
+	add_root_title(&title, kind, root->name);
+	if (root->kind == ROOT_STACK || root->kind == ROOT_THREAD_STATIC)
+		describe_tally(&tally, &title);
+	doc_field(doc, NULL, "Root", doc_text(strbuf_text(&title)));
+	strbuf_free(&title);
 }
 
 static void show_doubts(struct doc *doc, const struct suspect *suspect)

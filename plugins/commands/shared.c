@@ -1,5 +1,7 @@
 #include "plugins/commands/shared.h"
 
+#include "inspector/heap/type_names.h"
+
 int argument_object(struct heap *heap, const char *text, struct object *object, struct error *err)
 {
 	const struct region *region;
@@ -23,33 +25,32 @@ int argument_object(struct heap *heap, const char *text, struct object *object, 
 			 heap->spaces.items[region->space].name);
 }
 
-int argument_types(struct heap *heap, const char *text, bool **out, struct error *err)
+int argument_types(struct heap *heap, const char *text, bool **selected, struct error *err)
 {
-	bool exact = false, any = false, *selected;
 	struct strbuf name_as_stored = {};
+	VEC(enum name_fit) fits = {};
+	enum name_fit best = FIT_NONE;
 
 	strbuf_add_unescaped(&name_as_stored, text);
 	text = strbuf_keep(&name_as_stored, &heap->arena);
 	/* Naming a type may add others, so this is no vec_for_each(). */
-	for (size_t id = 0; id < heap->types.len; id++)
-		if (heap->types.items[id]->count)
-			exact |= !strcmp(type_name(heap, heap->types.items[id]), text);
-	selected = xcalloc(heap->types.len, sizeof(*selected));
-	vec_for_each(type, &heap->types) {
-		const char *name = (*type)->count ? type_name(heap, *type) : NULL;
+	for (size_t id = 0; id < heap->types.len; id++) {
+		struct type *type = heap->types.items[id];
 
-		selected[(*type)->id] =
-			name && (exact ? !strcmp(name, text) : strcasestr(name, text) != NULL);
-		any |= selected[(*type)->id];
+		vec_push(&fits, type->count ? name_fit(type_name(heap, type), text) : FIT_NONE);
+		best = MAX(best, vec_last(&fits));
 	}
-	if (!any) {
-		free(selected);
+	if (best != FIT_NONE) {
+		*selected = xcalloc(fits.len, sizeof(**selected));
+		for (size_t id = 0; id < fits.len; id++)
+			(*selected)[id] = fits.items[id] == best;
+	}
+	vec_free(&fits);
+	if (best == FIT_NONE)
 		return error_set(
 			err, -ESRCH,
 			"no object in '%s' has a type like '%s'; 'heapscope types' lists them",
 			heap->target->name, text);
-	}
-	*out = selected;
 	return 0;
 }
 
@@ -81,21 +82,9 @@ struct doc_value generation_of(const struct heap *heap, const struct object *obj
 	return doc_text(space->generation < 0 ? NULL : space->name);
 }
 
-void show_root(struct doc *doc, const struct root *root)
-{
-	doc_section(doc, "root", NULL);
-	doc_field(doc, "kind", NULL, doc_text(root_kind_name(root->kind)));
-	doc_field(doc, "name", NULL, doc_text(root->name));
-	if (root->tid)
-		doc_field(doc, "tid", NULL, doc_integer(root->tid));
-	if (root->flags & ROOT_CONSERVATIVE)
-		doc_field(doc, "conservative", NULL, doc_bool(true));
-	doc_close(doc);
-}
-
 void describe_root(const struct root *root, struct strbuf *out)
 {
-	strbuf_printf(out, "%s %s", root_kind_name(root->kind), root->name);
+	add_root_title(out, root_kind_name(root->kind), root->name);
 	if (root->tid)
 		strbuf_printf(out, " (thread %u)", root->tid);
 	if (root->flags & ROOT_CONSERVATIVE && !strstr(root->name, "conservative") &&
@@ -103,36 +92,12 @@ void describe_root(const struct root *root, struct strbuf *out)
 		strbuf_puts(out, " (conservative)");
 }
 
-void show_path(struct doc *doc, struct heap *heap, const struct path *path)
+void describe_tally(const struct root_tally *tally, struct strbuf *out)
 {
-	static const struct doc_column columns[] = {
-		{ "type" }, { "field" }, { "repeat" }, { "address" }, { NULL, "Path" },
-	};
-	struct strbuf line = {};
-
-	show_root(doc, path->root);
-	describe_root(path->root, &line);
-	doc_say(doc, DOC_PLAIN, "%s", strbuf_text(&line));
-	doc_open(doc, &(struct doc_block){ DOC_TABLE, "steps", NULL, DOC_BARE, columns,
-					   ARRAY_SIZE(columns) });
-	vec_for_each(step, &path->steps) {
-		struct object object;
-		const char *type;
-
-		node_object(heap->graph, step->node, &object);
-		type = step->mixed ? "(objects of various types)" : type_name(heap, object.type);
-		line.len = 0;
-		strbuf_printf(&line, "-> %s", type);
-		if (step->field && !step->mixed)
-			strbuf_printf(&line, " %s%s", strchr("[(+", *step->field) ? "" : ".",
-				      step->field);
-		if (step->repeat > 1)
-			strbuf_printf(&line, "  x %s", format_count(step->repeat).text);
-		doc_row(doc, doc_text(type), doc_text(step->field), doc_count(step->repeat),
-			doc_address(object.address), doc_text(strbuf_text(&line)));
-	}
-	doc_close(doc);
-	strbuf_free(&line);
+	if (tally->nr_threads > 1)
+		strbuf_printf(out, " (on %s threads)", format_count(tally->nr_threads).text);
+	else if (tally->nr_roots > 1)
+		strbuf_printf(out, " (%s such roots)", format_count(tally->nr_roots).text);
 }
 
 void say_unreachable(struct doc *doc, const struct heap *heap)

@@ -4,14 +4,18 @@
 
 #include "inspector/cli/command.h"
 #include "inspector/heap/duplicates.h"
-#include "inspector/heap/path.h"
+#include "inspector/heap/root_tally.h"
 
 /* The object at, or around, the address that the user typed. */
 int argument_object(struct heap *heap, const char *text, struct object *object, struct error *err);
 
+#define TYPE_ARGUMENT_HELP                                                                \
+	"TYPE is a whole name, or a class's name without its namespace, outer class or\n" \
+	"generic arguments. If no class has that name, it is any part of a name."
+
 /*
- * The types with instances whose name is @text, or else contains it in any letter case. The caller
- * frees *@selected, which is indexed by type id and covers the types known now.
+ * The types with instances whose names fit @text best, by name_fit(). The caller frees *@selected,
+ * which is indexed by type id and covers the types known now.
  */
 int argument_types(struct heap *heap, const char *text, bool **selected, struct error *err);
 
@@ -31,12 +35,9 @@ struct doc_value generation_of(const struct heap *heap, const struct object *obj
 /* Say that no path was found, and what that means. */
 void say_unreachable(struct doc *doc, const struct heap *heap);
 
-/* Add `root {kind, name}` for programs; and append the same for people. */
-void show_root(struct doc *doc, const struct root *root);
+/* Append a root for people; and then how many roots or threads it stands for, if several. */
 void describe_root(const struct root *root, struct strbuf *out);
-
-/* Add `root {kind, name}` and `steps [{type, field, repeat, address}]` to the open section. */
-void show_path(struct doc *doc, struct heap *heap, const struct path *path);
+void describe_tally(const struct root_tally *tally, struct strbuf *out);
 
 /*
  * Add the answer of the command of that name to the open section, with at most @rows rows in a

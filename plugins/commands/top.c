@@ -77,6 +77,7 @@ int show_top(struct doc *doc, struct heap *heap, u32 top, u64 rows, struct error
 			show_root_node(doc, heap, holder, &label);
 	}
 	doc_close(doc);
+	doc_field(doc, "omitted", NULL, doc_count(omitted));
 	doc_omitted(doc, omitted);
 	strbuf_free(&label);
 	vec_free(&holders);
@@ -103,6 +104,7 @@ static int top_run(struct request *request, struct doc *doc, struct error *err)
 		return show_top(doc, heap, top, rows == UINT64_MAX ? DEFAULT_NODES : rows, err);
 	doc_tree(doc, "nodes", NULL, columns);
 	doc_close(doc);
+	doc_field(doc, "omitted", NULL, doc_count(0));
 	say_unreachable(doc, heap);
 	return 0;
 }

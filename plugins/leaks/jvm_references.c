@@ -41,16 +41,17 @@ static bool match_thread_local(struct suspect *suspect)
 {
 	int entries = hop_find(suspect, 0, "java.lang.ThreadLocal$ThreadLocalMap$Entry");
 	const char *variable;
+	u32 threads;
 
 	if (!alone_holds_pile(suspect, entries, "value"))
 		return false;
 	variable = variable_name(suspect, entries);
 	jvm_blame(suspect, entries, MAX(entries + 1, suspect->pile));
+	threads = hop_roots(suspect, suspect->culprit).nr_roots;
 	suspect->what = suspect_text(suspect, "%s%s holds %s on %s thread%s",
 				     variable ? "the ThreadLocal " : "a ThreadLocal that is gone",
 				     variable ?: "", suspect_culprits(suspect),
-				     format_count(suspect->nr_roots).text,
-				     suspect->nr_roots == 1 ? "" : "s");
+				     format_count(threads).text, threads == 1 ? "" : "s");
 	return true;
 }
 

@@ -65,7 +65,8 @@ static bool match_thread_locals(struct suspect *suspect)
 	    suspect->root_retained < suspect_hop(suspect, suspect->pile)->reach / 2)
 		return false;
 	suspect_blame(suspect, NO_HOP, contents(suspect, 0));
-	return describe(suspect, suspect->root->name, suspect->nr_roots);
+	return describe(suspect, suspect->root->name,
+			hop_roots(suspect, suspect->culprit).nr_roots);
 }
 
 static const struct leak_ops thread_locals_leak = {

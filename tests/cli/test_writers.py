@@ -18,7 +18,7 @@ def drawn_texts(path):
 def test_graphviz_draws_the_path(one_basics, scratch):
     treasure = one_basics.answers["paths"]["treasure"]
     heapscope.run("why", one_basics, treasure, "-o", scratch / "why.dot")
-    assert {"Corpus.Paths.Head", "a chain of 49,999", "Next", "Payload", "Corpus.Treasure",
+    assert {"static Corpus.Paths.Head", "a chain of 49,999", "Next", "Payload", "Corpus.Treasure",
             treasure} <= set(drawn_texts(scratch / "why.dot"))
 
 

@@ -146,7 +146,7 @@ static void path_to_the_end(struct toy *toy, u32 period, struct path *path)
 
 static void lists_fold(void **state)
 {
-	static const size_t steps[] = { 201, 1, 3, 4 };
+	static const size_t steps[] = { 3, 1, 3, 4 };
 
 	for (u32 period = 0; period < ARRAY_SIZE(steps); period++) {
 		struct path path;

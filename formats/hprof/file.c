@@ -12,6 +12,7 @@ enum record_tag {
 	RECORD_FRAME = 0x04,
 	RECORD_TRACE = 0x05,
 	RECORD_HEAP = 0x0c,
+	RECORD_LAST_OF_AGENT = 0x0e,
 	RECORD_HEAP_SEGMENT = 0x1c,
 	RECORD_HEAP_END = 0x2c,
 };
@@ -106,6 +107,8 @@ static void index_records(struct hprof *hprof, struct cursor *c)
 			in_heap = tag == RECORD_HEAP_SEGMENT;
 		} else if (tag == RECORD_HEAP_END && !c->failed) {
 			in_heap = false;
+		} else if (!tag || tag > RECORD_LAST_OF_AGENT) {
+			hprof->unknown_bytes += c->pos - offset;
 		} else if (!hprof->cut_bytes) {
 			index_record(hprof, tag, body, offset);
 		}
@@ -131,8 +134,9 @@ int hprof_open(struct hprof *hprof, struct cursor file, struct error *err)
 	if (!hprof->nr_heaps)
 		return error_set(
 			err, -ENODATA, "this hprof file %s",
-			hprof->cut ? "ends before its heap begins; take or copy it again"
-				   : "holds no heap; take one with `jcmd PID GC.heap_dump FILE`");
+			hprof->cut
+				? "is damaged or ends before its heap begins; take or copy it again"
+				: "holds no heap; take one with `jcmd PID GC.heap_dump FILE`");
 	return 0;
 }
 

@@ -49,8 +49,9 @@ struct hprof {
 	u32 id_size;
 	VEC(struct cursor) segments; /* of the heap; of the last one, if the file has several */
 	u32 nr_heaps;
-	bool cut;      /* the file ends too soon... */
-	u64 cut_bytes; /* ...by at least this much */
+	bool cut;	   /* the file ends too soon... */
+	u64 cut_bytes;	   /* ...by at least this much */
+	u64 unknown_bytes; /* in records whose tags no JDK writes */
 	VEC(struct hprof_class_name) classes;
 
 	/* Where in the file each record lies, by its id or serial number. */

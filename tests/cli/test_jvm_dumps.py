@@ -1,15 +1,18 @@
 """JVM dumps as they really arrive: at no safepoint, out of memory, damaged or unsupported."""
 
+import json
 import mmap
 import random
 import re
 import struct
+from collections import Counter
 
 import pytest
 
 from support import dump, elfcore, heapscope, java, start, take
 from support.dumps import expect_core
 from support.heapscope import NO_ANSWER, PARTIAL
+from support.hprof import INSTANCE, RECORD_HEADER, SEGMENT, Hprof
 
 PF_W = 2
 ANY_ANSWER = (heapscope.COMPLETE, NO_ANSWER, PARTIAL)
@@ -186,27 +189,69 @@ def scribble(path, seed, words):
                 words -= 1
 
 
-@pytest.mark.parametrize("rounds", [3, pytest.param(100, marks=pytest.mark.soak)])
+def answer_of(*arguments):
+    """The document, or None if the dump is refused. What is not complete must say why."""
+    done = heapscope.run(*arguments, "--json", status=ANY_ANSWER)
+    if done.returncode == NO_ANSWER:
+        assert done.stderr.startswith("heapscope: ")
+        return None
+    document = json.loads(done.stdout)
+    assert document["complete"] is (done.returncode == heapscope.COMPLETE)
+    assert document["complete"] or document["warnings"]
+    return document
+
+
+def check_damaged(path, type_name, planted, tally):
+    """Damage may cut objects off from their roots unseen, but a complete answer loses none."""
+    report, stacks = answer_of("report", path), answer_of("stacks", path)
+    answer_of("stacks", "--async", path)
+    tally["dumps"] += 1
+    tally["with stacks"] += bool(stacks and any(
+        (frame["function"] or "").endswith("corpus.Main.main")
+        for thread in stacks["threads"] for frame in thread["frames"]))
+    if report:
+        count = heapscope.by_name(answer_of("types", path)["types"]).get(type_name, (0, 0))[0]
+        assert count == planted if report["complete"] else count <= planted
+        tally["answered"] += 1
+        tally["complete"] += report["complete"]
+
+
+@pytest.mark.parametrize("rounds", [6, pytest.param(100, marks=pytest.mark.soak)])
 @pytest.mark.parametrize("jdk", ["17", "25"])
 def test_damaged_core_gives_an_answer_or_an_error(jdk, rounds, scratch):
     scenarios = "basics,stacks" if jdk == "17" else "basics,stacks,virtual"
-    core = java.core(java.scenario(scenarios, jdk=jdk))
+    core, tally = java.core(java.scenario(scenarios, jdk=jdk)), Counter()
     for seed in range(rounds):
-        scribble(core.copy(scratch / "core"), seed, 30 * 4 ** (seed % 4))
-        for command in (["report"], ["stacks"], ["stacks", "--async"]):
-            done = heapscope.run(*command, scratch / "core", status=ANY_ANSWER)
-            assert done.stdout or done.stderr
+        scribble(core.copy(scratch / "core"), seed, 30 * 4 ** (seed % 4) if seed % 3 == 2 else 1)
+        check_damaged(scratch / "core", "corpus.Basics$Item", core.answers["items"], tally)
+    # Two rounds in three change one word, which seldom matters.
+    assert tally["complete"] >= rounds // 3
+    assert min(tally["answered"], tally["with stacks"]) >= rounds // 2
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_damaged_hprof_gives_an_answer_or_an_error(shop, seed, scratch):
-    data, chance = bytearray(java.hprof(shop).path.read_bytes()), random.Random(seed)
-    for _ in range(4 ** (seed % 4 + 1)):
-        data[chance.randrange(len(data) // 4, len(data))] = chance.randrange(256)
-    (scratch / "damaged").write_bytes(data)
-    for command in ("report", "stacks"):
-        done = heapscope.run(command, scratch / "damaged", status=ANY_ANSWER)
-        assert done.stdout or done.stderr
+def test_damaged_hprof_gives_an_answer_or_an_error(shop, scratch):
+    file, tally = Hprof(java.hprof(shop).path), Counter()
+    anywhere = range(next(at for tag, at, _ in file.items if tag == INSTANCE), len(file.data))
+    in_numbers = [value.offset for value in file.values
+                  if value.tag == INSTANCE and value.name in ("hash", "quantity")]
+    for seed in range(12):
+        data, chance = file.data.copy(), random.Random(seed)
+        for _ in range(4 ** (seed % 4 + 1)):
+            data[chance.choice(in_numbers if seed < 4 else anywhere)] = chance.randrange(256)
+        (scratch / "damaged").write_bytes(data)
+        check_damaged(scratch / "damaged", "corpus.Shop$Order", shop.answers["orders"], tally)
+        # The first four differ only in the values of fields.
+        assert tally["complete"] >= min(tally["dumps"], 4)
+    assert tally["complete"] < 12
+    assert tally["answered"] == tally["with stacks"] == 12
+
+
+def test_a_record_with_a_damaged_tag_is_not_passed_over(shop, scratch):
+    file = Hprof(java.hprof(shop).path)
+    *_, (_, last, _) = (record for record in file.records() if record[0] == SEGMENT)
+    file.data[last - RECORD_HEADER] ^= 0x40
+    shown = heapscope.json("types", file.write(scratch / "damaged"), status=PARTIAL)
+    assert "are damaged" in shown["warnings"][0]
 
 
 def old_hprof():

@@ -38,7 +38,7 @@ class Hprof:
         self.values: list[Value] = []
         self.items: list[tuple[int, int, int]] = []  # the tag, the start and the end
         self._classes: dict[int, tuple[int, list[tuple[str, int]]]] = {}
-        for tag, at, end in self._records():
+        for tag, at, end in self.records():
             if tag == TEXT:
                 self.texts[self.number(at)] = self.data[at + 8:end].decode("latin-1")
             elif tag == LOAD_CLASS:
@@ -50,7 +50,7 @@ class Hprof:
     def number(self, at: int, size: int = 8) -> int:
         return int.from_bytes(self.data[at:at + size], "big")
 
-    def _records(self) -> Iterator[tuple[int, int, int]]:
+    def records(self) -> Iterator[tuple[int, int, int]]:
         at = FILE_HEADER
         while at < len(self.data):
             end = at + RECORD_HEADER + self.number(at + 5, 4)
@@ -107,7 +107,7 @@ class Hprof:
         if not change:
             path.write_bytes(self.data)
             return path
-        records = [self.data[at - RECORD_HEADER:end] for tag, at, end in self._records()
+        records = [self.data[at - RECORD_HEADER:end] for tag, at, end in self.records()
                    if tag != SEGMENT]
         heap = b"".join(change(tag, bytes(self.data[at:end])) for tag, at, end in self.items)
         records.insert(-1, bytearray(struct.pack(">BII", SEGMENT, 0, len(heap)) + heap))

@@ -57,13 +57,13 @@ static void add_on_stack(struct dump *dump, const struct hprof_item *item)
 }
 
 /* A class is not unloaded while one of its methods runs, but the file has no root for that. */
-static void add_running_classes(struct dump *dump, const struct hprof_item *thread)
+static void add_running_classes(struct dump *dump, const struct hprof_item *thread,
+				u64 *frames_left)
 {
 	struct hprof_frame frame;
 
-	for (u32 depth = 0;
-	     depth < MAX_FRAMES && hprof_frame(&dump->file, thread->frame, depth, &frame);
-	     depth++) {
+	for (u32 depth = 0; *frames_left && hprof_frame(&dump->file, thread->frame, depth, &frame);
+	     depth++, --*frames_left) {
 		const struct dump_class *class = dump_class(dump, frame.class);
 		const struct place *place = class && dump_has_own_loader(dump, class)
 						    ? dump_place(dump, thread->thread, depth)
@@ -105,6 +105,8 @@ int dump_list_roots(struct heap *heap, struct error *err)
 	u32 handles = add_root(heap, "JNI global reference", ROOT_HANDLE, 0);
 	u32 monitors = add_root(heap, "busy monitors", ROOT_STACK, 0);
 	u32 unknown = add_root(heap, "unknown roots", ROOT_RUNTIME, 0);
+	/* In a damaged file, many threads may share one long trace. */
+	u64 frames_left = dump->file.file.len / dump->file.id_size;
 	bool has_own_loaders = false;
 
 	vec_for_each(class, &dump->classes) {
@@ -130,7 +132,7 @@ int dump_list_roots(struct heap *heap, struct error *err)
 		else if (item->tag != HPROF_ROOT_THREAD)
 			add_on_stack(dump, item);
 		else if (has_own_loaders)
-			add_running_classes(dump, item);
+			add_running_classes(dump, item, &frames_left);
 	}
 	return 0;
 }

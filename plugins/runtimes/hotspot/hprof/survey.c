@@ -239,7 +239,8 @@ void dump_survey(struct dump *dump)
 			dump->heap, LACKS_ANY,
 			"the hprof file is cut short after %s, and does not say how much is missing",
 			format_bytes(dump->file.file.len).text);
-	else if (iter.skipped)
+	else if (iter.skipped + dump->file.unknown_bytes)
 		heap_lacks(dump->heap, LACKS_ANY, "%s of the hprof file's %s are damaged",
-			   format_bytes(iter.skipped).text, format_bytes(dump->file.file.len).text);
+			   format_bytes(iter.skipped + dump->file.unknown_bytes).text,
+			   format_bytes(dump->file.file.len).text);
 }

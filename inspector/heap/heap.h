@@ -59,6 +59,8 @@ struct space {
 
 /* Dead objects in it may be unreadable, so objects are found by tracing from the roots as well. */
 #define REGION_DEBRIS 0x1u
+/* Its free space may look like objects of ordinary types, which runtime_ops.is_filler() tells apart. */
+#define REGION_FILLERS 0x2u
 
 struct region {
 	u64 start, end, limit;

@@ -147,6 +147,8 @@ struct runtime_ops {
 	/* Needed only if a string's characters are not its own elements. */
 	bool (*string_text)(const struct heap *heap, const struct object *string,
 			    struct text *text);
+	/* For an object in a region with REGION_FILLERS: is it free space? */
+	bool (*is_filler)(const struct heap *heap, const struct object *object);
 	/* For an object in a SPACE_AGED space: the collections that it has survived, or -1. */
 	int (*object_age)(const struct heap *heap, const struct object *object);
 	/*

@@ -266,6 +266,21 @@ static int walk_regions(struct heap *heap, bool may_split, struct error *err)
 	return ret ? ret : walk_regions(heap, false, err);
 }
 
+static void drop_fillers_of(struct heap *heap, struct region *region)
+{
+	struct object object;
+
+	for_each_object_in(object, objects_in_region(heap, region, ALL_OBJECTS)) {
+		if (!heap->ops->is_filler(heap, &object))
+			continue;
+		heap->map->words[object.pos / 32].starts &= ~pos_bit(object.pos);
+		object.type->count--;
+		object.type->bytes -= object.size;
+		region->objects--;
+		region->used -= object.size;
+	}
+}
+
 static int sum_up(struct heap *heap, struct error *err)
 {
 	double read;
@@ -308,6 +323,9 @@ static int walk(struct heap *heap, struct error *err)
 		return ret;
 	vec_sort(&heap->faults, compare_u64);
 	vec_sort(&heap->map->large, compare_u64);
+	vec_for_each(region, &heap->regions)
+		if (region->flags & REGION_FILLERS && !heap->moving)
+			drop_fillers_of(heap, region);
 	if (heap->map->met_debris && !heap->moving) {
 		/* The runtime looks objects up while it lists the roots. */
 		heap->stages |= STAGE_WALKED;

@@ -2,16 +2,23 @@ package corpus;
 
 import java.lang.management.GarbageCollectorMXBean;
 import java.lang.management.ManagementFactory;
+import java.util.Arrays;
 import java.util.List;
 
 /** Objects that have survived known numbers of minor collections. */
 final class Ages {
     static final int COUNT = 1000;
+    static final int SHORT_INTS = 246;
+    /** Two of these fit into a region of G1, and leave much of it unused. */
+    static final int LONG_INTS = 100000;
+    static final int LONG_ARRAYS = 12;
 
     static Thrice[] thrice;
     static Once[] once;
     static Never[] never;
     static byte[] scratch;
+    static int[][] survivors;
+    static int[] dropped;
 
     static final class Thrice {
     }
@@ -38,6 +45,19 @@ final class Ages {
         while (collections(collectors) == before) {
             scratch = new byte[4096];
         }
+    }
+
+    /** Arrays of int, of which JDK 17 also makes its fillers. Some survive, and some are new. */
+    static Answers plantArrays() {
+        survivors = new int[COUNT][SHORT_INTS];
+        collectYoung(ManagementFactory.getGarbageCollectorMXBeans());
+        Arrays.fill(survivors, 0, COUNT / 2, null);
+        for (int i = 0; i < LONG_ARRAYS; i++) {
+            dropped = new int[LONG_INTS];
+        }
+        dropped = null;
+        return new Answers().put("short", COUNT).put("short_bytes", 16 + 4 * SHORT_INTS)
+            .put("long", LONG_ARRAYS).put("long_bytes", 16 + 4 * LONG_INTS);
     }
 
     static Answers run() {

@@ -29,6 +29,8 @@ public final class Main {
             case "garbage" -> Basics.litter();
             case "collect" -> Basics.collect();
             case "ages" -> Ages.run();
+            case "arrays" -> Ages.plantArrays();
+            case "constants" -> Constants.run(argument.equals("virtual"));
             case "finalizers" -> Finalizers.run();
             case "stacks" -> Stacks.run();
             case "deoptimise" -> Stacks.deoptimise();

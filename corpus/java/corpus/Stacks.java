@@ -96,7 +96,7 @@ final class Stacks {
         return spun;
     }
 
-    private static Thread startVirtual(Runnable work) throws ReflectiveOperationException {
+    static Thread startVirtual(Runnable work) throws ReflectiveOperationException {
         return (Thread) Thread.class.getMethod("startVirtualThread", Runnable.class)
             .invoke(null, work);
     }

@@ -35,20 +35,30 @@ bool in_interpreter(struct jvm *jvm, u64 pc)
 	       peek_u32(&p, queue, "StubQueue::_buffer_limit");
 }
 
-/* For each segment of a code heap, a map says how far to step back toward the start of its block. */
-static u64 find_in_heap(struct peek *p, u64 heap, u64 pc)
+bool code_heap_read(struct peek *p, u32 index, struct code_heap *heap)
 {
-	u64 memory = heap + peek_export(p, "CodeHeap::_memory");
-	u64 low = peek_u64(p, memory, "VirtualSpace::_low");
-	u64 map = peek_u64(p, heap + peek_export(p, "CodeHeap::_segmap"), "VirtualSpace::_low");
-	u32 shift = peek_u32(p, heap, "CodeHeap::_log2_segment_size") % 32;
-	u64 segment = (pc - low) >> shift;
+	u64 heaps = peek_u64(p, STATIC, "CodeCache::_heaps"), at, memory;
 
-	if (pc < low || pc >= peek_u64(p, memory, "VirtualSpace::_high"))
+	if (index >= MIN(peek_u32(p, heaps, "GrowableArrayBase::_len"), MAX_CODE_HEAPS))
+		return false;
+	at = read_u64(&p->mem, peek_u64(p, heaps, "GrowableArray<int>::_data") + (u64)index * WORD);
+	memory = at + peek_export(p, "CodeHeap::_memory");
+	heap->low = peek_u64(p, memory, "VirtualSpace::_low");
+	heap->high = peek_u64(p, memory, "VirtualSpace::_high");
+	heap->map = peek_u64(p, at + peek_export(p, "CodeHeap::_segmap"), "VirtualSpace::_low");
+	heap->segment_shift = peek_u32(p, at, "CodeHeap::_log2_segment_size") % 32;
+	return !p->mem.failed;
+}
+
+static u64 find_in_heap(struct peek *p, const struct code_heap *heap, u64 pc)
+{
+	u64 segment = (pc - heap->low) >> heap->segment_shift;
+
+	if (pc < heap->low || pc >= heap->high)
 		return 0;
 	for (u32 hops = 0; hops < MAX_SEGMENT_HOPS; hops++) {
-		u8 back = read_u8(&p->mem, map + segment);
-		u64 block = low + (segment << shift);
+		u8 back = read_u8(&p->mem, heap->map + segment);
+		u64 block = heap->low + (segment << heap->segment_shift);
 
 		if (back == FREE_SEGMENT || back > segment)
 			break;
@@ -76,17 +86,15 @@ static bool is_nmethod(struct peek *p, u64 blob)
 	return read_blob_name(p, blob, name, sizeof(name)) && ends_with(name, "nmethod");
 }
 
-bool blob_find(struct jvm *jvm, u64 pc, struct blob *blob)
+bool blob_containing(struct jvm *jvm, u64 address, struct blob *blob)
 {
 	struct peek p = jvm_peek(jvm);
-	u64 heaps = peek_u64(&p, STATIC, "CodeCache::_heaps");
-	u64 items = peek_u64(&p, heaps, "GrowableArray<int>::_data");
-	u32 count = peek_u32(&p, heaps, "GrowableArrayBase::_len");
+	struct code_heap heap;
 	u64 at = 0;
 	s32 words;
 
-	for (u32 i = 0; !at && i < MIN(count, MAX_CODE_HEAPS); i++)
-		at = find_in_heap(&p, read_u64(&p.mem, items + (u64)i * WORD), pc);
+	for (u32 i = 0; !at && code_heap_read(&p, i, &heap); i++)
+		at = find_in_heap(&p, &heap, address);
 	if (!at)
 		return false;
 	words = peek_u32(&p, at, "CodeBlob::_frame_size");
@@ -99,7 +107,12 @@ bool blob_find(struct jvm *jvm, u64 pc, struct blob *blob)
 		.frame_size = (u64)MAX(words, 0) * WORD,
 		.method = is_nmethod(&p, at) ? peek_u64(&p, at, NMETHOD("_method")) : 0,
 	};
-	return !p.mem.failed && pc >= blob->code && pc <= blob->end;
+	return !p.mem.failed;
+}
+
+bool blob_find(struct jvm *jvm, u64 pc, struct blob *blob)
+{
+	return blob_containing(jvm, pc, blob) && pc >= blob->code && pc <= blob->end;
 }
 
 const char *blob_name(struct jvm *jvm, const struct blob *blob)
@@ -150,6 +163,18 @@ static u64 blob_metadata(struct peek *p, u64 at)
 		return at + peek_u32(p, at, "CodeBlob::_data_offset") +
 		       peek_u16(p, at, "nmethod::_metadata_offset");
 	return at + peek_u32(p, at, "nmethod::_metadata_offset");
+}
+
+struct range blob_oops(struct peek *p, const struct blob *blob)
+{
+	u64 at = blob->address;
+
+	if (jvm_exports(p->jvm, "CodeBlob::_mutable_data"))
+		return (struct range){ blob->end, at + peek_u32(p, at, "CodeBlob::_size") };
+	return (struct range){ has_outer_tables(p->jvm)
+				       ? blob->end
+				       : at + peek_u32(p, at, "nmethod::_oops_offset"),
+			       blob_metadata(p, at) };
 }
 
 /* Where the stream describes the first recorded place at or after @pc, or 0. */

@@ -87,8 +87,21 @@ struct blob {
 	u64 method;	/* 0 for a stub */
 };
 
+/* One of the parts of the code cache. */
+struct code_heap {
+	u64 low, high;
+	u64 map; /* for each segment, how far to step back toward the start of its block */
+	u32 segment_shift;
+};
+
+/* False past the last. */
+bool code_heap_read(struct peek *p, u32 index, struct code_heap *heap);
 bool in_interpreter(struct jvm *jvm, u64 pc);
 bool blob_find(struct jvm *jvm, u64 pc, struct blob *blob);
+/* The blob whose block contains @address, which need not be in its code. */
+bool blob_containing(struct jvm *jvm, u64 address, struct blob *blob);
+/* A method's table of the objects that its code and its scopes refer to by index. */
+struct range blob_oops(struct peek *p, const struct blob *blob);
 /* The name of a stub, or NULL. */
 const char *blob_name(struct jvm *jvm, const struct blob *blob);
 /* If @pc is where a deoptimised frame returns to, the pc that it had before; else @pc. */
@@ -127,5 +140,14 @@ struct frame_map {
 bool frame_map_find(struct jvm *jvm, const struct blob *blob, u64 pc, struct frame_map *map);
 /* False at the end, and then stream.failed tells if that came too soon. */
 bool frame_map_next(const struct jvm *jvm, struct frame_map *map, struct map_entry *entry);
+
+/* constants.c */
+
+/* Hold the objects that the code of @blob refers to, unless that was done. @tid may be 0. */
+void jvm_add_constants(struct jvm *jvm, const struct blob *blob, u32 tid, u32 root_flags);
+/* The same for each method into which a word of @stack may return. */
+void jvm_guess_constants(struct jvm *jvm, struct cursor stack, u32 tid);
+/* For the methods that are on no thread's stack, but are kept all the same. */
+void jvm_add_idle_constants(struct jvm *jvm);
 
 #endif

@@ -138,6 +138,7 @@ static void scan_compiled(struct frame_scan *scan, const struct frame *frame,
 	struct map_entry entry;
 	struct frame_map map;
 
+	jvm_add_constants(jvm, blob, scan->root.tid, 0);
 	if (!frame_map_find(jvm, blob, frame_pc(frame), &map)) {
 		scan->p.mem.failed = true;
 		return;
@@ -247,6 +248,11 @@ void jvm_add_stack_roots(struct jvm *jvm, const struct java_thread *thread)
 		return;
 	}
 	scan.stack = heap_stack(jvm->heap, thread->thread);
-	if (!scan_frames(&scan) || (last_sp && !scan.root.frame) || (running && !last_sp))
+	if (!scan_frames(&scan) || (last_sp && !scan.root.frame) || (running && !last_sp)) {
+		u64 sp = thread->thread->regs[R_SP];
+
 		scan_thread(jvm->heap, thread->thread, base);
+		jvm_guess_constants(jvm, target_dumped(jvm->heap->target, sp, base - MIN(base, sp)),
+				    scan.root.tid);
+	}
 }

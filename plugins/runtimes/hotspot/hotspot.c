@@ -41,6 +41,8 @@ static int read_version(struct jvm *jvm, struct error *err)
 	if (jvm->major % 4 != OLDEST_JDK % 4)
 		target_warn(heap->target, "JDK %u is untested; 17, 21 and 25 are tested",
 			    jvm->major);
+	if (jvm->major < FIRST_JDK_WITH_FILLER_CLASSES)
+		heap->garbage_caveat = "else unused TLAB space, which this JDK fills with int[]";
 	heap->version =
 		arena_printf(&heap->arena, "%u.%u.%u", jvm->major,
 			     peek_u32(&p, STATIC, "Abstract_VM_Version::_vm_minor_version"),
@@ -186,6 +188,7 @@ static void hotspot_detach(struct heap *heap)
 	hashmap_free(&jvm->method_names);
 	hashmap_free(&jvm->native_threads);
 	hashmap_free(&jvm->classes);
+	hashmap_free(&jvm->held_code);
 	vec_free(&jvm->loaders);
 	vec_free(&jvm->storages);
 	vec_free(&jvm->filling);
@@ -230,6 +233,7 @@ static const struct runtime_ops hotspot_ops = {
 	.object_refs = jvm_object_refs,
 	.string_text = java_string_text,
 	.object_age = jvm_object_age,
+	.is_filler = jvm_is_filler,
 	.skip_unknown = jvm_skip_unknown,
 };
 REGISTER_RUNTIME(hotspot_ops);

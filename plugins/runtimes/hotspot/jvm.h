@@ -13,6 +13,9 @@
 /* In the access flags of a field or a method. */
 #define ACC_STATIC 0x8
 
+/* Before it, the JVM fills unused space with int[] and Object rather than with classes of its own. */
+#define FIRST_JDK_WITH_FILLER_CLASSES 19
+
 /* Bounds on what is followed in a dump. */
 #define MAX_CLASSES	 (1u << 22)
 #define MAX_JAVA_THREADS (1u << 20)
@@ -49,7 +52,9 @@ struct jvm {
 	struct hashmap method_names;   /* by the address of the Method */
 	struct hashmap native_threads; /* the JavaThread, by thread id */
 	struct hashmap classes;	       /* 1 for each loaded Klass */
-	struct u64_vec loaders;	       /* each ClassLoaderData */
+	struct hashmap
+		held_code;	/* 1 for each CodeBlob or return address whose constants are held */
+	struct u64_vec loaders; /* each ClassLoaderData */
 	bool classes_listed, classes_whole;
 	struct u64_vec storages;   /* each OopStorage */
 	VEC(struct range) filling; /* where a running thread may not have written a header yet */
@@ -156,6 +161,10 @@ u64 jvm_object_size(const struct heap *heap, const struct type *type, const u8 *
 void jvm_object_refs(const struct heap *heap, const struct object *object, ref_visitor *visit,
 		     void *context);
 int jvm_object_age(const struct heap *heap, const struct object *object);
+bool jvm_is_filler(const struct heap *heap, const struct object *object);
+bool jvm_is_chunk(const struct type *type);
+/* The part of a StackChunk that holds frames, which may be empty. */
+struct cursor jvm_chunk_frames(const struct heap *heap, const struct object *chunk);
 u64 jvm_skip_unknown(struct heap *heap, u64 address, const u8 *data, u64 room);
 /* The size of the object at @address, before the walk; or 0. */
 u64 jvm_size_at(struct heap *heap, u64 address);

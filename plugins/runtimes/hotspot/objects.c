@@ -4,6 +4,7 @@
 /* The mark word. These have been the same since JDK 8, and the hot loops cannot look them up. */
 #define LOCK_MASK      0x3
 #define LOCK_ON_STACK  0x0
+#define LOCK_NONE      0x1
 #define LOCK_MONITOR   0x2
 #define LOCK_FORWARDED 0x3
 #define AGE_SHIFT      3
@@ -146,20 +147,39 @@ static void guess_refs(const struct heap *heap, const struct object *chunk, u64 
 	}
 }
 
-/* The frames of a virtual thread that is not running. */
-static void chunk_refs(const struct heap *heap, const struct object *chunk, ref_visitor *visit,
-		       void *context)
+bool jvm_is_chunk(const struct type *type)
+{
+	return shape_of(type) == SHAPE_STACK_CHUNK;
+}
+
+struct cursor jvm_chunk_frames(const struct heap *heap, const struct object *chunk)
 {
 	const struct jvm *jvm = heap->private;
 	u64 stack = chunk->type->base_size;
 	u64 size = (u64)load32(chunk->data + jvm->chunk_size_offset) * WORD;
 	u64 sp = load32(chunk->data + jvm->chunk_sp_offset);
 	u64 first = (sp - MIN(sp, CHUNK_WORDS_BELOW_SP)) * WORD;
-	const u8 *bitmap = chunk->data + stack + size;
 
 	if (sp * WORD >= size ||
 	    stack + size + java_chunk_bitmap_bytes(size, jvm->ref_size) > chunk->size)
+		return cursor_make(NULL, 0);
+	return cursor_make(chunk->data + stack + first, size - first);
+}
+
+/* The frames of a virtual thread that is not running. */
+static void chunk_refs(const struct heap *heap, const struct object *chunk, ref_visitor *visit,
+		       void *context)
+{
+	const struct jvm *jvm = heap->private;
+	struct cursor frames = jvm_chunk_frames(heap, chunk);
+	u64 stack = chunk->type->base_size, first, size;
+	const u8 *bitmap;
+
+	if (!frames.len)
 		return;
+	first = frames.data - chunk->data - stack;
+	size = first + frames.len;
+	bitmap = frames.data + frames.len;
 	if (!(chunk->data[jvm->chunk_flags_offset] & CHUNK_HAS_BITMAP)) {
 		guess_refs(heap, chunk, skip_callee(heap, chunk, stack + first), stack + size,
 			   visit, context);
@@ -177,6 +197,12 @@ void jvm_object_refs(const struct heap *heap, const struct object *object, ref_v
 		mirror_refs(heap, object, visit, context);
 	else if (shape_of(object->type) == SHAPE_STACK_CHUNK)
 		chunk_refs(heap, object, visit, context);
+}
+
+/* An object that was copied to a survivor space has an age in its mark word, and a filler has none. */
+bool jvm_is_filler(const struct heap *heap, const struct object *object)
+{
+	return load64(object->data) == LOCK_NONE;
 }
 
 int jvm_object_age(const struct heap *heap, const struct object *object)

@@ -1,5 +1,5 @@
 /* The roots that are not on a stack: statics, what class loaders hold, and the JVM's handles. */
-#include "plugins/runtimes/hotspot/jvm.h"
+#include "plugins/runtimes/hotspot/code.h"
 
 /* A ClassLoaderData's handles are not exported. The word before its classes leads to a list of these. */
 struct handle_chunk {
@@ -183,6 +183,7 @@ int jvm_list_roots(struct heap *heap, struct error *err)
 	add_loaders(jvm);
 	vec_for_each(thread, &jvm->java.threads)
 		add_thread(jvm, thread, &threads);
+	jvm_add_idle_constants(jvm);
 	vec_for_each(storage, &jvm->storages)
 		whole &= add_storage(jvm, *storage, &threads);
 	if (!whole)

@@ -12,6 +12,8 @@
 
 #define G1_REGION(member) "G1HeapRegion::" member "|HeapRegion::" member
 #define G1_TAG(name)	  "G1HeapRegionType::" name "|HeapRegionType::" name
+/* Not exported: HeapRegion::_pre_dummy_top, after which come a pointer, an index and the type. */
+#define FILLER_BEFORE_TYPE (2 * WORD + sizeof(u32))
 
 struct g1_spaces {
 	u32 eden, survivor, old, humongous, unassigned;
@@ -21,7 +23,13 @@ struct g1_spaces {
 struct g1_region {
 	u64 bottom, top, end;
 	u32 tag;
+	u64 filler; /* in a young region: where the JVM has filled the rest, or 0 */
 };
+
+static bool has_plain_fillers(const struct jvm *jvm)
+{
+	return jvm->major < FIRST_JDK_WITH_FILLER_CLASSES;
+}
 
 /* False if the region is not committed. */
 static bool read_g1_region(struct peek *p, u64 table, u64 index, struct g1_region *out)
@@ -34,7 +42,21 @@ static bool read_g1_region(struct peek *p, u64 table, u64 index, struct g1_regio
 	out->top = peek_u64(p, region, G1_REGION("_top"));
 	out->end = peek_u64(p, region, G1_REGION("_end"));
 	out->tag = peek_u32(p, region + peek_export(p, G1_REGION("_type")), G1_TAG("_tag"));
+	out->filler = has_plain_fillers(p->jvm)
+			      ? read_u64(&p->mem, region + peek_export(p, G1_REGION("_type")) -
+							  FILLER_BEFORE_TYPE)
+			      : 0;
 	return !p->mem.failed;
+}
+
+/* Where the objects of a young region end. */
+static u64 young_top(struct jvm *jvm, const struct g1_region *region)
+{
+	bool filled = region->filler > region->bottom && region->top == region->end &&
+		      region->filler < region->end &&
+		      jvm_size_at(jvm->heap, region->filler) == region->end - region->filler;
+
+	return filled ? region->filler : region->top;
 }
 
 static struct g1_spaces add_g1_spaces(struct heap *heap)
@@ -68,6 +90,7 @@ static void add_g1_region(struct peek *p, const struct g1_spaces *spaces,
 {
 	struct heap *heap = p->jvm->heap;
 	u32 space = spaces->old, flags = 0;
+	u64 top = region->top;
 
 	if (region->tag == peek_export(p, G1_TAG("StartsHumongousTag"))) {
 		add_humongous(p->jvm, spaces->humongous, region);
@@ -82,15 +105,18 @@ static void add_g1_region(struct peek *p, const struct g1_spaces *spaces,
 					region->end, 0);
 		return;
 	}
-	if (region->tag == peek_export(p, G1_TAG("EdenTag")))
+	if (region->tag == peek_export(p, G1_TAG("EdenTag"))) {
 		space = spaces->eden;
-	else if (region->tag == peek_export(p, G1_TAG("SurvTag")))
+		top = young_top(p->jvm, region);
+	} else if (region->tag == peek_export(p, G1_TAG("SurvTag"))) {
 		space = spaces->survivor;
-	else if (spaces->open_archive && region->tag & peek_export(p, G1_TAG("ArchiveMask")))
+		flags = has_plain_fillers(p->jvm) ? REGION_FILLERS : 0;
+	} else if (spaces->open_archive && region->tag & peek_export(p, G1_TAG("ArchiveMask"))) {
 		space = region->tag & 1 ? spaces->closed_archive : spaces->open_archive;
-	else if (p->jvm->has_debris)
+	} else if (p->jvm->has_debris) {
 		flags = REGION_DEBRIS;
-	heap_add_region(heap, space, region->bottom, region->top, region->end, flags);
+	}
+	heap_add_region(heap, space, region->bottom, top, region->end, flags);
 }
 
 /* G1 sets it anew for each collection, and publishes only the share that it means to fill. */
@@ -161,7 +187,7 @@ static const struct generational {
 };
 
 static void add_contiguous(struct peek *p, const struct generational *names, u64 space,
-			   const char *name, int generation)
+			   const char *name, int generation, u32 flags)
 {
 	struct heap *heap = p->jvm->heap;
 	u32 index = heap_add_space(heap, name, generation, generation == YOUNG ? SPACE_AGED : 0);
@@ -169,7 +195,16 @@ static void add_contiguous(struct peek *p, const struct generational *names, u64
 	u64 end = peek_u64(p, space, names->end);
 
 	if (!p->mem.failed)
-		heap_add_region(heap, index, bottom, top, end, 0);
+		heap_add_region(heap, index, bottom, top, end, flags);
+}
+
+/* After a full collection, a survivor space may hold objects that have lost their ages. */
+static bool last_collection_was_young(struct jvm *jvm)
+{
+	u64 young, full;
+
+	return jvm_counter(jvm, "sun.gc.collector.0.lastExitTime", &young) &&
+	       jvm_counter(jvm, "sun.gc.collector.1.lastExitTime", &full) && young > full;
 }
 
 static void list_generations(struct peek *p, const struct generational *names, u64 collected)
@@ -178,11 +213,15 @@ static void list_generations(struct peek *p, const struct generational *names, u
 	u64 young = peek_u64(p, base, names->young), old = peek_u64(p, base, names->old);
 	u64 from = peek_u64(p, young, names->from), to = peek_u64(p, young, names->to);
 	bool from_first = peek_u64(p, from, names->bottom) < peek_u64(p, to, names->bottom);
+	u32 survivor =
+		names == &parallel && has_plain_fillers(p->jvm) && last_collection_was_young(p->jvm)
+			? REGION_FILLERS
+			: 0;
 
-	add_contiguous(p, names, peek_u64(p, young, names->eden), "eden", YOUNG);
-	add_contiguous(p, names, from_first ? from : to, "S0", YOUNG);
-	add_contiguous(p, names, from_first ? to : from, "S1", YOUNG);
-	add_contiguous(p, names, peek_u64(p, old, names->old_space), "old", OLD);
+	add_contiguous(p, names, peek_u64(p, young, names->eden), "eden", YOUNG, 0);
+	add_contiguous(p, names, from_first ? from : to, "S0", YOUNG, survivor);
+	add_contiguous(p, names, from_first ? to : from, "S1", YOUNG, survivor);
+	add_contiguous(p, names, peek_u64(p, old, names->old_space), "old", OLD, 0);
 	p->jvm->heap->survivor_room = peek_u64(p, to, names->end) - peek_u64(p, to, names->bottom);
 	if (names == &serial)
 		p->jvm->heap->tenuring_age =
@@ -211,7 +250,7 @@ static u64 buffer_reserve(struct peek *p)
 		peek_u32(p, STATIC, "ThreadLocalAllocBuffer::_reserve_for_allocation_prefetch");
 	u64 filler = jvm->length_offset + sizeof(u32);
 
-	if (jvm->major >= 19) {
+	if (!has_plain_fillers(jvm)) {
 		filler = ALIGN(jvm->length_offset, WORD);
 		filler = filler > alignment ? filler : 0;
 	}

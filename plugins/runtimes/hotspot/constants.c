@@ -1,0 +1,133 @@
+/*
+ * Compiled code refers to objects as constants. They keep those objects alive while a frame is in
+ * the code. Otherwise the collector discards the code along with the objects, unless class
+ * unloading is off.
+ */
+#include "plugins/runtimes/hotspot/code.h"
+
+/* No method is this long. */
+#define MAX_CODE_BYTES (16 * MiB)
+
+/* `movabs`: a REX.W prefix, an opcode with the register in its low bits, and 64 bits. */
+#define REX_W	      0x48
+#define REX_B	      0x01
+#define MOVABS	      0xb8
+#define REGISTER_BITS 0x07
+#define MOVABS_BYTES  10
+
+static struct cursor view_range(struct peek *p, struct range range)
+{
+	u64 size = range.end - range.start;
+	struct cursor bytes = target_view(p->mem.target, range.start, MIN(size, MAX_CODE_BYTES));
+
+	p->mem.failed |= bytes.len != size;
+	return bytes;
+}
+
+/* A full-width constant is only in its instruction. Other bytes do not equal an object's address. */
+static void hold_immediates(struct heap *heap, u32 root, struct cursor code)
+{
+	for (size_t i = 0; i + MOVABS_BYTES <= code.len; i++) {
+		const u8 *at = code.data + i;
+
+		if ((at[0] & ~REX_B) == REX_W && (at[1] & ~REGISTER_BITS) == MOVABS &&
+		    heap_region_at(heap, load64(at + 2)))
+			heap_add_hold(heap, root, load64(at + 2), 0, 0);
+	}
+}
+
+void jvm_add_constants(struct jvm *jvm, const struct blob *blob, u32 tid, u32 root_flags)
+{
+	struct root root = { .kind = ROOT_STACK, .flags = root_flags, .tid = tid };
+	struct peek p = jvm_peek(jvm);
+	struct cursor table;
+	char *name;
+	u32 index;
+
+	if (!blob->method || (*hashmap_slot(&jvm->held_code, blob->address))++)
+		return;
+	root.name = name = xasprintf("constant in the compiled code of %s()",
+				     method_name(jvm, blob->method) ?: "unknown");
+	index = heap_add_root(jvm->heap, &root);
+	free(name);
+	for (table = view_range(&p, blob_oops(&p, blob)); cursor_left(&table) >= WORD;)
+		heap_add_hold(jvm->heap, index, cursor_u64(&table), 0, 0);
+	hold_immediates(jvm->heap, index, view_range(&p, (struct range){ blob->code, blob->end }));
+	if (p.mem.failed)
+		heap_lacks(jvm->heap, LACKS_ROOTS,
+			   "some of the JVM's compiled code cannot be read");
+}
+
+static struct range code_cache(struct jvm *jvm)
+{
+	struct range all = { UINT64_MAX, 0 };
+	struct peek p = jvm_peek(jvm);
+	struct code_heap heap;
+
+	for (u32 i = 0; code_heap_read(&p, i, &heap); i++)
+		all = (struct range){ MIN(all.start, heap.low), MAX(all.end, heap.high) };
+	return all;
+}
+
+static void guess_within(struct jvm *jvm, struct range code, struct cursor stack, u32 tid)
+{
+	while (cursor_left(&stack) >= WORD) {
+		u64 pc = cursor_u64(&stack);
+		struct blob blob;
+
+		/* The top bit keeps these apart from the addresses of blobs. */
+		if (pc >= code.start && pc < code.end &&
+		    !(*hashmap_slot(&jvm->held_code, pc | BIT(63)))++ && blob_find(jvm, pc, &blob))
+			jvm_add_constants(jvm, &blob, tid, ROOT_CONSERVATIVE);
+	}
+}
+
+void jvm_guess_constants(struct jvm *jvm, struct cursor stack, u32 tid)
+{
+	guess_within(jvm, code_cache(jvm), stack, tid);
+}
+
+/* Only a heap with virtual threads is searched, and only as far as their last chunk. */
+static void add_for_chunks(struct jvm *jvm)
+{
+	struct range code = code_cache(jvm);
+	struct object object;
+	u64 left = 0;
+
+	for_each_type(type, jvm->heap)
+		left += jvm_is_chunk(type) ? type->count : 0;
+	for_each_object(object, jvm->heap, ALL_OBJECTS) {
+		if (!left)
+			break;
+		if (object.type->private && jvm_is_chunk(object.type)) {
+			guess_within(jvm, code, jvm_chunk_frames(jvm->heap, &object), 0);
+			left--;
+		}
+	}
+}
+
+/* The collector no longer updates a method that it has discarded, so these are guesses. */
+static void add_for_all_code(struct jvm *jvm)
+{
+	struct peek p = jvm_peek(jvm);
+	struct code_heap heap;
+	struct blob blob;
+
+	for (u32 i = 0; code_heap_read(&p, i, &heap); i++) {
+		struct cursor map = target_view(p.mem.target, heap.map,
+						(heap.high - heap.low) >> heap.segment_shift);
+
+		for (u64 segment = 0; segment < map.len; segment++)
+			if (!map.data[segment] &&
+			    blob_containing(jvm, heap.low + (segment << heap.segment_shift), &blob))
+				jvm_add_constants(jvm, &blob, 0, ROOT_CONSERVATIVE);
+	}
+}
+
+void jvm_add_idle_constants(struct jvm *jvm)
+{
+	if (jvm_flag_is_on(jvm, "ClassUnloading"))
+		add_for_chunks(jvm);
+	else
+		add_for_all_code(jvm);
+}

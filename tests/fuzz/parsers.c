@@ -5,6 +5,7 @@
 #include "formats/pe/pe.h"
 #include "inspector/cli/options.h"
 #include "inspector/cli/words.h"
+#include "inspector/heap/program.h"
 #include "inspector/target/location.h"
 #include "inspector/target/module.h"
 #include "plugins/runtimes/coreclr/stack/gcinfo.h"
@@ -143,6 +144,24 @@ static void check_escape(const char *word)
 }
 
 /* The line is parsed, and never run. */
+/* Words are also type names, addresses, and the command lines of dumped programs. */
+static void read_words(struct words *words)
+{
+	struct arguments arguments = {};
+	struct strbuf name = {};
+	u64 address;
+
+	vec_for_each(word, &words->list) {
+		vec_push(&arguments, *word);
+		strbuf_add_unescaped(&name, *word);
+		parse_address(*word, &address);
+	}
+	program_of_command("java", &arguments, &words->arena);
+	program_of_command("dotnet", &arguments, &words->arena);
+	strbuf_free(&name);
+	vec_free(&arguments);
+}
+
 static void fuzz_line(struct cursor input)
 {
 	char *line = strndup((const char *)input.data, input.len);
@@ -151,6 +170,7 @@ static void fuzz_line(struct cursor input)
 	struct error err;
 
 	words_split(&words, line);
+	read_words(&words);
 	if (words.list.len)
 		options_parse(&request, words.list.len, words.list.items, &err);
 	if (*line)

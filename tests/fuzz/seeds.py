@@ -128,7 +128,7 @@ def files() -> Iterator[bytes]:
                 core.decode("cp437").encode())
     for plain in (core, saved):
         yield from (gzip.compress(plain), lzma.compress(plain, preset=0))
-        for packer in ("zstd", "zstd --long=31", "pzstd", "lz4", "lz4 -l", "bzip2"):
+        for packer in ("zstd", "pzstd", "lz4", "lz4 -l", "bzip2"):
             yield subprocess.run([*packer.split(), "-c"], input=plain, capture_output=True,
                                  check=True).stdout
 

@@ -105,22 +105,30 @@ static int read_rows(struct census *census, json_t *rows, const char *name, stru
 	return 0;
 }
 
+/* The reason is among the warnings, and nothing marks which one it is. */
+static int explain_withheld(json_t *warnings, const char *name, struct error *err)
+{
+	struct strbuf causes = {};
+
+	for (size_t i = 0; i < json_array_size(warnings); i++)
+		strbuf_printf(&causes, "%s%s", i ? ". Also: " : "",
+			      json_string_value(json_array_get(warnings, i)) ?: "");
+	error_format(err, "'%s' cannot be compared, since that report was withheld: %s", name,
+		     causes.len ? strbuf_text(&causes) : "its command failed");
+	strbuf_free(&causes);
+	return -ENODATA;
+}
+
 static int explain_no_census(json_t *report, const char *name, struct error *err)
 {
 	const char *command = json_string_value(json_object_get(report, "command"));
-	json_t *warnings = json_object_get(report, "warnings");
-	/* Why an answer is withheld is the last thing that its command learns. */
-	const char *cause =
-		json_string_value(json_array_get(warnings, json_array_size(warnings) - 1));
 
 	if (command && strcmp(command, "report") != 0)
 		return error_set(err, -EINVAL,
 				 "'%s' is the answer of '%s', not a report; " SAVE_ONE, name,
 				 command);
 	if (json_is_false(json_object_get(report, "complete")))
-		return error_set(err, -ENODATA,
-				 "'%s' cannot be compared, since that report was withheld: %s",
-				 name, cause ?: "its command failed");
+		return explain_withheld(json_object_get(report, "warnings"), name, err);
 	return error_set(err, -EINVAL, "'%s' has no census; " SAVE_ONE, name);
 }
 

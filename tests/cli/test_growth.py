@@ -107,6 +107,7 @@ def test_a_partial_report_makes_a_partial_answer(scratch):
     ([("r", "t", 1, 2**55)] * 3, {}, "row 2"),
     ([("r", "t", 1, 2**70)], {}, "not valid JSON"),
     ([], {"census": None}, "no census"),
+    ([], {"census": None, "complete": False, "warnings": ["one", "two"]}, "one. Also: two"),
     ([], {"format_version": "1"}, "format_version"),
     ([], {"format_version": 99}, "later heapscope"),
 ])

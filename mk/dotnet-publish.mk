@@ -20,6 +20,7 @@ define publish
 	$(Q)log=$$($(DOTNET) publish --disable-build-servers -v quiet -p:UseAppHost=true \
 		-p:ArtifactsPath=$(abspath $(PUBLISHED))/.artifacts/$* $(publish-$*) -o $(@D) $< 2>&1) || \
 		{ echo "$$log" >&2; exit 1; }
+	$(Q)rm -rf $(PUBLISHED)/.artifacts/$*
 	$(Q)touch $@
 endef
 

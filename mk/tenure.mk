@@ -81,7 +81,6 @@ TN_TESTS := $(patsubst tests/tenure/%.c,$(BUILD)/tests/tenure/%,$(wildcard tests
 TN_TEST_SUPPORT := tests/tenure/support/check.c $(TN_CORPUS_SUPPORT)
 SOAK_SECONDS ?= 600
 
-TEST_SUITES += test-tenure
 test-programs: $(TN_TESTS)
 soak: soak-tenure
 

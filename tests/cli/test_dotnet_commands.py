@@ -3,6 +3,7 @@
 import pytest
 
 from support import dotnet, dump, heapscope
+from support.marks import on_runtimes
 
 
 def test_info_names_the_runtime_and_the_process(every_basics):
@@ -151,7 +152,7 @@ def test_finalizers_tells_pending_from_registered_and_suppressed(every_basics):
     assert planted["retained"] <= document["retained"]
 
 
-@pytest.mark.parametrize("runtime", dotnet.MICROSOFT)
+@on_runtimes("10")
 def test_pending_objects_are_held_by_the_queue_alone(runtime):
     core = dump(dotnet.scenario("finalizers", runtime=runtime))
     planted = core.answers

@@ -7,6 +7,7 @@ import pytest
 
 from support import dotnet, dump, heapscope, start, take
 from support.heapscope import PARTIAL
+from support.marks import on_runtimes
 
 
 def from_copies(program, folder):
@@ -29,7 +30,7 @@ def check_basics(core, *options):
         assert (root["name"], root["retained"]) in retained
 
 
-@pytest.mark.parametrize("runtime", dotnet.MICROSOFT)
+@on_runtimes("8", "10")
 def test_report_names_the_leak_of_a_web_app_whose_files_are_gone(runtime, scratch):
     with start(from_copies(dotnet.web("leak", 2000, "bounded", 300, runtime=runtime),
                            scratch / "server")) as process:
@@ -42,7 +43,7 @@ def test_report_names_the_leak_of_a_web_app_whose_files_are_gone(runtime, scratc
     assert core.answers["leak"] in heapscope.text(core)
 
 
-@pytest.mark.parametrize("runtime", dotnet.MICROSOFT)
+@on_runtimes("8", "10")
 @pytest.mark.parametrize("kind", ["full", "gcore", "kernel"])
 def test_each_kind_of_dump_gives_the_planted_answers(kind, runtime):
     check_basics(dump(dotnet.scenario("basics", runtime=runtime, env=dotnet.SMALL_HEAP), kind))

@@ -3,6 +3,7 @@
 import pytest
 
 from support import dotnet, dump, heapscope
+from support.marks import on_runtimes
 
 SMALLEST_OBJECT = 24
 
@@ -137,7 +138,7 @@ def test_top_starts_with_the_largest(basics):
     assert sizes == sorted(sizes, reverse=True)
 
 
-@pytest.mark.parametrize("runtime", dotnet.MICROSOFT)
+@on_runtimes("10")
 def test_a_static_gets_the_blame_while_threads_use_its_cache(runtime):
     core = dump(dotnet.scenario("busy-cache", runtime=runtime))
     cache = core.answers["cache"]

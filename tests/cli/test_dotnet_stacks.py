@@ -7,6 +7,9 @@ import pytest
 from support import dotnet, dump, elfcore, heapscope, settle, start, take
 
 BUILDS = [(runtime, debug, {}) for runtime in dotnet.MICROSOFT for debug in (False, True)]
+# Each runtime lays its frames out in its own way, but treats a debug build like the others do.
+USUAL = [build for build in BUILDS if build[0] == "10" or not build[1]]
+DEBUG = [build for build in BUILDS if build not in USUAL]
 OPTIMIZED = [(runtime, False, {"DOTNET_TieredCompilation": "0"}) for runtime in dotnet.MICROSOFT]
 CONDA = [(runtime, False, {}) for runtime in dotnet.CONDA]
 # Puts off the first collection, which a dump could otherwise catch moving objects.
@@ -32,7 +35,8 @@ def clrmd_lists_roots_under_exceptions(build):
     return build[0] not in ("10", "conda-10")
 
 
-@pytest.fixture(scope="module", params=BUILDS + CONDA[:1] + soaks(OPTIMIZED + CONDA[1:]), ids=label)
+@pytest.fixture(scope="module", params=USUAL + CONDA[:1] + soaks(DEBUG + OPTIMIZED + CONDA[1:]),
+                ids=label)
 def build(request):
     return request.param
 
@@ -135,12 +139,6 @@ def test_the_live_set_of_blocked_threads_equals_clrmd(blocked):
     check_live_set(blocked)
 
 
-def test_the_live_set_under_exceptions_equals_clrmd(build, handlers):
-    if not clrmd_lists_roots_under_exceptions(build):
-        pytest.skip("ClrMD crashes on this dump; the planted answers cover it")
-    check_live_set(handlers)
-
-
 def check_planted(core):
     live = objects(core, "--live")
 
@@ -154,9 +152,11 @@ def test_locals_are_live_and_a_stale_word_keeps_nothing(blocked):
     check_planted(blocked)
 
 
-def test_unwound_frames_keep_nothing_but_exceptions_in_flight_do(handlers):
+def test_unwound_frames_keep_nothing_but_exceptions_in_flight_do(build, handlers):
     assert sum(name.endswith(".Cargo") for name in handlers.answers["live"]) == 6
     check_planted(handlers)
+    if clrmd_lists_roots_under_exceptions(build):
+        check_live_set(handlers)
 
 
 @pytest.mark.parametrize("method", ["Sleep", "Interior", "InStruct", "HotLoop", "Callback"])
@@ -220,7 +220,7 @@ def check_busy(build, rounds, path):
         core.path.unlink()
 
 
-@pytest.mark.parametrize("busy", BUILDS, ids=label)
+@pytest.mark.parametrize("busy", USUAL, ids=label)
 def test_busy_threads(busy, tmp_path):
     check_busy(busy, 1, tmp_path)
 

@@ -3,6 +3,7 @@
 import pytest
 
 from support import BUILD, ROOT, dotnet, dump, heapscope
+from support.marks import on_runtimes
 
 
 def clrmd_histogram(core, command="histogram"):
@@ -18,7 +19,7 @@ def test_histogram_equals_clrmd(every_basics):
     assert document["bytes"] == sum(size for _, size in expected.values())
 
 
-@pytest.mark.parametrize("runtime", dotnet.MICROSOFT)
+@on_runtimes("8", "10")
 @pytest.mark.parametrize("collector", [dotnet.WORKSTATION, dotnet.SERVER],
                          ids=["workstation", "server"])
 def test_histogram_of_a_web_app_equals_clrmd(runtime, collector):

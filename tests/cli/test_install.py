@@ -8,11 +8,10 @@ import shutil
 
 import pytest
 
-from support import ROOT, Program, Unavailable, heapscope, start, tool
+from support import ROOT, Program, Unavailable, start, tool
 from support.project import output
 
-# These build a program of their own, so the run under the sanitizers has nothing to add.
-__test__ = "sanitize" not in heapscope.PATH.parts
+pytestmark = pytest.mark.slow
 
 CLEAN = {"PATH": os.defpath + ":/usr/sbin:/sbin"}
 # The guide's first example, made to hold its object and wait.

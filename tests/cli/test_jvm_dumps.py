@@ -27,7 +27,7 @@ def shop():
 def test_out_of_memory(jdk, collector, scratch):
     core, hprof = scratch / "core", scratch / "heap.hprof"
     flags = ("-Xms32m -Xmx32m -XX:+CrashOnOutOfMemoryError -XX:+HeapDumpOnOutOfMemoryError "
-             f"-XX:HeapDumpPath={hprof} -XX:-UseGCOverheadLimit")
+             f"-XX:HeapDumpPath={hprof} -XX:-UseGCOverheadLimit -XX:+DumpSharedMappingsInCore")
     with start(java.scenario("shop", 0, jdk=jdk, collector=collector, flags=flags)) as process:
         expect_core(process, core, lambda: process.send("exhaust"))
     counts = []

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from support import dotnet, dump, heapscope
+from support.marks import on_runtimes
 from support.reports import check_suspect, run_next_commands
 
 # Leaks that can share a process: few enough for each to be a tenth of the heap.
@@ -66,7 +67,7 @@ def test_leaks_in_other_builds(batch, options):
     check_batch(leaks("leak", *batch, **options))
 
 
-@pytest.mark.parametrize("runtime", dotnet.MICROSOFT)
+@on_runtimes("10")
 def test_the_fixed_twins_have_no_suspects(runtime):
     report = heapscope.json("report", leaks("fixed", *LEAKS, runtime=runtime))
     assert report["suspects"] == []
@@ -116,8 +117,7 @@ def test_what_a_pooled_buffer_still_holds_is_a_suspect():
     assert (suspect["type"], suspect["count"]) == (taken.answers["type"], taken.answers["count"])
 
 
-@pytest.mark.parametrize("runtime", [pytest.param(v, marks=() if v == "10" else pytest.mark.soak)
-                                     for v in dotnet.MICROSOFT])
+@on_runtimes("10")
 @pytest.mark.parametrize("name", ["native", "garbage", "pool", "kestrel", "holes", "pins",
                                   "free-list", "delays"])
 def test_what_is_no_leak_is_called_what_it_is(name, runtime):

@@ -1,6 +1,7 @@
 """What tests and benchmarks share: running heapscope, and starting and dumping programs."""
 
-from .dumps import Dump, dump, take
+from .cache import dump
+from .dumps import Dump, take
 from .programs import Process, Program, settle, start
 from .project import BUILD, ROOT, TOOLCHAINS, Unavailable, make, tool
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from .dumps import Dump
 from .programs import Program
-from .project import Argument, make, output, toolchain, word
+from .project import Argument, locked, make, output, toolchain, word
 
 MICROSOFT = ["8", "9", "10", "11"]
 CONDA = ["conda-8", "conda-9", "conda-10"]
@@ -66,9 +66,10 @@ def oracle(command: str, dump: Dump, *arguments: Argument) -> Any:
     question = hashlib.sha256(repr(argv).encode()).hexdigest()[:8]
     saved = dump.path.with_suffix(f".{command}-{question}.json")
     newest = max(dump.path.stat().st_mtime, assembly("ClrOracle").stat().st_mtime)
-    if not saved.exists() or saved.stat().st_mtime < newest:
-        saved.write_text(output(*argv, env=NO_DIAGNOSTICS))
-    return json.loads(saved.read_text())
+    with locked(dump.path.with_suffix(".lock")):
+        if not saved.exists() or saved.stat().st_mtime < newest:
+            saved.write_text(output(*argv, env=NO_DIAGNOSTICS))
+        return json.loads(saved.read_text())
 
 
 def sos_command(dump: Argument, command: str) -> list[str]:

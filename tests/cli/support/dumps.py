@@ -1,9 +1,8 @@
-"""Dumps of running programs, and a cache of them."""
+"""Dumps of running programs."""
 
 import dataclasses
+import fcntl
 import functools
-import hashlib
-import json
 import os
 import re
 import resource
@@ -13,10 +12,19 @@ import subprocess
 from pathlib import Path
 from typing import Any, Callable
 
-from .programs import Process, Program, let_start, start
-from .project import BUILD, ROOT, TIMEOUT, Unavailable, locked, output, tool, word
+from .programs import Process, Program
+from .project import TIMEOUT, Unavailable, output, tool
 
-CACHE = BUILD / "dumps"
+
+class Lease:
+    """Keeps a cached dump from being deleted, for as long as something refers to this."""
+
+    def __init__(self, path: Path) -> None:
+        self._fd = os.open(path, os.O_RDONLY)
+        fcntl.flock(self._fd, fcntl.LOCK_SH)
+
+    def __del__(self) -> None:
+        os.close(self._fd)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,6 +34,7 @@ class Dump:
     path: Path
     answers: Any
     pid: int
+    lease: Lease | None = None
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -90,7 +99,7 @@ KINDS: dict[str, Callable[[Process, Path], None]] = {
 }
 
 
-def _default_kind(program: Program) -> str:
+def default_kind(program: Program) -> str:
     return "heap" if program.createdump else "gcore"
 
 
@@ -99,47 +108,7 @@ def take(process: Process, path: Path, kind: str | None = None) -> Dump:
 
     The kind "kernel" ends the process.
     """
-    KINDS[kind or _default_kind(process.program)](process, path)
+    KINDS[kind or default_kind(process.program)](process, path)
     # Only to save space; not every file system can.
     subprocess.run(["fallocate", "--dig-holes", path], stderr=subprocess.DEVNULL)
     return Dump(path, process.answers, process.pid)
-
-
-def _name(program: Program, kind: str) -> str:
-    words = [word(argument).replace(f"{ROOT}/", "") for argument in program.argv]
-    digest = hashlib.sha256(repr((words, sorted(program.env.items()))).encode()).hexdigest()
-    label = re.sub(r"[^\w.]+", "-", " ".join(os.path.basename(w) for w in words))
-    return f"{label[:80]}-{kind}-{digest[:8]}"
-
-
-def _stamp(program: Program) -> str:
-    digest = hashlib.sha256()
-    for path in map(word, program.inputs or program.argv):
-        if os.path.isabs(path) and os.path.isfile(path):
-            digest.update(Path(path).read_bytes())
-    return digest.hexdigest()
-
-
-def dump(program: Program, kind: str | None = None, cache: Path = CACHE,
-         prepare: Callable[[Process], None] | None = None) -> Dump:
-    """A dump of the program after it gave its answers, made once and kept until it changes.
-
-    `prepare` may drive the process first; its name is part of the dump's identity.
-    """
-    kind = kind or _default_kind(program)
-    name = _name(program, f"{kind}-{prepare.__name__}" if prepare else kind)
-    path, record, stamp = cache / f"{name}.core", cache / f"{name}.json", _stamp(program)
-
-    with locked(cache / f"{name}.lock"):
-        if path.exists() and record.exists():
-            saved = json.loads(record.read_text())
-            if saved["stamp"] == stamp:
-                return Dump(path, saved["answers"], saved["pid"])
-        for stale in cache.glob(f"{name}.*"):
-            if stale.suffix != ".lock":
-                stale.unlink()
-        with start(program) as process:
-            (prepare or let_start)(process)
-            taken = take(process, path, kind)
-        record.write_text(json.dumps({"stamp": stamp, "answers": taken.answers, "pid": taken.pid}))
-        return taken

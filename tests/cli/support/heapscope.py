@@ -1,15 +1,20 @@
-"""Run the program under test: $HEAPSCOPE, or else build/heapscope."""
+"""Run the program under test: $HEAPSCOPE, or else build/heapscope.
+
+That variable may list several builds, separated by colons; tests then run with each in turn.
+"""
 
 import json as jsonlib
 import os
 import shlex
 import subprocess
 from pathlib import Path
-from typing import Any
+from typing import Any, Sequence
 
 from .project import BUILD, TIMEOUT, Argument, word
 
-PATH = Path(os.environ.get("HEAPSCOPE", BUILD / "heapscope")).absolute()
+BUILDS = [Path(path).absolute()
+          for path in os.environ.get("HEAPSCOPE", f"{BUILD}/heapscope").split(":")]
+PATH = BUILDS[0]
 
 COMPLETE, NO_ANSWER, USAGE, PARTIAL, OVER_LIMIT = range(5)
 
@@ -29,13 +34,16 @@ def command(*arguments: Argument) -> list[str]:
 
 
 def run(*arguments: Argument, status: Status = COMPLETE, env: dict[str, str] | None = None,
-        **options: Any) -> "subprocess.CompletedProcess[str]":
-    """Run heapscope and check its exit status. Other options go to subprocess.run()."""
+        under: Sequence[str] = (), **options: Any) -> "subprocess.CompletedProcess[str]":
+    """Run heapscope, perhaps `under` another command, and check its exit status.
+
+    Other options go to subprocess.run().
+    """
     options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE,
                "timeout": TIMEOUT, "encoding": "utf-8", **options}
     if "input" in options:
         del options["stdin"]
-    done = subprocess.run(command(*arguments), env=ENVIRONMENT | (env or {}), **options)
+    done = subprocess.run([*under, *command(*arguments)], env=ENVIRONMENT | (env or {}), **options)
     assert done.returncode in (status if isinstance(status, tuple) else (status,)), \
         f"{shlex.join(done.args)} gave {done.returncode}, not {status}:\n{done.stderr}"
     return done

@@ -4,7 +4,8 @@ import functools
 import re
 from pathlib import Path
 
-from .dumps import KINDS, Dump, dump
+from .cache import dump
+from .dumps import KINDS, Dump
 from .programs import Process, Program, settle
 from .project import Argument, make, output, toolchain
 
@@ -13,7 +14,9 @@ COLLECTORS = ["G1", "Parallel", "Serial"]
 
 # gcore writes out all that the JVM reserves, and a killed JVM would leave its counters in /tmp.
 SMALL = ["-Xms64m", "-Xmx64m", "-Xss256k", "-XX:ReservedCodeCacheSize=16m",
-         "-XX:CompressedClassSpaceSize=16m"]
+         "-XX:CompressedClassSpaceSize=16m",
+         # Two thirds of a core would be the JDK's file of modules, which heapscope never reads.
+         "-XX:+UnlockDiagnosticVMOptions", "-XX:-DumpSharedMappingsInCore"]
 QUIET = ["-XX:+PerfDisableSharedMem", "-XX:-UseDynamicNumberOfCompilerThreads"]
 
 PRIMITIVES = dict(zip("ZBCSIJFD", "boolean byte char short int long float double".split()))
@@ -68,7 +71,7 @@ def core(program: Program) -> Dump:
 
 def hprof(beside: Dump) -> Dump:
     """The hprof file that was taken after a core of the kind "hprof", "hprof-all" or "jcmd"."""
-    return Dump(beside.path.with_suffix(".hprof"), beside.answers, beside.pid)
+    return Dump(beside.path.with_suffix(".hprof"), beside.answers, beside.pid, beside.lease)
 
 
 def source_name(name: str) -> str:

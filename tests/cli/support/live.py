@@ -1,6 +1,7 @@
 """Looking at a running process from outside, and corpus/live/subject.c."""
 
 import contextlib
+import ctypes
 import os
 import re
 import subprocess
@@ -11,10 +12,12 @@ from typing import Any, Callable, Iterator
 from . import heapscope
 from .elfcore import PT_LOAD, segments
 from .programs import Program
-from .project import Argument, make
+from .project import Argument, Unavailable, make
 
 # Seconds; far above what a loaded machine needs.
 PATIENCE = 60
+
+SYS_PROCESS_MADVISE, MADV_PAGEOUT = 440, 21
 
 
 def subject(*modes: str) -> Program:
@@ -40,6 +43,20 @@ def memory(pid: int) -> dict[str, int]:
     """Exact counts from the page tables, in KiB."""
     text = Path(f"/proc/{pid}/smaps_rollup").read_text()
     return {key: int(size) for key, size in re.findall(r"^(\w+):\s*(\d+) kB", text, re.MULTILINE)}
+
+
+def page_out(pid: int, prefix: str) -> None:
+    """Do to the mappings of files with this prefix what the kernel does when memory is short."""
+    maps = Path(f"/proc/{pid}/maps").read_text()
+    found = re.findall(rf"^(\w+)-(\w+) rw.* {re.escape(prefix)}", maps, re.MULTILINE)
+    assert found
+    handle = os.pidfd_open(pid)
+    for start, end in found:
+        span = (ctypes.c_ulong * 2)(int(start, 16), int(end, 16) - int(start, 16))
+        done = ctypes.CDLL(None).syscall(SYS_PROCESS_MADVISE, handle, span, 1, MADV_PAGEOUT, 0)
+        if done < 0:
+            raise Unavailable("process_madvise() is not allowed")
+    os.close(handle)
 
 
 def wait_until(condition: Callable[[], object]) -> None:

@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 from typing import Any, Iterator, Sequence
 
+from . import selection
 from .project import BUILD, TIMEOUT, Argument, word
 
 PR_SET_PTRACER = 0x59616d61
@@ -26,6 +27,13 @@ class Program:
     inputs: Sequence[Path] = ()
     # Only for .NET programs.
     createdump: Path | None = None
+    # It runs to make a dump that tests share.
+    shared: bool = False
+
+    @property
+    def is_managed(self) -> bool:
+        """.NET and Java programs take long to start and to dump."""
+        return bool(self.createdump) or word(self.argv[0]).endswith("/java")
 
 
 class Process:
@@ -70,6 +78,7 @@ class Process:
 @contextlib.contextmanager
 def start(program: Program, answers: bool = True) -> Iterator[Process]:
     """Start a program, wait for its answers unless it gives none, and kill it afterwards."""
+    selection.before_start(program)
     prctl, tester = ctypes.CDLL(None).prctl, ctypes.c_ulong(os.getpid())
 
     def allow_tracing() -> None:

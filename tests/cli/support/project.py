@@ -65,7 +65,8 @@ def locked(path: Path) -> Iterator[None]:
 def make(target: str) -> Path:
     """Bring a make target up to date, without sanitizers, and return its path."""
     outer = {"MAKEFLAGS", "MAKELEVEL", "MFLAGS", "SANITIZE", "BUILD"}
-    with locked(BUILD / "make.lock"):
+    # What is published shares no file with other targets, and takes long.
+    with locked(BUILD / ("publish.lock" if "/published/" in target else "make.lock")):
         output("make", "-C", ROOT, target,
                env={name: value for name, value in os.environ.items() if name not in outer})
     return ROOT / target

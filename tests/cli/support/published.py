@@ -4,7 +4,7 @@ import dataclasses
 import shlex
 from pathlib import Path
 
-from . import dotnet
+from . import dotnet, selection
 from .programs import Program
 from .project import Argument, Unavailable, make, tool
 
@@ -12,6 +12,7 @@ FOLDER = "build/dotnet/published"
 
 
 def executable(form: str, name: str = "Corpus") -> Path:
+    selection.not_quick("publishing takes long")
     dotnet.root("sdk")
     try:
         return make(f"{FOLDER}/{form}/{name}")

@@ -1,5 +1,6 @@
 """Dumps of a program that never stops collecting: a complete answer is the planted one."""
 
+import itertools
 import os
 import signal
 import time
@@ -55,9 +56,10 @@ def dumps(count, runtime, collector, folder):
 
 
 @pytest.mark.parametrize("collector", ["workstation", "concurrent", "server"])
-def test_a_few_dumps(collector, scratch):
-    for core in dumps(2, "10", collector, scratch):
-        check(core)
+def test_dumps_until_two_are_complete(collector, scratch):
+    complete = filter(check, dumps(100, "10", collector, scratch))
+
+    assert len(list(itertools.islice(complete, 2))) == 2
 
 
 @pytest.mark.soak
@@ -66,7 +68,7 @@ def test_fifty_dumps(collector, runtime, scratch):
     complete = [check(core) for core in dumps(50, runtime, collector, scratch)]
 
     print(f"{sum(complete)} of {len(complete)} answers were complete")
-    assert any(complete)
+    assert sum(complete) >= 5
 
 
 @pytest.mark.parametrize("phase", ["marking", pytest.param("sweeping", marks=pytest.mark.soak)])

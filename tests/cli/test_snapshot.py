@@ -10,7 +10,7 @@ import subprocess
 
 import pytest
 
-from support import Program, dotnet, elfcore, heapscope, java, live, start, tenure, tool
+from support import Program, dotnet, elfcore, heapscope, java, live, privileges, start, tenure, tool
 from support.project import output
 
 MIB = 1 << 20
@@ -168,15 +168,11 @@ def test_a_failed_write_leaves_only_the_older_file(name, scratch):
 
 
 def test_a_full_disk(scratch):
-    script = 'mount -t tmpfs -o size=1m none "$0" && cd "$0" && echo older >core || exit 77; ' \
-             '"$@"; echo $? $(ls -A) $(cat core)'
+    small = privileges.with_mounts(f"mount -t tmpfs -o size=1m none {scratch}; cd {scratch}")
+    script = 'echo older >core; "$@"; echo $? $(ls -A) $(cat core)'
     with start(live.subject("fill=4")) as process:
-        done = subprocess.run([tool("unshare"), "--mount", "sh", "-c", script, scratch,
-                               *heapscope.command("snapshot", "-p", process.pid, "-o", "core",
-                                                  "--force")],
-                              env=heapscope.ENVIRONMENT, capture_output=True, text=True)
-    if done.returncode:
-        pytest.skip(f"not privileged enough: {done.stderr.strip()}")
+        done = heapscope.run("snapshot", "-p", process.pid, "-o", "core", "--force",
+                             under=[*small, "sh", "-c", script, "sh"])
     assert done.stdout == "1 core older\n" and "No space left on device" in done.stderr
 
 

@@ -239,11 +239,13 @@ def test_any_instant_of_allocation_can_be_walked(wanted, tmp_path):
             assert any(answered_at_random_instant(process, tmp_path / "core") for _ in range(50))
 
 
-@pytest.mark.parametrize("dumps", [5, pytest.param(50, marks=pytest.mark.soak)])
-def test_a_dump_amid_collections_is_right_or_says_so(dumps, tmp_path):
+@pytest.mark.parametrize("each", [2, pytest.param(20, marks=pytest.mark.soak)])
+def test_a_dump_amid_collections_is_right_or_says_so(each, tmp_path):
+    answered = Counter()
     with start(tenure.program("churn", "collect")) as process:
-        for _ in range(dumps):
-            answered_at_random_instant(process, tmp_path / "core")
+        while min(answered[True], answered[False]) < each and answered.total() < 200 * each:
+            answered[answered_at_random_instant(process, tmp_path / "core")] += 1
+    assert answered[True] >= each and answered[False] >= each
 
 
 def patched(target, tmp_path, offset, layout, value):

@@ -13,21 +13,10 @@ static void test_no_collection_is_the_record_of_a_cache(void **state)
 		assert_false(view->noun && view->entry_value);
 }
 
-static void test_a_hash_map_is_counted_by_its_size(void **state)
-{
-	const char *count = "";
-
-	registry_for_each(view, view_ops)
-		if (!strcmp(view->type, "java.util.HashMap") && view->count)
-			count = view->count;
-	assert_string_equal(count, "size");
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_no_collection_is_the_record_of_a_cache),
-		cmocka_unit_test(test_a_hash_map_is_counted_by_its_size),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

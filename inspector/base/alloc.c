@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "inspector/base/error.h"
+
 #define ARENA_BLOCK_BYTES (64 * KiB)
 
 struct arena_block {
@@ -14,7 +16,7 @@ struct arena_block {
 static void *checked(void *memory)
 {
 	if (!memory) {
-		fputs("heapscope: out of memory\n", stderr);
+		fprintf(stderr, "heapscope: %s\n", out_of_memory());
 		_exit(1);
 	}
 	return memory;

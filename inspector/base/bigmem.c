@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "inspector/base/alloc.h"
+#include "inspector/base/cgroup.h"
 #include "inspector/base/file.h"
-#include "inspector/base/headroom.h"
 #include "inspector/base/text.h"
 
 #define HUGE_PAGE_BYTES (2 * MiB)
@@ -27,14 +27,27 @@ static struct {
 	pthread_mutex_t lock;
 	struct block *blocks;
 	u64 resident; /* in blocks that no file backs */
+	u64 asked;    /* by the user, or 0 */
 	u64 limit;    /* 0 until it is needed */
+	bool room_unknown;
 } pool = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+static void limit_to(u64 available)
+{
+	pool.limit = MAX(pool.asked ? MIN(pool.asked, available) : available, 1);
+}
 
 void big_set_limit(u64 bytes)
 {
-	u64 available = memory_headroom(0);
+	pool.asked = MAX(bytes, 1);
+	pool.room_unknown = false;
+	limit_to(memory_headroom());
+}
 
-	pool.limit = MAX(MIN(bytes, available), 1);
+void big_share_with(int pid)
+{
+	pool.room_unknown = !pool.asked && !memory_headroom_covers(pid);
+	limit_to(pool.room_unknown ? 0 : memory_headroom() / 4 * 3);
 }
 
 static bool take_budget(u64 bytes)
@@ -43,7 +56,7 @@ static bool take_budget(u64 bytes)
 
 	pthread_mutex_lock(&pool.lock);
 	if (!pool.limit)
-		big_set_limit(UINT64_MAX);
+		limit_to(memory_headroom());
 	fits = pool.resident + bytes + RESERVE_BYTES <= pool.limit - pool.limit / 16;
 	if (fits)
 		pool.resident += bytes;
@@ -83,17 +96,13 @@ static void *map_scratch(int fd, u64 bytes, struct error *err)
 		data = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (data != MAP_FAILED)
 		return data;
-	error_errno(
-		err,
-		"the analysis does not fit in memory, and %s more would not go into a temporary file (set TMPDIR to a disk with room)",
-		format_bytes(bytes).text);
+	error_errno(err, "%s more would not go into a temporary file%s", format_bytes(bytes).text,
+		    errno == ENOMEM ? "" : " (set TMPDIR to a disk with room)");
 	return NULL;
 }
 
 static bool take_budget_leaving(u64 bytes, u64 spare)
 {
-	if (spare && bytes + spare + RESERVE_BYTES > memory_headroom(0))
-		return false;
 	if (!take_budget(bytes + spare))
 		return false;
 	return_budget(spare);
@@ -111,12 +120,17 @@ static void *block_map(struct block *block, u64 spare, struct error *err)
 		return_budget(block->bytes);
 	}
 	block->fd = scratch_file_open(err);
-	if (block->fd < 0)
-		return NULL;
-	data = map_scratch(block->fd, block->bytes, err);
-	if (!data)
+	data = block->fd < 0 ? NULL : map_scratch(block->fd, block->bytes, err);
+	if (data)
+		return data;
+	if (block->fd >= 0)
 		close(block->fd);
-	return data;
+	error_prefix(
+		err,
+		pool.room_unknown
+			? "this container cannot see the memory limits that it shares with the process, so heapscope works on disk unless --max-memory says how much is free"
+			: "the analysis does not fit in memory");
+	return NULL;
 }
 
 static void *block_add(struct block *block)

@@ -21,6 +21,9 @@ void error_format(struct error *err, const char *fmt, ...) __printf(2, 3);
 /* Record "text: strerror(errno)" and return -errno. */
 int error_errno(struct error *err, const char *fmt, ...) __printf(2, 3);
 
+/* What to say of ENOMEM. It allocates nothing. */
+const char *out_of_memory(void);
+
 /* Put "text: " before what @err already says. */
 void error_prefix(struct error *err, const char *fmt, ...) __printf(2, 3);
 

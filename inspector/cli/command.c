@@ -1,17 +1,15 @@
 /* Running one command line: from its words to a request, a document and an exit status. */
 #include "inspector/cli/command.h"
 
-#include <omp.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "inspector/base/bigmem.h"
+#include "inspector/base/jobs.h"
 #include "inspector/base/progress.h"
 #include "inspector/cli/options.h"
 #include "inspector/cli/output.h"
 #include "inspector/cli/version.h"
-
-#define MAX_JOBS 256
 
 const struct command_ops *command_find(const char *name)
 {
@@ -147,8 +145,7 @@ static int check_arguments(const struct request *request, struct error *err)
 
 static void apply_resources(const struct request *request)
 {
-	if (option_given(request, "jobs"))
-		omp_set_num_threads(MIN(option_number(request, "jobs", 1), MAX_JOBS));
+	jobs_start(option_number(request, "jobs", 0));
 	if (option_given(request, "max-memory"))
 		big_set_limit(option_number(request, "max-memory", 0));
 }

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include "inspector/base/bigmem.h"
-#include "inspector/base/headroom.h"
+#include "inspector/base/cgroup.h"
 
 /* Regions this close share an extent, which keeps the tables of extents in the cache. */
 #define MAX_BRIDGED_BYTES MiB
@@ -59,7 +59,7 @@ static void ask_for_huge_pages(const struct heap *heap)
 			end = MAX(end, offset + extent->size);
 		}
 	}
-	if (first + LEAST_HUGE_BYTES < end && heap->region_bytes < memory_headroom(0) / 2)
+	if (first + LEAST_HUGE_BYTES < end && heap->region_bytes < memory_headroom() / 2)
 		madvise((void *)(file->data + first), end - first, MADV_HUGEPAGE);
 }
 

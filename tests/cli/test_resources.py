@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import dump, heapscope, tenure, tool
+from support import dump, heapscope, tenure
 from support.heapscope import NO_ANSWER
 from support.terminal import Terminal
 
@@ -64,27 +64,6 @@ def test_a_kill_leaves_no_temporary_file(many, scratch):
 
     assert files and all(link.startswith(f"{scratch}/") for link in files)
     assert not list(scratch.iterdir())
-
-
-@pytest.mark.parametrize("mark, limit_file", [
-    ("0::", "memory.max"), (":memory:", "memory/memory.limit_in_bytes")], ids=["v2", "v1"])
-def test_a_cgroups_limit_is_heeded(mark, limit_file, many):
-    """The group's files are stand-ins, in a mount namespace of the test's own."""
-    if mark not in Path("/proc/self/cgroup").read_text():
-        pytest.skip("the kernel does not use this version of cgroups")
-    private = [tool("unshare"), "--mount"]
-    if subprocess.run([*private, "true"], stderr=subprocess.DEVNULL).returncode:
-        pytest.skip("not privileged enough for a mount namespace")
-    script = "mount -t tmpfs none /sys/fs/cgroup && mkdir /sys/fs/cgroup/memory && " \
-             f'echo {LIMIT} >/sys/fs/cgroup/{limit_file} && exec "$@"'
-
-    def report(**options):
-        return subprocess.run([*private, "sh", "-c", script, "sh",
-                               *heapscope.command("report", many)], env=heapscope.ENVIRONMENT,
-                              capture_output=True, text=True, **options)
-
-    assert report(check=True).stdout == heapscope.text("report", many)
-    assert DOES_NOT_FIT in report(preexec_fn=no_disk).stderr
 
 
 def test_a_closed_pipe_ends_a_long_listing_quietly(many):

@@ -5,6 +5,7 @@
 #define FIRST_TYPE_SLOTS_LOG2 11
 #define MAX_REGIONS	      (1u << 24)
 #define ADDRESS_BITS	      56
+#define NO_SPACE	      UINT32_MAX
 
 static struct heap *heap_create(struct target *target, const struct runtime_ops *ops)
 {
@@ -90,6 +91,7 @@ void heap_close(struct heap *heap)
 {
 	if (!heap)
 		return;
+	unwind_forget_runtime(heap->target, heap);
 	if (heap->ops->detach)
 		heap->ops->detach(heap);
 	heap_destroy(heap);
@@ -127,13 +129,20 @@ u32 heap_add_space(struct heap *heap, const char *name, int generation, u32 flag
 {
 	struct space space = { arena_strdup(&heap->arena, name), generation, flags };
 
-	if (heap->spaces.len < MAX_SPACES)
-		vec_push(&heap->spaces, space);
+	if (heap->spaces.len == MAX_SPACES) {
+		heap_lacks(heap, LACKS_OBJECTS,
+			   "the heap has more than the limit of %d spaces, so '%s' is left out",
+			   MAX_SPACES, name);
+		return NO_SPACE;
+	}
+	vec_push(&heap->spaces, space);
 	return heap->spaces.len - 1;
 }
 
 void heap_add_region(struct heap *heap, u32 space, u64 start, u64 end, u64 limit, u32 flags)
 {
+	if (space == NO_SPACE)
+		return;
 	if (start > end || start % 8 || end >> ADDRESS_BITS || space >= heap->spaces.len ||
 	    heap->regions.len == MAX_REGIONS) {
 		heap_lacks(heap, LACKS_OBJECTS,

@@ -78,6 +78,12 @@ void unwind_set_runtime(struct target *target, const struct unwind_ops *ops, voi
 	unwinder->context = context;
 }
 
+void unwind_forget_runtime(struct target *target, const void *context)
+{
+	if (target->unwinder && target->unwinder->context == context)
+		unwind_set_runtime(target, NULL, NULL);
+}
+
 static void start_caller(const struct frame *frame, struct frame *caller)
 {
 	*caller = (struct frame){ .regs = frame->regs };

@@ -172,6 +172,8 @@ struct unwind_ops {
 
 /* From now on, walk the runtime's code with @ops. Plugins use heap_stack(), which sees to this. */
 void unwind_set_runtime(struct target *target, const struct unwind_ops *ops, void *context);
+/* @context is about to be freed: drop it, and the stacks that were walked with it. */
+void unwind_forget_runtime(struct target *target, const void *context);
 
 /* The frames of @thread, one of target->threads. Never NULL. */
 const struct stack *thread_stack(struct target *target, const struct thread *thread);

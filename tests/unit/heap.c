@@ -253,9 +253,36 @@ static void a_limited_listing_begins_the_whole_one(void **state)
 	toy_free(&toy);
 }
 
+static enum step_result count_step(struct walk *walk, struct frame *frame, struct frame *caller)
+{
+	const struct heap *heap = walk->context;
+
+	((struct toy *)heap->private)->count++;
+	return STEP_OUTERMOST;
+}
+
+static void a_closed_heap_walks_no_more_stacks(void **state)
+{
+	static const struct unwind_ops ops = { .step = count_step };
+	struct thread thread = { .tid = 1, .has_regs = true, .regs[R_IP] = 1 };
+	struct toy toy = { .count = 1 };
+
+	toy_open(&toy);
+	vec_push(&toy.target->threads, thread);
+	unwind_set_runtime(toy.target, &ops, toy.heap);
+	assert_int_equal(thread_stack(toy.target, toy.target->threads.items)->end, STACK_COMPLETE);
+	heap_close(toy.heap);
+	toy.heap = NULL;
+	assert_int_equal(thread_stack(toy.target, toy.target->threads.items)->end,
+			 STACK_NO_UNWIND_INFO);
+	assert_int_equal(toy.count, 2);
+	toy_free(&toy);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_closed_heap_walks_no_more_stacks),
 		cmocka_unit_test(damage_is_named_and_passed),
 		cmocka_unit_test(an_absurd_length_is_damage),
 		cmocka_unit_test(a_cut_is_missing_and_no_damage),

@@ -78,13 +78,30 @@ static void types_and_roots(void **state)
 	toy_free(&toy);
 }
 
+static void spaces(void **state)
+{
+	struct toy toy;
+	u32 space;
+
+	open_toy(&toy);
+	for (u32 i = 0; i < MAX_SPACES; i++)
+		assert_int_equal(heap_add_space(toy.heap, "within", 0, 0), i);
+	assert_int_equal(toy.heap->lacks, 0);
+	space = heap_add_space(toy.heap, "beyond", 0, 0);
+	heap_add_region(toy.heap, space, toy.address[0], toy.address[OBJECTS], 0, 0);
+	assert_int_equal(toy.heap->regions.len, 0);
+	assert_int_equal(toy.heap->lacks, LACKS_OBJECTS);
+	assert_non_null(
+		strstr(vec_last(&toy.target->warnings), "32 spaces, so 'beyond' is left out"));
+	toy_free(&toy);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(objects),
-		cmocka_unit_test(strings),
-		cmocka_unit_test(span_of_the_heap),
-		cmocka_unit_test(types_and_roots),
+		cmocka_unit_test(objects),	    cmocka_unit_test(strings),
+		cmocka_unit_test(span_of_the_heap), cmocka_unit_test(types_and_roots),
+		cmocka_unit_test(spaces),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

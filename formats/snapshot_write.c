@@ -115,7 +115,7 @@ static bool is_left_out(struct target *target, const struct segment *segment)
 
 	if (!segment->data)
 		return true;
-	return (segment->flags & SEGMENT_UNCHANGED) && !(segment->flags & SEGMENT_WRITE) &&
+	return (segment->flags & SEGMENT_DISPENSABLE) && !(segment->flags & SEGMENT_WRITE) &&
 	       segment->end - segment->start > MAX_DATA_FILE_BYTES && module &&
 	       !file_begins_with(target, module, ELFMAG) && !file_begins_with(target, module, "MZ");
 }

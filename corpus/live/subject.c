@@ -3,6 +3,7 @@
  * prints a line of JSON, and another for each line of standard input until that ends.
  */
 #include <err.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
@@ -37,8 +38,12 @@ static char *map(size_t size, int flags, int fd)
 static void spawn(void *(*run)(void *))
 {
 	pthread_t thread;
+	int ret;
 
-	if (pthread_create(&thread, NULL, run, NULL) || pthread_detach(thread))
+	/* No thread can start while another begins a new program. */
+	while ((ret = pthread_create(&thread, NULL, run, NULL)) == EAGAIN)
+		usleep(1000);
+	if (ret || pthread_detach(thread))
 		errx(1, "cannot start a thread");
 }
 
@@ -133,6 +138,17 @@ static void *live_briefly(void *unused)
 	return NULL;
 }
 
+static char **arguments;
+
+/* When a thread other than the first does this, it takes over the first one's id. */
+static void *start_again(void *unused)
+{
+	usleep(5000);
+	if (!freopen("/dev/null", "w", stdout) || execv(arguments[0], arguments))
+		err(1, "cannot start again");
+	return NULL;
+}
+
 static void *sleep_named(void *unused)
 {
 	prctl(PR_SET_NAME, "sleeper");
@@ -180,6 +196,8 @@ static void enter(const char *mode)
 		spawn(signal_self);
 	else if (!strcmp(mode, "churn"))
 		spawn(live_briefly);
+	else if (!strcmp(mode, "exec"))
+		spawn(start_again);
 	else if (!strcmp(mode, "sleeper"))
 		start_sleeper();
 	else if (!strcmp(mode, "undumpable"))
@@ -188,6 +206,7 @@ static void enter(const char *mode)
 
 int main(int argc, char **argv)
 {
+	arguments = argv;
 	printf("{");
 	for (int i = 1; i < argc; i++)
 		enter(argv[i]);

@@ -42,10 +42,12 @@ static void add_area(struct areas *areas, char *at)
 
 static void add_detail(struct area *area, const char *line)
 {
-	if (starts_with(line, "Shared_Dirty:") || starts_with(line, "Shared_Clean:"))
+	if (starts_with(line, "Shared_Dirty:") || starts_with(line, "Shared_Clean:")) {
 		area->copy_on_write |= strtoull(strchr(line, ':') + 1, NULL, 10) != 0;
-	else if (starts_with(line, "VmFlags:"))
-		area->dont_dump = strstr(line, " dd") || strstr(line, " io") || strstr(line, " pf");
+	} else if (starts_with(line, "VmFlags:")) {
+		area->dont_dump = strstr(line, " dd");
+		area->is_device = strstr(line, " io") || strstr(line, " pf");
+	}
 }
 
 static bool still_copy_on_write(const struct areas *earlier, const struct area *area)
@@ -144,18 +146,27 @@ static bool lives_in_memory(int fd)
 	return !fstatfs(fd, &fs) && fs.f_type == TMPFS_MAGIC;
 }
 
+static bool is_anonymous(const struct area *area)
+{
+	return !area->shared && (!area->inode || !strcmp(area->path, "/dev/zero") ||
+				 starts_with(area->path, "/anon_hugepage"));
+}
+
+static bool is_the_kernels(const struct area *area)
+{
+	return starts_with(area->path, "[vvar") || !strcmp(area->path, "[vsyscall]") ||
+	       starts_with(area->path, "anon_inode:") || starts_with(area->path, "socket:");
+}
+
 static enum area_kind classify(struct process *process, struct area *area)
 {
-	if (!(area->flags & SEGMENT_READ) || area->dont_dump || starts_with(area->path, "[vvar") ||
-	    !strcmp(area->path, "[vsyscall]"))
+	if (!(area->flags & SEGMENT_READ) || area->dont_dump || area->is_device ||
+	    is_the_kernels(area))
 		return AREA_SKIPPED;
 	if (!strcmp(area->path, "[vdso]"))
 		return AREA_WHOLE;
-	if (!area->shared && (!area->inode || !strcmp(area->path, "/dev/zero") ||
-			      starts_with(area->path, "/anon_hugepage")))
+	if (is_anonymous(area))
 		return AREA_ANONYMOUS;
-	if (starts_with(area->path, "anon_inode:") || starts_with(area->path, "socket:"))
-		return AREA_SKIPPED;
 	area->fd = find_backing(process, area);
 	if (area->fd < 0 && area->shared)
 		return AREA_RESIDENT;
@@ -170,8 +181,37 @@ static enum area_kind classify(struct process *process, struct area *area)
 	return is_deleted(area) ? AREA_RESIDENT : AREA_SKIPPED;
 }
 
+/*
+ * A collector that is short of memory marks its free space MADV_DONTDUMP and later fills it, so any
+ * such area may have joined the heap since the outline was taken. Inaccessible areas are mostly
+ * vast reservations; only one within the heap, such as a guard page in a buffer, is worth a look.
+ */
+static bool may_hold_heap(const struct area *area, const struct outline *outline)
+{
+	const struct range *range = outline_overlap(outline, area->start, area->end);
+
+	if (area->flags & SEGMENT_READ)
+		return range || (is_anonymous(area) && outline->state != NO_HEAP);
+	return range && range->start <= area->start && area->end <= range->end;
+}
+
+bool area_widens(const struct area *area, const struct outline *outline)
+{
+	return (area->kind == AREA_SKIPPED || area->kind == AREA_RESIDENT) && !area->is_device &&
+	       !is_the_kernels(area) && may_hold_heap(area, outline);
+}
+
+static void widen_for_heap(struct area *area, const struct outline *outline)
+{
+	area->holds_heap = outline_overlap(outline, area->start, area->end);
+	if (!area_widens(area, outline))
+		return;
+	area->on_trial = area->kind == AREA_SKIPPED;
+	area->kind = is_anonymous(area) ? AREA_ANONYMOUS : AREA_HEAP;
+}
+
 int areas_read(struct areas *areas, struct process *process, const struct areas *earlier,
-	       struct error *err)
+	       const struct outline *outline, struct error *err)
 {
 	/* What a program keeps out of dumps may be secret, so that is never judged by old news. */
 	bool detailed = !earlier || earlier->any_dont_dump;
@@ -180,8 +220,7 @@ int areas_read(struct areas *areas, struct process *process, const struct areas 
 	areas->list.len = 0;
 	if (!proc_read(&areas->text, "%d/%s", process->tid, detailed ? "smaps" : "maps") ||
 	    !areas->text.len)
-		return error_set(err, -ESRCH, "process %d ended while it was being read",
-				 process->pid);
+		return process_lost_thread(process->pid, err);
 	rest = (char *)strbuf_text(&areas->text);
 	while ((line = strsep(&rest, "\n")) && *line) {
 		if (!isupper((u8)*line))
@@ -192,10 +231,11 @@ int areas_read(struct areas *areas, struct process *process, const struct areas 
 	vec_for_each(area, &areas->list) {
 		if (!detailed)
 			area->copy_on_write = still_copy_on_write(earlier, area);
-		if (area->dont_dump && (area->flags & SEGMENT_READ) &&
-		    !starts_with(area->path, "[vvar") && !starts_with(area->path, "anon_inode:"))
+		if ((area->dont_dump || area->is_device) && (area->flags & SEGMENT_READ) &&
+		    !is_the_kernels(area))
 			areas->any_dont_dump = true;
 		area->kind = classify(process, area);
+		widen_for_heap(area, outline);
 	}
 	return 0;
 }

@@ -1,7 +1,7 @@
 /*
  * The source for a live process. The copy is rehearsed while the process runs. That faults our
  * buffer in, opens the files, measures how long the real copy will take, and shows where the runtime
- * keeps the word that says whether it is moving objects. Only then is the process stopped.
+ * keeps its heap and the word that says whether it is moving objects. Only then is the process stopped.
  */
 #include <stdio.h>
 #include <sys/resource.h>
@@ -10,7 +10,6 @@
 #include "formats/live/pause.h"
 #include "inspector/base/bigmem.h"
 #include "inspector/base/progress.h"
-#include "inspector/heap/heap.h"
 #include "inspector/target/source.h"
 
 /* How long to wait for a moment between collections, and how often to stop in hope of one. */
@@ -25,7 +24,6 @@ struct live {
 	struct target *target;
 	struct copy *copy;
 	struct areas rehearsed;
-	struct motion_flag flag;
 	u64 estimate_ms;
 };
 
@@ -34,6 +32,7 @@ static void destroy_copy(void *data)
 	struct copy *copy = data;
 
 	big_free(copy->staging);
+	vec_free(&copy->outline.ranges);
 	vec_free(&copy->pieces);
 	vec_free(&copy->unreadable);
 	areas_free(&copy->areas);
@@ -41,12 +40,13 @@ static void destroy_copy(void *data)
 	free(copy);
 }
 
-static void prepare_self(void)
+static void prepare_self(const struct process *process)
 {
 	FILE *score = fopen("/proc/self/oom_score_adj", "we");
 	struct rlimit files;
 
-	/* Should memory run out after all, the kernel is to kill us and not the service. */
+	big_share_with(process->tid);
+	/* Should memory run out after all, the kernel is to choose us and not the service. */
 	if (score) {
 		fputs("1000", score);
 		fclose(score);
@@ -73,25 +73,6 @@ static int rehearse_once(struct live *live, struct error *err)
 	return ret;
 }
 
-static int rehearse(struct live *live, struct error *err)
-{
-	u64 limit_ms = live->target->spec.max_pause_ms;
-	int ret = areas_read(&live->rehearsed, &live->copy->process, NULL, err);
-
-	if (!ret)
-		ret = rehearse_once(live, err);
-	/* The first time includes faulting the buffer in. */
-	if (!ret && live->estimate_ms >= limit_ms / 2)
-		ret = rehearse_once(live, err);
-	if (ret || live->estimate_ms < limit_ms)
-		return ret;
-	return error_set(err, -ETIME,
-			 "%s was not stopped: copying its %s would take about %" PRIu64
-			 " ms, and the limit is %" PRIu64 " ms; " ALLOW_MORE,
-			 live->target->name, format_bytes(live->copy->bytes).text,
-			 live->estimate_ms, limit_ms);
-}
-
 static void describe_process(struct target *target, const struct process *process)
 {
 	struct strbuf auxv = {};
@@ -108,21 +89,73 @@ static void describe_process(struct target *target, const struct process *proces
 	strbuf_free(&auxv);
 }
 
-/* The rehearsal's copy is torn, but the runtime's globals do not move. */
-static void find_motion_flag(struct live *live)
+static void take_outline(struct live *live)
 {
 	struct target *sketch = target_create(&live->target->spec);
-	struct error ignored;
-	struct heap *heap;
 
 	sketch->was_live = true;
 	describe_process(sketch, &live->copy->process);
-	if (!copy_lay_out(live->copy, sketch, true, &ignored) &&
-	    !heap_open(sketch, &heap, &ignored)) {
-		live->flag = (struct motion_flag){ heap->motion_address, heap->motion_mask };
-		heap_close(heap);
+	outline_take(&live->copy->outline, live->copy, sketch);
+}
+
+/* Whether the outline adds to what is copied. */
+static bool outline_matters(const struct copy *copy)
+{
+	vec_for_each(area, &copy->areas.list)
+		if (area_widens(area, &copy->outline))
+			return true;
+	return false;
+}
+
+static int rehearse(struct live *live, struct error *err)
+{
+	u64 limit_ms = live->target->spec.max_pause_ms;
+	struct copy *copy = live->copy;
+	int ret = areas_read(&live->rehearsed, &copy->process, NULL, &copy->outline, err);
+
+	if (!ret)
+		ret = rehearse_once(live, err);
+	if (ret)
+		return ret;
+	/* This copy is torn, but the runtime's globals do not move, and its regions seldom do. */
+	take_outline(live);
+	if (outline_matters(copy))
+		ret = rehearse_once(live, err);
+	/* The first time includes faulting the buffer in. */
+	if (!ret && live->estimate_ms >= limit_ms / 2)
+		ret = rehearse_once(live, err);
+	if (ret || live->estimate_ms < limit_ms)
+		return ret;
+	return error_set(err, -ETIME,
+			 "%s was not stopped: copying its %s would take about %" PRIu64
+			 " ms, and the limit is %" PRIu64 " ms; " ALLOW_MORE,
+			 live->target->name, format_bytes(copy->bytes).text, live->estimate_ms,
+			 limit_ms);
+}
+
+/* What the program keeps out of dumps may be secret, so it stays only if the heap lies in it. */
+static void end_trials(struct live *live)
+{
+	struct copy *copy = live->copy;
+	bool any = false, unsure = false;
+
+	vec_for_each(area, &copy->areas.list)
+		any |= area->on_trial;
+	if (!any)
+		return;
+	take_outline(live);
+	vec_for_each(area, &copy->areas.list) {
+		if (!area->on_trial || outline_overlap(&copy->outline, area->start, area->end))
+			continue;
+		if (copy->outline.state == HEAP_UNREADABLE)
+			unsure = true;
+		else
+			area->kind = AREA_SKIPPED;
 	}
-	target_destroy(sketch);
+	if (unsure)
+		target_warn(
+			live->target,
+			"the copy includes memory that the process marked MADV_DONTDUMP, since its heap may lie there");
 }
 
 static void add_thread(struct live *live, const struct paused_thread *paused)
@@ -155,7 +188,7 @@ static int copy_stopped(struct live *live, const struct pause *pause, bool regar
 {
 	int ret;
 
-	if (!regardless && motion_flag_is_set(&live->flag, &live->copy->process))
+	if (!regardless && motion_flag_is_set(&live->copy->outline.flag, &live->copy->process))
 		return -EBUSY;
 	ret = copy_plan(live->copy, &live->rehearsed, err);
 	return ret ? ret : copy_read(live->copy, pause->deadline_ms, err);
@@ -184,7 +217,7 @@ static int stop_and_copy(struct live *live, const struct pause_request *request,
 static int take_copy(struct live *live, struct error *err)
 {
 	struct pause_request request = { .process = &live->copy->process,
-					 .flag = live->flag,
+					 .flag = live->copy->outline.flag,
 					 .patience_ms = now_ms() + PATIENCE_MS };
 	struct target *target = live->target;
 	u32 restarts = 0;
@@ -216,14 +249,16 @@ static int live_attach(struct target *target, struct error *err)
 	target_on_destroy(target, destroy_copy, live.copy);
 	if (ret)
 		return ret;
-	prepare_self();
+	prepare_self(&live.copy->process);
 	describe_process(target, &live.copy->process);
 	ret = rehearse(&live, err);
-	if (!ret) {
-		find_motion_flag(&live);
+	if (!ret)
 		ret = take_copy(&live, err);
-	}
+	if (!ret)
+		end_trials(&live);
 	areas_free(&live.rehearsed);
+	if (ret && ret != -EINTR)
+		ret = process_explain(&live.copy->process, ret, err);
 	if (ret == -ETIMEDOUT)
 		return error_set(
 			err, ret,

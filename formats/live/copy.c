@@ -16,6 +16,7 @@
 struct planner {
 	struct copy *copy;
 	const struct area *area;
+	u64 done; /* the address up to which an AREA_HEAP is planned */
 };
 
 static void add_range(void *context, u64 start, u64 end)
@@ -58,35 +59,53 @@ static void add_extents(struct planner *planner)
 	}
 }
 
+static void add_heap_up_to(struct planner *planner, u64 end)
+{
+	const struct range *range;
+
+	while (planner->done < end &&
+	       (range = outline_overlap(&planner->copy->outline, planner->done, end))) {
+		add_range(planner, MAX(range->start, planner->done), MIN(range->end, end));
+		planner->done = range->end;
+	}
+}
+
+/* What the heap has grown into since the outline was taken has just been written, so it is mapped. */
+static void add_range_after_heap(void *context, u64 start, u64 end)
+{
+	struct planner *planner = context;
+
+	add_heap_up_to(planner, start);
+	add_range(planner, start, end);
+	planner->done = end;
+}
+
 static int plan_area(struct copy *copy, const struct area *area)
 {
-	struct planner planner = { copy, area };
+	struct planner planner = { copy, area, area->start };
 	struct page_query query = { .pagemap = copy->process.pagemap,
 				    .start = area->start,
 				    .end = area->end,
 				    .without_file = area->kind == AREA_FILE,
-				    .found = add_range,
+				    .found = area->kind == AREA_HEAP ? add_range_after_heap
+								     : add_range,
 				    .context = &planner };
+	int ret = 0;
 
 	if (area->kind == AREA_WHOLE)
 		add_range(&planner, area->start, area->end);
 	else if (area->kind == AREA_SHARED)
 		add_extents(&planner);
 	else if (area->kind != AREA_SKIPPED && !(area->kind == AREA_FILE && area->shared))
-		return pages_find(&query);
-	return 0;
-}
-
-static int ended(const struct copy *copy, struct error *err)
-{
-	return error_set(err, -ESRCH,
-			 "process %d ended or began another program while it was being read",
-			 copy->process.pid);
+		ret = pages_find(&query);
+	if (area->kind == AREA_HEAP)
+		add_heap_up_to(&planner, area->end);
+	return ret;
 }
 
 int copy_plan(struct copy *copy, const struct areas *earlier, struct error *err)
 {
-	int ret = areas_read(&copy->areas, &copy->process, earlier, err);
+	int ret = areas_read(&copy->areas, &copy->process, earlier, &copy->outline, err);
 
 	copy->pieces.len = 0;
 	copy->bytes = 0;
@@ -94,7 +113,7 @@ int copy_plan(struct copy *copy, const struct areas *earlier, struct error *err)
 		return ret;
 	vec_for_each(area, &copy->areas.list)
 		if (plan_area(copy, area))
-			return ended(copy, err);
+			return process_lost_thread(copy->process.pid, err);
 	return 0;
 }
 
@@ -106,8 +125,8 @@ int copy_reserve(struct copy *copy, struct error *err)
 		return 0;
 	big_free(copy->staging);
 	copy->capacity = ALIGN(copy->bytes + copy->bytes / 8 + SLACK_BYTES, PAGE_BYTES);
-	/* The analysis takes up to half as much again, and the process may share our cgroup and grow. */
-	copy->staging = big_alloc_leaving(copy->capacity, copy->bytes, err);
+	/* The analysis takes up to half as much again. */
+	copy->staging = big_alloc_leaving(copy->capacity, copy->bytes / 2, err);
 	if (!copy->staging)
 		return -ENOMEM;
 	/* Else a fork would make every page fault again. */
@@ -156,14 +175,6 @@ static void read_piece(struct copy *copy, const struct piece *piece)
 	}
 }
 
-/* Once the address space is gone, reading its file gives no error, and no bytes either. */
-static bool still_there(const struct process *process)
-{
-	u8 byte;
-
-	return pread(process->memory, &byte, 1, 0) != 0;
-}
-
 int copy_read(struct copy *copy, u64 deadline_ms, struct error *err)
 {
 	bool late = false;
@@ -178,8 +189,8 @@ int copy_read(struct copy *copy, u64 deadline_ms, struct error *err)
 		if (!late)
 			read_piece(copy, &copy->pieces.items[i]);
 	}
-	if (!still_there(&copy->process))
-		return ended(copy, err);
+	if (!process_is_there(&copy->process))
+		return process_lost_thread(copy->process.pid, err);
 	if (interrupted())
 		return error_set(err, -EINTR, "interrupted");
 	return late ? error_set(err, -ETIMEDOUT, "the copy took too long") : 0;

@@ -18,6 +18,7 @@ struct piece {
 
 struct copy {
 	struct process process;
+	struct outline outline; /* of an earlier copy, or empty */
 	struct areas areas;
 	VEC(struct piece) pieces;  /* by address */
 	u64 bytes;		   /* in all pieces */

@@ -135,7 +135,9 @@ static void place_area(struct layout *l)
 	struct piece run;
 
 	l->listed = at;
-	l->flags = l->area->flags | (l->area->kind == AREA_FILE ? SEGMENT_UNCHANGED : 0);
+	l->flags = l->area->flags;
+	if (l->area->kind == AREA_FILE && !l->area->holds_heap)
+		l->flags |= SEGMENT_DISPENSABLE;
 	for (; next_run(l, &run); at = run.end) {
 		l->flags = l->area->flags;
 		list_hole(l, at, run.start, file_end);
@@ -144,6 +146,20 @@ static void place_area(struct layout *l)
 	list_hole(l, at, end, file_end);
 	list_apart(l, end, end, NULL, 0);
 	l->place += end - l->area->start;
+}
+
+/* It has pieces if it was on trial. */
+static void skip_area(struct layout *l)
+{
+	const struct u64_vec *unreadable = &l->copy->unreadable;
+
+	while (l->next_piece < l->copy->pieces.len &&
+	       l->copy->pieces.items[l->next_piece].area == l->area)
+		l->next_piece++;
+	while (l->next_unreadable < unreadable->len &&
+	       unreadable->items[l->next_unreadable] < l->area->end)
+		l->next_unreadable++;
+	target_add_segment(l->target, l->area->start, l->area->end, NULL, l->area->flags);
 }
 
 /* The descriptors lead to the files that are mapped, whatever becomes of the process and its paths. */
@@ -170,8 +186,7 @@ static int reserve(struct layout *l, struct error *err)
 	reservation->data = mmap(NULL, reservation->size, PROT_READ | PROT_WRITE,
 				 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	if (reservation->data == MAP_FAILED)
-		return error_errno(err,
-				   "cannot reserve %s of address space for %s (see 'ulimit -v')",
+		return error_errno(err, "cannot reserve %s of address space for %s",
 				   format_bytes(reservation->size).text, l->target->name);
 	/* A huge page for each stack's few bytes would add up. */
 	madvise(reservation->data, reservation->size, MADV_NOHUGEPAGE);
@@ -191,7 +206,7 @@ int copy_lay_out(struct copy *copy, struct target *target, bool sketch, struct e
 	vec_for_each(area, &copy->areas.list) {
 		l.area = area;
 		if (area->kind == AREA_SKIPPED)
-			target_add_segment(target, area->start, area->end, NULL, area->flags);
+			skip_area(&l);
 		else
 			place_area(&l);
 		if (*area->path == '/')

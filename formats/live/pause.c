@@ -9,6 +9,7 @@
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
+#include <sys/time.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -163,6 +164,37 @@ static void put_running_first(int pid, struct u32_vec *tids)
 	}
 }
 
+/* For reap_ended(). Only a tracer sets it. */
+static const struct pause_record *seized;
+
+/*
+ * A thread that begins another program waits until its ended siblings are reaped, and meanwhile
+ * holds a lock that PTRACE_SEIZE waits for. This handler breaks that deadlock.
+ */
+static void reap_ended(int signal)
+{
+	int saved = errno;
+
+	for (u32 i = 0; i < seized->nr_threads; i++) {
+		struct paused_thread thread = { .tid = seized->threads[i].tid };
+
+		poll_thread(&thread);
+		if (thread.state == THREAD_GONE)
+			waitpid(thread.tid, NULL, WNOHANG | __WALL);
+	}
+	errno = saved;
+}
+
+static void reap_regularly(const struct pause_record *record)
+{
+	const struct timeval period = { .tv_usec = STUCK_MS * 1000 };
+
+	seized = record;
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = reap_ended, .sa_flags = SA_RESTART },
+		  NULL);
+	setitimer(ITIMER_REAL, &(struct itimerval){ period, period }, NULL);
+}
+
 static int stop_in_time(struct tracer *t)
 {
 	struct sigevent death = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL };
@@ -177,10 +209,12 @@ static int stop_in_time(struct tracer *t)
 	if (t->request->eager)
 		put_running_first(t->pid, &tids);
 	await_stillness(t->request);
+	reap_regularly(t->record);
 	t->record->began_ms = precise_ms();
 	ret = arm_timer(timer, limit_ms - reserve_ms(limit_ms))
 		      ? error_errno(&t->record->err, "cannot set a timer")
 		      : stop_all(t, &tids);
+	setitimer(ITIMER_REAL, &(struct itimerval){}, NULL);
 	vec_free(&tids);
 	return ret;
 }
@@ -195,8 +229,7 @@ static int read_thread(struct tracer *t, struct paused_thread *thread)
 		return 0;
 	if (ptrace(PTRACE_GETREGSET, thread->tid, (void *)NT_PRSTATUS, &regs) ||
 	    ptrace(PTRACE_GETFPREGS, thread->tid, NULL, &thread->vector_regs))
-		return error_set(&t->record->err, -ESRCH,
-				 "process %d ended while it was being read", t->pid);
+		return process_lost_thread(t->pid, &t->record->err);
 	if (regs.iov_len != sizeof(thread->regs))
 		return error_set(
 			&t->record->err, -ENOTSUP,

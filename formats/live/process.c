@@ -7,9 +7,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define GRANT_CAPABILITY                                                                            \
-	"run heapscope with CAP_SYS_PTRACE (sudo; in Docker, --cap-add SYS_PTRACE; in Kubernetes, " \
-	"securityContext.capabilities)"
+#include "inspector/base/progress.h"
+
+#define GRANT_CAPABILITY                                                                              \
+	"run heapscope as root with CAP_SYS_PTRACE (sudo; in Docker, --user 0 --cap-add SYS_PTRACE; " \
+	"in Kubernetes, runAsUser: 0 and that capability in the container's securityContext)"
+
+/* While a process begins another program, /proc shows it as ended or forbidden for a moment. */
+#define OPEN_TRIES 20
+/* How long the threads of a process that is ending, or beginning another program, may take to go. */
+#define LEAVING_MS 1000
 
 enum yama_scope {
 	YAMA_CLASSIC,
@@ -142,7 +149,7 @@ static bool has_only_id(int pid, int tid, const char *key, u64 id)
 	return ids.first == id && ids.last == id;
 }
 
-/* The kernel gives the files of a process that is not dumpable to root. */
+/* They are its user's, but the kernel gives those of a process that is not dumpable to root. */
 static bool files_given_away(int tid)
 {
 	char *path = xasprintf("/proc/%d/mem", tid);
@@ -161,6 +168,9 @@ static const char *refusal_cause(int pid, int tid)
 
 	if (scope == YAMA_NEVER)
 		return "Yama forbids all tracing until the next boot (kernel.yama.ptrace_scope is 3); have the program or the kernel write a dump";
+	if ((ours & BIT(CAP_SYS_PTRACE)) && files_given_away(tid) &&
+	    !(ours & (BIT(CAP_DAC_OVERRIDE) | BIT(CAP_DAC_READ_SEARCH))))
+		return "its files in /proc belong to another user; heapscope needs CAP_DAC_OVERRIDE as well as CAP_SYS_PTRACE";
 	if (ours & BIT(CAP_SYS_PTRACE))
 		return "a seccomp filter, SELinux, AppArmor or a user namespace forbids it; run heapscope as root on the host";
 	if (!has_only_id(pid, tid, "Uid", geteuid()) || !has_only_id(pid, tid, "Gid", getegid()))
@@ -208,7 +218,7 @@ static int open_part(const struct process *process, const char *name, struct err
 	return fd;
 }
 
-int process_open(struct process *process, int pid, struct error *err)
+static int try_open(struct process *process, int pid, struct error *err)
 {
 	*process = (struct process){ .memory = -1, .pagemap = -1 };
 	/* A thread's id will do for its process. */
@@ -234,6 +244,48 @@ int process_open(struct process *process, int pid, struct error *err)
 	if (process->pagemap < 0)
 		return process->pagemap;
 	return check_tracer(pid, process->tid, err);
+}
+
+int process_open(struct process *process, int pid, struct error *err)
+{
+	int ret = try_open(process, pid, err);
+
+	for (u32 tries = 1; ret && tries < OPEN_TRIES; tries++) {
+		process_close(process);
+		usleep(1000);
+		ret = try_open(process, pid, err);
+	}
+	return ret;
+}
+
+/* Once the address space is gone, reading its file gives no error, and no bytes either. */
+bool process_is_there(const struct process *process)
+{
+	u8 byte;
+
+	return pread(process->memory, &byte, 1, 0) != 0;
+}
+
+int process_explain(const struct process *process, int ret, struct error *err)
+{
+	u64 patience_ms = now_ms() + (ret == -ESRCH ? LEAVING_MS : 0);
+	struct process again;
+
+	while (process_is_there(process)) {
+		if (now_ms() >= patience_ms)
+			return ret;
+		usleep(1000);
+	}
+	ret = process_open(&again, process->pid, NULL);
+	process_close(&again);
+	return error_set(err, -ESRCH, "process %d %s while it was being read", process->pid,
+			 !ret || ret == -EPERM ? "began another program" : "ended");
+}
+
+int process_lost_thread(int pid, struct error *err)
+{
+	return error_set(err, -ESRCH,
+			 "a thread of process %d ended while it was being read; try again", pid);
 }
 
 void process_close(struct process *process)

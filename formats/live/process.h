@@ -24,6 +24,16 @@ struct process {
 int process_open(struct process *process, int pid, struct error *err);
 void process_close(struct process *process);
 
+/* Whether it still runs the program that it ran when it was opened. */
+bool process_is_there(const struct process *process);
+/* For a read that failed since the thread that it went through is gone. Returns -ESRCH. */
+int process_lost_thread(int pid, struct error *err);
+/*
+ * A process that ends or begins another program makes any step fail in its own way. If that is what
+ * lies behind the error @ret, say so instead.
+ */
+int process_explain(const struct process *process, int ret, struct error *err);
+
 /* Explain why thread @tid may not be traced, and what would allow it. Returns -EPERM. */
 int process_refusal(int pid, int tid, struct error *err);
 

@@ -10,6 +10,10 @@
 /* The bytes whose start bits share a word. A word at either end of a run may be another thread's too. */
 #define WORD_BYTES (32u << GRANULE_SHIFT)
 
+#define WHAT_CORES_LACK                                                                            \
+	"memory that is marked MADV_DONTDUMP, as a collector marks parts of its heap when memory " \
+	"is short, and files that coredump_filter excludes; 'heapscope snapshot' saves them all"
+
 struct tally {
 	u64 count, bytes;
 };
@@ -281,6 +285,33 @@ static void drop_fillers_of(struct heap *heap, struct region *region)
 	}
 }
 
+/* The kernel lists such memory without its bytes. gcore does not list it, and nor do mini dumps. */
+static bool lists_without_bytes(const struct target *target, const struct region *region)
+{
+	const struct segment *segments = target->segments.items;
+
+	for (size_t i = vec_upper_bound(&target->segments, end, region->start);
+	     i < target->segments.len && segments[i].start < region->end; i++)
+		if (!segments[i].data && !(segments[i].flags & SEGMENT_CUT))
+			return true;
+	return false;
+}
+
+static const char *why_unread(const struct heap *heap)
+{
+	const struct target *target = heap->target;
+
+	if (heap->nr_faults)
+		return "damaged or missing ('heapscope verify' says where)";
+	if (target->was_live)
+		return "not readable in the process";
+	vec_for_each(region, &heap->regions)
+		if (region->unread && lists_without_bytes(target, region))
+			return "not in the dump: it leaves out " WHAT_CORES_LACK;
+	return target->memory_cut ? "not in the dump"
+				  : "not in the dump; gcore leaves out " WHAT_CORES_LACK;
+}
+
 static int sum_up(struct heap *heap, struct error *err)
 {
 	double read;
@@ -305,8 +336,7 @@ static int sum_up(struct heap *heap, struct error *err)
 	read = 1 - (double)heap->unread_bytes / heap->region_bytes;
 	heap_lacks(heap, LACKS_OBJECTS, "%.1f%% of the heap was read; the other %s are %s",
 		   (u32)(read * 1000) / 10.0, format_bytes(heap->unread_bytes).text,
-		   heap->nr_faults ? "damaged or missing ('heapscope verify' says where)"
-				   : "not in the dump");
+		   why_unread(heap));
 	return 0;
 }
 

@@ -170,6 +170,16 @@ struct cursor target_next_dumped(const struct target *target, struct range *rang
 	return piece;
 }
 
+u64 target_dumped_bytes(const struct target *target, u64 start, u64 end)
+{
+	struct range rest = { start, end };
+	u64 bytes = 0, piece;
+
+	while ((piece = target_next_dumped(target, &rest).len))
+		bytes += piece;
+	return bytes;
+}
+
 bool target_read(struct target *target, u64 address, void *out, size_t size)
 {
 	for (size_t done = 0; done < size;) {

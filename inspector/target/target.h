@@ -30,9 +30,9 @@ struct range {
 #define SEGMENT_READ  4u
 /* Its bytes were dumped, but the file ends before them. */
 #define SEGMENT_CUT 8u
-/* Known of a live process only: it is all zeros, or all as in its file. */
-#define SEGMENT_UNTOUCHED 16u
-#define SEGMENT_UNCHANGED 32u
+/* Known of a live process only: it is all zeros; or all as in its file, and no part of a heap. */
+#define SEGMENT_UNTOUCHED   16u
+#define SEGMENT_DISPENSABLE 32u
 
 /*
  * A mapped range. Neighbours in the target should be neighbours in our memory too, since an object
@@ -155,6 +155,8 @@ struct cursor target_view(struct target *target, u64 address, u64 max);
 
 /* Take the next piece that the dump has off the front of @range; failed if there is none. */
 struct cursor target_next_dumped(const struct target *target, struct range *range);
+/* How many of the bytes from @start to @end the dump itself has. */
+u64 target_dumped_bytes(const struct target *target, u64 start, u64 end);
 /* Copy @size bytes, from the dump or from files. If any is missing: false, and @out is all zero. */
 bool target_read(struct target *target, u64 address, void *out, size_t size);
 /* A NUL-terminated string shorter than @size. */

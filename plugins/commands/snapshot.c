@@ -67,10 +67,37 @@ static int save_to_output(struct request *request, struct doc *doc, struct error
 	return save(request, fileno(doc->out), NULL, err);
 }
 
+/* The file is kept all the same, since the process may be gone before another can be taken. */
+static int check_heap(struct session *session, struct error *err)
+{
+	struct heap *heap;
+	u64 missing = 0;
+
+	if (session_heap(session, &heap, err))
+		return 0;
+	if (heap->moving)
+		return error_set(
+			err, -EINPROGRESS,
+			"the snapshot was taken in the middle of a collection; take another");
+	if (heap_regions(heap, err)) {
+		error_prefix(err, "the snapshot's heap cannot be read");
+		return -EINPROGRESS;
+	}
+	vec_for_each(region, &heap->regions)
+		missing += region->end - region->start -
+			   target_dumped_bytes(heap->target, region->start, region->end);
+	if (!missing)
+		return 0;
+	return error_set(
+		err, -EINPROGRESS,
+		"the snapshot lacks %s of the heap, which could not be read from the process",
+		format_bytes(missing).text);
+}
+
 static int snapshot_run(struct request *request, struct doc *doc, struct error *err)
 {
 	const char *path = option_text(request, "output");
-	const struct session *session = request->session;
+	struct session *session = request->session;
 	int ret;
 
 	if (!path)
@@ -79,11 +106,7 @@ static int snapshot_run(struct request *request, struct doc *doc, struct error *
 		return error_set(err, -EUSAGE, "'snapshot' needs a live process");
 	ret = strcmp(path, "-") ? save_to_file(request, doc, path, err)
 				: save_to_output(request, doc, err);
-	if (!ret && session->heap && session->heap->moving)
-		return error_set(
-			err, -EINPROGRESS,
-			"the snapshot was taken in the middle of a collection; take another");
-	return ret;
+	return ret ? ret : check_heap(session, err);
 }
 
 static const struct option_spec snapshot_options[] = {

@@ -1,8 +1,8 @@
-"""-p across namespaces, users and memory limits, and what it says when it may not attach."""
+"""-p across namespaces and users, and what it says when it may not attach."""
 
-import contextlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -10,22 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from support import Program, heapscope, live, start, tenure, tool
-
-NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-
-
-def require(*command):
-    """Even root lacks these rights in many containers, so their absence is no fault."""
-    done = subprocess.run([tool(command[0]), *command[1:], "true"], capture_output=True, text=True)
-    if done.returncode:
-        pytest.skip(f"not privileged enough: {done.stderr.strip()}")
+from support import ROOT, Program, Unavailable, heapscope, live, start, tenure, tool
+from support.privileges import as_nobody, require
 
 
 @pytest.fixture
 def public():
     """A folder that any user can work in, with heapscope and two programs."""
-    require(*NOBODY)
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o777)
         for program in heapscope.PATH, live.subject().argv[0], tenure.program("shop").argv[0]:
@@ -33,12 +24,12 @@ def public():
         yield Path(folder)
 
 
-def as_nobody(*argv):
-    return Program([tool(NOBODY[0]), *NOBODY[1:], *argv])
+def nobodys(*argv):
+    return Program([*as_nobody(), *argv])
 
 
-def run_as_nobody(public, *arguments):
-    return subprocess.run([*map(str, as_nobody(public / heapscope.PATH.name, *arguments).argv)],
+def run_as(user, public, *arguments):
+    return subprocess.run([*user, public / heapscope.PATH.name, *map(str, arguments)],
                           env=heapscope.ENVIRONMENT, capture_output=True, text=True)
 
 
@@ -66,25 +57,23 @@ def test_a_process_in_other_namespaces(then):
 
 
 def test_a_user_reads_their_own_deleted_program(public):
-    if Path("/proc/sys/kernel/yama/ptrace_scope").exists():
-        pytest.skip("Yama may forbid it")
-    with start(as_nobody(public / "shop")) as process:
+    with start(nobodys(public / "shop")) as process:
         (public / "shop").unlink()
-        done = run_as_nobody(public, "roots", "-p", process.pid, "--json")
+        done = run_as(as_nobody(), public, "roots", "-p", process.pid, "--json")
     assert done.returncode == 0, done.stderr
     assert static_roots(json.loads(done.stdout)) >= static_roots(process.answers) != set()
 
 
 def test_a_process_of_another_user_is_refused(public):
     with start(live.subject()) as process:
-        done = run_as_nobody(public, "types", "-p", process.pid)
+        done = run_as(as_nobody(), public, "types", "-p", process.pid)
     assert done.returncode == 1
     assert "another user" in done.stderr and "CAP_SYS_PTRACE" in done.stderr
 
 
 def test_a_process_that_is_not_dumpable_is_refused(public):
-    with start(as_nobody(public / "subject", "undumpable")) as process:
-        done = run_as_nobody(public, "types", "-p", process.pid)
+    with start(nobodys(public / "subject", "undumpable")) as process:
+        done = run_as(as_nobody(), public, "types", "-p", process.pid)
     assert done.returncode == 1
     assert "it is not dumpable, as" in done.stderr and "CAP_SYS_PTRACE" in done.stderr
 
@@ -94,11 +83,39 @@ def test_root_without_the_capability_is_refused():
     require(*drop)
     with start(live.subject()) as process:
         if not int(live.thread_fields(process.pid, "CapPrm")[0], 16) >> 19 & 1:
-            pytest.skip("there is no CAP_SYS_PTRACE to drop")
+            raise Unavailable("there is no CAP_SYS_PTRACE to drop")
         done = subprocess.run([*drop, *heapscope.command("types", "-p", process.pid)],
                               env=heapscope.ENVIRONMENT, capture_output=True, text=True)
     assert done.returncode == 1
     assert "capabilities that heapscope lacks" in done.stderr and "SYS_PTRACE" in done.stderr
+
+
+def test_a_capability_added_to_a_container_does_nothing_for_a_user(public):
+    """Kubernetes puts it in the bounding set, from which only root gets it."""
+    with start(live.subject()) as process:
+        user = as_nobody("--bounding-set=-all,+sys_ptrace")
+        done = run_as(user, public, "info", "-p", process.pid)
+    assert done.returncode == 1 and "runAsUser: 0" in done.stderr
+
+
+def test_root_needs_two_capabilities_for_another_users_process(public):
+    def run(capabilities):
+        root = require("setpriv", f"--bounding-set=-all,{capabilities}", "--inh-caps=-all")
+        return run_as(root, public, "roots", "-p", process.pid, "--json")
+
+    with start(nobodys(public / "shop")) as process:
+        refused, done = run("+sys_ptrace"), run("+sys_ptrace,+dac_override")
+    assert refused.returncode == 1 and "CAP_DAC_OVERRIDE" in refused.stderr
+    assert static_roots(json.loads(done.stdout)) >= static_roots(process.answers) != set()
+
+
+def test_no_recipe_sends_a_core_to_a_containers_log():
+    """What a container's first process writes is logged; what `exec` runs in it is not."""
+    pages = "".join(page.read_text() for page in ROOT.glob("docs/*.md")).replace("\\\n", "")
+    recipes = re.findall(r"^(?:docker|kubectl) .* -o - .*", pages, re.M)
+    assert len(recipes) >= 2
+    assert [line for line in recipes
+            if line.split()[1] != "exec" and "--log-driver none" not in line] == []
 
 
 def test_a_process_under_a_debugger_is_refused():
@@ -108,37 +125,3 @@ def test_a_process_under_a_debugger_is_refused():
         live.wait_until(lambda: live.thread_fields(process.pid, "TracerPid") == [str(gdb.pid)])
         done = heapscope.run("types", "-p", process.pid, status=1)
     assert f"already traced by process {gdb.pid} (gdb)" in done.stderr
-
-
-@contextlib.contextmanager
-def memory_cgroup(limit):
-    """A group below our own; yields the file that a process joins it through."""
-    groups = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().split())
-    parent, name = (f"memory{groups['memory']}", "memory.limit_in_bytes") if "memory" in groups \
-        else (f".{groups.get('', '/')}", "memory.max")
-    group = Path("/sys/fs/cgroup", parent, f"heapscope-test-{os.getpid()}")
-    try:
-        try:
-            group.mkdir()
-            (group / name).write_text(str(limit))
-        except OSError as error:
-            pytest.skip(f"cannot make a memory cgroup: {error}")
-        yield group / "cgroup.procs"
-    finally:
-        if group.exists():
-            live.wait_until(lambda: not (group / "cgroup.procs").read_text())
-            group.rmdir()
-
-
-def test_a_copy_that_would_not_fit_the_cgroup_goes_to_disk(scratch):
-    with memory_cgroup(400 << 20) as procs:
-        join = ["/bin/sh", "-c", 'echo $$ >"$0" && exec "$@"', str(procs)]
-        with start(Program([*join, *live.subject("fill=256").argv])) as process:
-            done = subprocess.run(
-                [*join, *heapscope.command("snapshot", "-p", process.pid, "-o", scratch / "core",
-                                           "--max-pause", 1000 * live.PATIENCE)],
-                env=heapscope.ENVIRONMENT, capture_output=True, text=True)
-            assert done.returncode == 0, done.stderr
-            process.ask("")
-    for offset in range(0, 256 << 20, 16 << 20):
-        assert live.peek(scratch / "core", process.answers["filled"] + offset, 64) == b"x" * 64

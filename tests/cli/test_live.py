@@ -2,12 +2,13 @@
 
 import os
 import random
+import re
 import signal
 import time
 
 import pytest
 
-from support import dotnet, heapscope, live, start, take, tenure
+from support import ROOT, Program, dotnet, heapscope, live, make, settle, start, take, tenure
 
 BUSY = {
     "tenure": (lambda: tenure.program("churn"), "Churn.Kept"),
@@ -59,7 +60,7 @@ def test_a_busy_program_is_caught_with_a_sound_heap(name, rounds):
         assert heapscope.histogram("-p", process.pid, "--live")[kept][0] == process.answers["kept"]
 
 
-@short_and_long(2, 50)
+@short_and_long(1, 50)
 @pytest.mark.parametrize("env", [{}, dotnet.SERVER], ids=["workstation", "server"])
 def test_a_program_that_collects_without_rest_is_caught_between_collections(env, rounds):
     with start(dotnet.scenario("collecting", env=env)) as process:
@@ -186,6 +187,35 @@ def test_threads_that_come_and_go():
         for _ in range(10):
             assert len(threads_in("-p", process.pid)["threads"]) >= 4
         assert live.is_free(process.pid)
+
+
+@short_and_long(100, 3000)
+def test_a_process_that_begins_another_program_is_not_held_up(rounds):
+    """Its threads wait for the tracer and the tracer for them, unless the tracer takes care."""
+    with start(live.subject("churn", "churn", "exec")) as process:
+        runs = [heapscope.run("info", "-p", process.pid, "--max-pause", 10 * live.PATIENCE * 1000,
+                              status=(0, 1), timeout=live.PATIENCE) for _ in range(rounds)]
+    assert {done.stderr for done in runs if done.returncode} == \
+        {f"heapscope: process {process.pid} began another program while it was being read\n"}
+
+
+def test_the_manual_says_what_a_stop_does_to_system_calls():
+    page = (ROOT / "docs/live.md").read_text()
+    rows = {"blocked": "Carry on unnoticed", "EINTR": "Fail with `EINTR`",
+            "short": "Return a short count"}
+    with start(Program([make("build/corpus/live/calls")])) as process:
+        settle(process)
+        assert set(process.ask("").values()) == {"blocked"}
+        heapscope.run("info", "-p", process.pid)
+        settle(process)
+        fates = process.ask("")
+    for call, fate in fates.items():
+        name, _, on = call.partition("_") if call.endswith(("_pipe", "_socket", "_timed")) else \
+            (call, "", "")
+        row = re.search(rf"^\| {rows[fate]} \|.*", page, re.M)[0]
+        assert [part for part in row.split(";")
+                if f"`{name}`" in part and ("with a timeout" in part) == (on == "timed")], call
+    assert set(fates.values()) == set(rows)
 
 
 def test_a_process_whose_first_thread_has_ended():

@@ -189,16 +189,6 @@ static u64 generation_word(struct listing *l, const struct gc_heap *heap, u32 ge
 				       gc_offset(&l->r, l->clr, GC_GENERATION_OFFSETS, which));
 }
 
-static u64 dumped_bytes(const struct clr *clr, u64 start, u64 end)
-{
-	struct range rest = { start, end };
-	u64 bytes = 0, piece;
-
-	while ((piece = target_next_dumped(clr->target, &rest).len))
-		bytes += piece;
-	return bytes;
-}
-
 /*
  * A mini dump has a few pages of the heap, and a few of the runtime's variables. Other dumps have
  * the variables even if they leave out the pages of buffers that were never written.
@@ -210,7 +200,7 @@ static bool holds_heap(const struct listing *l)
 	if (!l->dumped)
 		return false;
 	return l->dumped > l->listed / 2 || clr->target->memory_cut ||
-	       dumped_bytes(clr, clr->data.end - VARIABLES_SIZE, clr->data.end) >
+	       target_dumped_bytes(clr->target, clr->data.end - VARIABLES_SIZE, clr->data.end) >
 		       VARIABLES_SIZE / 4 * 3;
 }
 
@@ -222,7 +212,7 @@ static void add_region(struct listing *l, u32 space, u64 start, u64 end, u64 lim
 	}
 	if (space != FROZEN) {
 		l->listed += end - start;
-		l->dumped += dumped_bytes(l->clr, start, end);
+		l->dumped += target_dumped_bytes(l->clr->target, start, end);
 	}
 	heap_add_region(l->clr->heap, space, start, end, MAX(end, limit), 0);
 }

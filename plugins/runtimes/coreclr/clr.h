@@ -20,6 +20,9 @@
 #define CLR_FIRST_ITEM	16
 #define CLR_MIN_OBJECT	24
 
+/* g_dacTable has fewer slots than this. */
+#define CLR_MAX_GLOBALS 200
+
 #define CORELIB_NAME "System.Private.CoreLib.dll"
 
 struct clr_thread {
@@ -56,6 +59,7 @@ struct clr {
 	u64 globals;	/* g_dacTable: the addresses of the runtime's globals */
 	u64 gc_globals; /* GcDacVars: the same for the collector */
 	u64 free_table, string_table, canon_table;
+	u64 sync_table; /* 0 until com_wrappers.c has needed it */
 
 	VEC(struct clr_thread) threads;
 	bool threads_whole; /* the list was read to its end */

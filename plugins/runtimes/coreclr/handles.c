@@ -32,10 +32,13 @@ enum handle_kind {
 	CROSS_REFERENCE,
 	/* Ours: the strong or pinned ones of the arrays that statics and literals are kept in. */
 	RUNTIME_ARRAY,
+	/* Ours: the counted ones whose wrappers are known to have references, or to have none. */
+	COM_REFERENCED,
+	COM_RELEASED,
 	NR_KINDS,
 };
 
-/* Whether a counted or variable handle is strong is known only to the code that owns it. */
+/* A kind is conservative if only the code that owns such a handle knows whether it is strong. */
 static const struct {
 	const char *name;
 	u32 hold_flags, root_flags;
@@ -45,7 +48,7 @@ static const struct {
 	[STRONG] = { "strong handles" },
 	[PINNED] = { "pinned handles", HOLD_PINNED },
 	[VARIABLE] = { "variable handles", 0, ROOT_CONSERVATIVE },
-	[COUNTED] = { "reference-counted handles", 0, ROOT_CONSERVATIVE },
+	[COUNTED] = { "reference-counted handles (conservative)", 0, ROOT_CONSERVATIVE },
 	[DEPENDENT] = { "keys of dependent handles", HOLD_WEAK },
 	[ASYNC_PINNED] = { "async pinned handles", HOLD_PINNED },
 	[SIZED] = { "sized reference handles" },
@@ -53,6 +56,8 @@ static const struct {
 	[WEAK_INTERIOR] = { "weak interior handles", HOLD_WEAK, ROOT_INTERNAL },
 	[CROSS_REFERENCE] = { "cross-reference handles", 0, ROOT_CONSERVATIVE },
 	[RUNTIME_ARRAY] = { "the runtime's arrays of statics", 0, ROOT_INTERNAL },
+	[COM_REFERENCED] = { "reference-counted handles" },
+	[COM_RELEASED] = { "released reference-counted handles", HOLD_WEAK },
 };
 
 struct scan {
@@ -75,6 +80,15 @@ static bool is_runtime_array(struct scan *s, u64 address)
 	       table_is_array(&table) && table.raw.element == s->object_table;
 }
 
+static enum handle_kind counted_kind(struct scan *s, u64 slot, u64 target)
+{
+	enum tristate referenced = clr_wrapper_is_referenced(s->clr, slot, target);
+
+	if (referenced == UNKNOWN)
+		return COUNTED;
+	return referenced == YES ? COM_REFERENCED : COM_RELEASED;
+}
+
 static void add_handle(struct scan *s, enum handle_kind kind, u64 slot, u64 target, u64 second)
 {
 	struct heap *heap = s->clr->heap;
@@ -83,6 +97,8 @@ static void add_handle(struct scan *s, enum handle_kind kind, u64 slot, u64 targ
 		heap_add_edge(heap, target, second, 0, "(dependent handle)");
 	if ((kind == STRONG || kind == PINNED) && is_runtime_array(s, target))
 		kind = RUNTIME_ARRAY;
+	if (kind == COUNTED)
+		kind = counted_kind(s, slot, target);
 	heap_add_hold(heap, s->roots[kind], target, slot, kinds[kind].hold_flags);
 }
 

@@ -17,6 +17,7 @@ const struct clr_layout clr_layouts[] = {
 	.pointee = 8,
 	.allocator_object = 976,
 	.handles = { .first_segment = 48, .next_segment = 1992, .data_kind = 11 },
+	.com = { .interop = 56, .wrappers = 160 },
 }, {
 	.major = 9,
 	.slot = { .thread_store = 16, .finalizer_thread = 17, .suspending_thread = 18,
@@ -31,6 +32,7 @@ const struct clr_layout clr_layouts[] = {
 	.pointee = 16,
 	.allocator_object = 1128,
 	.handles = { .first_segment = 48, .next_segment = 1992, .data_kind = 11 },
+	.com = { .interop = 56, .wrappers = 160 },
 }, {
 	.major = 10,
 	.slot = { .thread_store = 15, .finalizer_thread = 16, .suspending_thread = 17,
@@ -45,6 +47,7 @@ const struct clr_layout clr_layouts[] = {
 	.pointee = 16,
 	.allocator_object = 752,
 	.handles = { .first_segment = 56, .next_segment = 1998, .data_kind = 12 },
+	.com = { .in_holder = 24 },
 }, {
 	.major = 11,
 	.slot = { .thread_store = 15, .finalizer_thread = 16, .suspending_thread = 17,
@@ -59,6 +62,7 @@ const struct clr_layout clr_layouts[] = {
 	.pointee = 16,
 	.allocator_object = 664,
 	.handles = { .first_segment = 56, .next_segment = 1998, .data_kind = 12 },
+	.com = { .in_holder = 24 },
 },
 };
 /* clang-format on */

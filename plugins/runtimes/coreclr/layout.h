@@ -68,6 +68,13 @@ struct clr_layout {
 		u32 next_segment;  /* within a segment; its table and its count of blocks follow */
 		u32 data_kind;	   /* of a block that holds other handles' second values */
 	} handles;
+
+	/* From the target of a reference-counted handle to its COM wrapper. */
+	struct {
+		u32 in_holder; /* the target is a holder with this field; or, if 0, the object itself */
+		u32 interop;  /* then: within its sync block */
+		u32 wrappers; /* within that */
+	} com;
 };
 
 /* From the oldest version to the newest. */

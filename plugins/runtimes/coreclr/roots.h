@@ -9,6 +9,9 @@ void clr_handle_roots(struct clr *clr);
 void clr_static_roots(struct clr *clr);
 void clr_interned_roots(struct clr *clr);
 
+/* com_wrappers.c: whether the reference-counted @handle of @object keeps it alive. */
+enum tristate clr_wrapper_is_referenced(struct clr *clr, u64 handle, u64 object);
+
 bool clr_list_interned(struct heap *heap, struct u64_vec *strings);
 
 /* static_bases.c: where the static references of a type lie. A field's offset counts from there. */

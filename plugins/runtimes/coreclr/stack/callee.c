@@ -98,7 +98,7 @@ const char *internal_call_name(struct clr_stacks *stacks, u64 address)
 
 	if (module_at(r.target, address) != stacks->clr->library)
 		return NULL;
-	for (u32 slot = 0; slot < MAX_GLOBALS; slot++) {
+	for (u32 slot = 0; slot < CLR_MAX_GLOBALS; slot++) {
 		u64 table = clr_global(stacks->clr, slot);
 		u64 entry = read_u64(&r, table + address % INTERNAL_BUCKETS * sizeof(u64));
 

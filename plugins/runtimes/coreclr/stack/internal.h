@@ -11,9 +11,6 @@
 #include "plugins/runtimes/coreclr/stack/layout.h"
 #include "plugins/runtimes/coreclr/stack/stack.h"
 
-/* g_dacTable has fewer slots than this. */
-#define MAX_GLOBALS 200
-
 struct clr_stacks {
 	struct clr *clr;
 	const struct stack_layout *layout;

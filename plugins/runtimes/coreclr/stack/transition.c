@@ -40,9 +40,9 @@ static void read_vtables(struct clr_stacks *stacks)
 	u32 slot = 0;
 
 	*hashmap_slot(&stacks->vtables, 0) = TRANSITION_UNKNOWN;
-	while (slot < MAX_GLOBALS && clr_global(stacks->clr, slot) != known)
+	while (slot < CLR_MAX_GLOBALS && clr_global(stacks->clr, slot) != known)
 		slot++;
-	if (r.failed || slot == MAX_GLOBALS)
+	if (r.failed || slot == CLR_MAX_GLOBALS)
 		return;
 	for (u32 i = 0; i < layout->frame.nr_kinds; i++) {
 		u64 vtable = clr_global(stacks->clr, slot + layout->frame.first_vtable + i);

@@ -5,12 +5,18 @@ PUBLISHED := build/dotnet/published
 # $(call contained,SYSTEM,MAJOR). A restore heeds only the plural property.
 contained = -r $(1)-x64 --self-contained -f net$(2).0 -p:TargetFrameworks=net$(2).0
 
+# $(call composite,MAJOR): the app's own code in a ReadyToRun composite image, on a shared runtime.
+composite = -r linux-x64 --no-self-contained -f net$(1).0 -p:TargetFrameworks=net$(1).0 \
+	-p:PublishReadyToRun=true -p:PublishReadyToRunComposite=true
+
 publish-self-contained := $(call contained,linux,9)
 publish-single-file := $(call contained,linux,10) -p:PublishSingleFile=true
 publish-compressed := $(call contained,linux,8) -p:PublishSingleFile=true \
 	-p:EnableCompressionInSingleFile=true
 publish-self-contained-6 := $(call contained,linux,6)
 publish-single-file-7 := $(call contained,linux,7) -p:PublishSingleFile=true
+publish-composite-8 := $(call composite,8)
+publish-composite-10 := $(call composite,10)
 publish-musl := $(call contained,linux-musl,10)
 publish-native := $(call contained,linux,10) -p:PublishAot=true -p:CppCompilerAndLinker=gcc \
 	-p:StripSymbols=false

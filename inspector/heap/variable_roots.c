@@ -287,7 +287,7 @@ void scan_thread_locals(const struct variable_scan *scan, const struct thread *t
 		heap_lacks(scan->heap, LACKS_ROOTS,
 			   "the thread-locals of thread %u are not all in the dump", thread->tid);
 	vec_for_each(hit, &namer.hits) {
-		if (!file || hit->slot - block >= debug_file_header(file, PT_TLS)->p_memsz)
+		if (!file || hit->slot - block >= elf_image_header(&file->image, PT_TLS)->p_memsz)
 			file = thread_local_block(namer.target, thread, hit->slot, &block);
 		name_thread_local(&namer, file, hit->slot - block);
 		hold_named(&namer, hit);

@@ -74,7 +74,7 @@ static struct eh_frame_headers make_headers(u64 offset, const Elf64_Phdr *index)
 /* createdump and snapshots hold .eh_frame and its index, so that the file is not needed. */
 static Elf *wrap_dumped_eh_frame(struct debug_file *file)
 {
-	const Elf64_Phdr *header = debug_file_header(file, PT_GNU_EH_FRAME);
+	const Elf64_Phdr *header = elf_image_header(&file->image, PT_GNU_EH_FRAME);
 	u64 index = header ? file->image.bias + header->p_vaddr : 0, table, low, high, size;
 	struct cursor bytes = target_dumped(file->target, index, 2 * sizeof(u32));
 	struct eh_frame_headers headers;
@@ -152,8 +152,13 @@ const struct cfi_rules *cfi_find(struct target *target, u64 address)
 	const struct cfi_rules *rules;
 	Dwarf_Frame *row;
 
-	if (!file)
+	if (!file) {
+		struct module *module = module_at(target, address);
+
+		if (module && module_lacks_header(target, module))
+			module_file(target, module);
 		return NULL;
+	}
 	address -= file->image.bias;
 	if (dwarf_cfi_addrframe(eh_frame(file), address, &row) &&
 	    dwarf_cfi_addrframe(debug_frame(file), address, &row)) {

@@ -149,14 +149,6 @@ struct debug_file *debug_file_at(struct target *target, u64 address)
 	return address < mapping->end || loads(file, address) ? file : NULL;
 }
 
-const Elf64_Phdr *debug_file_header(const struct debug_file *file, u32 type)
-{
-	for (u32 i = 0; i < file->image.nr_headers; i++)
-		if (file->image.headers[i].p_type == type)
-			return &file->image.headers[i];
-	return NULL;
-}
-
 Elf_Scn *elf_section_named(Elf *elf, const char *name)
 {
 	size_t names;

@@ -76,8 +76,6 @@ static inline bool is_c_library(const struct debug_file *file)
 /* Warn that the module's file is needed, if it is missing. */
 void debug_file_want(struct debug_file *file);
 
-/* The first program header of @type, or NULL. */
-const Elf64_Phdr *debug_file_header(const struct debug_file *file, u32 type);
 /* The section called @name, if it has contents. @elf may be NULL. */
 Elf_Scn *elf_section_named(Elf *elf, const char *name);
 

@@ -60,6 +60,14 @@ bool elf_image_parse(struct elf_image *image, struct cursor bytes)
 	return lowest != UINT64_MAX;
 }
 
+const Elf64_Phdr *elf_image_header(const struct elf_image *image, u32 type)
+{
+	for (u32 i = 0; i < image->nr_headers; i++)
+		if (image->headers[i].p_type == type)
+			return &image->headers[i];
+	return NULL;
+}
+
 struct range elf_image_data(const struct elf_image *image)
 {
 	struct range data = { UINT64_MAX, 0 };

@@ -11,6 +11,8 @@
 /* How much of a file without a build id is compared with the dump. */
 #define MAX_COMPARED_BYTES (256 * KiB)
 
+#define KEEP_HEADERS "set bit 4 (0x10) of /proc/PID/coredump_filter for the next dump"
+
 struct module *module_create(struct target *target, const char *path)
 {
 	struct module *module = arena_alloc(&target->arena, sizeof(*module));
@@ -114,6 +116,11 @@ struct module *module_main(const struct target *target)
 	return headers ? module_at(target, headers) : NULL;
 }
 
+bool module_lacks_header(const struct target *target, const struct module *module)
+{
+	return !module->first_offset && target_dumped(target, module->start, 1).failed;
+}
+
 static bool dumped_image(const struct target *target, const struct module *module,
 			 struct elf_image *image)
 {
@@ -142,11 +149,53 @@ static enum module_identity compare_pages(const struct target *target, const str
 	return IDENTITY_MATCHES;
 }
 
+/* The loader adds the bias to some entries, and fills in DT_DEBUG. */
+static bool entry_agrees(const Elf64_Dyn *dumped, const Elf64_Dyn *stored, u64 bias)
+{
+	return dumped->d_tag == stored->d_tag &&
+	       (stored->d_tag == DT_DEBUG || dumped->d_un.d_val == stored->d_un.d_val ||
+		dumped->d_un.d_val == stored->d_un.d_val + bias);
+}
+
+/*
+ * The loader writes to the page of the dynamic section, so even a core without ELF headers has it.
+ * Its place and its entries tell where the code ends, and how large the symbol tables are.
+ */
+static enum module_identity compare_dynamic(const struct target *target,
+					    const struct module *module,
+					    const struct mapped_file *file)
+{
+	struct cursor stored = cursor_make(file->data, file->size), dumped;
+	const Elf64_Phdr *dynamic;
+	struct elf_image image;
+	Elf64_Dyn ours, theirs;
+	u64 bias;
+
+	if (!elf_image_parse(&image, stored))
+		return IDENTITY_UNKNOWN;
+	dynamic = elf_image_header(&image, PT_DYNAMIC);
+	if (!dynamic)
+		return IDENTITY_UNKNOWN;
+	bias = image.bias + module->start;
+	dumped = target_dumped(target, bias + dynamic->p_vaddr, dynamic->p_filesz);
+	cursor_seek(&stored, dynamic->p_offset);
+	while (cursor_read(&stored, &ours, sizeof(ours)) &&
+	       cursor_read(&dumped, &theirs, sizeof(theirs))) {
+		if (!entry_agrees(&theirs, &ours, bias))
+			return IDENTITY_UNUSABLE;
+		if (ours.d_tag == DT_NULL)
+			return IDENTITY_SAME_LAYOUT;
+	}
+	return IDENTITY_UNKNOWN;
+}
+
 static enum module_identity identify(const struct target *target, const struct module *module,
 				     const struct mapped_file *file)
 {
 	struct elf_image wanted, found;
 
+	if (module_lacks_header(target, module))
+		return compare_dynamic(target, module, file);
 	if (!dumped_image(target, module, &wanted) || !wanted.build_id_size)
 		return compare_pages(target, module, file);
 	if (elf_image_parse(&found, cursor_make(file->data, file->size)) &&
@@ -219,7 +268,7 @@ static void try_embedded(struct module *module)
 	}
 }
 
-static void find_file(const struct target *target, struct module *module)
+static void find_file(struct target *target, struct module *module)
 {
 	module->identity = IDENTITY_UNUSABLE;
 	if (module->exact_path)
@@ -232,6 +281,12 @@ static void find_file(const struct target *target, struct module *module)
 	if (target->spec.sysroot)
 		try_path(target, module, target->spec.sysroot, module->name);
 	try_embedded(module);
+	if (module->identity == IDENTITY_SAME_LAYOUT) {
+		module->identity = IDENTITY_MATCHES;
+		target_warn(
+			target,
+			"the dump lacks ELF headers, so files were matched by their layout and not by build id; " KEEP_HEADERS);
+	}
 }
 
 const struct mapped_file *module_candidate(struct target *target, struct module *module)
@@ -273,8 +328,10 @@ const struct mapped_file *module_file(struct target *target, struct module *modu
 		strbuf_puts(&id, " with build id ");
 		strbuf_add_hex(&id, image.build_id, image.build_id_size);
 	}
-	target_warn(target, "%s%s is needed, but %s; put a copy under --sysroot", module->path,
-		    strbuf_text(&id), module->problem);
+	target_warn(target, "%s%s is needed, but %s; %s", module->path, strbuf_text(&id),
+		    module->problem,
+		    module->identity == IDENTITY_UNKNOWN ? KEEP_HEADERS
+							 : "put a copy under --sysroot");
 	strbuf_free(&id);
 	return NULL;
 }
@@ -285,7 +342,7 @@ bool module_elf_image(struct target *target, struct module *module, struct elf_i
 		const struct mapped_file *file = NULL;
 
 		/* Bytes that were dumped and are no ELF header need no second opinion. */
-		if (!module->first_offset && target_dumped(target, module->start, 1).failed)
+		if (module_lacks_header(target, module))
 			file = module_try_file(target, module);
 		if (!file || !elf_image_parse(image, cursor_make(file->data, file->size)))
 			return false;

@@ -16,9 +16,10 @@
 
 enum module_identity {
 	IDENTITY_UNCHECKED,
-	IDENTITY_MATCHES,  /* by build id, by its dumped read-only pages, or by module_accept() */
-	IDENTITY_UNKNOWN,  /* a file is there, but the dump has nothing to compare it with */
-	IDENTITY_UNUSABLE, /* missing, or another build */
+	IDENTITY_MATCHES, /* by build id, by its dumped read-only pages, or by module_accept() */
+	IDENTITY_SAME_LAYOUT, /* only during the search: it is used if no better file is found */
+	IDENTITY_UNKNOWN,     /* a file is there, but the dump has nothing to compare it with */
+	IDENTITY_UNUSABLE,    /* missing, or another build */
 };
 
 struct module {
@@ -64,6 +65,9 @@ struct module *module_by_name_or_export(struct target *target, const char *name,
 /* The executable, or NULL. */
 struct module *module_main(const struct target *target);
 
+/* Whether the module begins with its file's first page, and the dump does not have that. */
+bool module_lacks_header(const struct target *target, const struct module *module);
+
 /* The module's file, or NULL after a warning that names the file and the build id wanted. */
 const struct mapped_file *module_file(struct target *target, struct module *module);
 /* The same with no warning, for a caller that can do without. */
@@ -82,6 +86,8 @@ struct cursor module_view(struct target *target, u64 address, u64 max);
 
 /* Read the ELF headers at the start of @bytes. False if it is no 64-bit ELF program or library. */
 bool elf_image_parse(struct elf_image *image, struct cursor bytes);
+/* The first program header of that @type, or NULL. */
+const Elf64_Phdr *elf_image_header(const struct elf_image *image, u32 type);
 /* From the first to the last byte that is loaded writable, with the bias added; empty if none is. */
 struct range elf_image_data(const struct elf_image *image);
 /* The headers of @module, from the dump or else from its file. */

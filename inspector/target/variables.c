@@ -155,7 +155,7 @@ const struct variable *thread_local_at(struct debug_file *file, u64 offset)
 /* The dynamic linker's entry for the program, or 0 if it is linked statically. */
 static u64 first_link_map(struct reader *r, const struct debug_file *program)
 {
-	const Elf64_Phdr *dynamic = debug_file_header(program, PT_DYNAMIC);
+	const Elf64_Phdr *dynamic = elf_image_header(&program->image, PT_DYNAMIC);
 
 	for (u64 at = 0; dynamic && at < dynamic->p_memsz && !r->failed; at += sizeof(Elf64_Dyn)) {
 		u64 entry = program->image.bias + dynamic->p_vaddr + at;
@@ -176,7 +176,7 @@ struct debug_file *thread_local_block(struct target *target, const struct thread
 	u64 map = file ? first_link_map(&list, file) : 0;
 
 	for (u32 i = 0; i < MAX_LIBRARIES && !r.failed; i++) {
-		const Elf64_Phdr *tls = file ? debug_file_header(file, PT_TLS) : NULL;
+		const Elf64_Phdr *tls = file ? elf_image_header(&file->image, PT_TLS) : NULL;
 
 		if (tls) {
 			entry += DTV_ENTRY_SIZE;

@@ -126,6 +126,23 @@ static bool has_dumped_headers(struct clr *clr, struct clr_module *module)
 	return module->has_image;
 }
 
+struct clr_module *clr_composite(struct clr *clr, u64 base, struct pe_range functions)
+{
+	/* The keys of Modules are even. */
+	u64 *known = hashmap_slot(&clr->module_index, (base & INT64_MAX) | 1);
+
+	if (!*known) {
+		struct clr_module *composite = arena_alloc(&clr->arena, sizeof(*composite));
+
+		composite->base = base;
+		composite->functions = functions;
+		*known = (uintptr_t)composite;
+		if (!has_dumped_headers(clr, composite))
+			clr_find_file(clr, composite, false);
+	}
+	return (struct clr_module *)*known;
+}
+
 static struct cursor dumped_view(struct clr *clr, struct clr_module *module, u32 rva, u64 max)
 {
 	const struct pe_section *section;

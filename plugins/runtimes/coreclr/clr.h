@@ -47,6 +47,7 @@ struct clr_module {
 	struct cursor file;	 /* the assembly on disk, once it is shown to be the one loaded */
 	struct module *unmapped; /* stands for that file in a dump that lists no mappings */
 	struct metadata metadata;
+	struct pe_range functions; /* of a composite image: its table of functions */
 };
 
 struct clr {
@@ -124,6 +125,11 @@ bool clr_finalizer_queues(struct clr *clr, struct u64_vec *ready, struct u64_vec
 
 /* Never NULL. */
 struct clr_module *clr_module(struct clr *clr, u64 address);
+/*
+ * A ReadyToRun composite image holds the code of many assemblies and has no Module, but is read as
+ * if it had one. Never NULL.
+ */
+struct clr_module *clr_composite(struct clr *clr, u64 base, struct pe_range functions);
 void clr_free_modules(struct clr *clr);
 /* Fill clr->modules. False if the list could not be read to its end. */
 bool clr_list_modules(struct clr *clr);

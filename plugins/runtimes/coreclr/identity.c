@@ -3,6 +3,7 @@
  * the runtime keeps no checksum. So a file is used only if it agrees with all that the process had
  * derived from its own: the headers, if they were dumped; the size of each metadata table and the
  * place of each heap; and the hash of each type's name, for code that was not compiled ahead.
+ * A composite image has no metadata, and is known by its table of functions instead.
  */
 #include "plugins/runtimes/coreclr/table.h"
 
@@ -20,6 +21,9 @@ struct raw_name {
 #define NAME_IS_ROW	 1u
 #define NAME_IS_EXPORTED BIT(31)
 #define NAME_HASH_SEED	 5381
+
+/* Of a table of functions that the dump has only a part of. */
+#define LEAST_COMPARED_BYTES 1024u
 
 enum verdict {
 	NO_EVIDENCE,
@@ -115,6 +119,29 @@ static enum verdict compare_names(struct clr *clr, const struct clr_module *modu
 	return agrees ? AGREES : DIFFERS;
 }
 
+/*
+ * The table has the bounds of every function. It lies in a writable section, so a core has all of it,
+ * and createdump keeps the pages that the stacks need.
+ */
+static enum verdict compare_functions(struct clr *clr, const struct clr_module *module,
+				      const struct pe_image *image, struct cursor file)
+{
+	struct pe_range table = module->functions;
+	struct cursor stored = pe_file_view(image, file, table.rva), piece;
+	u64 start = module->base + table.rva, compared = 0;
+	struct range rest = { start, start + table.size };
+
+	if (stored.failed || stored.len < table.size)
+		return DIFFERS;
+	while (!(piece = target_next_dumped(clr->target, &rest)).failed) {
+		if (memcmp(piece.data, stored.data + (rest.start - piece.len - start), piece.len) !=
+		    0)
+			return DIFFERS;
+		compared += piece.len;
+	}
+	return compared >= MIN(table.size, LEAST_COMPARED_BYTES) ? AGREES : NO_EVIDENCE;
+}
+
 static enum verdict judge(struct clr *clr, const struct clr_module *module, struct pe_image *image,
 			  struct cursor file)
 {
@@ -123,14 +150,18 @@ static enum verdict judge(struct clr *clr, const struct clr_module *module, stru
 	struct cursor bytes;
 	struct metadata md;
 
-	if (!pe_parse(image, file) ||
-	    !pe_metadata_range(pe_file_view(image, file, image->cli_header.rva), &range))
+	if (!pe_parse(image, file))
+		return DIFFERS;
+	/* The time stamp there is a hash of the whole file. */
+	verdict = compare_headers(clr, module, image, file);
+	if (module->functions.size)
+		return verdict != NO_EVIDENCE ? verdict
+					      : compare_functions(clr, module, image, file);
+	if (!pe_metadata_range(pe_file_view(image, file, image->cli_header.rva), &range))
 		return DIFFERS;
 	bytes = pe_file_view(image, file, range.rva);
 	if (!metadata_parse(&md, cursor_sub(&bytes, range.size)))
 		return DIFFERS;
-	/* The time stamp there is a hash of the whole file. */
-	verdict = compare_headers(clr, module, image, file);
 	if (verdict != NO_EVIDENCE)
 		return verdict;
 	verdict = compare_reader(clr, module, &md);

@@ -90,5 +90,5 @@ enum tristate funclet_is_handler(struct clr_stacks *stacks, const struct code *f
 {
 	if (!funclet->module)
 		return is_compiled_handler(stacks, funclet);
-	return funclet->module->base == funclet->base ? is_image_handler(stacks, funclet) : UNKNOWN;
+	return funclet->module->has_image ? is_image_handler(stacks, funclet) : UNKNOWN;
 }

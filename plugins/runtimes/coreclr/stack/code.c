@@ -84,8 +84,7 @@ struct cursor code_view(struct clr_stacks *stacks, const struct code *code, u64 
 	struct clr_module *module = code->module;
 	struct cursor bytes, file;
 
-	/* A composite image holds the code of many assemblies, and is none of them. */
-	if (!module || module->base != code->base)
+	if (!module)
 		return target_view(stacks->clr->target, address, max);
 	bytes = clr_image_view(stacks->clr, module, address - code->base, max);
 	if (bytes.len == max)
@@ -223,21 +222,44 @@ static bool find_entry_point(struct clr_stacks *stacks, struct code *code, u64 t
 	return false;
 }
 
-static bool find_ready_to_run(struct clr_stacks *stacks, u64 module, u64 address, struct code *code)
+/* The runtime's record of a ReadyToRun image. */
+struct ready_to_run {
+	u64 address, functions;
+	u32 nr_functions;
+};
+
+/* Set code->module to the image at code->base, which has the code of @module: its own, or a composite. */
+static bool find_image(struct clr_stacks *stacks, u64 module, struct code *code,
+		       struct ready_to_run *image)
 {
 	struct reader r = stacks_reader(stacks);
 	u64 own = read_u64(&r, module + stacks->layout->ready_to_run.in_module);
-	u64 image = read_u64(&r, own + stacks->layout->ready_to_run.composite);
-	u64 table = read_u64(&r, image + IMAGE_FUNCTIONS);
-	u32 count = read_u32(&r, image + IMAGE_NR_FUNCTIONS);
-	struct gcinfo info;
 
+	image->address = read_u64(&r, own + stacks->layout->ready_to_run.composite);
+	image->functions = read_u64(&r, image->address + IMAGE_FUNCTIONS);
+	image->nr_functions = read_u32(&r, image->address + IMAGE_NR_FUNCTIONS);
 	if (r.failed)
 		return false;
 	code->module = clr_module(stacks->clr, module);
-	read_entry_points(stacks, image);
-	if (!find_entry_point(stacks, code, table,
-			      find_function(stacks, code, table, count, address)))
+	if (code->module->base != code->base)
+		code->module = clr_composite(
+			stacks->clr, code->base,
+			(struct pe_range){ image->functions - code->base,
+					   image->nr_functions * sizeof(struct function) });
+	return true;
+}
+
+static bool find_ready_to_run(struct clr_stacks *stacks, u64 module, u64 address, struct code *code)
+{
+	struct ready_to_run image;
+	struct gcinfo info;
+
+	if (!find_image(stacks, module, code, &image))
+		return false;
+	read_entry_points(stacks, image.address);
+	if (!find_entry_point(
+		    stacks, code, image.functions,
+		    find_function(stacks, code, image.functions, image.nr_functions, address)))
 		return false;
 	/* A method that was never called would pass for a funclet of the one before it. */
 	return !code_is_funclet(code) || !code_gcinfo(stacks, code, &info) ||
@@ -279,6 +301,7 @@ bool code_read_pointer(struct clr_stacks *stacks, u64 address, u64 *pointer)
 {
 	struct cursor word = target_dumped(stacks->clr->target, address, sizeof(*pointer));
 	struct reader r = stacks_reader(stacks);
+	struct ready_to_run record;
 	struct code image = {};
 	u64 module, section;
 
@@ -287,9 +310,8 @@ bool code_read_pointer(struct clr_stacks *stacks, u64 address, u64 *pointer)
 	section = find_section(stacks, address);
 	image.base = read_u64(&r, section + SECTION_START);
 	module = read_u64(&r, section + SECTION_MODULE);
-	if (r.failed || !module)
+	if (r.failed || !module || !find_image(stacks, module, &image, &record))
 		return false;
-	image.module = clr_module(stacks->clr, module);
 	word = code_view(stacks, &image, address, sizeof(*pointer));
 	*pointer = cursor_u64(&word) - image.module->image.preferred_base + image.base;
 	return !word.failed;

@@ -28,12 +28,19 @@ static const char *keep_name(struct census *census, const char *name)
 	return name;
 }
 
-/* Returns the number of rows. */
+/*
+ * Returns the number of rows. The elements of a global array are counted together, so none lends its
+ * index to the name; reports saved by 0.1.0 have that of the first.
+ */
 static size_t add_row(struct census *census, const char *root, const char *type, u64 count,
 		      u64 bytes)
 {
-	struct census_row row = { keep_name(census, root), keep_name(census, type), count, bytes };
+	struct census_row row = { NULL, keep_name(census, type), count, bytes };
+	struct strbuf name = {};
 
+	add_without_indexes(&name, root);
+	row.root = keep_name(census, strbuf_text(&name));
+	strbuf_free(&name);
 	vec_push(&census->rows, row);
 	return census->rows.len;
 }

@@ -109,6 +109,8 @@ def test_the_elements_of_a_global_array_are_not_put_on_one_of_them():
 
     assert path["count"] == path["root"]["roots"] == core.answers["slots"]
     assert path["root"]["name"] == "slots[*]"
+    assert [row["root"] for row in heapscope.json("report", core)["census"]
+            if row["type"] == "Ast.Slot"] == ["slots[*]"]
 
 
 @pytest.mark.parametrize("name, title", [("Local", "stack of Corpus.Crowd.Work"),

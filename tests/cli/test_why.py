@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support import dotnet, dump, heapscope, settle, tenure
+from support import dotnet, dump, heapscope, java, settle, tenure
 from support.project import tool
 
 MIXED = "(objects of various types)"
@@ -140,6 +140,16 @@ def test_the_report_counts_only_the_threads_that_hold_the_objects(crowd):
 
     assert by_root["Corpus.Crowd.Hoard"]["what"].endswith(f"on {crowd.answers['hoarders']} threads")
     assert by_root["stack of Corpus.Crowd.Work"]["threads"] == crowd.answers["threads"]
+
+
+def test_java_threads_are_counted_alike_and_a_short_name_is_the_class():
+    core = dump(java.scenario("crowd"), "hprof")
+    for target in (core, java.hprof(core)):
+        (path,) = heapscope.json("why", target, "Local")["paths"]
+        (suspect,) = heapscope.json("report", target, "--min-suspect", "3M")["suspects"]
+
+        assert path["count"] == path["root"]["threads"] == core.answers["threads"]
+        assert suspect["what"].endswith(f"on {core.answers['hoarders']} threads")
 
 
 @pytest.mark.parametrize("name", ["top.txt", "top.folded"])

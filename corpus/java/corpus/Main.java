@@ -31,6 +31,7 @@ public final class Main {
             case "ages" -> Ages.run();
             case "arrays" -> Ages.plantArrays();
             case "constants" -> Constants.run(argument.equals("virtual"));
+            case "crowd" -> Crowd.run();
             case "finalizers" -> Finalizers.run();
             case "stacks" -> Stacks.run();
             case "deoptimise" -> Stacks.deoptimise();

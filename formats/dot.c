@@ -1,6 +1,6 @@
 /* The paths of `why` as a Graphviz graph. Paths that share objects share nodes. */
 #include "inspector/base/hashmap.h"
-#include "inspector/cli/doc.h"
+#include "inspector/doc/doc.h"
 #include "inspector/heap/heap.h"
 
 struct dot_writer {

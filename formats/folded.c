@@ -2,7 +2,7 @@
  * The tree of `top` as folded stacks, which flame graph tools read: a line for each node, with the
  * names from the top down and the bytes that its listed children do not account for.
  */
-#include "inspector/cli/doc.h"
+#include "inspector/doc/doc.h"
 #include "inspector/heap/heap.h"
 
 struct open_node {

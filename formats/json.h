@@ -2,7 +2,7 @@
 #ifndef FORMATS_JSON_H
 #define FORMATS_JSON_H
 
-#include "inspector/cli/doc.h"
+#include "inspector/doc/doc.h"
 
 /* Append @value. Addresses are strings, and bytes that are no UTF-8 are spelled out. */
 void json_add_value(struct strbuf *out, struct doc_value value);

@@ -28,7 +28,7 @@ enum snapshot_record {
 	SNAPSHOT_THREAD = 1,
 	/* u64 address of a mapping of the file, u64 offset of the file in the core, u64 size. */
 	SNAPSHOT_FILE = 2,
-	/* The name of the program (inspector/heap/program.h), with a NUL. */
+	/* The name of the program (inspector/diagnosis/program.h), with a NUL. */
 	SNAPSHOT_PROGRAM = 3,
 };
 

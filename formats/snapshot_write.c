@@ -5,7 +5,7 @@
 #include "formats/snapshot.h"
 #include "inspector/base/progress.h"
 #include "inspector/base/text.h"
-#include "inspector/heap/program.h"
+#include "inspector/diagnosis/program.h"
 #include "inspector/target/module.h"
 
 /* An unchanged mapping of a larger file is left out, unless that is a program or an assembly. */

@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "inspector/cli/doc.h"
+#include "inspector/doc/doc.h"
 
 #define MAX_HELD_CELLS 8192
 #define MAX_COLUMNS    16

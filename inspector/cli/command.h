@@ -7,7 +7,7 @@
 #ifndef CLI_COMMAND_H
 #define CLI_COMMAND_H
 
-#include "inspector/cli/doc.h"
+#include "inspector/doc/doc.h"
 #include "inspector/cli/session.h"
 
 enum exit_status {

@@ -7,9 +7,9 @@
 
 #include "inspector/cli/command.h"
 #include "inspector/cli/version.h"
-#include "inspector/heap/dominators.h"
-#include "inspector/heap/leak.h"
-#include "inspector/heap/path.h"
+#include "inspector/graph/dominators.h"
+#include "inspector/diagnosis/leak.h"
+#include "inspector/graph/path.h"
 #include "inspector/heap/view.h"
 
 /* Catches a change to the structures between two builds of one version. */

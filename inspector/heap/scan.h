@@ -5,7 +5,7 @@
 #ifndef HEAP_SCAN_H
 #define HEAP_SCAN_H
 
-#include "inspector/heap/graph.h"
+#include "inspector/graph/graph.h"
 #include "inspector/heap/map.h"
 
 /* @slot counts the references of the layout, those of an element last; or it is SLOT_OTHER. */

@@ -8,8 +8,8 @@
 #include "inspector/cli/output.h"
 #include "inspector/cli/prompt.h"
 #include "inspector/cli/words.h"
-#include "inspector/heap/dominators.h"
-#include "inspector/heap/referrers.h"
+#include "inspector/graph/dominators.h"
+#include "inspector/graph/referrers.h"
 
 #define QUIT (-1)
 

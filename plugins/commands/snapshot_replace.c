@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "formats/live/process.h"
+#include "plugins/live/process.h"
 #include "inspector/cli/command.h"
-#include "inspector/heap/program.h"
+#include "inspector/diagnosis/program.h"
 #include "inspector/target/module.h"
 #include "inspector/target/source.h"
 

@@ -2,7 +2,7 @@
 #ifndef LEAKS_DOTNET_H
 #define LEAKS_DOTNET_H
 
-#include "inspector/heap/leak.h"
+#include "inspector/diagnosis/leak.h"
 
 #define DOTNET_TASK	    "System.Threading.Tasks.Task"
 #define DOTNET_TIMER	    "System.Threading.TimerQueueTimer"

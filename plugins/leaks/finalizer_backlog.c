@@ -1,5 +1,5 @@
 /* Objects that wait for the finalizer thread, which is too slow for them or is stuck. */
-#include "inspector/heap/leak.h"
+#include "inspector/diagnosis/leak.h"
 
 static bool is_blocked(const struct finalizers *finalizers)
 {

@@ -1,5 +1,5 @@
 /* Handles that the program made for native code and never freed. */
-#include "inspector/heap/leak.h"
+#include "inspector/diagnosis/leak.h"
 
 static bool match_gc_handles(struct suspect *suspect)
 {

@@ -2,7 +2,7 @@
 #ifndef LEAKS_JVM_H
 #define LEAKS_JVM_H
 
-#include "inspector/heap/leak.h"
+#include "inspector/diagnosis/leak.h"
 
 /*
  * Blame the program's own objects that the many objects of @hop hold, past the library's wrappers

@@ -3,7 +3,7 @@
  * class, or a crowd of them. Any instance of a class keeps its loader, and so all the loader's
  * classes and statics. Much of that lies outside the heap, so this is a finding at any size.
  */
-#include "inspector/heap/dominators.h"
+#include "inspector/graph/dominators.h"
 #include "plugins/leaks/jvm.h"
 
 #define CLASS  "java.lang.Class"

@@ -1,5 +1,5 @@
 /* No leak: buffers that were returned to one of .NET's pools, and wait to be used again. */
-#include "inspector/heap/leak.h"
+#include "inspector/diagnosis/leak.h"
 
 static const char *const pools[] = {
 	"System.Buffers.SharedArrayPool*",

@@ -1,6 +1,6 @@
 /* No leak: a collection that was once large, and has kept its array. */
-#include "inspector/heap/leak.h"
-#include "inspector/heap/slack.h"
+#include "inspector/diagnosis/leak.h"
+#include "inspector/stats/slack.h"
 
 static bool match_spare_capacity(struct suspect *suspect)
 {

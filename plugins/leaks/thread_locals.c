@@ -1,5 +1,5 @@
 /* Values that stay on long-lived threads after the work that needed them has ended. */
-#include "inspector/heap/leak.h"
+#include "inspector/diagnosis/leak.h"
 
 /* .NET's ThreadLocal<T> has a slot for each thread, in a list behind an empty first one. */
 #define LINKED_SLOT "System.Threading.ThreadLocal+LinkedSlot"

@@ -3,7 +3,7 @@
  * its LoaderAllocator, which every instance of its types keeps alive. Most of what that costs lies
  * outside the heap, so this is a finding at any size.
  */
-#include "inspector/heap/leak.h"
+#include "inspector/diagnosis/leak.h"
 
 #define LOAD_CONTEXT "System.Runtime.Loader.AssemblyLoadContext"
 #define ALLOCATOR    "System.Reflection.LoaderAllocator"

@@ -5,7 +5,7 @@
 #include "formats/pe/pe.h"
 #include "inspector/cli/options.h"
 #include "inspector/cli/words.h"
-#include "inspector/heap/program.h"
+#include "inspector/diagnosis/program.h"
 #include "inspector/target/location.h"
 #include "inspector/target/module.h"
 #include "plugins/runtimes/coreclr/stack/gcinfo.h"

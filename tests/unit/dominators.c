@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "inspector/heap/dominators.h"
+#include "inspector/graph/dominators.h"
 #include "tests/unit/support/toy_heap.h"
 
 #define UNREACHED UINT32_MAX

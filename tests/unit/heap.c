@@ -5,11 +5,11 @@
 
 #include <cmocka.h>
 
-#include "inspector/heap/dangling.h"
-#include "inspector/heap/holders.h"
-#include "inspector/heap/instances.h"
-#include "inspector/heap/path.h"
-#include "inspector/heap/referrers.h"
+#include "inspector/graph/dangling.h"
+#include "inspector/graph/dominator_view.h"
+#include "inspector/graph/instances.h"
+#include "inspector/graph/path.h"
+#include "inspector/graph/referrers.h"
 #include "tests/unit/support/toy_heap.h"
 
 /* A list whose types repeat with @period, or follow no pattern if that is 0. */

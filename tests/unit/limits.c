@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "inspector/heap/duplicates.h"
+#include "inspector/stats/duplicates.h"
 #include "inspector/heap/map.h"
 #include "tests/unit/support/toy_heap.h"
 

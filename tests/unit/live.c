@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "formats/live/pages.h"
+#include "plugins/live/pages.h"
 #include "formats/snapshot.h"
 #include "formats/unpack.h"
 #include "inspector/target/module.h"

@@ -16,7 +16,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "formats/live/pause.h"
+#include "plugins/live/pause.h"
 
 #define VALUE	   42
 #define PATIENCE_S 60

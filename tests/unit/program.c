@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "inspector/cli/words.h"
-#include "inspector/heap/program.h"
+#include "inspector/diagnosis/program.h"
 
 static void expect(const char *line, const char *expected)
 {

@@ -1,5 +1,5 @@
 /* .NET's CoreCLR, read from its own structures. docs/dotnet.md has the map. */
-#include "plugins/runtimes/coreclr/roots.h"
+#include "plugins/runtimes/coreclr/vm/roots.h"
 #include "plugins/runtimes/coreclr/stack/stack.h"
 
 /* In the 32 bits before an object: GC.SuppressFinalize() was called. */

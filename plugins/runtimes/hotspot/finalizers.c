@@ -3,7 +3,7 @@
  * how far it has got. A cleaner has lost its object by the time it is due, so it counts under the
  * action that it runs.
  */
-#include "inspector/heap/stack_roots.h"
+#include "inspector/load/stack_roots.h"
 #include "plugins/runtimes/hotspot/java.h"
 
 #define REFERENCE "java.lang.ref.Reference"

@@ -1,5 +1,5 @@
 /* What a thread holds: the references in its frames, and its JNI handles. */
-#include "inspector/heap/stack_roots.h"
+#include "inspector/load/stack_roots.h"
 #include "plugins/runtimes/hotspot/code.h"
 
 /* The JVM numbers the halves of registers, and rbp is the sixth. */

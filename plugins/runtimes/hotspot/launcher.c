@@ -1,5 +1,5 @@
 /* What `java` runs: a main class, a module, an archive or a source file. */
-#include "inspector/heap/program.h"
+#include "inspector/diagnosis/program.h"
 #include "inspector/heap/view.h"
 
 #define PROPERTIES_ROOT	    "java.lang.System.props"

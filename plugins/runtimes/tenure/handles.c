@@ -1,6 +1,6 @@
 /* The handle table: handles as roots, the intern pool and the finalizer queues. */
 #include "inspector/heap/object.h"
-#include "inspector/heap/stack_roots.h"
+#include "inspector/load/stack_roots.h"
 #include "plugins/runtimes/tenure/tenure.h"
 
 #define SYSCALL_SIZE 2

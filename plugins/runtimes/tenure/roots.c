@@ -1,5 +1,5 @@
 /* The memory that the collector scans conservatively: globals, thread-locals and stacks. */
-#include "inspector/heap/stack_roots.h"
+#include "inspector/load/stack_roots.h"
 #include "inspector/target/module.h"
 #include "plugins/runtimes/tenure/tenure.h"
 

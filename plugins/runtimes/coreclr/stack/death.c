@@ -5,8 +5,8 @@
  */
 #include <signal.h>
 
-#include "inspector/heap/stack_roots.h"
-#include "plugins/runtimes/coreclr/exception.h"
+#include "inspector/load/stack_roots.h"
+#include "plugins/runtimes/coreclr/vm/exception.h"
 #include "plugins/runtimes/coreclr/stack/internal.h"
 
 #define MAX_EXCEPTIONS 64

@@ -2,7 +2,7 @@
  * One dump cannot show that a finalizer never returns. It is called blocked if it waits in a system
  * call; if it runs, that is left unknown.
  */
-#include "inspector/heap/stack_roots.h"
+#include "inspector/load/stack_roots.h"
 #include "plugins/runtimes/coreclr/stack/internal.h"
 
 #define X86_SYSCALL 0x050f

@@ -6,7 +6,7 @@
 #ifndef CORECLR_STACK_INTERNAL_H
 #define CORECLR_STACK_INTERNAL_H
 
-#include "plugins/runtimes/coreclr/clr.h"
+#include "plugins/runtimes/coreclr/vm/clr.h"
 #include "plugins/runtimes/coreclr/stack/gcinfo.h"
 #include "plugins/runtimes/coreclr/stack/layout.h"
 #include "plugins/runtimes/coreclr/stack/stack.h"

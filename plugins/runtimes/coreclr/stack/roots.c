@@ -4,7 +4,7 @@
  * native code of a thread that the collector would first have to stop, the arguments of a call that
  * is being bound, and all that lies beyond a step that failed.
  */
-#include "inspector/heap/stack_roots.h"
+#include "inspector/load/stack_roots.h"
 #include "plugins/runtimes/coreclr/stack/internal.h"
 #include "plugins/runtimes/coreclr/stack/unwind_codes.h"
 

@@ -1,0 +1,87 @@
+#include "inspector/diagnosis/stable_names.h"
+
+#include "inspector/graph/dominators.h"
+#include "inspector/heap/runtime.h"
+#include "inspector/heap/type_names.h"
+#include "inspector/heap/view.h"
+
+/* A collection's own parts lie closer to it than this. */
+#define MAX_CLIMB 64
+
+static struct keeper root_keeper(const struct heap *heap, u32 group)
+{
+	const struct root *root =
+		node_root(heap->graph, heap->path_groups->groups.items[group].first_node);
+	bool variable = root->kind == ROOT_STATIC || root->kind == ROOT_THREAD_STATIC;
+
+	return (struct keeper){ root->name, group, NO_NODE,
+				!heap->ops->libraries || root->kind == ROOT_FINALIZER ||
+					(variable && !name_is_library(heap, root->name)) };
+}
+
+static bool dominates(const struct heap *heap, u32 above, u32 node)
+{
+	for (int i = 0; i < MAX_CLIMB && node > above; i++)
+		node = heap->dominators->idom[node];
+	return node == above;
+}
+
+/* A library's object does not take over from the program's object of which it is a part. */
+static bool takes_over(struct heap *heap, const struct path_group *only, const struct keeper *from)
+{
+	const char *name = type_name(heap, only->type);
+
+	if (only->type->elem_size)
+		return false;
+	if (!name_is_library(heap, name))
+		return true;
+	return !strchr(name, '<') && !view_find(heap, only->type) &&
+	       !dominates(heap, from->node, only->first_node);
+}
+
+static void name_keeper(struct heap *heap, u32 group, struct arena *arena, struct keeper *keeper)
+{
+	const struct path_group *kept = &heap->path_groups->groups.items[group];
+	const struct path_group *only = &heap->path_groups->groups.items[kept->parent];
+	const char *type = type_name(heap, only->type);
+	struct strbuf field = {};
+
+	graph_edge_name(heap, kept->first_node, false, &field);
+	/* The label of a hidden edge is no field. */
+	if (!strchr(strbuf_text(&field), ' '))
+		*keeper =
+			(struct keeper){ arena_printf(arena, "%s.%s", type, strbuf_text(&field)),
+					 group,
+					 name_is_library(heap, type) ? NO_NODE : only->first_node };
+	strbuf_free(&field);
+}
+
+int heap_keepers(struct heap *heap, struct arena *arena, struct keeper **out, struct error *err)
+{
+	int ret = heap->ops->libraries ? heap_dominators(heap, err) : 0;
+	const struct path_group *groups;
+	struct keeper *keepers;
+	u64 *live;
+
+	if (!ret)
+		ret = heap_path_groups(heap, err);
+	if (ret)
+		return ret;
+	groups = heap->path_groups->groups.items;
+	keepers = *out = arena_alloc(arena, heap->path_groups->groups.len * sizeof(*keepers));
+	live = xcalloc(heap->types.len, sizeof(*live));
+	vec_for_each(group, &heap->path_groups->groups)
+		if (group->type)
+			live[group->type->id] += group->count;
+
+	for (u32 i = 1; i < heap->path_groups->groups.len; i++) {
+		const struct path_group *above = &groups[groups[i].parent];
+
+		keepers[i] = groups[i].type ? keepers[groups[i].parent] : root_keeper(heap, i);
+		if (!keepers[i].final && above->type && live[above->type->id] == 1 &&
+		    takes_over(heap, above, &keepers[i]))
+			name_keeper(heap, i, arena, &keepers[i]);
+	}
+	free(live);
+	return 0;
+}

@@ -1,0 +1,25 @@
+/*
+ * The name under which an object is counted when dumps are compared.
+ *
+ * That is its root's if the root is one of the program's own variables. But a service is reached
+ * through a framework's timers, sockets and handles, and the nearest of those changes from one moment
+ * to the next. What does not change is the last object on the path that is the only one of its type,
+ * so its field takes the root's place: "Shop.Audit._lines".
+ */
+#ifndef DIAGNOSIS_STABLE_NAMES_H
+#define DIAGNOSIS_STABLE_NAMES_H
+
+#include "inspector/graph/path.h"
+
+struct keeper {
+	const char *name;
+	u32 group; /* the first path group that it keeps */
+	u32 node;  /* the object whose field it is, if that is the program's own; else NO_NODE */
+	bool final;
+};
+
+/* Sets *@keepers to an array by path group, in @arena. */
+int heap_keepers(struct heap *heap, struct arena *arena, struct keeper **keepers,
+		 struct error *err);
+
+#endif

@@ -1,0 +1,188 @@
+/*
+ * A command fills a document; a writer turns it into text, JSON or another form as it comes, so
+ * long listings stream. Everything has a @key, its name in JSON, and a @label or @title for people.
+ * Where the key is NULL, JSON leaves the thing out; where the label is, text does.
+ * Strings are used at once and not kept, and may hold any bytes: the writers escape them.
+ */
+#ifndef DOC_DOC_H
+#define DOC_DOC_H
+
+#include <stdio.h>
+
+#include "inspector/base/error.h"
+#include "inspector/base/registry.h"
+#include "inspector/base/text.h"
+#include "inspector/base/warnings.h"
+
+/* Of the JSON documents. Raise it when a key changes its meaning, and keep reading the older. */
+#define DOC_FORMAT_VERSION 1
+
+enum doc_kind {
+	DOC_NULL, /* what the target cannot tell */
+	DOC_BOOL,
+	DOC_COUNT,
+	DOC_BYTES,
+	DOC_INTEGER,	  /* signed, and shown without separators */
+	DOC_COUNT_CHANGE, /* signed, and shown with the sign */
+	DOC_BYTES_CHANGE,
+	DOC_ADDRESS,
+	DOC_SHARE, /* 0 to 1, shown as a percentage */
+	DOC_REAL,
+	DOC_TEXT,
+};
+
+struct doc_value {
+	enum doc_kind kind;
+	union {
+		u64 number;
+		s64 integer;
+		double real;
+		const char *text;
+	};
+};
+
+#define doc_null()	    ((struct doc_value){ DOC_NULL })
+#define doc_bool(x)	    ((struct doc_value){ DOC_BOOL, .number = !!(x) })
+#define doc_count(x)	    ((struct doc_value){ DOC_COUNT, .number = (x) })
+#define doc_bytes(x)	    ((struct doc_value){ DOC_BYTES, .number = (x) })
+#define doc_integer(x)	    ((struct doc_value){ DOC_INTEGER, .integer = (x) })
+#define doc_count_change(x) ((struct doc_value){ DOC_COUNT_CHANGE, .integer = (x) })
+#define doc_bytes_change(x) ((struct doc_value){ DOC_BYTES_CHANGE, .integer = (x) })
+#define doc_address(x)	    ((struct doc_value){ DOC_ADDRESS, .number = (x) })
+#define doc_share(x)	    ((struct doc_value){ DOC_SHARE, .real = (x) })
+#define doc_real(x)	    ((struct doc_value){ DOC_REAL, .real = (x) })
+/* @value, or null unless @known. */
+#define doc_if(known, value) ((known) ? (value) : doc_null())
+
+/* Null for a NULL @text. */
+static inline struct doc_value doc_text(const char *text)
+{
+	return (struct doc_value){ text ? DOC_TEXT : DOC_NULL, .text = text };
+}
+
+enum doc_block_kind {
+	DOC_SECTION, /* fields and blocks; without a key, JSON puts them in the enclosing section */
+	DOC_LIST,    /* of sections, or of fields, whose keys JSON ignores */
+	DOC_TABLE,   /* of rows; in JSON, an array of objects */
+	DOC_TREE,    /* a table whose rows nest, in JSON under "children" */
+};
+
+struct doc_column {
+	const char *key, *title;
+};
+
+/* Only in JSON. */
+#define DOC_FOR_PROGRAMS 0x1u
+/* Not in JSON. */
+#define DOC_FOR_PEOPLE 0x2u
+/* Not in text: data for a page's charts, which JSON gets too unless it is for people only. */
+#define DOC_NOT_IN_TEXT 0x4u
+/* A table that text shows without its column titles. */
+#define DOC_BARE 0x8u
+
+struct doc_block {
+	enum doc_block_kind kind;
+	const char *key, *title;
+	u32 flags;
+	const struct doc_column *columns; /* these must last until the block is closed */
+	size_t nr_columns;
+};
+
+enum doc_style {
+	DOC_PLAIN,
+	DOC_STRONG,  /* a verdict */
+	DOC_FAINT,   /* an aside */
+	DOC_COMMAND, /* something to type */
+};
+
+#define DOC_MAX_DEPTH 16
+
+struct doc {
+	const struct writer_ops *writer;
+	void *private; /* the writer's */
+	FILE *out;
+	const char *command, *subject; /* such as "report" and the dump's name */
+	u64 limit;		       /* from --limit, or 0 */
+	bool incomplete;	       /* for a command that knows so by itself */
+	struct warnings warnings;
+
+	/* The rest belongs to doc.c. */
+	bool begun;
+	u32 depth, hidden_from;
+	struct doc_block open[DOC_MAX_DEPTH];
+};
+
+void doc_open(struct doc *doc, const struct doc_block *block);
+void doc_close(struct doc *doc);
+
+#define doc_section(doc, key, title) doc_open(doc, &(struct doc_block){ DOC_SECTION, key, title })
+#define doc_list(doc, key, title)    doc_open(doc, &(struct doc_block){ DOC_LIST, key, title })
+/* @columns is an array. Text puts the columns in this order, so names go last. */
+#define doc_table(doc, key, title, columns) \
+	doc_open(doc, &(struct doc_block){ DOC_TABLE, key, title, 0, columns, ARRAY_SIZE(columns) })
+#define doc_tree(doc, key, title, columns) \
+	doc_open(doc, &(struct doc_block){ DOC_TREE, key, title, 0, columns, ARRAY_SIZE(columns) })
+
+void doc_field(struct doc *doc, const char *key, const char *label, struct doc_value value);
+
+/* One value for each column. In a tree, a row is at most one deeper than the row before it. */
+void doc_add_row(struct doc *doc, u32 depth, const struct doc_value *values);
+#define doc_row(doc, ...)	      doc_add_row(doc, 0, (struct doc_value[]){ __VA_ARGS__ })
+#define doc_tree_row(doc, depth, ...) doc_add_row(doc, depth, (struct doc_value[]){ __VA_ARGS__ })
+
+/* A line for people. */
+void doc_say(struct doc *doc, enum doc_style style, const char *fmt, ...) __printf(3, 4);
+
+/* How many rows to give: --limit if set; else @for_people in text, and all in JSON. */
+u64 doc_limit(const struct doc *doc, u64 for_people);
+/* After a table: say that @count rows were left out, if any were. */
+void doc_omitted(struct doc *doc, u64 count);
+
+#define doc_warn(doc, ...) warnings_add(&(doc)->warnings, __VA_ARGS__)
+
+/* True once there is no point in more rows: the reader has gone, or the user asked to stop. */
+bool doc_stopped(const struct doc *doc);
+
+/* Close what is open, and write the ending. */
+void doc_finish(struct doc *doc, bool complete);
+
+/* Append @value as people read it. Text is not yet escaped. */
+void doc_format(struct strbuf *out, struct doc_value value);
+
+/*
+ * To add an output form: write these in a file under formats/, and REGISTER_WRITER() the table.
+ * A writer sees only the blocks that its @hides does not match. The innermost is doc_current().
+ */
+struct writer_ops {
+	const char *name;
+	const char *extension; /* that picks it with -o */
+	u32 hides;	       /* flags of blocks that it does not want */
+	bool all_rows;	       /* by default */
+	u64 default_rows;      /* if not what the command thinks right for a terminal */
+	const char *only_for;  /* the one command that it can write, or NULL */
+
+	void (*begin)(struct doc *doc);
+	void (*open)(struct doc *doc, const struct doc_block *block);
+	void (*close)(struct doc *doc, const struct doc_block *block);
+	void (*field)(struct doc *doc, const char *key, const char *label, struct doc_value value);
+	void (*row)(struct doc *doc, u32 depth, const struct doc_value *values);
+	void (*say)(struct doc *doc, enum doc_style style, const char *text);
+	/* Also frees doc->private. */
+	void (*end)(struct doc *doc, bool complete);
+};
+
+DECLARE_REGISTRY(writer_ops);
+#define REGISTER_WRITER(ops) REGISTER(writer_ops, ops)
+
+/* For a writer: the value of the column @key in a row of the open table; null if it has none. */
+struct doc_value doc_cell(const struct doc *doc, const struct doc_value *values, const char *key);
+/* Whether the innermost open block has @key. */
+bool doc_within(const struct doc *doc, const char *key);
+
+/* The innermost open block, or NULL. While a block opens or closes, that is the one around it. */
+static inline const struct doc_block *doc_current(const struct doc *doc)
+{
+	return doc->depth ? &doc->open[doc->depth - 1] : NULL;
+}
+
+#endif

@@ -1,0 +1,24 @@
+/*
+ * A node dominates those that can be reached only through it, and retains their bytes. The results
+ * are exact. A dominator is an ancestor in the graph's tree, so its number is the lower one.
+ */
+#ifndef GRAPH_DOMINATORS_H
+#define GRAPH_DOMINATORS_H
+
+#include "inspector/graph/graph.h"
+
+struct dominators {
+	u32 *idom;		    /* by node: the nearest dominator; the super-root's is itself */
+	struct wide_array retained; /* by node, in units of 8 bytes */
+};
+
+/* Builds heap->dominators, and heap->graph before it. */
+int heap_dominators(struct heap *heap, struct error *err);
+
+/* The node's own size, and that of all that it dominates. */
+static inline u64 node_retained(const struct heap *heap, u32 node)
+{
+	return wide_get(&heap->dominators->retained, node) * 8;
+}
+
+#endif

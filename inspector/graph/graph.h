@@ -1,0 +1,121 @@
+/*
+ * The live objects as the nodes of a tree of shortest paths. Node 0 is the super-root, node 1 + i is
+ * heap->roots.items[i], and the objects follow in breadth-first order, tier by tier. So a parent's
+ * number is below its child's, and a loop over the nodes, up or down, replaces any recursion.
+ * The numbering is the same in every run.
+ */
+#ifndef GRAPH_GRAPH_H
+#define GRAPH_GRAPH_H
+
+#include "inspector/heap/object.h"
+
+#define SUPER_ROOT 0u
+#define NO_NODE	   UINT32_MAX
+
+/* 32 bits for each node, and 16 more only where the heap is large enough to need them. */
+struct wide_array {
+	u32 *low;
+	u16 *high;
+};
+
+static inline u64 wide_get(const struct wide_array *array, u64 i)
+{
+	return array->low[i] | (unlikely(array->high) ? (u64)array->high[i] << 32 : 0);
+}
+
+static inline void wide_set(const struct wide_array *array, u64 i, u64 value)
+{
+	array->low[i] = value;
+	if (unlikely(array->high))
+		array->high[i] = value >> 32;
+}
+
+/* In graph->size and graph->slot: ask the object. */
+#define SIZE_LARGE UINT16_MAX
+#define SLOT_OTHER UINT8_MAX
+
+/* A reference that is not in the tree. */
+struct cross_edge {
+	u32 from; /* a node */
+	u32 to;	  /* the low half of a position */
+};
+
+struct graph {
+	const struct heap *heap;
+	u32 nr_nodes, first_object;
+	u32 tier_end[NR_TIERS]; /* the node after the last object of each tier */
+	u64 live_bytes;
+	bool partial;
+
+	/* By node. All but @parent hold only for objects. */
+	u32 *parent;
+	struct wide_array pos;
+	u16 *type_low, *type_high; /* the type's id */
+	u16 *size;		   /* in units of 8 bytes */
+	u8 *slot; /* which reference of the parent, or of its element, leads here */
+
+	/* By source, until the dominators have been found. */
+	struct cross_edge *cross;
+	u16 *cross_high;
+	u64 nr_cross;
+};
+
+/* Builds heap->graph. The live set comes with it, so call this first where both are needed. */
+int heap_graph(struct heap *heap, struct error *err);
+/* Builds only enough of it for the path to the object at @pos. The next call builds it anew. */
+int heap_graph_to(struct heap *heap, u64 pos, struct error *err);
+
+static inline bool node_is_object(const struct graph *graph, u32 node)
+{
+	return node >= graph->first_object;
+}
+
+/* For a node between the super-root and the first object. */
+static inline const struct root *node_root(const struct graph *graph, u32 node)
+{
+	return &graph->heap->roots.items[node - 1];
+}
+
+static inline u32 node_type_id(const struct graph *graph, u32 node)
+{
+	return graph->type_low[node] |
+	       (unlikely(graph->type_high) ? (u32)graph->type_high[node] << 16 : 0);
+}
+
+static inline struct type *node_type(const struct graph *graph, u32 node)
+{
+	return graph->heap->types.items[node_type_id(graph, node)];
+}
+
+static inline void node_object(const struct graph *graph, u32 node, struct object *object)
+{
+	object_load(graph->heap, wide_get(&graph->pos, node), object);
+}
+
+/* The object's own size; 0 for a root. */
+static inline u64 node_size(const struct graph *graph, u32 node)
+{
+	struct object object;
+
+	if (likely(graph->size[node] != SIZE_LARGE))
+		return graph->size[node] * UINT64_C(8);
+	node_object(graph, node, &object);
+	return object.size;
+}
+
+/*
+ * The node of an object, or NO_NODE if it is not live. Either call scans all nodes once, so ask for
+ * many objects together. @positions may repeat, and come in any order.
+ */
+u32 graph_find(const struct graph *graph, u64 pos);
+void graph_find_all(const struct graph *graph, const u64 *positions, u32 *nodes, size_t count);
+
+/* Append a root's name with "[*]" for each "[12]". */
+void add_without_indexes(struct strbuf *out, const char *name);
+/* For a hashmap: the same for the roots that are the elements of one global array. */
+u64 root_key(const struct root *root);
+
+/* Append the name of the reference from the parent of @node, which is an object, to @node. */
+void graph_edge_name(struct heap *heap, u32 node, bool with_index, struct strbuf *out);
+
+#endif

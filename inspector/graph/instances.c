@@ -1,0 +1,113 @@
+/*
+ * A heap has few distinct sizes, so a counting sort does: one parallel pass counts the objects of each
+ * size, and a second puts each into its place, skipping the slices that have nothing to add.
+ */
+#include "inspector/graph/instances.h"
+
+#include "inspector/base/bigmem.h"
+#include "inspector/heap/map.h"
+
+struct size_class {
+	u64 size, count;
+};
+
+struct search {
+	struct heap *heap;
+	const bool *selected;
+	enum object_filter filter;
+	u64 *largest_in_slice;
+	struct hashmap sizes; /* first to their counts, then to their next places */
+	VEC(struct size_class) classes;
+};
+
+static void count_slice(struct search *s, u64 slice, struct hashmap *sizes)
+{
+	struct object_iter iter = objects_in_slices(s->heap, slice, slice + 1, s->filter);
+	u64 size = 0, largest = 0, *count = NULL;
+	struct object object;
+
+	while (map_next(&iter, &object)) {
+		if (!s->selected[object.type->id])
+			continue;
+		if (!count || object.size != size)
+			count = hashmap_slot(sizes, object.size);
+		size = object.size;
+		largest = MAX(largest, size);
+		++*count;
+	}
+	s->largest_in_slice[slice] = largest;
+}
+
+static void count_sizes(struct search *s)
+{
+#pragma omp parallel if (heap_is_large(s->heap))
+	{
+		struct hashmap own = {};
+
+#pragma omp for schedule(dynamic) nowait
+		for (u64 slice = 0; slice < heap_nr_slices(s->heap); slice++)
+			count_slice(s, slice, &own);
+#pragma omp critical(instances)
+		hashmap_for_each(slot, &own)
+			*hashmap_slot(&s->sizes, hashmap_key(slot)) += slot->value;
+		hashmap_free(&own);
+	}
+	hashmap_for_each(slot, &s->sizes)
+		vec_push(&s->classes, (struct size_class){ hashmap_key(slot), slot->value });
+	vec_sort(&s->classes, compare_u64);
+}
+
+/* @cut is the size at which the list ends. */
+static void place_objects(struct search *s, struct instances *found, u64 cut)
+{
+	for (u64 slice = 0, placed = 0; placed < found->nr_largest; slice++) {
+		struct object_iter iter = objects_in_slices(s->heap, slice, slice + 1, s->filter);
+		bool cut_is_full = *hashmap_find(&s->sizes, cut) >= found->nr_largest;
+		struct object object;
+
+		if (s->largest_in_slice[slice] < cut + cut_is_full)
+			continue;
+		while (map_next(&iter, &object)) {
+			u64 *next = s->selected[object.type->id] && object.size >= cut
+					    ? hashmap_find(&s->sizes, object.size)
+					    : NULL;
+
+			if (next && *next < found->nr_largest) {
+				found->largest[(*next)++] = object.pos;
+				placed++;
+			}
+		}
+	}
+}
+
+int heap_instances(struct heap *heap, const bool *selected, enum object_filter filter, u64 limit,
+		   struct instances *found, struct error *err)
+{
+	struct search s = { heap, selected, filter, xcalloc(heap_nr_slices(heap), sizeof(u64)) };
+	u64 cut = 0;
+
+	*found = (struct instances){};
+	count_sizes(&s);
+	for (size_t i = s.classes.len; i--;) {
+		const struct size_class *class = &s.classes.items[i];
+
+		if (found->count < limit)
+			cut = class->size;
+		*hashmap_find(&s.sizes, class->size) = found->count;
+		found->count += class->count;
+		found->bytes += class->count * class->size;
+	}
+	found->nr_largest = MIN(found->count, limit);
+	found->largest = big_alloc(found->nr_largest, sizeof(*found->largest), err);
+	if (found->largest)
+		place_objects(&s, found, cut);
+	vec_free(&s.classes);
+	hashmap_free(&s.sizes);
+	free(s.largest_in_slice);
+	return found->largest ? 0 : -ENOMEM;
+}
+
+void instances_free(struct instances *found)
+{
+	big_free(found->largest);
+}

@@ -1,0 +1,18 @@
+/* The objects of some types, largest first. */
+#ifndef GRAPH_INSTANCES_H
+#define GRAPH_INSTANCES_H
+
+#include "inspector/heap/object.h"
+
+struct instances {
+	u64 count, bytes; /* of all */
+	u64 *largest;	  /* positions; of equal size, the lower first */
+	u64 nr_largest;
+};
+
+/* @selected is indexed by type id. At most @limit objects are listed. */
+int heap_instances(struct heap *heap, const bool *selected, enum object_filter filter, u64 limit,
+		   struct instances *found, struct error *err);
+void instances_free(struct instances *found);
+
+#endif

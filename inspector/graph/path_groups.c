@@ -1,0 +1,158 @@
+/* Sorting all live objects by the shape of their paths, in one pass down the tree. */
+#include "inspector/base/bigmem.h"
+#include "inspector/heap/map.h"
+#include "inspector/graph/path.h"
+
+/* Beyond this many groups, new shapes are told apart only by root and type. */
+#define MAX_SHAPES    (1u << 19)
+#define MAX_LOOK_BACK 64
+#define CACHE_SLOTS   1024
+#define ANY_SLOT      0x100u
+
+struct grouper {
+	const struct graph *graph;
+	struct path_groups *out;
+	struct hashmap by_key;
+	/* By group: the types at both ends of the edge into it, and its slot. */
+	struct u64_vec edges;
+};
+
+static u32 add_group(struct grouper *g, u32 parent, u32 node, u64 edge)
+{
+	u32 index = g->out->groups.len;
+	struct path_group group = { parent, index, NULL, node, node };
+
+	if (parent) {
+		group.root = g->out->groups.items[parent].root;
+		group.type = node_type(g->graph, node);
+	}
+	vec_push(&g->out->groups, group);
+	vec_push(&g->edges, edge);
+	return index;
+}
+
+static void group_roots(struct grouper *g)
+{
+	struct hashmap by_name = {};
+
+	add_group(g, 0, SUPER_ROOT, 0);
+	for (u32 node = 1; node < g->graph->first_object; node++) {
+		const struct root *root = node_root(g->graph, node);
+		u64 *group = hashmap_slot(&by_name, root_key(root));
+
+		if (!*group)
+			*group = add_group(g, 0, node, 0);
+		g->out->of_node[node] = *group;
+		g->out->groups.items[*group].last_node = node;
+	}
+	hashmap_free(&by_name);
+}
+
+static u64 group_key(u32 parent, u32 type, u32 slot)
+{
+	return (u64)parent << 32 | type << 9 | slot;
+}
+
+/* The third time that a path takes one edge it is going round a cycle; twice can be mere nesting. */
+static u32 find_cycle(const struct grouper *g, u32 group, u64 edge)
+{
+	u32 latest = 0;
+
+	for (int i = 0; group && i < MAX_LOOK_BACK;
+	     i++, group = g->out->groups.items[group].parent) {
+		if (g->edges.items[group] != edge)
+			continue;
+		if (latest)
+			return latest;
+		latest = group;
+	}
+	return 0;
+}
+
+static u32 choose_group(struct grouper *g, u32 parent, u32 node)
+{
+	const struct path_group *above = &g->out->groups.items[parent];
+	struct type *type = node_type(g->graph, node);
+	u64 edge = group_key(above->type ? above->type->id + 1 : 0, type->id, g->graph->slot[node]);
+	u32 group, root = above->root;
+	u64 *rest;
+
+	if (above->type == type)
+		return parent;
+	group = above->type ? find_cycle(g, parent, edge) : 0;
+	if (group)
+		return group;
+	if (g->out->groups.len < MAX_SHAPES + g->graph->first_object)
+		return add_group(g, parent, node, edge);
+	rest = hashmap_slot(&g->by_key, group_key(root, type->id, ANY_SLOT));
+	if (!*rest) {
+		*rest = add_group(g, root, node, 0);
+		vec_last(&g->out->groups).any_path = true;
+	}
+	return *rest;
+}
+
+static u32 find_group(struct grouper *g, u64 key, u32 parent, u32 node)
+{
+	const u64 *known = hashmap_find(&g->by_key, key);
+	u32 group;
+
+	if (known)
+		return *known;
+	group = choose_group(g, parent, node);
+	*hashmap_slot(&g->by_key, key) = group;
+	return group;
+}
+
+static void group_objects(struct grouper *g)
+{
+	const struct graph graph = *g->graph;
+	u32 *of_node = g->out->of_node;
+	struct hashmap_slot *cache = xcalloc(CACHE_SLOTS, sizeof(*cache));
+
+	for (u32 node = graph.first_object; node < graph.nr_nodes; node++) {
+		u32 parent = of_node[graph.parent[node]];
+		u64 key = group_key(parent, node_type_id(&graph, node), graph.slot[node]);
+		struct hashmap_slot *cached = &cache[key * UINT64_C(0x9e3779b97f4a7c15) >> 54];
+		struct path_group *group;
+
+		if (unlikely(cached->inverse_key != ~key))
+			*cached = (struct hashmap_slot){ ~key, find_group(g, key, parent, node) };
+		of_node[node] = cached->value;
+		group = &g->out->groups.items[cached->value];
+		group->last_node = node;
+		group->count++;
+		group->bytes += node_size(&graph, node);
+	}
+	free(cache);
+}
+
+int heap_path_groups(struct heap *heap, struct error *err)
+{
+	struct grouper grouper = {};
+	int ret = heap_graph(heap, err);
+	u32 *of_node;
+
+	if (ret || heap->path_groups)
+		return ret;
+	of_node = big_alloc(heap->graph->nr_nodes, sizeof(*of_node), err);
+	if (!of_node)
+		return -ENOMEM;
+	grouper.graph = heap->graph;
+	grouper.out = heap->path_groups = xcalloc(1, sizeof(*heap->path_groups));
+	grouper.out->of_node = of_node;
+	group_roots(&grouper);
+	group_objects(&grouper);
+	hashmap_free(&grouper.by_key);
+	vec_free(&grouper.edges);
+	return 0;
+}
+
+void path_groups_free(struct path_groups *groups)
+{
+	if (!groups)
+		return;
+	vec_free(&groups->groups);
+	big_free(groups->of_node);
+	free(groups);
+}

@@ -1,0 +1,296 @@
+/*
+ * Roots of a conservative collector, named from DWARF. The words are found first and named second,
+ * so that wrong or missing debug information can cost a name but never a root.
+ */
+#include <dwarf.h>
+
+#include "inspector/load/stack_scan.h"
+#include "inspector/target/scopes.h"
+#include "inspector/target/symbols.h"
+#include "inspector/target/variables.h"
+
+struct namer {
+	struct heap *heap;
+	struct target *target;
+	struct root root; /* the next one, all but its name */
+	struct strbuf name;
+	struct hashmap known; /* from a root_key() to 1 + the root */
+	struct hit_vec hits;  /* by slot */
+
+	const struct frame *frame;
+	struct hashmap by_word; /* to 1 + the index of a hit that no variable's place explains */
+};
+
+static void namer_free(struct namer *namer)
+{
+	strbuf_free(&namer->name);
+	hashmap_free(&namer->known);
+	hashmap_free(&namer->by_word);
+	vec_free(&namer->hits);
+}
+
+static u64 root_key(const struct root *root)
+{
+	return (hash_text(root->name) + hash_u64(root->frame)) >> 1;
+}
+
+/* A thread may be scanned in several ranges, such as its saved registers and then its stack. */
+static void recall_roots(struct namer *namer)
+{
+	const struct root *roots = namer->heap->roots.items;
+
+	for (size_t i = namer->heap->roots.len; i && roots[i - 1].tid == namer->root.tid; i--)
+		*hashmap_slot(&namer->known, root_key(&roots[i - 1])) = i;
+}
+
+/* Hold @hit by the root of the name that was just written. */
+static void hold_named(struct namer *namer, struct hit *hit)
+{
+	u64 *known;
+
+	namer->root.name = strbuf_text(&namer->name);
+	known = hashmap_slot(&namer->known, root_key(&namer->root));
+	if (!*known)
+		*known = 1 + (u64)heap_add_root(namer->heap, &namer->root);
+	heap_add_hold(namer->heap, *known - 1, hit->target, 0, HOLD_INTERIOR | HOLD_PINNED);
+	hit->named = true;
+	namer->name.len = 0;
+}
+
+/* The C library only passes objects on. */
+static bool may_own(const struct debug_file *file)
+{
+	return file && !is_c_library(file);
+}
+
+static bool worth_naming(struct target *target, const struct frame *frame)
+{
+	return may_own(debug_file_at(target, frame_site(frame)));
+}
+
+/* The line is that of the declaration, which stays the same while the function runs. */
+static void hold_local(struct namer *namer, struct local *local, u64 offset, struct hit *hit)
+{
+	const char *file = die_file(&local->die, DW_AT_decl_file);
+	Dwarf_Die type;
+
+	strbuf_puts(&namer->name, "local \"");
+	variable_add_path(namer->target, &local->die, offset, &namer->name, &type);
+	strbuf_printf(&namer->name, "\" in %s()", die_name(namer->target, &local->function) ?: "?");
+	if (file)
+		strbuf_printf(&namer->name, " at %s:%" PRIu64, basename(file),
+			      die_number(&local->die, DW_AT_decl_line));
+	hold_named(namer, hit);
+}
+
+/* Name the hits in the slots from @start to @end, which hold @local from @offset on. */
+static void name_slots(struct namer *namer, struct local *local, u64 start, u64 end, u64 offset)
+{
+	size_t i = start ? vec_upper_bound(&namer->hits, slot, start - 1) : 0;
+
+	for (; i < namer->hits.len && namer->hits.items[i].slot < end; i++) {
+		struct hit *hit = &namer->hits.items[i];
+
+		if (!hit->named)
+			hold_local(namer, local, offset + hit->slot - start, hit);
+	}
+}
+
+/* Where the register of @piece is kept, as the slot of a hit. False if that is not known. */
+static bool register_slot(const struct namer *namer, const struct piece *piece, u64 *slot)
+{
+	const struct regs *regs = &namer->frame->regs;
+
+	*slot = piece->where;
+	if (piece->where >= NR_REGS)
+		return namer->root.frame == 1 && piece->where < FIRST_XMM + NR_XMM;
+	if (regs->saved_at[piece->where])
+		*slot = regs->saved_at[piece->where];
+	return regs_has(regs, piece->where);
+}
+
+static void name_by_place(void *context, struct local *local)
+{
+	struct namer *namer = context;
+
+	for (u32 i = 0; i < local->location.nr_pieces; i++) {
+		const struct piece *piece = &local->location.pieces[i];
+		u64 slot;
+
+		if (piece->kind == PIECE_MEMORY && piece->where >= PAGE_BYTES)
+			name_slots(namer, local, piece->where, piece->where + piece->size,
+				   piece->offset);
+		else if (piece->kind == PIECE_REGISTER && register_slot(namer, piece, &slot))
+			name_slots(namer, local, slot, slot + 1, piece->offset);
+	}
+}
+
+static struct hit *hit_at(const struct namer *namer, u64 slot)
+{
+	size_t i = vec_upper_bound(&namer->hits, slot, slot);
+
+	return i && namer->hits.items[i - 1].slot == slot ? &namer->hits.items[i - 1] : NULL;
+}
+
+/* The collector may scan its own copy of a register, and a value may be described by no place. */
+static void name_by_value(void *context, struct local *local)
+{
+	struct namer *namer = context;
+
+	for (u32 i = 0; i < local->location.nr_pieces; i++) {
+		const struct piece *piece = &local->location.pieces[i];
+		const u64 *index = NULL;
+		u64 slot;
+
+		if (piece->kind == PIECE_VALUE)
+			index = hashmap_find(&namer->by_word, piece->where >> 1);
+		else if (piece->kind == PIECE_REGISTER && piece->where < NR_REGS &&
+			 register_slot(namer, piece, &slot) && !hit_at(namer, slot))
+			index = hashmap_find(&namer->by_word,
+					     namer->frame->regs.value[piece->where] >> 1);
+		if (index && !namer->hits.items[*index - 1].named)
+			hold_local(namer, local, piece->offset, &namer->hits.items[*index - 1]);
+	}
+}
+
+static void visit_locals(struct namer *namer, const struct stack *stack, local_visitor *visit)
+{
+	for (size_t i = stack->frames.len; i--;) {
+		namer->frame = &stack->frames.items[i];
+		namer->root.frame = i + 1;
+		if (worth_naming(namer->target, namer->frame))
+			frame_for_each_local(namer->target, namer->frame, visit, namer);
+	}
+}
+
+/* Callees save a register or leave it alone, so its value is the outermost frame's that has it. */
+static void find_register_owners(struct namer *namer, const struct stack *stack)
+{
+	for (size_t i = 0; i < stack->frames.len; i++) {
+		namer->frame = &stack->frames.items[i];
+		for (u32 reg = 0; reg < R_IP; reg++) {
+			struct hit *hit;
+			u64 slot;
+
+			if (register_slot(namer, &(struct piece){ .where = reg }, &slot) &&
+			    (hit = hit_at(namer, slot)))
+				hit->owner = i + 1;
+		}
+	}
+}
+
+static void name_unexplained(struct heap *heap, const struct frame *frame, struct strbuf *name)
+{
+	struct scopes scopes;
+
+	if (frame && worth_naming(heap->target, frame) &&
+	    scopes_at(heap->target, frame_site(frame), &scopes) && scopes.len)
+		strbuf_printf(name, "stale slot in %s()", frame_function(heap->target, frame));
+	else
+		name_conservative(heap, frame, name);
+}
+
+void scan_locals(const struct variable_scan *scan, const struct thread *thread, u64 start, u64 end,
+		 bool registers)
+{
+	struct namer namer = { scan->heap, scan->heap->target,
+			       .root = { .kind = ROOT_STACK, .tid = thread->tid } };
+	const struct stack *stack;
+
+	if (registers)
+		hits_in_registers(scan, thread, &namer.hits);
+	hits_in_stack(scan, thread, MAX(start, PAGE_BYTES), end, &namer.hits);
+	if (!namer.hits.len)
+		return;
+	stack = heap_stack(scan->heap, thread);
+	recall_roots(&namer);
+	visit_locals(&namer, stack, name_by_place);
+	vec_for_each(hit, &namer.hits)
+		if (!hit->named)
+			*hashmap_slot(&namer.by_word, hit->word >> 1) = hit - namer.hits.items + 1;
+	if (namer.by_word.len)
+		visit_locals(&namer, stack, name_by_value);
+	find_register_owners(&namer, stack);
+	hold_by_frame(scan->heap, stack, &namer.hits, HOLD_PINNED, name_unexplained);
+	namer_free(&namer);
+}
+
+static void name_variable(struct namer *namer, struct variable variable, u64 where)
+{
+	/* clang leaves out the name of a function that it has inlined everywhere. */
+	const char *function =
+		variable.function.addr ? die_name(namer->target, &variable.function) : NULL;
+	Dwarf_Die type;
+
+	if (function)
+		strbuf_puts(&namer->name, "static \"");
+	variable_add_path(namer->target, &variable.die, variable.offset + where - variable.start,
+			  &namer->name, &type);
+	if (function)
+		strbuf_printf(&namer->name, "\" in %s()", function);
+}
+
+static void name_global(struct namer *namer, u64 address)
+{
+	struct debug_file *file = debug_file_at(namer->target, address);
+	const struct variable *variable = may_own(file) ? global_at(file, address) : NULL;
+	const struct symbol *symbol = variable ? NULL : symbol_at(namer->target, address);
+
+	if (variable)
+		name_variable(namer, *variable, address);
+	else if (symbol)
+		strbuf_puts(&namer->name, symbol->name);
+	else if (file)
+		strbuf_printf(&namer->name, "%s+0x%" PRIx64, file->name,
+			      address - file->image.bias);
+	else
+		strbuf_puts(&namer->name, "global data");
+}
+
+static void name_thread_local(struct namer *namer, struct debug_file *file, u64 offset)
+{
+	const struct variable *variable = may_own(file) ? thread_local_at(file, offset) : NULL;
+	const char *symbol = file && !variable ? symbol_thread_local(file, offset) : NULL;
+
+	if (variable)
+		name_variable(namer, *variable, offset);
+	else if (symbol)
+		strbuf_puts(&namer->name, symbol);
+	else if (file)
+		strbuf_printf(&namer->name, "thread-local of %s+0x%" PRIx64, file->name, offset);
+	else
+		strbuf_puts(&namer->name, "thread-local data");
+}
+
+void scan_globals(const struct variable_scan *scan, u64 start, u64 end)
+{
+	struct namer namer = { scan->heap, scan->heap->target, .root.kind = ROOT_STATIC };
+
+	if (!hits_in_range(scan, start, end, &namer.hits))
+		heap_lacks(scan->heap, LACKS_ROOTS, "some global variables are not in the dump");
+	vec_for_each(hit, &namer.hits) {
+		name_global(&namer, hit->slot);
+		hold_named(&namer, hit);
+	}
+	namer_free(&namer);
+}
+
+void scan_thread_locals(const struct variable_scan *scan, const struct thread *thread, u64 start,
+			u64 end)
+{
+	struct namer namer = { scan->heap, scan->heap->target,
+			       .root = { .kind = ROOT_THREAD_STATIC, .tid = thread->tid } };
+	struct debug_file *file = NULL;
+	u64 block = 0;
+
+	if (!hits_in_range(scan, start, end, &namer.hits))
+		heap_lacks(scan->heap, LACKS_ROOTS,
+			   "the thread-locals of thread %u are not all in the dump", thread->tid);
+	vec_for_each(hit, &namer.hits) {
+		if (!file || hit->slot - block >= elf_image_header(&file->image, PT_TLS)->p_memsz)
+			file = thread_local_block(namer.target, thread, hit->slot, &block);
+		name_thread_local(&namer, file, hit->slot - block);
+		hold_named(&namer, hit);
+	}
+	namer_free(&namer);
+}

@@ -1,0 +1,169 @@
+/* From the table of texts to the ones that waste most. */
+#include "inspector/base/bigmem.h"
+#include "inspector/base/bitmap.h"
+#include "inspector/stats/text_table.h"
+
+#define AHEAD 16
+
+struct candidate {
+	u64 wasted, pos;
+	u32 slot;
+};
+
+struct candidate_vec VEC_OF(struct candidate);
+
+static int compare_candidates(const void *a, const void *b)
+{
+	const struct candidate *x = a, *y = b;
+
+	return x->wasted != y->wasted ? COMPARE(y->wasted, x->wasted) : COMPARE(x->pos, y->pos);
+}
+
+/* Returns what a text must waste to be a candidate from now on. */
+static u64 keep_largest(struct candidate_vec *candidates, u64 limit)
+{
+	vec_sort(candidates, compare_candidates);
+	if (candidates->len <= limit)
+		return 0;
+	candidates->len = limit;
+	return limit ? vec_last(candidates).wasted : UINT64_MAX;
+}
+
+static u64 wasted_by(const struct heap *heap, const struct text_slot *slot)
+{
+	struct text text = {};
+	struct object first;
+
+	object_load(heap, text_slot_pos(slot), &first);
+	if (slot->storages)
+		object_text(heap, &first, &text);
+	return slot->extra_copies * first.size + (slot->storages - 1) * text.storage_size;
+}
+
+static void choose(const struct text_table *table, u64 limit, struct duplicates *found,
+		   struct candidate_vec *chosen)
+{
+#pragma omp parallel if (heap_is_large(table->heap))
+	{
+		struct candidate_vec own = {};
+		u64 bar = 0, texts = 0, wasted = 0;
+
+#pragma omp for nowait
+		for (u64 i = 0; i < table->nr_slots; i++) {
+			const struct text_slot *slot = &table->slots[i];
+			struct candidate candidate = { 0, text_slot_pos(slot), i };
+
+			if (i + AHEAD < table->nr_slots && slot[AHEAD].extra_copies)
+				__builtin_prefetch(
+					map_data(table->heap, text_slot_pos(&slot[AHEAD])));
+			if (!slot->extra_copies)
+				continue;
+			candidate.wasted = wasted_by(table->heap, slot);
+			texts++;
+			wasted += candidate.wasted;
+			if (candidate.wasted < bar ||
+			    (bar && limit &&
+			     compare_candidates(&candidate, &own.items[limit - 1]) > 0))
+				continue;
+			vec_push(&own, candidate);
+			if (own.len / 2 > limit)
+				bar = keep_largest(&own, limit);
+		}
+#pragma omp critical(duplicates)
+		{
+			found->texts += texts;
+			found->wasted += wasted;
+			vec_for_each(candidate, &own)
+				vec_push(chosen, *candidate);
+		}
+		vec_free(&own);
+	}
+	keep_largest(chosen, limit);
+}
+
+static void mark_interned(const struct text_table *table, const struct hashmap *by_slot,
+			  struct duplicates *found)
+{
+	struct heap *heap = table->heap;
+	struct u64_vec pool = {};
+
+	if (heap->ops->list_interned && heap->ops->list_interned(heap, &pool)) {
+		vec_for_each(duplicate, &found->largest)
+			duplicate->interned = NO;
+		vec_for_each(address, &pool) {
+			struct object string;
+			const struct text_slot *slot = object_at(heap, *address, &string)
+							       ? text_table_find(table, &string)
+							       : NULL;
+			const u64 *index = slot ? hashmap_find(by_slot, slot - table->slots) : NULL;
+
+			if (index)
+				found->largest.items[*index].interned = YES;
+		}
+	}
+	vec_free(&pool);
+}
+
+static int describe(struct text_table *table, const struct candidate_vec *chosen,
+		    struct duplicates *found, struct error *err)
+{
+	u64 *is_chosen = big_alloc(bitmap_bytes(table->nr_slots), 1, err);
+	struct hashmap by_slot = {};
+
+	if (!is_chosen)
+		return -ENOMEM;
+	vec_for_each(candidate, chosen) {
+		u64 count = table->slots[candidate->slot].extra_copies + UINT64_C(1);
+
+		set_bit(is_chosen, candidate->slot);
+		*hashmap_slot(&by_slot, candidate->slot) = found->largest.len;
+		vec_push(&found->largest,
+			 (struct duplicate){ candidate->pos, count, candidate->wasted });
+	}
+	mark_interned(table, &by_slot, found);
+#pragma omp parallel for if (heap_is_large(table->heap))
+	for (u32 i = 0; i < table->nr_copies; i++)
+		table->slot_of[i] = test_bit(is_chosen, table->slot_of[i])
+					    ? 1 + *hashmap_find(&by_slot, table->slot_of[i])
+					    : 0;
+	hashmap_free(&by_slot);
+	big_free(is_chosen);
+	big_free(table->slots);
+	table->slots = NULL;
+	return table->heap->moving ? 0 : find_owners(table, table->slot_of, found, err);
+}
+
+int heap_duplicates(struct heap *heap, enum object_filter filter, u64 limit,
+		    struct duplicates *found, struct error *err)
+{
+	struct text_table table = { .heap = heap, .filter = filter };
+	int ret = filter == ALL_OBJECTS ? heap_walk(heap, err) : heap_mark(heap, err);
+	struct candidate_vec chosen = {};
+
+	*found = (struct duplicates){};
+	heap->needs |= LACKS_TEXTS;
+	if (!ret && heap->lacks & LACKS_TEXTS)
+		return error_set(
+			err, -EINPROGRESS,
+			"this answer is withheld, since the dump lacks the strings' texts");
+	if (!ret)
+		ret = text_table_fill(&table, err);
+	if (!ret) {
+		found->strings = table.nr_copies;
+		found->bytes = table.bytes;
+		choose(&table, limit, found, &chosen);
+	}
+	if (chosen.len)
+		ret = describe(&table, &chosen, found, err);
+	vec_free(&chosen);
+	text_table_free(&table);
+	if (ret)
+		duplicates_free(found);
+	return ret;
+}
+
+void duplicates_free(struct duplicates *found)
+{
+	vec_free(&found->largest);
+	arena_free(&found->arena);
+}

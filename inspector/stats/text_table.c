@@ -1,0 +1,273 @@
+#include "inspector/stats/text_table.h"
+
+#include "inspector/base/bigmem.h"
+#include "inspector/base/bitmap.h"
+#include "inspector/base/progress.h"
+
+#define AHEAD	     12
+#define PROBE_SLOTS  4
+#define RECENT_SLOTS 4096
+#define MAX_COPIES   (UINT32_MAX / 2)
+
+struct copy {
+	u64 hash, pos;
+	struct text text;
+	bool new_storage;
+};
+
+/* What a thread has yet to add to a slot. Threads would else fight over the commonest texts. */
+struct recent {
+	u64 hash;
+	struct text text;
+	u32 slot, extra_copies, storages;
+};
+
+struct filler {
+	struct text_table *table;
+	VEC(struct copy) copies; /* of one slice */
+	struct recent recent[RECENT_SLOTS];
+	u64 bytes;
+};
+
+static bool texts_equal(const struct text *a, const struct text *b)
+{
+	return a->size == b->size && a->encoding == b->encoding &&
+	       (a->data == b->data || !memcmp(a->data, b->data, a->size));
+}
+
+static u64 home_of(const struct text_table *table, u64 hash)
+{
+	return (hash >> 32) * table->nr_slots >> 32;
+}
+
+static u64 tag_of(u64 hash)
+{
+	return (hash | 1) << TEXT_POS_BITS;
+}
+
+static bool key_has_text(const struct text_table *table, u64 key, u64 hash, const struct text *text)
+{
+	struct object first;
+	struct text other;
+
+	if ((key ^ tag_of(hash)) >> TEXT_POS_BITS)
+		return false;
+	object_load(table->heap, key % BIT(TEXT_POS_BITS), &first);
+	return object_text(table->heap, &first, &other) && texts_equal(text, &other);
+}
+
+/* Returns whether the text is new. Its slot keeps the lowest position, whichever thread comes first. */
+static bool insert(const struct text_table *table, const struct copy *copy, u32 *index)
+{
+	u64 own = tag_of(copy->hash) | copy->pos;
+
+	for (u64 i = home_of(table, copy->hash);; i = i + 1 < table->nr_slots ? i + 1 : 0) {
+		u64 *place = &table->slots[i].key, key = __atomic_load_n(place, __ATOMIC_RELAXED);
+
+		*index = i;
+		if (!key && __atomic_compare_exchange_n(place, &key, own, false, __ATOMIC_RELAXED,
+							__ATOMIC_RELAXED))
+			return true;
+		if (!key_has_text(table, key, copy->hash, &copy->text))
+			continue;
+		while (own < key &&
+		       !__atomic_compare_exchange_n(place, &key, own, false, __ATOMIC_RELAXED,
+						    __ATOMIC_RELAXED))
+			;
+		return false;
+	}
+}
+
+struct text_slot *text_table_find(const struct text_table *table, const struct object *string)
+{
+	struct text text;
+	u64 hash;
+
+	if (!object_text(table->heap, string, &text))
+		return NULL;
+	hash = hash_bytes(text.data, text.size);
+	for (u64 i = home_of(table, hash); table->slots[i].key;
+	     i = i + 1 < table->nr_slots ? i + 1 : 0)
+		if (key_has_text(table, table->slots[i].key, hash, &text))
+			return &table->slots[i];
+	return NULL;
+}
+
+static void add_counts(const struct text_table *table, u32 slot, u32 extra_copies, u32 storages)
+{
+	if (extra_copies)
+		__atomic_fetch_add(&table->slots[slot].extra_copies, extra_copies,
+				   __ATOMIC_RELAXED);
+	if (storages)
+		__atomic_fetch_add(&table->slots[slot].storages, storages, __ATOMIC_RELAXED);
+}
+
+static u32 add_copy(struct filler *f, const struct copy *copy)
+{
+	struct recent *recent = &f->recent[copy->hash % RECENT_SLOTS];
+	u32 slot;
+
+	if (recent->hash == copy->hash && recent->text.data &&
+	    texts_equal(&recent->text, &copy->text)) {
+		recent->extra_copies++;
+		recent->storages += copy->new_storage;
+		return recent->slot;
+	}
+	if (insert(f->table, copy, &slot)) {
+		add_counts(f->table, slot, 0, copy->new_storage);
+	} else {
+		add_counts(f->table, recent->slot, recent->extra_copies, recent->storages);
+		*recent = (struct recent){ copy->hash, copy->text, slot, 1, copy->new_storage };
+	}
+	return slot;
+}
+
+/* Strings may share the array with their characters, which then counts once. */
+static bool is_new_storage(const struct text_table *table, u64 address)
+{
+	u64 pos = address ? map_pos(table->heap->map, address) : NO_POS;
+
+	return pos != NO_POS && !(__atomic_fetch_or(&table->seen_storage[pos / 64], BIT(pos % 64),
+						    __ATOMIC_RELAXED) &
+				  BIT(pos % 64));
+}
+
+static void gather_slice(struct filler *f, u64 slice)
+{
+	const struct text_table *table = f->table;
+	struct object_iter iter = objects_in_slices(table->heap, slice, slice + 1, table->filter);
+	struct object object;
+
+	f->copies.len = 0;
+	while (map_next(&iter, &object)) {
+		struct object string;
+		struct copy *copy;
+
+		if (!(object.type->flags & TYPE_STRING))
+			continue;
+		string = object;
+		vec_reserve(&f->copies, 1);
+		copy = &f->copies.items[f->copies.len];
+		if (!object_text(table->heap, &string, &copy->text))
+			continue;
+		f->copies.len++;
+		copy->hash = hash_bytes(copy->text.data, copy->text.size);
+		copy->pos = object.pos;
+		copy->new_storage = is_new_storage(table, copy->text.storage);
+		f->bytes += object.size + (copy->new_storage ? copy->text.storage_size : 0);
+	}
+}
+
+static bool is_recent(const struct filler *f, u64 hash)
+{
+	return f->recent[hash % RECENT_SLOTS].hash == hash;
+}
+
+/* A probe often runs on into the next cache line. */
+static void prefetch_slots(const struct filler *f, u64 hash)
+{
+	const struct text_slot *home = &f->table->slots[home_of(f->table, hash)];
+
+	if (!is_recent(f, hash)) {
+		__builtin_prefetch(home, 1);
+		__builtin_prefetch(home + PROBE_SLOTS, 1);
+	}
+}
+
+static void prefetch_first_copy(const struct filler *f, u64 hash)
+{
+	const struct text_table *table = f->table;
+	u64 home = home_of(table, hash);
+
+	for (u64 i = home; !is_recent(f, hash) && i < MIN(home + PROBE_SLOTS, table->nr_slots);
+	     i++) {
+		u64 key = __atomic_load_n(&table->slots[i].key, __ATOMIC_RELAXED);
+
+		if (!((key ^ tag_of(hash)) >> TEXT_POS_BITS)) {
+			const u8 *data = map_data(table->heap, key % BIT(TEXT_POS_BITS));
+
+			__builtin_prefetch(data);
+			__builtin_prefetch(data + 48);
+			return;
+		}
+	}
+}
+
+static void fill_slice(struct filler *f, u64 slice)
+{
+	struct text_table *table = f->table;
+	const struct copy *copies;
+	u32 first;
+
+	gather_slice(f, slice);
+	copies = f->copies.items;
+	first = __atomic_fetch_add(&table->nr_copies, f->copies.len, __ATOMIC_RELAXED);
+	for (size_t i = 0; i < f->copies.len; i++) {
+		struct ranked_word *word = &table->strings[copies[i].pos / 32];
+
+		if (i + 2 * AHEAD < f->copies.len) {
+			prefetch_slots(f, copies[i + 2 * AHEAD].hash);
+			prefetch_first_copy(f, copies[i + AHEAD].hash);
+		}
+		if (!word->bits)
+			word->before = first + i;
+		word->bits |= pos_bit(copies[i].pos);
+		table->slot_of[first + i] = add_copy(f, &copies[i]);
+	}
+}
+
+static int table_alloc(struct text_table *table, struct error *err)
+{
+	const struct heap *heap = table->heap;
+	u64 count = 0, positions = heap->map->nr_positions;
+
+	vec_for_each(type, &heap->types)
+		count += (*type)->flags & TYPE_STRING ? (*type)->count : 0;
+	if (count > MAX_COPIES)
+		return error_set(err, -E2BIG, "the heap has more than the limit of %s strings",
+				 format_count(MAX_COPIES).text);
+	table->nr_slots = count + count / 3 + 1;
+	if (!(table->slots = big_alloc(table->nr_slots, sizeof(*table->slots), err)) ||
+	    !(table->strings = big_alloc(positions / 32, sizeof(*table->strings), err)) ||
+	    !(table->slot_of = big_alloc(count, sizeof(*table->slot_of), err)) ||
+	    (heap->ops->string_text &&
+	     !(table->seen_storage = big_alloc(bitmap_bytes(positions), 1, err))))
+		return -ENOMEM;
+	return 0;
+}
+
+int text_table_fill(struct text_table *table, struct error *err)
+{
+	u64 nr_slices = heap_nr_slices(table->heap);
+	struct progress progress;
+	int ret = table_alloc(table, err);
+
+	if (ret)
+		return ret;
+	progress_begin(&progress, "Comparing strings", nr_slices);
+#pragma omp parallel if (heap_is_large(table->heap))
+	{
+		struct filler *f = xcalloc(1, sizeof(*f));
+
+		f->table = table;
+#pragma omp for schedule(dynamic) nowait
+		for (u64 slice = 0; slice < nr_slices; slice++)
+			if (progress_step(&progress, 1))
+				fill_slice(f, slice);
+		for (size_t i = 0; i < RECENT_SLOTS; i++)
+			add_counts(table, f->recent[i].slot, f->recent[i].extra_copies,
+				   f->recent[i].storages);
+		__atomic_fetch_add(&table->bytes, f->bytes, __ATOMIC_RELAXED);
+		vec_free(&f->copies);
+		free(f);
+	}
+	return progress_end(&progress, err);
+}
+
+void text_table_free(struct text_table *table)
+{
+	big_free(table->slots);
+	big_free(table->strings);
+	big_free(table->slot_of);
+	big_free(table->seen_storage);
+}

@@ -1,0 +1,34 @@
+/* Sums over the objects: by type, and by space. */
+#ifndef STATS_USAGE_H
+#define STATS_USAGE_H
+
+#include "inspector/heap/object.h"
+
+#define ALL_SPACES UINT64_MAX
+
+/* Types of one name, such as those of one assembly loaded twice, share a row. */
+struct type_usage {
+	const char *name;
+	u64 count, bytes;
+};
+
+struct histogram {
+	u64 count, bytes;
+	VEC(struct type_usage) rows; /* most bytes first */
+};
+
+/* @spaces is a set of bits, by index. The caller frees the rows. */
+int heap_histogram(struct heap *heap, enum object_filter filter, u64 spaces,
+		   struct histogram *histogram, struct error *err);
+
+struct space_usage {
+	u64 objects, used;
+	u64 live; /* used - live is garbage if heap_knows_garbage() */
+	u64 free; /* holes, allocation buffers and the committed ends of regions */
+};
+
+/* Fill usage[i] for each space. Without @with_live the heap is not marked, and live is 0. */
+int heap_space_usage(struct heap *heap, bool with_live, struct space_usage *usage,
+		     struct error *err);
+
+#endif

@@ -1,0 +1,111 @@
+#include "plugins/commands/common/shared.h"
+
+#include "inspector/heap/type_names.h"
+
+int argument_object(struct heap *heap, const char *text, struct object *object, struct error *err)
+{
+	const struct region *region;
+	u64 address;
+
+	if (!parse_address(text, &address))
+		return error_set(
+			err, -EUSAGE,
+			"'%s' is not an address; give one in hexadecimal, as 'objects' prints them",
+			text);
+	if (object_containing(heap, address, object))
+		return 0;
+	region = heap_region_at(heap, address);
+	if (!region)
+		return error_set(err, -EFAULT,
+				 "there is no object at %#" PRIx64
+				 " in '%s'; 'heapscope objects' lists addresses",
+				 address, heap->target->name);
+	return error_set(err, -EFAULT, "there is no object at %#" PRIx64 ": it lies in %s of %s",
+			 address, region->unread ? "free, missing or damaged memory" : "free space",
+			 heap->spaces.items[region->space].name);
+}
+
+int argument_types(struct heap *heap, const char *text, bool **selected, struct error *err)
+{
+	struct strbuf name_as_stored = {};
+	VEC(enum name_fit) fits = {};
+	enum name_fit best = FIT_NONE;
+
+	strbuf_add_unescaped(&name_as_stored, text);
+	text = strbuf_keep(&name_as_stored, &heap->arena);
+	/* Naming a type may add others, so this is no vec_for_each(). */
+	for (size_t id = 0; id < heap->types.len; id++) {
+		struct type *type = heap->types.items[id];
+
+		vec_push(&fits, type->count ? name_fit(type_name(heap, type), text) : FIT_NONE);
+		best = MAX(best, vec_last(&fits));
+	}
+	if (best != FIT_NONE) {
+		*selected = xcalloc(fits.len, sizeof(**selected));
+		for (size_t id = 0; id < fits.len; id++)
+			(*selected)[id] = fits.items[id] == best;
+	}
+	vec_free(&fits);
+	if (best == FIT_NONE)
+		return error_set(
+			err, -ESRCH,
+			"no object in '%s' has a type like '%s'; 'heapscope types' lists them",
+			heap->target->name, text);
+	return 0;
+}
+
+int option_filter(const struct request *request, enum object_filter *filter, struct error *err)
+{
+	bool live = option_given(request, "live"), dead = option_given(request, "dead");
+
+	if (live && dead)
+		return error_set(err, -EUSAGE, "--live and --dead exclude each other");
+	*filter = live ? LIVE_OBJECTS : dead ? DEAD_OBJECTS : ALL_OBJECTS;
+	return 0;
+}
+
+int prepare_filter(struct heap *heap, enum object_filter filter, struct error *err)
+{
+	int ret = filter == ALL_OBJECTS ? 0 : heap_mark(heap, err);
+
+	if (!ret && filter == DEAD_OBJECTS && !heap_knows_garbage(heap))
+		return error_set(
+			err, -EINPROGRESS,
+			"nothing can be called garbage while roots or references are missing");
+	return ret;
+}
+
+struct doc_value generation_of(const struct heap *heap, const struct object *object)
+{
+	const struct space *space = object_space(heap, object);
+
+	return doc_text(space->generation < 0 ? NULL : space->name);
+}
+
+void describe_root(const struct root *root, struct strbuf *out)
+{
+	add_root_title(out, root_kind_name(root->kind), root->name);
+	if (root->tid)
+		strbuf_printf(out, " (thread %u)", root->tid);
+	if (root->flags & ROOT_CONSERVATIVE && !strstr(root->name, "conservative") &&
+	    !starts_with(root->name, "stale "))
+		strbuf_puts(out, " (conservative)");
+}
+
+void describe_tally(const struct root_tally *tally, struct strbuf *out)
+{
+	if (tally->nr_threads > 1)
+		strbuf_printf(out, " (on %s threads)", format_count(tally->nr_threads).text);
+	else if (tally->nr_roots > 1)
+		strbuf_printf(out, " (%s such roots)", format_count(tally->nr_roots).text);
+}
+
+void say_unreachable(struct doc *doc, const struct heap *heap)
+{
+	if (heap_knows_garbage(heap))
+		doc_say(doc, DOC_PLAIN,
+			"Unreachable: no root leads here. It is garbage that no collection has freed yet.");
+	else
+		doc_say(doc, DOC_PLAIN,
+			"No known root leads here, but part of the heap is missing, so it may be live.");
+}

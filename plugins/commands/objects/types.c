@@ -1,0 +1,92 @@
+#include <strings.h>
+
+#include "inspector/stats/usage.h"
+#include "plugins/commands/common/shared.h"
+
+#define TEXT_ROWS 30
+
+/* A space by its name, or all spaces of a generation by its number. */
+static int select_spaces(const struct heap *heap, const char *text, u64 *spaces, struct error *err)
+{
+	struct strbuf names = {};
+	u64 generation;
+
+	*spaces = 0;
+	if (!parse_count(text, &generation))
+		generation = INT64_MAX;
+	vec_for_each(space, &heap->spaces) {
+		if (space->generation < 0)
+			continue;
+		if (!strcasecmp(space->name, text) || (u64)space->generation == generation)
+			*spaces |= BIT(space - heap->spaces.items);
+		strbuf_printf(&names, "%s%s (%d)", names.len ? ", " : "", space->name,
+			      space->generation);
+	}
+	error_format(err, "this heap has no generation '%s'; it has %s", text,
+		     names.len ? strbuf_text(&names) : "none that the dump tells of");
+	strbuf_free(&names);
+	return *spaces ? 0 : -EUSAGE;
+}
+
+static void show_histogram(struct doc *doc, const struct histogram *histogram)
+{
+	static const struct doc_column columns[] = {
+		{ "count", "Count" },
+		{ "bytes", "Bytes" },
+		{ NULL, "Share" },
+		{ "name", "Type" },
+	};
+	u64 rows = MIN(doc_limit(doc, TEXT_ROWS), histogram->rows.len);
+
+	doc_field(doc, "objects", "Objects", doc_count(histogram->count));
+	doc_field(doc, "bytes", "Bytes", doc_bytes(histogram->bytes));
+	doc_table(doc, "types", NULL, columns);
+	for (u64 i = 0; i < rows; i++) {
+		const struct type_usage *row = &histogram->rows.items[i];
+
+		doc_row(doc, doc_count(row->count), doc_bytes(row->bytes),
+			doc_share((double)row->bytes / histogram->bytes), doc_text(row->name));
+	}
+	doc_close(doc);
+	doc_omitted(doc, histogram->rows.len - rows);
+}
+
+static int types_run(struct request *request, struct doc *doc, struct error *err)
+{
+	struct histogram histogram;
+	enum object_filter filter;
+	u64 spaces = ALL_SPACES;
+	struct heap *heap;
+	int ret = option_filter(request, &filter, err);
+
+	if (!ret)
+		ret = request_heap(request, &heap, err);
+	if (!ret && option_given(request, "gen"))
+		ret = select_spaces(heap, option_text(request, "gen"), &spaces, err);
+	if (!ret)
+		ret = prepare_filter(heap, filter, err);
+	if (!ret)
+		ret = heap_histogram(heap, filter, spaces, &histogram, err);
+	if (ret)
+		return ret;
+	show_histogram(doc, &histogram);
+	vec_free(&histogram.rows);
+	return 0;
+}
+
+static const struct option_spec types_options[] = {
+	{ "live", OPTION_FLAG, NULL, "only objects that a root reaches" },
+	{ "dead", OPTION_FLAG, NULL, "only garbage" },
+	{ "gen", OPTION_TEXT, "G", "only a generation, by number, or a space, by name" },
+	{},
+};
+
+static const struct command_ops types_command = {
+	.name = "types",
+	.summary = "Which types fill the heap?",
+	.help = "Counts the objects of each type and the space that they take themselves,\n"
+		"alignment included. Free blocks are not objects. 'generations' names the spaces.",
+	.options = types_options,
+	.run = types_run,
+};
+REGISTER_COMMAND(types_command);

@@ -1,0 +1,40 @@
+#include "plugins/commands/report/growth.h"
+
+static int diff_run(struct request *request, struct doc *doc, struct error *err)
+{
+	struct growth growth = {};
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < request->arguments.len; i++) {
+		const char *path = request->arguments.items[i];
+		struct session session = { .spec = request_spec(request, path) };
+
+		session.spec.or_report = true;
+		ret = growth_add(&growth, &session, path, doc, err);
+		session_close(&session);
+	}
+	if (!ret)
+		show_growth(request, doc, &growth);
+	growth_free(&growth);
+	return ret;
+}
+
+static const struct option_spec diff_options[] = {
+	GROWTH_OPTIONS,
+	{},
+};
+
+static const struct command_ops diff_command = {
+	.name = "diff",
+	.summary = "What grew, and under which root?",
+	.help = "Compares dumps of one program, oldest first, by the names of roots and types.\n"
+		"Any of them may be a report that was saved as JSON. Only live objects count. With\n"
+		"three or more, what grows at every step is told from what levels off.",
+	.arguments = "A B [C...]",
+	.min_arguments = 2,
+	.max_arguments = UINT32_MAX,
+	.flags = COMMAND_OWN_TARGETS,
+	.options = diff_options,
+	.run = diff_run,
+};
+REGISTER_COMMAND(diff_command);

@@ -1,0 +1,418 @@
+#include "plugins/commands/report/growth.h"
+
+#include "formats/saved_report.h"
+#include "inspector/heap/type_names.h"
+
+#define CHART_ROOTS	8
+#define CHART_SAMPLES	500
+#define TEXT_ROWS	10
+#define TEXT_LEVEL_ROWS 5
+/* Growth has levelled off if it has slowed to this fraction of its average. */
+#define LEVEL_DIVISOR 10
+/* Less than this comes and goes in any program, so it is listed but gets no verdict. */
+#define NOTABLE_BYTES (64 * KiB)
+
+enum trend {
+	TREND_UNKNOWN, /* two samples cannot tell */
+	TREND_STEADY,
+	TREND_UNEVEN,
+	TREND_LEVELS_OFF,
+	TREND_FLAT,
+	TREND_SHRINKS,
+};
+
+static const char *const trend_names[] = {
+	[TREND_STEADY] = "steady", [TREND_UNEVEN] = "uneven",	[TREND_LEVELS_OFF] = "levels off",
+	[TREND_FLAT] = "flat",	   [TREND_SHRINKS] = "shrinks",
+};
+
+struct series_refs VEC_OF(const struct series *);
+
+static u64 hash_name(const char *name)
+{
+	return name ? hash_bytes(name, strlen(name)) : 0;
+}
+
+static int compare_names(const char *a, const char *b)
+{
+	return a && b ? strcmp(a, b) : 0;
+}
+
+static struct series *find_series(struct growth *growth, struct series_table *table,
+				  const char *root, const char *type)
+{
+	for (u64 key = (hash_u64(hash_name(root)) ^ hash_name(type)) >> 1;; key++) {
+		u64 *index = hashmap_slot(&table->by_name, key);
+		struct series *series;
+
+		if (!*index) {
+			vec_push(&table->list,
+				 (struct series){ root ? arena_strdup(&growth->arena, root) : NULL,
+						  type ? arena_strdup(&growth->arena, type)
+						       : NULL });
+			*index = table->list.len;
+		}
+		series = &table->list.items[*index - 1];
+		if (!compare_names(series->root, root) && !compare_names(series->type, type))
+			return series;
+	}
+}
+
+/* Give @series a value for each sample: where it was not seen, it had nothing. */
+static void catch_up(const struct growth *growth, struct series *series)
+{
+	while (series->bytes.len < growth->samples.len) {
+		vec_push(&series->bytes, 0);
+		series->last_count = 0;
+	}
+}
+
+static void count_row(struct growth *growth, struct series *series, const struct census_row *row)
+{
+	catch_up(growth, series);
+	vec_last(&series->bytes) += row->bytes;
+	series->last_count += row->count;
+	if (growth->samples.len == 1)
+		series->first_count = series->last_count;
+}
+
+static void add_census(struct growth *growth, const struct census *census, const char *name)
+{
+	struct series_table *tables[] = { &growth->roots, &growth->types, &growth->pairs };
+
+	vec_push(&growth->samples, (struct sample){ arena_strdup(&growth->arena, name) });
+	if (census->program)
+		vec_last(&growth->samples).program = arena_strdup(&growth->arena, census->program);
+	vec_for_each(row, &census->rows) {
+		vec_last(&growth->samples).count += row->count;
+		vec_last(&growth->samples).bytes += row->bytes;
+		count_row(growth, find_series(growth, &growth->roots, row->root, NULL), row);
+		count_row(growth, find_series(growth, &growth->types, NULL, row->type), row);
+		count_row(growth, find_series(growth, &growth->pairs, row->root, row->type), row);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+		vec_for_each(series, &tables[i]->list)
+			catch_up(growth, series);
+}
+
+/* Whether the first and the last sample both have types of their own, and share none of them. */
+static bool share_no_types(const struct growth *growth)
+{
+	bool in_first = false, in_last = false;
+
+	vec_for_each(series, &growth->types.list) {
+		if (name_is_any_library(series->type) || ends_with(series->type, "]"))
+			continue;
+		if (series->first_count && series->last_count)
+			return false;
+		in_first |= series->first_count > 0;
+		in_last |= series->last_count > 0;
+	}
+	return in_first && in_last;
+}
+
+/* Compare the last sample with the first that names its program. Reports of 0.1.0 name none. */
+static void check_same_program(const struct growth *growth, struct doc *doc)
+{
+	const struct sample *first = growth->samples.items, *last = &vec_last(&growth->samples);
+	const struct sample *named = first;
+
+	while (named < last && !named->program)
+		named++;
+	if (compare_names(named->program, last->program))
+		doc_warn(
+			doc,
+			"'%s' is of %s, but '%s' is of %s; between different programs, changes are not growth",
+			named->name, named->program, last->name, last->program);
+	else if ((!first->program || !last->program) && share_no_types(growth))
+		doc_warn(
+			doc,
+			"'%s' and '%s' share none of their own types, so they may be of different programs",
+			first->name, last->name);
+}
+
+static int take_census(struct census *census, struct session *session, bool *partial,
+		       struct error *err)
+{
+	struct target *target;
+	struct heap *heap;
+	int ret = session_target(session, &target, err);
+
+	if (ret)
+		return ret;
+	if (!strcmp(target->format, SAVED_REPORT_FORMAT)) {
+		ret = census_read(census, &target->file, target->name, err);
+		*partial = ret == -EINPROGRESS;
+		return *partial ? 0 : ret;
+	}
+	ret = session_walked_heap(session, &heap, err);
+	if (!ret)
+		ret = census_take(census, heap, err);
+	if (ret == -EINPROGRESS)
+		error_prefix(err, "%s", target->name);
+	*partial = !ret && session_is_partial(session);
+	return ret;
+}
+
+int growth_add(struct growth *growth, struct session *session, const char *name, struct doc *doc,
+	       struct error *err)
+{
+	struct census census = {};
+	bool partial = false;
+	int ret = take_census(&census, session, &partial, err);
+
+	if (session->target)
+		vec_for_each(text, &session->target->warnings)
+			doc_warn(doc, "%s: %s", session->target->name, *text);
+	if (partial) {
+		doc_warn(doc, "'%s' lacks part of the heap, so some changes may not be real", name);
+		doc->incomplete = true;
+	}
+	if (!ret) {
+		add_census(growth, &census, name);
+		check_same_program(growth, doc);
+	}
+	census_free(&census);
+	return ret;
+}
+
+static void table_free(struct series_table *table)
+{
+	vec_for_each(series, &table->list)
+		vec_free(&series->bytes);
+	vec_free(&table->list);
+	hashmap_free(&table->by_name);
+}
+
+void growth_free(struct growth *growth)
+{
+	table_free(&growth->roots);
+	table_free(&growth->types);
+	table_free(&growth->pairs);
+	vec_free(&growth->samples);
+	arena_free(&growth->arena);
+}
+
+static s64 change(const struct series *series)
+{
+	return vec_last(&series->bytes) - series->bytes.items[0];
+}
+
+/* Levelling off is judged by the last third of the steps. */
+static enum trend trend_of(const struct series *series)
+{
+	const u64 *bytes = series->bytes.items;
+	size_t steps = series->bytes.len - 1, tail = MAX(steps / 3, 1);
+	s64 late = bytes[steps] - bytes[steps - tail];
+
+	if (steps < 2)
+		return TREND_UNKNOWN;
+	if (change(series) <= 0)
+		return change(series) ? TREND_SHRINKS : TREND_FLAT;
+	if ((double)late / tail * LEVEL_DIVISOR <= (double)change(series) / steps)
+		return TREND_LEVELS_OFF;
+	for (size_t i = 0; i < steps; i++)
+		if (bytes[i + 1] <= bytes[i])
+			return TREND_UNEVEN;
+	return TREND_STEADY;
+}
+
+static int by_names(const struct series *x, const struct series *y)
+{
+	int order = compare_names(x->root, y->root);
+
+	return order ? order : compare_names(x->type, y->type);
+}
+
+static int most_grown_first(const void *a, const void *b)
+{
+	const struct series *x = *(const struct series **)a, *y = *(const struct series **)b;
+
+	return change(x) != change(y) ? COMPARE(change(y), change(x)) : by_names(x, y);
+}
+
+static int largest_first(const void *a, const void *b)
+{
+	const struct series *x = *(const struct series **)a, *y = *(const struct series **)b;
+	int order = COMPARE(vec_last(&y->bytes), vec_last(&x->bytes));
+
+	return order ? order : by_names(x, y);
+}
+
+static bool has_changed(const struct series *series)
+{
+	return change(series) || series->first_count != series->last_count;
+}
+
+static bool is_notable(const struct series *series)
+{
+	return change(series) >= (s64)NOTABLE_BYTES && trend_of(series) != TREND_LEVELS_OFF;
+}
+
+/* A full cache still wavers, and may happen to end a little higher than it began. */
+static bool is_level(const struct series *series)
+{
+	enum trend trend = trend_of(series);
+	u64 size = vec_last(&series->bytes);
+
+	if (trend == TREND_UNEVEN &&
+	    (is_notable(series) || change(series) * LEVEL_DIVISOR > (s64)size))
+		return false;
+	return size >= NOTABLE_BYTES && trend >= TREND_UNEVEN;
+}
+
+static struct series_refs select_series(const struct series_table *table,
+					bool (*wanted)(const struct series *series),
+					int (*order)(const void *a, const void *b))
+{
+	struct series_refs chosen = {};
+
+	vec_for_each(series, &table->list)
+		if (wanted(series))
+			vec_push(&chosen, series);
+	vec_sort(&chosen, order);
+	return chosen;
+}
+
+void growth_describe(struct growth *growth, struct strbuf *out)
+{
+	struct series_refs roots = select_series(&growth->roots, is_notable, most_grown_first);
+
+	if (roots.len) {
+		const struct series *top = roots.items[0];
+		enum trend trend = trend_of(top);
+
+		strbuf_printf(out, "%s grew by %s%s", top->root, format_bytes(change(top)).text,
+			      trend == TREND_STEADY   ? ", at every step"
+			      : trend == TREND_UNEVEN ? ", unevenly"
+						      : "");
+	} else if (growth->samples.len > 2) {
+		strbuf_printf(out, "no root is still growing, by %s or more in all",
+			      format_bytes(NOTABLE_BYTES).text);
+	} else {
+		strbuf_printf(out, "no root grew by %s or more", format_bytes(NOTABLE_BYTES).text);
+	}
+	vec_free(&roots);
+}
+
+struct listing {
+	const char *key, *title;
+	bool (*wanted)(const struct series *series);
+	int (*order)(const void *a, const void *b);
+	u64 text_rows;
+};
+
+static void show_series(struct doc *doc, const struct growth *growth,
+			const struct series_table *table, const struct listing *listing)
+{
+	struct series_refs rows = select_series(table, listing->wanted, listing->order);
+	u64 shown = MIN(rows.len, doc_limit(doc, listing->text_rows));
+	bool roots = table != &growth->types, types = table != &growth->roots;
+	const struct doc_column columns[] = {
+		{ "bytes", "Change" },
+		{ "count", "Objects" },
+		{ "last_bytes", "Now" },
+		{ "trend", growth->samples.len > 2 ? "Trend" : NULL },
+		{ roots ? "root" : NULL, roots ? "Root" : NULL },
+		{ types ? "type" : NULL, types ? "Type" : NULL },
+	};
+
+	doc_open(doc,
+		 &(struct doc_block){ DOC_TABLE, listing->key, listing->title,
+				      shown ? 0 : DOC_FOR_PROGRAMS, columns, ARRAY_SIZE(columns) });
+	for (u64 i = 0; i < rows.len && i < shown; i++) {
+		const struct series *s = rows.items[i];
+
+		doc_row(doc, doc_bytes_change(change(s)),
+			doc_count_change(s->last_count - s->first_count),
+			doc_bytes(vec_last(&s->bytes)), doc_text(trend_names[trend_of(s)]),
+			doc_text(s->root), doc_text(s->type));
+	}
+	doc_close(doc);
+	doc_omitted(doc, rows.len - shown);
+	vec_free(&rows);
+}
+
+static void show_samples(struct doc *doc, const struct growth *growth, u32 flags)
+{
+	static const struct doc_column columns[] = { { "bytes", "Live" },
+						     { "count", "Objects" },
+						     { "name", "Sample" } };
+
+	doc_open(doc, &(struct doc_block){ DOC_TABLE, "samples", NULL, flags, columns,
+					   ARRAY_SIZE(columns) });
+	vec_for_each(sample, &growth->samples)
+		doc_row(doc, doc_bytes(sample->bytes), doc_count(sample->count),
+			doc_text(sample->name));
+	doc_close(doc);
+}
+
+/* For a page's chart: the roots that changed most, sample by sample. */
+static void show_history(struct doc *doc, const struct growth *growth)
+{
+	static const struct doc_column columns[] = { { "root" }, { "sample" }, { "bytes" } };
+	struct series_refs roots = select_series(&growth->roots, has_changed, most_grown_first);
+	size_t count = growth->samples.len, step = (count - 1) / CHART_SAMPLES + 1;
+
+	doc_open(doc, &(struct doc_block){ DOC_TABLE, "history", "Growth",
+					   DOC_FOR_PEOPLE | DOC_NOT_IN_TEXT, columns,
+					   ARRAY_SIZE(columns) });
+	for (size_t i = 0; i < MIN(roots.len, CHART_ROOTS); i++)
+		for (size_t at = (count - 1) % step; at < count; at += step)
+			doc_row(doc, doc_text(roots.items[i]->root), doc_count(at + 1),
+				doc_bytes(roots.items[i]->bytes.items[at]));
+	doc_close(doc);
+	vec_free(&roots);
+}
+
+static void say_verdict(struct doc *doc, struct growth *growth, s64 total)
+{
+	struct strbuf text = {};
+
+	strbuf_puts(&text, "Live objects changed by ");
+	doc_format(&text, doc_bytes_change(total));
+	strbuf_puts(&text, "; ");
+	growth_describe(growth, &text);
+	doc_say(doc, DOC_STRONG, "%s.", strbuf_text(&text));
+	strbuf_free(&text);
+}
+
+/* One root's leak must not hide behind another's shrinking. */
+static void apply_limit(struct request *request, struct doc *doc, const struct growth *growth,
+			s64 most)
+{
+	u64 limit = option_number(request, "fail-over", UINT64_MAX);
+
+	vec_for_each(root, &growth->roots.list)
+		most = MAX(most, change(root));
+	request->over_limit = most > 0 && (u64)most > limit;
+	if (request->over_limit)
+		doc_say(doc, DOC_STRONG, "Growth of %s is over the limit of %s.",
+			format_bytes(most).text, format_bytes(limit).text);
+}
+
+void show_growth(struct request *request, struct doc *doc, struct growth *growth)
+{
+	const struct sample *first = growth->samples.items, *last = &vec_last(&growth->samples);
+	s64 total = last->bytes - first->bytes;
+
+	/* watch has shown its samples as it went. */
+	show_samples(doc, growth, request->session->spec.pid ? DOC_FOR_PROGRAMS : 0);
+	say_verdict(doc, growth, total);
+	show_history(doc, growth);
+	doc_field(doc, "bytes", NULL, doc_bytes_change(total));
+	doc_field(doc, "count", NULL, doc_count_change(last->count - first->count));
+	show_series(
+		doc, growth, &growth->roots,
+		&(struct listing){ "roots", "By root", has_changed, most_grown_first, TEXT_ROWS });
+	show_series(
+		doc, growth, &growth->types,
+		&(struct listing){ "types", "By type", has_changed, most_grown_first, TEXT_ROWS });
+	show_series(doc, growth, &growth->pairs,
+		    &(struct listing){ "growth", "By root and type", has_changed, most_grown_first,
+				       TEXT_ROWS });
+	show_series(doc, growth, &growth->roots,
+		    &(struct listing){ "level", "Large, but not growing", is_level, largest_first,
+				       TEXT_LEVEL_ROWS });
+	apply_limit(request, doc, growth, total);
+}

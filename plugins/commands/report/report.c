@@ -1,0 +1,234 @@
+#include "plugins/commands/report/report.h"
+
+#include "plugins/commands/report/census.h"
+#include "plugins/commands/threads/crash.h"
+#include "plugins/commands/common/shared.h"
+
+#define DEFAULT_MIN_SUSPECT (16 * MiB)
+
+/* Rows of each summary: a terminal gets a few, and a program no more than a person could want. */
+#define ROWS_FOR_PEOPLE	  5
+#define ROWS_FOR_PROGRAMS 100
+/* Text does not go into detail about less. */
+#define NOTABLE_BYTES (256 * KiB)
+/* Nodes of the dominator tree for a page's chart. */
+#define CHART_NODES 2000
+
+static u64 summary_rows(const struct doc *doc)
+{
+	return doc->limit ?: MIN(doc_limit(doc, ROWS_FOR_PEOPLE), ROWS_FOR_PROGRAMS);
+}
+
+static int show_holders(struct doc *doc, const struct report *report, struct error *err)
+{
+	return show_roots(doc, report->heap, summary_rows(doc), err);
+}
+
+static int show_duplicates(struct doc *doc, const struct report *report, struct error *err)
+{
+	show_strings(doc, report->heap, &report->duplicates,
+		     option_given(report->request, "values"));
+	return 0;
+}
+
+static int show_slack(struct doc *doc, const struct report *report, struct error *err)
+{
+	static const struct doc_column columns[] = {
+		{ "wasted", "Wasted" }, { "empty", "Empty" }, { "oversized", "Oversized" },
+		{ "owner", "Owner" },	{ "type" },
+	};
+	const struct slack *slack = &report->slack;
+	u64 shown = MIN(slack->rows.len, summary_rows(doc));
+
+	doc_field(doc, "empty", "Empty", doc_count(slack->total.empty));
+	doc_field(doc, "oversized", "Oversized", doc_count(slack->total.oversized));
+	doc_field(doc, "wasted", "Wasted", doc_bytes(slack->total.wasted));
+	doc_table(doc, "owners", NULL, columns);
+	for (u64 i = 0; i < shown; i++) {
+		const struct slack_row *row = &slack->rows.items[i];
+
+		doc_row(doc, doc_bytes(row->sum.wasted), doc_count(row->sum.empty),
+			doc_count(row->sum.oversized), doc_text(row->owner), doc_text(row->type));
+	}
+	doc_close(doc);
+	doc_omitted(doc, slack->rows.len - shown);
+	return 0;
+}
+
+static int show_large_objects(struct doc *doc, const struct report *report, struct error *err)
+{
+	return show_loh(doc, report->heap, summary_rows(doc), err);
+}
+
+static int show_finalization(struct doc *doc, const struct report *report, struct error *err)
+{
+	return show_finalizers(doc, report->heap, summary_rows(doc), err);
+}
+
+static int show_spaces(struct doc *doc, const struct report *report, struct error *err)
+{
+	return show_generations(doc, report->heap, err);
+}
+
+static int show_chart(struct doc *doc, const struct report *report, struct error *err)
+{
+	return show_top(doc, report->heap, SUPER_ROOT, CHART_NODES, err);
+}
+
+static bool has_slack(const struct report *report)
+{
+	return report->slack.total.wasted >= NOTABLE_BYTES;
+}
+
+static bool has_large_objects(const struct report *report)
+{
+	vec_for_each(region, &report->heap->regions) {
+		if (region->objects &&
+		    report->heap->spaces.items[region->space].flags & SPACE_LARGE)
+			return true;
+	}
+	return report->footprint.large_free >= NOTABLE_BYTES;
+}
+
+static bool has_finalizer_work(const struct report *report)
+{
+	const struct finalizers *finalizers = heap_finalizers(report->heap);
+
+	return finalizers && (finalizers->pending.len || finalizers->blocked == YES);
+}
+
+#define FOR_PAGES (DOC_NOT_IN_TEXT | DOC_FOR_PEOPLE)
+
+static const struct summary {
+	struct doc_block block;
+	int (*show)(struct doc *doc, const struct report *report, struct error *err);
+	/* NULL if it is always worth a reader's time. */
+	bool (*notable)(const struct report *report);
+	u32 needs; /* it is withheld if the heap has one of these LACKS_ flags */
+} summaries[] = {
+	{ { DOC_SECTION, "top", "Retained sizes", FOR_PAGES }, show_chart },
+	{ { DOC_SECTION, "holders", "Largest holders" }, show_holders },
+	{ { DOC_SECTION, "strings", "Duplicate strings" }, show_duplicates, NULL, LACKS_TEXTS },
+	{ { DOC_SECTION, "collections", "Empty and oversized collections" },
+	  show_slack,
+	  has_slack,
+	  LACKS_NUMBERS },
+	{ { DOC_SECTION, "loh", "Large object heap" }, show_large_objects, has_large_objects },
+	{ { DOC_SECTION, "finalizers", "Finalizers" }, show_finalization, has_finalizer_work },
+	{ { DOC_SECTION, "generations", "Generations", FOR_PAGES }, show_spaces },
+};
+
+static int show_summaries(struct doc *doc, const struct report *report, struct error *err)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(summaries) && !doc_stopped(doc); i++) {
+		const struct summary *summary = &summaries[i];
+		struct doc_block block = summary->block;
+		int ret;
+
+		if (summary->notable && !summary->notable(report))
+			block.flags |= DOC_NOT_IN_TEXT;
+		report->heap->needs |= summary->needs;
+		if (block.flags & doc->writer->hides)
+			continue;
+		if (!report->traced || report->heap->lacks & summary->needs) {
+			doc_field(doc, block.key, NULL, doc_null());
+			continue;
+		}
+		doc_open(doc, &block);
+		ret = summary->show(doc, report, err);
+		doc_close(doc);
+		if (ret)
+			return ret;
+	}
+	return 0;
+}
+
+static int analyse(struct report *report, struct doc *doc, struct error *err)
+{
+	int ret = heap_graph(report->heap, err);
+
+	/* The table of texts is gone before the dominators' arrays come, which lowers the peak. */
+	if (!ret && !(report->heap->lacks & LACKS_TEXTS))
+		ret = heap_duplicates(report->heap, LIVE_OBJECTS, summary_rows(doc),
+				      &report->duplicates, err);
+	if (!ret)
+		ret = heap_suspects(report->heap, report->min_suspect, &report->suspects, err);
+	if (ret && ret != -EINPROGRESS)
+		return ret;
+	report->traced = !ret;
+	if (ret) {
+		doc_warn(doc, "%s", err->text);
+		doc->incomplete = true;
+	}
+	ret = heap_footprint(report->heap, report->traced, &report->footprint, err);
+	if (!ret && report->traced)
+		ret = heap_slack(report->heap, &report->slack, err);
+	if (ret)
+		return ret;
+	report_find_non_leaks(report);
+	return 0;
+}
+
+static int show_report(struct doc *doc, struct report *report, struct error *err)
+{
+	int ret;
+
+	report_show_verdict(doc, report);
+	show_crash(doc, report->heap->target, report->heap,
+		   option_given(report->request, "values"));
+	report_show_memory(doc, report);
+	report_show_suspects(doc, report);
+	report_show_non_leaks(doc, report);
+	ret = show_summaries(doc, report, err);
+	if (ret)
+		return ret;
+	return show_census(doc, report->heap, err);
+}
+
+static int run_report(struct request *request, struct doc *doc, struct error *err)
+{
+	u64 limit = option_number(request, "fail-over", UINT64_MAX);
+	struct report report = {
+		.request = request,
+		/* A limit must not be passed unnoticed for being below the default. */
+		.min_suspect =
+			option_number(request, "min-suspect", MIN(limit, DEFAULT_MIN_SUSPECT)),
+	};
+	int ret = request_heap(request, &report.heap, err);
+
+	if (ret)
+		return ret;
+	ret = analyse(&report, doc, err) ?: show_report(doc, &report, err);
+	request->over_limit =
+		report.suspects.leaks.len && report.suspects.leaks.items[0].retained > limit;
+
+	suspects_free(&report.suspects);
+	slack_free(&report.slack);
+	duplicates_free(&report.duplicates);
+	vec_free(&report.non_leaks);
+	arena_free(&report.arena);
+	return ret;
+}
+
+static const struct option_spec options[] = {
+	{ "min-suspect", OPTION_SIZE, "SIZE", "the least that a suspect retains (16M)" },
+	{ "fail-over", OPTION_SIZE, "SIZE", "exit with status 4 if a suspect retains more" },
+	{ "values", OPTION_FLAG, NULL, "show the heap's contents too, such as duplicated strings" },
+	{},
+};
+
+static const struct command_ops report_command = {
+	.name = "report",
+	.summary = "Where is the memory, what leaks, what do I do?",
+	.help = "Gives a verdict, says where the process's memory is, and explains each leak\n"
+		"suspect: its shape, the path that holds it, the fix, and the command that digs\n"
+		"further. A suspect retains a tenth of the live heap and at least --min-suspect.\n"
+		"Then come the largest holders, duplicate strings, empty and oversized\n"
+		"collections, the large object heap and the finalizers.\n"
+		"\n"
+		"A report has names of types and fields but none of the heap's contents, unless\n"
+		"--values is given, so it can go into a ticket.",
+	.options = options,
+	.run = run_report,
+};
+REGISTER_COMMAND(report_command);

@@ -1,0 +1,46 @@
+/* The parts of the `report` command. */
+#ifndef REPORT_REPORT_H
+#define REPORT_REPORT_H
+
+#include "inspector/cli/command.h"
+#include "inspector/stats/duplicates.h"
+#include "inspector/stats/footprint.h"
+#include "inspector/stats/slack.h"
+#include "inspector/diagnosis/suspects.h"
+
+/* Much memory that users take for a leak, and is none. */
+struct non_leak {
+	const char *shape;
+	const char *what, *fix;
+	const char *command, *argument; /* that digs further; both may be NULL */
+	u64 bytes;
+};
+
+struct report {
+	const struct request *request;
+	struct heap *heap;
+	u64 min_suspect;
+	bool traced;	    /* false if objects were moving, so that references mean nothing */
+	bool out_of_memory; /* the process died of that */
+	struct footprint footprint;
+	struct suspects suspects;
+	struct slack slack;
+	struct duplicates duplicates;
+	VEC(struct non_leak) non_leaks; /* largest first */
+	struct arena arena;
+};
+
+void report_find_non_leaks(struct report *report);
+
+void report_show_verdict(struct doc *doc, struct report *report);
+void report_show_memory(struct doc *doc, const struct report *report);
+void report_show_suspects(struct doc *doc, struct report *report);
+void report_show_non_leaks(struct doc *doc, struct report *report);
+
+/* @clause with a capital, unless it begins with a name from the dump. */
+const char *report_sentence(struct report *report, const char *clause);
+/* Add the fields `fix` and `next`. */
+void report_show_advice(struct doc *doc, const struct report *report, const char *fix,
+			const char *command, const char *argument);
+
+#endif

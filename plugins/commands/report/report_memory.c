@@ -1,0 +1,237 @@
+/* Where the process's memory is, and which of it is large without being a leak. */
+#include "inspector/stats/usage.h"
+#include "plugins/commands/threads/crash.h"
+#include "plugins/commands/report/report.h"
+
+/* A runtime needs some tens of megabytes for itself: it takes this many minimal suspects to matter. */
+#define NATIVE_FACTOR 4
+
+static const struct doc_column columns[] = { { "bytes", "Size" },
+					     { "share", "Share" },
+					     { "name", "Part" } };
+
+static bool knows_garbage(const struct report *report)
+{
+	return report->traced && heap_knows_garbage(report->heap);
+}
+
+static void show_keys(struct doc *doc, const struct report *report, u64 total)
+{
+	const struct footprint *memory = &report->footprint;
+	bool outside = memory->knows_outside;
+	u64 rest = memory->used - memory->live;
+
+	doc_open(doc, &(struct doc_block){ DOC_SECTION, "memory", NULL, DOC_FOR_PROGRAMS });
+	doc_field(doc, "total", NULL, doc_bytes(total));
+	doc_field(doc, "live", NULL, doc_if(report->traced, doc_bytes(memory->live)));
+	doc_field(doc, "garbage", NULL, doc_if(knows_garbage(report), doc_bytes(rest)));
+	doc_field(doc, "free", NULL, doc_bytes(memory->free));
+	doc_field(doc, "other", NULL, doc_if(outside, doc_bytes(footprint_outside(memory))));
+	if (!knows_garbage(report) || memory->unread)
+		doc_field(doc, "unknown", NULL,
+			  doc_bytes((knows_garbage(report) ? 0 : rest) + memory->unread));
+	doc_close(doc);
+
+	doc_open(doc, &(struct doc_block){ DOC_SECTION, "outside_heap", NULL, DOC_FOR_PROGRAMS });
+	doc_field(doc, "stacks", NULL, doc_if(outside, doc_bytes(memory->stacks)));
+	doc_field(doc, "code", NULL, doc_if(outside, doc_bytes(memory->code)));
+	doc_field(doc, "mapped_files", NULL, doc_if(outside, doc_bytes(memory->files)));
+	doc_field(doc, "anonymous", NULL, doc_if(outside, doc_bytes(memory->anonymous)));
+	doc_close(doc);
+}
+
+static void show_part(struct doc *doc, u64 total, u64 bytes, const char *name)
+{
+	doc_row(doc, doc_bytes(bytes), doc_share(total ? (double)bytes / total : 0),
+		doc_text(name));
+}
+
+void report_show_memory(struct doc *doc, const struct report *report)
+{
+	const struct footprint *memory = &report->footprint;
+	u64 total = footprint_heap(memory) + footprint_outside(memory);
+	char *title = xasprintf("Memory: %s", format_bytes(total).text);
+
+	show_keys(doc, report, total);
+	doc_section(doc, NULL, title);
+	doc_open(doc,
+		 &(struct doc_block){ DOC_TABLE, "memory_parts", NULL, DOC_FOR_PEOPLE | DOC_BARE,
+				      columns, ARRAY_SIZE(columns) });
+	if (report->traced)
+		show_part(doc, total, memory->live, "live objects");
+	show_part(doc, total, memory->used - memory->live,
+		  knows_garbage(report) ? "garbage, not yet collected"
+					: "objects that may be live or garbage");
+	if (memory->unread)
+		show_part(doc, total, memory->unread, "heap that is missing or damaged");
+	if (memory->knows_outside) {
+		show_part(doc, total, memory->free, "free space in the heap");
+		show_part(doc, total, memory->anonymous,
+			  "native memory: malloc, the runtime's own data");
+		show_part(doc, total, memory->stacks, "thread stacks");
+		show_part(doc, total, memory->code, "generated code");
+		show_part(doc, total, memory->files, "mapped files, resident or not");
+	}
+	doc_close(doc);
+	doc_close(doc);
+	free(title);
+}
+
+static void find_native(struct report *report)
+{
+	const struct footprint *memory = &report->footprint;
+	u64 native = footprint_outside(memory) - memory->files;
+	struct non_leak found = { "native-memory", .bytes = native };
+	const char *most = "native memory";
+
+	if (native / NATIVE_FACTOR < report->min_suspect || native <= footprint_heap(memory))
+		return;
+	found.fix =
+		"Look at native allocations, with heaptrack or the like. With glibc and many threads, try MALLOC_ARENA_MAX=2.";
+	if (memory->stacks > MAX(memory->anonymous, memory->code)) {
+		most = "thread stacks";
+		found.fix = "Look for threads that never end, or for deep recursion.";
+		found.command = "stacks";
+	} else if (memory->code > memory->anonymous) {
+		most = "generated code";
+		found.fix = "Look for code that is generated or loaded again and again.";
+	}
+	found.what = arena_printf(
+		&report->arena, "%s lies outside the managed heap of %s, most of it %s",
+		format_bytes(native).text, format_bytes(footprint_heap(memory)).text, most);
+	vec_push(&report->non_leaks, found);
+}
+
+static const char *idle_memory_fix(const struct report *report, const char *usual)
+{
+	if (!report->out_of_memory)
+		return usual;
+	return "The heap had room, so one request was too large or another limit was met: see the crash.";
+}
+
+/* The program's innermost method in the trace of the innermost exception, or NULL. */
+static const char *thrower(const struct heap *heap, const struct death *death)
+{
+	const struct exception *cause = &vec_last(&death->exceptions);
+
+	for (u32 i = 0; i < cause->nr_places; i++) {
+		const char *function = cause->places[i].function;
+
+		if (function && !name_is_library(heap, function))
+			return function;
+	}
+	return NULL;
+}
+
+/* A collector frees what it can before it gives up, so the exception itself made this garbage. */
+static void blame_unwinding(struct report *report, const struct death *death,
+			    struct non_leak *found)
+{
+	const char *method = thrower(report->heap, death);
+	struct histogram dead = {};
+
+	found->shape = "unwound";
+	found->what = arena_printf(
+		&report->arena,
+		"%s is garbage now, but probably filled the heap until the exception was thrown%s%s",
+		format_bytes(found->bytes).text, method ? " in " : "", method ?: "");
+	if (!heap_histogram(report->heap, DEAD_OBJECTS, ALL_SPACES, &dead, NULL) && dead.rows.len)
+		found->what = arena_printf(&report->arena, "%s; its largest part is %s %s",
+					   found->what, format_count(dead.rows.items[0].count).text,
+					   dead.rows.items[0].name);
+	found->fix = "Look at what the methods in the exception's stack gather in their variables.";
+	vec_free(&dead.rows);
+}
+
+static void find_garbage(struct report *report, const struct death *death)
+{
+	const struct footprint *memory = &report->footprint;
+	struct non_leak found = { "garbage", .command = "types --dead",
+				  .bytes = memory->used - memory->live };
+
+	if (!knows_garbage(report) || found.bytes < report->min_suspect ||
+	    found.bytes <= memory->live)
+		return;
+	found.what =
+		arena_printf(&report->arena, "%s is garbage that no collection has reached yet",
+			     format_bytes(found.bytes).text);
+	if (report->heap->garbage_caveat)
+		found.what = arena_printf(&report->arena, "%s, or %s", found.what,
+					  report->heap->garbage_caveat);
+	found.fix = idle_memory_fix(
+		report, "None is needed. To lower the peak, allocate less or limit the heap.");
+	if (report->out_of_memory && death->exceptions.len)
+		blame_unwinding(report, death, &found);
+	vec_push(&report->non_leaks, found);
+}
+
+static void find_free_space(struct report *report)
+{
+	const struct footprint *memory = &report->footprint;
+	struct non_leak found = { "free-space", .command = "generations", .bytes = memory->free };
+	const char *where = "that the collector keeps for new objects";
+
+	if (memory->free < report->min_suspect || memory->free <= memory->used / 2)
+		return;
+	found.fix = idle_memory_fix(
+		report, "None is needed. To have it given back sooner, limit the heap.");
+	if (memory->large_free > memory->free / 2) {
+		where = "between large objects, which are not moved";
+		found.fix = "Reuse large buffers from a pool, or keep them smaller.";
+		found.command = "loh";
+		found.bytes = memory->large_free;
+	} else if (memory->pinned_free > memory->free / 2) {
+		where = arena_printf(&report->arena,
+				     "around %s pinned objects, which cannot be moved",
+				     format_count(memory->nr_pinned).text);
+		found.fix =
+			"Pin for a shorter time, or allocate such buffers together at the start.";
+		found.bytes = memory->pinned_free;
+	}
+	found.what = arena_printf(&report->arena, "%s is free space %s",
+				  format_bytes(found.bytes).text, where);
+	vec_push(&report->non_leaks, found);
+}
+
+static int compare_non_leaks(const void *left, const void *right)
+{
+	const struct non_leak *a = left, *b = right;
+
+	return COMPARE(b->bytes, a->bytes) ?: strcmp(a->what, b->what);
+}
+
+void report_find_non_leaks(struct report *report)
+{
+	struct death death = {};
+
+	report->out_of_memory =
+		explain_death(report->heap, &death) && death.kind == DEATH_OUT_OF_MEMORY;
+	vec_for_each(suspect, &report->suspects.harmless) {
+		const char *what = arena_printf(&report->arena, "%s (%s)", suspect->what,
+						format_bytes(suspect->retained).text);
+
+		vec_push(&report->non_leaks,
+			 (struct non_leak){ suspect_shape(suspect), what, suspect->fix,
+					    suspect->command, suspect->argument,
+					    suspect->retained });
+	}
+	find_native(report);
+	find_garbage(report, &death);
+	find_free_space(report);
+	vec_free(&death.exceptions);
+	vec_sort(&report->non_leaks, compare_non_leaks);
+}
+
+void report_show_non_leaks(struct doc *doc, struct report *report)
+{
+	doc_list(doc, "not_leaks", report->non_leaks.len ? "Large, but no managed leak" : NULL);
+	vec_for_each(item, &report->non_leaks) {
+		doc_section(doc, NULL, report_sentence(report, item->what));
+		doc_field(doc, "shape", NULL, doc_text(item->shape));
+		doc_field(doc, "what", NULL, doc_text(item->what));
+		doc_field(doc, "bytes", NULL, doc_bytes(item->bytes));
+		report_show_advice(doc, report, item->fix, item->command, item->argument);
+		doc_close(doc);
+	}
+	doc_close(doc);
+}

@@ -1,0 +1,295 @@
+/* The verdict, and the suspects with their paths. */
+#include <ctype.h>
+
+#include "inspector/stats/usage.h"
+#include "inspector/heap/view.h"
+#include "plugins/commands/report/report.h"
+#include "plugins/commands/common/shared.h"
+
+#define SUSPECTS_FOR_PEOPLE 10
+#define SUSPECTS_IN_VERDICT 3
+#define TYPES_IN_VERDICT    3
+/* How many steps of a path are shown beyond the objects that are blamed. */
+#define STEPS_BEYOND 6
+/* What people are shown of a long way to the holder. */
+#define HOPS_AFTER_ROOT	   1
+#define HOPS_BEFORE_HOLDER 4
+
+const char *report_sentence(struct report *report, const char *clause)
+{
+	char *sentence = arena_printf(&report->arena, "%s", clause);
+
+	if (starts_with(clause, "the ") || starts_with(clause, "a ") || starts_with(clause, "one "))
+		sentence[0] = toupper(sentence[0]);
+	return sentence;
+}
+
+void report_show_advice(struct doc *doc, const struct report *report, const char *fix,
+			const char *command, const char *argument)
+{
+	struct strbuf line = {};
+
+	if (command)
+		request_suggest(report->request, command, argument, &line);
+	doc_field(doc, "fix", "Fix", doc_text(fix));
+	doc_field(doc, "next", command ? "Next" : NULL,
+		  doc_text(command ? strbuf_text(&line) : NULL));
+	strbuf_free(&line);
+}
+
+static double live_share(const struct report *report, u64 bytes)
+{
+	return report->footprint.live ? (double)bytes / report->footprint.live : 0;
+}
+
+static const char *verdict_of_suspects(struct report *report)
+{
+	u64 retained = report->suspects.leaks.items[0].retained;
+	size_t count = report->suspects.leaks.len;
+	const char *lead = "One leak suspect. It";
+
+	if (count > 1)
+		lead = arena_printf(&report->arena, "%zu leak suspects. The largest", count);
+	return arena_printf(&report->arena, "%s retains %s, %.0f%% of the live heap:", lead,
+			    format_bytes(retained).text, 100 * live_share(report, retained));
+}
+
+static const char *verdict_of_none(struct report *report)
+{
+	const struct non_leak *largest = report->non_leaks.len ? report->non_leaks.items : NULL;
+
+	if (!heap_knows_garbage(report->heap))
+		return "No suspects in the part of the heap that could be read; a leak may lie in the rest.";
+	if (largest && !strcmp(largest->shape, "native-memory"))
+		return arena_printf(&report->arena, "No suspects: this is not a managed leak. %s.",
+				    largest->what);
+	if (largest && report->out_of_memory)
+		return arena_printf(&report->arena,
+				    "No suspects, though the process ran out of memory. %s. %s",
+				    report_sentence(report, largest->what), largest->fix);
+	if (report->out_of_memory)
+		return arena_printf(
+			&report->arena,
+			"No suspects among %s of live objects, though the process ran out of memory: see the crash.",
+			format_bytes(report->footprint.live).text);
+	if (largest)
+		return arena_printf(&report->arena, "No suspects. %s.",
+				    report_sentence(report, largest->what));
+	if (report->footprint.live < report->suspects.threshold)
+		return arena_printf(&report->arena, "No suspects: the live objects take only %s.",
+				    format_bytes(report->footprint.live).text);
+	return arena_printf(&report->arena,
+			    "No suspects: nothing retains %s of the %s of live objects.",
+			    format_bytes(report->suspects.threshold).text,
+			    format_bytes(report->footprint.live).text);
+}
+
+/* The dump of a crash cannot be taken again, so say what can be told. */
+static const char *verdict_in_motion(struct report *report)
+{
+	const char *verdict =
+		"No verdict: a collection was moving objects, so what holds them cannot be told. Take another dump.";
+	struct histogram all = {};
+
+	if (heap_histogram(report->heap, ALL_OBJECTS, ALL_SPACES, &all, NULL))
+		return verdict;
+	for (size_t i = 0; i < MIN(all.rows.len, TYPES_IN_VERDICT); i++) {
+		const struct type_usage *row = &all.rows.items[i];
+
+		verdict = arena_printf(&report->arena, "%s%s %s %s (%s)", verdict,
+				       i ? "," : " The largest types, live or not, are about",
+				       format_count(row->count).text, row->name,
+				       format_bytes(row->bytes).text);
+	}
+	if (all.rows.len)
+		verdict = arena_printf(&report->arena, "%s.", verdict);
+	vec_free(&all.rows);
+	return verdict;
+}
+
+static const char *verdict_of(struct report *report)
+{
+	if (!report->traced)
+		return verdict_in_motion(report);
+	return report->suspects.leaks.len ? verdict_of_suspects(report) : verdict_of_none(report);
+}
+
+/* What else the reader of the first lines alone should know. */
+static void show_reservations(struct doc *doc, const struct report *report)
+{
+	const struct suspect_vec *leaks = &report->suspects.leaks;
+
+	for (size_t i = 1; i < MIN(leaks->len, SUSPECTS_IN_VERDICT); i++)
+		doc_say(doc, DOC_PLAIN, "Also: %s (%s).", leaks->items[i].what,
+			format_bytes(leaks->items[i].retained).text);
+	if (report->non_leaks.len && report->non_leaks.items[0].bytes > leaks->items[0].retained)
+		doc_say(doc, DOC_PLAIN, "Larger, but no managed leak: %s.",
+			report->non_leaks.items[0].what);
+	if (!heap_knows_garbage(report->heap))
+		doc_say(doc, DOC_PLAIN,
+			"Part of the heap could not be read, so there may be more, and other holders.");
+}
+
+void report_show_verdict(struct doc *doc, struct report *report)
+{
+	const struct suspect *first = report->suspects.leaks.items;
+	const char *verdict = verdict_of(report);
+
+	doc_say(doc, DOC_STRONG, "%s", verdict);
+	if (report->suspects.leaks.len) {
+		doc_say(doc, DOC_STRONG, "%s.", report_sentence(report, first->what));
+		doc_say(doc, DOC_PLAIN, "Fix: %s", first->fix);
+		show_reservations(doc, report);
+		verdict = arena_printf(&report->arena, "%s %s.", verdict, first->what);
+	}
+	doc_field(doc, "verdict", NULL, doc_text(verdict));
+}
+
+/* The field by which the hop leads on; a collection's parts are left out, and *@hop passes them. */
+static const char *step_field(struct suspect *suspect, int *hop)
+{
+	int last = hop_last_part(suspect, *hop);
+	const char *field = suspect_hop(suspect, last)->field;
+
+	if (last == *hop)
+		return field;
+	*hop = last;
+	if (!*field)
+		return field;
+	if (strcasestr(field, "key"))
+		return "[].key";
+	return strcasestr(field, "target") ? "[].target" : "[]";
+}
+
+static void show_step(struct doc *doc, struct suspect *suspect, int hop, const char *field)
+{
+	const struct hop *step = suspect_hop(suspect, hop);
+	const char *line = hop_name(suspect, hop);
+	struct object object;
+
+	if (step->linked)
+		line = suspect_text(suspect, "%s (linked)", line);
+	/* The label of a hidden edge is no field. */
+	if (field)
+		line = suspect_text(suspect, "%s %s%s", line,
+				    *field == '[' || strchr(field, ' ') ? "" : ".", field);
+	hop_object(suspect, hop, &object);
+	doc_row(doc, doc_count(step->count), doc_bytes(step->reach), doc_text(line),
+		doc_text(type_name(suspect->heap, step->type)), doc_text(field),
+		doc_bytes(step->retained), doc_address(object.address));
+}
+
+/* The way to a service can lead through a dozen of a framework's objects, which say little. */
+static bool is_far_from_both_ends(const struct suspect *suspect, int hop)
+{
+	int end = MIN(suspect->holder, suspect->pile) - HOPS_BEFORE_HOLDER;
+
+	return end - HOPS_AFTER_ROOT > 2 && hop >= HOPS_AFTER_ROOT && hop < end;
+}
+
+static void show_trail(struct doc *doc, struct suspect *suspect, u32 reader)
+{
+	static const struct doc_column columns[] = {
+		{ "count", "Count" }, { "reach", "Leads to" }, { NULL, "Path" }, { "type" },
+		{ "field" },	      { "retained" },	       { "address" },
+	};
+	int last = MAX(suspect->culprit, suspect->pile), beyond = 0, skipped = 0;
+
+	doc_open(doc, &(struct doc_block){ DOC_TABLE, "path", NULL, reader, columns,
+					   ARRAY_SIZE(columns) });
+	for (int hop = 0; suspect_hop(suspect, hop); hop++) {
+		int shown = hop;
+		const char *field = step_field(suspect, &hop);
+		bool ends = hop >= last &&
+			    (beyond++ == STEPS_BEYOND || !hop_carries(suspect, hop + 1, last));
+
+		if (reader == DOC_FOR_PEOPLE && is_far_from_both_ends(suspect, shown)) {
+			skipped++;
+			continue;
+		}
+		if (skipped)
+			doc_row(doc, doc_text(""), doc_text(""),
+				doc_text(suspect_text(suspect, "... %d more", skipped)), doc_null(),
+				doc_null(), doc_null(), doc_null());
+		skipped = 0;
+		show_step(doc, suspect, shown, ends || !*field ? NULL : field);
+		if (ends)
+			break;
+	}
+	doc_close(doc);
+}
+
+static void show_root(struct doc *doc, struct suspect *suspect)
+{
+	const struct root *root = suspect->root;
+	const char *kind = root ? root_kind_name(root->kind) : NULL;
+	struct root_tally tally = hop_roots(suspect, suspect->culprit);
+	struct strbuf title = {};
+
+	doc_field(doc, "root", NULL, doc_text(root ? root->name : NULL));
+	doc_field(doc, "root_kind", NULL, doc_text(kind));
+	doc_field(doc, "threads", NULL, doc_if(tally.nr_threads, doc_count(tally.nr_threads)));
+	if (!root)
+		return;
+	add_root_title(&title, kind, root->name);
+	if (root->kind == ROOT_STACK || root->kind == ROOT_THREAD_STATIC)
+		describe_tally(&tally, &title);
+	doc_field(doc, NULL, "Root", doc_text(strbuf_text(&title)));
+	strbuf_free(&title);
+}
+
+static void show_doubts(struct doc *doc, const struct suspect *suspect)
+{
+	if (suspect->shared)
+		doc_say(doc, DOC_PLAIN,
+			"Something else holds these objects too, and must also let go of them.");
+	if (suspect->root && suspect->root->flags & ROOT_CONSERVATIVE)
+		doc_say(doc, DOC_PLAIN,
+			"The root is a word that looks like a reference; it may be stale.");
+	else if (suspect->root && suspect->root->kind == ROOT_STACK)
+		doc_say(doc, DOC_PLAIN,
+			"Only a running function holds this; it is freed if that returns.");
+}
+
+static void show_suspect(struct doc *doc, struct report *report, struct suspect *suspect)
+{
+	doc_section(doc, NULL,
+		    suspect_text(suspect, "Suspect %td: %s, %s",
+				 suspect - report->suspects.leaks.items + 1, suspect_shape(suspect),
+				 format_bytes(suspect->retained).text));
+	doc_field(doc, "shape", NULL, doc_text(suspect_shape(suspect)));
+	doc_field(doc, "what", NULL, doc_text(suspect->what));
+	doc_say(doc, DOC_PLAIN, "%s.", report_sentence(report, suspect->what));
+	doc_field(doc, "type", NULL, doc_text(suspect->type));
+	doc_field(doc, "count", NULL, doc_count(suspect->count));
+	doc_field(doc, "retained", NULL, doc_bytes(suspect->retained));
+	doc_field(doc, "share", NULL, doc_share(live_share(report, suspect->retained)));
+	doc_field(doc, "shared", NULL, doc_bool(suspect->shared));
+	show_root(doc, suspect);
+	show_trail(doc, suspect, DOC_FOR_PROGRAMS);
+	show_trail(doc, suspect, DOC_FOR_PEOPLE);
+	show_doubts(doc, suspect);
+	report_show_advice(doc, report, suspect->fix, suspect->command, suspect->argument);
+	doc_close(doc);
+}
+
+void report_show_suspects(struct doc *doc, struct report *report)
+{
+	struct suspect_vec *leaks = &report->suspects.leaks;
+	u64 shown = MIN(leaks->len, doc_limit(doc, SUSPECTS_FOR_PEOPLE));
+
+	if (!report->traced) {
+		doc_field(doc, "suspects", NULL, doc_null());
+		return;
+	}
+	doc_list(doc, "suspects", NULL);
+	for (u64 i = 0; i < shown; i++)
+		show_suspect(doc, report, &leaks->items[i]);
+	doc_close(doc);
+	doc_omitted(doc, leaks->len - shown);
+	if (!leaks->len || leaks->items[0].retained < report->suspects.threshold)
+		return;
+	doc_say(doc, DOC_PLAIN, "%s", "");
+	doc_say(doc, DOC_FAINT,
+		"One dump cannot tell a leak from a large bounded cache; 'heapscope diff' on two dumps can.");
+}

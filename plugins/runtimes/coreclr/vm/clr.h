@@ -1,0 +1,170 @@
+/*
+ * What the files of the CoreCLR plugin share. "Method table", "EEClass", "Module" and "Thread" are
+ * the runtime's own structures, and are passed around as their addresses in the target.
+ */
+#ifndef VM_CLR_H
+#define VM_CLR_H
+
+#include "formats/pe/metadata.h"
+#include "formats/pe/pe.h"
+#include "inspector/heap/object.h"
+#include "inspector/target/module.h"
+#include "plugins/runtimes/coreclr/vm/layout.h"
+
+/* An object's address is that of its method table pointer, whose low bits the collector borrows. */
+#define CLR_TABLE_MASK	(~UINT64_C(7))
+#define CLR_HEADER_SIZE 8 /* before that address */
+#define CLR_FIRST_FIELD 8
+#define CLR_LENGTH	8 /* of an array or a string */
+#define CLR_FIRST_CHAR	12
+#define CLR_FIRST_ITEM	16
+#define CLR_MIN_OBJECT	24
+
+/* g_dacTable has fewer slots than this. */
+#define CLR_MAX_GLOBALS 200
+
+#define CORELIB_NAME "System.Private.CoreLib.dll"
+
+struct clr_thread {
+	u64 address;
+	u32 tid; /* 0 if it has not started or has ended */
+	u32 state;
+	bool cooperative; /* it may be touching objects, so a collection would wait for it */
+	u64 alloc_next, alloc_limit; /* what is left of its allocation context */
+};
+
+struct clr_module {
+	u64 address;
+	u64 base; /* of its PE image; 0 for one that was emitted at run time */
+
+	/* The rest belongs to assembly.c and identity.c. */
+	bool flat; /* the image lies in memory as it does in its file */
+	bool has_image, has_metadata;
+	bool file_checked, metadata_checked;
+	const char *path, *name;
+	u64 reader; /* the runtime's own reader of its metadata */
+	struct pe_image image;
+	struct cursor file;	 /* the assembly on disk, once it is shown to be the one loaded */
+	struct module *unmapped; /* stands for that file in a dump that lists no mappings */
+	struct metadata metadata;
+	struct pe_range functions; /* of a composite image: its table of functions */
+};
+
+struct clr {
+	struct heap *heap;
+	struct target *target;
+	const struct clr_layout *layout;
+	struct range data; /* the runtime's static data */
+	/* libcoreclr.so or a single-file app; NULL if files are not listed. */
+	struct module *library;
+	u64 globals;	/* g_dacTable: the addresses of the runtime's globals */
+	u64 gc_globals; /* GcDacVars: the same for the collector */
+	u64 free_table, string_table, canon_table;
+	u64 sync_table; /* 0 until com_wrappers.c has needed it */
+
+	VEC(struct clr_thread) threads;
+	bool threads_whole; /* the list was read to its end */
+	u64 finalizer_thread;
+
+	bool server, regions;
+	struct clr_stacks *stacks; /* belongs to stack/ */
+
+	struct hashmap module_index;	  /* Module to struct clr_module */
+	VEC(struct clr_module *) modules; /* after clr_list_modules() */
+	bool modules_listed, modules_whole;
+	u64 emitted_bytes;	   /* how much metadata emitted.c has copied */
+	struct clr_loaded *loaded; /* after clr_loaded() */
+	struct arena arena;
+};
+
+static inline struct clr *clr_of(const struct heap *heap)
+{
+	return heap->private;
+}
+
+static inline struct reader clr_reader(const struct clr *clr)
+{
+	return (struct reader){ .target = clr->target };
+}
+
+/* locate.c */
+
+/* Find the runtime and its layout, and set heap->version. Returns as runtime_ops.attach() does. */
+int clr_locate(struct clr *clr, struct error *err);
+/* The address of the global in slot @index of g_dacTable, or 0. */
+u64 clr_global(const struct clr *clr, u32 index);
+/* Say that the dump holds no heap, and how to get one that does. */
+int clr_no_heap(const struct clr *clr, struct error *err);
+
+/* version.c */
+
+/* Such as "10.0.12", as the dump states it; or NULL. It needs no layout. */
+const char *clr_stated_version(struct clr *clr);
+
+/* threads.c */
+
+/* Fill clr->threads afresh by clr->layout. False if that does not fit the dump. */
+bool clr_list_threads(struct clr *clr);
+/* Give the target's threads their roles and names. */
+void clr_label_threads(struct clr *clr);
+
+/* gc.c */
+
+/* Whether @address is that of a GcDacVars. */
+bool clr_is_collector(struct clr *clr, u64 address);
+/* Set heap->collector, and see whether a collection is in progress. */
+void clr_describe_collector(struct clr *clr);
+int clr_list_regions(struct heap *heap, struct error *err);
+u64 clr_skip_unborn(struct heap *heap, u64 address, const u8 *data, u64 room);
+/* The address of the map of handle tables. */
+u64 clr_handle_map(struct reader *r, const struct clr *clr);
+/* All objects in the queues, suppressed ones too; @registered may be NULL. */
+bool clr_finalizer_queues(struct clr *clr, struct u64_vec *ready, struct u64_vec *registered);
+
+/* assembly.c; not for parallel loops. */
+
+/* Never NULL. */
+struct clr_module *clr_module(struct clr *clr, u64 address);
+/*
+ * A ReadyToRun composite image holds the code of many assemblies and has no Module, but is read as
+ * if it had one. Never NULL.
+ */
+struct clr_module *clr_composite(struct clr *clr, u64 base, struct pe_range functions);
+void clr_free_modules(struct clr *clr);
+/* Fill clr->modules. False if the list could not be read to its end. */
+bool clr_list_modules(struct clr *clr);
+/* NULL after a warning that names the file. */
+const struct metadata *clr_metadata(struct clr *clr, struct clr_module *module);
+/* The same from the dump alone, with no warning. */
+const struct metadata *clr_dumped_metadata(struct clr *clr, struct clr_module *module);
+/* Such as "Shop.dll". Never NULL. */
+const char *clr_module_name(struct clr *clr, struct clr_module *module);
+/*
+ * At most @max bytes of the image from @rva on: from the dump if it has them all, or else from the
+ * file if that is the one that was loaded, or else as many as the dump has.
+ */
+struct cursor clr_image_view(struct clr *clr, struct clr_module *module, u32 rva, u64 max);
+
+/* emitted.c */
+
+/* Fill in module->metadata for a module that has no image. */
+bool clr_read_emitted(struct clr *clr, struct clr_module *module);
+
+/* identity.c */
+
+/* Set module->file and ->image, if a file is shown to be the one loaded. With @warn, say why not. */
+bool clr_find_file(struct clr *clr, struct clr_module *module, bool warn);
+
+/* names.c. Where metadata is missing, these append a placeholder. */
+
+/* @handle is a method table or a tagged TypeDesc. */
+void clr_type_name(struct clr *clr, u64 handle, struct strbuf *out);
+/* "Shop.Cart.Add", for MethodDef @row of the module that defines method table @table. */
+void clr_method_name(struct clr *clr, u64 table, u32 row, struct strbuf *out);
+
+/* table.c; table.h has the rest. */
+
+/* The module whose metadata defines method table @table, or NULL. */
+struct clr_module *clr_table_module(struct clr *clr, u64 table);
+
+#endif

@@ -1,0 +1,348 @@
+/* The collector: its state, its regions or segments, and its queues of finalizable objects. */
+#include "plugins/runtimes/coreclr/vm/clr.h"
+
+/* The words of GcDacVars. The first three are values, and the rest the addresses of variables. */
+enum gc_word {
+	GC_VERSION = 0,
+	GC_GENERATION_SIZE = 1,
+	GC_NR_GENERATIONS = 2,
+	GC_BUILD_VARIANT = 3,
+	GC_GENERATIONS = 6,
+	GC_BACKGROUND_STATE = 9,
+	GC_EPHEMERAL_SEGMENT = 10,
+	GC_ALLOCATED = 15,
+	GC_FINALIZER_QUEUE = 18,
+	GC_NR_HEAPS = 22,
+	GC_HEAPS = 23,
+	GC_REARRANGING = 24,
+	GC_HANDLE_MAP = 29,
+	GC_HEAP_OFFSETS = 30,
+	GC_GENERATION_OFFSETS = 31,
+};
+
+#define GC_MAJOR_VERSION    2
+#define MIN_GENERATION_SIZE 200
+#define MAX_GENERATION_SIZE 400
+
+/* Entries of the two arrays of offsets. */
+enum {
+	HEAP_ALLOCATED,
+	HEAP_EPHEMERAL_SEGMENT,
+	HEAP_FINALIZER_QUEUE,
+	HEAP_GENERATIONS = 18
+};
+enum {
+	GENERATION_FIRST_SEGMENT = 1,
+	GENERATION_START
+};
+
+enum {
+	BACKGROUND_MARKING,
+	BACKGROUND_SWEEPING
+};
+
+/* The collector's generations are the first of our spaces. */
+enum {
+	GEN0,
+	GEN1,
+	GEN2,
+	LOH,
+	POH,
+	NR_GENERATIONS,
+	FROZEN = NR_GENERATIONS
+};
+
+#define MAX_HEAPS    1024
+#define MAX_SEGMENTS (1u << 22)
+
+#define SEGMENT_FROZEN 1u
+
+/* The runtime's static data ends in at least this much that is zero at the start. */
+#define VARIABLES_SIZE (64 * KiB)
+
+struct raw_segment {
+	u64 allocated, committed, reserved, used;
+	u64 start, flags, next;
+};
+
+/* One array holds a part for each generation, and then two of objects that are ready. */
+struct raw_queue {
+	u64 ends[NR_GENERATIONS + 2];
+	u64 start;
+};
+
+/* The addresses of one heap's variables. A workstation collector has one heap. */
+struct gc_heap {
+	u64 allocated, ephemeral_segment, finalizer_queue, generations;
+};
+
+struct listing {
+	struct clr *clr;
+	struct reader r;
+	struct hashmap seen; /* segments */
+	u64 listed, dumped;  /* bytes of regions that may be collected */
+	bool damaged;
+};
+
+static u64 gc_word(struct reader *r, const struct clr *clr, enum gc_word word)
+{
+	return read_u64(r, clr->gc_globals + word * sizeof(u64));
+}
+
+static s32 gc_offset(struct reader *r, const struct clr *clr, enum gc_word array, u32 index)
+{
+	return read_u32(r, gc_word(r, clr, array) + index * sizeof(u32));
+}
+
+bool clr_is_collector(struct clr *clr, u64 address)
+{
+	struct cursor bytes = target_dumped(clr->target, address, PAGE_BYTES);
+	u64 words[GC_BUILD_VARIANT + 1];
+
+	cursor_read(&bytes, words, sizeof(words));
+	return (u8)words[GC_VERSION] == GC_MAJOR_VERSION &&
+	       words[GC_GENERATION_SIZE] >= MIN_GENERATION_SIZE &&
+	       words[GC_GENERATION_SIZE] <= MAX_GENERATION_SIZE &&
+	       words[GC_NR_GENERATIONS] == NR_GENERATIONS && words[GC_BUILD_VARIANT];
+}
+
+u64 clr_handle_map(struct reader *r, const struct clr *clr)
+{
+	return gc_word(r, clr, GC_HANDLE_MAP);
+}
+
+static u32 count_heaps(struct reader *r, const struct clr *clr)
+{
+	u32 count = clr->server ? read_u32(r, gc_word(r, clr, GC_NR_HEAPS)) : 1;
+
+	r->failed |= !count || count > MAX_HEAPS;
+	return r->failed ? 0 : count;
+}
+
+static struct gc_heap find_heap(struct reader *r, const struct clr *clr, u32 index)
+{
+	u64 heap;
+
+	if (!clr->server)
+		return (struct gc_heap){
+			gc_word(r, clr, GC_ALLOCATED),
+			gc_word(r, clr, GC_EPHEMERAL_SEGMENT),
+			gc_word(r, clr, GC_FINALIZER_QUEUE),
+			gc_word(r, clr, GC_GENERATIONS),
+		};
+	heap = read_u64(r, read_u64(r, gc_word(r, clr, GC_HEAPS)) + index * sizeof(u64));
+	return (struct gc_heap){
+		heap + gc_offset(r, clr, GC_HEAP_OFFSETS, HEAP_ALLOCATED),
+		heap + gc_offset(r, clr, GC_HEAP_OFFSETS, HEAP_EPHEMERAL_SEGMENT),
+		heap + gc_offset(r, clr, GC_HEAP_OFFSETS, HEAP_FINALIZER_QUEUE),
+		heap + gc_offset(r, clr, GC_HEAP_OFFSETS, HEAP_GENERATIONS),
+	};
+}
+
+/*
+ * The collector owns up only to the phase in which it moves objects. But once a server collector
+ * has stopped all threads it may be handing regions from heap to heap, so that none lists them.
+ */
+static bool is_rearranging(struct reader *r, const struct clr *clr)
+{
+	if (read_u32(r, gc_word(r, clr, GC_REARRANGING)))
+		return true;
+	if (!clr->server || !read_u64(r, clr_global(clr, clr->layout->slot.suspending_thread)))
+		return false;
+	vec_for_each(thread, &clr->threads)
+		if (thread->cooperative)
+			return false;
+	return true;
+}
+
+void clr_describe_collector(struct clr *clr)
+{
+	struct reader r = clr_reader(clr);
+	struct heap *heap = clr->heap;
+	u32 heaps, state;
+
+	clr->server = gc_word(&r, clr, GC_HEAPS);
+	clr->regions = !(gc_word(&r, clr, GC_GENERATION_OFFSETS) &&
+			 gc_offset(&r, clr, GC_GENERATION_OFFSETS, GENERATION_START) > 0);
+	heap->collector =
+		arena_printf(&heap->arena, "%s, %s", clr->server ? "server" : "workstation",
+			     clr->regions ? "regions" : "segments");
+	heaps = count_heaps(&r, clr);
+	if (clr->server && heaps)
+		heap_add_fact(heap, "gc_heaps", "GC heaps", format_count(heaps).text);
+	heap->motion_address = gc_word(&r, clr, GC_REARRANGING);
+	heap->motion_mask = UINT32_MAX;
+	if (is_rearranging(&r, clr))
+		heap_in_motion(heap);
+	state = read_u32(&r, gc_word(&r, clr, GC_BACKGROUND_STATE));
+	if (r.failed || state > BACKGROUND_SWEEPING)
+		return;
+
+	heap_add_fact(heap, "background_gc", "Background GC",
+		      state == BACKGROUND_SWEEPING ? "sweeping" : "marking");
+}
+
+static u64 generation_word(struct listing *l, const struct gc_heap *heap, u32 generation, u32 which)
+{
+	return read_u64(&l->r, heap->generations +
+				       generation * gc_word(&l->r, l->clr, GC_GENERATION_SIZE) +
+				       gc_offset(&l->r, l->clr, GC_GENERATION_OFFSETS, which));
+}
+
+/*
+ * A mini dump has a few pages of the heap, and a few of the runtime's variables. Other dumps have
+ * the variables even if they leave out the pages of buffers that were never written.
+ */
+static bool holds_heap(const struct listing *l)
+{
+	const struct clr *clr = l->clr;
+
+	if (!l->dumped)
+		return false;
+	return l->dumped > l->listed / 2 || clr->target->memory_cut ||
+	       target_dumped_bytes(clr->target, clr->data.end - VARIABLES_SIZE, clr->data.end) >
+		       VARIABLES_SIZE / 4 * 3;
+}
+
+static void add_region(struct listing *l, u32 space, u64 start, u64 end, u64 limit)
+{
+	if (!start || start > end || start % sizeof(u64)) {
+		l->damaged = true;
+		return;
+	}
+	if (space != FROZEN) {
+		l->listed += end - start;
+		l->dumped += target_dumped_bytes(l->clr->target, start, end);
+	}
+	heap_add_region(l->clr->heap, space, start, end, MAX(end, limit), 0);
+}
+
+/* With segments, the young generations are the end of the one that is being allocated in. */
+static void add_ephemeral_segment(struct listing *l, const struct gc_heap *heap,
+				  const struct raw_segment *segment)
+{
+	u64 gen1 = generation_word(l, heap, GEN1, GENERATION_START);
+	u64 gen0 = generation_word(l, heap, GEN0, GENERATION_START);
+
+	if (segment->start > gen1 || gen1 > gen0 || gen0 > segment->allocated) {
+		l->damaged = true;
+		gen1 = gen0 = segment->allocated;
+	}
+	add_region(l, GEN2, segment->start, gen1, gen1);
+	add_region(l, GEN1, gen1, gen0, gen0);
+	add_region(l, GEN0, gen0, segment->allocated, segment->committed);
+}
+
+static void add_generation(struct listing *l, const struct gc_heap *heap, u32 generation)
+{
+	u64 address = generation_word(l, heap, generation, GENERATION_FIRST_SEGMENT);
+	u64 ephemeral = read_u64(&l->r, heap->ephemeral_segment);
+	struct raw_segment segment;
+
+	l->damaged |= !address;
+	for (; address; address = segment.next) {
+		if (!target_read(l->clr->target, address, &segment, sizeof(segment)) ||
+		    l->seen.len > MAX_SEGMENTS || (*hashmap_slot(&l->seen, address))++) {
+			l->damaged = true;
+			return;
+		}
+		if (address == ephemeral)
+			segment.allocated = read_u64(&l->r, heap->allocated);
+		if (address == ephemeral && !l->clr->regions)
+			add_ephemeral_segment(l, heap, &segment);
+		else
+			add_region(l, segment.flags & SEGMENT_FROZEN ? FROZEN : generation,
+				   segment.start, segment.allocated, segment.committed);
+	}
+}
+
+static void add_spaces(struct heap *heap)
+{
+	heap_add_space(heap, "gen0", 0, 0);
+	heap_add_space(heap, "gen1", 1, 0);
+	heap_add_space(heap, "gen2", 2, 0);
+	heap_add_space(heap, "loh", 2, SPACE_LARGE);
+	heap_add_space(heap, "poh", 2, SPACE_PINNED);
+	heap_add_space(heap, "frozen", 2, SPACE_IMMORTAL);
+}
+
+int clr_list_regions(struct heap *heap, struct error *err)
+{
+	struct clr *clr = clr_of(heap);
+	struct listing l = { clr, clr_reader(clr) };
+	u32 heaps = count_heaps(&l.r, clr);
+
+	add_spaces(heap);
+	for (u32 i = 0; i < heaps; i++) {
+		struct gc_heap variables = find_heap(&l.r, clr, i);
+
+		for (u32 gen = clr->regions ? GEN0 : GEN2; gen < NR_GENERATIONS; gen++)
+			add_generation(&l, &variables, gen);
+	}
+	hashmap_free(&l.seen);
+	if (!holds_heap(&l))
+		return clr_no_heap(clr, err);
+	if (l.damaged || l.r.failed)
+		heap_lacks(heap, LACKS_ANY, "the collector's lists of regions cannot all be read");
+	if (!clr->threads_whole)
+		heap_lacks(heap, LACKS_ANY, "the runtime's list of threads cannot all be read");
+	/* A context keeps room past its limit for the filler that will close it. */
+	vec_for_each(thread, &clr->threads)
+		if (thread->alloc_next && thread->alloc_next <= thread->alloc_limit)
+			heap_add_gap(heap, thread->alloc_next,
+				     thread->alloc_limit + CLR_MIN_OBJECT);
+	return 0;
+}
+
+/*
+ * A thread takes the room for an object from its context before it writes the method table. If it
+ * was stopped in between, that room holds at most a length.
+ */
+u64 clr_skip_unborn(struct heap *heap, u64 address, const u8 *data, u64 room)
+{
+	if (room < CLR_MIN_OBJECT || load64(data))
+		return 0;
+	vec_for_each(thread, &clr_of(heap)->threads) {
+		u64 size = thread->alloc_next - address, at = CLR_FIRST_ITEM;
+
+		if (!thread->cooperative || size < CLR_MIN_OBJECT || size > room)
+			continue;
+		while (at < size && !data[at])
+			at++;
+		if (at == size)
+			return size;
+	}
+	return 0;
+}
+
+static bool read_objects(struct clr *clr, u64 start, u64 end, struct u64_vec *objects)
+{
+	struct reader r = clr_reader(clr);
+
+	for (; start < end && !r.failed; start += sizeof(u64)) {
+		u64 object = read_u64(&r, start);
+
+		if (object)
+			vec_push(objects, object);
+	}
+	return start == end && !r.failed;
+}
+
+bool clr_finalizer_queues(struct clr *clr, struct u64_vec *ready, struct u64_vec *registered)
+{
+	struct reader r = clr_reader(clr);
+	u32 heaps = count_heaps(&r, clr);
+
+	for (u32 i = 0; i < heaps; i++) {
+		u64 address = read_u64(&r, find_heap(&r, clr, i).finalizer_queue), split;
+		struct raw_queue queue;
+
+		if (!target_read(clr->target, address, &queue, sizeof(queue)))
+			return false;
+		split = queue.ends[NR_GENERATIONS - 1];
+		if (!read_objects(clr, split, queue.ends[ARRAY_SIZE(queue.ends) - 1], ready) ||
+		    (registered && !read_objects(clr, queue.start, split, registered)))
+			return false;
+	}
+	return !r.failed;
+}

@@ -1,0 +1,267 @@
+/*
+ * Finding the runtime. Its exported symbols are often not in a dump, and a single-file app has no
+ * library to look for, so the table of globals is found by its shape in a module's static data: one
+ * of its slots leads to the collector's own table, which is unmistakable.
+ */
+#include "plugins/runtimes/coreclr/vm/table.h"
+
+#define LIBRARY_NAME "libcoreclr.so"
+
+/* A runtime's static data takes a few hundred KiB, part of which follows the file's mappings. */
+#define MIN_DATA_SIZE (64 * KiB)
+#define MAX_DATA_SIZE (8 * MiB)
+#define DATA_NEAR_END (512 * KiB)
+
+#define NR_SEARCHED_SLOTS 128
+
+#define HOW_TO_DUMP                                                                       \
+	"take one with 'dotnet-dump collect' or 'createdump --full', or on a crash with " \
+	"DOTNET_DbgMiniDumpType=4"
+
+#define STRING_BASE_SIZE 22
+
+/* A single-file app of any version describes its runtime in a record that begins with this. */
+#define BUNDLE_MARK "DotNetRuntimeInfo"
+
+/*
+ * A NativeAOT program has a header for debuggers: this, and then a version. From .NET 11 on it has
+ * a contract descriptor instead.
+ */
+#define AOT_MAGIC	 0x48444e44 /* "DNDH" */
+#define DESCRIPTOR_MAGIC "DNCCDAC"
+
+u64 clr_global(const struct clr *clr, u32 index)
+{
+	struct reader r = clr_reader(clr);
+
+	return read_u64(&r, clr->globals + index * sizeof(u64));
+}
+
+int clr_no_heap(const struct clr *clr, struct error *err)
+{
+	if (clr->target->cut_bytes)
+		return error_set(
+			err, -ENODATA,
+			"the dump is cut short, and what is left holds no .NET heap; copy it "
+			"again, or take it with more room on the disk");
+	return error_set(err, -ENODATA, "this dump of .NET %s holds no heap; " HOW_TO_DUMP,
+			 clr->heap->version);
+}
+
+/* The word at @address if the dump has it, or 0. */
+static u64 dumped_word(const struct clr *clr, u64 address)
+{
+	struct cursor bytes = target_dumped(clr->target, address, sizeof(u64));
+
+	return cursor_u64(&bytes);
+}
+
+static bool in_range(struct range range, u64 address)
+{
+	return address >= range.start && address < range.end;
+}
+
+/* The address of the first word in @data that @test accepts, or 0. */
+static u64 find_word(struct clr *clr, struct range data,
+		     bool (*test)(struct clr *clr, struct range data, u64 word))
+{
+	struct range rest = { ALIGN(data.start, sizeof(u64)), data.end };
+	struct cursor piece;
+
+	while ((piece = target_next_dumped(clr->target, &rest)).len)
+		while (cursor_left(&piece) >= sizeof(u64))
+			if (test(clr, data, cursor_u64(&piece)))
+				return rest.start - cursor_left(&piece) - sizeof(u64);
+	return 0;
+}
+
+static bool is_collector_slot(struct clr *clr, struct range data, u64 word)
+{
+	if (!in_range(data, word))
+		return false;
+	word = dumped_word(clr, word);
+	return in_range(data, word) && clr_is_collector(clr, word);
+}
+
+static bool is_aot_header(struct clr *clr, struct range data, u64 word)
+{
+	u16 major = word >> 32;
+
+	return ((u32)word == AOT_MAGIC && major && major < UINT8_MAX) ||
+	       word == load64(DESCRIPTOR_MAGIC);
+}
+
+static bool is_bundle_mark(struct clr *clr, struct range data, u64 word)
+{
+	return word == load64(BUNDLE_MARK);
+}
+
+/* The writable part of the ELF image whose header is dumped at @start; empty if there is none. */
+static struct range image_data(const struct clr *clr, u64 start)
+{
+	struct elf_image image;
+
+	if (!elf_image_parse(&image, target_dumped(clr->target, start, PAGE_BYTES)))
+		return (struct range){};
+	image.bias += start;
+	return elf_image_data(&image);
+}
+
+static u64 search_image(struct clr *clr, u64 start)
+{
+	struct range data = image_data(clr, start);
+	u64 slot;
+
+	if (data.end - data.start < MIN_DATA_SIZE || data.end - data.start > MAX_DATA_SIZE)
+		return 0;
+	slot = find_word(clr, data, is_collector_slot);
+	if (slot) {
+		clr->data = data;
+		clr->library = module_at(clr->target, start);
+	}
+	return slot;
+}
+
+/* The address of the slot of g_dacTable that leads to the collector, or 0. */
+static u64 find_collector_slot(struct clr *clr)
+{
+	struct target *target = clr->target;
+	u64 slot = 0;
+
+	clr->library = module_by_name(target, LIBRARY_NAME);
+	if (clr->library) {
+		clr->data = image_data(clr, clr->library->start);
+		if (!clr->data.end || clr->data.end - clr->data.start > MAX_DATA_SIZE)
+			clr->data = (struct range){ clr->library->end - DATA_NEAR_END,
+						    clr->library->end + DATA_NEAR_END };
+		return find_word(clr, clr->data, is_collector_slot);
+	}
+	for (size_t i = 0; !slot && i < target->modules.len; i++)
+		if (!target->modules.items[i]->first_offset)
+			slot = search_image(clr, target->modules.items[i]->start);
+	for (size_t i = 0; !slot && !target->modules.len && i < target->segments.len; i++)
+		if (!(target->segments.items[i].flags & SEGMENT_WRITE))
+			slot = search_image(clr, target->segments.items[i].start);
+	return slot;
+}
+
+static void find_known_tables(struct clr *clr)
+{
+	u64 previous = 0;
+
+	clr->string_table = clr->free_table = 0;
+	for (u32 i = 0; i < NR_SEARCHED_SLOTS && !clr->free_table; i++) {
+		u64 table = dumped_word(clr, clr_global(clr, i)), head = dumped_word(clr, table);
+
+		if (head == ((u64)CLR_MIN_OBJECT << 32 | TABLE_HAS_ITEMS | 1)) {
+			clr->free_table = table;
+		} else if (head >> 32 == STRING_BASE_SIZE && (head & TABLE_HAS_ITEMS) &&
+			   (u16)head == sizeof(u16)) {
+			clr->string_table = table;
+			clr->canon_table = previous;
+		}
+		previous = table;
+	}
+}
+
+/* System.String's row must lead back to it. A dump without a heap may lack what it takes to tell. */
+static bool types_fit(struct clr *clr)
+{
+	struct reader r = clr_reader(clr);
+	struct table string;
+	u64 found;
+
+	find_known_tables(clr);
+	if (!clr->free_table || !clr->string_table)
+		return false;
+	if (!table_read(clr, clr->string_table, &string))
+		return true;
+	found = clr_resolve_token(clr, table_module(&r, clr, &string),
+				  MD_TOKEN(MD_TYPE_DEF, table_row(clr, &string)));
+	return !found || found == clr->string_table;
+}
+
+/* Of the layouts that fit, take one whose list of threads is whole. */
+static void choose_layout(struct clr *clr, u64 slot)
+{
+	const struct clr_layout *best = NULL;
+
+	for (u32 i = 0; i < clr_nr_layouts; i++) {
+		clr->layout = &clr_layouts[i];
+		clr->globals = slot - clr->layout->slot.collector * sizeof(u64);
+		if (!clr_list_threads(clr) || !types_fit(clr))
+			continue;
+		if (clr->threads_whole)
+			return;
+		best = clr->layout;
+	}
+	clr->layout = best;
+	if (!best)
+		return;
+	clr->globals = slot - best->slot.collector * sizeof(u64);
+	clr_list_threads(clr);
+	find_known_tables(clr);
+}
+
+/* Is there such a word in the executable's data? If so, the runtime is part of it. */
+static bool program_has(struct clr *clr, bool (*test)(struct clr *, struct range, u64))
+{
+	struct module *program = module_main(clr->target);
+	struct range data = program ? image_data(clr, program->start) : (struct range){};
+
+	data.end = MIN(data.end, data.start + MAX_DATA_SIZE);
+	if (!find_word(clr, data, test))
+		return false;
+	clr->library = program;
+	clr->data = data;
+	return true;
+}
+
+static int refuse(struct clr *clr, u64 slot, struct error *err)
+{
+	u32 oldest = clr_layouts[0].major, newest = clr_layouts[clr_nr_layouts - 1].major;
+	const char *version = clr->heap->version;
+	u64 major = version ? strtoul(version, NULL, 10) : 0;
+
+	if (version && (major < oldest || major > newest))
+		return error_set(
+			err, -ENOTSUP,
+			".NET %s is not supported: heapscope reads .NET %u to %u; use "
+			"dotnet-dump on this one, or run the program on a supported runtime",
+			version, oldest, newest);
+	if (clr->target->cut_bytes || (version && !slot))
+		return clr_no_heap(clr, err);
+	return error_set(
+		err, -ENOTSUP,
+		"the structures of this .NET runtime (version %s) are not those of .NET %u to "
+		"%u: it is an unsupported build, it had not finished starting, or the dump is "
+		"damaged or holds no heap; for the last, " HOW_TO_DUMP,
+		version ? version : "unknown", oldest, newest);
+}
+
+int clr_locate(struct clr *clr, struct error *err)
+{
+	u64 slot = find_collector_slot(clr);
+	struct heap *heap = clr->heap;
+
+	if (!slot && !clr->library && !module_by_name(clr->target, CORELIB_NAME) &&
+	    !program_has(clr, is_bundle_mark)) {
+		if (!program_has(clr, is_aot_header))
+			return 0;
+		return error_set(
+			err, -ENOTSUP,
+			"this is a NativeAOT program, whose heap is not supported; 'heapscope "
+			"stacks' shows its threads, and a build without PublishAot can be analysed");
+	}
+	if (slot) {
+		clr->gc_globals = dumped_word(clr, dumped_word(clr, slot));
+		choose_layout(clr, slot);
+	}
+	heap->version = clr_stated_version(clr);
+	if (!clr->layout ||
+	    (heap->version && strtoul(heap->version, NULL, 10) != clr->layout->major))
+		return refuse(clr, slot, err);
+	if (!heap->version)
+		heap->version = arena_printf(&heap->arena, "%u", clr->layout->major);
+	return 1;
+}

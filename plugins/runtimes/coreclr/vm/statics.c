@@ -1,0 +1,126 @@
+/*
+ * Static fields as roots. The runtime keeps them in arrays, and a struct in a box of its own; each
+ * slot is claimed for its field, so that the array does not take the blame. The statics of a type
+ * that can be unloaded are no roots, but hang under the object that keeps it loaded.
+ */
+#include "plugins/runtimes/coreclr/vm/roots.h"
+
+struct statics {
+	struct clr *clr;
+	struct reader r;
+	struct table table;
+	u64 keeper;		       /* of a collectible type */
+	VEC(struct field_desc) fields; /* those that hold objects */
+	struct strbuf name;
+	size_t prefix; /* how much of the name is the type's; 0 until that is needed */
+};
+
+static const char *static_name(struct statics *s, const struct field_desc *field)
+{
+	s->name.len = s->prefix;
+	if (!s->prefix) {
+		clr_type_name(s->clr, s->table.address, &s->name);
+		strbuf_puts(&s->name, ".");
+		s->prefix = s->name.len;
+	}
+	clr_field_name(s->clr, clr_table_module(s->clr, s->table.address), field->row, &s->name);
+	return strbuf_text(&s->name);
+}
+
+/* @thread is NULL for the fields that all threads share. */
+static void add_values(struct statics *s, u64 base, const struct clr_thread *thread)
+{
+	struct heap *heap = s->clr->heap;
+
+	vec_for_each(field, &s->fields) {
+		u64 slot = base + field->offset;
+		u64 value = base && field->per_thread == !!thread ? read_u64(&s->r, slot) : 0;
+		struct root root = { .kind = thread ? ROOT_THREAD_STATIC : ROOT_STATIC };
+
+		if (!value)
+			continue;
+		root.name = static_name(s, field);
+		root.tid = thread ? thread->tid : 0;
+		if (s->keeper)
+			heap_add_edge(heap, s->keeper, value, slot, root.name);
+		else
+			heap_add_hold(heap, heap_add_root(heap, &root), value, slot, 0);
+	}
+}
+
+/* Fill s->fields, and return how many of them are per thread. */
+static size_t list_fields(struct statics *s)
+{
+	struct field_list fields = table_fields(&s->r, s->clr, &s->table);
+	u64 list = fields.nr_static ? statics_field_list(&s->r, s->clr, &s->table, &fields) : 0;
+	size_t per_thread = 0;
+
+	s->fields.len = 0;
+	for (u32 i = 0; list && i < fields.nr_static && !s->r.failed; i++) {
+		struct field_desc field = field_desc_read(&s->r, list, i);
+
+		if (field.in_image || (field.element_type != ELEMENT_CLASS &&
+				       field.element_type != ELEMENT_VALUETYPE))
+			continue;
+		vec_push(&s->fields, field);
+		per_thread += field.per_thread;
+	}
+	return per_thread;
+}
+
+static void add_type(struct statics *s)
+{
+	size_t per_thread = list_fields(s);
+
+	if (!s->fields.len)
+		return;
+	s->prefix = 0;
+	s->keeper = table_allocator_object(&s->r, s->clr, &s->table);
+	/* It is being unloaded, and its statics have been collected. */
+	if (!s->keeper && (s->table.raw.flags & s->clr->layout->table.collectible))
+		return;
+	if (per_thread < s->fields.len)
+		add_values(s, statics_base(&s->r, s->clr, &s->table), NULL);
+	if (!per_thread)
+		return;
+	vec_for_each(thread, &s->clr->threads)
+		if (thread->tid)
+			add_values(s,
+				   thread_statics_base(&s->r, s->clr, &s->table, thread->address),
+				   thread);
+}
+
+static bool add_thread_arrays(struct clr *clr)
+{
+	const struct root arrays = { "the runtime's arrays of thread statics", ROOT_RUNTIME,
+				     ROOT_INTERNAL };
+	u32 root = heap_add_root(clr->heap, &arrays);
+	struct reader r = clr_reader(clr);
+
+	vec_for_each(thread, &clr->threads) {
+		u64 array = thread->tid ? thread_statics_array(&r, clr, thread->address) : 0;
+
+		if (array)
+			heap_add_hold(clr->heap, root, array, 0, 0);
+	}
+	return !r.failed;
+}
+
+void clr_static_roots(struct clr *clr)
+{
+	const struct clr_loaded *loaded = clr_loaded(clr);
+	bool whole = add_thread_arrays(clr) && loaded->whole;
+	struct statics s = { clr };
+
+	vec_for_each(table, &loaded->tables) {
+		s.r = clr_reader(clr);
+		if (table_read(clr, *table, &s.table))
+			add_type(&s);
+		whole &= !s.r.failed;
+	}
+	if (!whole)
+		heap_lacks(clr->heap, LACKS_ROOTS,
+			   "the static fields of some types cannot be read");
+	vec_free(&s.fields);
+	strbuf_free(&s.name);
+}

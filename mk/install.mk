@@ -5,7 +5,7 @@ LIBDIR ?= $(PREFIX)/lib
 VERSION := $(shell sed -n 's/.*HEAPSCOPE_VERSION "\(.*\)"/\1/p' inspector/cli/version.h)
 
 # The headers that a plugin can use.
-PLUGIN_HEADERS := $(wildcard inspector/*/*.h)
+PLUGIN_HEADERS = $(filter %.h,$(shell $(CC) -I. -MM inspector/cli/plugin.h))
 DOCS := README.md CHANGELOG.md LICENSE $(wildcard docs/*)
 GENERATED := $(addprefix $(BUILD)/describe.,man bash zsh)
 

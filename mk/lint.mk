@@ -5,10 +5,10 @@
 sources = $(sort $(patsubst ./%,%,$(shell find . \( -name build -o -name .git -o -name .toolchains \) \
 	-prune -o -type f \( $(1) \) -print)))
 
-LINT_PYTHON = $(call sources,-name '*.py')
+LINT_PYTHON = $(call sources,-name '*.py') scripts/check-layers
 LINT_TYPED = $(filter-out tests/cli/test_% %/conftest.py,$(LINT_PYTHON))
 LINT_SHELL = $(shell grep -lE '^.!/bin/(ba)?sh' $(call sources,-perm -u+x -o -name '*.sh'))
-LINT_STEPS := lint-c lint-gcc lint-clang lint-python lint-shell lint-csharp
+LINT_STEPS := lint-c lint-gcc lint-clang lint-layers lint-plugin lint-python lint-shell lint-csharp
 
 .PHONY: lint lint-packages $(LINT_STEPS)
 
@@ -35,6 +35,16 @@ build/lint/%.c.ok: %.c .clang-format .clang-tidy
 lint-gcc lint-clang: lint-%:
 	$(Q)$(MAKE) BUILD=build/lint/$* CC=$* WERROR=1 all test-programs \
 		$(UNIT_TESTS:$(BUILD)/%=build/lint/$*/%)
+
+lint-layers: lint-gcc
+	$(Q)scripts/check-layers build/lint/gcc/obj
+
+# Comments and spacing do not count.
+lint-plugin:
+	$(Q)sum=$$(cat $(sort $(PLUGIN_HEADERS)) | tr -d '\\' | gcc -fpreprocessed -dD -E -P -w - | \
+		grep -v 'define PLUGIN_INTERFACE' | tr -d ' \t\n' | cksum | cut -d ' ' -f 1); \
+	grep -q "define PLUGIN_INTERFACE $$sum$$" inspector/cli/plugin.h || \
+		{ echo "The plugins' headers have changed: set PLUGIN_INTERFACE to $$sum" >&2; exit 1; }
 
 lint-python:
 	$(Q)$(PYTHON) -m flake8 $(LINT_PYTHON)

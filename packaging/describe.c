@@ -2,7 +2,7 @@
  * Writes the manual page and the shells' completions from the tables of commands and options, so
  * that they cannot fall behind. Usage: describe man|bash|zsh
  */
-#include "inspector/cli/command.h"
+#include "inspector/cli/request.h"
 #include "inspector/cli/version.h"
 
 /* Print @text, with @escape before each character that is in @special. */

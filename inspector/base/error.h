@@ -9,6 +9,10 @@
 
 #include "inspector/base/types.h"
 
+/* Beside errno's codes: wrong usage, and an answer that is withheld since data is missing. */
+#define EUSAGE	 4000
+#define EPARTIAL EINPROGRESS
+
 struct error {
 	char text[2048];
 };

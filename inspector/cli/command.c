@@ -1,5 +1,5 @@
 /* Running one command line: from its words to a request, a document and an exit status. */
-#include "inspector/cli/command.h"
+#include "inspector/cli/request.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -21,7 +21,8 @@ const struct command_ops *command_find(const char *name)
 
 int request_heap(struct request *request, struct heap **heap, struct error *err)
 {
-	return session_walked_heap(request->session, heap, err);
+	request->needs |= LACKS_OBJECTS;
+	return session_loaded_heap(request->session, heap, err);
 }
 
 static void add_word(struct strbuf *out, const char *word)
@@ -189,14 +190,14 @@ static int run(struct request *request, FILE *out, struct error *err)
 		return ret;
 	snprintf(process, sizeof(process), "process %d", session->spec.pid);
 	doc->subject = session->spec.pid ? process : session->spec.path;
-	if (session->heap)
-		session->heap->needs = 0;
+	session_serve(session, &request->needs);
 	apply_resources(request);
 	ret = request->command->run(request, doc, err);
 	if (!ret && interrupted())
 		ret = error_set(err, -EINTR, "interrupted");
 	session_report(session, doc);
-	if (ret == -EINPROGRESS) {
+	session_serve(session, NULL);
+	if (ret == -EPARTIAL) {
 		doc_warn(doc, "%s", err->text);
 		doc->incomplete = true;
 		ret = 0;

@@ -8,7 +8,9 @@
 #define CLI_COMMAND_H
 
 #include "inspector/doc/doc.h"
-#include "inspector/cli/session.h"
+
+struct heap;
+struct session;
 
 enum exit_status {
 	EXIT_COMPLETE,
@@ -17,9 +19,6 @@ enum exit_status {
 	EXIT_PARTIAL,
 	EXIT_OVER_LIMIT,
 };
-
-/* The error code for wrong usage. */
-#define EUSAGE EDOM
 
 enum option_kind {
 	OPTION_FLAG,
@@ -48,6 +47,7 @@ struct request {
 	struct session *session;     /* of the TARGET */
 	VEC(const char *) arguments; /* those after the TARGET */
 	VEC(struct option_value) options;
+	u32 needs;	   /* what the answer relies on, as LACKS_ flags */
 	bool over_limit;   /* set by the command when --fail-over is passed */
 	bool output_taken; /* set by a command that wrote something else in the document's place */
 };
@@ -74,7 +74,7 @@ struct command_ops {
 
 	/*
 	 * Do what can fail before filling @doc. The answer is partial if the heap lacks what the
-	 * command relied on, or if it fails with -EINPROGRESS.
+	 * command relied on, or if it fails with -EPARTIAL.
 	 */
 	int (*run)(struct request *request, struct doc *doc, struct error *err);
 };
@@ -92,23 +92,11 @@ bool option_given(const struct request *request, const char *name);
 const char *option_text(const struct request *request, const char *name); /* or NULL */
 u64 option_number(const struct request *request, const char *name, u64 otherwise);
 
-/* How to open @path, or with NULL the process given by -p, under this request's options. */
-struct target_spec request_spec(const struct request *request, const char *path);
-
 /* The heap of the TARGET, walked. */
 int request_heap(struct request *request, struct heap **heap, struct error *err);
 
 /* Append a command line, quoted for a shell, that runs @command on this TARGET. @argument may be NULL. */
 void request_suggest(const struct request *request, const char *command, const char *argument,
 		     struct strbuf *out);
-
-/* Note in @doc the warnings of @session and whether its heap lacked what was needed of it. */
-void session_report(struct session *session, struct doc *doc);
-
-/*
- * Run one command line, without the program's name, and return its exit status. Results go to @out
- * and messages to standard error. Given a @session, the line names no TARGET.
- */
-enum exit_status command_line_run(int argc, char **argv, struct session *session, FILE *out);
 
 #endif

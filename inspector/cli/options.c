@@ -3,8 +3,6 @@
 #include <getopt.h>
 #include <limits.h>
 
-#include "inspector/cli/plugin.h"
-
 #define DEFAULT_MAX_PAUSE_MS 5000
 /* What getopt_long() returns for the first option; the others follow. */
 #define FIRST_CODE 256

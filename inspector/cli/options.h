@@ -2,8 +2,9 @@
 #ifndef CLI_OPTIONS_H
 #define CLI_OPTIONS_H
 
-#include "inspector/cli/command.h"
+#include "inspector/cli/request.h"
 
+int plugin_load(const char *path, struct error *err);
 int options_load_plugins(int argc, char **argv, struct error *err);
 /* Fill request->options and ->arguments. The options of any command are taken, anywhere. */
 int options_parse(struct request *request, int argc, char **argv, struct error *err);

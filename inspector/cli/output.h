@@ -2,7 +2,7 @@
 #ifndef CLI_OUTPUT_H
 #define CLI_OUTPUT_H
 
-#include "inspector/cli/command.h"
+#include "inspector/cli/request.h"
 
 struct output {
 	struct doc doc;

@@ -1,5 +1,7 @@
 #include "inspector/cli/plugin.h"
 
+#include "inspector/cli/options.h"
+
 #include <dlfcn.h>
 #include <sys/auxv.h>
 
@@ -10,7 +12,8 @@ static int check_plugin(const struct plugin *plugin, const char *path, struct er
 			err, -EINVAL,
 			"'%s' is not a heapscope plugin: its source must say HEAPSCOPE_PLUGIN",
 			path);
-	if (strcmp(plugin->version, HEAPSCOPE_VERSION) != 0 || plugin->layout != PLUGIN_LAYOUT)
+	if (strcmp(plugin->version, HEAPSCOPE_VERSION) != 0 ||
+	    plugin->interface != PLUGIN_INTERFACE)
 		return error_set(
 			err, -EINVAL,
 			"'%s' was built for another heapscope (%s); build it again with the headers of this one (%s)",

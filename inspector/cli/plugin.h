@@ -1,23 +1,19 @@
 /*
- * The header of a user's own plugin, which --plugin loads. It registers commands, leak shapes, views
- * and writers as heapscope's own files do, and says HEAPSCOPE_PLUGIN once.
+ * The one header of a user's own plugin, which --plugin loads. It registers commands, leak shapes,
+ * views and writers as heapscope's own files do, and says HEAPSCOPE_PLUGIN once. The heap, the target
+ * and the graph are opaque to it, so it keeps working when their insides change.
  */
 #ifndef CLI_PLUGIN_H
 #define CLI_PLUGIN_H
 
 #include "inspector/cli/command.h"
 #include "inspector/cli/version.h"
-#include "inspector/graph/dominators.h"
 #include "inspector/diagnosis/leak.h"
-#include "inspector/graph/path.h"
+#include "inspector/graph/mark.h"
 #include "inspector/heap/view.h"
 
-/* Catches a change to the structures between two builds of one version. */
-#define PLUGIN_LAYOUT                                                                     \
-	(sizeof(struct heap) + 1009 * sizeof(struct type) + 2003 * sizeof(struct graph) + \
-	 3001 * sizeof(struct suspect) + 4001 * sizeof(struct target) +                   \
-	 5003 * sizeof(struct doc) + 6007 * sizeof(struct command_ops) +                  \
-	 7001 * sizeof(struct view_ops))
+/* A checksum of the declarations that this header brings in. `make lint` says when it must change. */
+#define PLUGIN_INTERFACE 55540120
 
 #define PLUGIN_SECTIONS                                                          \
 	{                                                                        \
@@ -28,15 +24,13 @@
 struct plugin {
 	/* These two stay first in every version. */
 	const char *version;
-	u64 layout;
+	u64 interface;
 	struct registry_section sections[4];
 };
 
-#define HEAPSCOPE_PLUGIN                                                           \
-	__attribute__((visibility("default")))                                     \
-	const struct plugin heapscope_plugin = { HEAPSCOPE_VERSION, PLUGIN_LAYOUT, \
+#define HEAPSCOPE_PLUGIN                                                              \
+	__attribute__((visibility("default")))                                        \
+	const struct plugin heapscope_plugin = { HEAPSCOPE_VERSION, PLUGIN_INTERFACE, \
 						 PLUGIN_SECTIONS }
-
-int plugin_load(const char *path, struct error *err);
 
 #endif

@@ -4,7 +4,7 @@
 #include <locale.h>
 
 #include "inspector/base/progress.h"
-#include "inspector/cli/command.h"
+#include "inspector/cli/request.h"
 #include "inspector/cli/words.h"
 
 #define HISTORY_LINES 1000
@@ -40,9 +40,10 @@ static void offer_types(struct matches *m, struct heap *heap, bool by_part)
 {
 	struct strbuf clean = {};
 
-	for (size_t id = 0; id < heap->types.len; id++) {
-		const char *name =
-			heap->types.items[id]->count ? type_name(heap, heap->types.items[id]) : "";
+	for (size_t id = 0; id < heap->types.list.len; id++) {
+		const char *name = heap->types.list.items[id]->count
+					   ? type_name(heap, heap->types.list.items[id])
+					   : "";
 
 		if (!*name ||
 		    !(by_part ? strcasestr(name, m->typed) != NULL : starts_with(name, m->typed)))

@@ -19,14 +19,13 @@ static bool caught_at_a_bad_moment(struct session *session, u64 *last_fault)
 	session->heap = heap;
 	if (heap->moving)
 		return true;
-	if (heap_walk(heap, &ignored)) {
+	if (heap_load_objects(heap, &ignored)) {
 		/* The command is to meet that error itself. */
 		heap_close(heap);
 		session->heap = NULL;
 		return false;
 	}
-	heap->needs = 0;
-	*last_fault = heap->faults.len ? heap->faults.items[0].address : 0;
+	*last_fault = heap->objects.faults.len ? heap->objects.faults.items[0].address : 0;
 	return *last_fault && *last_fault != earlier;
 }
 
@@ -73,6 +72,13 @@ static int name_input(const struct target *target, int ret, struct error *err)
 	return ret;
 }
 
+void session_serve(struct session *session, u32 *needs)
+{
+	session->needs = needs;
+	if (session->heap)
+		session->heap->needs = needs;
+}
+
 int session_heap(struct session *session, struct heap **heap, struct error *err)
 {
 	struct target *target;
@@ -80,21 +86,22 @@ int session_heap(struct session *session, struct heap **heap, struct error *err)
 
 	if (!ret && !session->heap)
 		ret = name_input(target, heap_open(target, &session->heap, err), err);
+	session_serve(session, session->needs);
 	*heap = session->heap;
 	return ret;
 }
 
-int session_walked_heap(struct session *session, struct heap **heap, struct error *err)
+int session_loaded_heap(struct session *session, struct heap **heap, struct error *err)
 {
 	int ret = session_heap(session, heap, err);
 
-	return ret ? ret : name_input(session->target, heap_walk(*heap, err), err);
+	return ret ? ret : name_input(session->target, heap_load_objects(*heap, err), err);
 }
 
 bool session_is_partial(const struct session *session)
 {
 	return (session->target && session->target->unverified) ||
-	       (session->heap && (session->heap->needs & session->heap->lacks));
+	       (session->heap && session->needs && (*session->needs & session->heap->lacks));
 }
 
 void session_close(struct session *session)

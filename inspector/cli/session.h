@@ -2,7 +2,7 @@
 #ifndef CLI_SESSION_H
 #define CLI_SESSION_H
 
-#include "inspector/heap/heap.h"
+#include "inspector/load/load.h"
 
 /* Set @spec and zero the rest. */
 struct session {
@@ -10,13 +10,18 @@ struct session {
 	bool interactive; /* more questions will follow, so indexes are worth building */
 	struct target *target;
 	struct heap *heap;
+	u32 *needs;	      /* of the request that it is serving, or NULL */
 	size_t warnings_said; /* how many of the target's have been printed */
 };
+
+/* From now on, note in *@needs what answers rely on. NULL ends that. */
+void session_serve(struct session *session, u32 *needs);
 
 /* A live process that was caught at a bad moment is let run and copied again, a few times. */
 int session_target(struct session *session, struct target **target, struct error *err);
 int session_heap(struct session *session, struct heap **heap, struct error *err);
-int session_walked_heap(struct session *session, struct heap **heap, struct error *err);
+/* With its objects, on none of which the answer relies yet. */
+int session_loaded_heap(struct session *session, struct heap **heap, struct error *err);
 /* Whether data that the running command has relied on is missing or cannot be trusted. */
 bool session_is_partial(const struct session *session);
 void session_close(struct session *session);

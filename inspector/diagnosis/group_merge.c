@@ -59,15 +59,16 @@ static bool runs_into(struct merger *m, u32 a, u32 b)
 	struct links links = { heap, m->from[b].type };
 	struct object last;
 
-	node_object(heap->graph, m->from[a].last_node, &last);
+	node_object(heap->analysis.graph, m->from[a].last_node, &last);
 	if (last.type->elem_size)
 		return false;
 	object_for_each_ref(heap, &last, note_link, &links);
 
 	for (u32 node = m->from[b].last_node;
 	     links.count && m->budget && node >= m->from[b].first_node; node--, m->budget--) {
-		for (u32 i = 0; heap->path_groups->of_node[node] == b && i < links.count; i++) {
-			if (wide_get(&heap->graph->pos, node) == links.pos[i])
+		for (u32 i = 0; heap->analysis.path_groups->of_node[node] == b && i < links.count;
+		     i++) {
+			if (wide_get(&heap->analysis.graph->pos, node) == links.pos[i])
 				return true;
 		}
 	}
@@ -79,7 +80,7 @@ static u32 find_other_half(struct merger *m, u32 group, u64 key)
 {
 	u64 *first;
 
-	if (m->reach[group] < m->tree->heap->graph->live_bytes / HALVES_SHARE)
+	if (m->reach[group] < m->tree->heap->analysis.graph->live_bytes / HALVES_SHARE)
 		return NO_GROUP;
 	first = hashmap_slot(&m->by_type, key);
 	if (*first && (runs_into(m, *first, group) || runs_into(m, group, *first)))
@@ -102,7 +103,7 @@ static u32 add_group(struct group_tree *tree, const struct path_group *from)
 
 static u32 place_group(struct merger *m, u32 group)
 {
-	const struct graph *graph = m->tree->heap->graph;
+	const struct graph *graph = m->tree->heap->analysis.graph;
 	const struct path_group *from = &m->from[group];
 	u64 key = from->type ? type_key(m, from) : root_key(node_root(graph, from->first_node));
 	u64 *merged =
@@ -117,8 +118,8 @@ static u32 place_group(struct merger *m, u32 group)
 
 void group_tree_merge(struct group_tree *tree)
 {
-	const struct graph *graph = tree->heap->graph;
-	const struct path_groups *all = tree->heap->path_groups;
+	const struct graph *graph = tree->heap->analysis.graph;
+	const struct path_groups *all = tree->heap->analysis.path_groups;
 	struct merger m = { tree, all->groups.items, xcalloc(all->groups.len, sizeof(*m.reach)),
 			    .budget = HALVES_PASSES * (u64)graph->nr_nodes };
 

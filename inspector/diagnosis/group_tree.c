@@ -28,8 +28,8 @@ static void weigh_nodes(const struct group_tree *tree, u32 first, u32 end,
 			struct group_weight *weights)
 {
 	const struct heap *heap = tree->heap;
-	const u32 *of_node = heap->path_groups->of_node, *merged = tree->merged;
-	const u32 *idom = heap->dominators->idom, *parent = heap->graph->parent;
+	const u32 *of_node = heap->analysis.path_groups->of_node, *merged = tree->merged;
+	const u32 *idom = heap->analysis.dominators->idom, *parent = heap->analysis.graph->parent;
 
 	for (u32 node = first; node < end; node++) {
 		u32 group = merged[of_node[node]], above = merged[of_node[parent[node]]];
@@ -59,7 +59,7 @@ static void add_weight(struct group_weight *sum, const struct group_weight *late
 
 static int weigh_groups(struct group_tree *tree, struct error *err)
 {
-	u64 nr_nodes = tree->heap->graph->nr_nodes - 1, nr_groups = tree->nr_groups;
+	u64 nr_nodes = tree->heap->analysis.graph->nr_nodes - 1, nr_groups = tree->nr_groups;
 	u64 parts = MIN((u64)omp_get_max_threads(), nr_nodes / nr_groups / NODES_PER_GROUP + 1);
 
 	tree->weights = big_alloc(parts * nr_groups, sizeof(*tree->weights), err);

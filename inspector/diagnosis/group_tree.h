@@ -38,7 +38,7 @@ void group_tree_merge(struct group_tree *tree);
 
 static inline u32 group_of_node(const struct group_tree *tree, u32 node)
 {
-	return tree->merged[tree->heap->path_groups->of_node[node]];
+	return tree->merged[tree->heap->analysis.path_groups->of_node[node]];
 }
 
 /* Declares @child. */

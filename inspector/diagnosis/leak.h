@@ -10,7 +10,9 @@
 #ifndef DIAGNOSIS_LEAK_H
 #define DIAGNOSIS_LEAK_H
 
-#include "inspector/graph/root_tally.h"
+#include "inspector/base/registry.h"
+#include "inspector/heap/object.h"
+#include "inspector/heap/root.h"
 #include "inspector/heap/type_names.h"
 
 /* Fewer objects than this are no pile. */

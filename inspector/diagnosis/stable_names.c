@@ -10,19 +10,19 @@
 
 static struct keeper root_keeper(const struct heap *heap, u32 group)
 {
-	const struct root *root =
-		node_root(heap->graph, heap->path_groups->groups.items[group].first_node);
+	const struct root *root = node_root(
+		heap->analysis.graph, heap->analysis.path_groups->groups.items[group].first_node);
 	bool variable = root->kind == ROOT_STATIC || root->kind == ROOT_THREAD_STATIC;
 
 	return (struct keeper){ root->name, group, NO_NODE,
-				!heap->ops->libraries || root->kind == ROOT_FINALIZER ||
+				!heap->runtime.ops->libraries || root->kind == ROOT_FINALIZER ||
 					(variable && !name_is_library(heap, root->name)) };
 }
 
 static bool dominates(const struct heap *heap, u32 above, u32 node)
 {
 	for (int i = 0; i < MAX_CLIMB && node > above; i++)
-		node = heap->dominators->idom[node];
+		node = heap->analysis.dominators->idom[node];
 	return node == above;
 }
 
@@ -41,8 +41,8 @@ static bool takes_over(struct heap *heap, const struct path_group *only, const s
 
 static void name_keeper(struct heap *heap, u32 group, struct arena *arena, struct keeper *keeper)
 {
-	const struct path_group *kept = &heap->path_groups->groups.items[group];
-	const struct path_group *only = &heap->path_groups->groups.items[kept->parent];
+	const struct path_group *kept = &heap->analysis.path_groups->groups.items[group];
+	const struct path_group *only = &heap->analysis.path_groups->groups.items[kept->parent];
 	const char *type = type_name(heap, only->type);
 	struct strbuf field = {};
 
@@ -58,7 +58,7 @@ static void name_keeper(struct heap *heap, u32 group, struct arena *arena, struc
 
 int heap_keepers(struct heap *heap, struct arena *arena, struct keeper **out, struct error *err)
 {
-	int ret = heap->ops->libraries ? heap_dominators(heap, err) : 0;
+	int ret = heap->runtime.ops->libraries ? heap_dominators(heap, err) : 0;
 	const struct path_group *groups;
 	struct keeper *keepers;
 	u64 *live;
@@ -67,14 +67,15 @@ int heap_keepers(struct heap *heap, struct arena *arena, struct keeper **out, st
 		ret = heap_path_groups(heap, err);
 	if (ret)
 		return ret;
-	groups = heap->path_groups->groups.items;
-	keepers = *out = arena_alloc(arena, heap->path_groups->groups.len * sizeof(*keepers));
-	live = xcalloc(heap->types.len, sizeof(*live));
-	vec_for_each(group, &heap->path_groups->groups)
+	groups = heap->analysis.path_groups->groups.items;
+	keepers = *out =
+		arena_alloc(arena, heap->analysis.path_groups->groups.len * sizeof(*keepers));
+	live = xcalloc(heap->types.list.len, sizeof(*live));
+	vec_for_each(group, &heap->analysis.path_groups->groups)
 		if (group->type)
 			live[group->type->id] += group->count;
 
-	for (u32 i = 1; i < heap->path_groups->groups.len; i++) {
+	for (u32 i = 1; i < heap->analysis.path_groups->groups.len; i++) {
 		const struct path_group *above = &groups[groups[i].parent];
 
 		keepers[i] = groups[i].type ? keepers[groups[i].parent] : root_keeper(heap, i);

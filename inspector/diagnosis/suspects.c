@@ -339,7 +339,7 @@ int heap_suspects(struct heap *heap, u64 min_bytes, struct suspects *found, stru
 	if (ret)
 		return ret;
 
-	found->threshold = MAX(min_bytes, heap->graph->live_bytes / SUSPECT_SHARE + 1);
+	found->threshold = MAX(min_bytes, heap->analysis.graph->live_bytes / SUSPECT_SHARE + 1);
 	find_piles(found);
 	find_at_any_size(found);
 	vec_sort(&found->leaks, compare_suspects);

@@ -1,5 +1,6 @@
 /* Laying a suspect's trail, and what leak shapes ask of it. */
 #include "inspector/diagnosis/suspects.h"
+#include "inspector/graph/root_tally.h"
 #include "inspector/heap/view.h"
 
 /* How far a trail is followed below the pile. */
@@ -36,8 +37,8 @@ static const struct root *root_of_group(struct suspect *suspect, u32 group)
 {
 	const struct group_tree *tree = suspect->tree;
 	const struct group_weight *weight = &tree->weights[group];
-	const struct root *largest =
-		node_root(suspect->heap->graph, weight->node ?: tree->groups[group].first_node);
+	const struct root *largest = node_root(suspect->heap->analysis.graph,
+					       weight->node ?: tree->groups[group].first_node);
 	struct strbuf name = {};
 	struct root *all;
 
@@ -112,7 +113,8 @@ bool suspect_trace_root(struct suspect *suspect, enum root_kind kind)
 	u32 best = NO_GROUP;
 
 	for_each_child_group(group, tree, 0) {
-		if (node_root(suspect->heap->graph, tree->groups[group].first_node)->kind == kind &&
+		if (node_root(suspect->heap->analysis.graph, tree->groups[group].first_node)
+				    ->kind == kind &&
 		    tree->branches[group].reach > (best ? tree->branches[best].reach : 0))
 			best = group;
 	}
@@ -125,22 +127,22 @@ bool suspect_trace_root(struct suspect *suspect, enum root_kind kind)
 void suspect_find_nodes(const struct suspect *suspect, const char *pattern, struct u32_vec *nodes)
 {
 	struct heap *heap = suspect->heap;
-	u32 nr_types = heap->types.len, first = NO_NODE, last = 0;
+	u32 nr_types = heap->types.list.len, first = NO_NODE, last = 0;
 	bool *wanted = xcalloc(nr_types + 1, sizeof(*wanted));
 
 	for (u32 id = 0; id < nr_types; id++) {
-		struct type *type = heap->types.items[id];
+		struct type *type = heap->types.list.items[id];
 
 		wanted[id] = type->count && type_matches(heap, type, pattern);
 	}
-	vec_for_each(group, &heap->path_groups->groups) {
+	vec_for_each(group, &heap->analysis.path_groups->groups) {
 		if (group->type && wanted[group->type->id]) {
 			first = MIN(first, group->first_node);
 			last = MAX(last, group->last_node);
 		}
 	}
 	for (u32 node = first; node <= last; node++) {
-		if (wanted[node_type_id(heap->graph, node)])
+		if (wanted[node_type_id(heap->analysis.graph, node)])
 			vec_push(nodes, node);
 	}
 	free(wanted);
@@ -170,7 +172,7 @@ bool hop_object(const struct suspect *suspect, int hop, struct object *object)
 {
 	if (!suspect_hop(suspect, hop))
 		return false;
-	node_object(suspect->heap->graph, suspect_hop(suspect, hop)->node, object);
+	node_object(suspect->heap->analysis.graph, suspect_hop(suspect, hop)->node, object);
 	return true;
 }
 
@@ -183,7 +185,7 @@ bool hop_carries(const struct suspect *suspect, int hop, int of)
 struct root_tally hop_roots(const struct suspect *suspect, int hop)
 {
 	const struct group_tree *tree = suspect->tree;
-	size_t nr_groups = suspect->heap->path_groups->groups.len;
+	size_t nr_groups = suspect->heap->analysis.path_groups->groups.len;
 	struct root_tally tally = {};
 	u32 *set_of, group;
 

@@ -21,7 +21,7 @@ static bool cannot_tell(const struct heap *heap, u64 address)
 
 	if (!region)
 		return heap->target->memory_cut;
-	return region->unread && (!heap->nr_faults || !map_extent(heap->map, address));
+	return region->unread && (!heap->objects.nr_faults || !map_extent(heap->map, address));
 }
 
 static __always_inline void check(void *context, u64 target, u64 offset, u32 slot)

@@ -2,7 +2,7 @@
 #ifndef GRAPH_DANGLING_H
 #define GRAPH_DANGLING_H
 
-#include "inspector/heap/object.h"
+#include "inspector/heap/heap.h"
 
 struct dangling {
 	u64 pos, offset; /* of the object and its slot */

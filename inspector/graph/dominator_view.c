@@ -18,17 +18,17 @@ struct choice_vec VEC_OF(struct choice);
 
 static bool holds_most(const struct heap *heap, u32 node, u32 percent)
 {
-	u32 idom = heap->dominators->idom[node];
+	u32 idom = heap->analysis.dominators->idom[node];
 
-	return node_is_object(heap->graph, idom) &&
+	return node_is_object(heap->analysis.graph, idom) &&
 	       node_retained(heap, node) * 100 >= node_retained(heap, idom) * percent;
 }
 
 /* Does @node merely continue a linked list, which a dominator of its type a few steps up began? */
 static bool node_continues_list(const struct heap *heap, u32 node)
 {
-	const struct graph *graph = heap->graph;
-	const u32 *idom = heap->dominators->idom;
+	const struct graph *graph = heap->analysis.graph;
+	const u32 *idom = heap->analysis.dominators->idom;
 	u32 types[2 * MAX_PERIOD + 1], count = 1;
 
 	if (!holds_most(heap, node, 50))
@@ -85,8 +85,8 @@ static u64 children_of(const u64 *set, const u32 *idom, u32 first, u32 end, bool
 /* Mark the nodes below @top, and return a node after the last of them. */
 static u32 mark_subtree(const struct heap *heap, u32 top, u64 *inside, u64 *count)
 {
-	const struct graph *graph = heap->graph;
-	const u32 *idom = heap->dominators->idom;
+	const struct graph *graph = heap->analysis.graph;
+	const u32 *idom = heap->analysis.dominators->idom;
 	u64 left = node_retained(heap, top) - node_size(graph, top);
 	u32 first, end = top + 1;
 
@@ -113,7 +113,7 @@ static u32 mark_subtree(const struct heap *heap, u32 top, u64 *inside, u64 *coun
 static void choose(const struct heap *heap, u32 top, u32 end, const u64 *inside, u64 limit,
 		   struct choice_vec *chosen)
 {
-	const struct wide_array sizes = heap->dominators->retained;
+	const struct wide_array sizes = heap->analysis.dominators->retained;
 	u64 bar = 0;
 
 	for (u32 node = top + 1; node < end; node++) {
@@ -136,7 +136,7 @@ static void choose(const struct heap *heap, u32 top, u32 end, const u64 *inside,
 static u64 link_choices(const struct heap *heap, u32 top, u32 end, struct choice_vec *chosen,
 			u64 *shown, u32 *choice_of)
 {
-	const u32 *idom = heap->dominators->idom;
+	const u32 *idom = heap->analysis.dominators->idom;
 	u64 folded = 0;
 
 	vec_push(chosen, (struct choice){ .node = top });
@@ -144,7 +144,8 @@ static u64 link_choices(const struct heap *heap, u32 top, u32 end, struct choice
 		set_bit(shown, chosen->items[i].node);
 		choice_of[chosen->items[i].node] = i;
 	}
-	for (u64 first = MAX(top + 1, heap->graph->first_object); first < end; first += 64) {
+	for (u64 first = MAX(top + 1, heap->analysis.graph->first_object); first < end;
+	     first += 64) {
 		u32 last = MIN(first + 64, end);
 		bool near;
 
@@ -198,7 +199,7 @@ int heap_holders(struct heap *heap, u32 top, u64 limit, struct holder_vec *holde
 
 	if (ret)
 		return ret;
-	end = heap->graph->nr_nodes;
+	end = heap->analysis.graph->nr_nodes;
 	marks = big_alloc(bitmap_bytes(end), 1, err);
 	choice_of = marks ? big_alloc(end, sizeof(*choice_of), err) : NULL;
 	if (!choice_of) {

@@ -375,7 +375,7 @@ static int sum_retained(const struct graph *graph, struct dominators *dominators
 	return 0;
 }
 
-void dominators_free(struct dominators *dominators)
+static void dominators_free(struct dominators *dominators)
 {
 	if (!dominators)
 		return;
@@ -385,27 +385,41 @@ void dominators_free(struct dominators *dominators)
 	free(dominators);
 }
 
+static void drop_dominators(struct heap *heap)
+{
+	dominators_free(heap->analysis.dominators);
+}
+
 int heap_dominators(struct heap *heap, struct error *err)
 {
 	struct dominators *dominators;
 	struct progress progress;
 	int ret = heap_graph(heap, err);
 
-	if (ret || heap->dominators)
+	if (ret || heap->analysis.dominators)
 		return ret;
 	dominators = xcalloc(1, sizeof(*dominators));
 	progress_begin(&progress, "Finding what each object retains", MAX_PASSES + 3);
-	ret = find_idoms(heap->graph, dominators, &progress, err);
+	ret = find_idoms(heap->analysis.graph, dominators, &progress, err);
 	if (!ret)
-		ret = sum_retained(heap->graph, dominators, err);
+		ret = sum_retained(heap->analysis.graph, dominators, err);
 	progress_end(&progress, ret && ret != -EINTR ? NULL : err);
 	if (!ret) {
-		heap->dominators = dominators;
+		heap->analysis.dominators = dominators;
+		heap_on_close(heap, drop_dominators);
 		return 0;
 	}
 	/* The graph's edges are used up, so another try has to start before them. */
 	dominators_free(dominators);
-	graph_free(heap->graph);
-	heap->graph = NULL;
+	heap_drop_graph(heap);
+	return ret;
+}
+
+int object_retained(struct heap *heap, const struct object *object, u64 *bytes, struct error *err)
+{
+	int ret = heap_dominators(heap, err);
+	u32 node = ret ? NO_NODE : graph_find(heap->analysis.graph, object->pos);
+
+	*bytes = node == NO_NODE ? 0 : node_retained(heap, node);
 	return ret;
 }

@@ -12,13 +12,13 @@ struct dominators {
 	struct wide_array retained; /* by node, in units of 8 bytes */
 };
 
-/* Builds heap->dominators, and heap->graph before it. */
+/* Builds heap->analysis.dominators, and heap->analysis.graph before it. */
 int heap_dominators(struct heap *heap, struct error *err);
 
 /* The node's own size, and that of all that it dominates. */
 static inline u64 node_retained(const struct heap *heap, u32 node)
 {
-	return wide_get(&heap->dominators->retained, node) * 8;
+	return wide_get(&heap->analysis.dominators->retained, node) * 8;
 }
 
 #endif

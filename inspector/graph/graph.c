@@ -1,4 +1,5 @@
 /* Questions to the graph. */
+#include "inspector/graph/graph.h"
 #include "inspector/base/bitmap.h"
 #include "inspector/heap/scan.h"
 
@@ -59,7 +60,7 @@ static __always_inline void match_edge(void *context, u64 target, u64 offset, u3
 
 void graph_edge_name(struct heap *heap, u32 node, bool with_index, struct strbuf *out)
 {
-	const struct graph *graph = heap->graph;
+	const struct graph *graph = heap->analysis.graph;
 	u32 parent = graph->parent[node];
 	struct object from, to;
 	struct edge_search search;
@@ -71,8 +72,7 @@ void graph_edge_name(struct heap *heap, u32 node, bool with_index, struct strbuf
 	}
 	type = node_type(graph, parent);
 	if (graph->slot[node] != SLOT_OTHER && !(with_index && type->elem_size)) {
-		type_slot_name(heap, type, type_slot_offset(heap, type, graph->slot[node]), false,
-			       out);
+		type_slot_name(heap, type, type_slot_offset(type, graph->slot[node]), false, out);
 		return;
 	}
 	node_object(graph, parent, &from);

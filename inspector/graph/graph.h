@@ -1,13 +1,14 @@
 /*
  * The live objects as the nodes of a tree of shortest paths. Node 0 is the super-root, node 1 + i is
- * heap->roots.items[i], and the objects follow in breadth-first order, tier by tier. So a parent's
+ * heap->roots.list.items[i], and the objects follow in breadth-first order, tier by tier. So a parent's
  * number is below its child's, and a loop over the nodes, up or down, replaces any recursion.
  * The numbering is the same in every run.
  */
 #ifndef GRAPH_GRAPH_H
 #define GRAPH_GRAPH_H
 
-#include "inspector/heap/object.h"
+#include "inspector/graph/mark.h"
+#include "inspector/heap/heap.h"
 
 #define SUPER_ROOT 0u
 #define NO_NODE	   UINT32_MAX
@@ -30,9 +31,8 @@ static inline void wide_set(const struct wide_array *array, u64 i, u64 value)
 		array->high[i] = value >> 32;
 }
 
-/* In graph->size and graph->slot: ask the object. */
+/* In graph->size: ask the object. SLOT_OTHER in graph->slot means the same. */
 #define SIZE_LARGE UINT16_MAX
-#define SLOT_OTHER UINT8_MAX
 
 /* A reference that is not in the tree. */
 struct cross_edge {
@@ -60,10 +60,12 @@ struct graph {
 	u64 nr_cross;
 };
 
-/* Builds heap->graph. The live set comes with it, so call this first where both are needed. */
+/* Builds heap->analysis.graph. The live set comes with it, so call this first where both are needed. */
 int heap_graph(struct heap *heap, struct error *err);
 /* Builds only enough of it for the path to the object at @pos. The next call builds it anew. */
 int heap_graph_to(struct heap *heap, u64 pos, struct error *err);
+
+void heap_drop_graph(struct heap *heap);
 
 static inline bool node_is_object(const struct graph *graph, u32 node)
 {
@@ -73,7 +75,7 @@ static inline bool node_is_object(const struct graph *graph, u32 node)
 /* For a node between the super-root and the first object. */
 static inline const struct root *node_root(const struct graph *graph, u32 node)
 {
-	return &graph->heap->roots.items[node - 1];
+	return &graph->heap->roots.list.items[node - 1];
 }
 
 static inline u32 node_type_id(const struct graph *graph, u32 node)
@@ -84,7 +86,7 @@ static inline u32 node_type_id(const struct graph *graph, u32 node)
 
 static inline struct type *node_type(const struct graph *graph, u32 node)
 {
-	return graph->heap->types.items[node_type_id(graph, node)];
+	return graph->heap->types.list.items[node_type_id(graph, node)];
 }
 
 static inline void node_object(const struct graph *graph, u32 node, struct object *object)
@@ -109,11 +111,6 @@ static inline u64 node_size(const struct graph *graph, u32 node)
  */
 u32 graph_find(const struct graph *graph, u64 pos);
 void graph_find_all(const struct graph *graph, const u64 *positions, u32 *nodes, size_t count);
-
-/* Append a root's name with "[*]" for each "[12]". */
-void add_without_indexes(struct strbuf *out, const char *name);
-/* For a hashmap: the same for the roots that are the elements of one global array. */
-u64 root_key(const struct root *root);
 
 /* Append the name of the reference from the parent of @node, which is an object, to @node. */
 void graph_edge_name(struct heap *heap, u32 node, bool with_index, struct strbuf *out);

@@ -2,7 +2,7 @@
 #ifndef GRAPH_INSTANCES_H
 #define GRAPH_INSTANCES_H
 
-#include "inspector/heap/object.h"
+#include "inspector/heap/heap.h"
 
 struct instances {
 	u64 count, bytes; /* of all */

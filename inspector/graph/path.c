@@ -303,9 +303,9 @@ struct path_folder *path_folder_create(struct heap *heap)
 	struct path_folder *f = xcalloc(1, sizeof(*f));
 
 	f->heap = heap;
-	f->graph = heap->graph;
-	f->uses = xcalloc(heap->types.len, sizeof(*f->uses));
-	f->index_budget = INDEX_PASSES * heap->bytes;
+	f->graph = heap->analysis.graph;
+	f->uses = xcalloc(heap->types.list.len, sizeof(*f->uses));
+	f->index_budget = INDEX_PASSES * heap->objects.bytes;
 	return f;
 }
 

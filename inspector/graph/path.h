@@ -65,7 +65,7 @@ struct path_groups {
 	u32 *of_node;
 };
 
-/* Builds heap->path_groups, and heap->graph before it. */
+/* Builds heap->analysis.path_groups, and heap->analysis.graph before it. */
 int heap_path_groups(struct heap *heap, struct error *err);
 
 #endif

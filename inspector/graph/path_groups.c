@@ -1,7 +1,7 @@
 /* Sorting all live objects by the shape of their paths, in one pass down the tree. */
 #include "inspector/base/bigmem.h"
-#include "inspector/heap/map.h"
 #include "inspector/graph/path.h"
+#include "inspector/heap/map.h"
 
 /* Beyond this many groups, new shapes are told apart only by root and type. */
 #define MAX_SHAPES    (1u << 19)
@@ -127,32 +127,33 @@ static void group_objects(struct grouper *g)
 	free(cache);
 }
 
+static void drop_path_groups(struct heap *heap)
+{
+	struct path_groups *groups = heap->analysis.path_groups;
+
+	vec_free(&groups->groups);
+	big_free(groups->of_node);
+	free(groups);
+}
+
 int heap_path_groups(struct heap *heap, struct error *err)
 {
 	struct grouper grouper = {};
 	int ret = heap_graph(heap, err);
 	u32 *of_node;
 
-	if (ret || heap->path_groups)
+	if (ret || heap->analysis.path_groups)
 		return ret;
-	of_node = big_alloc(heap->graph->nr_nodes, sizeof(*of_node), err);
+	of_node = big_alloc(heap->analysis.graph->nr_nodes, sizeof(*of_node), err);
 	if (!of_node)
 		return -ENOMEM;
-	grouper.graph = heap->graph;
-	grouper.out = heap->path_groups = xcalloc(1, sizeof(*heap->path_groups));
+	grouper.graph = heap->analysis.graph;
+	grouper.out = heap->analysis.path_groups = xcalloc(1, sizeof(*heap->analysis.path_groups));
 	grouper.out->of_node = of_node;
+	heap_on_close(heap, drop_path_groups);
 	group_roots(&grouper);
 	group_objects(&grouper);
 	hashmap_free(&grouper.by_key);
 	vec_free(&grouper.edges);
 	return 0;
-}
-
-void path_groups_free(struct path_groups *groups)
-{
-	if (!groups)
-		return;
-	vec_free(&groups->groups);
-	big_free(groups->of_node);
-	free(groups);
 }

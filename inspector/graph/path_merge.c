@@ -37,7 +37,7 @@ struct merger {
 /* Is it cheaper to walk each path from its root than to sort the paths first? */
 static bool paths_are_short(const struct merger *m)
 {
-	const struct graph *graph = m->heap->graph;
+	const struct graph *graph = m->heap->analysis.graph;
 	u32 budget = graph->nr_nodes;
 
 	if (m->members.len < 4)
@@ -59,7 +59,7 @@ static int compare_order(const void *a, const void *b)
 /* Count the members below each node, and then give each node a range of that many places. */
 static int sort_depth_first(struct merger *m, struct error *err)
 {
-	const struct graph *graph = m->heap->graph;
+	const struct graph *graph = m->heap->analysis.graph;
 	u32 *place = big_alloc(graph->nr_nodes, sizeof(*place), err);
 
 	if (!place)
@@ -160,7 +160,7 @@ static void shorten_least_used(struct merger *m)
 
 static int tally_roots(const struct merger *m, struct merged_paths *found, struct error *err)
 {
-	const struct path_groups *all = m->heap->path_groups;
+	const struct path_groups *all = m->heap->analysis.path_groups;
 	struct root_tally *tallies = xcalloc(found->paths.len, sizeof(*tallies));
 	u32 *set_of = xcalloc(all->groups.len, sizeof(*set_of));
 	int ret;
@@ -221,7 +221,7 @@ int heap_merged_paths(struct heap *heap, const bool *selected, u64 limit,
 	*found = (struct merged_paths){};
 	if (ret)
 		return ret;
-	vec_for_each(group, &heap->path_groups->groups)
+	vec_for_each(group, &heap->analysis.path_groups->groups)
 		if (group->type && selected[group->type->id])
 			vec_push(&m.members, (struct member){ group });
 	m.folder = path_folder_create(heap);

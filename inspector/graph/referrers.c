@@ -28,17 +28,24 @@ static __always_inline void add_to_filter(void *context, u64 target, u64 offset,
 	filter[word] |= bits;
 }
 
+static void drop_index(struct heap *heap)
+{
+	big_free(heap->analysis.referrer_index);
+}
+
 int heap_index_referrers(struct heap *heap, struct error *err)
 {
-	if (heap->referrer_index)
+	if (heap->analysis.referrer_index)
 		return 0;
-	heap->referrer_index = big_alloc(heap_nr_slices(heap) * FILTER_WORDS, sizeof(u64), err);
-	if (!heap->referrer_index)
+	heap->analysis.referrer_index =
+		big_alloc(heap_nr_slices(heap) * FILTER_WORDS, sizeof(u64), err);
+	if (!heap->analysis.referrer_index)
 		return -ENOMEM;
+	heap_on_close(heap, drop_index);
 #pragma omp parallel for schedule(dynamic) if (heap_is_large(heap))
 	for (u64 slice = 0; slice < heap_nr_slices(heap); slice++)
 		scan_slice(heap, slice, ALL_OBJECTS, NULL, add_to_filter,
-			   &heap->referrer_index[slice * FILTER_WORDS]);
+			   &heap->analysis.referrer_index[slice * FILTER_WORDS]);
 	return 0;
 }
 
@@ -73,8 +80,9 @@ void heap_referrers(const struct heap *heap, u64 address, u64 limit, struct refe
 
 #pragma omp for schedule(monotonic : dynamic) nowait
 		for (u64 slice = 0; slice < heap_nr_slices(heap); slice++)
-			if (!heap->referrer_index ||
-			    (heap->referrer_index[slice * FILTER_WORDS + word] & bits) == bits)
+			if (!heap->analysis.referrer_index ||
+			    (heap->analysis.referrer_index[slice * FILTER_WORDS + word] & bits) ==
+				    bits)
 				scan_slice(heap, slice, ALL_OBJECTS, note_source, match, &search);
 #pragma omp critical(referrers)
 		{

@@ -2,7 +2,7 @@
 #ifndef GRAPH_REFERRERS_H
 #define GRAPH_REFERRERS_H
 
-#include "inspector/heap/object.h"
+#include "inspector/heap/heap.h"
 
 struct referrer {
 	u64 pos;

@@ -24,7 +24,8 @@ static void count_root(struct counter *c, u32 set, u32 node)
 /* One pass down the tree, in which each node inherits its parent's root. */
 static int count_by_nodes(struct counter *c, const u32 *set_of, u32 last, struct error *err)
 {
-	const u32 *of_node = c->graph->heap->path_groups->of_node, *parent = c->graph->parent;
+	const u32 *of_node = c->graph->heap->analysis.path_groups->of_node,
+		  *parent = c->graph->parent;
 	u32 *root_of = big_alloc(last + UINT64_C(1), sizeof(*root_of), err);
 	u32 previous_set = 0, previous_root = 0;
 
@@ -48,12 +49,12 @@ static int count_by_nodes(struct counter *c, const u32 *set_of, u32 last, struct
 int heap_tally_roots(struct heap *heap, const u32 *set_of, struct root_tally *tallies, u32 nr_sets,
 		     struct error *err)
 {
-	const struct path_group *groups = heap->path_groups->groups.items;
-	struct counter c = { heap->graph, tallies };
+	const struct path_group *groups = heap->analysis.path_groups->groups.items;
+	struct counter c = { heap->analysis.graph, tallies };
 	u32 last = 0;
 	int ret;
 
-	for (u32 i = 1; i < heap->path_groups->groups.len; i++) {
+	for (u32 i = 1; i < heap->analysis.path_groups->groups.len; i++) {
 		const struct path_group *roots = &groups[groups[i].root];
 
 		if (!set_of[i] || !groups[i].type)

@@ -10,7 +10,9 @@
 
 #include "inspector/base/bigmem.h"
 #include "inspector/base/progress.h"
+#include "inspector/graph/graph.h"
 #include "inspector/heap/scan.h"
+#include "inspector/load/load.h"
 
 #define BATCH_NODES 1024
 #define MAX_FOUND   8192
@@ -68,7 +70,7 @@ static bool reserve_cross(struct tracer *t, u64 extra)
 
 	if (graph->nr_cross + extra <= t->max_cross)
 		return true;
-	room = MAX(room, t->heap->nr_objects / 4);
+	room = MAX(room, t->heap->objects.count / 4);
 	grown = t->ret ? NULL : big_grow(graph->cross, room, sizeof(*graph->cross), t->err);
 	if (grown)
 		graph->cross = grown;
@@ -230,7 +232,7 @@ static void run_batch(struct gatherer *g, u32 first, u32 end)
 	t->dangling += g->dangling;
 	g->dangling = 0;
 	if (t->graph->nr_nodes + FAULT_IN_NODES / 2 > t->faulted_in &&
-	    t->faulted_in + FAULT_IN_NODES < heap->nr_objects) {
+	    t->faulted_in + FAULT_IN_NODES < heap->objects.count) {
 		fault_at = t->faulted_in;
 		t->faulted_in += FAULT_IN_NODES;
 	}
@@ -293,12 +295,13 @@ static void start_tier(struct gatherer *g, enum root_tier tier)
 	struct heap *heap = g->tracer->heap;
 
 	g->batch = g->tracer->turn;
-	if (tier == TIER_GUESSED && heap->ops->trust_guesses && !heap->ops->trust_guesses(heap))
+	if (tier == TIER_GUESSED && heap->runtime.ops->trust_guesses &&
+	    !heap->runtime.ops->trust_guesses(heap))
 		return;
 	if (tier == TIER_LOOSE)
 		note_deferred(g);
-	vec_for_each(hold, &heap->holds) {
-		if (root_tier(&heap->roots.items[hold->root]) == tier &&
+	vec_for_each(hold, &heap->roots.holds) {
+		if (root_tier(&heap->roots.list.items[hold->root]) == tier &&
 		    !(hold->flags & (HOLD_WEAK | HOLD_BORROWED))) {
 			g->from = hold->root + 1;
 			note(g, hold->pos, SLOT_OTHER);
@@ -349,8 +352,9 @@ static void drain(struct gatherer *g, struct progress *progress)
 static int graph_alloc(struct graph *graph, bool record, struct error *err)
 {
 	const struct heap *heap = graph->heap;
-	u64 count = graph->first_object + heap->nr_objects + 1;
-	bool wide = heap->map->nr_positions > UINT32_MAX, many_types = heap->types.len > UINT16_MAX;
+	u64 count = graph->first_object + heap->objects.count + 1;
+	bool wide = heap->map->nr_positions > UINT32_MAX,
+	     many_types = heap->types.list.len > UINT16_MAX;
 
 	if (!(graph->pos.low = big_alloc(count, sizeof(u32), err)) ||
 	    (wide && !(graph->pos.high = big_alloc(count, sizeof(u16), err))))
@@ -366,7 +370,7 @@ static int graph_alloc(struct graph *graph, bool record, struct error *err)
 	return 0;
 }
 
-void graph_free(struct graph *graph)
+static void graph_free(struct graph *graph)
 {
 	if (!graph)
 		return;
@@ -382,6 +386,12 @@ void graph_free(struct graph *graph)
 	free(graph);
 }
 
+void heap_drop_graph(struct heap *heap)
+{
+	graph_free(heap->analysis.graph);
+	heap->analysis.graph = NULL;
+}
+
 static int trace_tiers(struct tracer *t)
 {
 	struct gatherer *g = gatherer_create(t);
@@ -389,13 +399,12 @@ static int trace_tiers(struct tracer *t)
 	struct progress progress;
 	int ret;
 
-	for (u64 i = 0; map->has_marks && i < map->nr_positions / 32; i++)
+	for (u64 i = 0; map->marks != MARKS_CLEAR && i < map->nr_positions / 32; i++)
 		map->words[i].marks = 0;
-	map->has_marks = true;
-	t->heap->stages &= ~STAGE_MARKED;
+	map->marks = MARKS_PARTIAL;
 	t->turn = t->graph->nr_nodes = t->graph->first_object;
 	t->defers = t->depth != MARKS_ONLY;
-	progress_begin(&progress, "Following references", t->heap->nr_objects);
+	progress_begin(&progress, "Following references", t->heap->objects.count);
 	for (enum root_tier tier = 0; tier < NR_TIERS && !is_done(t) && !interrupted(); tier++) {
 		start_tier(g, tier);
 		if (tier == TIER_GUESSED)
@@ -416,28 +425,27 @@ static int trace(struct heap *heap, enum depth depth, u64 goal, struct error *er
 				 .err = err };
 	int ret = heap_roots(heap, err);
 
-	if (heap->graph && heap->graph->partial) {
-		graph_free(heap->graph);
-		heap->graph = NULL;
-	}
-	if (ret || heap->graph || (depth == MARKS_ONLY && (heap->stages & STAGE_MARKED)))
+	if (heap->analysis.graph && heap->analysis.graph->partial)
+		heap_drop_graph(heap);
+	if (ret || heap->analysis.graph || (depth == MARKS_ONLY && heap->map->marks == MARKS_WHOLE))
 		return ret;
+	heap_on_close(heap, heap_drop_graph);
 	tracer.graph = xcalloc(1, sizeof(*tracer.graph));
 	tracer.graph->heap = heap;
-	tracer.graph->first_object = 1 + heap->roots.len;
+	tracer.graph->first_object = 1 + heap->roots.list.len;
 	tracer.graph->partial = depth == WITH_TREE;
 	ret = graph_alloc(tracer.graph, depth != MARKS_ONLY, err);
 	if (!ret)
 		ret = trace_tiers(&tracer);
 	if (!ret && depth != MARKS_ONLY)
-		heap->graph = tracer.graph;
+		heap->analysis.graph = tracer.graph;
 	else
 		graph_free(tracer.graph);
 	if (ret || tracer.last_node != NO_NODE)
 		return ret;
-	heap->stages |= STAGE_MARKED;
+	heap->map->marks = MARKS_WHOLE;
 	/* Whoever writes records leaves out some objects on purpose. */
-	heap->map->nr_dangling = heap_has_records(heap) ? 0 : tracer.dangling;
+	heap->map->nr_dangling = heap_is_in_place(heap) ? tracer.dangling : 0;
 	if (heap->map->nr_dangling)
 		heap_lacks(
 			heap, LACKS_REFERENCES,

@@ -3,11 +3,11 @@
 
 #define MAX_STRUCT_DEPTH 32
 
-u32 field_size(const struct heap *heap, enum field_kind kind)
+u32 field_size(const struct type *type, enum field_kind kind)
 {
 	switch (kind) {
 	case FIELD_REF:
-		return ref_size(heap->encoding.refs);
+		return ref_size(type->runtime->encoding.refs);
 	case FIELD_BOOL:
 	case FIELD_S8:
 	case FIELD_U8:
@@ -119,7 +119,7 @@ void type_slot_name(struct heap *heap, struct type *type, u64 offset, bool with_
 		strbuf_printf(out, "+%" PRIu64, offset);
 }
 
-u64 type_slot_offset(const struct heap *heap, const struct type *type, u32 slot)
+u64 type_slot_offset(const struct type *type, u32 slot)
 {
 	for (u32 i = 0; i < type->nr_refs + type->nr_elem_refs; i++) {
 		bool fixed = i < type->nr_refs;
@@ -128,7 +128,7 @@ u64 type_slot_offset(const struct heap *heap, const struct type *type, u32 slot)
 
 		if (slot < run->count)
 			return (fixed ? 0 : type->elem_offset) + run->offset +
-			       (u64)slot * ref_size(heap->encoding.refs);
+			       (u64)slot * ref_size(type->runtime->encoding.refs);
 		slot -= run->count;
 	}
 	return NO_SLOT;

@@ -1,87 +1,8 @@
 #include "inspector/heap/map.h"
 
-#include <sys/mman.h>
-
 #include "inspector/base/bigmem.h"
-#include "inspector/base/cgroup.h"
 
-/* Regions this close share an extent, which keeps the tables of extents in the cache. */
-#define MAX_BRIDGED_BYTES MiB
-#define LEAST_HUGE_BYTES  (64 * MiB)
-#define MAX_POSITIONS	  BIT(40)
-
-static void add_extent(struct heap *heap, u64 start, struct cursor bytes)
-{
-	struct heap_map *map = heap->map;
-
-	if (map->extents.len) {
-		struct extent *last = &vec_last(&map->extents);
-		u64 end = last->start + last->size;
-
-		if (start - end <= MAX_BRIDGED_BYTES &&
-		    (uintptr_t)bytes.data - (uintptr_t)last->data == start - last->start &&
-		    target_dumped(heap->target, end, start - end).len == start - end) {
-			last->size = start + bytes.len - last->start;
-			return;
-		}
-	}
-	vec_push(&map->extents, (struct extent){ start, bytes.len, bytes.data });
-}
-
-/* The next address above @address at which bytes may be had. */
-static u64 next_candidate(const struct target *target, u64 address)
-{
-	size_t segment = vec_upper_bound(&target->segments, start, address);
-	size_t mapping = vec_upper_bound(&target->mappings, start, address);
-	u64 next = UINT64_MAX;
-
-	if (segment < target->segments.len)
-		next = target->segments.items[segment].start;
-	if (mapping < target->mappings.len)
-		next = MIN(next, target->mappings.items[mapping].start);
-	return next;
-}
-
-/*
- * What is not yet cached is then read in huge pages, which takes half the time and spares the later
- * passes most of their TLB misses. Where the heap does not fit in memory it would only read more.
- */
-static void ask_for_huge_pages(const struct heap *heap)
-{
-	const struct mapped_file *file = &heap->target->file;
-	u64 first = file->size, end = 0;
-
-	vec_for_each(extent, &heap->map->extents) {
-		u64 offset = (uintptr_t)extent->data - (uintptr_t)file->data;
-
-		if (offset < file->size && extent->size >= MiB) {
-			first = MIN(first, ALIGN_DOWN(offset, PAGE_BYTES));
-			end = MAX(end, offset + extent->size);
-		}
-	}
-	if (first + LEAST_HUGE_BYTES < end && heap->region_bytes < memory_headroom() / 2)
-		madvise((void *)(file->data + first), end - first, MADV_HUGEPAGE);
-}
-
-int map_from_regions(struct heap *heap, struct error *err)
-{
-	heap->map->shift = GRANULE_SHIFT;
-	vec_for_each(region, &heap->regions) {
-		for (u64 at = region->start; at < region->end;) {
-			struct cursor bytes = target_view(heap->target, at, region->end - at);
-
-			bytes.len = ALIGN_DOWN(bytes.len, 8);
-			if (bytes.len && at % 8 == 0) {
-				add_extent(heap, at, bytes);
-				at += bytes.len;
-			} else {
-				at = next_candidate(heap->target, at);
-			}
-		}
-	}
-	ask_for_huge_pages(heap);
-	return map_index(heap->map, err);
-}
+#define MAX_POSITIONS BIT(40)
 
 /* Where two extents share a hint, the one that covers more of it is the better guess. */
 static void fill_hints(struct heap_map *map)
@@ -106,13 +27,37 @@ static void fill_hints(struct heap_map *map)
 	free(covered);
 }
 
-int map_index(struct heap_map *map, struct error *err)
+/* Of extents that overlap, which only two runtimes' can, the later one is dropped. */
+static void drop_overlaps(struct heap *heap)
 {
+	struct heap_map *map = heap->map;
+	size_t kept = 0;
+	u64 end = 0;
+
+	vec_for_each(extent, &map->extents) {
+		if (extent->start < end) {
+			heap_lacks(heap, LACKS_OBJECTS, "two heaps overlap at %#" PRIx64,
+				   extent->start);
+			continue;
+		}
+		end = extent->start + extent->size;
+		map->extents.items[kept++] = *extent;
+	}
+	map->extents.len = kept;
+}
+
+int map_index(struct heap *heap, struct error *err)
+{
+	struct heap_map *map = heap->map;
+
+	vec_sort(&map->extents, compare_u64);
+	drop_overlaps(heap);
 	if (!map->extents.len)
-		vec_push(&map->extents, (struct extent){});
+		vec_push(&map->extents,
+			 (struct extent){ .shift = GRANULE_SHIFT, .runtime = &heap->runtime });
 	vec_for_each(extent, &map->extents) {
 		extent->pos = map->nr_positions;
-		map->nr_positions += ALIGN((extent->size >> map->shift) + 1, BIT(CHUNK_SHIFT));
+		map->nr_positions += ALIGN((extent->size >> extent->shift) + 1, BIT(CHUNK_SHIFT));
 		if (map->nr_positions > MAX_POSITIONS)
 			return error_set(err, -E2BIG,
 					 "the heap spans more than the limit of 8 TiB");
@@ -136,15 +81,9 @@ void map_free(struct heap_map *map)
 {
 	vec_free(&map->extents);
 	vec_free(&map->large);
-	vec_free(&map->given_holds);
-	vec_free(&map->given_edges);
-	hashmap_free(&map->hidden);
 	free(map->by_hint);
 	free(map->by_chunk);
 	big_free(map->words);
-	big_free(map->given_records);
-	big_free(map->record_rank);
-	big_free(map->places);
 	free(map);
 }
 
@@ -154,4 +93,20 @@ const struct extent *map_search(const struct heap_map *map, u64 address)
 	const struct extent *extent = &map->extents.items[i ? i - 1 : 0];
 
 	return address - extent->start < extent->size ? extent : NULL;
+}
+
+u64 checked_size(const struct type *type, const u8 *data, u64 room)
+{
+	const struct runtime *runtime = type->runtime;
+	u64 size = type->base_size;
+
+	if (ALIGN(size, runtime->encoding.alignment) > room)
+		return 0;
+	size += (u64)load32(data + type->length_offset) * type->elem_size;
+	if (type->flags & TYPE_CUSTOM_SIZE) {
+		u64 custom = runtime->ops->object_size(runtime->heap, type, data, room);
+
+		size = custom >= size && custom <= room ? custom : 0;
+	}
+	return ALIGN(size, runtime->encoding.alignment);
 }

@@ -46,12 +46,13 @@ static bool object_covers(const struct heap *heap, u64 pos, u64 address, struct 
 bool object_containing(const struct heap *heap, u64 address, struct object *object)
 {
 	const struct heap_map *map = heap->map;
-	u64 pos = map_pos(map, ALIGN_DOWN(address, BIT(map->shift)));
-	size_t large = vec_upper_bound(&map->large, start, address);
+	const struct extent *extent = map_extent(map, address);
+	u64 pos = extent ? map_pos(map, ALIGN_DOWN(address, BIT(extent->shift))) : NO_POS;
+	size_t large = vec_upper_bound(&map->large, address, address);
 
 	if (pos != NO_POS && object_covers(heap, previous_start(map, pos), address, object))
 		return true;
-	return large && object_covers(heap, map->large.items[large - 1].end, address, object);
+	return large && object_covers(heap, map->large.items[large - 1].pos, address, object);
 }
 
 bool object_is_live(const struct heap *heap, const struct object *object)
@@ -63,7 +64,9 @@ const struct space *object_space(const struct heap *heap, const struct object *o
 {
 	const struct region *region = heap_region_at(heap, object->address);
 
-	return &heap->spaces.items[region ? region->space : 0];
+	return &heap->objects.spaces
+			.items[region ? region->space
+				      : map_extent_of_pos(heap->map, object->pos)->space];
 }
 
 /* The bytes of @object that the dump has. */
@@ -73,7 +76,7 @@ static struct cursor object_bytes(const struct heap *heap, const struct object *
 	const struct mapped_file *file = &heap->target->file;
 	u64 size;
 
-	if (!heap->map->places)
+	if (!extent->listing)
 		return cursor_make(object->data, MIN(object->size, extent->start + extent->size -
 									   object->address));
 	size = file->data + file->size - object->data;
@@ -82,11 +85,24 @@ static struct cursor object_bytes(const struct heap *heap, const struct object *
 	return cursor_make(object->data, size);
 }
 
+u32 object_lacks(const struct heap *heap, const struct object *object, enum field_kind kind)
+{
+	const struct runtime_ops *ops = object->type->runtime->ops;
+
+	return ops->object_lacks ? ops->object_lacks(heap, object, kind) : 0;
+}
+
+bool object_is_in_place(const struct object *object)
+{
+	return object->type->runtime->ops->producer->in_place;
+}
+
 bool object_read(const struct heap *heap, const struct object *object, u64 offset,
 		 enum field_kind kind, u64 *value)
 {
+	const struct encoding *encoding = &object->type->runtime->encoding;
 	struct cursor bytes = object_bytes(heap, object);
-	u32 size = field_size(heap, kind), spare = 64 - 8 * size;
+	u32 size = field_size(object->type, kind), spare = 64 - 8 * size;
 	const u8 *data;
 
 	*value = 0;
@@ -95,13 +111,13 @@ bool object_read(const struct heap *heap, const struct object *object, u64 offse
 	if (!data || !size)
 		return false;
 	if (kind == FIELD_REF) {
-		*value = ref_decode(&heap->encoding, heap->encoding.refs, data);
+		*value = ref_decode(encoding, encoding->refs, data);
 		return true;
 	}
 	if (object_lacks(heap, object, kind) & LACKS_CONTENTS)
 		return false;
 	memcpy(value, data, size);
-	if (heap->map->places)
+	if (is_big_endian(encoding))
 		*value = __builtin_bswap64(*value) >> spare;
 	if (kind == FIELD_S8 || kind == FIELD_S16 || kind == FIELD_S32)
 		*value = (s64)(*value << spare) >> spare;
@@ -145,8 +161,8 @@ bool object_text(const struct heap *heap, const struct object *string, struct te
 	if (!(type->flags & TYPE_STRING))
 		return false;
 	*text = (struct text){};
-	if (heap->ops->string_text)
-		return heap->ops->string_text(heap, string, text);
+	if (string->type->runtime->ops->string_text)
+		return string->type->runtime->ops->string_text(heap, string, text);
 	text->data = string->data + type->elem_offset;
 	text->size = (u64)string->length * type->elem_size;
 	text->encoding = type->elem_size == 1 ? TEXT_LATIN1 : TEXT_UTF16LE;
@@ -168,9 +184,19 @@ bool object_add_text(const struct heap *heap, const struct object *string, u64 m
 	return true;
 }
 
+u64 heap_nr_objects(const struct heap *heap)
+{
+	return heap->objects.count;
+}
+
 u64 heap_nr_slices(const struct heap *heap)
 {
 	return DIV_ROUND_UP(heap->map->nr_positions, BIT(SLICE_SHIFT));
+}
+
+bool heap_is_large(const struct heap *heap)
+{
+	return heap->objects.count > 200000 || heap_nr_slices(heap) > 256;
 }
 
 static struct object_iter objects_between(const struct heap *heap, u64 first, u64 end,
@@ -199,7 +225,7 @@ static u64 pos_from(const struct heap_map *map, u64 address)
 	size_t i = vec_upper_bound(&map->extents, start, address);
 	const struct extent *extent = &map->extents.items[i ? i - 1 : 0];
 
-	return i ? extent->pos + (MIN(address - extent->start, extent->size) >> map->shift) : 0;
+	return i ? extent->pos + (MIN(address - extent->start, extent->size) >> extent->shift) : 0;
 }
 
 struct object_iter objects_in_range(const struct heap *heap, u64 start, u64 end,

@@ -1,8 +1,10 @@
-/* Looking at objects. All of this needs heap_walk(), and is safe in parallel loops unless noted. */
+/* Looking at objects. All of this needs a walked heap, and is safe in parallel loops unless noted. */
 #ifndef HEAP_OBJECT_H
 #define HEAP_OBJECT_H
 
-#include "inspector/heap/runtime.h"
+#include "inspector/heap/lacks.h"
+#include "inspector/heap/space.h"
+#include "inspector/heap/type.h"
 
 struct object {
 	u64 address;
@@ -12,6 +14,19 @@ struct object {
 	u64 size;   /* in the heap, alignment included */
 	u32 length; /* of an array or a string */
 };
+
+/* The characters of a string. */
+struct text {
+	const u8 *data;
+	u64 size; /* in bytes */
+	enum text_encoding encoding;
+	u64 storage;	  /* the address of the separate object that holds them, or 0 */
+	u64 storage_size; /* what that object takes in the heap */
+};
+
+/* Is given one reference: its target, and its slot's offset in the object or NO_SLOT. */
+typedef void ref_visitor(void *context, u64 target, u64 offset);
+#define NO_SLOT UINT64_MAX
 
 /* The object that starts at, or that contains, @address. */
 bool object_at(const struct heap *heap, u64 address, struct object *object);
@@ -30,12 +45,13 @@ const struct space *object_space(const struct heap *heap, const struct object *o
 bool object_read(const struct heap *heap, const struct object *object, u64 offset,
 		 enum field_kind kind, u64 *value);
 
-/* As runtime_ops.object_lacks() says. */
-static inline u32 object_lacks(const struct heap *heap, const struct object *object,
-			       enum field_kind kind)
-{
-	return heap->ops->object_lacks ? heap->ops->object_lacks(heap, object, kind) : 0;
-}
+/*
+ * The LACKS_ flags for one object: LACKS_OBJECTS if the dump has only part of it, and one of
+ * LACKS_CONTENTS if its values of @kind were overwritten.
+ */
+u32 object_lacks(const struct heap *heap, const struct object *object, enum field_kind kind);
+/* Whether its header and offsets are those that it had in the process, rather than a file's own. */
+bool object_is_in_place(const struct object *object);
 
 /* By field name, as type_find_field() takes it; not for parallel loops. False if absent or null. */
 bool object_get_number(struct heap *heap, const struct object *object, const char *path,
@@ -83,10 +99,12 @@ enum object_filter {
 	DEAD_OBJECTS,
 };
 
+u64 heap_nr_objects(const struct heap *heap);
+
 /* For parallel loops, the heap is cut into slices of about a megabyte. */
 u64 heap_nr_slices(const struct heap *heap);
 /* Whether such a loop is worth starting threads for. */
-#define heap_is_large(heap) ((heap)->nr_objects > 200000 || heap_nr_slices(heap) > 256)
+bool heap_is_large(const struct heap *heap);
 struct object_iter objects_in_slices(const struct heap *heap, u64 first, u64 end,
 				     enum object_filter filter);
 /* The objects that start between two addresses. */

@@ -11,7 +11,7 @@ struct relay {
 
 static bool is_claimed(const struct heap *heap, u64 slot)
 {
-	const struct u64_vec *slots = &heap->claimed_slots;
+	const struct u64_vec *slots = &heap->roots.claimed_slots;
 
 	return slots->len && bsearch(&slot, slots->items, slots->len, sizeof(slot), compare_u64);
 }
@@ -34,35 +34,28 @@ static void relay_custom(void *context, u64 target, u64 offset)
 /* The hidden edges from the object at @pos are the @count from the one returned. */
 static const struct hidden_edge *hidden_edges_from(const struct heap *heap, u64 pos, size_t *count)
 {
-	const u64 *hidden = hashmap_find(&heap->map->hidden, pos);
+	const u64 *hidden = hashmap_find(&heap->roots.hidden, pos);
 	size_t first = hidden ? *hidden & ~HIDDEN_CLAIMED : 0;
 
-	*count = first ? vec_upper_bound(&heap->hidden_edges, from, pos) - (first - 1) : 0;
-	return first ? &heap->hidden_edges.items[first - 1] : NULL;
-}
-
-static u64 address_of(const struct heap *heap, u64 pos)
-{
-	const struct extent *extent = map_extent_of_pos(heap->map, pos);
-
-	return extent->start + ((pos - extent->pos) << heap->map->shift);
+	*count = first ? vec_upper_bound(&heap->roots.hidden_edges, from, pos) - (first - 1) : 0;
+	return first ? &heap->roots.hidden_edges.items[first - 1] : NULL;
 }
 
 void scan_rare(const struct heap *heap, const struct object *object, slot_visitor *visit,
 	       void *context)
 {
-	const u64 *hidden = hashmap_find(&heap->map->hidden, object->pos);
+	const u64 *hidden = hashmap_find(&heap->roots.hidden, object->pos);
 	struct relay relay = { heap, object->address, hidden && (*hidden & HIDDEN_CLAIMED), visit,
 			       context };
 	const struct hidden_edge *edges;
 	size_t count;
 
-	scan_layout(heap, object, relay_slot, &relay);
+	scan_layout(object, relay_slot, &relay);
 	if (object->type->flags & TYPE_CUSTOM_REFS)
-		heap->ops->object_refs(heap, object, relay_custom, &relay);
+		object->type->runtime->ops->object_refs(heap, object, relay_custom, &relay);
 	edges = hidden_edges_from(heap, object->pos, &count);
 	for (size_t i = 0; i < count; i++)
-		visit(context, address_of(heap, edges[i].to), NO_SLOT, SLOT_OTHER);
+		visit(context, map_address(heap->map, edges[i].to), NO_SLOT, SLOT_OTHER);
 }
 
 struct plain_visitor {
@@ -95,7 +88,7 @@ void object_ref_name(struct heap *heap, const struct object *object, u64 target,
 	}
 	edges = hidden_edges_from(heap, object->pos, &count);
 	for (size_t i = 0; i < count; i++) {
-		if (address_of(heap, edges[i].to) == target) {
+		if (map_address(heap->map, edges[i].to) == target) {
 			strbuf_puts(out, edges[i].label);
 			return;
 		}

@@ -5,33 +5,12 @@
 #ifndef HEAP_SCAN_H
 #define HEAP_SCAN_H
 
-#include "inspector/graph/graph.h"
 #include "inspector/heap/map.h"
 
 /* @slot counts the references of the layout, those of an element last; or it is SLOT_OTHER. */
 typedef void slot_visitor(void *context, u64 target, u64 offset, u32 slot);
 
-static __always_inline u32 ref_size(enum ref_encoding refs)
-{
-	return refs == REF_WIDE || refs == REF_RECORD64 ? 8 : 4;
-}
-
-static __always_inline u64 ref_decode(const struct encoding *encoding, enum ref_encoding refs,
-				      const u8 *p)
-{
-	switch (refs) {
-	case REF_WIDE:
-		return load64(p);
-	case REF_NARROW:
-		return ref_widen(encoding, load32(p));
-	case REF_RECORD64:
-		return __builtin_bswap64(load64(p));
-	default:
-		return __builtin_bswap32(load32(p));
-	}
-}
-
-static __always_inline u32 scan_runs(const struct heap *heap, enum ref_encoding refs,
+static __always_inline u32 scan_runs(const struct encoding *encoding, enum ref_encoding refs,
 				     const u8 *data, u64 base, const struct ref_run *run,
 				     u32 nr_runs, u32 slot, slot_visitor *visit, void *context)
 {
@@ -39,7 +18,7 @@ static __always_inline u32 scan_runs(const struct heap *heap, enum ref_encoding 
 		u64 offset = base + run->offset;
 
 		for (u32 left = run->count; left; left--, slot++, offset += ref_size(refs)) {
-			u64 target = ref_decode(&heap->encoding, refs, data + offset);
+			u64 target = ref_decode(encoding, refs, data + offset);
 
 			if (target)
 				visit(context, target, offset, slot);
@@ -48,33 +27,35 @@ static __always_inline u32 scan_runs(const struct heap *heap, enum ref_encoding 
 	return slot;
 }
 
-static __always_inline void scan_layout_as(const struct heap *heap, enum ref_encoding refs,
+static __always_inline void scan_layout_as(const struct encoding *encoding, enum ref_encoding refs,
 					   const struct object *object, slot_visitor *visit,
 					   void *context)
 {
 	const struct type *type = object->type;
-	u32 slot = scan_runs(heap, refs, object->data, 0, type->refs, type->nr_refs, 0, visit,
+	u32 slot = scan_runs(encoding, refs, object->data, 0, type->refs, type->nr_refs, 0, visit,
 			     context);
 
 	if (!type->nr_elem_refs)
 		return;
 	for (u64 i = 0; i < object->length; i++)
-		scan_runs(heap, refs, object->data, element_offset(type, i), type->elem_refs,
+		scan_runs(encoding, refs, object->data, element_offset(type, i), type->elem_refs,
 			  type->nr_elem_refs, slot, visit, context);
 }
 
 /* Only the references that the type's layout lists. */
-static __always_inline void scan_layout(const struct heap *heap, const struct object *object,
-					slot_visitor *visit, void *context)
+static __always_inline void scan_layout(const struct object *object, slot_visitor *visit,
+					void *context)
 {
-	if (likely(heap->encoding.refs == REF_WIDE))
-		scan_layout_as(heap, REF_WIDE, object, visit, context);
-	else if (heap->encoding.refs == REF_NARROW)
-		scan_layout_as(heap, REF_NARROW, object, visit, context);
-	else if (heap->encoding.refs == REF_RECORD64)
-		scan_layout_as(heap, REF_RECORD64, object, visit, context);
+	const struct encoding *encoding = &object->type->runtime->encoding;
+
+	if (likely(encoding->refs == REF_WIDE))
+		scan_layout_as(encoding, REF_WIDE, object, visit, context);
+	else if (encoding->refs == REF_NARROW)
+		scan_layout_as(encoding, REF_NARROW, object, visit, context);
+	else if (encoding->refs == REF_BIG64)
+		scan_layout_as(encoding, REF_BIG64, object, visit, context);
 	else
-		scan_layout_as(heap, REF_RECORD32, object, visit, context);
+		scan_layout_as(encoding, REF_BIG32, object, visit, context);
 }
 
 void scan_rare(const struct heap *heap, const struct object *object, slot_visitor *visit,
@@ -87,12 +68,12 @@ static __always_inline void scan_object(const struct heap *heap, const struct ob
 	const struct type *type = object->type;
 
 	if (unlikely(type->flags & (TYPE_CUSTOM_REFS | TYPE_HAS_HIDDEN)) &&
-	    ((type->flags & TYPE_CUSTOM_REFS) || hashmap_find(&heap->map->hidden, object->pos))) {
+	    ((type->flags & TYPE_CUSTOM_REFS) || hashmap_find(&heap->roots.hidden, object->pos))) {
 		struct object copy = *object; /* so that @object can stay in registers */
 
 		scan_rare(heap, &copy, visit, context);
 	} else {
-		scan_layout(heap, object, visit, context);
+		scan_layout(object, visit, context);
 	}
 	if (unlikely(type->keeps))
 		visit(context, type->keeps, NO_SLOT, SLOT_OTHER);
@@ -117,6 +98,6 @@ static __always_inline void scan_objects(struct object_iter iter, source_visitor
 	scan_objects(objects_in_slices(heap, slice, (slice) + 1, filter), __VA_ARGS__)
 
 /* The offset of @slot in an instance of @type, or in its first element. */
-u64 type_slot_offset(const struct heap *heap, const struct type *type, u32 slot);
+u64 type_slot_offset(const struct type *type, u32 slot);
 
 #endif

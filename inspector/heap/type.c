@@ -1,41 +1,44 @@
 /* The table of types, filled from the runtime as keys are met. */
 #include "inspector/heap/scan.h"
 
-#define MAX_TYPE_DEPTH 64
-#define MAX_NON_TYPES  (1u << 20)
-#define MAX_NAME_BYTES 4096
+#define FIRST_SLOTS_LOG2 11
+#define MAX_TYPE_DEPTH	 64
+#define MAX_NON_TYPES	 (1u << 20)
+#define MAX_NAME_BYTES	 4096
 
-static bool runs_fit(const struct heap *heap, const struct ref_run *runs, u32 count, u64 size)
+static bool runs_fit(const struct encoding *encoding, const struct ref_run *runs, u32 count,
+		     u64 size)
 {
 	u64 slots = 0;
 
 	for (u32 i = 0; i < count; i++) {
 		slots += runs[i].count;
-		if (runs[i].offset + (u64)runs[i].count * ref_size(heap->encoding.refs) > size)
+		if (runs[i].offset + (u64)runs[i].count * ref_size(encoding->refs) > size)
 			return false;
 	}
 	return slots <= size;
 }
 
 /* The hot loops trust a layout, so nothing in it may lead outside an instance. */
-static bool layout_is_sound(const struct heap *heap, struct type *type)
+static bool layout_is_sound(struct type *type)
 {
-	u64 fixed = ALIGN((u64)type->base_size, heap->encoding.alignment);
+	const struct encoding *encoding = &type->runtime->encoding;
+	u64 fixed = ALIGN((u64)type->base_size, encoding->alignment);
 
 	if (!type->elem_size)
 		type->length_offset = type->nr_elem_refs = 0;
 	if (!type->elem_stride)
 		type->elem_stride = type->elem_size;
-	if (!runs_fit(heap, type->elem_refs, type->nr_elem_refs, type->elem_stride))
+	if (!runs_fit(encoding, type->elem_refs, type->nr_elem_refs, type->elem_stride))
 		return false;
-	if (heap_has_records(heap))
+	if (!type->runtime->ops->producer->in_place)
 		return true;
 	if (type->elem_size &&
 	    (type->length_offset + UINT64_C(4) > fixed || type->elem_offset > type->base_size ||
 	     type->elem_stride != type->elem_size))
 		return false;
-	return fixed >= heap->encoding.key_offset + 8 &&
-	       runs_fit(heap, type->refs, type->nr_refs, fixed);
+	return fixed >= encoding->key_offset + 8 &&
+	       runs_fit(encoding, type->refs, type->nr_refs, fixed);
 }
 
 static void table_insert(struct type_table *table, struct type *type)
@@ -56,24 +59,39 @@ static void table_insert(struct type_table *table, struct type *type)
 	__atomic_store_n(&slot->type, type, __ATOMIC_RELEASE);
 }
 
-/* A sparse table makes the first probe nearly always the right one. */
-static void table_add(struct heap *heap, struct type *type)
+static struct type_table *table_create(struct heap *heap, u32 log2)
 {
-	u32 log2 = 64 - heap->type_table->shift;
+	struct type_table *table =
+		arena_alloc(&heap->arena, sizeof(*table) + (sizeof(struct type_slot) << log2));
+
+	table->shift = 64 - log2;
+	return table;
+}
+
+void type_table_init(struct runtime *runtime)
+{
+	runtime->type_table = table_create(runtime->heap, FIRST_SLOTS_LOG2);
+}
+
+/* A sparse table makes the first probe nearly always the right one. */
+static void table_add(struct type *type)
+{
+	struct runtime *runtime = type->runtime;
+	struct heap *heap = runtime->heap;
+	u32 log2 = 64 - runtime->type_table->shift;
 	struct type_table *table;
 
-	type->id = heap->types.len;
-	vec_push(&heap->types, type);
-	if (heap->types.len <= BIT(log2) / 4) {
-		table_insert(heap->type_table, type);
+	type->id = heap->types.list.len;
+	vec_push(&heap->types.list, type);
+	if (heap->types.list.len <= BIT(log2) / 4) {
+		table_insert(runtime->type_table, type);
 		return;
 	}
-	table = arena_alloc(&heap->arena,
-			    sizeof(*table) + (sizeof(struct type_slot) << (log2 + 1)));
-	table->shift = 63 - log2;
-	vec_for_each(known, &heap->types)
-		table_insert(table, *known);
-	__atomic_store_n(&heap->type_table, table, __ATOMIC_RELEASE);
+	table = table_create(heap, log2 + 1);
+	for_each_type(known, heap)
+		if (known->runtime == runtime)
+			table_insert(table, known);
+	__atomic_store_n(&runtime->type_table, table, __ATOMIC_RELEASE);
 }
 
 static int compare_runs(const void *a, const void *b)
@@ -90,60 +108,58 @@ static const struct ref_run *keep_runs(struct heap *heap, const struct ref_run *
 	return copy;
 }
 
-static struct type *describe(struct heap *heap, u64 key)
+static struct type *describe(struct runtime *runtime, u64 key)
 {
-	const struct type_slot *slot = type_lookup(heap, key);
-	struct type draft = { .key = key }, *type;
+	struct heap *heap = runtime->heap;
+	const struct type_slot *slot = type_lookup(runtime, key);
+	struct type draft = { key, runtime }, *type;
 	bool sound;
 
 	if (slot)
 		return slot->type;
-	if (key == UINT64_MAX || hashmap_find(&heap->non_types, key) ||
-	    heap->type_depth == MAX_TYPE_DEPTH)
+	if (key == UINT64_MAX || hashmap_find(&runtime->non_types, key) ||
+	    heap->types.depth == MAX_TYPE_DEPTH)
 		return NULL;
-	if (heap->types.len >= MAX_TYPES - MAX_TYPE_DEPTH) {
+	if (heap->types.list.len >= MAX_TYPES - MAX_TYPE_DEPTH) {
 		heap_lacks(heap, LACKS_OBJECTS, "the heap has more than the limit of %s types",
 			   format_count(MAX_TYPES).text);
 		return NULL;
 	}
-	heap->type_depth++;
-	sound = heap->ops->describe_type(heap, &draft) && layout_is_sound(heap, &draft);
-	heap->type_depth--;
+	heap->types.depth++;
+	sound = runtime->ops->describe_type(heap, &draft) && layout_is_sound(&draft);
+	heap->types.depth--;
 	/* A damaged type may have asked for itself. */
-	slot = type_lookup(heap, key);
+	slot = type_lookup(runtime, key);
 	if (slot)
 		return slot->type;
 	if (!sound) {
-		if (heap->non_types.len < MAX_NON_TYPES)
-			hashmap_slot(&heap->non_types, key);
+		if (runtime->non_types.len < MAX_NON_TYPES)
+			hashmap_slot(&runtime->non_types, key);
 		return NULL;
 	}
 	draft.refs = keep_runs(heap, draft.refs, draft.nr_refs);
 	draft.elem_refs = keep_runs(heap, draft.elem_refs, draft.nr_elem_refs);
 	type = arena_copy(&heap->arena, &draft, sizeof(draft));
-	table_add(heap, type);
+	table_add(type);
+	return type;
+}
+
+struct type *runtime_type(struct runtime *runtime, u64 key)
+{
+	const struct type_slot *slot = type_lookup(runtime, key);
+	struct type *type;
+
+	if (slot)
+		return slot->type;
+	pthread_mutex_lock(&runtime->heap->lock);
+	type = describe(runtime, key);
+	pthread_mutex_unlock(&runtime->heap->lock);
 	return type;
 }
 
 struct type *heap_type(struct heap *heap, u64 key)
 {
-	const struct type_slot *slot = type_lookup(heap, key);
-	struct type *type;
-
-	if (slot)
-		return slot->type;
-	pthread_mutex_lock(&heap->lock);
-	type = describe(heap, key);
-	pthread_mutex_unlock(&heap->lock);
-	return type;
-}
-
-void types_free(struct heap *heap)
-{
-	vec_for_each(type, &heap->types)
-		vec_free(&(*type)->fields);
-	vec_free(&heap->types);
-	hashmap_free(&heap->non_types);
+	return runtime_type(&heap->runtime, key);
 }
 
 const char *type_name(struct heap *heap, struct type *type)
@@ -152,12 +168,12 @@ const char *type_name(struct heap *heap, struct type *type)
 
 	if (type->name)
 		return type->name;
-	if (heap->type_depth == MAX_TYPE_DEPTH)
+	if (heap->types.depth == MAX_TYPE_DEPTH)
 		return "...";
 	type->name = "..."; /* for a type that is named after itself */
-	heap->type_depth++;
-	heap->ops->name_type(heap, type, &name);
-	heap->type_depth--;
+	heap->types.depth++;
+	type->runtime->ops->name_type(heap, type, &name);
+	heap->types.depth--;
 	if (name.len > MAX_NAME_BYTES) {
 		name.len = MAX_NAME_BYTES;
 		strbuf_puts(&name, "...");
@@ -175,11 +191,11 @@ static int compare_fields(const void *a, const void *b)
 
 struct type *type_detail(struct heap *heap, struct type *type)
 {
-	if (type->detailed || heap->type_depth == MAX_TYPE_DEPTH)
+	if (type->detailed || heap->types.depth == MAX_TYPE_DEPTH)
 		return type;
 	type->detailed = true;
-	heap->type_depth++;
-	heap->ops->detail_type(heap, type);
+	heap->types.depth++;
+	type->runtime->ops->detail_type(heap, type);
 	/* A damaged line of ancestors may lead back here. No other line has a loop. */
 	for (const struct type *up = type->parent; up && type->parent; up = up->parent)
 		if (up == type)
@@ -191,7 +207,7 @@ struct type *type_detail(struct heap *heap, struct type *type)
 			vec_last(&type->fields).offset += type->inherited_offset;
 		}
 	}
-	heap->type_depth--;
+	heap->types.depth--;
 	vec_sort(&type->fields, compare_fields);
 	return type;
 }

@@ -17,6 +17,9 @@ struct heap;
 /* runtime_ops.object_refs() gives references beyond those of the layout. */
 #define TYPE_CUSTOM_REFS 0x08u
 
+/* The references of a layout are numbered from 0. This stands for one beyond those numbers. */
+#define SLOT_OTHER UINT8_MAX
+
 /* @count references side by side. */
 struct ref_run {
 	u32 offset, count;
@@ -51,7 +54,8 @@ struct field {
 
 struct type {
 	u64 key; /* what an object's header holds, such as the address of a method table */
-	u32 id;	 /* the index in heap->types; it differs from run to run */
+	struct runtime *runtime;
+	u32 id; /* the index in heap->types.list; it differs from run to run */
 
 	/* Set by describe_type(). Size = base_size + length * elem_size, rounded up to the alignment. */
 	u32 flags;
@@ -82,7 +86,7 @@ struct type {
 	bool detailed;
 };
 
-/* The type that @key stands for, or NULL if it is none. Safe from any thread. */
+/* The type that @key stands for in the heap's first runtime, or NULL. Safe from any thread. */
 struct type *heap_type(struct heap *heap, u64 key);
 
 /* As the runtime's users spell it. Never NULL. Like all below, not for parallel loops. */
@@ -110,7 +114,7 @@ bool type_find_element_field(struct heap *heap, struct type *type, const char *p
 void type_slot_name(struct heap *heap, struct type *type, u64 offset, bool with_index,
 		    struct strbuf *out);
 
-/* The bytes that a value of @kind takes; 0 for a struct. */
-u32 field_size(const struct heap *heap, enum field_kind kind);
+/* The bytes that a value of @kind takes within @type; 0 for a struct. */
+u32 field_size(const struct type *type, enum field_kind kind);
 
 #endif

@@ -1,5 +1,6 @@
 #include "inspector/heap/type_names.h"
 
+#include "inspector/heap/heap.h"
 #include "inspector/heap/runtime.h"
 
 #include <ctype.h>
@@ -130,7 +131,7 @@ static bool is_library_of(const struct runtime_ops *runtime, const char *name)
 
 bool name_is_library(const struct heap *heap, const char *name)
 {
-	return is_library_of(heap->ops, name);
+	return is_library_of(heap->runtime.ops, name);
 }
 
 bool name_is_any_library(const char *name)

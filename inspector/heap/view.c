@@ -1,5 +1,6 @@
 #include "inspector/heap/view.h"
 
+#include "inspector/heap/heap.h"
 #include "inspector/heap/type_names.h"
 
 /* No collection of a library is derived from more deeply than this. */

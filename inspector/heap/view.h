@@ -8,6 +8,7 @@
 #ifndef HEAP_VIEW_H
 #define HEAP_VIEW_H
 
+#include "inspector/base/registry.h"
 #include "inspector/heap/object.h"
 
 /* Where a value is stored. A zeroed slot stands for none. */

@@ -3,7 +3,7 @@
  * ones that overlap them. References from live objects are sure, so following them from the roots
  * puts that right.
  */
-#include "inspector/heap/scan.h"
+#include "inspector/load/internal.h"
 
 struct rescue {
 	struct heap *heap;
@@ -29,10 +29,10 @@ static bool adopt(struct heap *heap, u64 address, u64 pos)
 	if (!region || !(region->flags & REGION_DEBRIS) || address >= region->end)
 		return false;
 	room = MIN(region->end, extent->start + extent->size) - address;
-	type = room >= heap->encoding.key_offset + 8
-		       ? heap_type(heap, header_key(&heap->encoding, data))
+	type = room >= extent->runtime->encoding.key_offset + 8
+		       ? runtime_type(extent->runtime, header_key(&extent->runtime->encoding, data))
 		       : NULL;
-	size = type && !(type->flags & TYPE_FREE) ? checked_size(heap, type, data, room) : 0;
+	size = type && !(type->flags & TYPE_FREE) ? checked_size(type, data, room) : 0;
 	if (!size || size > room)
 		return false;
 	if (object_containing(heap, address, &other)) {
@@ -61,7 +61,7 @@ static void reach(void *context, u64 address, u64 offset)
 
 static void follow(struct rescue *rescue)
 {
-	const struct heap_map *map = rescue->heap->map;
+	const struct root_set *roots = &rescue->heap->roots;
 
 	while (rescue->pending.len) {
 		struct object object;
@@ -69,9 +69,9 @@ static void follow(struct rescue *rescue)
 
 		object_load(rescue->heap, rescue->pending.items[--rescue->pending.len], &object);
 		object_for_each_ref(rescue->heap, &object, reach, rescue);
-		i = vec_upper_bound(&map->given_edges, from, object.address);
-		for (; i && map->given_edges.items[i - 1].from == object.address; i--)
-			reach(rescue, map->given_edges.items[i - 1].to, NO_SLOT);
+		i = vec_upper_bound(&roots->given_edges, from, object.address);
+		for (; i && roots->given_edges.items[i - 1].from == object.address; i--)
+			reach(rescue, roots->given_edges.items[i - 1].to, NO_SLOT);
 	}
 }
 
@@ -83,12 +83,12 @@ int heap_rescue(struct heap *heap, struct error *err)
 
 	if (ret)
 		return ret;
-	vec_sort(&map->given_edges, compare_u64);
+	vec_sort(&heap->roots.given_edges, compare_u64);
 	for (enum root_tier tier = 0; tier < NR_TIERS; tier++) {
-		vec_for_each(hold, &map->given_holds) {
+		vec_for_each(hold, &heap->roots.given_holds) {
 			bool sure = tier != TIER_GUESSED && !(hold->flags & HOLD_INTERIOR);
 
-			if (root_tier(&heap->roots.items[hold->root]) == tier &&
+			if (root_tier(&heap->roots.list.items[hold->root]) == tier &&
 			    !(hold->flags & HOLD_WEAK) &&
 			    (sure || map_starts(map, map_pos(map, hold->target))))
 				reach(&rescue, hold->target, NO_SLOT);
@@ -98,7 +98,6 @@ int heap_rescue(struct heap *heap, struct error *err)
 	vec_free(&rescue.pending);
 	for (u64 i = 0; i < map->nr_positions / 32; i++)
 		map->words[i].marks = 0;
-	heap_recount(heap);
 	target_warn(
 		heap->target,
 		"dead objects of types that were unloaded cannot be read; they are counted as free space");

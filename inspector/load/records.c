@@ -1,28 +1,39 @@
 /*
- * The second producer of objects, beside the walk: a dump that lists them as records. Their
- * addresses get the same extents and start bits, and an object's rank among those bits finds its record.
+ * The producer for a dump that lists its objects as records. Their addresses get extents and start
+ * bits like any others, and an object's rank among those bits finds its record.
  */
 #include "inspector/base/bigmem.h"
-#include "inspector/heap/scan.h"
+#include "inspector/load/internal.h"
 
 #define CELL_SHIFT 16
 /* Addresses may be this many times as sparse as the smallest records would be, plus some slack. */
 #define MAX_POSITIONS_PER_RECORD 4096
 #define SPARE_POSITIONS		 BIT(30)
 
-static u64 runs_end(const struct heap *heap, const struct ref_run *runs, u32 count)
+struct record {
+	u64 address;
+	u64 place; /* as in struct listing */
+};
+
+struct records {
+	struct record *given; /* until they are in @listing */
+	u64 count, room;
+	struct listing listing;
+};
+
+static u64 refs_end(const struct type *type)
 {
-	return count ? runs[count - 1].offset +
-			       (u64)runs[count - 1].count * ref_size(heap->encoding.refs)
-		     : 0;
+	const struct ref_run *last = type->nr_refs ? &type->refs[type->nr_refs - 1] : NULL;
+
+	return last ? last->offset + (u64)last->count * field_size(type, FIELD_REF) : 0;
 }
 
 static bool record_fits(const struct heap *heap, const struct type *type, u64 offset)
 {
 	struct cursor record = cursor_make(heap->target->file.data, heap->target->file.size);
-	u64 size = runs_end(heap, type->refs, type->nr_refs);
+	u64 size = refs_end(type);
 
-	if (offset >> (64 - RECORD_TYPE_BITS))
+	if (offset >> (64 - LISTED_TYPE_BITS))
 		return false;
 	if (type->elem_size) {
 		u64 end;
@@ -38,108 +49,170 @@ static bool record_fits(const struct heap *heap, const struct type *type, u64 of
 int heap_add_record(struct heap *heap, u64 address, struct type *type, u64 offset,
 		    struct error *err)
 {
-	struct heap_map *map = heap->map;
+	struct records *records = type->runtime->produced;
 
 	if (!address || address >> 63 || (type->flags & TYPE_CUSTOM_SIZE) ||
 	    !record_fits(heap, type, offset)) {
 		heap_lacks(heap, LACKS_OBJECTS, "some of the dump's records are damaged");
 		return 0;
 	}
-	if (map->nr_given_records == map->max_given_records) {
-		u64 room = map->max_given_records + map->max_given_records / 2 + 4096;
+	if (!records)
+		records = type->runtime->produced = arena_alloc(&heap->arena, sizeof(*records));
+	if (records->count == records->room) {
+		u64 room = records->room + records->room / 2 + 4096;
 		struct record *grown;
 
-		if (map->nr_given_records > MAX_OBJECTS)
+		if (records->count > MAX_OBJECTS)
 			return error_set(err, -E2BIG,
 					 "the heap has more than the limit of %s objects",
 					 format_count(MAX_OBJECTS).text);
-		grown = big_grow(map->given_records, room, sizeof(*grown), err);
+		grown = big_grow(records->given, room, sizeof(*grown), err);
 		if (!grown)
 			return -ENOMEM;
-		map->given_records = grown;
-		map->max_given_records = room;
+		records->given = grown;
+		records->room = room;
 	}
-	map->given_records[map->nr_given_records++] =
-		(struct record){ address, offset << RECORD_TYPE_BITS | type->id };
+	records->given[records->count++] =
+		(struct record){ address, offset << LISTED_TYPE_BITS | type->id };
 	return 0;
 }
 
-/* Cover the addresses with extents made of the cells that are in use. */
-static int cover_records(struct heap_map *map, struct error *err)
+static u32 first_space(const struct runtime *runtime)
 {
-	u64 low_bits = BIT(GRANULE_SHIFT), last = UINT64_MAX, positions;
-	struct u64_vec cells = {};
-	struct hashmap seen = {};
+	u32 space = 0;
 
-	for (u64 i = 0; i < map->nr_given_records; i++) {
-		u64 cell = map->given_records[i].address >> CELL_SHIFT;
-
-		low_bits |= map->given_records[i].address;
-		if (cell != last && !(*hashmap_slot(&seen, cell))++)
-			vec_push(&cells, cell << CELL_SHIFT);
-		last = cell;
-	}
-	map->shift = __builtin_ctzll(low_bits);
-	vec_sort(&cells, compare_u64);
-	vec_for_each(cell, &cells) {
-		struct extent *extent = map->extents.len ? &vec_last(&map->extents) : NULL;
-
-		if (extent && *cell - extent->start - extent->size <= BIT(CELL_SHIFT))
-			extent->size = *cell + BIT(CELL_SHIFT) - extent->start;
-		else
-			vec_push(&map->extents, (struct extent){ *cell, BIT(CELL_SHIFT) });
-	}
-	positions = cells.len << CELL_SHIFT >> map->shift;
-	vec_free(&cells);
-	hashmap_free(&seen);
-	if (positions > map->nr_given_records * MAX_POSITIONS_PER_RECORD + SPARE_POSITIONS)
-		return error_set(err, -E2BIG,
-				 "the objects' addresses are too scattered to be a heap's");
-	return map_index(map, err);
+	while (runtime->heap->objects.spaces.items[space].runtime != runtime)
+		space++;
+	return space;
 }
 
-static u64 rank_records(struct heap_map *map)
+/* List the cells that are in use, by address. Returns the log2 of the addresses' alignment. */
+static u32 find_cells(const struct records *records, struct u64_vec *cells)
+{
+	u64 low_bits = BIT(GRANULE_SHIFT), last = UINT64_MAX;
+	struct hashmap seen = {};
+
+	for (u64 i = 0; i < records->count; i++) {
+		u64 cell = records->given[i].address >> CELL_SHIFT;
+
+		low_bits |= records->given[i].address;
+		if (cell != last && !(*hashmap_slot(&seen, cell))++)
+			vec_push(cells, cell << CELL_SHIFT);
+		last = cell;
+	}
+	hashmap_free(&seen);
+	vec_sort(cells, compare_u64);
+	return __builtin_ctzll(low_bits);
+}
+
+static int cover_records(struct runtime *runtime, struct error *err)
+{
+	struct records *records = runtime->produced;
+	struct heap_map *map = runtime->heap->map;
+	struct extent extent = { .size = BIT(CELL_SHIFT), .runtime = runtime };
+	struct u64_vec cells = {};
+	u64 positions;
+
+	if (!records)
+		return 0;
+	extent.shift = find_cells(records, &cells);
+	extent.space = first_space(runtime);
+	extent.listing = &records->listing;
+	vec_for_each(cell, &cells) {
+		struct extent *last = cell == cells.items ? NULL : &vec_last(&map->extents);
+
+		extent.start = *cell;
+		if (last && *cell - last->start - last->size <= BIT(CELL_SHIFT))
+			last->size = *cell + BIT(CELL_SHIFT) - last->start;
+		else
+			vec_push(&map->extents, extent);
+	}
+	positions = cells.len << CELL_SHIFT >> extent.shift;
+	vec_free(&cells);
+	if (positions > records->count * MAX_POSITIONS_PER_RECORD + SPARE_POSITIONS)
+		return error_set(err, -E2BIG,
+				 "the objects' addresses are too scattered to be a heap's");
+	return 0;
+}
+
+/* NO_POS if the record's extent was dropped for another runtime's. */
+static u64 record_pos(const struct heap_map *map, const struct records *records, u64 index)
+{
+	u64 pos = map_pos(map, records->given[index].address);
+
+	return pos != NO_POS && map_extent_of_pos(map, pos)->listing == &records->listing ? pos
+											  : NO_POS;
+}
+
+/* Set the start bits, and return how many there are. */
+static u64 rank_records(struct heap_map *map, struct records *records)
 {
 	u64 count = 0;
 
-	for (u64 i = 0; i < map->nr_given_records; i++) {
-		u64 pos = map_pos(map, map->given_records[i].address);
+	for (u64 i = 0; i < records->count; i++) {
+		u64 pos = record_pos(map, records, i);
 
-		map->words[pos / 32].starts |= pos_bit(pos);
+		if (pos != NO_POS)
+			map->words[pos / 32].starts |= pos_bit(pos);
 	}
-	for (u64 i = 0; i < map->nr_positions / 32; i++) {
-		map->record_rank[i] = count;
-		count += __builtin_popcount(map->words[i].starts);
+	vec_for_each(extent, &map->extents) {
+		u64 end = DIV_ROUND_UP(extent->pos + (extent->size >> extent->shift), 32);
+
+		for (u64 i = extent->pos / 32; extent->listing == &records->listing && i < end;
+		     i++) {
+			records->listing.ranks[i] = count;
+			count += __builtin_popcount(map->words[i].starts);
+		}
 	}
 	return count;
 }
 
-int map_from_records(struct heap *heap, struct error *err)
+static void release_records(struct runtime *runtime)
 {
-	struct heap_map *map = heap->map;
-	int ret = cover_records(map, err);
+	struct records *records = runtime->produced;
+
+	big_free(records->given);
+	big_free(records->listing.ranks);
+	big_free(records->listing.places);
+}
+
+static int list_records(struct runtime *runtime, struct error *err)
+{
+	struct records *records = runtime->produced;
+	struct heap *heap = runtime->heap;
+	struct listing *listing;
 	bool repeats;
 
-	if (ret)
-		return ret;
-	map->record_rank = big_alloc(map->nr_positions / 32, sizeof(*map->record_rank), err);
-	map->places = big_alloc(map->nr_given_records, sizeof(*map->places), err);
-	if (!map->record_rank || !map->places)
+	if (!records)
+		return 0;
+	listing = &records->listing;
+	if (!records->given)
+		return error_set(err, -ECANCELED,
+				 "reading the heap was interrupted; open it again");
+	listing->file = heap->target->file.data;
+	listing->ranks = big_alloc(heap->map->nr_positions / 32, sizeof(*listing->ranks), err);
+	listing->places = big_alloc(records->count, sizeof(*listing->places), err);
+	if (!listing->ranks || !listing->places)
 		return -ENOMEM;
-	repeats = rank_records(map) != map->nr_given_records;
+	repeats = rank_records(heap->map, records) != records->count;
 	if (repeats)
 		target_warn(heap->target,
 			    "the dump lists some objects twice; each is counted once");
 #pragma omp parallel for if (!repeats)
-	for (u64 i = 0; i < map->nr_given_records; i++) {
-		u64 pos = map_pos(map, map->given_records[i].address);
+	for (u64 i = 0; i < records->count; i++) {
+		u64 pos = record_pos(heap->map, records, i);
 
-		map->places[map->record_rank[pos / 32] +
-			    bits_before(map->words[pos / 32].starts, pos)] =
-			map->given_records[i].place;
+		if (pos != NO_POS)
+			*listed_place(heap->map, listing, pos) = records->given[i].place;
 	}
-	big_free(map->given_records);
-	map->given_records = NULL;
-	heap_recount(heap);
+	big_free(records->given);
+	records->given = NULL;
+	heap_add_counts(heap, BIT(first_space(runtime)));
 	return 0;
 }
+
+const struct producer_ops record_producer = {
+	.cover = cover_records,
+	.find_objects = list_records,
+	.release = release_records,
+};

@@ -1,73 +1,20 @@
 /* Roots and hidden edges: taken down as the runtime gives them, then matched with objects. */
-#include "inspector/graph/graph.h"
-#include "inspector/heap/map.h"
+#include "inspector/load/internal.h"
 
 #define MAX_HOLDS (1u << 28)
-
-const char *root_kind_name(enum root_kind kind)
-{
-	static const char *const names[] = {
-		[ROOT_STATIC] = "static",	[ROOT_THREAD_STATIC] = "thread-static",
-		[ROOT_STACK] = "stack",		[ROOT_HANDLE] = "handle",
-		[ROOT_FINALIZER] = "finalizer", [ROOT_RUNTIME] = "runtime",
-	};
-
-	return names[kind];
-}
-
-void add_root_title(struct strbuf *out, const char *kind, const char *name)
-{
-	const char *word = strchr(name, ' ') ? strstr(name, kind) : NULL;
-
-	if (!word || (word > name && word[-1] != ' '))
-		strbuf_printf(out, "%s ", kind);
-	strbuf_puts(out, name);
-}
-
-enum root_tier root_tier(const struct root *root)
-{
-	if (root->flags & ROOT_CONSERVATIVE)
-		return TIER_GUESSED;
-	return root->kind == ROOT_STACK || root->kind == ROOT_FINALIZER ? TIER_PASSING
-									: TIER_LASTING;
-}
-
-void add_without_indexes(struct strbuf *out, const char *name)
-{
-	while (*name) {
-		size_t digits = *name == '[' ? strspn(name + 1, "0123456789") : 0;
-
-		strbuf_add(out, name++, 1);
-		if (digits && name[digits] == ']') {
-			strbuf_puts(out, "*");
-			name += digits;
-		}
-	}
-}
-
-u64 root_key(const struct root *root)
-{
-	struct strbuf name = {};
-	u64 key;
-
-	add_without_indexes(&name, root->name);
-	key = hash_bytes(strbuf_text(&name), name.len) + root->kind;
-	strbuf_free(&name);
-	return key & INT64_MAX;
-}
 
 u32 heap_add_root(struct heap *heap, const struct root *root)
 {
 	struct root copy = *root;
 
 	copy.name = arena_strdup(&heap->arena, root->name);
-	vec_push(&heap->roots, copy);
-	return heap->roots.len - 1;
+	vec_push(&heap->roots.list, copy);
+	return heap->roots.list.len - 1;
 }
 
 static bool has_room(struct heap *heap)
 {
-	if (heap->map->given_holds.len + heap->map->given_edges.len < MAX_HOLDS)
+	if (heap->roots.given_holds.len + heap->roots.given_edges.len < MAX_HOLDS)
 		return true;
 	if (!(heap->lacks & LACKS_ROOTS))
 		heap_lacks(heap, LACKS_ROOTS, "the heap has more than the limit of %s roots",
@@ -78,27 +25,29 @@ static bool has_room(struct heap *heap)
 void heap_add_hold(struct heap *heap, u32 root, u64 target, u64 slot, u32 flags)
 {
 	if (target && has_room(heap))
-		vec_push(&heap->map->given_holds, (struct given_hold){ target, slot, root, flags });
+		vec_push(&heap->roots.given_holds,
+			 (struct given_hold){ target, slot, root, flags });
 }
 
 void heap_add_edge(struct heap *heap, u64 from, u64 to, u64 slot, const char *label)
 {
-	struct heap_map *map = heap->map;
-	const char *last = map->given_edges.len ? vec_last(&map->given_edges).label : NULL;
+	const char *last =
+		heap->roots.given_edges.len ? vec_last(&heap->roots.given_edges).label : NULL;
 
 	if (!from || !to || !has_room(heap))
 		return;
 	label = last && !strcmp(last, label) ? last : arena_strdup(&heap->arena, label);
-	vec_push(&map->given_edges, (struct given_edge){ from, to, slot, label });
+	vec_push(&heap->roots.given_edges, (struct given_edge){ from, to, slot, label });
 }
 
 static void hold_immortals(struct heap *heap, u32 space)
 {
-	const char *name = arena_printf(&heap->arena, "%s objects", heap->spaces.items[space].name);
+	const char *name =
+		arena_printf(&heap->arena, "%s objects", heap->objects.spaces.items[space].name);
 	u32 root = heap_add_root(heap, &(struct root){ name, ROOT_RUNTIME, ROOT_INTERNAL });
 	struct object object;
 
-	vec_for_each(region, &heap->regions)
+	vec_for_each(region, &heap->objects.regions)
 		if (region->space == space)
 			for_each_object_in(object, objects_in_region(heap, region, ALL_OBJECTS))
 				heap_add_hold(heap, root, object.address, 0, 0);
@@ -106,12 +55,14 @@ static void hold_immortals(struct heap *heap, u32 space)
 
 static int list_roots(struct heap *heap, struct error *err)
 {
-	int ret = heap->ops->list_roots(heap, err);
+	for_each_runtime(runtime, heap) {
+		int ret = runtime->ops->list_roots(heap, err);
 
-	if (ret)
-		return ret == -EINTR ? -ECANCELED : ret;
-	for (u32 space = 0; space < heap->spaces.len; space++)
-		if (heap->spaces.items[space].flags & SPACE_IMMORTAL)
+		if (ret)
+			return ret == -EINTR ? -ECANCELED : ret;
+	}
+	for (u32 space = 0; space < heap->objects.spaces.len; space++)
+		if (heap->objects.spaces.items[space].flags & SPACE_IMMORTAL)
 			hold_immortals(heap, space);
 	return 0;
 }
@@ -124,7 +75,7 @@ int heap_list_roots(struct heap *heap, struct error *err)
 static u64 *hidden_state(struct heap *heap, const struct object *object)
 {
 	object->type->flags |= TYPE_HAS_HIDDEN;
-	return hashmap_slot(&heap->map->hidden, object->pos);
+	return hashmap_slot(&heap->roots.hidden, object->pos);
 }
 
 static void claim_slot(struct heap *heap, u64 slot)
@@ -133,7 +84,7 @@ static void claim_slot(struct heap *heap, u64 slot)
 
 	if (slot && object_containing(heap, slot, &holder)) {
 		*hidden_state(heap, &holder) |= HIDDEN_CLAIMED;
-		vec_push(&heap->claimed_slots, slot);
+		vec_push(&heap->roots.claimed_slots, slot);
 	}
 }
 
@@ -152,35 +103,34 @@ static u64 hold_position(const struct heap *heap, const struct given_hold *hold)
 /* Keep the holds that lead to objects, sorted by root, and the roots that have any. */
 static void match_holds(struct heap *heap)
 {
-	struct heap_map *map = heap->map;
-	u32 *next = xcalloc(heap->roots.len, sizeof(*next));
-	u32 *number = xcalloc(heap->roots.len, sizeof(*number));
+	u32 *next = xcalloc(heap->roots.list.len, sizeof(*next));
+	u32 *number = xcalloc(heap->roots.list.len, sizeof(*number));
 	u32 total = 0, kept = 0;
 
-	vec_for_each(hold, &map->given_holds) {
+	vec_for_each(hold, &heap->roots.given_holds) {
 		hold->target = hold_position(heap, hold);
 		if (hold->target != NO_POS) {
 			next[hold->root]++;
 			claim_slot(heap, hold->slot);
 		}
 	}
-	for (size_t i = 0; i < heap->roots.len; i++) {
+	for (size_t i = 0; i < heap->roots.list.len; i++) {
 		u32 count = next[i];
 
 		next[i] = total;
 		total += count;
 		number[i] = kept;
 		if (count)
-			heap->roots.items[kept++] = heap->roots.items[i];
+			heap->roots.list.items[kept++] = heap->roots.list.items[i];
 	}
-	heap->roots.len = kept;
-	vec_reserve(&heap->holds, total);
-	heap->holds.len = total;
-	vec_for_each(hold, &map->given_holds)
+	heap->roots.list.len = kept;
+	vec_reserve(&heap->roots.holds, total);
+	heap->roots.holds.len = total;
+	vec_for_each(hold, &heap->roots.given_holds)
 		if (hold->target != NO_POS)
-			heap->holds.items[next[hold->root]++] =
+			heap->roots.holds.items[next[hold->root]++] =
 				(struct hold){ hold->target, number[hold->root], hold->flags };
-	vec_free(&map->given_holds);
+	vec_free(&heap->roots.given_holds);
 	free(number);
 	free(next);
 }
@@ -196,10 +146,10 @@ static u64 borrowing_key(const struct root *root, const struct hold *hold)
 /* An object that is passed down a stack would else be shared by its frames, and retained by none. */
 static void mark_borrowed(struct heap *heap)
 {
-	const struct root *roots = heap->roots.items;
+	const struct root *roots = heap->roots.list.items;
 	struct hashmap owners = {};
 
-	vec_for_each(hold, &heap->holds) {
+	vec_for_each(hold, &heap->roots.holds) {
 		u64 key = borrowing_key(&roots[hold->root], hold);
 		u64 *slot = key ? hashmap_slot(&owners, key) : NULL;
 		struct hold *owner = slot ? (struct hold *)*slot : NULL;
@@ -228,19 +178,19 @@ static void match_edges(struct heap *heap)
 {
 	struct heap_map *map = heap->map;
 
-	vec_for_each(given, &map->given_edges) {
+	vec_for_each(given, &heap->roots.given_edges) {
 		struct hidden_edge edge = { map_pos(map, given->from), map_pos(map, given->to),
 					    given->label };
 
 		if (map_starts(map, edge.from) && map_starts(map, edge.to)) {
-			vec_push(&heap->hidden_edges, edge);
+			vec_push(&heap->roots.hidden_edges, edge);
 			claim_slot(heap, given->slot);
 		}
 	}
-	vec_free(&map->given_edges);
-	vec_sort(&heap->hidden_edges, compare_edges);
-	for (size_t i = 0; i < heap->hidden_edges.len; i++) {
-		const struct hidden_edge *edge = &heap->hidden_edges.items[i];
+	vec_free(&heap->roots.given_edges);
+	vec_sort(&heap->roots.hidden_edges, compare_edges);
+	for (size_t i = 0; i < heap->roots.hidden_edges.len; i++) {
+		const struct hidden_edge *edge = &heap->roots.hidden_edges.items[i];
 		struct object source;
 
 		if (i && edge[-1].from == edge->from)
@@ -255,20 +205,25 @@ static int match_roots(struct heap *heap, struct error *err)
 	match_holds(heap);
 	mark_borrowed(heap);
 	match_edges(heap);
-	vec_sort(&heap->claimed_slots, compare_u64);
+	vec_sort(&heap->roots.claimed_slots, compare_u64);
 	return 0;
 }
 
-int heap_roots(struct heap *heap, struct error *err)
+int heap_load_roots(struct heap *heap, struct error *err)
 {
-	int ret = heap_walk(heap, err);
+	int ret = heap_load_objects(heap, err);
 
-	heap->needs |= LACKS_ANY;
 	if (!ret && heap->moving)
 		ret = error_set(
-			err, -EINPROGRESS,
+			err, -EPARTIAL,
 			"this answer is withheld, since references cannot be followed while objects move; 'heapscope types' still works");
 	if (!ret)
 		ret = heap_list_roots(heap, err);
 	return ret ? ret : heap_run_once(heap, STAGE_ROOTS, match_roots, err);
+}
+
+int heap_roots(struct heap *heap, struct error *err)
+{
+	heap_rely_on(heap, LACKS_ANY);
+	return heap_load_roots(heap, err);
 }

@@ -9,45 +9,31 @@
 /* A false start soon falls in with the true objects, so a run is split this many objects after one. */
 #define OBJECTS_TO_SPLIT 16
 
-u64 checked_size(const struct heap *heap, const struct type *type, const u8 *data, u64 room)
+static struct type *guess_type(struct runtime *runtime, u64 key)
 {
-	u64 size = type->base_size;
-
-	if (ALIGN(size, heap->encoding.alignment) > room)
-		return 0;
-	size += (u64)load32(data + type->length_offset) * type->elem_size;
-	if (type->flags & TYPE_CUSTOM_SIZE) {
-		u64 custom = heap->ops->object_size(heap, type, data, room);
-
-		size = custom >= size && custom <= room ? custom : 0;
-	}
-	return ALIGN(size, heap->encoding.alignment);
-}
-
-static struct type *guess_type(struct heap *heap, u64 key)
-{
-	const struct type_slot *slot = type_lookup(heap, key);
+	struct heap *heap = runtime->heap;
+	const struct type_slot *slot = type_lookup(runtime, key);
 
 	if (slot)
 		return slot->type;
 	if (!key || __atomic_load_n(&heap->map->type_guesses, __ATOMIC_RELAXED) >= MAX_TYPE_GUESSES)
 		return NULL;
 	__atomic_fetch_add(&heap->map->type_guesses, 1, __ATOMIC_RELAXED);
-	return heap_type(heap, key);
+	return runtime_type(runtime, key);
 }
 
 /* The address after @count sound objects from @at, or after fewer that reach @end; else 0. */
-static u64 pass_sound_objects(struct heap *heap, const struct extent *extent, u64 at, u64 end,
-			      int count)
+static u64 pass_sound_objects(const struct extent *extent, u64 at, u64 end, int count)
 {
 	for (; count && at != end; count--) {
 		const u8 *data = extent->data + (at - extent->start);
 		struct type *type = NULL;
 		u64 size;
 
-		if (end - at >= heap->encoding.key_offset + 8)
-			type = guess_type(heap, header_key(&heap->encoding, data));
-		size = type ? checked_size(heap, type, data, end - at) : 0;
+		if (end - at >= extent->runtime->encoding.key_offset + 8)
+			type = guess_type(extent->runtime,
+					  header_key(&extent->runtime->encoding, data));
+		size = type ? checked_size(type, data, end - at) : 0;
 		if (!size || size > end - at)
 			return 0;
 		at += size;
@@ -55,9 +41,9 @@ static u64 pass_sound_objects(struct heap *heap, const struct extent *extent, u6
 	return at;
 }
 
-u64 find_resumption(struct heap *heap, const struct extent *extent, u64 at, u64 end)
+u64 find_resumption(const struct extent *extent, u64 at, u64 end)
 {
-	while (at < end && !pass_sound_objects(heap, extent, at, end, OBJECTS_TO_RESUME))
+	while (at < end && !pass_sound_objects(extent, at, end, OBJECTS_TO_RESUME))
 		at += 8;
 	return MIN(at, end);
 }
@@ -73,7 +59,7 @@ static bool add_run(struct heap *heap, struct run run, bool split, struct run_ve
 		u64 cut = 0;
 
 		for (u64 at = near; !cut && at < near + SPLIT_SEARCH_BYTES; at += 8)
-			cut = pass_sound_objects(heap, extent, at, run.end, OBJECTS_TO_SPLIT);
+			cut = pass_sound_objects(extent, at, run.end, OBJECTS_TO_SPLIT);
 		if (cut && cut < run.end) {
 			vec_push(runs, (struct run){ run.start, cut, run.region });
 			run.start = cut;
@@ -83,17 +69,21 @@ static bool add_run(struct heap *heap, struct run run, bool split, struct run_ve
 	return run.start != first;
 }
 
-bool cut_into_runs(struct heap *heap, bool split, struct run_vec *runs)
+bool cut_into_runs(struct runtime *runtime, bool split, struct run_vec *runs)
 {
+	struct heap *heap = runtime->heap;
 	bool was_split = false;
 	size_t next = 0;
 
-	vec_for_each(region, &heap->regions) {
+	vec_for_each(region, &heap->objects.regions) {
 		u64 at = region->start;
 
-		for (; next < heap->gaps.len && heap->gaps.items[next].start < region->end;
+		if (region_runtime(heap, region) != runtime)
+			continue;
+		for (; next < heap->objects.gaps.len &&
+		       heap->objects.gaps.items[next].start < region->end;
 		     next++) {
-			const struct range *gap = &heap->gaps.items[next];
+			const struct range *gap = &heap->objects.gaps.items[next];
 
 			if (gap->start > at)
 				was_split |= add_run(heap, (struct run){ at, gap->start, region },

@@ -2,7 +2,7 @@
 #ifndef LOAD_RUNS_H
 #define LOAD_RUNS_H
 
-#include "inspector/heap/map.h"
+#include "inspector/load/internal.h"
 
 /* Objects from end to end. */
 struct run {
@@ -16,9 +16,9 @@ struct run_vec VEC_OF(struct run);
  * Cut the regions at their gaps. With @split, long runs are also cut where objects seem to meet; a
  * walk that finds no fault has then proved that they do. Returns whether any was split.
  */
-bool cut_into_runs(struct heap *heap, bool split, struct run_vec *runs);
+bool cut_into_runs(struct runtime *runtime, bool split, struct run_vec *runs);
 
 /* The first address from @at to @end of @extent at which sound objects follow each other; or @end. */
-u64 find_resumption(struct heap *heap, const struct extent *extent, u64 at, u64 end);
+u64 find_resumption(const struct extent *extent, u64 at, u64 end);
 
 #endif

@@ -9,13 +9,13 @@
 
 const struct stack *heap_stack(struct heap *heap, const struct thread *thread)
 {
-	unwind_set_runtime(heap->target, heap->ops->unwind, heap);
+	unwind_set_runtime(heap->target, heap->runtime.ops->unwind, heap);
 	return thread_stack(heap->target, thread);
 }
 
 static void try_narrow(const struct heap *heap, u64 slot, u32 half, struct hit_vec *hits)
 {
-	u64 target = ref_widen(&heap->encoding, half);
+	u64 target = ref_widen(&heap->runtime.encoding, half);
 	struct object object;
 
 	if (half && object_at(heap, target, &object))
@@ -27,7 +27,7 @@ static void try_word(const struct variable_scan *scan, u64 slot, u64 word, struc
 	struct object object;
 	u64 target;
 
-	if (scan->heap->encoding.refs == REF_NARROW) {
+	if (scan->heap->runtime.encoding.refs == REF_NARROW) {
 		try_narrow(scan->heap, slot, word, hits);
 		try_narrow(scan->heap, slot, word >> 32, hits);
 	}

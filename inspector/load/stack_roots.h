@@ -6,7 +6,7 @@
 #ifndef LOAD_STACK_ROOTS_H
 #define LOAD_STACK_ROOTS_H
 
-#include "inspector/heap/runtime.h"
+#include "inspector/load/describe.h"
 
 /* thread_stack(), with the frames of the heap's runtime. */
 const struct stack *heap_stack(struct heap *heap, const struct thread *thread);

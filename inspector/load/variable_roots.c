@@ -14,7 +14,7 @@ struct namer {
 	struct target *target;
 	struct root root; /* the next one, all but its name */
 	struct strbuf name;
-	struct hashmap known; /* from a root_key() to 1 + the root */
+	struct hashmap known; /* from a variable_key() to 1 + the root */
 	struct hit_vec hits;  /* by slot */
 
 	const struct frame *frame;
@@ -29,7 +29,7 @@ static void namer_free(struct namer *namer)
 	vec_free(&namer->hits);
 }
 
-static u64 root_key(const struct root *root)
+static u64 variable_key(const struct root *root)
 {
 	return (hash_text(root->name) + hash_u64(root->frame)) >> 1;
 }
@@ -37,10 +37,10 @@ static u64 root_key(const struct root *root)
 /* A thread may be scanned in several ranges, such as its saved registers and then its stack. */
 static void recall_roots(struct namer *namer)
 {
-	const struct root *roots = namer->heap->roots.items;
+	const struct root *roots = namer->heap->roots.list.items;
 
-	for (size_t i = namer->heap->roots.len; i && roots[i - 1].tid == namer->root.tid; i--)
-		*hashmap_slot(&namer->known, root_key(&roots[i - 1])) = i;
+	for (size_t i = namer->heap->roots.list.len; i && roots[i - 1].tid == namer->root.tid; i--)
+		*hashmap_slot(&namer->known, variable_key(&roots[i - 1])) = i;
 }
 
 /* Hold @hit by the root of the name that was just written. */
@@ -49,7 +49,7 @@ static void hold_named(struct namer *namer, struct hit *hit)
 	u64 *known;
 
 	namer->root.name = strbuf_text(&namer->name);
-	known = hashmap_slot(&namer->known, root_key(&namer->root));
+	known = hashmap_slot(&namer->known, variable_key(&namer->root));
 	if (!*known)
 		*known = 1 + (u64)heap_add_root(namer->heap, &namer->root);
 	heap_add_hold(namer->heap, *known - 1, hit->target, 0, HOLD_INTERIOR | HOLD_PINNED);

@@ -4,19 +4,12 @@
  * turns among a few runs, whose waits then overlap. After damage the walk resumes where it can.
  */
 #include "inspector/base/progress.h"
+#include "inspector/heap/count.h"
 #include "inspector/load/runs.h"
 
 #define MAX_LANES 4
 /* The bytes whose start bits share a word. A word at either end of a run may be another thread's too. */
 #define WORD_BYTES (32u << GRANULE_SHIFT)
-
-#define WHAT_CORES_LACK                                                                            \
-	"memory that is marked MADV_DONTDUMP, as a collector marks parts of its heap when memory " \
-	"is short, and files that coredump_filter excludes; 'heapscope snapshot' saves them all"
-
-struct tally {
-	u64 count, bytes;
-};
 
 /* The walk of one run. */
 struct lane {
@@ -36,7 +29,8 @@ struct lane {
 
 struct walker {
 	struct heap *heap;
-	VEC(struct tally) types; /* by id */
+	struct runtime *runtime;
+	VEC(struct count) types; /* by id */
 	struct lane lanes[MAX_LANES];
 	u32 nr_lanes;
 };
@@ -44,10 +38,10 @@ struct walker {
 /* Pass ordinary objects of known types on all lanes, until one meets something else. */
 static struct lane *walk_ordinary(struct walker *w)
 {
-	const struct encoding encoding = w->heap->encoding;
-	const struct type_table *table = __atomic_load_n(&w->heap->type_table, __ATOMIC_ACQUIRE);
+	const struct encoding encoding = w->runtime->encoding;
+	const struct type_table *table = __atomic_load_n(&w->runtime->type_table, __ATOMIC_ACQUIRE);
 	struct map_word *words = w->heap->map->words;
-	struct tally *tallies = w->types.items;
+	struct count *tallies = w->types.items;
 	struct lane *first = w->lanes, *last = &w->lanes[w->nr_lanes - 1];
 	u64 nr_tallies = w->types.len, shift = table->shift;
 
@@ -70,7 +64,7 @@ static struct lane *walk_ordinary(struct walker *w)
 		__builtin_prefetch(data + KiB);
 		__builtin_prefetch(data + KiB + 64);
 		words[pos / 32].starts |= pos_bit(pos);
-		tallies[slot->plain_id].count++;
+		tallies[slot->plain_id].objects++;
 		tallies[slot->plain_id].bytes += size;
 		lane->objects++;
 		lane->last = data;
@@ -85,8 +79,8 @@ static void add_object(struct walker *w, struct lane *lane, u64 pos, const struc
 	__atomic_fetch_or(&w->heap->map->words[pos / 32].starts, pos_bit(pos), __ATOMIC_RELAXED);
 	map_note_large(w->heap->map, lane->at, pos, size);
 	while (w->types.len <= type->id)
-		vec_push(&w->types, (struct tally){});
-	w->types.items[type->id].count++;
+		vec_push(&w->types, (struct count){});
+	w->types.items[type->id].objects++;
 	w->types.items[type->id].bytes += size;
 	lane->previous = lane->at;
 	lane->objects++;
@@ -109,14 +103,14 @@ static u64 pass_unread(struct lane *lane, u64 next)
 static u64 pass_damage(struct heap *heap, struct lane *lane, const struct extent *extent,
 		       const char *cause)
 {
-	u64 end = piece_end(lane, extent), next = find_resumption(heap, extent, lane->at + 8, end);
+	u64 end = piece_end(lane, extent), next = find_resumption(extent, lane->at + 8, end);
 	struct fault fault = { lane->at, lane->previous, next < end ? next : 0, cause };
 	bool debris = lane->run->region->flags & REGION_DEBRIS;
 
 	pthread_mutex_lock(&heap->lock);
-	heap->map->met_debris |= debris;
-	if (!debris && heap->nr_faults++ < MAX_FAULTS)
-		vec_push(&heap->faults, fault);
+	heap->map->nr_debris += debris;
+	if (!debris && heap->objects.nr_faults++ < MAX_FAULTS)
+		vec_push(&heap->objects.faults, fault);
 	pthread_mutex_unlock(&heap->lock);
 	return debris ? next : pass_unread(lane, next);
 }
@@ -129,8 +123,7 @@ static u64 pass_missing(struct heap *heap, struct lane *lane)
 
 	if (next == map->extents.len || extent->start >= lane->run->end)
 		return pass_unread(lane, lane->run->end);
-	return pass_unread(lane,
-			   find_resumption(heap, extent, extent->start, piece_end(lane, extent)));
+	return pass_unread(lane, find_resumption(extent, extent->start, piece_end(lane, extent)));
 }
 
 static u64 pass_anything(struct walker *w, struct lane *lane, const struct extent *extent)
@@ -141,13 +134,13 @@ static u64 pass_anything(struct walker *w, struct lane *lane, const struct exten
 	struct heap *heap = w->heap;
 	struct type *type = NULL;
 
-	if (room >= heap->encoding.key_offset + 8)
-		type = heap_type(heap, header_key(&heap->encoding, data));
+	if (room >= w->runtime->encoding.key_offset + 8)
+		type = runtime_type(w->runtime, header_key(&w->runtime->encoding, data));
 	else if (cut)
 		return pass_unread(lane, end);
-	size = type ? checked_size(heap, type, data, room) : 0;
-	if ((!size || size > lane->run->end - at) && heap->ops->skip_unknown) {
-		u64 skip = heap->ops->skip_unknown(heap, at, data, room);
+	size = type ? checked_size(type, data, room) : 0;
+	if ((!size || size > lane->run->end - at) && w->runtime->ops->skip_unknown) {
+		u64 skip = w->runtime->ops->skip_unknown(heap, at, data, room);
 
 		if (skip && skip <= room)
 			return at + ALIGN(skip, 8);
@@ -213,32 +206,40 @@ static void merge_tallies(struct walker *w)
 {
 	pthread_mutex_lock(&w->heap->lock);
 	for (size_t id = 0; id < w->types.len; id++) {
-		w->heap->types.items[id]->count += w->types.items[id].count;
-		w->heap->types.items[id]->bytes += w->types.items[id].bytes;
+		w->heap->types.list.items[id]->count += w->types.items[id].objects;
+		w->heap->types.list.items[id]->bytes += w->types.items[id].bytes;
 	}
 	pthread_mutex_unlock(&w->heap->lock);
 	vec_free(&w->types);
 }
 
-static void forget_walk(struct heap *heap)
+static void forget_walk(struct runtime *runtime)
 {
-	memset(heap->map->words, 0, heap->map->nr_positions / 32 * sizeof(struct map_word));
-	vec_for_each(type, &heap->types)
-		(*type)->count = (*type)->bytes = 0;
-	vec_for_each(region, &heap->regions)
-		region->objects = region->used = region->unread = 0;
-	heap->map->large.len = heap->faults.len = heap->nr_faults = 0;
-	heap->map->met_debris = false;
+	struct heap *heap = runtime->heap;
+	struct heap_map *map = heap->map;
+
+	vec_for_each(extent, &map->extents)
+		if (extent->runtime == runtime)
+			memset(&map->words[extent->pos / 32], 0,
+			       DIV_ROUND_UP(extent->size >> GRANULE_SHIFT, 32) *
+				       sizeof(*map->words));
+	for_each_type(type, heap)
+		if (type->runtime == runtime)
+			type->count = type->bytes = 0;
+	vec_for_each(region, &heap->objects.regions)
+		if (region_runtime(heap, region) == runtime)
+			region->objects = region->used = region->unread = 0;
 }
 
-static int walk_runs(struct heap *heap, const struct run_vec *runs, struct error *err)
+static int walk_runs(struct runtime *runtime, const struct run_vec *runs, struct error *err)
 {
+	struct heap *heap = runtime->heap;
 	struct progress progress;
 
-	progress_begin(&progress, "Walking the heap", heap->region_bytes);
-#pragma omp parallel if (heap->region_bytes > 8 * MiB)
+	progress_begin(&progress, "Walking the heap", heap->objects.region_bytes);
+#pragma omp parallel if (heap->objects.region_bytes > 8 * MiB)
 	{
-		struct walker w = { .heap = heap };
+		struct walker w = { heap, runtime };
 
 #pragma omp for schedule(dynamic) nowait
 		for (size_t i = 0; i < runs->len; i++) {
@@ -257,17 +258,26 @@ static int walk_runs(struct heap *heap, const struct run_vec *runs, struct error
 	return progress_end(&progress, err);
 }
 
-static int walk_regions(struct heap *heap, bool may_split, struct error *err)
+/* A walk of split runs that meets anything unsound has not proved the splits, and is done again. */
+static int walk_regions(struct runtime *runtime, bool may_split, struct error *err)
 {
+	struct heap *heap = runtime->heap;
+	size_t nr_large = heap->map->large.len, nr_kept_faults = heap->objects.faults.len;
+	u64 nr_faults = heap->objects.nr_faults, nr_debris = heap->map->nr_debris;
 	struct run_vec runs = {};
-	bool was_split = cut_into_runs(heap, may_split, &runs);
-	int ret = walk_runs(heap, &runs, err);
+	bool was_split = cut_into_runs(runtime, may_split, &runs);
+	int ret = walk_runs(runtime, &runs, err);
 
 	vec_free(&runs);
-	if (!ret && !(was_split && (heap->nr_faults || heap->map->met_debris)))
-		return 0;
-	forget_walk(heap);
-	return ret ? ret : walk_regions(heap, false, err);
+	if (ret || !was_split ||
+	    (heap->objects.nr_faults == nr_faults && heap->map->nr_debris == nr_debris))
+		return ret;
+	forget_walk(runtime);
+	heap->map->large.len = nr_large;
+	heap->map->nr_debris = nr_debris;
+	heap->objects.faults.len = nr_kept_faults;
+	heap->objects.nr_faults = nr_faults;
+	return walk_regions(runtime, false, err);
 }
 
 static void drop_fillers_of(struct heap *heap, struct region *region)
@@ -275,7 +285,7 @@ static void drop_fillers_of(struct heap *heap, struct region *region)
 	struct object object;
 
 	for_each_object_in(object, objects_in_region(heap, region, ALL_OBJECTS)) {
-		if (!heap->ops->is_filler(heap, &object))
+		if (!object.type->runtime->ops->is_filler(heap, &object))
 			continue;
 		heap->map->words[object.pos / 32].starts &= ~pos_bit(object.pos);
 		object.type->count--;
@@ -285,92 +295,28 @@ static void drop_fillers_of(struct heap *heap, struct region *region)
 	}
 }
 
-/* The kernel lists such memory without its bytes. gcore does not list it, and nor do mini dumps. */
-static bool lists_without_bytes(const struct target *target, const struct region *region)
+static int walk(struct runtime *runtime, struct error *err)
 {
-	const struct segment *segments = target->segments.items;
-
-	for (size_t i = vec_upper_bound(&target->segments, end, region->start);
-	     i < target->segments.len && segments[i].start < region->end; i++)
-		if (!segments[i].data && !(segments[i].flags & SEGMENT_CUT))
-			return true;
-	return false;
-}
-
-static const char *why_unread(const struct heap *heap)
-{
-	const struct target *target = heap->target;
-
-	if (heap->nr_faults)
-		return "damaged or missing ('heapscope verify' says where)";
-	if (target->was_live)
-		return "not readable in the process";
-	vec_for_each(region, &heap->regions)
-		if (region->unread && lists_without_bytes(target, region))
-			return "not in the dump: it leaves out " WHAT_CORES_LACK;
-	return target->memory_cut ? "not in the dump"
-				  : "not in the dump; gcore leaves out " WHAT_CORES_LACK;
-}
-
-static int sum_up(struct heap *heap, struct error *err)
-{
-	double read;
-
-	vec_for_each(type, &heap->types) {
-		heap->nr_objects += (*type)->count;
-		heap->bytes += (*type)->bytes;
-	}
-	vec_for_each(region, &heap->regions)
-		heap->unread_bytes += region->unread;
-	if (heap->nr_objects > MAX_OBJECTS)
-		return error_set(err, -E2BIG, "the heap has more than the limit of %s objects",
-				 format_count(MAX_OBJECTS).text);
-	if (!heap->unread_bytes)
-		return 0;
-	if (!heap->nr_objects && !heap->moving)
-		return error_set(err, -ENODATA, "'%s' holds none of the heap's memory%s",
-				 heap->target->name,
-				 heap->target->cut_bytes
-					 ? ", as it is cut short; take or copy the dump again"
-					 : "; take a dump that includes the heap");
-	read = 1 - (double)heap->unread_bytes / heap->region_bytes;
-	heap_lacks(heap, LACKS_OBJECTS, "%.1f%% of the heap was read; the other %s are %s",
-		   (u32)(read * 1000) / 10.0, format_bytes(heap->unread_bytes).text,
-		   why_unread(heap));
-	return 0;
-}
-
-static int make_map(struct heap *heap, struct error *err)
-{
-	return heap->map->given_records ? map_from_records(heap, err) : map_from_regions(heap, err);
-}
-
-static int walk(struct heap *heap, struct error *err)
-{
-	int ret = heap->map->places ? 0 : walk_regions(heap, !heap->moving, err);
+	struct heap *heap = runtime->heap;
+	int ret = walk_regions(runtime, !heap->moving, err);
 
 	if (ret)
 		return ret;
-	vec_sort(&heap->faults, compare_u64);
-	vec_sort(&heap->map->large, compare_u64);
-	vec_for_each(region, &heap->regions)
+	vec_for_each(region, &heap->objects.regions) {
+		struct space *space = &heap->objects.spaces.items[region->space];
+
+		if (space->runtime != runtime)
+			continue;
 		if (region->flags & REGION_FILLERS && !heap->moving)
 			drop_fillers_of(heap, region);
-	if (heap->map->met_debris && !heap->moving) {
-		/* The runtime looks objects up while it lists the roots. */
-		heap->stages |= STAGE_WALKED;
-		ret = heap_rescue(heap, err);
-		heap->stages &= ~STAGE_WALKED;
+		space->objects += region->objects;
+		space->used += region->used;
 	}
-	return ret ? ret : sum_up(heap, err);
+	return 0;
 }
 
-int heap_walk(struct heap *heap, struct error *err)
-{
-	int ret = heap_regions(heap, err);
-
-	heap->needs |= LACKS_OBJECTS;
-	if (!ret)
-		ret = heap_run_once(heap, STAGE_MAPPED, make_map, err);
-	return ret ? ret : heap_run_once(heap, STAGE_WALKED, walk, err);
-}
+const struct producer_ops header_producer = {
+	.cover = cover_regions,
+	.find_objects = walk,
+	.in_place = true,
+};

@@ -87,7 +87,7 @@ static void mark_interned(const struct text_table *table, const struct hashmap *
 	struct heap *heap = table->heap;
 	struct u64_vec pool = {};
 
-	if (heap->ops->list_interned && heap->ops->list_interned(heap, &pool)) {
+	if (heap->runtime.ops->list_interned && heap->runtime.ops->list_interned(heap, &pool)) {
 		vec_for_each(duplicate, &found->largest)
 			duplicate->interned = NO;
 		vec_for_each(address, &pool) {
@@ -141,10 +141,10 @@ int heap_duplicates(struct heap *heap, enum object_filter filter, u64 limit,
 	struct candidate_vec chosen = {};
 
 	*found = (struct duplicates){};
-	heap->needs |= LACKS_TEXTS;
+	heap_rely_on(heap, LACKS_TEXTS);
 	if (!ret && heap->lacks & LACKS_TEXTS)
 		return error_set(
-			err, -EINPROGRESS,
+			err, -EPARTIAL,
 			"this answer is withheld, since the dump lacks the strings' texts");
 	if (!ret)
 		ret = text_table_fill(&table, err);

@@ -35,12 +35,12 @@ static u64 written_bytes(const struct segment *segment, u64 start, u64 end)
 /* The same, less the regions of the heap. */
 static u64 written_outside(const struct heap *heap, const struct segment *segment)
 {
-	size_t i = vec_upper_bound(&heap->regions, start, segment->start);
+	size_t i = vec_upper_bound(&heap->objects.regions, start, segment->start);
 	u64 start = segment->start, written = 0;
 
 	for (i -= i > 0; start < segment->end; i++) {
 		const struct region *region =
-			i < heap->regions.len ? &heap->regions.items[i] : NULL;
+			i < heap->objects.regions.len ? &heap->objects.regions.items[i] : NULL;
 		u64 end = region ? MIN(ALIGN_DOWN(region->start, PAGE_BYTES), segment->end)
 				 : segment->end;
 
@@ -121,9 +121,9 @@ static void measure_outside(const struct heap *heap, struct footprint *footprint
 
 static void measure_pinned(const struct heap *heap, struct footprint *footprint)
 {
-	bool *seen = xcalloc(heap->regions.len + 1, sizeof(*seen));
+	bool *seen = xcalloc(heap->objects.regions.len + 1, sizeof(*seen));
 
-	vec_for_each(hold, &heap->holds) {
+	vec_for_each(hold, &heap->roots.holds) {
 		const struct region *region;
 		struct object object;
 
@@ -131,14 +131,14 @@ static void measure_pinned(const struct heap *heap, struct footprint *footprint)
 			continue;
 		object_load(heap, hold->pos, &object);
 		region = heap_region_at(heap, object.address);
-		if (!region || heap->spaces.items[region->space].flags &
+		if (!region || heap->objects.spaces.items[region->space].flags &
 				       (SPACE_LARGE | SPACE_PINNED | SPACE_IMMORTAL))
 			continue;
 		footprint->nr_pinned++;
-		if (!seen[region - heap->regions.items])
+		if (!seen[region - heap->objects.regions.items])
 			footprint->pinned_free +=
 				region->end - region->start - region->used - region->unread;
-		seen[region - heap->regions.items] = true;
+		seen[region - heap->objects.regions.items] = true;
 	}
 	free(seen);
 }
@@ -151,12 +151,12 @@ int heap_footprint(struct heap *heap, bool with_live, struct footprint *footprin
 
 	if (ret)
 		return ret;
-	*footprint = (struct footprint){ .unread = heap->unread_bytes };
-	for (size_t i = 0; i < heap->spaces.len; i++) {
+	*footprint = (struct footprint){ .unread = heap->objects.unread_bytes };
+	for (size_t i = 0; i < heap->objects.spaces.len; i++) {
 		footprint->used += usage[i].used;
 		footprint->live += usage[i].live;
 		footprint->free += usage[i].free;
-		if (heap->spaces.items[i].flags & SPACE_LARGE)
+		if (heap->objects.spaces.items[i].flags & SPACE_LARGE)
 			footprint->large_free += usage[i].free;
 	}
 	if (with_live)

@@ -20,7 +20,7 @@ static u8 *map_spaces(const struct heap *heap)
 	u64 nr_chunks = map->nr_positions >> CHUNK_SHIFT;
 	u8 *spaces = memset(xcalloc(nr_chunks, 1), UNSEEN_CHUNK, nr_chunks);
 
-	vec_for_each(region, &heap->regions) {
+	vec_for_each(region, &heap->objects.regions) {
 		struct object_iter iter = objects_in_region(heap, region, ALL_OBJECTS);
 
 		for (u64 chunk = iter.word * 32 >> CHUNK_SHIFT; chunk << CHUNK_SHIFT < iter.end;
@@ -73,12 +73,12 @@ void heap_old_to_young(const struct heap *heap, u64 counts[MAX_SPACES])
 	{
 		struct counter counter = { heap, chunk_space };
 
-		for (size_t i = 0; i < heap->spaces.len; i++)
-			counter.generations[i] = heap->spaces.items[i].generation;
+		for (size_t i = 0; i < heap->objects.spaces.len; i++)
+			counter.generations[i] = heap->objects.spaces.items[i].generation;
 #pragma omp for schedule(dynamic) nowait
 		for (u64 slice = 0; slice < heap_nr_slices(heap); slice++)
 			scan_slice(heap, slice, LIVE_OBJECTS, begin_count, count_ref, &counter);
-		for (size_t i = 0; i < heap->spaces.len; i++)
+		for (size_t i = 0; i < heap->objects.spaces.len; i++)
 			__atomic_fetch_add(&counts[i], counter.counts[i], __ATOMIC_RELAXED);
 	}
 	free(chunk_space);

@@ -34,12 +34,12 @@ static struct layout *find_layout(struct heap *heap, struct type *type, struct a
 
 static void survey_init(struct survey *survey, struct heap *heap, struct arena *arena)
 {
-	const struct path_groups *all = heap->path_groups;
+	const struct path_groups *all = heap->analysis.path_groups;
 
-	*survey = (struct survey){ heap, heap->types.len, .first_node = NO_NODE };
+	*survey = (struct survey){ heap, heap->types.list.len, .first_node = NO_NODE };
 	survey->layouts = xcalloc(survey->nr_types + 1, sizeof(*survey->layouts));
 	for (u32 id = 0; id < survey->nr_types; id++)
-		survey->layouts[id] = find_layout(heap, heap->types.items[id], arena);
+		survey->layouts[id] = find_layout(heap, heap->types.list.items[id], arena);
 
 	survey->index = xcalloc(all->groups.len, sizeof(*survey->index));
 	for (u32 i = 0; i < all->groups.len; i++) {
@@ -82,12 +82,12 @@ static u64 read_field(const struct heap *heap, const struct object *object,
 static void measure(const struct survey *survey, u32 node, struct slack_sum *sums)
 {
 	const struct heap *heap = survey->heap;
-	const struct layout *layout = survey->layouts[node_type_id(heap->graph, node)];
-	struct slack_sum *sum = &sums[survey->index[heap->path_groups->of_node[node]]];
+	const struct layout *layout = survey->layouts[node_type_id(heap->analysis.graph, node)];
+	struct slack_sum *sum = &sums[survey->index[heap->analysis.path_groups->of_node[node]]];
 	struct object collection, array = {};
 	u64 count, storage;
 
-	node_object(heap->graph, node, &collection);
+	node_object(heap->analysis.graph, node, &collection);
 	count = read_field(heap, &collection, &layout->count) -
 		read_field(heap, &collection, &layout->unused);
 	storage = read_field(heap, &collection, &layout->storage);
@@ -106,7 +106,7 @@ static void measure(const struct survey *survey, u32 node, struct slack_sum *sum
 
 static void measure_all(struct survey *survey)
 {
-	const struct graph *graph = survey->heap->graph;
+	const struct graph *graph = survey->heap->analysis.graph;
 	u64 end = (u64)survey->last_node + 1;
 
 #pragma omp parallel if (end > survey->first_node + 4 * (u64)NODES_PER_BATCH)
@@ -127,14 +127,15 @@ static void measure_all(struct survey *survey)
 
 static const char *owner_of(struct heap *heap, u32 node, struct arena *arena)
 {
-	u32 parent = heap->graph->parent[node];
+	u32 parent = heap->analysis.graph->parent[node];
 	struct strbuf name = {};
 	const char *owner;
 
-	if (!node_is_object(heap->graph, parent))
-		return node_root(heap->graph, parent)->name;
+	if (!node_is_object(heap->analysis.graph, parent))
+		return node_root(heap->analysis.graph, parent)->name;
 	graph_edge_name(heap, node, false, &name);
-	owner = arena_printf(arena, "%s%s%s", type_name(heap, node_type(heap->graph, parent)),
+	owner = arena_printf(arena, "%s%s%s",
+			     type_name(heap, node_type(heap->analysis.graph, parent)),
 			     *strbuf_text(&name) == '[' ? " " : ".", strbuf_text(&name));
 	strbuf_free(&name);
 	return owner;
@@ -161,7 +162,7 @@ static void list_rows(const struct survey *survey, struct slack *slack)
 
 	for (size_t i = 0; i < survey->groups.len; i++) {
 		const struct path_group *group =
-			&heap->path_groups->groups.items[survey->groups.items[i]];
+			&heap->analysis.path_groups->groups.items[survey->groups.items[i]];
 
 		if (!survey->sums[i].wasted)
 			continue;

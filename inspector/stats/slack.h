@@ -2,6 +2,7 @@
 #ifndef STATS_SLACK_H
 #define STATS_SLACK_H
 
+#include "inspector/heap/heap.h"
 #include "inspector/heap/view.h"
 
 /* A collection that doubles as it grows is half full; one under a quarter has shrunk. */

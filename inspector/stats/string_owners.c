@@ -43,9 +43,9 @@ static int compare_types(const void *a, const void *b)
 
 static void rank_types(struct election *e, const struct heap *heap)
 {
-	size_t count = heap->types.len;
+	size_t count = heap->types.list.len;
 
-	e->by_rank = memcpy(xcalloc(count, sizeof(*e->by_rank)), heap->types.items,
+	e->by_rank = memcpy(xcalloc(count, sizeof(*e->by_rank)), heap->types.list.items,
 			    count * sizeof(*e->by_rank));
 	e->holder_base = xcalloc(count, sizeof(*e->holder_base));
 	qsort(e->by_rank, count, sizeof(*e->by_rank), compare_types);
@@ -221,7 +221,7 @@ static bool take_poll(struct election *e, const struct heap *heap, const struct 
 	struct u64_vec picked = {};
 	u32 *asked;
 
-	if (count * POLL_COPIES * 2 * POLL_REACH > heap->bytes / 4)
+	if (count * POLL_COPIES * 2 * POLL_REACH > heap->objects.bytes / 4)
 		return false;
 	asked = xcalloc(count, sizeof(*asked));
 	e->polled = xcalloc(1, bitmap_bytes(e->table->nr_copies));
@@ -259,7 +259,7 @@ static void add_slot_name(struct strbuf *out, struct strbuf *slot)
 /* "Customer.City", or for an element "Customer.Tags._items[]". */
 static void name_by_path(struct heap *heap, u32 node, struct strbuf *out)
 {
-	const struct graph *graph = heap->graph;
+	const struct graph *graph = heap->analysis.graph;
 	u32 path[CONTEXT_STEPS + 1], steps = 0, most = 1;
 	struct strbuf slot = {};
 
@@ -286,7 +286,7 @@ static void name_by_slot(const struct election *e, struct heap *heap, u32 holder
 	struct type *type = e->by_rank[((holder & ~NAMED_HOLDER) >> 8) - 1];
 	struct strbuf slot = {};
 
-	type_slot_name(heap, type, type_slot_offset(heap, type, holder & 0xff), false, &slot);
+	type_slot_name(heap, type, type_slot_offset(type, holder & 0xff), false, &slot);
 	strbuf_puts(out, type_name(heap, type));
 	/* The name of an array's type says "[]" already. */
 	if (starts_with(strbuf_text(&slot), "[]"))
@@ -300,7 +300,7 @@ int find_owners(const struct text_table *table, const u32 *choice_of, struct dup
 		struct error *err)
 {
 	struct heap *heap = table->heap;
-	const struct graph *graph = table->filter == LIVE_OBJECTS ? heap->graph : NULL;
+	const struct graph *graph = table->filter == LIVE_OBJECTS ? heap->analysis.graph : NULL;
 	struct election e = { table, choice_of,
 			      .holder_of = big_alloc(table->nr_copies, sizeof(u32), err) };
 	struct strbuf name = {};

@@ -221,7 +221,7 @@ static int table_alloc(struct text_table *table, struct error *err)
 	const struct heap *heap = table->heap;
 	u64 count = 0, positions = heap->map->nr_positions;
 
-	vec_for_each(type, &heap->types)
+	vec_for_each(type, &heap->types.list)
 		count += (*type)->flags & TYPE_STRING ? (*type)->count : 0;
 	if (count > MAX_COPIES)
 		return error_set(err, -E2BIG, "the heap has more than the limit of %s strings",
@@ -230,7 +230,7 @@ static int table_alloc(struct text_table *table, struct error *err)
 	if (!(table->slots = big_alloc(table->nr_slots, sizeof(*table->slots), err)) ||
 	    !(table->strings = big_alloc(positions / 32, sizeof(*table->strings), err)) ||
 	    !(table->slot_of = big_alloc(count, sizeof(*table->slot_of), err)) ||
-	    (heap->ops->string_text &&
+	    (heap->runtime.ops->string_text &&
 	     !(table->seen_storage = big_alloc(bitmap_bytes(positions), 1, err))))
 		return -ENOMEM;
 	return 0;

@@ -2,9 +2,7 @@
 #ifndef STATS_USAGE_H
 #define STATS_USAGE_H
 
-#include "inspector/heap/object.h"
-
-#define ALL_SPACES UINT64_MAX
+#include "inspector/heap/count.h"
 
 /* Types of one name, such as those of one assembly loaded twice, share a row. */
 struct type_usage {

@@ -128,7 +128,7 @@ static int run_script(const struct request *request)
 
 		rest = rest ? rest : (char *)strbuf_text(&text);
 		line = strsep(&rest, "\r\n");
-		if (heap && heap->graph && *line)
+		if (heap && heap->analysis.graph && *line)
 			analyse(heap);
 		status = run_line(request, line);
 		if (!worst && status != QUIT)

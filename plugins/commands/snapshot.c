@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "inspector/cli/command.h"
+#include "inspector/cli/request.h"
 #include "plugins/commands/snapshot_replace.h"
 
 /* A dump holds every secret of the process. */
@@ -77,19 +77,19 @@ static int check_heap(struct session *session, struct error *err)
 		return 0;
 	if (heap->moving)
 		return error_set(
-			err, -EINPROGRESS,
+			err, -EPARTIAL,
 			"the snapshot was taken in the middle of a collection; take another");
 	if (heap_regions(heap, err)) {
 		error_prefix(err, "the snapshot's heap cannot be read");
-		return -EINPROGRESS;
+		return -EPARTIAL;
 	}
-	vec_for_each(region, &heap->regions)
+	vec_for_each(region, &heap->objects.regions)
 		missing += region->end - region->start -
 			   target_dumped_bytes(heap->target, region->start, region->end);
 	if (!missing)
 		return 0;
 	return error_set(
-		err, -EINPROGRESS,
+		err, -EPARTIAL,
 		"the snapshot lacks %s of the heap, which could not be read from the process",
 		format_bytes(missing).text);
 }

@@ -4,11 +4,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "plugins/live/process.h"
-#include "inspector/cli/command.h"
+#include "inspector/cli/request.h"
 #include "inspector/diagnosis/program.h"
 #include "inspector/target/module.h"
 #include "inspector/target/source.h"
+#include "plugins/live/process.h"
 
 #define WAY_OUT "choose another name, or give --force to replace it"
 

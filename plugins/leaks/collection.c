@@ -1,5 +1,6 @@
 /* A collection of a library, a bare array or a linked list that holds many objects. */
 #include "inspector/diagnosis/leak.h"
+#include "inspector/heap/heap.h"
 #include "inspector/heap/view.h"
 
 /* A larger collection is not gone through entry by entry, which would take too long. */

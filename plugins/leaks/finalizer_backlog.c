@@ -1,5 +1,6 @@
 /* Objects that wait for the finalizer thread, which is too slow for them or is stuck. */
 #include "inspector/diagnosis/leak.h"
+#include "inspector/load/load.h"
 
 static bool is_blocked(const struct finalizers *finalizers)
 {

@@ -32,10 +32,11 @@ static void find_copies(struct heap *heap, const char *name, struct u32_vec *nod
 			vec_push(&positions, mirror.pos);
 	if (positions.len >= MANY_COPIES) {
 		vec_reserve(nodes, positions.len);
-		graph_find_all(heap->graph, positions.items, nodes->items, positions.len);
+		graph_find_all(heap->analysis.graph, positions.items, nodes->items, positions.len);
 		for (size_t i = 0; i < positions.len; i++)
 			if (nodes->items[i] != NO_NODE &&
-			    !strcmp(type_name(heap, node_type(heap->graph, nodes->items[i])),
+			    !strcmp(type_name(heap,
+					      node_type(heap->analysis.graph, nodes->items[i])),
 				    CLASS))
 				nodes->items[kept++] = nodes->items[i];
 	}
@@ -72,7 +73,7 @@ static void find_closed(struct suspect *suspect, struct u32_vec *nodes)
 
 	suspect_find_nodes(suspect, "java.net.URLClassLoader", nodes);
 	vec_for_each(node, nodes) {
-		node_object(heap->graph, *node, &loader);
+		node_object(heap->analysis.graph, *node, &loader);
 		if (object_get_object(heap, &loader, "ucp", &path) &&
 		    object_get_number(heap, &path, "closed", &closed) && closed)
 			nodes->items[kept++] = *node;
@@ -89,7 +90,7 @@ static void find_crowd(struct suspect *suspect, struct u32_vec *nodes)
 	suspect_find_nodes(suspect, LOADER, nodes);
 	/* Up to JDK 17, reflection makes one for each method that it calls often. */
 	vec_for_each(node, nodes)
-		if (!ends_with(type_name(heap, node_type(heap->graph, *node)),
+		if (!ends_with(type_name(heap, node_type(heap->analysis.graph, *node)),
 			       ".reflect.DelegatingClassLoader"))
 			nodes->items[kept++] = *node;
 	nodes->len = kept >= MANY_LOADERS ? kept : 0;
@@ -104,8 +105,9 @@ static u64 retained_by_loaders(struct heap *heap, const struct u32_vec *nodes)
 	vec_for_each(node, nodes) {
 		u32 top = *node, above;
 
-		while (node_is_object(heap->graph, above = heap->dominators->idom[top]) &&
-		       is_inside(heap, node_type(heap->graph, above)) &&
+		while (node_is_object(heap->analysis.graph,
+				      above = heap->analysis.dominators->idom[top]) &&
+		       is_inside(heap, node_type(heap->analysis.graph, above)) &&
 		       node_retained(heap, above) < 2 * node_retained(heap, top) + MiB)
 			top = above;
 		if (!(*hashmap_slot(&seen, top))++)

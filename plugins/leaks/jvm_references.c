@@ -1,4 +1,6 @@
 /* What lives by the rules of a Reference: ThreadLocal values, and what is softly held. */
+#include "inspector/graph/graph.h"
+#include "inspector/heap/heap.h"
 #include "plugins/leaks/jvm.h"
 
 /* What has another holder too is not retained through this one. */
@@ -13,7 +15,7 @@ static bool alone_holds_pile(const struct suspect *suspect, int hop, const char 
 static const char *variable_name(struct suspect *suspect, int entries)
 {
 	struct heap *heap = suspect->heap;
-	const struct graph *graph = heap->graph;
+	const struct graph *graph = heap->analysis.graph;
 	struct strbuf field = {};
 	struct object entry, key;
 	const char *name;

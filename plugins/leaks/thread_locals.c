@@ -1,5 +1,6 @@
 /* Values that stay on long-lived threads after the work that needed them has ended. */
 #include "inspector/diagnosis/leak.h"
+#include "inspector/graph/graph.h"
 
 /* .NET's ThreadLocal<T> has a slot for each thread, in a list behind an empty first one. */
 #define LINKED_SLOT "System.Threading.ThreadLocal+LinkedSlot"
@@ -18,12 +19,13 @@ static int trace_variable(struct suspect *suspect, int slots)
 	for (u64 left = slot.type->count;
 	     left && object_get_object(heap, &slot, "_previous", &previous); left--)
 		slot = previous;
-	node = graph_find(heap->graph, slot.pos);
+	node = graph_find(heap->analysis.graph, slot.pos);
 	if (node == NO_NODE || node == suspect_hop(suspect, slots)->node)
 		return slots;
-	node = heap->graph->parent[node];
-	if (!node_is_object(heap->graph, node) ||
-	    !type_matches(heap, node_type(heap->graph, node), "System.Threading.ThreadLocal"))
+	node = heap->analysis.graph->parent[node];
+	if (!node_is_object(heap->analysis.graph, node) ||
+	    !type_matches(heap, node_type(heap->analysis.graph, node),
+			  "System.Threading.ThreadLocal"))
 		return slots;
 
 	slots = suspect_trace(suspect, node, slots) + 1;

@@ -4,6 +4,7 @@
  * outside the heap, so this is a finding at any size.
  */
 #include "inspector/diagnosis/leak.h"
+#include "inspector/graph/graph.h"
 
 #define LOAD_CONTEXT "System.Runtime.Loader.AssemblyLoadContext"
 #define ALLOCATOR    "System.Reflection.LoaderAllocator"
@@ -16,14 +17,14 @@ static bool is_unloading(struct heap *heap, u32 node)
 	struct object context;
 	s64 state;
 
-	node_object(heap->graph, node, &context);
+	node_object(heap->analysis.graph, node, &context);
 	return object_get_number(heap, &context, "_state", &state) && state == STATE_UNLOADING;
 }
 
 /* Until Unload() the runtime's own handle holds the allocator; a frame lets go of it soon. */
 static bool is_held_from_outside(struct heap *heap, u32 node)
 {
-	const struct graph *graph = heap->graph;
+	const struct graph *graph = heap->analysis.graph;
 
 	return node < graph->tier_end[TIER_LASTING] && node_is_object(graph, graph->parent[node]);
 }

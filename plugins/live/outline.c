@@ -1,11 +1,11 @@
 #include "plugins/live/outline.h"
 
-#include "plugins/live/copy.h"
 #include "inspector/heap/heap.h"
+#include "plugins/live/copy.h"
 
 static void add_regions(struct outline *outline, const struct heap *heap)
 {
-	vec_for_each(region, &heap->regions) {
+	vec_for_each(region, &heap->objects.regions) {
 		u64 start = ALIGN_DOWN(region->start, PAGE_BYTES);
 		u64 end = ALIGN(region->end, PAGE_BYTES);
 
@@ -27,7 +27,8 @@ void outline_take(struct outline *outline, struct copy *copy, struct target *ske
 	outline->ranges.len = 0;
 	outline->state = ret == -ENOENT ? NO_HEAP : HEAP_UNREADABLE;
 	if (!ret) {
-		outline->flag = (struct motion_flag){ heap->motion_address, heap->motion_mask };
+		outline->flag = (struct motion_flag){ heap->runtime.motion_address,
+						      heap->runtime.motion_mask };
 		if (!heap_regions(heap, &ignored)) {
 			outline->state = HEAP_KNOWN;
 			add_regions(outline, heap);

@@ -1,4 +1,5 @@
 /* .NET's concurrent dictionary, queue and bag. */
+#include "inspector/heap/heap.h"
 #include "inspector/heap/view.h"
 
 static bool count_dictionary(struct heap *heap, const struct object *dictionary, u64 *count)
@@ -22,7 +23,7 @@ static bool walk_dictionary(struct view_walk *walk, const struct object *diction
 {
 	struct heap *heap = walk->heap;
 	struct object tables, buckets, node;
-	u64 left = heap->nr_objects;
+	u64 left = heap_nr_objects(heap);
 	struct entry entry = {};
 	struct slot link;
 
@@ -65,7 +66,7 @@ static bool walk_parts(struct view_walk *walk, const struct object *collection, 
 		       enum part_result (*walk_part)(struct view_walk *, const struct object *,
 						     u64 *))
 {
-	u64 left = walk->heap->bytes / sizeof(u32);
+	u64 left = walk->heap->objects.bytes / sizeof(u32);
 	struct object part;
 	struct slot link;
 

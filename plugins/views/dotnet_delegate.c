@@ -2,13 +2,14 @@
 #include "plugins/views/dotnet_delegate.h"
 
 #include "inspector/heap/view.h"
+#include "inspector/load/describe.h"
 #include "inspector/target/unwind.h"
 
 const char *dotnet_code_name(struct heap *heap, u64 address)
 {
 	struct code_range code;
 
-	unwind_set_runtime(heap->target, heap->ops->unwind, heap);
+	unwind_set_runtime(heap->target, heap->runtime.ops->unwind, heap);
 	if (code_find(heap->target, address, &code) && code.name)
 		return code.name;
 	return code_callee(heap->target, address);

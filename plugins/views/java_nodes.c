@@ -117,21 +117,21 @@ static bool walk_tree(struct node_walk *w, struct object node)
 }
 
 /* The last arguments are the names in a struct node_walk. */
-#define NODE_VIEW(name, how, class, what, inner, size, table, ...)                      \
-	static bool walk_##name(struct view_walk *walk, const struct object *object)    \
-	{                                                                               \
-		struct node_walk w = { walk, 2 * walk->heap->nr_objects, __VA_ARGS__ }; \
-                                                                                        \
-		return how(&w, *object);                                                \
-	}                                                                               \
-	static const struct view_ops name = {                                           \
-		.type = class,                                                          \
-		.noun = what,                                                           \
-		.parts = inner,                                                         \
-		.count = size,                                                          \
-		.storage = table,                                                       \
-		.walk = walk_##name,                                                    \
-	};                                                                              \
+#define NODE_VIEW(name, how, class, what, inner, size, table, ...)                           \
+	static bool walk_##name(struct view_walk *walk, const struct object *object)         \
+	{                                                                                    \
+		struct node_walk w = { walk, 2 * heap_nr_objects(walk->heap), __VA_ARGS__ }; \
+                                                                                             \
+		return how(&w, *object);                                                     \
+	}                                                                                    \
+	static const struct view_ops name = {                                                \
+		.type = class,                                                               \
+		.noun = what,                                                                \
+		.parts = inner,                                                              \
+		.count = size,                                                               \
+		.storage = table,                                                            \
+		.walk = walk_##name,                                                         \
+	};                                                                                   \
 	REGISTER_VIEW(name)
 
 #define LIST_VIEW(name, class, what, size, head)                                              \

@@ -37,10 +37,18 @@ def test_its_shape(example, one_basics):
     heapscope.run(*shlex.split(suspect["next"])[1:])
 
 
+@pytest.mark.parametrize("name", ["heap", "target", "graph", "session", "runtime"])
+def test_the_header_keeps_the_insides_to_itself(name, scratch):
+    with pytest.raises(AssertionError, match="incomplete type"):
+        build(f"{EXAMPLE}\nint size = sizeof(struct {name});", scratch / "prying.so")
+
+
 @pytest.mark.parametrize("old, new, message", [
     ("HEAPSCOPE_PLUGIN;", "", "not a heapscope plugin"),
-    ("HEAPSCOPE_PLUGIN;", 'const struct plugin heapscope_plugin = { "0.0.1", PLUGIN_LAYOUT };',
+    ("HEAPSCOPE_PLUGIN;", 'const struct plugin heapscope_plugin = { "0.0.1", PLUGIN_INTERFACE };',
      "built for another heapscope (0.0.1)"),
+    ("HEAPSCOPE_PLUGIN;", "const struct plugin heapscope_plugin = { HEAPSCOPE_VERSION, 1 };",
+     "built for another heapscope"),
     ('.name = "sum"', '.name = "types"', "there is one already"),
 ])
 def test_a_wrong_plugin_is_refused(old, new, message, one_basics, scratch):

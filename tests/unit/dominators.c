@@ -61,7 +61,7 @@ static u32 *depths_without(const struct model *m, u32 blocked)
 
 static void model_init(struct model *m, const struct toy *toy)
 {
-	const struct graph *graph = toy->heap->graph;
+	const struct graph *graph = toy->heap->analysis.graph;
 
 	m->first_object = 1 + toy->roots.len;
 	m->count = m->first_object + toy->count;
@@ -125,13 +125,13 @@ static void check_subtree(const struct model *m, const struct toy *toy, u32 top)
 {
 	const struct heap *heap = toy->heap;
 	u32 *depth = depths_without(m, m->vertex_of[top]);
-	bool *below = xcalloc(heap->graph->nr_nodes, sizeof(*below));
+	bool *below = xcalloc(heap->analysis.graph->nr_nodes, sizeof(*below));
 	u64 bytes = 0;
 
-	for (u32 node = 1; node < heap->graph->nr_nodes; node++) {
+	for (u32 node = 1; node < heap->analysis.graph->nr_nodes; node++) {
 		u32 v = m->vertex_of[node];
 
-		below[node] = node == top || below[heap->dominators->idom[node]];
+		below[node] = node == top || below[heap->analysis.dominators->idom[node]];
 		if (below[node] != (depth[v] == UNREACHED))
 			fail_msg("node %u is wrong about being dominated by %u", node, top);
 		if (below[node] && v >= m->first_object)
@@ -151,7 +151,7 @@ static void check(struct toy *toy, u32 samples, u64 *seed)
 	toy_open(toy);
 	assert_int_equal(heap_dominators(toy->heap, NULL), 0);
 	assert_int_equal(toy->heap->lacks, 0);
-	graph = toy->heap->graph;
+	graph = toy->heap->analysis.graph;
 	assert_int_equal(graph->pos.high != NULL, toy->wide);
 	model_init(&model, toy);
 	check_paths(&model, graph);

@@ -45,9 +45,9 @@ static void damage_is_named_and_passed(void **state)
 	memset(toy_data(&toy, 40), 0x41, toy_size(&toy, 40) + 8);
 	toy_open(&toy);
 	assert_int_equal(heap_mark(toy.heap, NULL), 0);
-	assert_int_equal(toy.heap->nr_objects, 98);
-	assert_int_equal(toy.heap->nr_faults, 1);
-	fault = toy.heap->faults.items;
+	assert_int_equal(toy.heap->objects.count, 98);
+	assert_int_equal(toy.heap->objects.nr_faults, 1);
+	fault = toy.heap->objects.faults.items;
 	assert_int_equal(fault->address, toy.address[40]);
 	assert_int_equal(fault->previous, toy.address[39]);
 	assert_int_equal(fault->resumed, toy.address[42]);
@@ -67,8 +67,8 @@ static void an_absurd_length_is_damage(void **state)
 	memset(toy_data(&toy, 7) + 8, 0xff, 4);
 	toy_open(&toy);
 	assert_int_equal(heap_walk(toy.heap, NULL), 0);
-	assert_int_equal(toy.heap->nr_objects, 99);
-	assert_int_equal(toy.heap->faults.items[0].address, toy.address[7]);
+	assert_int_equal(toy.heap->objects.count, 99);
+	assert_int_equal(toy.heap->objects.faults.items[0].address, toy.address[7]);
 	toy_free(&toy);
 }
 
@@ -83,9 +83,11 @@ static void a_cut_is_missing_and_no_damage(void **state)
 		toy.dumped = toy.address[60] - toy.address[0] + extra;
 		toy_open(&toy);
 		assert_int_equal(heap_mark(toy.heap, NULL), 0);
-		assert_int_equal(toy.heap->nr_objects, 60);
-		assert_int_equal(toy.heap->unread_bytes, toy.address[100] - toy.address[60]);
-		assert_int_equal(toy.heap->nr_faults + heap_dangling(toy.heap, 10, &dangling), 0);
+		assert_int_equal(toy.heap->objects.count, 60);
+		assert_int_equal(toy.heap->objects.unread_bytes,
+				 toy.address[100] - toy.address[60]);
+		assert_int_equal(
+			toy.heap->objects.nr_faults + heap_dangling(toy.heap, 10, &dangling), 0);
 		assert_false(heap_knows_garbage(toy.heap));
 		toy_free(&toy);
 	}
@@ -105,8 +107,8 @@ static void long_regions_are_counted_exactly(void **state)
 			memcpy(toy_data(&toy, array) + 16 * i, toy_data(&toy, 0), 16);
 		toy_open(&toy);
 		assert_int_equal(heap_walk(toy.heap, NULL), 0);
-		assert_int_equal(toy.heap->nr_objects, toy.count);
-		assert_int_equal(toy.heap->bytes, toy.dumped);
+		assert_int_equal(toy.heap->objects.count, toy.count);
+		assert_int_equal(toy.heap->objects.bytes, toy.dumped);
 		assert_int_equal(toy.heap->lacks, 0);
 		toy_free(&toy);
 	}
@@ -138,7 +140,7 @@ static void path_to_the_end(struct toy *toy, u32 period, struct path *path)
 	make_list(toy, 30001, period);
 	toy_open(toy);
 	assert_int_equal(heap_graph(toy->heap, NULL), 0);
-	path_init(path, toy->heap, graph_find(toy->heap->graph, pos_of(toy, 30000)), true);
+	path_init(path, toy->heap, graph_find(toy->heap->analysis.graph, pos_of(toy, 30000)), true);
 	vec_for_each(step, &path->steps)
 		objects += step->repeat;
 	assert_int_equal(objects, 30001);
@@ -168,9 +170,9 @@ static void a_search_for_one_object_can_be_followed_by_a_whole_one(void **state)
 	toy_open(&toy);
 	assert_int_equal(heap_walk(toy.heap, NULL), 0);
 	assert_int_equal(heap_graph_to(toy.heap, pos_of(&toy, 10), NULL), 0);
-	assert_in_range(toy.heap->graph->nr_nodes, 13, 20);
+	assert_in_range(toy.heap->analysis.graph->nr_nodes, 13, 20);
 	assert_int_equal(heap_dominators(toy.heap, NULL), 0);
-	assert_int_equal(node_retained(toy.heap, SUPER_ROOT), toy.heap->bytes);
+	assert_int_equal(node_retained(toy.heap, SUPER_ROOT), toy.heap->objects.bytes);
 	toy_free(&toy);
 }
 
@@ -191,7 +193,8 @@ static void holders_and_groups_fold_lists(void **state)
 		assert_int_equal(nodes, 10001);
 		assert_int_equal(omitted, 0);
 		assert_int_equal(heap_path_groups(toy.heap, NULL), 0);
-		assert_in_range(toy.heap->path_groups->groups.len, 2 + period, 3 + 2 * period);
+		assert_in_range(toy.heap->analysis.path_groups->groups.len, 2 + period,
+				3 + 2 * period);
 		vec_free(&holders);
 		toy_free(&toy);
 	}
@@ -257,7 +260,7 @@ static enum step_result count_step(struct walk *walk, struct frame *frame, struc
 {
 	const struct heap *heap = walk->context;
 
-	((struct toy *)heap->private)->count++;
+	((struct toy *)heap->runtime.private)->count++;
 	return STEP_OUTERMOST;
 }
 

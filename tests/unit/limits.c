@@ -5,8 +5,8 @@
 
 #include <cmocka.h>
 
-#include "inspector/stats/duplicates.h"
 #include "inspector/heap/map.h"
+#include "inspector/stats/duplicates.h"
 #include "tests/unit/support/toy_heap.h"
 
 #define OBJECTS 10
@@ -53,7 +53,8 @@ static void span_of_the_heap(void **state)
 
 	open_toy(&toy);
 	target_add_segment(toy.target, start, end, toy.memory, SEGMENT_WRITE);
-	heap_add_region(toy.heap, heap_add_space(toy.heap, "vast", 0, 0), start, end, end, 0);
+	heap_add_region(toy.heap, runtime_add_space(&toy.heap->runtime, "vast", 0, 0), start, end,
+			end, 0);
 	assert_int_equal(heap_walk(toy.heap, &err), -E2BIG);
 	assert_non_null(strstr(err.text, "limit of 8 TiB"));
 	toy_free(&toy);
@@ -65,13 +66,13 @@ static void types_and_roots(void **state)
 	const struct type *known = open_toy(&toy);
 	struct heap *heap = toy.heap;
 
-	heap->types.len = MAX_TYPES;
+	heap->types.list.len = MAX_TYPES;
 	assert_null(heap_type(heap, known->key + 8));
 	assert_int_equal(heap->lacks, LACKS_OBJECTS);
-	heap->types.len = 1;
+	heap->types.list.len = 1;
 	assert_non_null(heap_type(heap, known->key + 8));
 
-	heap->map->given_holds.len = BIT(28);
+	heap->roots.given_holds.len = BIT(28);
 	heap_add_hold(heap, 0, toy.address[0], 0, 0);
 	assert_int_equal(heap->lacks, LACKS_OBJECTS | LACKS_ROOTS);
 	assert_non_null(strstr(vec_last(&toy.target->warnings), "limit of 268,435,456 roots"));
@@ -85,11 +86,11 @@ static void spaces(void **state)
 
 	open_toy(&toy);
 	for (u32 i = 0; i < MAX_SPACES; i++)
-		assert_int_equal(heap_add_space(toy.heap, "within", 0, 0), i);
+		assert_int_equal(runtime_add_space(&toy.heap->runtime, "within", 0, 0), i);
 	assert_int_equal(toy.heap->lacks, 0);
-	space = heap_add_space(toy.heap, "beyond", 0, 0);
+	space = runtime_add_space(&toy.heap->runtime, "beyond", 0, 0);
 	heap_add_region(toy.heap, space, toy.address[0], toy.address[OBJECTS], 0, 0);
-	assert_int_equal(toy.heap->regions.len, 0);
+	assert_int_equal(toy.heap->objects.regions.len, 0);
 	assert_int_equal(toy.heap->lacks, LACKS_OBJECTS);
 	assert_non_null(
 		strstr(vec_last(&toy.target->warnings), "32 spaces, so 'beyond' is left out"));

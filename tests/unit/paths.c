@@ -47,7 +47,8 @@ static void check_path(struct heap *heap, struct path_folder *folder, u32 node)
 		assert_string_equal(a->field ?: "", b->field ?: "");
 		depth += a->repeat;
 	}
-	for (; node_is_object(heap->graph, node); node = heap->graph->parent[node])
+	for (; node_is_object(heap->analysis.graph, node);
+	     node = heap->analysis.graph->parent[node])
 		depth--;
 	assert_int_equal(depth, 0);
 	path_free(&reused);
@@ -62,7 +63,7 @@ static void a_reused_path_equals_a_fresh_one(void **state)
 		struct toy toy;
 
 		make_tree(&toy, seed);
-		graph = toy.heap->graph;
+		graph = toy.heap->analysis.graph;
 		folder = path_folder_create(toy.heap);
 		for (u32 node = graph->first_object; node < graph->nr_nodes; node++) {
 			check_path(toy.heap, folder, node);

@@ -22,7 +22,7 @@ int argument_object(struct heap *heap, const char *text, struct object *object, 
 				 address, heap->target->name);
 	return error_set(err, -EFAULT, "there is no object at %#" PRIx64 ": it lies in %s of %s",
 			 address, region->unread ? "free, missing or damaged memory" : "free space",
-			 heap->spaces.items[region->space].name);
+			 heap->objects.spaces.items[region->space].name);
 }
 
 int argument_types(struct heap *heap, const char *text, bool **selected, struct error *err)
@@ -34,8 +34,8 @@ int argument_types(struct heap *heap, const char *text, bool **selected, struct 
 	strbuf_add_unescaped(&name_as_stored, text);
 	text = strbuf_keep(&name_as_stored, &heap->arena);
 	/* Naming a type may add others, so this is no vec_for_each(). */
-	for (size_t id = 0; id < heap->types.len; id++) {
-		struct type *type = heap->types.items[id];
+	for (size_t id = 0; id < heap->types.list.len; id++) {
+		struct type *type = heap->types.list.items[id];
 
 		vec_push(&fits, type->count ? name_fit(type_name(heap, type), text) : FIT_NONE);
 		best = MAX(best, vec_last(&fits));
@@ -70,7 +70,7 @@ int prepare_filter(struct heap *heap, enum object_filter filter, struct error *e
 
 	if (!ret && filter == DEAD_OBJECTS && !heap_knows_garbage(heap))
 		return error_set(
-			err, -EINPROGRESS,
+			err, -EPARTIAL,
 			"nothing can be called garbage while roots or references are missing");
 	return ret;
 }

@@ -2,9 +2,9 @@
 #ifndef COMMON_SHARED_H
 #define COMMON_SHARED_H
 
-#include "inspector/cli/command.h"
-#include "inspector/stats/duplicates.h"
+#include "inspector/cli/request.h"
 #include "inspector/graph/root_tally.h"
+#include "inspector/stats/duplicates.h"
 
 /* The object at, or around, the address that the user typed. */
 int argument_object(struct heap *heap, const char *text, struct object *object, struct error *err);

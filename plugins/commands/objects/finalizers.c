@@ -26,7 +26,7 @@ static void show_types(struct doc *doc, struct heap *heap, const struct finalize
 		{ "registered", "Registered" },
 		{ "name", "Type" },
 	};
-	size_t nr_types = heap->types.len, count = 0;
+	size_t nr_types = heap->types.list.len, count = 0;
 	struct type_row *rows = xcalloc(nr_types, sizeof(*rows));
 	struct object object;
 
@@ -39,7 +39,7 @@ static void show_types(struct doc *doc, struct heap *heap, const struct finalize
 	for (size_t id = 0; id < nr_types; id++) {
 		if (rows[id].pending || rows[id].registered) {
 			rows[count] = rows[id];
-			rows[count++].name = type_name(heap, heap->types.items[id]);
+			rows[count++].name = type_name(heap, heap->types.list.items[id]);
 		}
 	}
 	qsort(rows, count, sizeof(*rows), compare_rows);
@@ -56,8 +56,8 @@ static u64 retained_by_queue(const struct heap *heap)
 {
 	u64 bytes = 0;
 
-	for (size_t i = 0; i < heap->roots.len; i++)
-		if (heap->roots.items[i].kind == ROOT_FINALIZER)
+	for (size_t i = 0; i < heap->roots.list.len; i++)
+		if (heap->roots.list.items[i].kind == ROOT_FINALIZER)
 			bytes += node_retained(heap, i + 1);
 	return bytes;
 }

@@ -9,14 +9,14 @@ static void sum_pinned(struct heap *heap, const struct space_usage *usage, u64 *
 	struct hashmap seen = {};
 	struct object object;
 
-	vec_for_each(hold, &heap->holds) {
+	vec_for_each(hold, &heap->roots.holds) {
 		if (!(hold->flags & HOLD_PINNED) || (*hashmap_slot(&seen, hold->pos))++)
 			continue;
 		object_load(heap, hold->pos, &object);
-		pinned[object_space(heap, &object) - heap->spaces.items] += object.size;
+		pinned[object_space(heap, &object) - heap->objects.spaces.items] += object.size;
 	}
-	for (size_t i = 0; i < heap->spaces.len; i++)
-		if (heap->spaces.items[i].flags & SPACE_PINNED)
+	for (size_t i = 0; i < heap->objects.spaces.len; i++)
+		if (heap->objects.spaces.items[i].flags & SPACE_PINNED)
 			pinned[i] = usage[i].used;
 	hashmap_free(&seen);
 }
@@ -34,7 +34,7 @@ static void show_spaces(struct doc *doc, struct heap *heap, const struct space_u
 		{ "pinned", "Pinned" },
 		{ "from_older", "References from older" },
 	};
-	bool traced = !heap->moving, has_memory = !heap_has_records(heap);
+	bool traced = !heap->moving, has_memory = heap_is_in_place(heap);
 	u64 pinned[MAX_SPACES] = {}, from_older[MAX_SPACES] = {};
 
 	if (traced && has_memory) {
@@ -42,8 +42,8 @@ static void show_spaces(struct doc *doc, struct heap *heap, const struct space_u
 		heap_old_to_young(heap, from_older);
 	}
 	doc_table(doc, "spaces", NULL, columns);
-	for (size_t i = 0; i < heap->spaces.len; i++) {
-		const struct space *space = &heap->spaces.items[i];
+	for (size_t i = 0; i < heap->objects.spaces.len; i++) {
+		const struct space *space = &heap->objects.spaces.items[i];
 
 		doc_row(doc, doc_text(space->name),
 			doc_if(space->generation >= 0, doc_integer(space->generation)),
@@ -64,15 +64,15 @@ struct age_row {
 static void count_ages(const struct heap *heap, struct age_row *ages)
 {
 #pragma omp parallel for schedule(dynamic) if (heap_is_large(heap))
-	for (size_t i = 0; i < heap->regions.len; i++) {
-		const struct region *region = &heap->regions.items[i];
+	for (size_t i = 0; i < heap->objects.regions.len; i++) {
+		const struct region *region = &heap->objects.regions.items[i];
 		struct age_row own[NR_AGES] = {};
 		struct object object;
 
-		if (!(heap->spaces.items[region->space].flags & SPACE_AGED))
+		if (!(heap->objects.spaces.items[region->space].flags & SPACE_AGED))
 			continue;
 		for_each_object_in(object, objects_in_region(heap, region, LIVE_OBJECTS)) {
-			int age = heap->ops->object_age(heap, &object);
+			int age = heap->runtime.ops->object_age(heap, &object);
 
 			if (age >= 0) {
 				own[MIN(age, NR_AGES - 1)].objects++;
@@ -95,10 +95,10 @@ static void show_ages(struct doc *doc, const struct heap *heap)
 		{ "bytes", "Bytes" },
 	};
 	struct age_row ages[NR_AGES] = {};
-	bool known = heap->tenuring_age > 0;
+	bool known = heap->runtime.tenuring_age > 0;
 	u64 promoted = 0, younger = 0;
 
-	if (!heap->ops->object_age || heap->moving) {
+	if (!heap->runtime.ops->object_age || heap->moving) {
 		doc_field(doc, "ages", NULL, doc_null());
 		doc_field(doc, "tenuring_age", NULL, doc_null());
 		doc_field(doc, "next_promoted", NULL, doc_null());
@@ -110,17 +110,17 @@ static void show_ages(struct doc *doc, const struct heap *heap)
 		if (ages[age].objects)
 			doc_row(doc, doc_count(age), doc_count(ages[age].objects),
 				doc_bytes(ages[age].bytes));
-		if (age >= heap->tenuring_age)
+		if (age >= heap->runtime.tenuring_age)
 			promoted += ages[age].bytes;
 		else
 			younger += ages[age].bytes;
 	}
-	if (heap->survivor_room && younger > heap->survivor_room)
-		promoted += younger - heap->survivor_room;
+	if (heap->runtime.survivor_room && younger > heap->runtime.survivor_room)
+		promoted += younger - heap->runtime.survivor_room;
 	doc_close(doc);
 	doc_say(doc, DOC_PLAIN, "%s", "");
 	doc_field(doc, "tenuring_age", "Promoted at age",
-		  doc_if(known, doc_count(heap->tenuring_age)));
+		  doc_if(known, doc_count(heap->runtime.tenuring_age)));
 	doc_field(doc, "next_promoted", "The next minor collection would promote",
 		  doc_if(known, doc_bytes(promoted)));
 }

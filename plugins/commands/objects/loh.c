@@ -159,11 +159,11 @@ static void show_holes(struct doc *doc, struct heap *heap, const struct survey *
 
 int show_loh(struct doc *doc, struct heap *heap, u64 rows, struct error *err)
 {
-	bool known = !heap_has_records(heap);
+	bool known = heap_is_in_place(heap);
 	struct survey s = {};
 
-	vec_for_each(region, &heap->regions)
-		if (heap->spaces.items[region->space].flags & SPACE_LARGE)
+	vec_for_each(region, &heap->objects.regions)
+		if (heap->objects.spaces.items[region->space].flags & SPACE_LARGE)
 			survey_region(&s, heap, region);
 	vec_sort(&s.holes, compare_holes);
 	doc_field(doc, "objects", "Large objects", doc_if(known, doc_count(s.objects)));

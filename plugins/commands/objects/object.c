@@ -52,7 +52,7 @@ static bool has_text(struct viewer *v, const struct object *object)
 	if (object_text(v->heap, object, &text))
 		return true;
 	if (object->type->flags & TYPE_STRING)
-		v->heap->needs |= LACKS_CONTENTS;
+		heap_rely_on(v->heap, LACKS_CONTENTS);
 	return false;
 }
 
@@ -88,11 +88,11 @@ static void show_value(struct viewer *v, u64 offset, enum field_kind kind)
 	bool known = object_read(v->heap, v->object, offset, kind, &bits);
 	bool leads = kind == FIELD_REF && object_at(v->heap, bits, &target);
 
-	v->heap->needs |= object_lacks(v->heap, v->object, kind);
+	heap_rely_on(v->heap, object_lacks(v->heap, v->object, kind));
 	v->shown.len = 0;
 	if (known)
 		describe_value(v, kind, bits, leads ? &target : NULL);
-	doc_row(v->doc, doc_if(!heap_has_records(v->heap), doc_integer(offset)),
+	doc_row(v->doc, doc_if(object_is_in_place(v->object), doc_integer(offset)),
 		doc_text(strbuf_text(&v->name)), doc_if(known, primitive_value(kind, bits)),
 		doc_if(leads, doc_text(type_name(v->heap, target.type))),
 		doc_if(known, doc_text(strbuf_text(&v->shown))));
@@ -286,7 +286,7 @@ static void show_elements(struct viewer *v)
 static void show_header(struct viewer *v)
 {
 	const struct object *object = v->object;
-	u32 before = v->heap->encoding.header_before;
+	u32 before = v->object->type->runtime->encoding.header_before;
 	struct doc *doc = v->doc;
 	u64 header = 0;
 
@@ -294,8 +294,8 @@ static void show_header(struct viewer *v)
 	doc_field(doc, "type", "Type", doc_text(type_name(v->heap, object->type)));
 	doc_field(doc, "bytes", "Bytes", doc_bytes(object->size));
 	doc_field(doc, "generation", "Space", generation_of(v->heap, object));
-	doc_field(doc, "method_table", heap_has_records(v->heap) ? NULL : "Method table",
-		  doc_if(!heap_has_records(v->heap), doc_address(object->type->key)));
+	doc_field(doc, "method_table", object_is_in_place(object) ? "Method table" : NULL,
+		  doc_if(object_is_in_place(v->object), doc_address(object->type->key)));
 	if (target_read(v->heap->target, object->address - before, &header, sizeof(header)))
 		doc_field(doc, "header", "Header", doc_address(header));
 	if (object->type->elem_size)
@@ -323,15 +323,15 @@ static int object_run(struct request *request, struct doc *doc, struct error *er
 	struct object object;
 	u64 count;
 	struct viewer viewer = { .doc = doc, .object = &object };
-	int ret = request_heap(request, &viewer.heap, err);
+	int ret = session_loaded_heap(request->session, &viewer.heap, err);
 
 	if (!ret)
 		ret = argument_object(viewer.heap, request->arguments.items[0], &object, err);
 	if (ret)
 		return ret;
 	/* This object is there, whatever else is missing. */
-	if (!viewer.heap->moving)
-		viewer.heap->needs = 0;
+	if (viewer.heap->moving)
+		heap_rely_on(viewer.heap, LACKS_OBJECTS);
 	type_detail(viewer.heap, object.type);
 	show_header(&viewer);
 	view = option_given(request, "raw") ? NULL : view_find(viewer.heap, object.type);

@@ -26,8 +26,8 @@ static void show_roots_of(struct lister *l)
 	u64 count = 0;
 
 	doc_table(l->doc, "roots", "Roots", root_columns);
-	vec_for_each(hold, &l->heap->holds) {
-		const struct root *root = &l->heap->roots.items[hold->root];
+	vec_for_each(hold, &l->heap->roots.holds) {
+		const struct root *root = &l->heap->roots.list.items[hold->root];
 
 		if (hold->pos == l->object->pos && count++ < l->limit)
 			doc_row(l->doc, doc_text(root_kind_name(root->kind)),

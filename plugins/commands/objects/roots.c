@@ -29,13 +29,13 @@ int show_roots(struct doc *doc, struct heap *heap, u64 limit, struct error *err)
 
 	if (ret)
 		return ret;
-	shared = live = heap->graph->live_bytes;
-	rows = xcalloc(heap->roots.len, sizeof(*rows));
-	vec_for_each(hold, &heap->holds)
+	shared = live = heap->analysis.graph->live_bytes;
+	rows = xcalloc(heap->roots.list.len, sizeof(*rows));
+	vec_for_each(hold, &heap->roots.holds)
 		rows[hold->root].holds += !(hold->flags & HOLD_WEAK);
-	for (size_t i = 0; i < heap->roots.len; i++) {
+	for (size_t i = 0; i < heap->roots.list.len; i++) {
 		struct root_row row = { node_retained(heap, i + 1), rows[i].holds,
-					&heap->roots.items[i] };
+					&heap->roots.list.items[i] };
 
 		shared -= row.retained;
 		if (row.holds)

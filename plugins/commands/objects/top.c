@@ -19,12 +19,12 @@ static const struct doc_column columns[] = {
 static void show_root_node(struct doc *doc, struct heap *heap, const struct holder *holder,
 			   struct strbuf *label)
 {
-	const struct root *root = node_root(heap->graph, holder->node);
+	const struct root *root = node_root(heap->analysis.graph, holder->node);
 	u64 retained = node_retained(heap, holder->node);
 
 	describe_root(root, label);
 	doc_tree_row(doc, holder->depth, doc_bytes(retained),
-		     doc_share((double)retained / heap->graph->live_bytes), doc_bytes(0),
+		     doc_share((double)retained / heap->analysis.graph->live_bytes), doc_bytes(0),
 		     doc_null(), doc_text(root->name), doc_text(root_kind_name(root->kind)),
 		     doc_null(), doc_count(1), doc_text(strbuf_text(label)));
 }
@@ -32,13 +32,14 @@ static void show_root_node(struct doc *doc, struct heap *heap, const struct hold
 static void show_object_node(struct doc *doc, struct heap *heap, const struct holder *holder,
 			     struct strbuf *label)
 {
-	u32 node = holder->node, idom = heap->dominators->idom[node];
+	u32 node = holder->node, idom = heap->analysis.dominators->idom[node];
 	u64 retained = node_retained(heap, node);
 	struct strbuf field = {};
 	struct object object;
 
-	node_object(heap->graph, node, &object);
-	if (idom == heap->graph->parent[node] && node_is_object(heap->graph, idom)) {
+	node_object(heap->analysis.graph, node, &object);
+	if (idom == heap->analysis.graph->parent[node] &&
+	    node_is_object(heap->analysis.graph, idom)) {
 		graph_edge_name(heap, node, false, &field);
 		strbuf_printf(label, "%s: ", strbuf_text(&field));
 	}
@@ -48,10 +49,11 @@ static void show_object_node(struct doc *doc, struct heap *heap, const struct ho
 	if (idom == SUPER_ROOT)
 		strbuf_puts(label, " (shared among roots)");
 	doc_tree_row(doc, holder->depth, doc_bytes(retained),
-		     doc_share((double)retained / heap->graph->live_bytes), doc_bytes(object.size),
-		     doc_address(object.address), doc_text(type_name(heap, object.type)),
-		     doc_null(), doc_if(field.len, doc_text(strbuf_text(&field))),
-		     doc_count(holder->links), doc_text(strbuf_text(label)));
+		     doc_share((double)retained / heap->analysis.graph->live_bytes),
+		     doc_bytes(object.size), doc_address(object.address),
+		     doc_text(type_name(heap, object.type)), doc_null(),
+		     doc_if(field.len, doc_text(strbuf_text(&field))), doc_count(holder->links),
+		     doc_text(strbuf_text(label)));
 	strbuf_free(&field);
 }
 
@@ -71,7 +73,7 @@ int show_top(struct doc *doc, struct heap *heap, u32 top, u64 rows, struct error
 	vec_for_each(holder, &holders) {
 		label.len = 0;
 		holder->depth += with_top;
-		if (node_is_object(heap->graph, holder->node))
+		if (node_is_object(heap->analysis.graph, holder->node))
 			show_object_node(doc, heap, holder, &label);
 		else
 			show_root_node(doc, heap, holder, &label);
@@ -99,7 +101,7 @@ static int top_run(struct request *request, struct doc *doc, struct error *err)
 	if (ret)
 		return ret;
 	if (request->arguments.len)
-		top = graph_find(heap->graph, object.pos);
+		top = graph_find(heap->analysis.graph, object.pos);
 	if (top != NO_NODE)
 		return show_top(doc, heap, top, rows == UINT64_MAX ? DEFAULT_NODES : rows, err);
 	doc_tree(doc, "nodes", NULL, columns);

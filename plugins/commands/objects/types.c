@@ -14,11 +14,11 @@ static int select_spaces(const struct heap *heap, const char *text, u64 *spaces,
 	*spaces = 0;
 	if (!parse_count(text, &generation))
 		generation = INT64_MAX;
-	vec_for_each(space, &heap->spaces) {
+	vec_for_each(space, &heap->objects.spaces) {
 		if (space->generation < 0)
 			continue;
 		if (!strcasecmp(space->name, text) || (u64)space->generation == generation)
-			*spaces |= BIT(space - heap->spaces.items);
+			*spaces |= BIT(space - heap->objects.spaces.items);
 		strbuf_printf(&names, "%s%s (%d)", names.len ? ", " : "", space->name,
 			      space->generation);
 	}

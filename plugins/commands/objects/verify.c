@@ -64,19 +64,20 @@ static int verify_run(struct request *request, struct doc *doc, struct error *er
 	if (ret)
 		return ret;
 	/* What a collection is in the middle of is no damage, and neither is a reference into a cut. */
-	faults = heap->moving ? 0
-			      : heap->nr_faults + heap_dangling(heap, MIN(limit, MAX_DANGLING_ROWS),
-								&dangling);
+	faults = heap->moving
+			 ? 0
+			 : heap->objects.nr_faults +
+				   heap_dangling(heap, MIN(limit, MAX_DANGLING_ROWS), &dangling);
 	say_verdict(doc, heap, faults);
 	doc_field(doc, "sound", NULL,
 		  doc_if(faults || !(heap->lacks & LACKS_ANY), doc_bool(!faults)));
-	doc_field(doc, "objects", "Objects", doc_count(heap->nr_objects));
-	doc_field(doc, "unread", heap->unread_bytes ? "Unread" : NULL,
-		  doc_bytes(heap->unread_bytes));
+	doc_field(doc, "objects", "Objects", doc_count(heap->objects.count));
+	doc_field(doc, "unread", heap->objects.unread_bytes ? "Unread" : NULL,
+		  doc_bytes(heap->objects.unread_bytes));
 	doc_field(doc, "fault_count", NULL, doc_count(faults));
 	doc_table(doc, "faults", NULL, columns);
-	for (; shown < MIN(heap->faults.len, MIN(faults, limit)); shown++)
-		show_fault(doc, heap, &heap->faults.items[shown]);
+	for (; shown < MIN(heap->objects.faults.len, MIN(faults, limit)); shown++)
+		show_fault(doc, heap, &heap->objects.faults.items[shown]);
 	for (size_t i = 0; i < dangling.len && shown < limit; i++, shown++)
 		show_dangling(doc, heap, &dangling.items[i]);
 	doc_close(doc);

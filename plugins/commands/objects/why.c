@@ -10,7 +10,7 @@
 
 /* The roots that point straight at the objects on the paths, chained by object. */
 struct hold_index {
-	struct hashmap first; /* by position: 1 + an index in heap->holds */
+	struct hashmap first; /* by position: 1 + an index in heap->roots.holds */
 	struct hold_link {
 		u32 next;
 		u32 count; /* of the chain from here on */
@@ -28,13 +28,14 @@ static u64 position_on(const struct graph *graph, const struct merged_path *answ
 static void index_holds(struct hold_index *index, const struct heap *heap,
 			const struct merged_paths *answers)
 {
-	const struct hold *holds = heap->holds.items;
+	const struct hold *holds = heap->roots.holds.items;
 
-	*index = (struct hold_index){ .links = xcalloc(heap->holds.len, sizeof(*index->links)) };
+	*index = (struct hold_index){ .links = xcalloc(heap->roots.holds.len,
+						       sizeof(*index->links)) };
 	vec_for_each(answer, &answers->paths)
 		for (size_t i = 0; i <= answer->path.steps.len; i++)
-			hashmap_slot(&index->first, position_on(heap->graph, answer, i));
-	for (size_t i = heap->holds.len; i--;) {
+			hashmap_slot(&index->first, position_on(heap->analysis.graph, answer, i));
+	for (size_t i = heap->roots.holds.len; i--;) {
 		u64 *first = hashmap_find(&index->first, holds[i].pos);
 
 		if (!first || (holds[i].flags & HOLD_WEAK) ||
@@ -65,13 +66,13 @@ static void show_other_holders(struct doc *doc, struct heap *heap, struct hold_i
 		struct object object;
 		u32 at;
 
-		object_load(heap, position_on(heap->graph, answer, i), &object);
+		object_load(heap, position_on(heap->analysis.graph, answer, i), &object);
 		at = *hashmap_find(&index->first, object.pos);
 		/* The path's own root holds its first object, and no other on it. */
 		count += at ? index->links[at - 1].count - !i : 0;
 		for (; at && shown < limit; at = index->links[at - 1].next) {
 			const struct root *root =
-				&heap->roots.items[heap->holds.items[at - 1].root];
+				&heap->roots.list.items[heap->roots.holds.items[at - 1].root];
 
 			if (!i && root == answer->path.root)
 				continue;
@@ -132,7 +133,7 @@ static void show_steps(struct doc *doc, struct heap *heap, const struct path *pa
 		struct object object;
 		const char *type;
 
-		node_object(heap->graph, step->node, &object);
+		node_object(heap->analysis.graph, step->node, &object);
 		type = step->mixed ? "(objects of various types)" : type_name(heap, object.type);
 		line.len = 0;
 		strbuf_printf(&line, "-> %s", type);
@@ -190,7 +191,7 @@ static int why_object(struct doc *doc, struct heap *heap, const char *text, bool
 		ret = keep_graph ? heap_graph(heap, err) : heap_graph_to(heap, object.pos, err);
 	if (ret)
 		return ret;
-	answer.target = graph_find(heap->graph, object.pos);
+	answer.target = graph_find(heap->analysis.graph, object.pos);
 	if (answer.target != NO_NODE) {
 		path_init(&answer.path, heap, answer.target, true);
 		answer.bytes = object.size;
@@ -213,7 +214,7 @@ static int why_type(struct doc *doc, struct heap *heap, const char *text, struct
 	if (!ret)
 		ret = heap_merged_paths(heap, selected, doc_limit(doc, TEXT_PATHS), &answers, err);
 	if (!ret) {
-		vec_for_each(type, &heap->types)
+		vec_for_each(type, &heap->types.list)
 			total += (*type)->count && selected[(*type)->id] ? (*type)->count : 0;
 		doc_field(doc, "objects", "Objects", doc_count(total));
 		doc_field(doc, "live", "Live", doc_count(answers.live));

@@ -2,8 +2,8 @@
 
 #include <jansson.h>
 
-#include "inspector/diagnosis/stable_names.h"
 #include "inspector/diagnosis/program.h"
+#include "inspector/diagnosis/stable_names.h"
 
 /* No address space holds more, and sums of such numbers cannot wrap. */
 #define MAX_CENSUS_TOTAL BIT(56)
@@ -73,8 +73,9 @@ int census_take(struct census *census, struct heap *heap, struct error *err)
 		return ret;
 	census->program = program_of_heap(heap, &census->arena);
 	vec_reserve(&census->rows, 1);
-	vec_for_each(group, &heap->path_groups->groups) {
-		const struct keeper *keeper = &keepers[group - heap->path_groups->groups.items];
+	vec_for_each(group, &heap->analysis.path_groups->groups) {
+		const struct keeper *keeper =
+			&keepers[group - heap->analysis.path_groups->groups.items];
 		u64 *row;
 
 		if (!group->type)
@@ -159,7 +160,7 @@ static int read_report(struct census *census, json_t *report, const char *name, 
 	census->program = program ? keep_name(census, program) : NULL;
 	ret = read_rows(census, rows, name, err);
 	if (!ret && !json_is_true(json_object_get(report, "complete")))
-		return error_set(err, -EINPROGRESS, "'%s' was a partial answer", name);
+		return error_set(err, -EPARTIAL, "'%s' was a partial answer", name);
 	return ret;
 }
 

@@ -23,7 +23,7 @@ struct census {
 
 int census_take(struct census *census, struct heap *heap, struct error *err);
 /*
- * Read the census of a saved JSON report. -EINPROGRESS means that it was read, and that the report
+ * Read the census of a saved JSON report. -EPARTIAL means that it was read, and that the report
  * was a partial answer.
  */
 int census_read(struct census *census, const struct mapped_file *file, const char *name,

@@ -136,21 +136,24 @@ static int take_census(struct census *census, struct session *session, bool *par
 {
 	struct target *target;
 	struct heap *heap;
+	u32 needs = 0;
 	int ret = session_target(session, &target, err);
 
 	if (ret)
 		return ret;
 	if (!strcmp(target->format, SAVED_REPORT_FORMAT)) {
 		ret = census_read(census, &target->file, target->name, err);
-		*partial = ret == -EINPROGRESS;
+		*partial = ret == -EPARTIAL;
 		return *partial ? 0 : ret;
 	}
-	ret = session_walked_heap(session, &heap, err);
+	session_serve(session, &needs);
+	ret = session_loaded_heap(session, &heap, err);
 	if (!ret)
 		ret = census_take(census, heap, err);
-	if (ret == -EINPROGRESS)
+	if (ret == -EPARTIAL)
 		error_prefix(err, "%s", target->name);
 	*partial = !ret && session_is_partial(session);
+	session_serve(session, NULL);
 	return ret;
 }
 

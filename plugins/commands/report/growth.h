@@ -2,7 +2,7 @@
 #ifndef REPORT_GROWTH_H
 #define REPORT_GROWTH_H
 
-#include "inspector/cli/command.h"
+#include "inspector/cli/request.h"
 #include "plugins/commands/report/census.h"
 
 /* clang-format off */

@@ -1,8 +1,8 @@
 #include "plugins/commands/report/report.h"
 
+#include "plugins/commands/common/shared.h"
 #include "plugins/commands/report/census.h"
 #include "plugins/commands/threads/crash.h"
-#include "plugins/commands/common/shared.h"
 
 #define DEFAULT_MIN_SUSPECT (16 * MiB)
 
@@ -82,9 +82,9 @@ static bool has_slack(const struct report *report)
 
 static bool has_large_objects(const struct report *report)
 {
-	vec_for_each(region, &report->heap->regions) {
+	vec_for_each(region, &report->heap->objects.regions) {
 		if (region->objects &&
-		    report->heap->spaces.items[region->space].flags & SPACE_LARGE)
+		    report->heap->objects.spaces.items[region->space].flags & SPACE_LARGE)
 			return true;
 	}
 	return report->footprint.large_free >= NOTABLE_BYTES;
@@ -127,7 +127,7 @@ static int show_summaries(struct doc *doc, const struct report *report, struct e
 
 		if (summary->notable && !summary->notable(report))
 			block.flags |= DOC_NOT_IN_TEXT;
-		report->heap->needs |= summary->needs;
+		heap_rely_on(report->heap, summary->needs);
 		if (block.flags & doc->writer->hides)
 			continue;
 		if (!report->traced || report->heap->lacks & summary->needs) {
@@ -153,7 +153,7 @@ static int analyse(struct report *report, struct doc *doc, struct error *err)
 				      &report->duplicates, err);
 	if (!ret)
 		ret = heap_suspects(report->heap, report->min_suspect, &report->suspects, err);
-	if (ret && ret != -EINPROGRESS)
+	if (ret && ret != -EPARTIAL)
 		return ret;
 	report->traced = !ret;
 	if (ret) {

@@ -2,11 +2,11 @@
 #ifndef REPORT_REPORT_H
 #define REPORT_REPORT_H
 
-#include "inspector/cli/command.h"
+#include "inspector/cli/request.h"
+#include "inspector/diagnosis/suspects.h"
 #include "inspector/stats/duplicates.h"
 #include "inspector/stats/footprint.h"
 #include "inspector/stats/slack.h"
-#include "inspector/diagnosis/suspects.h"
 
 /* Much memory that users take for a leak, and is none. */
 struct non_leak {

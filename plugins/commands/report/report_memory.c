@@ -1,7 +1,7 @@
 /* Where the process's memory is, and which of it is large without being a leak. */
 #include "inspector/stats/usage.h"
-#include "plugins/commands/threads/crash.h"
 #include "plugins/commands/report/report.h"
+#include "plugins/commands/threads/crash.h"
 
 /* A runtime needs some tens of megabytes for itself: it takes this many minimal suspects to matter. */
 #define NATIVE_FACTOR 4
@@ -155,9 +155,9 @@ static void find_garbage(struct report *report, const struct death *death)
 	found.what =
 		arena_printf(&report->arena, "%s is garbage that no collection has reached yet",
 			     format_bytes(found.bytes).text);
-	if (report->heap->garbage_caveat)
+	if (report->heap->runtime.garbage_caveat)
 		found.what = arena_printf(&report->arena, "%s, or %s", found.what,
-					  report->heap->garbage_caveat);
+					  report->heap->runtime.garbage_caveat);
 	found.fix = idle_memory_fix(
 		report, "None is needed. To lower the peak, allocate less or limit the heap.");
 	if (report->out_of_memory && death->exceptions.len)

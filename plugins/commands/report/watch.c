@@ -70,7 +70,7 @@ static int take_sample(struct watch *watch, struct error *err)
 		say_sample(watch, session.target->pause_ms);
 	session_close(&session);
 	malloc_trim(0);
-	if (ret != -EINPROGRESS)
+	if (ret != -EPARTIAL)
 		return ret;
 	doc_warn(watch->doc, "the sample of %s was left out: %s", name, err->text);
 	return 0;
@@ -119,7 +119,7 @@ static int conclude(struct watch *watch, int ret, struct error *err)
 	if (!ret)
 		return 0;
 	error_prefix(err, "only %zu samples were taken", watch->growth.samples.len);
-	return -EINPROGRESS;
+	return -EPARTIAL;
 }
 
 static int watch_run(struct request *request, struct doc *doc, struct error *err)

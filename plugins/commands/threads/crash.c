@@ -156,14 +156,8 @@ static void show_death(struct doc *doc, struct target *target, const struct deat
 
 bool explain_death(struct heap *heap, struct death *death)
 {
-	u32 needs = heap->needs;
-	bool explained;
-
-	unwind_set_runtime(heap->target, heap->ops->unwind, heap);
-	explained = heap->ops->explain_death && heap->ops->explain_death(heap, death);
-	/* A hole elsewhere in the heap takes nothing from the exception that was read. */
-	heap->needs = needs;
-	return explained;
+	unwind_set_runtime(heap->target, heap->runtime.ops->unwind, heap);
+	return heap->runtime.ops->explain_death && heap->runtime.ops->explain_death(heap, death);
 }
 
 void show_crash(struct doc *doc, struct target *target, struct heap *heap, bool values)

@@ -256,15 +256,12 @@ static void show_registers(struct doc *doc, const struct listing *listing)
 /* The code is the answer, so a heap that is damaged or in motion only costs annotations. */
 static void walk_heap(struct listing *listing, struct doc *doc)
 {
-	struct heap *heap = listing->heap;
-	u32 needs = heap->needs;
 	struct error why;
 
-	if (heap_walk(heap, &why)) {
+	if (heap_load_objects(listing->heap, &why)) {
 		doc_warn(doc, "objects are not named: %s", why.text);
 		listing->heap = NULL;
 	}
-	heap->needs = needs;
 }
 
 static int dis_run(struct request *request, struct doc *doc, struct error *err)

@@ -32,7 +32,7 @@ int request_any_target(struct request *request, struct doc *doc, struct target *
 	/* A live process may have been copied again. */
 	ret = session_target(request->session, target, err);
 	if (!ret && *heap)
-		unwind_set_runtime(*target, (*heap)->ops->unwind, *heap);
+		unwind_set_runtime(*target, (*heap)->runtime.ops->unwind, *heap);
 	return ret;
 }
 

@@ -2,8 +2,9 @@
 #ifndef THREADS_FRAMES_H
 #define THREADS_FRAMES_H
 
-#include "inspector/cli/command.h"
+#include "inspector/cli/request.h"
 #include "inspector/heap/object.h"
+#include "inspector/target/unwind.h"
 
 /*
  * The TARGET, and its heap if it has one that can be read. If not, *@heap is NULL and, unless there

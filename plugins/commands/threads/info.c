@@ -10,11 +10,11 @@ static void show_runtime(struct doc *doc, const struct heap *heap)
 		return;
 	}
 	doc_section(doc, "runtime", NULL);
-	doc_field(doc, "name", "Runtime", doc_text(heap->ops->name));
-	doc_field(doc, "version", "Version", doc_text(heap->version));
-	doc_field(doc, "collector", "Collector", doc_text(heap->collector));
+	doc_field(doc, "name", "Runtime", doc_text(heap->runtime.ops->name));
+	doc_field(doc, "version", "Version", doc_text(heap->runtime.version));
+	doc_field(doc, "collector", "Collector", doc_text(heap->runtime.collector));
 	doc_field(doc, "moving", NULL, doc_bool(heap->moving));
-	vec_for_each(fact, &heap->facts)
+	vec_for_each(fact, &heap->runtime.facts)
 		doc_field(doc, fact->key, fact->label, doc_text(fact->value));
 	doc_close(doc);
 	if (heap->moving)

@@ -62,8 +62,8 @@ static void find_held(struct stacks *stacks, struct heap *heap, struct doc *doc)
 		return;
 	}
 	stacks->heap = heap;
-	vec_for_each(hold, &heap->holds) {
-		const struct root *root = &heap->roots.items[hold->root];
+	vec_for_each(hold, &heap->roots.holds) {
+		const struct root *root = &heap->roots.list.items[hold->root];
 
 		if (root->kind == ROOT_STACK && root->tid)
 			vec_push(&stacks->held,

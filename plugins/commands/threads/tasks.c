@@ -29,7 +29,7 @@ static u32 *find_nodes(struct heap *heap, const struct task_vec *tasks)
 	for (size_t i = 0; i < tasks->len; i++)
 		if (object_at(heap, tasks->items[i].address, &object))
 			positions[i] = object.pos;
-	graph_find_all(heap->graph, positions, nodes, tasks->len);
+	graph_find_all(heap->analysis.graph, positions, nodes, tasks->len);
 	for (size_t i = 0; i < tasks->len; i++)
 		if (!object_at(heap, tasks->items[i].address, &object))
 			nodes[i] = NO_NODE;
@@ -43,7 +43,7 @@ static u32 *find_nodes(struct heap *heap, const struct task_vec *tasks)
  */
 static bool is_nested(const struct heap *heap, struct hashmap *seen, u64 group, u32 node)
 {
-	const u32 *idom = heap->dominators->idom;
+	const u32 *idom = heap->analysis.dominators->idom;
 	const u64 *known = NULL;
 	u32 top = idom[node];
 	enum tristate nested;
@@ -116,14 +116,14 @@ int show_tasks(struct doc *doc, struct heap *heap, struct error *err)
 	u64 shown;
 	int ret;
 
-	if (!heap->ops->list_tasks)
+	if (!heap->runtime.ops->list_tasks)
 		return error_set(err, -ENOTSUP,
 				 "the runtime of '%s', %s, has no async methods; leave out --async",
-				 heap->target->name, heap->ops->name);
+				 heap->target->name, heap->runtime.ops->name);
 	ret = heap_dominators(heap, err);
 	if (ret)
 		return ret;
-	heap->ops->list_tasks(heap, &tasks);
+	heap->runtime.ops->list_tasks(heap, &tasks);
 	group_tasks(heap, &tasks, &groups);
 	shown = MIN(doc_limit(doc, GROUPS_FOR_PEOPLE), groups.len);
 	doc_list(doc, "async", NULL);

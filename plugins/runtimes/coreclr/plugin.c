@@ -1,6 +1,6 @@
 /* .NET's CoreCLR, read from its own structures. docs/dotnet.md has the map. */
-#include "plugins/runtimes/coreclr/vm/roots.h"
 #include "plugins/runtimes/coreclr/stack/stack.h"
+#include "plugins/runtimes/coreclr/vm/roots.h"
 
 /* In the 32 bits before an object: GC.SuppressFinalize() was called. */
 #define HEADER_SUPPRESSED 0x40000000u
@@ -17,10 +17,10 @@ static int coreclr_attach(struct heap *heap, struct error *err)
 		free(clr);
 		return 0;
 	}
-	heap->private = clr;
+	heap->runtime.private = clr;
 	if (ret < 0)
 		return ret;
-	heap->encoding = (struct encoding){
+	heap->runtime.encoding = (struct encoding){
 		.key_mask = CLR_TABLE_MASK,
 		.refs = REF_WIDE,
 		.alignment = sizeof(u64),
@@ -102,6 +102,7 @@ static const char *const libraries[] = { "System.", "Microsoft.", NULL };
 
 static const struct runtime_ops coreclr_ops = {
 	.name = "coreclr",
+	.producer = &header_producer,
 	.libraries = libraries,
 	.attach = coreclr_attach,
 	.detach = coreclr_detach,

@@ -79,14 +79,14 @@ static void classify(const struct heap *heap, const struct listed_type *type,
 static void list_references(struct heap *heap, struct finalizers *found)
 {
 	/* Learning about a type may add its ancestors, which have no instances. */
-	size_t nr_types = heap->types.len;
+	size_t nr_types = heap->types.list.len;
 	struct listed_type *types = xcalloc(nr_types, sizeof(*types));
 	struct object object;
 	u64 left = 0;
 
 	for (size_t i = 0; i < nr_types; i++) {
-		types[i] = learn_type(heap, heap->types.items[i]);
-		left += types[i].listed ? heap->types.items[i]->count : 0;
+		types[i] = learn_type(heap, heap->types.list.items[i]);
+		left += types[i].listed ? heap->types.list.items[i]->count : 0;
 	}
 	for_each_object(object, heap, ALL_OBJECTS) {
 		if (!left)
@@ -144,7 +144,7 @@ static void find_running(struct heap *heap, const struct thread *thread, struct 
 
 static void inspect_thread(struct heap *heap, struct finalizers *found)
 {
-	const struct java *java = heap->private;
+	const struct java *java = heap->runtime.private;
 	struct object object;
 
 	vec_for_each(thread, &java->threads) {

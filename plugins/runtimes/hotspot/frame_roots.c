@@ -107,7 +107,7 @@ static u64 read_location(struct frame_scan *scan, const struct frame *frame,
 	else if (scan->index)
 		slot = saved_by_stub(p, frame - 1, entry->location);
 	if (entry->kind == MAP_NARROW)
-		return ref_widen(&p->jvm->heap->encoding, read_u32(&p->mem, slot));
+		return ref_widen(&p->jvm->heap->runtime.encoding, read_u32(&p->mem, slot));
 	return read_u64(&p->mem, slot);
 }
 

@@ -30,7 +30,7 @@ static u64 next_anchor(struct peek *p, struct walk *walk)
 /* Make @frame the one in the next anchor, if that is set and lies at or above @lowest. */
 static bool load_anchor(struct walk *walk, u64 lowest, struct frame *frame)
 {
-	struct peek p = jvm_peek(((struct heap *)walk->context)->private);
+	struct peek p = jvm_peek(((struct heap *)walk->context)->runtime.private);
 	u64 anchor = next_anchor(&p, walk);
 	u64 sp = peek_u64(&p, anchor, "JavaFrameAnchor::_last_Java_sp");
 	u64 pc = peek_u64(&p, anchor, "JavaFrameAnchor::_last_Java_pc");
@@ -171,7 +171,7 @@ static bool step_blob(struct peek *p, const struct blob *blob, struct frame *fra
 
 static enum step_result jvm_step(struct walk *walk, struct frame *frame, struct frame *caller)
 {
-	struct peek p = jvm_peek(((struct heap *)walk->context)->private);
+	struct peek p = jvm_peek(((struct heap *)walk->context)->runtime.private);
 	struct blob blob;
 	bool done;
 
@@ -202,7 +202,7 @@ static enum step_result jvm_step(struct walk *walk, struct frame *frame, struct 
 
 static u32 jvm_describe(void *context, const struct frame *frame, struct place *places)
 {
-	struct peek p = jvm_peek(((struct heap *)context)->private);
+	struct peek p = jvm_peek(((struct heap *)context)->runtime.private);
 	struct scope scopes[MAX_PLACES];
 	struct blob blob;
 	u32 count = 1;
@@ -232,7 +232,7 @@ static u32 jvm_describe(void *context, const struct frame *frame, struct place *
 
 static bool jvm_find_code(void *context, u64 address, struct code_range *code)
 {
-	struct jvm *jvm = ((struct heap *)context)->private;
+	struct jvm *jvm = ((struct heap *)context)->runtime.private;
 	struct blob blob;
 
 	if (!blob_find(jvm, address, &blob))

@@ -42,8 +42,9 @@ static int read_version(struct jvm *jvm, struct error *err)
 		target_warn(heap->target, "JDK %u is untested; 17, 21 and 25 are tested",
 			    jvm->major);
 	if (jvm->major < FIRST_JDK_WITH_FILLER_CLASSES)
-		heap->garbage_caveat = "else unused TLAB space, which this JDK fills with int[]";
-	heap->version =
+		heap->runtime.garbage_caveat =
+			"else unused TLAB space, which this JDK fills with int[]";
+	heap->runtime.version =
 		arena_printf(&heap->arena, "%u.%u.%u", jvm->major,
 			     peek_u32(&p, STATIC, "Abstract_VM_Version::_vm_minor_version"),
 			     peek_u32(&p, STATIC, "Abstract_VM_Version::_vm_security_version"));
@@ -61,7 +62,7 @@ static int read_collector(struct jvm *jvm, struct error *err)
 				"this JVM uses the %s collector, and only G1, Parallel and Serial are read; " USE_HPROF,
 				collectors[i].name);
 		jvm->collector = i;
-		jvm->heap->collector = collectors[i].name;
+		jvm->heap->runtime.collector = collectors[i].name;
 		return 0;
 	}
 	return error_set(err, -ENOTSUP, "this JVM uses no collector that is known; " USE_HPROF);
@@ -96,7 +97,7 @@ static void read_headers(struct peek *p, struct encoding *encoding)
 
 static int read_encoding(struct jvm *jvm, struct error *err)
 {
-	struct encoding *encoding = &jvm->heap->encoding;
+	struct encoding *encoding = &jvm->heap->runtime.encoding;
 	struct peek p = jvm_peek(jvm);
 
 	read_headers(&p, encoding);
@@ -139,11 +140,11 @@ static int read_state(struct jvm *jvm, struct error *err)
 
 	if (!collected || !string)
 		return error_set(err, -ENODATA, "the JVM had not made its heap yet");
-	jvm->heap->motion_address =
+	jvm->heap->runtime.motion_address =
 		collected +
 		peek_export(&p, "CollectedHeap::_is_stw_gc_active|CollectedHeap::_is_gc_active");
-	jvm->heap->motion_mask = UINT8_MAX;
-	if (read_u8(&p.mem, jvm->heap->motion_address))
+	jvm->heap->runtime.motion_mask = UINT8_MAX;
+	if (read_u8(&p.mem, jvm->heap->runtime.motion_address))
 		heap_in_motion(jvm->heap);
 	add_facts(&p, collected);
 	jvm->java.string_value = klass_field_offset(&p, string, "value");
@@ -163,7 +164,7 @@ static int hotspot_attach(struct heap *heap, struct error *err)
 
 	if (!library)
 		return 0;
-	heap->private = jvm = xcalloc(1, sizeof(*jvm));
+	heap->runtime.private = jvm = xcalloc(1, sizeof(*jvm));
 	jvm->heap = heap;
 	jvm->library = library;
 	if (module_by_name(heap->target, "libj9vm29.so"))
@@ -180,7 +181,7 @@ static int hotspot_attach(struct heap *heap, struct error *err)
 
 static void hotspot_detach(struct heap *heap)
 {
-	struct jvm *jvm = heap->private;
+	struct jvm *jvm = heap->runtime.private;
 
 	vec_free(&jvm->java.threads);
 	hashmap_free(&jvm->exports);
@@ -204,7 +205,7 @@ static bool hotspot_explain_death(struct heap *heap, struct death *death)
 
 	if (heap->target->crash.signal != SIGABRT)
 		return false;
-	message = jvm_search_data(heap->private, 0, prefix, strlen(prefix));
+	message = jvm_search_data(heap->runtime.private, 0, prefix, strlen(prefix));
 	if (!message ||
 	    !target_read_string(heap->target, message + strlen(prefix), cause, sizeof(cause)))
 		return false;
@@ -216,6 +217,7 @@ static bool hotspot_explain_death(struct heap *heap, struct death *death)
 
 static const struct runtime_ops hotspot_ops = {
 	.name = "hotspot",
+	.producer = &header_producer,
 	.libraries = java_libraries,
 	.attach = hotspot_attach,
 	.detach = hotspot_detach,

@@ -115,7 +115,7 @@ void java_add_layout_facts(struct heap *heap, u32 ref_size, u32 header_size)
 /* Before JDK 7 a string was a slice of its array. */
 static bool cut_slice(const struct heap *heap, const struct object *string, struct text *text)
 {
-	const struct java *java = heap->private;
+	const struct java *java = heap->runtime.private;
 	u64 first, count;
 
 	if (!object_read(heap, string, java->string_first, FIELD_U32, &first) ||
@@ -129,7 +129,7 @@ static bool cut_slice(const struct heap *heap, const struct object *string, stru
 
 bool java_string_text(const struct heap *heap, const struct object *string, struct text *text)
 {
-	const struct java *java = heap->private;
+	const struct java *java = heap->runtime.private;
 	struct object array;
 	u64 coder;
 
@@ -159,7 +159,7 @@ bool java_string_text(const struct heap *heap, const struct object *string, stru
 static void add_finalizer_list(struct heap *heap, u64 value, u64 slot)
 {
 	struct root root = { .name = "finalizer queue", .kind = ROOT_FINALIZER };
-	struct java *java = heap->private;
+	struct java *java = heap->runtime.private;
 	struct object queue, head;
 
 	if (!java->finalizer_root)

@@ -2,7 +2,7 @@
 #ifndef HOTSPOT_JAVA_H
 #define HOTSPOT_JAVA_H
 
-#include "inspector/heap/object.h"
+#include "inspector/load/describe.h"
 
 #define NO_FIELD UINT32_MAX
 
@@ -23,7 +23,7 @@ struct java_thread {
 	u64 native;	       /* its JavaThread; 0 in an hprof file */
 };
 
-/* The first member of whatever heap->private points to. */
+/* The first member of whatever heap->runtime.private points to. */
 struct java {
 	/* Offsets in a java.lang.String. The coder came with JDK 9; the slice went with JDK 7. */
 	u32 string_value, string_coder, string_first, string_count;

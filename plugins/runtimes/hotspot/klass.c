@@ -48,7 +48,7 @@ u64 klass_well_known(struct peek *p, const char *name)
 
 u64 klass_of_object(struct peek *p, u64 address)
 {
-	const struct encoding *encoding = &p->jvm->heap->encoding;
+	const struct encoding *encoding = &p->jvm->heap->runtime.encoding;
 	u64 word = read_u64(&p->mem, address + encoding->key_offset);
 	u64 key = word >> encoding->key_shift & encoding->key_mask;
 

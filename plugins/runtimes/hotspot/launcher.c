@@ -93,11 +93,11 @@ static bool visit_property(struct view_walk *walk, const struct entry *entry)
 
 static void read_properties(struct heap *heap, struct properties *p)
 {
-	vec_for_each(hold, &heap->holds) {
+	vec_for_each(hold, &heap->roots.holds) {
 		const struct view_ops *view;
 		struct object map;
 
-		if (strcmp(heap->roots.items[hold->root].name, PROPERTIES_ROOT) != 0)
+		if (strcmp(heap->roots.list.items[hold->root].name, PROPERTIES_ROOT) != 0)
 			continue;
 		object_load(heap, hold->pos, &map);
 		view = view_find(heap, map.type);

@@ -21,7 +21,7 @@ static enum object_shape shape_of(const struct type *type)
 
 static u64 size_by_type(const struct heap *heap, const struct type *type, const u8 *data)
 {
-	const struct jvm *jvm = heap->private;
+	const struct jvm *jvm = heap->runtime.private;
 	u64 size = type->base_size, stack;
 
 	switch (shape_of(type)) {
@@ -36,7 +36,7 @@ static u64 size_by_type(const struct heap *heap, const struct type *type, const 
 		if (type->elem_size)
 			size += (u64)load32(data + type->length_offset) * type->elem_size;
 	}
-	return size < type->base_size ? 0 : ALIGN(size, heap->encoding.alignment);
+	return size < type->base_size ? 0 : ALIGN(size, heap->runtime.encoding.alignment);
 }
 
 /*
@@ -45,7 +45,7 @@ static u64 size_by_type(const struct heap *heap, const struct type *type, const 
  */
 static u64 copy_of(const struct heap *heap, const u8 *data)
 {
-	const struct jvm *jvm = heap->private;
+	const struct jvm *jvm = heap->runtime.private;
 	u64 mark = load64(data), copy = ALIGN_DOWN(mark, WORD);
 	struct cursor there;
 
@@ -64,7 +64,7 @@ u64 jvm_object_size(const struct heap *heap, const struct type *type, const u8 *
 
 static u64 size_of(struct heap *heap, u64 header, const u8 *data, u64 room)
 {
-	const struct encoding *encoding = &heap->encoding;
+	const struct encoding *encoding = &heap->runtime.encoding;
 	struct reader r = { .target = heap->target };
 	u64 word = read_u64(&r, header + encoding->key_offset);
 	const struct type *type = heap_type(heap, word >> encoding->key_shift & encoding->key_mask);
@@ -81,7 +81,7 @@ u64 jvm_size_at(struct heap *heap, u64 address)
 
 u64 jvm_skip_unknown(struct heap *heap, u64 address, const u8 *data, u64 room)
 {
-	const struct jvm *jvm = heap->private;
+	const struct jvm *jvm = heap->runtime.private;
 	u64 copy = room >= 2 * WORD ? copy_of(heap, data) : 0;
 	u64 size = copy ? size_of(heap, copy, data, room) : 0;
 
@@ -106,7 +106,7 @@ static void visit_slot(const struct heap *heap, const struct object *object, u64
 static void mirror_refs(const struct heap *heap, const struct object *mirror, ref_visitor *visit,
 			void *context)
 {
-	const struct jvm *jvm = heap->private;
+	const struct jvm *jvm = heap->runtime.private;
 	u64 start = mirror->type->base_size;
 	u64 end = start + (u64)load32(mirror->data + jvm->mirror_refs_offset) * jvm->ref_size;
 
@@ -117,7 +117,7 @@ static void mirror_refs(const struct heap *heap, const struct object *mirror, re
 /* Below an interpreted frame's operands lie the variables of a callee that may have left the chunk. */
 static u64 skip_callee(const struct heap *heap, const struct object *chunk, u64 start)
 {
-	struct peek p = jvm_peek(heap->private);
+	struct peek p = jvm_peek(heap->runtime.private);
 	u64 sp = chunk->address + start + CHUNK_WORDS_BELOW_SP * WORD, fp = chunk_fp(&p, sp);
 	u64 operands = follow_distance(&p, fp, frame_slot(fp, SLOT_LAST_SP));
 
@@ -131,7 +131,7 @@ static u64 skip_callee(const struct heap *heap, const struct object *chunk, u64 
 static void guess_refs(const struct heap *heap, const struct object *chunk, u64 start, u64 end,
 		       ref_visitor *visit, void *context)
 {
-	const struct jvm *jvm = heap->private;
+	const struct jvm *jvm = heap->runtime.private;
 	struct object object;
 
 	target_warn(
@@ -139,7 +139,7 @@ static void guess_refs(const struct heap *heap, const struct object *chunk, u64 
 		"the frames of virtual threads that parked since the last collection were scanned conservatively");
 	for (u64 offset = start; offset < end; offset += jvm->ref_size) {
 		u64 wide = offset % WORD ? 0 : load64(chunk->data + offset);
-		u64 narrow = ref_widen(&heap->encoding, load32(chunk->data + offset));
+		u64 narrow = ref_widen(&heap->runtime.encoding, load32(chunk->data + offset));
 
 		if (object_at(heap, wide, &object) ||
 		    (jvm->ref_size < WORD && object_at(heap, narrow, &object)))
@@ -154,7 +154,7 @@ bool jvm_is_chunk(const struct type *type)
 
 struct cursor jvm_chunk_frames(const struct heap *heap, const struct object *chunk)
 {
-	const struct jvm *jvm = heap->private;
+	const struct jvm *jvm = heap->runtime.private;
 	u64 stack = chunk->type->base_size;
 	u64 size = (u64)load32(chunk->data + jvm->chunk_size_offset) * WORD;
 	u64 sp = load32(chunk->data + jvm->chunk_sp_offset);
@@ -170,7 +170,7 @@ struct cursor jvm_chunk_frames(const struct heap *heap, const struct object *chu
 static void chunk_refs(const struct heap *heap, const struct object *chunk, ref_visitor *visit,
 		       void *context)
 {
-	const struct jvm *jvm = heap->private;
+	const struct jvm *jvm = heap->runtime.private;
 	struct cursor frames = jvm_chunk_frames(heap, chunk);
 	u64 stack = chunk->type->base_size, first, size;
 	const u8 *bitmap;
@@ -207,7 +207,7 @@ bool jvm_is_filler(const struct heap *heap, const struct object *object)
 
 int jvm_object_age(const struct heap *heap, const struct object *object)
 {
-	const struct jvm *jvm = heap->private;
+	const struct jvm *jvm = heap->runtime.private;
 	struct reader r = { .target = heap->target };
 	u64 mark = load64(object->data), lock = mark & LOCK_MASK;
 

@@ -114,7 +114,7 @@ static void add_pending_list(struct heap *heap, u64 first)
 	u32 index = heap_add_root(heap, &root);
 	struct object object;
 
-	for (u64 left = heap->nr_objects; left && object_at(heap, first, &object); left--) {
+	for (u64 left = heap->objects.count; left && object_at(heap, first, &object); left--) {
 		heap_add_hold(heap, index, first, 0, 0);
 		first = java_ref(
 			heap, &object,
@@ -176,7 +176,7 @@ static void add_thread(struct jvm *jvm, const struct java_thread *thread, struct
 
 int jvm_list_roots(struct heap *heap, struct error *err)
 {
-	struct jvm *jvm = heap->private;
+	struct jvm *jvm = heap->runtime.private;
 	struct hashmap threads = {};
 	bool whole = jvm_find_storages(jvm);
 

@@ -63,15 +63,16 @@ static struct g1_spaces add_g1_spaces(struct heap *heap)
 {
 	struct g1_spaces spaces = {};
 
-	spaces.eden = heap_add_space(heap, "eden", YOUNG, SPACE_AGED);
-	spaces.survivor = heap_add_space(heap, "survivor", YOUNG, SPACE_AGED);
-	spaces.old = heap_add_space(heap, "old", OLD, 0);
-	spaces.humongous = heap_add_space(heap, "humongous", OLD, SPACE_LARGE);
-	if (jvm_exports(heap->private, G1_TAG("ArchiveMask"))) {
-		spaces.open_archive = heap_add_space(heap, "open archive", OLD, 0);
-		spaces.closed_archive = heap_add_space(heap, "closed archive", OLD, SPACE_IMMORTAL);
+	spaces.eden = runtime_add_space(&heap->runtime, "eden", YOUNG, SPACE_AGED);
+	spaces.survivor = runtime_add_space(&heap->runtime, "survivor", YOUNG, SPACE_AGED);
+	spaces.old = runtime_add_space(&heap->runtime, "old", OLD, 0);
+	spaces.humongous = runtime_add_space(&heap->runtime, "humongous", OLD, SPACE_LARGE);
+	if (jvm_exports(heap->runtime.private, G1_TAG("ArchiveMask"))) {
+		spaces.open_archive = runtime_add_space(&heap->runtime, "open archive", OLD, 0);
+		spaces.closed_archive =
+			runtime_add_space(&heap->runtime, "closed archive", OLD, SPACE_IMMORTAL);
 	}
-	spaces.unassigned = heap_add_space(heap, "unassigned", -1, 0);
+	spaces.unassigned = runtime_add_space(&heap->runtime, "unassigned", -1, 0);
 	return spaces;
 }
 
@@ -144,7 +145,7 @@ static void list_g1(struct peek *p, u64 collected)
 	/* Marking unloads classes, and leaves their dead instances until their region is collected. */
 	p->jvm->has_debris =
 		!jvm_counter(p->jvm, "java.cls.unloadedClasses", &unloaded) || unloaded;
-	p->jvm->heap->survivor_room = g1_survivor_room(p->jvm);
+	p->jvm->heap->runtime.survivor_room = g1_survivor_room(p->jvm);
 	p->mem.failed |= count > MAX_G1_REGIONS;
 	for (u64 i = 0; i < count && !p->mem.failed; i++) {
 		if (!read_g1_region(p, regions, i, &region))
@@ -190,7 +191,8 @@ static void add_contiguous(struct peek *p, const struct generational *names, u64
 			   const char *name, int generation, u32 flags)
 {
 	struct heap *heap = p->jvm->heap;
-	u32 index = heap_add_space(heap, name, generation, generation == YOUNG ? SPACE_AGED : 0);
+	u32 index = runtime_add_space(&heap->runtime, name, generation,
+				      generation == YOUNG ? SPACE_AGED : 0);
 	u64 bottom = peek_u64(p, space, names->bottom), top = peek_u64(p, space, names->top);
 	u64 end = peek_u64(p, space, names->end);
 
@@ -222,9 +224,10 @@ static void list_generations(struct peek *p, const struct generational *names, u
 	add_contiguous(p, names, from_first ? from : to, "S0", YOUNG, survivor);
 	add_contiguous(p, names, from_first ? to : from, "S1", YOUNG, survivor);
 	add_contiguous(p, names, peek_u64(p, old, names->old_space), "old", OLD, 0);
-	p->jvm->heap->survivor_room = peek_u64(p, to, names->end) - peek_u64(p, to, names->bottom);
+	p->jvm->heap->runtime.survivor_room =
+		peek_u64(p, to, names->end) - peek_u64(p, to, names->bottom);
 	if (names == &serial)
-		p->jvm->heap->tenuring_age =
+		p->jvm->heap->runtime.tenuring_age =
 			peek_u32(p, young, "DefNewGeneration::_tenuring_threshold");
 }
 
@@ -245,7 +248,7 @@ static int counted_tenuring_age(struct peek *p, u64 collected)
 static u64 buffer_reserve(struct peek *p)
 {
 	const struct jvm *jvm = p->jvm;
-	u64 alignment = jvm->heap->encoding.alignment;
+	u64 alignment = jvm->heap->runtime.encoding.alignment;
 	u64 prefetch =
 		peek_u32(p, STATIC, "ThreadLocalAllocBuffer::_reserve_for_allocation_prefetch");
 	u64 filler = jvm->length_offset + sizeof(u32);
@@ -278,7 +281,7 @@ static void add_buffer(struct peek *p, u64 thread)
 /* The last @bytes of eden, which may have been handed out but not written yet. */
 static void add_frontiers(struct jvm *jvm, u64 bytes)
 {
-	vec_for_each(region, &jvm->heap->regions) {
+	vec_for_each(region, &jvm->heap->objects.regions) {
 		u64 depth = MIN(region->end - region->start, bytes);
 
 		if (region->space == EDEN && region->end < region->limit)
@@ -288,7 +291,7 @@ static void add_frontiers(struct jvm *jvm, u64 bytes)
 
 int jvm_list_regions(struct heap *heap, struct error *err)
 {
-	struct jvm *jvm = heap->private;
+	struct jvm *jvm = heap->runtime.private;
 	struct peek p = jvm_peek(jvm);
 	u64 collected = peek_u64(&p, STATIC, "Universe::_collectedHeap");
 	bool in_vm = false;
@@ -298,12 +301,12 @@ int jvm_list_regions(struct heap *heap, struct error *err)
 	else
 		list_generations(&p, jvm->collector == COLLECTOR_SERIAL ? &serial : &parallel,
 				 collected);
-	if (p.mem.failed && !heap->regions.len)
+	if (p.mem.failed && !heap->objects.regions.len)
 		return error_set(err, -ENODATA, "the collector's own data is missing or damaged");
 	if (p.mem.failed)
 		heap_lacks(heap, LACKS_ANY, "the collector's list of regions is cut short");
 	if (jvm->collector != COLLECTOR_SERIAL)
-		heap->tenuring_age = counted_tenuring_age(&p, collected);
+		heap->runtime.tenuring_age = counted_tenuring_age(&p, collected);
 
 	vec_for_each(thread, &jvm->java.threads) {
 		p.mem.failed = false;
@@ -312,7 +315,7 @@ int jvm_list_regions(struct heap *heap, struct error *err)
 			 peek_export(&p, "_thread_in_vm");
 	}
 	/* A collection retires all buffers, and then makes room for the thread that asked for it. */
-	if (!heap->gaps.len && jvm_flag_is_on(jvm, "UseTLAB"))
+	if (!heap->objects.gaps.len && jvm_flag_is_on(jvm, "UseTLAB"))
 		add_frontiers(jvm, UINT64_MAX);
 	else if (in_vm)
 		add_frontiers(jvm, FRONTIER_BYTES);

@@ -132,7 +132,7 @@ static void add_archived(struct jvm *jvm, void *context, u64 slot, u64 value)
 	strings->len = before;
 	for (u32 i = 0; i < array.length; i++) {
 		if (!object_get_element(heap, &array, i, &part) || !part.type->nr_elem_refs ||
-		    strings->len > heap->nr_objects || !add_strings(heap, &part, strings)) {
+		    strings->len > heap->objects.count || !add_strings(heap, &part, strings)) {
 			strings->len = before;
 			return;
 		}
@@ -144,8 +144,8 @@ static void add_closed_archive(const struct heap *heap, struct u64_vec *strings)
 {
 	struct object object;
 
-	vec_for_each(region, &heap->regions) {
-		if (!(heap->spaces.items[region->space].flags & SPACE_IMMORTAL))
+	vec_for_each(region, &heap->objects.regions) {
+		if (!(heap->objects.spaces.items[region->space].flags & SPACE_IMMORTAL))
 			continue;
 		for_each_object_in(object, objects_in_region(heap, region, ALL_OBJECTS))
 			if (object.type->flags & TYPE_STRING)
@@ -155,7 +155,7 @@ static void add_closed_archive(const struct heap *heap, struct u64_vec *strings)
 
 bool jvm_list_interned(struct heap *heap, struct u64_vec *strings)
 {
-	struct jvm *jvm = heap->private;
+	struct jvm *jvm = heap->runtime.private;
 	bool found = false;
 	char name[64];
 

@@ -167,7 +167,7 @@ bool jvm_flag_is_on(const struct jvm *jvm, const char *name)
 
 bool jvm_counter(const struct jvm *jvm, const char *name, u64 *value)
 {
-	struct peek p = jvm_peek(jvm->heap->private);
+	struct peek p = jvm_peek(jvm->heap->runtime.private);
 	u64 prologue = peek_u64(&p, STATIC, "PerfMemory::_prologue");
 	u64 entry = prologue + peek_u32(&p, prologue, "PerfDataPrologue::entry_offset");
 	u32 count = peek_u32(&p, prologue, "PerfDataPrologue::num_entries");
@@ -219,7 +219,7 @@ u64 peek_ref(struct peek *p, u64 slot)
 {
 	if (p->jvm->ref_size == WORD)
 		return read_u64(&p->mem, slot);
-	return ref_widen(&p->jvm->heap->encoding, read_u32(&p->mem, slot));
+	return ref_widen(&p->jvm->heap->runtime.encoding, read_u32(&p->mem, slot));
 }
 
 /* Byte i weighs 64^i, and a low byte is the last. From JDK 20 on, the byte 0 is left unused. */

@@ -171,7 +171,7 @@ static bool describe_instance(struct peek *p, struct type *type, u64 klass, cons
 
 bool jvm_describe_type(struct heap *heap, struct type *type)
 {
-	struct peek p = jvm_peek(heap->private), names = p;
+	struct peek p = jvm_peek(heap->runtime.private), names = p;
 	u64 klass = klass_of_type(p.jvm, type);
 	const char *name;
 	s32 helper;
@@ -194,7 +194,7 @@ bool jvm_describe_type(struct heap *heap, struct type *type)
 
 void jvm_name_type(struct heap *heap, struct type *type, struct strbuf *name)
 {
-	struct peek p = jvm_peek(heap->private);
+	struct peek p = jvm_peek(heap->runtime.private);
 	u64 klass = klass_of_type(p.jvm, type);
 
 	java_add_name(name, klass_name(&p, klass));
@@ -206,7 +206,7 @@ void jvm_name_type(struct heap *heap, struct type *type, struct strbuf *name)
 
 void jvm_detail_type(struct heap *heap, struct type *type)
 {
-	struct peek p = jvm_peek(heap->private);
+	struct peek p = jvm_peek(heap->runtime.private);
 	u64 klass = klass_of_type(p.jvm, type);
 	struct klass_fields fields = {};
 	u64 parent;

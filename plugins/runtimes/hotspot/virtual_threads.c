@@ -124,7 +124,7 @@ static void add_thread(struct chunk_walk *w, const struct object *thread, struct
 
 void jvm_list_tasks(struct heap *heap, struct task_vec *tasks)
 {
-	struct chunk_walk w = { .p = jvm_peek(heap->private) };
+	struct chunk_walk w = { .p = jvm_peek(heap->runtime.private) };
 	const struct type *virtual = NULL;
 	struct object object;
 

@@ -58,11 +58,11 @@ int tenure_list_regions(struct heap *heap, struct error *err)
 	u32 large;
 
 	/* In the order of enum tnd_space. */
-	heap_add_space(heap, "eden", 0, 0);
-	heap_add_space(heap, "S0", 1, SPACE_AGED);
-	heap_add_space(heap, "S1", 1, SPACE_AGED);
-	heap_add_space(heap, "gen2", 2, 0);
-	large = heap_add_space(heap, "loh", 2, SPACE_LARGE);
+	runtime_add_space(&heap->runtime, "eden", 0, 0);
+	runtime_add_space(&heap->runtime, "S0", 1, SPACE_AGED);
+	runtime_add_space(&heap->runtime, "S1", 1, SPACE_AGED);
+	runtime_add_space(&heap->runtime, "gen2", 2, 0);
+	large = runtime_add_space(&heap->runtime, "loh", 2, SPACE_LARGE);
 	add_blocks(heap, d);
 	if (d->large_end > d->large_start)
 		heap_add_region(heap, large, d->large_start, d->large_end, d->large_end, 0);

@@ -36,7 +36,7 @@ static void scan_written(struct roots *roots, u64 start, u64 end)
 
 static void add_globals(struct roots *roots, u64 start, u64 size)
 {
-	u64 descriptor = ((const struct tenure *)roots->heap->private)->address;
+	u64 descriptor = ((const struct tenure *)roots->heap->runtime.private)->address;
 	u64 end = start + size;
 
 	if (end <= start || hashmap_find(&roots->globals, start))

@@ -118,20 +118,20 @@ static int tenure_attach(struct heap *heap, struct error *err)
 
 	if (!address)
 		return 0;
-	tenure = heap->private = arena_alloc(&heap->arena, sizeof(*tenure));
+	tenure = heap->runtime.private = arena_alloc(&heap->arena, sizeof(*tenure));
 	tenure->address = address;
 	ret = read_descriptor(heap->target, tenure, err);
 	if (ret)
 		return ret;
 	d = &tenure->descriptor;
-	heap->version = arena_printf(&heap->arena, "%u", d->version);
-	heap->collector = "generational";
-	heap->encoding = (struct encoding){ .key_mask = ~(u64)TND_HEADER_FLAGS,
-					    .refs = REF_WIDE,
-					    .alignment = sizeof(u64) };
-	heap->tenuring_age = d->promotion_age;
-	heap->motion_address = address + offsetof(struct tnd_descriptor, state);
-	heap->motion_mask = TND_MOVING;
+	heap->runtime.version = arena_printf(&heap->arena, "%u", d->version);
+	heap->runtime.collector = "generational";
+	heap->runtime.encoding = (struct encoding){ .key_mask = ~(u64)TND_HEADER_FLAGS,
+						    .refs = REF_WIDE,
+						    .alignment = sizeof(u64) };
+	heap->runtime.tenuring_age = d->promotion_age;
+	heap->runtime.motion_address = address + offsetof(struct tnd_descriptor, state);
+	heap->runtime.motion_mask = TND_MOVING;
 	if (d->state == TND_MOVING)
 		heap_in_motion(heap);
 	finalizer = tenure_thread(heap, d->finalizer_thread);
@@ -144,7 +144,7 @@ static int tenure_attach(struct heap *heap, struct error *err)
 /* All that attach() made lies in the heap's arena. */
 static void tenure_detach(struct heap *heap)
 {
-	heap->private = NULL;
+	heap->runtime.private = NULL;
 }
 
 static bool tenure_explain_death(struct heap *heap, struct death *death)
@@ -161,6 +161,7 @@ static bool tenure_explain_death(struct heap *heap, struct death *death)
 
 static const struct runtime_ops tenure_ops = {
 	.name = "tenure",
+	.producer = &header_producer,
 	.attach = tenure_attach,
 	.detach = tenure_detach,
 	.list_regions = tenure_list_regions,

@@ -2,7 +2,7 @@
 #ifndef PLUGINS_TENURE_H
 #define PLUGINS_TENURE_H
 
-#include "inspector/heap/runtime.h"
+#include "inspector/load/describe.h"
 #include "runtime/descriptor.h"
 
 struct tenure {
@@ -12,7 +12,7 @@ struct tenure {
 
 static inline const struct tnd_descriptor *descriptor_of(const struct heap *heap)
 {
-	return &((const struct tenure *)heap->private)->descriptor;
+	return &((const struct tenure *)heap->runtime.private)->descriptor;
 }
 
 /*

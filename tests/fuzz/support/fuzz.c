@@ -6,7 +6,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#include "inspector/cli/command.h"
+#include "inspector/cli/request.h"
 #include "inspector/cli/words.h"
 
 /* For temporary files, which libFuzzer's caps do not see. */

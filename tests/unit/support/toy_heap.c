@@ -129,19 +129,20 @@ static int toy_attach(struct heap *heap, struct error *err)
 
 	if (!heap->target->format || strcmp(heap->target->format, "toy") != 0)
 		return 0;
-	heap->private = (void *)toy;
-	heap->encoding = (struct encoding){ .key_mask = UINT64_MAX,
-					    .refs = toy->narrow ? REF_NARROW : REF_WIDE,
-					    .ref_base = BASE - 8,
-					    .ref_shift = 3,
-					    .alignment = 8 };
+	heap->runtime.private = (void *)toy;
+	heap->runtime.encoding = (struct encoding){ .key_mask = UINT64_MAX,
+						    .refs = toy->narrow ? REF_NARROW : REF_WIDE,
+						    .ref_base = BASE - 8,
+						    .ref_shift = 3,
+						    .alignment = 8 };
 	return 1;
 }
 
 static int toy_list_regions(struct heap *heap, struct error *err)
 {
-	const struct toy *toy = heap->private;
-	u32 space = heap_add_space(heap, "all", 0, 0), step = toy->one_region ? toy->count : 5000;
+	const struct toy *toy = heap->runtime.private;
+	u32 space = runtime_add_space(&heap->runtime, "all", 0, 0),
+	    step = toy->one_region ? toy->count : 5000;
 
 	for (int i = 0; toy->wide && i < FILLER_REGIONS; i++)
 		heap_add_region(heap, space, filler_address(i), filler_address(i) + FILLER_BYTES, 0,
@@ -160,7 +161,7 @@ static bool toy_describe_type(struct heap *heap, struct type *type)
 	type->flags = filler ? TYPE_FREE : 0;
 	type->base_size = type->elem_offset = HEADER_BYTES;
 	type->length_offset = LENGTH_OFFSET;
-	type->elem_size = filler ? 1 : ref_bytes(heap->private);
+	type->elem_size = filler ? 1 : ref_bytes(heap->runtime.private);
 	type->elem_refs = &one;
 	type->nr_elem_refs = !filler;
 	return type->key >= FIRST_KEY && type->key <= FILLER_KEY && type->key % 8 == 0;
@@ -178,7 +179,7 @@ static void toy_detail_type(struct heap *heap, struct type *type)
 
 static int toy_list_roots(struct heap *heap, struct error *err)
 {
-	const struct toy *toy = heap->private;
+	const struct toy *toy = heap->runtime.private;
 
 	vec_for_each(tier, &toy->roots)
 		heap_add_root(heap,
@@ -195,6 +196,7 @@ static int toy_list_roots(struct heap *heap, struct error *err)
 
 static const struct runtime_ops toy_ops = {
 	.name = "toy",
+	.producer = &header_producer,
 	.attach = toy_attach,
 	.list_regions = toy_list_regions,
 	.describe_type = toy_describe_type,

@@ -2,7 +2,7 @@
 #ifndef SUPPORT_TOY_HEAP_H
 #define SUPPORT_TOY_HEAP_H
 
-#include "inspector/heap/runtime.h"
+#include "inspector/load/describe.h"
 
 #define TOY_TYPES 3
 

@@ -260,12 +260,12 @@ static void add_continuations(struct search *search, const struct object *task)
 static void find_boxes(struct search *search)
 {
 	struct heap *heap = search->heap;
-	size_t nr_types = heap->types.len;
+	size_t nr_types = heap->types.list.len;
 	const struct box_type **wanted = xcalloc(nr_types + 1, sizeof(*wanted));
 	struct object object;
 
 	for (size_t i = 0; i < nr_types; i++) {
-		struct type *type = heap->types.items[i];
+		struct type *type = heap->types.list.items[i];
 
 		if (type->count && role_by_name(type_name(heap, type)) != ROLE_OTHER)
 			wanted[i] = box_type(search, type);

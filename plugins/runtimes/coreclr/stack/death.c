@@ -5,9 +5,10 @@
  */
 #include <signal.h>
 
+#include "inspector/load/load.h"
 #include "inspector/load/stack_roots.h"
-#include "plugins/runtimes/coreclr/vm/exception.h"
 #include "plugins/runtimes/coreclr/stack/internal.h"
+#include "plugins/runtimes/coreclr/vm/exception.h"
 
 #define MAX_EXCEPTIONS 64
 #define MAX_TRACE      4096
@@ -130,10 +131,10 @@ static void take_frame_arguments(struct heap *heap, struct death *death, u32 fir
 {
 	struct object argument;
 
-	if (heap_roots(heap, NULL))
+	if (heap_load_roots(heap, NULL))
 		return;
-	vec_for_each(hold, &heap->holds) {
-		const struct root *root = &heap->roots.items[hold->root];
+	vec_for_each(hold, &heap->roots.holds) {
+		const struct root *root = &heap->roots.list.items[hold->root];
 
 		if (root->tid != death->tid || root->frame < first || root->frame > last ||
 		    root->flags & ROOT_CONSERVATIVE)
@@ -226,7 +227,7 @@ bool clr_explain_death(struct heap *heap, struct death *death)
 	if (!address ||
 	    (!fatal && (crash->signal != SIGABRT || in_foreign_code(stacks->clr, stack))))
 		return false;
-	if (heap_walk(heap, NULL) || !object_at(heap, address, &exception)) {
+	if (heap_load_objects(heap, NULL) || !object_at(heap, address, &exception)) {
 		death->kind = fatal ? DEATH_UNKNOWN : DEATH_EXCEPTION;
 		death->detail = "the exception is not in the dump";
 		return true;

@@ -2,7 +2,7 @@
 #ifndef CORECLR_STACK_STACK_H
 #define CORECLR_STACK_STACK_H
 
-#include "inspector/heap/runtime.h"
+#include "inspector/load/describe.h"
 
 struct clr_stacks;
 

@@ -7,7 +7,7 @@
 
 #include "formats/pe/metadata.h"
 #include "formats/pe/pe.h"
-#include "inspector/heap/object.h"
+#include "inspector/load/describe.h"
 #include "inspector/target/module.h"
 #include "plugins/runtimes/coreclr/vm/layout.h"
 
@@ -79,7 +79,7 @@ struct clr {
 
 static inline struct clr *clr_of(const struct heap *heap)
 {
-	return heap->private;
+	return heap->runtime.private;
 }
 
 static inline struct reader clr_reader(const struct clr *clr)
@@ -89,7 +89,7 @@ static inline struct reader clr_reader(const struct clr *clr)
 
 /* locate.c */
 
-/* Find the runtime and its layout, and set heap->version. Returns as runtime_ops.attach() does. */
+/* Find the runtime and its layout, and set heap->runtime.version. Returns as runtime_ops.attach() does. */
 int clr_locate(struct clr *clr, struct error *err);
 /* The address of the global in slot @index of g_dacTable, or 0. */
 u64 clr_global(const struct clr *clr, u32 index);
@@ -112,7 +112,7 @@ void clr_label_threads(struct clr *clr);
 
 /* Whether @address is that of a GcDacVars. */
 bool clr_is_collector(struct clr *clr, u64 address);
-/* Set heap->collector, and see whether a collection is in progress. */
+/* Set heap->runtime.collector, and see whether a collection is in progress. */
 void clr_describe_collector(struct clr *clr);
 int clr_list_regions(struct heap *heap, struct error *err);
 u64 clr_skip_unborn(struct heap *heap, u64 address, const u8 *data, u64 room);

@@ -2,7 +2,7 @@
 #ifndef VM_EXCEPTION_H
 #define VM_EXCEPTION_H
 
-#include "inspector/heap/object.h"
+#include "inspector/load/describe.h"
 
 struct clr_trace {
 	struct object bytes;

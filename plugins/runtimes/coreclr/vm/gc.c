@@ -164,14 +164,14 @@ void clr_describe_collector(struct clr *clr)
 	clr->server = gc_word(&r, clr, GC_HEAPS);
 	clr->regions = !(gc_word(&r, clr, GC_GENERATION_OFFSETS) &&
 			 gc_offset(&r, clr, GC_GENERATION_OFFSETS, GENERATION_START) > 0);
-	heap->collector =
+	heap->runtime.collector =
 		arena_printf(&heap->arena, "%s, %s", clr->server ? "server" : "workstation",
 			     clr->regions ? "regions" : "segments");
 	heaps = count_heaps(&r, clr);
 	if (clr->server && heaps)
 		heap_add_fact(heap, "gc_heaps", "GC heaps", format_count(heaps).text);
-	heap->motion_address = gc_word(&r, clr, GC_REARRANGING);
-	heap->motion_mask = UINT32_MAX;
+	heap->runtime.motion_address = gc_word(&r, clr, GC_REARRANGING);
+	heap->runtime.motion_mask = UINT32_MAX;
 	if (is_rearranging(&r, clr))
 		heap_in_motion(heap);
 	state = read_u32(&r, gc_word(&r, clr, GC_BACKGROUND_STATE));
@@ -258,12 +258,12 @@ static void add_generation(struct listing *l, const struct gc_heap *heap, u32 ge
 
 static void add_spaces(struct heap *heap)
 {
-	heap_add_space(heap, "gen0", 0, 0);
-	heap_add_space(heap, "gen1", 1, 0);
-	heap_add_space(heap, "gen2", 2, 0);
-	heap_add_space(heap, "loh", 2, SPACE_LARGE);
-	heap_add_space(heap, "poh", 2, SPACE_PINNED);
-	heap_add_space(heap, "frozen", 2, SPACE_IMMORTAL);
+	runtime_add_space(&heap->runtime, "gen0", 0, 0);
+	runtime_add_space(&heap->runtime, "gen1", 1, 0);
+	runtime_add_space(&heap->runtime, "gen2", 2, 0);
+	runtime_add_space(&heap->runtime, "loh", 2, SPACE_LARGE);
+	runtime_add_space(&heap->runtime, "poh", 2, SPACE_PINNED);
+	runtime_add_space(&heap->runtime, "frozen", 2, SPACE_IMMORTAL);
 }
 
 int clr_list_regions(struct heap *heap, struct error *err)

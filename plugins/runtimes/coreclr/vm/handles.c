@@ -75,7 +75,7 @@ static bool is_runtime_array(struct scan *s, u64 address)
 	struct reader r = clr_reader(s->clr);
 	struct table table;
 
-	return region && (heap->spaces.items[region->space].flags & SPACE_PINNED) &&
+	return region && (heap->objects.spaces.items[region->space].flags & SPACE_PINNED) &&
 	       table_read(s->clr, read_u64(&r, address) & CLR_TABLE_MASK, &table) &&
 	       table_is_array(&table) && table.raw.element == s->object_table;
 }

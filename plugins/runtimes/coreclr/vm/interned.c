@@ -49,7 +49,7 @@ static bool read_pool(struct clr *clr, u64 map, struct interned_vec *pool)
 
 	bytes = target_dumped(clr->target, address, sizeof(hash));
 	if (!cursor_read(&bytes, &hash, sizeof(hash)) || !hash.nr_entries ||
-	    hash.nr_entries > clr->heap->nr_objects ||
+	    hash.nr_entries > clr->heap->objects.count ||
 	    (hash.current != address && hash.current != address + sizeof(*buckets)))
 		return false;
 	buckets = &hash.headers[hash.current != address];

@@ -45,7 +45,7 @@ int clr_no_heap(const struct clr *clr, struct error *err)
 			"the dump is cut short, and what is left holds no .NET heap; copy it "
 			"again, or take it with more room on the disk");
 	return error_set(err, -ENODATA, "this dump of .NET %s holds no heap; " HOW_TO_DUMP,
-			 clr->heap->version);
+			 clr->heap->runtime.version);
 }
 
 /* The word at @address if the dump has it, or 0. */
@@ -220,7 +220,7 @@ static bool program_has(struct clr *clr, bool (*test)(struct clr *, struct range
 static int refuse(struct clr *clr, u64 slot, struct error *err)
 {
 	u32 oldest = clr_layouts[0].major, newest = clr_layouts[clr_nr_layouts - 1].major;
-	const char *version = clr->heap->version;
+	const char *version = clr->heap->runtime.version;
 	u64 major = version ? strtoul(version, NULL, 10) : 0;
 
 	if (version && (major < oldest || major > newest))
@@ -257,11 +257,11 @@ int clr_locate(struct clr *clr, struct error *err)
 		clr->gc_globals = dumped_word(clr, dumped_word(clr, slot));
 		choose_layout(clr, slot);
 	}
-	heap->version = clr_stated_version(clr);
-	if (!clr->layout ||
-	    (heap->version && strtoul(heap->version, NULL, 10) != clr->layout->major))
+	heap->runtime.version = clr_stated_version(clr);
+	if (!clr->layout || (heap->runtime.version &&
+			     strtoul(heap->runtime.version, NULL, 10) != clr->layout->major))
 		return refuse(clr, slot, err);
-	if (!heap->version)
-		heap->version = arena_printf(&heap->arena, "%u", clr->layout->major);
+	if (!heap->runtime.version)
+		heap->runtime.version = arena_printf(&heap->arena, "%u", clr->layout->major);
 	return 1;
 }

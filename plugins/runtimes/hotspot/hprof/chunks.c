@@ -76,7 +76,7 @@ static void pass_listed_chunks(struct dump *dump, u64 address, u64 *unlisted, u6
 
 void dump_check_chunks(struct dump *dump)
 {
-	u64 unlisted = dump->chunks.nr_with_frames, steps = dump->heap->nr_objects;
+	u64 unlisted = dump->chunks.nr_with_frames, steps = dump->heap->objects.count;
 
 	for (size_t i = 0; unlisted && i < dump->java.threads.len; i++)
 		pass_listed_chunks(dump, dump->java.threads.items[i].object, &unlisted, &steps);

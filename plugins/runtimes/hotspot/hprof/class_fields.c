@@ -160,7 +160,7 @@ static bool is_doubtful(const struct dump *dump)
 
 bool dump_trust_guesses(struct heap *heap)
 {
-	const struct dump *dump = heap->private;
+	const struct dump *dump = heap->runtime.private;
 	bool any_may_be_dead = false;
 	struct death death = {};
 

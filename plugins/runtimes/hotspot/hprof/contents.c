@@ -88,7 +88,7 @@ void dump_check_array(struct dump *dump, const struct hprof_item *array)
 		heap_lacks(heap, LACKS_TEXTS,
 			   SANITIZED "its arrays were wiped, so the texts of strings are unknown");
 	} else if (!digits) {
-		heap->version = arena_strdup(&heap->arena, strbuf_text(&text));
+		heap->runtime.version = arena_strdup(&heap->arena, strbuf_text(&text));
 	}
 	strbuf_free(&text);
 }
@@ -117,11 +117,12 @@ static bool looks_filled(const struct contents *contents, const struct object *a
 
 static u32 wiped_part(const struct heap *heap, const struct object *object, enum field_kind kind)
 {
-	const struct dump *dump = heap->private;
+	const struct dump *dump = heap->runtime.private;
 
 	if (object->type->elem_size)
 		return looks_filled(&dump->contents, object) ? LACKS_TEXTS : 0;
-	if (dump->contents.wiped_byte_fields && (kind == FIELD_CHAR || field_size(heap, kind) == 1))
+	if (dump->contents.wiped_byte_fields &&
+	    (kind == FIELD_CHAR || field_size(object->type, kind) == 1))
 		return LACKS_TEXTS;
 	return heap->lacks & LACKS_NUMBERS;
 }

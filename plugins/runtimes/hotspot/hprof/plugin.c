@@ -94,14 +94,14 @@ static int add_records(struct listing *listing, struct hprof_iter *iter, struct 
 
 static int dump_list_objects(struct heap *heap, struct error *err)
 {
-	struct dump *dump = heap->private;
+	struct dump *dump = heap->runtime.private;
 	const struct dump_class *mirror = dump_class_named(dump, "java/lang/Class");
 	struct hprof_iter iter = { .hprof = &dump->file };
 	struct listing listing = { .dump = dump };
 	struct progress progress;
 	int ret, stopped;
 
-	heap_add_space(heap, "heap", -1, 0);
+	runtime_add_space(&heap->runtime, "heap", -1, 0);
 	listing.mirror_size = mirror ? dump_instance_size(dump, mirror) : dump->layout.header;
 	dump_check_fields(dump);
 	dump_learn_chunks(dump);
@@ -125,7 +125,7 @@ static int dump_attach(struct heap *heap, struct error *err)
 
 	if (!hprof_probe(file))
 		return 0;
-	heap->private = dump = xcalloc(1, sizeof(*dump));
+	heap->runtime.private = dump = xcalloc(1, sizeof(*dump));
 	dump->heap = heap;
 	dump->java = (struct java){ NO_FIELD, NO_FIELD, NO_FIELD, NO_FIELD };
 	ret = hprof_open(&dump->file, file, err);
@@ -139,9 +139,9 @@ static int dump_attach(struct heap *heap, struct error *err)
 	dump_survey(dump);
 	dump_learn_layout(dump);
 	dump_add_threads(dump);
-	heap->encoding.refs = dump->file.id_size == sizeof(u64) ? REF_RECORD64 : REF_RECORD32;
-	heap->encoding.alignment = dump->layout.alignment;
-	heap->garbage_caveat =
+	heap->runtime.encoding.refs = dump->file.id_size == sizeof(u64) ? REF_BIG64 : REF_BIG32;
+	heap->runtime.encoding.alignment = dump->layout.alignment;
+	heap->runtime.garbage_caveat =
 		"else unused TLAB space or objects whose roots hprof files leave out";
 	java_add_layout_facts(heap, dump->layout.ref_size, dump->layout.header);
 	return 1;
@@ -149,7 +149,7 @@ static int dump_attach(struct heap *heap, struct error *err)
 
 static void dump_detach(struct heap *heap)
 {
-	struct dump *dump = heap->private;
+	struct dump *dump = heap->runtime.private;
 
 	vec_free(&dump->java.threads);
 	hprof_close(&dump->file);
@@ -168,6 +168,7 @@ static void dump_detach(struct heap *heap)
 
 static const struct runtime_ops hprof_ops = {
 	.name = "hotspot",
+	.producer = &record_producer,
 	.libraries = java_libraries,
 	.attach = dump_attach,
 	.detach = dump_detach,

@@ -100,7 +100,7 @@ static u32 add_root(struct heap *heap, const char *name, enum root_kind kind, u3
 
 int dump_list_roots(struct heap *heap, struct error *err)
 {
-	struct dump *dump = heap->private;
+	struct dump *dump = heap->runtime.private;
 	u32 classes = add_root(heap, LOADED_ROOT, ROOT_RUNTIME, ROOT_INTERNAL);
 	u32 handles = add_root(heap, "JNI global reference", ROOT_HANDLE, 0);
 	u32 monitors = add_root(heap, "busy monitors", ROOT_STACK, 0);

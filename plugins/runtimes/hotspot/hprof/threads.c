@@ -57,7 +57,7 @@ static bool fill_frame(struct walk *walk, u64 depth, struct frame *frame)
 	frame->flags |= FRAME_INTERRUPTED; /* or else no pc means no frame */
 	regs_set(&frame->regs, R_IP, 0, 0);
 	regs_set(&frame->regs, R_SP, 1 + depth, 0);
-	return !depth || dump_place(heap->private, walk->stack->thread->tid, depth);
+	return !depth || dump_place(heap->runtime.private, walk->stack->thread->tid, depth);
 }
 
 static bool dump_resume(struct walk *walk, u64 above, struct frame *frame)
@@ -73,8 +73,8 @@ static enum step_result dump_step(struct walk *walk, struct frame *frame, struct
 static u32 dump_describe(void *context, const struct frame *frame, struct place *places)
 {
 	const struct heap *heap = context;
-	const struct place *place =
-		dump_place(heap->private, frame->data[DATA_THREAD], frame->data[DATA_DEPTH]);
+	const struct place *place = dump_place(heap->runtime.private, frame->data[DATA_THREAD],
+					       frame->data[DATA_DEPTH]);
 
 	*places = place ? *place : (struct place){ "[no Java frames]" };
 	return 1;
@@ -90,7 +90,7 @@ const struct unwind_ops dump_unwind_ops = {
 bool dump_explain_death(struct heap *heap, struct death *death)
 {
 	vec_for_each(thread, &heap->target->threads) {
-		const struct place *place = dump_place(heap->private, thread->tid, 0);
+		const struct place *place = dump_place(heap->runtime.private, thread->tid, 0);
 
 		if (place && !strcmp(place->function, "java.lang.OutOfMemoryError.<init>")) {
 			death->kind = DEATH_OUT_OF_MEMORY;

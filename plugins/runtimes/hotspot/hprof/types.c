@@ -100,7 +100,7 @@ static bool describe_instance(struct dump *dump, struct type *type, struct dump_
 
 bool dump_describe_type(struct heap *heap, struct type *type)
 {
-	struct dump *dump = heap->private;
+	struct dump *dump = heap->runtime.private;
 	struct dump_class *class = class_of(dump, type);
 
 	if (type->key - KEY_MIRROR <= UINT32_MAX) {
@@ -120,7 +120,7 @@ bool dump_describe_type(struct heap *heap, struct type *type)
 
 void dump_name_type(struct heap *heap, struct type *type, struct strbuf *name)
 {
-	const struct dump_class *class = class_of(heap->private, type);
+	const struct dump_class *class = class_of(heap->runtime.private, type);
 	const char array[] = { '[', hprof_type_letter(type->key), '\0' };
 
 	if (class)
@@ -131,7 +131,7 @@ void dump_name_type(struct heap *heap, struct type *type, struct strbuf *name)
 
 void dump_detail_type(struct heap *heap, struct type *type)
 {
-	struct dump *dump = heap->private;
+	struct dump *dump = heap->runtime.private;
 	const struct dump_class *class = class_of(dump, type), *parent;
 	struct cursor c = class ? class->item.fields : cursor_make(NULL, 0);
 	struct hprof_field field;

@@ -1,0 +1,20 @@
+/* What heapscope's own commands can do with a request, beyond what command.h offers to plugins. */
+#ifndef CLI_REQUEST_H
+#define CLI_REQUEST_H
+
+#include "inspector/cli/command.h"
+#include "inspector/cli/session.h"
+
+/* How to open @path, or with NULL the process given by -p, under this request's options. */
+struct target_spec request_spec(const struct request *request, const char *path);
+
+/* Note in @doc the warnings of @session and whether its heap lacked what was needed of it. */
+void session_report(struct session *session, struct doc *doc);
+
+/*
+ * Run one command line, without the program's name, and return its exit status. Results go to @out
+ * and messages to standard error. Given a @session, the line names no TARGET.
+ */
+enum exit_status command_line_run(int argc, char **argv, struct session *session, FILE *out);
+
+#endif

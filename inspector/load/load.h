@@ -1,0 +1,23 @@
+/* Finding the runtime of a target, its objects and its roots. Each stage runs those before it. */
+#ifndef LOAD_LOAD_H
+#define LOAD_LOAD_H
+
+#include "inspector/heap/heap.h"
+
+/* -ENOENT means that @target has no known runtime. */
+int heap_open(struct target *target, struct heap **heap, struct error *err);
+int heap_regions(struct heap *heap, struct error *err);
+
+/* These also note that the answer relies on all objects, or on all objects and roots. */
+int heap_walk(struct heap *heap, struct error *err);
+/* From here on, -EPARTIAL means that objects were moving, so that there is no true answer. */
+int heap_roots(struct heap *heap, struct error *err);
+
+/* The same, for an answer that stays whole if objects or roots elsewhere are missing. */
+int heap_load_objects(struct heap *heap, struct error *err);
+int heap_load_roots(struct heap *heap, struct error *err);
+
+/* The finalizer queues, or NULL if they are unknown. Ask after heap_walk(). */
+const struct finalizers *heap_finalizers(struct heap *heap);
+
+#endif

@@ -1,5 +1,5 @@
 #include "inspector/heap/map.h"
-#include "inspector/target/unwind.h"
+#include "inspector/unwind/unwind.h"
 
 struct heap *heap_create(struct target *target, const struct runtime_ops *ops)
 {

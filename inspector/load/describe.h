@@ -3,7 +3,7 @@
 #define LOAD_DESCRIBE_H
 
 #include "inspector/heap/heap.h"
-#include "inspector/target/unwind.h"
+#include "inspector/unwind/unwind.h"
 
 /* For runtime_ops.producer. */
 

@@ -1,6 +1,6 @@
+#include "inspector/dwarf/location.h"
 #include "inspector/heap/object.h"
 #include "inspector/load/stack_scan.h"
-#include "inspector/target/location.h"
 
 /* How far a frame may have moved the stack pointer into the guard of a stack that overflowed. */
 #define MAX_OVERRUN MiB

@@ -4,10 +4,10 @@
  */
 #include <dwarf.h>
 
+#include "inspector/dwarf/scopes.h"
+#include "inspector/dwarf/symbols.h"
+#include "inspector/dwarf/variables.h"
 #include "inspector/load/stack_scan.h"
-#include "inspector/target/scopes.h"
-#include "inspector/target/symbols.h"
-#include "inspector/target/variables.h"
 
 struct namer {
 	struct heap *heap;

@@ -3,7 +3,7 @@
 #include <capstone/capstone.h>
 #include <stdio.h>
 
-#include "inspector/target/unwind.h"
+#include "inspector/target/frame.h"
 
 struct decoder {
 	csh handle;

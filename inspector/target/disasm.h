@@ -59,4 +59,7 @@ int insn_decode(struct target *target, u64 address, struct insn *insn);
 /* Decode the call that returns to @address, if there is one. */
 bool insn_call_before(struct target *target, u64 address, struct insn *call);
 
+/* Whether the instruction that ends at @address is a call, as one before a return address is. */
+bool follows_call(struct target *target, u64 address);
+
 #endif

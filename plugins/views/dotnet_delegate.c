@@ -3,7 +3,7 @@
 
 #include "inspector/heap/view.h"
 #include "inspector/load/describe.h"
-#include "inspector/target/unwind.h"
+#include "inspector/unwind/unwind.h"
 
 const char *dotnet_code_name(struct heap *heap, u64 address)
 {

@@ -6,7 +6,7 @@
 #include "inspector/cli/options.h"
 #include "inspector/cli/words.h"
 #include "inspector/diagnosis/program.h"
-#include "inspector/target/location.h"
+#include "inspector/dwarf/location.h"
 #include "inspector/target/module.h"
 #include "plugins/runtimes/coreclr/stack/gcinfo.h"
 #include "plugins/runtimes/coreclr/stack/unwind_codes.h"

@@ -6,9 +6,9 @@
 
 #include <cmocka.h>
 
+#include "inspector/dwarf/location.h"
+#include "inspector/dwarf/symbols.h"
 #include "inspector/target/disasm.h"
-#include "inspector/target/location.h"
-#include "inspector/target/symbols.h"
 
 #define MEMORY	   0x10000
 #define CFA	   0x7000

@@ -2,7 +2,7 @@
 
 #include <signal.h>
 
-#include "inspector/target/trap.h"
+#include "inspector/unwind/trap.h"
 #include "plugins/commands/threads/frames.h"
 
 #define CRASH_ROWS 24

@@ -4,7 +4,7 @@
 
 #include "inspector/doc/doc.h"
 #include "inspector/heap/runtime.h"
-#include "inspector/target/unwind.h"
+#include "inspector/unwind/unwind.h"
 
 /*
  * Add `crash` to the open section; it is null, and people see nothing, if the process did not die.

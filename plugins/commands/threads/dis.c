@@ -1,6 +1,6 @@
+#include "inspector/dwarf/symbols.h"
 #include "inspector/heap/type_names.h"
-#include "inspector/target/symbols.h"
-#include "inspector/target/trap.h"
+#include "inspector/unwind/trap.h"
 #include "plugins/commands/threads/frames.h"
 
 #define ROWS_FOR_PEOPLE 40

@@ -1,6 +1,6 @@
 #include "plugins/commands/threads/frames.h"
 
-#include "inspector/target/debug_file.h"
+#include "inspector/dwarf/debug_file.h"
 
 /* Recursion is folded where a cycle of at most this many frames repeats enough. */
 #define MAX_CYCLE	  64

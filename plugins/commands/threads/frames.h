@@ -4,7 +4,7 @@
 
 #include "inspector/cli/request.h"
 #include "inspector/heap/object.h"
-#include "inspector/target/unwind.h"
+#include "inspector/unwind/unwind.h"
 
 /*
  * The TARGET, and its heap if it has one that can be read. If not, *@heap is NULL and, unless there

@@ -5,7 +5,7 @@
 #ifndef CORECLR_STACK_UNWIND_CODES_H
 #define CORECLR_STACK_UNWIND_CODES_H
 
-#include "inspector/target/unwind.h"
+#include "inspector/unwind/unwind.h"
 
 /* A header and 255 codes. */
 #define UNWIND_CODES_MAX_SIZE 516

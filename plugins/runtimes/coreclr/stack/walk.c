@@ -3,6 +3,7 @@
  * information, which recovers more registers than a transition holds; transitions correct it where
  * it is known to mislead, and bridge what it cannot step.
  */
+#include "inspector/target/disasm.h"
 #include "plugins/runtimes/coreclr/stack/internal.h"
 #include "plugins/runtimes/coreclr/stack/unwind_codes.h"
 

@@ -1,4 +1,4 @@
-#include "inspector/target/symbols.h"
+#include "inspector/dwarf/symbols.h"
 
 #include <dlfcn.h>
 #include <gelf.h>

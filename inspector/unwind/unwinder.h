@@ -1,9 +1,9 @@
 /* What unwind.c and frame_names.c keep for a target. */
-#ifndef TARGET_UNWINDER_H
-#define TARGET_UNWINDER_H
+#ifndef UNWIND_UNWINDER_H
+#define UNWIND_UNWINDER_H
 
 #include "inspector/base/hashmap.h"
-#include "inspector/target/unwind.h"
+#include "inspector/unwind/unwind.h"
 
 struct unwinder {
 	const struct unwind_ops *ops; /* or NULL */

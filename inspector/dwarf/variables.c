@@ -1,9 +1,9 @@
-#include "inspector/target/variables.h"
+#include "inspector/dwarf/variables.h"
 
 #include <dwarf.h>
 
-#include "inspector/target/scopes.h"
-#include "inspector/target/symbols.h"
+#include "inspector/dwarf/scopes.h"
+#include "inspector/dwarf/symbols.h"
 
 /* glibc's vector of thread-local blocks, which hangs from the thread pointer. */
 #define DTV_OFFSET	8

@@ -1,8 +1,8 @@
 /* Names from ELF symbol tables. The strings last as long as the target. */
-#ifndef TARGET_SYMBOLS_H
-#define TARGET_SYMBOLS_H
+#ifndef DWARF_SYMBOLS_H
+#define DWARF_SYMBOLS_H
 
-#include "inspector/target/debug_file.h"
+#include "inspector/dwarf/debug_file.h"
 
 struct symbol {
 	u64 start, size; /* in the target; assembly often gives no size */

@@ -1,4 +1,4 @@
-#include "inspector/target/location.h"
+#include "inspector/dwarf/location.h"
 
 #include <dwarf.h>
 

@@ -1,10 +1,10 @@
 /* The instruction that the processor could not execute, and why. */
-#ifndef TARGET_TRAP_H
-#define TARGET_TRAP_H
+#ifndef UNWIND_TRAP_H
+#define UNWIND_TRAP_H
 
 #include "inspector/base/text.h"
 #include "inspector/target/disasm.h"
-#include "inspector/target/unwind.h"
+#include "inspector/unwind/unwind.h"
 
 /* An address below this is taken for a null pointer and an offset. */
 #define NULL_RANGE (64 * KiB)

@@ -1,4 +1,4 @@
-#include "inspector/target/trap.h"
+#include "inspector/unwind/trap.h"
 
 #include <signal.h>
 

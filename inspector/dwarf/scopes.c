@@ -2,11 +2,11 @@
  * libdw's own look-ups do not serve: clang writes no .debug_aranges, and dwarf_getscopes() loses
  * the function around an inlined call. So units and functions are indexed by their ranges here.
  */
-#include "inspector/target/scopes.h"
+#include "inspector/dwarf/scopes.h"
 
 #include <dwarf.h>
 
-#include "inspector/target/symbols.h"
+#include "inspector/dwarf/symbols.h"
 
 #define MAX_RANGES (1u << 20)
 

@@ -3,8 +3,8 @@
  * Each is opened on first need. libdwfl is not used: it opens whatever path a dump names, accepts
  * files of another build, and may ask a debuginfod server.
  */
-#ifndef TARGET_DEBUG_FILE_H
-#define TARGET_DEBUG_FILE_H
+#ifndef DWARF_DEBUG_FILE_H
+#define DWARF_DEBUG_FILE_H
 
 #include <elfutils/libdw.h>
 

@@ -1,8 +1,8 @@
 /* The names of frames and code, from the runtime or else from DWARF and symbols. */
+#include "inspector/dwarf/scopes.h"
+#include "inspector/dwarf/symbols.h"
 #include "inspector/target/disasm.h"
-#include "inspector/target/scopes.h"
-#include "inspector/target/symbols.h"
-#include "inspector/target/unwinder.h"
+#include "inspector/unwind/unwinder.h"
 
 struct place_list {
 	u32 len;

@@ -1,5 +1,6 @@
-#include "inspector/target/cfi.h"
-#include "inspector/target/unwinder.h"
+#include "inspector/target/disasm.h"
+#include "inspector/unwind/cfi.h"
+#include "inspector/unwind/unwinder.h"
 
 /* Only a step into an interrupted frame may go to another stack, and so lead round in a circle. */
 #define MAX_STACK_SWITCHES 64

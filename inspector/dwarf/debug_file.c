@@ -1,4 +1,4 @@
-#include "inspector/target/debug_file.h"
+#include "inspector/dwarf/debug_file.h"
 
 #include <elfutils/libdwelf.h>
 #include <gelf.h>

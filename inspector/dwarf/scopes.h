@@ -1,9 +1,9 @@
 /* The functions, inlined calls and blocks that DWARF puts around an instruction. */
-#ifndef TARGET_SCOPES_H
-#define TARGET_SCOPES_H
+#ifndef DWARF_SCOPES_H
+#define DWARF_SCOPES_H
 
-#include "inspector/target/debug_file.h"
-#include "inspector/target/unwind.h"
+#include "inspector/dwarf/debug_file.h"
+#include "inspector/target/frame.h"
 
 #define MAX_SCOPES 64
 

@@ -1,8 +1,8 @@
 /* Call-frame information: how to get from a native frame to its caller. */
-#ifndef TARGET_CFI_H
-#define TARGET_CFI_H
+#ifndef UNWIND_CFI_H
+#define UNWIND_CFI_H
 
-#include "inspector/target/unwind.h"
+#include "inspector/unwind/unwind.h"
 
 struct cfi_rules;
 

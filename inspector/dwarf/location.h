@@ -1,10 +1,10 @@
 /* DWARF expressions, which say where a variable or a caller's register is. */
-#ifndef TARGET_LOCATION_H
-#define TARGET_LOCATION_H
+#ifndef DWARF_LOCATION_H
+#define DWARF_LOCATION_H
 
 #include <elfutils/libdw.h>
 
-#include "inspector/target/unwind.h"
+#include "inspector/target/frame.h"
 
 #define MAX_PIECES 8
 

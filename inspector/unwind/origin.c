@@ -4,9 +4,9 @@
  */
 #include <dwarf.h>
 
-#include "inspector/target/scopes.h"
-#include "inspector/target/trap.h"
-#include "inspector/target/variables.h"
+#include "inspector/dwarf/scopes.h"
+#include "inspector/dwarf/variables.h"
+#include "inspector/unwind/trap.h"
 
 #define MAX_FUNCTION_BYTES (256 * KiB)
 #define MAX_RUN		   32

@@ -1,8 +1,8 @@
 /* From an offset within a variable to the member and the element that are there. */
 #include <dwarf.h>
 
-#include "inspector/target/scopes.h"
-#include "inspector/target/variables.h"
+#include "inspector/dwarf/scopes.h"
+#include "inspector/dwarf/variables.h"
 
 #define MAX_TYPE_DEPTH 32
 #define MAX_DIMENSIONS 8

@@ -9,89 +9,12 @@
  *
  * A thread is walked once, and its stack is kept. None of this is for parallel loops.
  */
-#ifndef TARGET_UNWIND_H
-#define TARGET_UNWIND_H
+#ifndef UNWIND_UNWIND_H
+#define UNWIND_UNWIND_H
 
-#include "inspector/target/target.h"
+#include "inspector/target/frame.h"
 
 #define MAX_FRAMES (1u << 20)
-/* How many functions one frame can be shown as, the inlined ones included. */
-#define MAX_PLACES 32
-/* A function that calls nothing may keep data this far below the stack pointer. */
-#define RED_ZONE 128
-
-#define ALL_REGS ((u32)BIT(NR_REGS) - 1)
-#define CALLEE_SAVED_REGS \
-	((u32)(BIT(R_BX) | BIT(R_BP) | BIT(R_12) | BIT(R_13) | BIT(R_14) | BIT(R_15)))
-
-/* The registers as one frame sees them. */
-struct regs {
-	u64 value[NR_REGS];
-	u64 saved_at
-		[NR_REGS]; /* where in memory the value lies; 0 if it is still in the register */
-	u32 known;	   /* a bit for each register */
-};
-
-static inline bool regs_has(const struct regs *regs, enum reg reg)
-{
-	return regs->known & BIT(reg);
-}
-
-static inline void regs_set(struct regs *regs, enum reg reg, u64 value, u64 saved_at)
-{
-	regs->value[reg] = value;
-	regs->saved_at[reg] = saved_at;
-	regs->known |= BIT(reg);
-}
-
-/* Take @reg from the word at @address. If that is not in the dump: false, and @reg is unknown. */
-static inline bool regs_load(struct regs *regs, struct target *target, enum reg reg, u64 address)
-{
-	u64 value;
-	bool present = target_read(target, address, &value, sizeof(value));
-
-	regs_set(regs, reg, value, address);
-	if (!present)
-		regs->known &= ~BIT(reg);
-	return present;
-}
-
-/* Such as "rbx". */
-const char *reg_name(enum reg reg);
-
-/* It was stopped at its pc, by the dump or by a signal. Any other pc is a return address. */
-#define FRAME_INTERRUPTED 0x1u
-/* The runtime's step() took it. */
-#define FRAME_RUNTIME 0x2u
-/* The trampoline to which a signal handler returns. */
-#define FRAME_SIGNAL 0x4u
-/* It came from resume(), so native frames before it may be missing. */
-#define FRAME_RESUMED 0x8u
-/* Found with no unwind information, from a return address on the stack that follows a call. */
-#define FRAME_GUESSED 0x10u
-
-struct frame {
-	struct regs regs; /* R_IP and R_SP are always known */
-	u64 cfa;	  /* where it ends: its caller's stack pointer; 0 if the walk failed here */
-	u32 flags;
-	u64 data[3]; /* the runtime's, such as the method; zero at first */
-};
-
-static inline u64 frame_pc(const struct frame *frame)
-{
-	return frame->regs.value[R_IP];
-}
-
-static inline u64 frame_sp(const struct frame *frame)
-{
-	return frame->regs.value[R_SP];
-}
-
-/* An address within the instruction that the frame is executing: for a caller, within the call. */
-static inline u64 frame_site(const struct frame *frame)
-{
-	return frame_pc(frame) - !(frame->flags & (FRAME_INTERRUPTED | FRAME_SIGNAL));
-}
 
 enum stack_end {
 	STACK_COMPLETE,
@@ -110,14 +33,6 @@ struct stack {
 	const struct thread *thread;
 	VEC(struct frame) frames; /* the innermost first */
 	enum stack_end end;
-};
-
-/* A function and a position in it. The strings last as long as the target or the heap. */
-struct place {
-	const char *function; /* or NULL */
-	const char *file;     /* or NULL */
-	u32 line;	      /* or 0 */
-	const char *module;   /* the library or assembly, or NULL */
 };
 
 /* One function's machine code. */
@@ -194,8 +109,5 @@ const char *code_callee(struct target *target, u64 address);
  * worked; the outermost frame then gets a @caller whose pc is unknown.
  */
 enum stack_end unwind_native(struct target *target, struct frame *frame, struct frame *caller);
-
-/* Whether the instruction that ends at @address is a call, as one before a return address is. */
-bool follows_call(struct target *target, u64 address);
 
 #endif

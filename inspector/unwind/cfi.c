@@ -2,12 +2,12 @@
  * libdw parses the tables, and the stepping is ours: libdwfl's walker loses rbx, takes a failed
  * read for the end of the stack, and follows rbp without saying so.
  */
-#include "inspector/target/cfi.h"
+#include "inspector/unwind/cfi.h"
 
 #include <dwarf.h>
 
-#include "inspector/target/debug_file.h"
-#include "inspector/target/location.h"
+#include "inspector/dwarf/debug_file.h"
+#include "inspector/dwarf/location.h"
 
 #define MAX_EH_FRAME_BYTES (256 * MiB)
 

@@ -1,10 +1,10 @@
 /* Variables as DWARF describes them: which one is at a place, and which part of it. */
-#ifndef TARGET_VARIABLES_H
-#define TARGET_VARIABLES_H
+#ifndef DWARF_VARIABLES_H
+#define DWARF_VARIABLES_H
 
 #include "inspector/base/text.h"
-#include "inspector/target/debug_file.h"
-#include "inspector/target/location.h"
+#include "inspector/dwarf/debug_file.h"
+#include "inspector/dwarf/location.h"
 
 /* A global or thread-local variable, or one of its pieces. */
 struct variable {

@@ -7,7 +7,7 @@
 /* Set @spec and zero the rest. */
 struct session {
 	struct target_spec spec;
-	bool interactive; /* more questions will follow, so indexes are worth building */
+	bool interactive; /* more questions will follow, so the whole graph is worth keeping */
 	struct target *target;
 	struct heap *heap;
 	u32 *needs;	      /* of the request that it is serving, or NULL */

@@ -2,14 +2,16 @@
 
 #include "inspector/base/bigmem.h"
 #include "inspector/base/bitmap.h"
+#include "inspector/graph/subtrees.h"
 
 /* The types on a list may alternate with a period of up to this. */
 #define MAX_PERIOD    4
 #define SMALL_SUBTREE 100000
 
+/* A node that gets a row. The last choice of a view stands for its top. */
 struct choice {
-	u64 retained;
 	u32 node;
+	u32 above;		       /* the index of the nearest choice that dominates it */
 	u32 first_child, next_sibling; /* 1 + an index, or 0 */
 	u64 links;
 };
@@ -50,24 +52,6 @@ static bool node_continues_list(const struct heap *heap, u32 node)
 	return false;
 }
 
-static int compare_choices(const void *a, const void *b)
-{
-	const struct choice *x = a, *y = b;
-
-	return x->retained != y->retained ? COMPARE(y->retained, x->retained)
-					  : COMPARE(x->node, y->node);
-}
-
-/* Returns how much a node must exceed to be chosen from now on. */
-static u64 keep_largest(struct choice_vec *chosen, u64 limit)
-{
-	vec_sort(chosen, compare_choices);
-	if (chosen->len < limit)
-		return 0;
-	chosen->len = limit;
-	return vec_last(chosen).retained;
-}
-
 /* Of up to 64 nodes, those whose idom is in @set. @near says that some idom is among them. */
 static u64 children_of(const u64 *set, const u32 *idom, u32 first, u32 end, bool *near)
 {
@@ -102,16 +86,16 @@ static u32 mark_subtree(const struct heap *heap, u32 top, u64 *inside, u64 *coun
 				set_bit(inside, node);
 		bits = inside[first / 64] & ~(top / 64 == first / 64 ? BIT(top % 64) : 0);
 		*count += __builtin_popcountll(bits);
-		/* Adding up the sizes tells when all are found, which pays only for a small subtree. */
+		/* Stop early once the sizes add up. For a large subtree, that costs more than it saves. */
 		for (; bits && *count < SMALL_SUBTREE; bits &= bits - 1)
 			left -= node_size(graph, first + __builtin_ctzll(bits));
 	}
 	return end;
 }
 
-/* Without @inside, all nodes count. */
-static void choose(const struct heap *heap, u32 top, u32 end, const u64 *inside, u64 limit,
-		   struct choice_vec *chosen)
+/* Offer the nodes between @top and @end that are in @inside, or without it all of them. */
+static void offer_nodes(const struct heap *heap, u32 top, u32 end, const u64 *inside,
+			struct largest *largest)
 {
 	const struct wide_array sizes = heap->analysis.dominators->retained;
 	u64 bar = 0;
@@ -122,24 +106,30 @@ static void choose(const struct heap *heap, u32 top, u32 end, const u64 *inside,
 		if (likely(retained <= bar) || (inside && !test_bit(inside, node)) ||
 		    node_continues_list(heap, node))
 			continue;
-		vec_push(chosen, (struct choice){ retained, node, .links = 1 });
-		if (chosen->len / 2 > limit)
-			bar = keep_largest(chosen, limit);
+		largest_offer(largest, (struct weighted){ retained, node });
+		bar = largest->least_weight;
 	}
-	keep_largest(chosen, limit);
+}
+
+/* Frees @largest. */
+static void make_choices(struct largest *largest, u32 top, struct choice_vec *chosen)
+{
+	largest_sort(largest);
+	vec_for_each(item, &largest->kept)
+		vec_push(chosen, (struct choice){ item->id, .links = 1 });
+	vec_push(chosen, (struct choice){ top, .links = 1 });
+	vec_free(&largest->kept);
 }
 
 /*
- * Fold the lists, and link each choice to the one above it. The last choice stands for @top.
- * @shown has the nodes that a choice stands for, and @choice_of says which.
+ * Count the links of each choice, and find the choice above it. @shown has the nodes that a choice
+ * stands for, and @choice_of says which.
  */
-static u64 link_choices(const struct heap *heap, u32 top, u32 end, struct choice_vec *chosen,
-			u64 *shown, u32 *choice_of)
+static void fold_lists(const struct heap *heap, u32 top, u32 end, struct choice_vec *chosen,
+		       u64 *shown, u32 *choice_of)
 {
 	const u32 *idom = heap->analysis.dominators->idom;
-	u64 folded = 0;
 
-	vec_push(chosen, (struct choice){ .node = top });
 	for (size_t i = 0; i < chosen->len; i++) {
 		set_bit(shown, chosen->items[i].node);
 		choice_of[chosen->items[i].node] = i;
@@ -156,20 +146,96 @@ static u64 link_choices(const struct heap *heap, u32 top, u32 end, struct choice
 				set_bit(shown, node);
 				choice_of[node] = choice_of[idom[node]];
 				chosen->items[choice_of[node]].links++;
-				folded++;
 			}
 		}
 	}
+	for (size_t i = 0; i + 1 < chosen->len; i++)
+		chosen->items[i].above = choice_of[idom[chosen->items[i].node]];
+}
+
+/* Fill @chosen, and count the nodes below @top. */
+static int choose_by_scan(const struct heap *heap, u32 top, u64 limit, struct choice_vec *chosen,
+			  u64 *count, struct error *err)
+{
+	u32 end = heap->analysis.graph->nr_nodes;
+	u64 *marks = big_alloc(bitmap_bytes(end), 1, err);
+	u32 *choice_of = marks ? big_alloc(end, sizeof(*choice_of), err) : NULL;
+	struct largest largest = { limit };
+
+	if (!choice_of) {
+		big_free(marks);
+		return -ENOMEM;
+	}
+	if (top == SUPER_ROOT)
+		*count = end - 1;
+	else
+		end = mark_subtree(heap, top, marks, count);
+	offer_nodes(heap, top, end, top == SUPER_ROOT ? NULL : marks, &largest);
+	make_choices(&largest, top, chosen);
+	memset(marks, 0, bitmap_bytes(end));
+	fold_lists(heap, top, end, chosen, marks, choice_of);
+	big_free(choice_of);
+	big_free(marks);
+	return 0;
+}
+
+/* In preorder, the choice above another is the one before it, or one above that. */
+static void nest_choices(const struct subtrees *subtrees, struct choice_vec *chosen)
+{
+	struct choice *choices = chosen->items;
+	struct u64_vec order = {}; /* a place << 32 | an index in @chosen */
+
+	for (size_t i = 0; i < chosen->len; i++)
+		vec_push(&order, (u64)subtrees->place[choices[i].node] << 32 | i);
+	vec_sort(&order, compare_u64);
+	for (size_t i = 1; i < order.len; i++) {
+		struct choice *choice = &choices[(u32)order.items[i]];
+
+		choice->above = (u32)order.items[i - 1];
+		while (!subtree_has(subtrees, choices[choice->above].node, choice->node))
+			choice->above = choices[choice->above].above;
+	}
+	vec_free(&order);
+}
+
+static void choose_by_index(const struct subtrees *subtrees, u32 top, u64 limit,
+			    struct choice_vec *chosen, u64 *count)
+{
+	struct largest largest = { limit };
+
+	subtree_offer(subtrees, top, &largest);
+	make_choices(&largest, top, chosen);
+	vec_for_each(choice, chosen)
+		choice->links = subtree_list_length(subtrees, choice->node);
+	nest_choices(subtrees, chosen);
+	*count = subtrees->count[top] - 1;
+}
+
+static bool build_subtrees(const struct heap *heap, void *index, struct progress *progress)
+{
+	return subtrees_init(index, heap, node_continues_list, progress);
+}
+
+static const struct index_ops subtrees_ops = {
+	.kind = INDEX_SUBTREES,
+	.activity = "Indexing the dominator tree",
+	.size = sizeof(struct subtrees),
+	.build = build_subtrees,
+	.release = subtrees_deinit,
+};
+
+static void link_siblings(struct choice_vec *chosen)
+{
 	for (size_t i = chosen->len - 1; i--;) {
-		struct choice *above = &chosen->items[choice_of[idom[chosen->items[i].node]]];
+		struct choice *above = &chosen->items[chosen->items[i].above];
 
 		chosen->items[i].next_sibling = above->first_child;
 		above->first_child = i + 1;
 	}
-	return folded;
 }
 
-static void list_in_preorder(const struct choice_vec *chosen, struct holder_vec *holders)
+static void list_in_preorder(const struct choice_vec *chosen, u32 depth,
+			     struct dominator_view *view)
 {
 	struct u32_vec next = {}; /* at each depth */
 
@@ -182,42 +248,40 @@ static void list_in_preorder(const struct choice_vec *chosen, struct holder_vec 
 			continue;
 		}
 		choice = &chosen->items[vec_last(&next) - 1];
-		vec_push(holders, (struct holder){ choice->node, next.len - 1, choice->links });
+		vec_push(&view->rows, (struct dominator_row){ choice->node, depth + next.len - 1,
+							      choice->links });
 		vec_last(&next) = choice->next_sibling;
 		vec_push(&next, choice->first_child);
 	}
 	vec_free(&next);
 }
 
-int heap_holders(struct heap *heap, u32 top, u64 limit, struct holder_vec *holders, u64 *omitted,
-		 struct error *err)
+int heap_dominator_view(struct heap *heap, u32 top, u64 limit, struct dominator_view *view,
+			struct error *err)
 {
+	bool with_top = top != SUPER_ROOT;
+	const struct subtrees *subtrees;
 	struct choice_vec chosen = {};
-	u64 *marks, count = 0;
-	u32 *choice_of, end;
 	int ret = heap_dominators(heap, err);
 
+	*view = (struct dominator_view){};
+	/* One view of the whole tree, as in a report, is no reason to build the index. */
+	if (!ret && with_top)
+		ret = index_want(heap, &subtrees_ops, err);
+	subtrees = index_get(heap, INDEX_SUBTREES);
+	if (!ret && subtrees)
+		choose_by_index(subtrees, top, limit - with_top, &chosen, &view->omitted);
+	else if (!ret)
+		ret = choose_by_scan(heap, top, limit - with_top, &chosen, &view->omitted, err);
 	if (ret)
 		return ret;
-	end = heap->analysis.graph->nr_nodes;
-	marks = big_alloc(bitmap_bytes(end), 1, err);
-	choice_of = marks ? big_alloc(end, sizeof(*choice_of), err) : NULL;
-	if (!choice_of) {
-		big_free(marks);
-		return -ENOMEM;
-	}
-	if (top == SUPER_ROOT)
-		count = end - 1;
-	else
-		end = mark_subtree(heap, top, marks, &count);
-	if (limit)
-		choose(heap, top, end, top == SUPER_ROOT ? NULL : marks, limit, &chosen);
-	memset(marks, 0, bitmap_bytes(end));
-	count -= chosen.len;
-	*omitted = count - link_choices(heap, top, end, &chosen, marks, choice_of);
-	list_in_preorder(&chosen, holders);
+	view->omitted++; /* the top, which the last choice counts among its links */
+	vec_for_each(choice, &chosen)
+		view->omitted -= choice->links;
+	if (with_top)
+		vec_push(&view->rows, (struct dominator_row){ top, 0, 1 });
+	link_siblings(&chosen);
+	list_in_preorder(&chosen, with_top, view);
 	vec_free(&chosen);
-	big_free(choice_of);
-	big_free(marks);
 	return 0;
 }

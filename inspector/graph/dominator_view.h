@@ -4,19 +4,23 @@
 
 #include "inspector/graph/dominators.h"
 
-struct holder {
+struct dominator_row {
 	u32 node;
-	u32 depth; /* 0 for a child of the node asked about */
+	u32 depth; /* 0 for a child of the super-root, or for the object asked about */
 	u64 links; /* how many objects of a linked list it stands for, itself included */
 };
 
-struct holder_vec VEC_OF(struct holder);
+struct dominator_view {
+	VEC(struct dominator_row) rows; /* the caller frees them */
+	u64 omitted;			/* nodes that no row stands for */
+};
 
 /*
- * The @limit nodes below @top that retain most, each before those that it dominates, and larger
- * siblings first. A linked list is folded into its head. *@omitted nodes are left out.
+ * The nodes below @top that retain most, each before those that it dominates, and larger siblings
+ * first. A linked list is folded into its head. Unless @top is the super-root, it is the first row.
+ * There are at most @limit rows, and @limit is at least 1.
  */
-int heap_holders(struct heap *heap, u32 top, u64 limit, struct holder_vec *holders, u64 *omitted,
-		 struct error *err);
+int heap_dominator_view(struct heap *heap, u32 top, u64 limit, struct dominator_view *view,
+			struct error *err);
 
 #endif

@@ -1,11 +1,11 @@
 /*
  * Dominators in three steps, each of which leaves less for the next:
  *
- * 1. Reduce the graph to its core (reduced_graph.h).
+ * 1. Reduce the graph to the nodes whose dominators are in question (reduced_graph.h).
  * 2. Start from the breadth-first tree. Wherever an edge enters a subtree from outside, lift its
  *    target's idom until it covers the source. Such a pass streams through the edges, in parallel.
  *    If it lifts nothing, the tree is the answer; else only the subtrees that were entered are unsure.
- * 3. When passes stop paying, give the unsure nodes to SEMI-NCA, which is slow for its cache misses
+ * 3. When passes make little progress, give the unsure nodes to SEMI-NCA, which is slow for its cache misses
  *    but near linear on any graph.
  */
 #include "inspector/graph/dominators.h"
@@ -88,7 +88,7 @@ static u32 tier_start(const struct graph *graph, u32 node)
 	return tier ? graph->tier_end[tier - 1] : 0;
 }
 
-/* An edge into an earlier tier does not count, and becomes a loop. */
+/* An edge into an earlier tier does not count, so it is made to start at its own target. */
 static void point_edges_at_nodes(struct graph *graph, const struct ranked_word *joins,
 				 const u32 *join_nodes)
 {
@@ -147,81 +147,82 @@ static void add_ancestors(const struct graph *graph, struct ranked_word *members
 	members[0].bits |= pos_bit(SUPER_ROOT);
 }
 
-/* Number the core's nodes. An edge from outside the core leaves from its nearest ancestor within. */
-static int reduce(struct graph *graph, struct ranked_word *members, struct reduced_graph *core,
+/* Number the members. An edge from another node is moved to its nearest ancestor that is one. */
+static int reduce(struct graph *graph, struct ranked_word *members, struct reduced_graph *reduced,
 		  struct error *err)
 {
 	u32 *nearest = big_alloc(graph->nr_nodes, sizeof(*nearest), err);
 	u32 next = 1;
 
 	add_ancestors(graph, members);
-	core->nr_nodes = number_members(members, graph->nr_nodes / 32 + 1);
-	core->parent = nearest ? big_alloc(core->nr_nodes + 1, sizeof(*core->parent), err) : NULL;
-	if (!core->parent) {
+	reduced->nr_nodes = number_members(members, graph->nr_nodes / 32 + 1);
+	reduced->parent =
+		nearest ? big_alloc(reduced->nr_nodes + 1, sizeof(*reduced->parent), err) : NULL;
+	if (!reduced->parent) {
 		big_free(nearest);
 		return -ENOMEM;
 	}
 	for (u32 node = 1; node < graph->nr_nodes; node++) {
 		u32 above = nearest[graph->parent[node]], member = ranked_has(members, node);
 
-		core->parent[next] = above;
+		reduced->parent[next] = above;
 		nearest[node] = above + ((next - above) & -member);
 		next += member;
 	}
-	core->edges = graph->cross;
+	reduced->edges = graph->cross;
 	for (u64 i = 0; i < graph->nr_cross; i++) {
 		struct cross_edge edge = { nearest[graph->cross[i].from],
 					   ranked_index(members, graph->cross[i].to) };
 
-		core->edges[core->nr_edges] = edge;
-		core->nr_edges += edge.from != edge.to;
+		reduced->edges[reduced->nr_edges] = edge;
+		reduced->nr_edges += edge.from != edge.to;
 	}
 	big_free(nearest);
 	return 0;
 }
 
-static void number_subtrees(struct reduced_graph *core)
+static void number_subtrees(struct reduced_graph *reduced)
 {
-	struct reduced_node *nodes = core->nodes;
+	struct reduced_node *nodes = reduced->nodes;
 
-	for (u32 v = 0; v < core->nr_nodes; v++)
+	for (u32 v = 0; v < reduced->nr_nodes; v++)
 		nodes[v].count = 1;
 	/* First each node's offset within its idom's subtree, then its place in the whole. */
-	for (u32 v = core->nr_nodes - 1; v; v--) {
+	for (u32 v = reduced->nr_nodes - 1; v; v--) {
 		nodes[v].first = nodes[nodes[v].idom].count;
 		nodes[nodes[v].idom].count += nodes[v].count;
 	}
-	for (u32 v = 1; v < core->nr_nodes; v++)
+	for (u32 v = 1; v < reduced->nr_nodes; v++)
 		nodes[v].first += nodes[nodes[v].idom].first;
 }
 
-static __always_inline u32 idom_of(const struct reduced_graph *core, u32 v)
+static __always_inline u32 idom_of(const struct reduced_graph *reduced, u32 v)
 {
-	return __atomic_load_n(&core->nodes[v].idom, __ATOMIC_RELAXED);
+	return __atomic_load_n(&reduced->nodes[v].idom, __ATOMIC_RELAXED);
 }
 
-static __always_inline void set_unsure(const struct reduced_graph *core, u32 v)
+static __always_inline void set_unsure(const struct reduced_graph *reduced, u32 v)
 {
-	if (!__atomic_load_n(&core->unsure[v], __ATOMIC_RELAXED))
-		__atomic_store_n(&core->unsure[v], 1, __ATOMIC_RELAXED);
+	if (!__atomic_load_n(&reduced->unsure[v], __ATOMIC_RELAXED))
+		__atomic_store_n(&reduced->unsure[v], 1, __ATOMIC_RELAXED);
 }
 
 /*
  * Returns the steps climbed. Threads may undo each other's lifts, which is harmless: the node is
  * unsure either way.
  */
-static __always_inline u64 lift(const struct reduced_graph *core, u32 from, u32 to)
+static __always_inline u64 lift(const struct reduced_graph *reduced, u32 from, u32 to)
 {
-	u32 place = core->nodes[from].first, top = idom_of(core, to);
+	u32 place = reduced->nodes[from].first, top = idom_of(reduced, to);
 	u64 steps = 0;
 
-	for (; place - core->nodes[top].first >= core->nodes[top].count; steps++) {
-		set_unsure(core, top);
-		top = idom_of(core, top);
+	for (; place - reduced->nodes[top].first >= reduced->nodes[top].count; steps++) {
+		set_unsure(reduced, top);
+		top = idom_of(reduced, top);
 	}
 	if (steps) {
-		__atomic_store_n(&core->nodes[to].idom, top, __ATOMIC_RELAXED);
-		set_unsure(core, to);
+		__atomic_store_n(&reduced->nodes[to].idom, top, __ATOMIC_RELAXED);
+		set_unsure(reduced, to);
 	}
 	return steps;
 }
@@ -232,25 +233,27 @@ struct pass {
 };
 
 /* Work on some of the edges; those of the tree are numbered after the others. */
-static void lift_range(const struct reduced_graph *core, u64 first, u64 end, struct pass *pass)
+static void lift_range(const struct reduced_graph *reduced, u64 first, u64 end, struct pass *pass)
 {
-	const struct cross_edge *edges = core->edges;
+	const struct cross_edge *edges = reduced->edges;
 	s64 allowed = __atomic_load_n(&pass->steps_left, __ATOMIC_RELAXED), spent = 0;
 	u64 lifts = 0;
 
 	for (u64 i = first; i < end && spent <= allowed; i++) {
 		u64 steps;
 
-		if (i + 3 * AHEAD < core->nr_edges) {
-			__builtin_prefetch(&core->nodes[edges[i + 3 * AHEAD].to]);
-			__builtin_prefetch(&core->nodes[idom_of(core, edges[i + 2 * AHEAD].to)]);
+		if (i + 3 * AHEAD < reduced->nr_edges) {
+			__builtin_prefetch(&reduced->nodes[edges[i + 3 * AHEAD].to]);
 			__builtin_prefetch(
-				&core->nodes[idom_of(core, idom_of(core, edges[i + AHEAD].to))]);
+				&reduced->nodes[idom_of(reduced, edges[i + 2 * AHEAD].to)]);
+			__builtin_prefetch(&reduced->nodes[idom_of(
+				reduced, idom_of(reduced, edges[i + AHEAD].to))]);
 		}
-		if (i < core->nr_edges)
-			steps = lift(core, edges[i].from, edges[i].to);
+		if (i < reduced->nr_edges)
+			steps = lift(reduced, edges[i].from, edges[i].to);
 		else
-			steps = lift(core, core->parent[i - core->nr_edges], i - core->nr_edges);
+			steps = lift(reduced, reduced->parent[i - reduced->nr_edges],
+				     i - reduced->nr_edges);
 		spent += steps;
 		lifts += steps != 0;
 	}
@@ -259,71 +262,74 @@ static void lift_range(const struct reduced_graph *core, u64 first, u64 end, str
 }
 
 /* Returns the number of unsure nodes. At first the tree's own edges cannot lift anything. */
-static u32 run_pass(struct reduced_graph *core, bool first_pass, u64 *lifts)
+static u32 run_pass(struct reduced_graph *reduced, bool first_pass, u64 *lifts)
 {
-	u64 total = core->nr_edges + (first_pass ? 0 : core->nr_nodes);
-	struct pass pass = { 0, (core->nr_edges + core->nr_nodes) * STEPS_PER_EDGE };
+	u64 total = reduced->nr_edges + (first_pass ? 0 : reduced->nr_nodes);
+	struct pass pass = { 0, (reduced->nr_edges + reduced->nr_nodes) * STEPS_PER_EDGE };
 	u32 unsure = 0;
 
-	number_subtrees(core);
-	memset(core->unsure, 0, core->nr_nodes);
+	number_subtrees(reduced);
+	memset(reduced->unsure, 0, reduced->nr_nodes);
 #pragma omp parallel for schedule(dynamic) if (total > LEAST_PARALLEL)
 	for (u64 first = 0; first < total; first += EDGES_PER_TASK)
-		lift_range(core, first, MIN(first + EDGES_PER_TASK, total), &pass);
+		lift_range(reduced, first, MIN(first + EDGES_PER_TASK, total), &pass);
 	*lifts = pass.steps_left < 0 ? 0 : pass.lifts;
-	for (u32 v = 1; pass.lifts && v < core->nr_nodes; v++) {
-		core->unsure[v] |= core->unsure[core->nodes[v].idom] | (pass.steps_left < 0);
-		unsure += core->unsure[v];
+	for (u32 v = 1; pass.lifts && v < reduced->nr_nodes; v++) {
+		reduced->unsure[v] |=
+			reduced->unsure[reduced->nodes[v].idom] | (pass.steps_left < 0);
+		unsure += reduced->unsure[v];
 	}
 	return unsure;
 }
 
-static int solve(struct reduced_graph *core, struct progress *progress, struct error *err)
+static int solve(struct reduced_graph *reduced, struct progress *progress, struct error *err)
 {
-	core->nodes = big_alloc(core->nr_nodes, sizeof(*core->nodes), err);
-	core->unsure = core->nodes ? big_alloc(core->nr_nodes, sizeof(*core->unsure), err) : NULL;
-	if (!core->unsure)
+	reduced->nodes = big_alloc(reduced->nr_nodes, sizeof(*reduced->nodes), err);
+	reduced->unsure =
+		reduced->nodes ? big_alloc(reduced->nr_nodes, sizeof(*reduced->unsure), err) : NULL;
+	if (!reduced->unsure)
 		return -ENOMEM;
-	for (u32 v = 0; v < core->nr_nodes; v++)
-		core->nodes[v].idom = core->parent[v];
+	for (u32 v = 0; v < reduced->nr_nodes; v++)
+		reduced->nodes[v].idom = reduced->parent[v];
 	for (int pass = 0; pass < MAX_PASSES; pass++) {
 		u64 lifts;
-		u32 unsure = run_pass(core, !pass, &lifts);
+		u32 unsure = run_pass(reduced, !pass, &lifts);
 
 		if (!unsure)
 			return 0;
 		if (!progress_step(progress, 1))
 			return -EINTR;
-		/* Few lifts among many unsure nodes mean a change that creeps one edge a pass. */
-		if (unsure < core->nr_nodes / 16 || lifts < unsure / 256)
+		/* Stop if few nodes are unsure, or if few were lifted: each pass would then gain little. */
+		if (unsure < reduced->nr_nodes / 16 || lifts < unsure / 256)
 			break;
 	}
-	return reduced_graph_settle(core, err);
+	return reduced_graph_settle(reduced, err);
 }
 
-/* Fill @idom for all nodes. The core's parents are no longer needed, and become its nodes' numbers. */
-static void expand(const struct graph *graph, const struct ranked_word *members,
-		   struct reduced_graph *core, u32 *idom)
+/* Fill @node_of, which has the graph's node for each node of the reduced graph. */
+static void list_members(const struct graph *graph, const struct ranked_word *members, u32 *node_of)
 {
-	u32 *node_of = core->parent;
+#pragma omp parallel for schedule(static, 16384) if (graph->nr_nodes > LEAST_PARALLEL)
+	for (u32 word = 0; word <= (graph->nr_nodes - 1) / 32; word++) {
+		u32 v = members[word].before;
 
-#pragma omp parallel if (graph->nr_nodes > LEAST_PARALLEL)
-	for (int round = 0; round < 2; round++) {
-#pragma omp for schedule(static, 16384)
-		for (u32 word = 0; word <= (graph->nr_nodes - 1) / 32; word++) {
-			u32 v = members[word].before, base = word * 32;
+		for (u32 bits = members[word].bits; bits; bits &= bits - 1)
+			node_of[v++] = word * 32 + __builtin_ctz(bits);
+	}
+}
 
-			if (round)
-				memcpy(&idom[base], &graph->parent[base],
-				       MIN(32, graph->nr_nodes - base) * sizeof(*idom));
-			for (u32 bits = members[word].bits; bits; bits &= bits - 1, v++) {
-				if (round)
-					idom[base + __builtin_ctz(bits)] =
-						node_of[core->nodes[v].idom];
-				else
-					node_of[v] = base + __builtin_ctz(bits);
-			}
-		}
+/* Fill @idom for all nodes. One that is not in the reduced graph is dominated by its parent. */
+static void expand(const struct graph *graph, const struct ranked_word *members,
+		   const struct reduced_node *nodes, const u32 *node_of, u32 *idom)
+{
+#pragma omp parallel for schedule(static, 16384) if (graph->nr_nodes > LEAST_PARALLEL)
+	for (u32 word = 0; word <= (graph->nr_nodes - 1) / 32; word++) {
+		u32 v = members[word].before, base = word * 32;
+
+		memcpy(&idom[base], &graph->parent[base],
+		       MIN(32, graph->nr_nodes - base) * sizeof(*idom));
+		for (u32 bits = members[word].bits; bits; bits &= bits - 1)
+			idom[base + __builtin_ctz(bits)] = node_of[nodes[v++].idom];
 	}
 }
 
@@ -331,16 +337,16 @@ static int find_idoms(struct graph *graph, struct dominators *dominators, struct
 		      struct error *err)
 {
 	struct ranked_word *members = big_alloc(graph->nr_nodes / 32 + 1, sizeof(*members), err);
-	struct reduced_graph core = {};
+	struct reduced_graph reduced = {};
 	int ret = members ? resolve_joins(graph, members, err) : -ENOMEM;
 
 	progress_step(progress, 1);
 	if (!ret)
-		ret = reduce(graph, members, &core, err);
+		ret = reduce(graph, members, &reduced, err);
 	progress_step(progress, 1);
 	if (!ret)
-		ret = solve(&core, progress, err);
-	big_free(core.unsure);
+		ret = solve(&reduced, progress, err);
+	big_free(reduced.unsure);
 	big_free(graph->cross);
 	big_free(graph->cross_high);
 	graph->cross = NULL;
@@ -348,24 +354,29 @@ static int find_idoms(struct graph *graph, struct dominators *dominators, struct
 	graph->nr_cross = 0;
 	if (!ret && !(dominators->idom = big_alloc(graph->nr_nodes, sizeof(u32), err)))
 		ret = -ENOMEM;
-	if (!ret)
-		expand(graph, members, &core, dominators->idom);
-	big_free(core.nodes);
-	big_free(core.parent);
+	if (!ret) {
+		/* The parents are no longer needed, and fresh pages would be slower. */
+		u32 *node_of = reduced.parent;
+
+		list_members(graph, members, node_of);
+		expand(graph, members, reduced.nodes, node_of, dominators->idom);
+	}
+	big_free(reduced.nodes);
+	big_free(reduced.parent);
 	big_free(members);
 	return ret;
 }
 
 static int sum_retained(const struct graph *graph, struct dominators *dominators, struct error *err)
 {
-	struct wide_array *sums = &dominators->retained, retained;
+	struct wide_array retained = {};
 	const u32 *idom = dominators->idom;
 
-	if (!(sums->low = big_alloc(graph->nr_nodes, sizeof(u32), err)) ||
-	    (graph->live_bytes / 8 > UINT32_MAX &&
-	     !(sums->high = big_alloc(graph->nr_nodes, sizeof(u16), err))))
+	if (!wide_alloc(&retained, graph->nr_nodes, graph->live_bytes / 8, err)) {
+		wide_free(&retained);
 		return -ENOMEM;
-	retained = *sums;
+	}
+	dominators->retained = retained;
 	for (u32 node = graph->nr_nodes - 1; node; node--) {
 		u64 own = wide_get(&retained, node) + node_size(graph, node) / 8;
 
@@ -380,8 +391,7 @@ static void dominators_free(struct dominators *dominators)
 	if (!dominators)
 		return;
 	big_free(dominators->idom);
-	big_free(dominators->retained.low);
-	big_free(dominators->retained.high);
+	wide_free(&dominators->retained);
 	free(dominators);
 }
 
@@ -409,7 +419,7 @@ int heap_dominators(struct heap *heap, struct error *err)
 		heap_on_close(heap, drop_dominators);
 		return 0;
 	}
-	/* The graph's edges are used up, so another try has to start before them. */
+	/* The graph's cross edges were overwritten, so another try must build the graph again. */
 	dominators_free(dominators);
 	heap_drop_graph(heap);
 	return ret;
@@ -417,8 +427,8 @@ int heap_dominators(struct heap *heap, struct error *err)
 
 int object_retained(struct heap *heap, const struct object *object, u64 *bytes, struct error *err)
 {
-	int ret = heap_dominators(heap, err);
-	u32 node = ret ? NO_NODE : graph_find(heap->analysis.graph, object->pos);
+	u32 node = NO_NODE;
+	int ret = heap_dominators(heap, err) ?: heap_find_node(heap, object->pos, &node, err);
 
 	*bytes = node == NO_NODE ? 0 : node_retained(heap, node);
 	return ret;

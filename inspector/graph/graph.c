@@ -1,46 +1,34 @@
 /* Questions to the graph. */
 #include "inspector/graph/graph.h"
-#include "inspector/base/bitmap.h"
+#include "inspector/base/bigmem.h"
 #include "inspector/heap/scan.h"
 
-#define FILTER_BITS	     BIT(18)
-#define LEAST_PARALLEL_NODES 1000000
-
-void graph_find_all(const struct graph *graph, const u64 *positions, u32 *nodes, size_t count)
+bool wide_alloc(struct wide_array *array, u64 count, u64 most, struct error *err)
 {
-	u64 *filter = xcalloc(1, bitmap_bytes(FILTER_BITS));
-	struct hashmap wanted = {};
-
-	for (size_t i = 0; i < count; i++) {
-		if (map_marked(graph->heap->map, positions[i])) {
-			set_bit(filter, positions[i] % FILTER_BITS);
-			*hashmap_slot(&wanted, positions[i]) = NO_NODE;
-		}
-	}
-#pragma omp parallel for if (graph->nr_nodes > LEAST_PARALLEL_NODES)
-	for (u32 node = graph->first_object; node < (wanted.len ? graph->nr_nodes : 0); node++) {
-		if (unlikely(test_bit(filter, graph->pos.low[node] % FILTER_BITS))) {
-			u64 *found = hashmap_find(&wanted, wide_get(&graph->pos, node));
-
-			if (found)
-				*found = node;
-		}
-	}
-	for (size_t i = 0; i < count; i++) {
-		const u64 *found = hashmap_find(&wanted, positions[i]);
-
-		nodes[i] = found ? *found : NO_NODE;
-	}
-	hashmap_free(&wanted);
-	free(filter);
+	array->low = big_alloc(count, sizeof(*array->low), err);
+	if (!array->low || most <= UINT32_MAX)
+		return array->low;
+	array->high = big_alloc(count, sizeof(*array->high), err);
+	return array->high;
 }
 
-u32 graph_find(const struct graph *graph, u64 pos)
+void wide_free(struct wide_array *array)
 {
-	u32 node;
+	big_free(array->low);
+	big_free(array->high);
+}
 
-	graph_find_all(graph, &pos, &node, 1);
-	return node;
+u64 wide_counts_to_starts(const struct wide_array *array, u64 count)
+{
+	u64 total = 0;
+
+	for (u64 i = 0; i < count; i++) {
+		u64 length = wide_get(array, i);
+
+		wide_set(array, i, total);
+		total += length;
+	}
+	return total;
 }
 
 struct edge_search {

@@ -31,6 +31,12 @@ static inline void wide_set(const struct wide_array *array, u64 i, u64 value)
 		array->high[i] = value >> 32;
 }
 
+/* Make room for @count values, none above @most. On failure the array must still be freed. */
+bool wide_alloc(struct wide_array *array, u64 count, u64 most, struct error *err);
+void wide_free(struct wide_array *array);
+/* For a counting sort: replace each of @count values with the sum of those before. Returns the total. */
+u64 wide_counts_to_starts(const struct wide_array *array, u64 count);
+
 /* In graph->size: ask the object. SLOT_OTHER in graph->slot means the same. */
 #define SIZE_LARGE UINT16_MAX
 
@@ -106,11 +112,13 @@ static inline u64 node_size(const struct graph *graph, u32 node)
 }
 
 /*
- * The node of an object, or NO_NODE if it is not live. Either call scans all nodes once, so ask for
- * many objects together. @positions may repeat, and come in any order.
+ * The node of an object, or NO_NODE if it is not live. Without the index of nodes, either call scans
+ * them all, so ask for many objects together. @positions may repeat, and come in any order.
  */
 u32 graph_find(const struct graph *graph, u64 pos);
 void graph_find_all(const struct graph *graph, const u64 *positions, u32 *nodes, size_t count);
+/* The same for a user's question, which builds that index if it is due. Needs the graph. */
+int heap_find_node(struct heap *heap, u64 pos, u32 *node, struct error *err);
 
 /* Append the name of the reference from the parent of @node, which is an object, to @node. */
 void graph_edge_name(struct heap *heap, u32 node, bool with_index, struct strbuf *out);

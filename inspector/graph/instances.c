@@ -1,10 +1,11 @@
 /*
- * A heap has few distinct sizes, so a counting sort does: one parallel pass counts the objects of each
+ * A heap has few distinct sizes, so the scan is a counting sort: one parallel pass counts the objects of each
  * size, and a second puts each into its place, skipping the slices that have nothing to add.
  */
 #include "inspector/graph/instances.h"
 
 #include "inspector/base/bigmem.h"
+#include "inspector/graph/instance_index.h"
 #include "inspector/heap/map.h"
 
 struct size_class {
@@ -80,13 +81,12 @@ static void place_objects(struct search *s, struct instances *found, u64 cut)
 	}
 }
 
-int heap_instances(struct heap *heap, const bool *selected, enum object_filter filter, u64 limit,
-		   struct instances *found, struct error *err)
+static int scan_instances(struct heap *heap, const bool *selected, enum object_filter filter,
+			  u64 limit, struct instances *found, struct error *err)
 {
 	struct search s = { heap, selected, filter, xcalloc(heap_nr_slices(heap), sizeof(u64)) };
 	u64 cut = 0;
 
-	*found = (struct instances){};
 	count_sizes(&s);
 	for (size_t i = s.classes.len; i--;) {
 		const struct size_class *class = &s.classes.items[i];
@@ -105,6 +105,19 @@ int heap_instances(struct heap *heap, const bool *selected, enum object_filter f
 	hashmap_free(&s.sizes);
 	free(s.largest_in_slice);
 	return found->largest ? 0 : -ENOMEM;
+}
+
+int heap_instances(struct heap *heap, const bool *selected, enum object_filter filter, u64 limit,
+		   struct instances *found, struct error *err)
+{
+	int ret = index_want(heap, &instance_index_ops, err);
+
+	*found = (struct instances){};
+	if (ret)
+		return ret;
+	if (index_get(heap, INDEX_INSTANCES))
+		return look_up_instances(heap, selected, filter, limit, found, err);
+	return scan_instances(heap, selected, filter, limit, found, err);
 }
 
 void instances_free(struct instances *found)

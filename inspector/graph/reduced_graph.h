@@ -11,8 +11,16 @@
 struct reduced_node {
 	/* Always an ancestor in the tree, and no true dominator lies between. */
 	u32 idom;
-	/* Its place in a preorder of the tree of idoms, and the number of nodes in its subtree. */
-	u32 first, count;
+	union {
+		/* During the passes: its place in a preorder of the idoms' tree, and its subtree's size. */
+		struct {
+			u32 first, count;
+		};
+		/* In reduced_graph_settle(): its number there, and the nearest sure node at or above it. */
+		struct {
+			u32 number, sure;
+		};
+	};
 };
 
 struct reduced_graph {
@@ -25,6 +33,6 @@ struct reduced_graph {
 };
 
 /* Find the idom of each unsure node. The tree of idoms holds no sure node below an unsure one. */
-int reduced_graph_settle(struct reduced_graph *core, struct error *err);
+int reduced_graph_settle(struct reduced_graph *reduced, struct error *err);
 
 #endif

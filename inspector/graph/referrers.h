@@ -1,23 +1,26 @@
-/* Who points to an object. */
+/* The references to an object, and those from it. */
 #ifndef GRAPH_REFERRERS_H
 #define GRAPH_REFERRERS_H
 
 #include "inspector/heap/heap.h"
 
-struct referrer {
-	u64 pos;
+struct reference {
+	u64 from;   /* a position */
 	u64 offset; /* of the slot, or NO_SLOT */
+	u64 to;	    /* an address, at which there may be no object */
 };
 
-struct referrers {
-	u64 count;
-	VEC(struct referrer) first; /* by address */
+struct references {
+	u64 count;		     /* of all */
+	VEC(struct reference) first; /* the caller frees them */
 };
 
-/* Search all objects, dead ones too, and list up to @limit references to @address. */
-void heap_referrers(const struct heap *heap, u64 address, u64 limit, struct referrers *found);
+/* List up to @limit references to @object, dead objects' too, by address. Needs heap_roots(). */
+int heap_referrers(struct heap *heap, const struct object *object, u64 limit,
+		   struct references *found, struct error *err);
 
-/* Spend one search's time, and about 2% of the heap's size, so that later ones skip most of it. */
-int heap_index_referrers(struct heap *heap, struct error *err);
+/* List the first @limit references of @object, in the order of object_for_each_ref(). */
+void object_references(const struct heap *heap, const struct object *object, u64 limit,
+		       struct references *found);
 
 #endif

@@ -71,7 +71,7 @@ struct analysis {
 	struct graph *graph;
 	struct dominators *dominators;
 	struct path_groups *path_groups;
-	u64 *referrer_index;
+	struct indexes *indexes; /* NULL unless heap_allow_indexes() was called */
 };
 
 enum stage {

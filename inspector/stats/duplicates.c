@@ -1,33 +1,10 @@
 /* From the table of texts to the ones that waste most. */
 #include "inspector/base/bigmem.h"
 #include "inspector/base/bitmap.h"
+#include "inspector/base/largest.h"
 #include "inspector/stats/text_table.h"
 
 #define AHEAD 16
-
-struct candidate {
-	u64 wasted, pos;
-	u32 slot;
-};
-
-struct candidate_vec VEC_OF(struct candidate);
-
-static int compare_candidates(const void *a, const void *b)
-{
-	const struct candidate *x = a, *y = b;
-
-	return x->wasted != y->wasted ? COMPARE(y->wasted, x->wasted) : COMPARE(x->pos, y->pos);
-}
-
-/* Returns what a text must waste to be a candidate from now on. */
-static u64 keep_largest(struct candidate_vec *candidates, u64 limit)
-{
-	vec_sort(candidates, compare_candidates);
-	if (candidates->len <= limit)
-		return 0;
-	candidates->len = limit;
-	return limit ? vec_last(candidates).wasted : UINT64_MAX;
-}
 
 static u64 wasted_by(const struct heap *heap, const struct text_slot *slot)
 {
@@ -40,45 +17,40 @@ static u64 wasted_by(const struct heap *heap, const struct text_slot *slot)
 	return slot->extra_copies * first.size + (slot->storages - 1) * text.storage_size;
 }
 
-static void choose(const struct text_table *table, u64 limit, struct duplicates *found,
-		   struct candidate_vec *chosen)
+/* A text weighs what it wastes. Its id is its first copy's position, and its data is its slot. */
+static void choose(const struct text_table *table, struct duplicates *found, struct largest *chosen)
 {
 #pragma omp parallel if (heap_is_large(table->heap))
 	{
-		struct candidate_vec own = {};
-		u64 bar = 0, texts = 0, wasted = 0;
+		struct largest own = { chosen->limit };
+		u64 texts = 0, wasted = 0;
 
 #pragma omp for nowait
 		for (u64 i = 0; i < table->nr_slots; i++) {
 			const struct text_slot *slot = &table->slots[i];
-			struct candidate candidate = { 0, text_slot_pos(slot), i };
+			struct weighted text = { 0, text_slot_pos(slot), i };
 
 			if (i + AHEAD < table->nr_slots && slot[AHEAD].extra_copies)
 				__builtin_prefetch(
 					map_data(table->heap, text_slot_pos(&slot[AHEAD])));
 			if (!slot->extra_copies)
 				continue;
-			candidate.wasted = wasted_by(table->heap, slot);
+			text.weight = wasted_by(table->heap, slot);
 			texts++;
-			wasted += candidate.wasted;
-			if (candidate.wasted < bar ||
-			    (bar && limit &&
-			     compare_candidates(&candidate, &own.items[limit - 1]) > 0))
-				continue;
-			vec_push(&own, candidate);
-			if (own.len / 2 > limit)
-				bar = keep_largest(&own, limit);
+			wasted += text.weight;
+			if (text.weight >= own.least_weight)
+				largest_offer(&own, text);
 		}
 #pragma omp critical(duplicates)
 		{
 			found->texts += texts;
 			found->wasted += wasted;
-			vec_for_each(candidate, &own)
-				vec_push(chosen, *candidate);
+			vec_for_each(text, &own.kept)
+				largest_offer(chosen, *text);
 		}
-		vec_free(&own);
+		vec_free(&own.kept);
 	}
-	keep_largest(chosen, limit);
+	largest_sort(chosen);
 }
 
 static void mark_interned(const struct text_table *table, const struct hashmap *by_slot,
@@ -104,7 +76,7 @@ static void mark_interned(const struct text_table *table, const struct hashmap *
 	vec_free(&pool);
 }
 
-static int describe(struct text_table *table, const struct candidate_vec *chosen,
+static int describe(struct text_table *table, const struct largest *chosen,
 		    struct duplicates *found, struct error *err)
 {
 	u64 *is_chosen = big_alloc(bitmap_bytes(table->nr_slots), 1, err);
@@ -112,13 +84,12 @@ static int describe(struct text_table *table, const struct candidate_vec *chosen
 
 	if (!is_chosen)
 		return -ENOMEM;
-	vec_for_each(candidate, chosen) {
-		u64 count = table->slots[candidate->slot].extra_copies + UINT64_C(1);
+	vec_for_each(text, &chosen->kept) {
+		u64 count = table->slots[text->data].extra_copies + UINT64_C(1);
 
-		set_bit(is_chosen, candidate->slot);
-		*hashmap_slot(&by_slot, candidate->slot) = found->largest.len;
-		vec_push(&found->largest,
-			 (struct duplicate){ candidate->pos, count, candidate->wasted });
+		set_bit(is_chosen, text->data);
+		*hashmap_slot(&by_slot, text->data) = found->largest.len;
+		vec_push(&found->largest, (struct duplicate){ text->id, count, text->weight });
 	}
 	mark_interned(table, &by_slot, found);
 #pragma omp parallel for if (heap_is_large(table->heap))
@@ -138,7 +109,7 @@ int heap_duplicates(struct heap *heap, enum object_filter filter, u64 limit,
 {
 	struct text_table table = { .heap = heap, .filter = filter };
 	int ret = filter == ALL_OBJECTS ? heap_walk(heap, err) : heap_mark(heap, err);
-	struct candidate_vec chosen = {};
+	struct largest chosen = { limit };
 
 	*found = (struct duplicates){};
 	heap_rely_on(heap, LACKS_TEXTS);
@@ -151,11 +122,11 @@ int heap_duplicates(struct heap *heap, enum object_filter filter, u64 limit,
 	if (!ret) {
 		found->strings = table.nr_copies;
 		found->bytes = table.bytes;
-		choose(&table, limit, found, &chosen);
+		choose(&table, found, &chosen);
 	}
-	if (chosen.len)
+	if (chosen.kept.len)
 		ret = describe(&table, &chosen, found, err);
-	vec_free(&chosen);
+	vec_free(&chosen.kept);
 	text_table_free(&table);
 	if (ret)
 		duplicates_free(found);

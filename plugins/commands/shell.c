@@ -9,16 +9,9 @@
 #include "inspector/cli/prompt.h"
 #include "inspector/cli/words.h"
 #include "inspector/graph/dominators.h"
-#include "inspector/graph/referrers.h"
+#include "inspector/graph/index.h"
 
 #define QUIT (-1)
-
-/* After this, a question about one object needs no pass over the heap. A failure shows later. */
-static void analyse(struct heap *heap)
-{
-	if (!heap_dominators(heap, NULL))
-		heap_index_referrers(heap, NULL);
-}
 
 /* Start `sh -c @pipeline`, and return the stream that feeds it. Unlike popen(), this restores signals. */
 static FILE *start_pipeline(const char *pipeline, pid_t *pid)
@@ -118,7 +111,6 @@ static bool read_script(struct strbuf *text)
 /* Goes on after a command that fails, and ends with the first status that is not 0. */
 static int run_script(const struct request *request)
 {
-	struct heap *heap = request->session->heap;
 	int status = EXIT_COMPLETE, worst = EXIT_COMPLETE;
 	struct strbuf text = {};
 	char *rest = NULL;
@@ -128,8 +120,6 @@ static int run_script(const struct request *request)
 
 		rest = rest ? rest : (char *)strbuf_text(&text);
 		line = strsep(&rest, "\r\n");
-		if (heap && heap->analysis.graph && *line)
-			analyse(heap);
 		status = run_line(request, line);
 		if (!worst && status != QUIT)
 			worst = status;
@@ -146,8 +136,9 @@ static int converse(const struct request *request, struct error *err)
 	if (!prompt)
 		return error_set(err, -ENOTTY, "cannot set up the terminal");
 	sigaction(SIGINT, &(struct sigaction){ .sa_handler = on_interrupt }, NULL);
+	/* Most questions need these. If this fails, the first such question says why. */
 	if (request->session->heap)
-		analyse(request->session->heap);
+		heap_dominators(request->session->heap, NULL);
 	puts("'help' lists the commands; Tab completes, Ctrl-C stops a command, Ctrl-D leaves.");
 	do {
 		set_interrupted(false);
@@ -176,6 +167,8 @@ static int shell_run(struct request *request, struct doc *doc, struct error *err
 	/* Without a heap there are still threads to ask about. */
 	if (request_heap(request, &heap, err))
 		tell_user("warning: ", err->text);
+	if (session->heap)
+		heap_allow_indexes(session->heap);
 	session->interactive = true;
 	return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) ? converse(request, err)
 							     : run_script(request);

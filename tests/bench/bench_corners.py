@@ -13,8 +13,10 @@ from frame import DUMPS, Table, big_dump, measure, seconds, wanted
 from support import Dump, dotnet, heapscope, java, start, tenure
 from support.project import Argument
 
-SHAPES = ("array", "strings", "pairs-of-strings", "types", "threads", "handles", "garbage")
+SHAPES = ("array", "referrers", "strings", "pairs-of-strings", "types", "threads", "handles",
+          "garbage")
 QUESTIONS = 20
+SHELL_COMMANDS = ("object", "refs", "why", "top")
 
 
 def corner(shape: str) -> Dump:
@@ -26,10 +28,14 @@ def java_dump() -> Dump:
     return big_dump(bench_jvm.shop(), "corpus/java/corpus/Shop.java", kind="hprof")
 
 
+def largest(dump: Dump, name: str) -> str:
+    return str(heapscope.json("objects", dump, name, "--limit", "1")["objects"][0]["address"])
+
+
 def commands(dump: Dump) -> dict[str, list[str]]:
     """Each command, asked about the commonest type and the largest object of it."""
     _, name = max((count, name) for name, (count, _) in heapscope.histogram(dump).items())
-    address = heapscope.json("objects", dump, name, "--limit", "1")["objects"][0]["address"]
+    address = largest(dump, name)
     plain = "report info types roots top strings loh finalizers generations verify stacks".split()
     return {command: [command] for command in plain} | {
         "types --live": ["types", "--live"], "objects": ["objects", name],
@@ -78,28 +84,54 @@ def cold(dump: Dump, command: list[str]) -> float:
     return time.perf_counter() - began
 
 
-def in_shell(dump: Dump, question: str) -> float:
-    """The longest wait for one answer, once the heap has been analysed."""
-    times = []
+def in_shell(dump: Dump, questions: list[str]) -> list[list[float]]:
+    """The waits for each question in one shell, which asks it many times before the next."""
     with subprocess.Popen(heapscope.command("shell", dump, "--json", "--limit", "20"), text=True,
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE) as shell:
-        assert shell.stdin and shell.stdout
-        for line in ["roots", "verify"] + [question] * QUESTIONS:
+        def wait_for(line: str) -> float:
+            assert shell.stdin and shell.stdout
             began = time.perf_counter()
             print(line, file=shell.stdin, flush=True)
             assert "}\n" in iter(shell.stdout.readline, "")
-            times.append(time.perf_counter() - began)
-    return max(times[2:])
+            return time.perf_counter() - began
+
+        wait_for("roots")
+        return [[wait_for(question) for _ in range(QUESTIONS)] for question in questions]
+
+
+def shell_rows(table: Table, dump: Dump, objects: dict[str, str]) -> None:
+    """An index is built when it is wanted for the second time, so two waits do not count."""
+    for label, address in objects.items():
+        waits = in_shell(dump, [f"{command} {address}" for command in SHELL_COMMANDS])
+        table.row(label, *(seconds(max(times[2:])) for times in waits),
+                  seconds(max(times[1] for times in waits)))
+
+
+def shell() -> None:
+    table = Table("The longest wait in the shell, once the indexes exist", "Object",
+                  *(f"`{command}`" for command in SHELL_COMMANDS), "The slowest index")
+    mixed, array, referrers = mixed_dump(), corner("array"), corner("referrers")
+    journal = heapscope.json("why", mixed, mixed.answers["deep"])["paths"][0]["steps"][0]
+    shell_rows(table, mixed, {
+        "The dictionary that retains nearly everything": mixed.answers["large"],
+        "Its array of entries": heapscope.json("top", mixed, mixed.answers["large"], "--limit",
+                                               "2")["nodes"][0]["children"][0]["address"],
+        "The head of a list a million deep": journal["address"],
+        "The end of that list": mixed.answers["deep"],
+        "Garbage": mixed.answers["unreachable"]})
+    holder = largest(array, "Item[]")
+    last = heapscope.json("why", array, "Corpus.Corners.Item")["paths"][0]["steps"][-1]
+    shell_rows(table, array, {"An array of 10 M objects": holder,
+                              "Its last element": last["address"]})
+    shell_rows(table, referrers, {"An object with a million referrers": referrers.answers["sample"]})
 
 
 def interfaces() -> None:
     table = Table("Each way in, on the mixed .NET heap", "Way", "Time", "Its floor")
     dump = mixed_dump()
     if wanted("shell"):
-        for command in ("object", "refs", "why", "top"):
-            worst = max(in_shell(dump, f"{command} {dump.answers[which]}")
-                        for which in ("deep", "large", "unreachable"))
-            table.row(f"`{command} ADDRESS` in the shell, the worst", seconds(worst), "")
+        waits, = in_shell(dump, ["objects OrderLine"])
+        table.row("`objects TYPE` in the shell, asked again", seconds(max(waits[2:])), "")
     if wanted("compressed"):
         packed = DUMPS / "mixed.zst"
         subprocess.run(["zstd", "-qf1T0", dump.path, "-o", packed], check=True)
@@ -117,4 +149,6 @@ def interfaces() -> None:
 
 def run() -> None:
     heaps()
+    if wanted("shell"):
+        shell()
     interfaces()

@@ -9,7 +9,6 @@
 #include "inspector/graph/dominator_view.h"
 #include "inspector/graph/instances.h"
 #include "inspector/graph/path.h"
-#include "inspector/graph/referrers.h"
 #include "tests/unit/support/toy_heap.h"
 
 /* A list whose types repeat with @period, or follow no pattern if that is 0. */
@@ -176,26 +175,25 @@ static void a_search_for_one_object_can_be_followed_by_a_whole_one(void **state)
 	toy_free(&toy);
 }
 
-static void holders_and_groups_fold_lists(void **state)
+static void views_and_groups_fold_lists(void **state)
 {
 	for (u32 period = 1; period <= TOY_TYPES; period++) {
-		struct holder_vec holders = {};
-		u64 omitted, nodes = 0;
+		struct dominator_view view;
+		u64 nodes = 0;
 		struct toy toy;
 
 		make_list(&toy, 10000, period);
 		toy_open(&toy);
-		assert_int_equal(heap_holders(toy.heap, SUPER_ROOT, 100, &holders, &omitted, NULL),
-				 0);
-		assert_in_range(holders.len, 2, 12);
-		vec_for_each(holder, &holders)
-			nodes += holder->links;
+		assert_int_equal(heap_dominator_view(toy.heap, SUPER_ROOT, 100, &view, NULL), 0);
+		assert_in_range(view.rows.len, 2, 12);
+		vec_for_each(row, &view.rows)
+			nodes += row->links;
 		assert_int_equal(nodes, 10001);
-		assert_int_equal(omitted, 0);
+		assert_int_equal(view.omitted, 0);
 		assert_int_equal(heap_path_groups(toy.heap, NULL), 0);
 		assert_in_range(toy.heap->analysis.path_groups->groups.len, 2 + period,
 				3 + 2 * period);
-		vec_free(&holders);
+		vec_free(&view.rows);
 		toy_free(&toy);
 	}
 }
@@ -209,27 +207,6 @@ static void make_random(struct toy *toy)
 		toy_link(toy, toy_random(&seed, toy->count), toy_random(&seed, toy->count));
 	toy_open(toy);
 	assert_int_equal(heap_roots(toy->heap, NULL), 0);
-}
-
-static void referrers_are_the_same_with_the_index(void **state)
-{
-	struct toy toy;
-
-	make_random(&toy);
-	for (u32 target = 0; target < 40; target++) {
-		struct referrers found;
-		u64 expected = 0;
-
-		if (target == 20)
-			assert_int_equal(heap_index_referrers(toy.heap, NULL), 0);
-		vec_for_each(edge, &toy.edges)
-			expected += edge->to == target;
-		heap_referrers(toy.heap, toy.address[target], 2, &found);
-		assert_int_equal(found.count, expected);
-		assert_int_equal(found.first.len, MIN(expected, 2));
-		vec_free(&found.first);
-	}
-	toy_free(&toy);
 }
 
 static void a_limited_listing_begins_the_whole_one(void **state)
@@ -293,8 +270,7 @@ int main(void)
 		cmocka_unit_test(inner_addresses_find_their_object),
 		cmocka_unit_test(lists_fold),
 		cmocka_unit_test(a_search_for_one_object_can_be_followed_by_a_whole_one),
-		cmocka_unit_test(holders_and_groups_fold_lists),
-		cmocka_unit_test(referrers_are_the_same_with_the_index),
+		cmocka_unit_test(views_and_groups_fold_lists),
 		cmocka_unit_test(a_limited_listing_begins_the_whole_one),
 	};
 

@@ -39,13 +39,13 @@ static void show_roots_of(struct lister *l)
 	doc_omitted(l->doc, count - MIN(count, l->limit));
 }
 
-static void show_incoming(struct lister *l, const struct referrers *referrers)
+static void show_incoming(struct lister *l, const struct references *referrers)
 {
 	doc_table(l->doc, "incoming", "Incoming", columns);
 	for (size_t i = 0; i < referrers->first.len && !doc_stopped(l->doc); i++) {
 		struct object source;
 
-		object_load(l->heap, referrers->first.items[i].pos, &source);
+		object_load(l->heap, referrers->first.items[i].from, &source);
 		l->field.len = 0;
 		object_ref_name(l->heap, &source, l->object->address,
 				referrers->first.items[i].offset, true, &l->field);
@@ -74,18 +74,17 @@ static int refs_run(struct request *request, struct doc *doc, struct error *err)
 {
 	struct object object;
 	struct lister l = { .doc = doc, .object = &object, .limit = doc_limit(doc, TEXT_ROWS) };
-	struct referrers referrers;
+	struct references referrers;
 	int ret = request_heap(request, &l.heap, err);
 
 	if (!ret)
 		ret = argument_object(l.heap, request->arguments.items[0], &object, err);
 	if (!ret)
 		ret = heap_roots(l.heap, err);
-	if (!ret && request->session->interactive)
-		ret = heap_index_referrers(l.heap, err);
+	if (!ret)
+		ret = heap_referrers(l.heap, &object, l.limit, &referrers, err);
 	if (ret)
 		return ret;
-	heap_referrers(l.heap, object.address, l.limit, &referrers);
 	doc_field(doc, "address", "Object", doc_address(object.address));
 	doc_field(doc, "type", "Type", doc_text(type_name(l.heap, object.type)));
 	doc_field(doc, "incoming_count", "Referrers", doc_count(referrers.count));

@@ -16,23 +16,23 @@ static const struct doc_column columns[] = {
 	{ NULL, "Holder" },
 };
 
-static void show_root_node(struct doc *doc, struct heap *heap, const struct holder *holder,
+static void show_root_node(struct doc *doc, struct heap *heap, const struct dominator_row *row,
 			   struct strbuf *label)
 {
-	const struct root *root = node_root(heap->analysis.graph, holder->node);
-	u64 retained = node_retained(heap, holder->node);
+	const struct root *root = node_root(heap->analysis.graph, row->node);
+	u64 retained = node_retained(heap, row->node);
 
 	describe_root(root, label);
-	doc_tree_row(doc, holder->depth, doc_bytes(retained),
+	doc_tree_row(doc, row->depth, doc_bytes(retained),
 		     doc_share((double)retained / heap->analysis.graph->live_bytes), doc_bytes(0),
 		     doc_null(), doc_text(root->name), doc_text(root_kind_name(root->kind)),
 		     doc_null(), doc_count(1), doc_text(strbuf_text(label)));
 }
 
-static void show_object_node(struct doc *doc, struct heap *heap, const struct holder *holder,
+static void show_object_node(struct doc *doc, struct heap *heap, const struct dominator_row *row,
 			     struct strbuf *label)
 {
-	u32 node = holder->node, idom = heap->analysis.dominators->idom[node];
+	u32 node = row->node, idom = heap->analysis.dominators->idom[node];
 	u64 retained = node_retained(heap, node);
 	struct strbuf field = {};
 	struct object object;
@@ -44,45 +44,40 @@ static void show_object_node(struct doc *doc, struct heap *heap, const struct ho
 		strbuf_printf(label, "%s: ", strbuf_text(&field));
 	}
 	strbuf_puts(label, type_name(heap, object.type));
-	if (holder->links > 1)
-		strbuf_printf(label, " (a chain of %s)", format_count(holder->links).text);
+	if (row->links > 1)
+		strbuf_printf(label, " (a chain of %s)", format_count(row->links).text);
 	if (idom == SUPER_ROOT)
 		strbuf_puts(label, " (shared among roots)");
-	doc_tree_row(doc, holder->depth, doc_bytes(retained),
+	doc_tree_row(doc, row->depth, doc_bytes(retained),
 		     doc_share((double)retained / heap->analysis.graph->live_bytes),
 		     doc_bytes(object.size), doc_address(object.address),
 		     doc_text(type_name(heap, object.type)), doc_null(),
-		     doc_if(field.len, doc_text(strbuf_text(&field))), doc_count(holder->links),
+		     doc_if(field.len, doc_text(strbuf_text(&field))), doc_count(row->links),
 		     doc_text(strbuf_text(label)));
 	strbuf_free(&field);
 }
 
 int show_top(struct doc *doc, struct heap *heap, u32 top, u64 rows, struct error *err)
 {
-	bool with_top = top != SUPER_ROOT;
-	struct holder_vec holders = {};
+	struct dominator_view view;
 	struct strbuf label = {};
-	u64 omitted;
-	int ret = heap_holders(heap, top, rows - with_top, &holders, &omitted, err);
+	int ret = heap_dominator_view(heap, top, rows, &view, err);
 
 	if (ret)
 		return ret;
 	doc_tree(doc, "nodes", NULL, columns);
-	if (with_top)
-		show_object_node(doc, heap, &(struct holder){ top, 0, 1 }, &label);
-	vec_for_each(holder, &holders) {
+	vec_for_each(row, &view.rows) {
 		label.len = 0;
-		holder->depth += with_top;
-		if (node_is_object(heap->analysis.graph, holder->node))
-			show_object_node(doc, heap, holder, &label);
+		if (node_is_object(heap->analysis.graph, row->node))
+			show_object_node(doc, heap, row, &label);
 		else
-			show_root_node(doc, heap, holder, &label);
+			show_root_node(doc, heap, row, &label);
 	}
 	doc_close(doc);
-	doc_field(doc, "omitted", NULL, doc_count(omitted));
-	doc_omitted(doc, omitted);
+	doc_field(doc, "omitted", NULL, doc_count(view.omitted));
+	doc_omitted(doc, view.omitted);
 	strbuf_free(&label);
-	vec_free(&holders);
+	vec_free(&view.rows);
 	return 0;
 }
 
@@ -98,10 +93,10 @@ static int top_run(struct request *request, struct doc *doc, struct error *err)
 		ret = argument_object(heap, request->arguments.items[0], &object, err);
 	if (!ret)
 		ret = heap_dominators(heap, err);
+	if (!ret && request->arguments.len)
+		ret = heap_find_node(heap, object.pos, &top, err);
 	if (ret)
 		return ret;
-	if (request->arguments.len)
-		top = graph_find(heap->analysis.graph, object.pos);
 	if (top != NO_NODE)
 		return show_top(doc, heap, top, rows == UINT64_MAX ? DEFAULT_NODES : rows, err);
 	doc_tree(doc, "nodes", NULL, columns);

@@ -189,9 +189,10 @@ static int why_object(struct doc *doc, struct heap *heap, const char *text, bool
 
 	if (!ret)
 		ret = keep_graph ? heap_graph(heap, err) : heap_graph_to(heap, object.pos, err);
+	if (!ret)
+		ret = heap_find_node(heap, object.pos, &answer.target, err);
 	if (ret)
 		return ret;
-	answer.target = graph_find(heap->analysis.graph, object.pos);
 	if (answer.target != NO_NODE) {
 		path_init(&answer.path, heap, answer.target, true);
 		answer.bytes = object.size;

@@ -18,13 +18,14 @@ static class Corner
     static object Run(string[] args)
     {
         var sample = new Item();
-        Held = new[] { sample, Build(args[0]) };
+        Held = new[] { sample, Build(args[0], sample) };
         return new { Sample = new Address(sample) };
     }
 
-    static object Build(string shape) => shape switch
+    static object Build(string shape, Item sample) => shape switch
     {
         "array" => Many(10_000_000, _ => new Item()),
+        "referrers" => Many(1_000_000, _ => new Item { Payload = sample }),
         "strings" => Many(8_000_000, i => $"a string of its own, number {i}"),
         "pairs-of-strings" => Many(4_000_000, i => $"one of two, number {i / 2}"),
         "types" => ManyTypes(50_000),

@@ -9,8 +9,11 @@
 #define OPTIONAL_IMAGE_SIZE	56
 #define OPTIONAL_DIRECTORIES_32 96
 #define OPTIONAL_DIRECTORIES_64 112
+#define DIRECTORY_DEBUG		6
 #define DIRECTORY_CLI		14
 #define SECTION_WRITABLE	0x80000000u
+#define CODEVIEW_MAGIC		0x53445352 /* "RSDS" */
+#define CLI_ENTRY_POINT		20
 #define CLI_HEADER_SIZE		72
 
 struct coff_header {
@@ -39,7 +42,9 @@ static bool parse_optional_header(struct pe_image *image, struct cursor header)
 	image->image_size = cursor_u32(&header);
 	cursor_seek(&header,
 		    magic == OPTIONAL_MAGIC_32 ? OPTIONAL_DIRECTORIES_32 : OPTIONAL_DIRECTORIES_64);
-	cursor_take(&header, DIRECTORY_CLI * sizeof(struct pe_range));
+	cursor_take(&header, DIRECTORY_DEBUG * sizeof(struct pe_range));
+	cursor_read(&header, &image->debug_directory, sizeof(image->debug_directory));
+	cursor_take(&header, (DIRECTORY_CLI - DIRECTORY_DEBUG - 1) * sizeof(struct pe_range));
 	return cursor_read(&header, &image->cli_header, sizeof(image->cli_header)) &&
 	       image->cli_header.rva;
 }
@@ -104,4 +109,32 @@ bool pe_metadata_range(struct cursor bytes, struct pe_range *range)
 
 	cursor_u32(&bytes); /* the version */
 	return cursor_read(&bytes, range, sizeof(*range)) && size == CLI_HEADER_SIZE;
+}
+
+u32 pe_entry_point(struct cursor bytes)
+{
+	cursor_seek(&bytes, CLI_ENTRY_POINT);
+	return cursor_u32(&bytes);
+}
+
+bool pe_debug_entry(struct cursor bytes, enum pe_debug_kind kind, struct pe_debug_entry *entry)
+{
+	while (cursor_read(&bytes, entry, sizeof(*entry)))
+		if (entry->kind == kind)
+			return true;
+	return false;
+}
+
+/* The id is the record's GUID followed by the entry's time stamp. */
+bool pe_codeview(const struct pe_debug_entry *entry, struct cursor bytes,
+		 struct pe_codeview *codeview)
+{
+	const size_t guid_size = PDB_ID_SIZE - sizeof(entry->timestamp);
+	u32 magic = cursor_u32(&bytes);
+
+	cursor_read(&bytes, codeview->id, guid_size);
+	memcpy(codeview->id + guid_size, &entry->timestamp, sizeof(entry->timestamp));
+	cursor_u32(&bytes); /* the age */
+	codeview->path = cursor_string(&bytes);
+	return magic == CODEVIEW_MAGIC && codeview->path;
 }

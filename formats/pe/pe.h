@@ -20,7 +20,7 @@ struct pe_image {
 	u32 timestamp;	    /* a hash of the contents, in a deterministic build */
 	u64 preferred_base; /* of a 64-bit image: the addresses in its file assume this one */
 	u32 image_size, headers_size;
-	struct pe_range cli_header;
+	struct pe_range cli_header, debug_directory;
 	u32 nr_sections;
 	struct pe_section sections[PE_MAX_SECTIONS];
 };
@@ -35,5 +35,33 @@ struct cursor pe_file_view(const struct pe_image *image, struct cursor file, u32
 
 /* Where the CLI header in @bytes says that the metadata lies. */
 bool pe_metadata_range(struct cursor bytes, struct pe_range *range);
+/* The token of Main() in the CLI header in @bytes; 0 in a library. */
+u32 pe_entry_point(struct cursor bytes);
+
+enum pe_debug_kind {
+	PE_DEBUG_CODEVIEW = 2,
+	PE_DEBUG_EMBEDDED_PDB = 17,
+};
+
+struct pe_debug_entry {
+	u32 flags, timestamp;
+	u16 major, minor;
+	u32 kind, size, rva, offset;
+};
+
+/* The first entry of @kind in the debug directory in @bytes. */
+bool pe_debug_entry(struct cursor bytes, enum pe_debug_kind kind, struct pe_debug_entry *entry);
+
+#define PDB_ID_SIZE 20
+
+/* Which PDB the compiler wrote for an assembly, and where. */
+struct pe_codeview {
+	u8 id[PDB_ID_SIZE];
+	const char *path;
+};
+
+/* Read the data of a PE_DEBUG_CODEVIEW @entry. */
+bool pe_codeview(const struct pe_debug_entry *entry, struct cursor bytes,
+		 struct pe_codeview *codeview);
 
 #endif

@@ -49,6 +49,10 @@ void request_suggest(const struct request *request, const char *command, const c
 			add_word(out, "--sysroot");
 			add_word(out, session->spec.sysroot);
 		}
+		for (const char *const *app = session->spec.apps; *app; app++) {
+			add_word(out, "--app");
+			add_word(out, *app);
+		}
 		vec_for_each(option, &request->options) {
 			if (!strcmp(option->spec->name, "plugin")) {
 				add_word(out, "--plugin");
@@ -129,6 +133,8 @@ static int check_in_shell(const struct request *request, struct error *err)
 				 request->command->name);
 	if (option_given(request, "pid") || option_given(request, "sysroot"))
 		return error_set(err, -EUSAGE, "the shell's target is already open");
+	if (option_given(request, "app"))
+		return error_set(err, -EUSAGE, "give --app when you start the shell");
 	return 0;
 }
 

@@ -15,6 +15,8 @@ const struct option_spec common_options[] = {
 	{ "limit", OPTION_COUNT, "N", "give at most N rows of each table" },
 	{ "sysroot", OPTION_TEXT, "DIR",
 	  "look under DIR for the files that the process had mapped" },
+	{ "app", OPTION_TEXT, "PREFIX",
+	  "the program's own code is that whose names begin so; can be repeated" },
 	{ "jobs", OPTION_COUNT, "N", "use N threads (default: one for each usable processor)",
 	  'j' },
 	{ "max-memory", OPTION_SIZE, "SIZE",
@@ -159,9 +161,15 @@ int options_parse(struct request *request, int argc, char **argv, struct error *
 
 int options_check(const struct request *request, struct error *err)
 {
+	size_t nr_apps = 0;
+
 	vec_for_each(option, &request->options) {
 		const char *name = option->spec->name;
 
+		if (!strcmp(name, "app") && (!*option->text || ++nr_apps > MAX_APP_PREFIXES))
+			return error_set(err, -EUSAGE,
+					 "--app needs a prefix, and can be given %d times at most",
+					 MAX_APP_PREFIXES);
 		if (!spec_named(common_options, name) &&
 		    !spec_named(request->command->options, name))
 			return error_set(err, -EUSAGE, "'%s' has no option --%s",
@@ -199,10 +207,16 @@ u64 option_number(const struct request *request, const char *name, u64 otherwise
 
 struct target_spec request_spec(const struct request *request, const char *path)
 {
-	return (struct target_spec){
+	struct target_spec spec = {
 		.path = path,
 		.pid = path ? 0 : option_number(request, "pid", 0),
 		.sysroot = option_text(request, "sysroot"),
 		.max_pause_ms = option_number(request, "max-pause", DEFAULT_MAX_PAUSE_MS),
 	};
+	size_t nr_apps = 0;
+
+	vec_for_each(option, &request->options)
+		if (!strcmp(option->spec->name, "app") && nr_apps < MAX_APP_PREFIXES)
+			spec.apps[nr_apps++] = option->text;
+	return spec;
 }

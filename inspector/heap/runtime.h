@@ -85,6 +85,9 @@ struct runtime_ops {
 
 	/* How the names of types that are not the program's own begin; ended by NULL. */
 	const char *const *libraries;
+	/* Is this the program's own? They make no guess if app_is_given(). Without them, nothing is. */
+	bool (*type_is_programs)(struct heap *heap, struct type *type);
+	bool (*method_is_programs)(struct heap *heap, const struct place *place);
 	/*
 	 * Called while marking, when object_is_live() tells what the exact roots reach. False leaves
 	 * the conservative roots out; say why with heap_lacks().

@@ -84,6 +84,7 @@ struct type {
 	/* The rest belongs to type.c. */
 	const char *name;
 	bool detailed;
+	bool origin_known, is_programs; /* for type_is_programs() */
 };
 
 /* The type that @key stands for in the heap's first runtime, or NULL. Safe from any thread. */

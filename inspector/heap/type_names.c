@@ -2,6 +2,7 @@
 
 #include "inspector/heap/heap.h"
 #include "inspector/heap/runtime.h"
+#include "inspector/target/frame.h"
 
 #include <ctype.h>
 
@@ -121,23 +122,55 @@ enum name_fit name_fit(const char *name, const char *text)
 	return fit;
 }
 
-static bool is_library_of(const struct runtime_ops *runtime, const char *name)
+bool name_has_prefix(const char *name, const char *const *prefixes)
 {
-	for (const char *const *prefix = runtime->libraries; prefix && *prefix; prefix++)
-		if (starts_with(name, *prefix))
+	for (; prefixes && *prefixes; prefixes++)
+		if (starts_with(name, *prefixes))
 			return true;
 	return false;
 }
 
 bool name_is_library(const struct heap *heap, const char *name)
 {
-	return is_library_of(heap->runtime.ops, name);
+	return name_has_prefix(name, heap->runtime.ops->libraries);
 }
 
 bool name_is_any_library(const char *name)
 {
 	registry_for_each(runtime, runtime_ops)
-		if (is_library_of(runtime, name))
+		if (name_has_prefix(name, runtime->libraries))
 			return true;
 	return false;
+}
+
+bool app_is_given(const struct heap *heap)
+{
+	return heap->target->spec.apps[0];
+}
+
+bool app_covers(const struct heap *heap, const char *name)
+{
+	return name_has_prefix(name, heap->target->spec.apps);
+}
+
+bool type_is_programs(struct heap *heap, struct type *type)
+{
+	const struct runtime_ops *ops = type->runtime->ops;
+
+	if (!type->origin_known && !type->elem_size && !(type->flags & TYPE_FREE))
+		type->is_programs = app_covers(heap, type_name(heap, type)) ||
+				    (ops->type_is_programs && ops->type_is_programs(heap, type));
+	type->origin_known = true;
+	return type->is_programs;
+}
+
+bool method_is_programs(struct heap *heap, const struct place *place)
+{
+	if (!place->function)
+		return false;
+	for_each_runtime(runtime, heap)
+		if (runtime->ops->method_is_programs &&
+		    runtime->ops->method_is_programs(heap, place))
+			return true;
+	return app_covers(heap, place->function);
 }

@@ -13,6 +13,8 @@ bool name_matches(const char *name, const char *pattern);
 /* Does the name of @type or of an ancestor match? */
 bool type_matches(struct heap *heap, struct type *type, const char *pattern);
 
+struct place;
+
 /* How well what the user typed names a type, from the worst to the best. */
 enum name_fit {
 	FIT_NONE,
@@ -28,6 +30,21 @@ enum name_fit name_fit(const char *name, const char *text);
 bool name_is_library(const struct heap *heap, const char *name);
 /* The same for a name whose runtime is not known. */
 bool name_is_any_library(const char *name);
+
+/*
+ * Did the program's authors write @type, rather than those of a library? A generic instantiation
+ * goes by its definition, a closure by the code that declares it, and an array is never theirs.
+ * Neither function is for parallel loops.
+ */
+bool type_is_programs(struct heap *heap, struct type *type);
+/* The same for the function of a frame. */
+bool method_is_programs(struct heap *heap, const struct place *place);
+
+/* For runtimes: did the user say with --app what the program is, and does that cover @name? */
+bool app_is_given(const struct heap *heap);
+bool app_covers(const struct heap *heap, const char *name);
+/* Does @name begin with one of @prefixes, which are ended by NULL? */
+bool name_has_prefix(const char *name, const char *const *prefixes);
 
 /* Append @name without namespaces: "List<String>". */
 void add_short_name(struct strbuf *out, const char *name);

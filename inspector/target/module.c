@@ -289,6 +289,36 @@ static void find_file(struct target *target, struct module *module)
 	}
 }
 
+static void close_taken(void *file)
+{
+	mapped_file_close(file);
+}
+
+static bool offer_file(struct target *target, const char *dir, const char *path, file_taker *take,
+		       void *context)
+{
+	char *full = xasprintf("%s/%s", dir, path);
+	struct mapped_file file = {};
+	bool taken = !mapped_file_open(&file, full, NULL) &&
+		     take(context, cursor_make(file.data, file.size));
+
+	if (taken)
+		target_on_destroy(target, close_taken,
+				  arena_copy(&target->arena, &file, sizeof(file)));
+	else
+		mapped_file_close(&file);
+	free(full);
+	return taken;
+}
+
+bool target_find_file(struct target *target, const char *path, file_taker *take, void *context)
+{
+	const char *sysroot = target->spec.sysroot;
+
+	return offer_file(target, target->root ?: "", path, take, context) ||
+	       (sysroot && offer_file(target, sysroot, basename(path), take, context));
+}
+
 const struct mapped_file *module_candidate(struct target *target, struct module *module)
 {
 #pragma omp critical(module)

@@ -81,6 +81,13 @@ const struct mapped_file *module_candidate(struct target *target, struct module 
 void module_accept(struct module *module);
 void module_reject(struct module *module, const char *why);
 
+/*
+ * Offer to @take each file that may be the one that the process knew as @path, until it returns
+ * true. The bytes that it takes last as long as the target.
+ */
+typedef bool file_taker(void *context, struct cursor file);
+bool target_find_file(struct target *target, const char *path, file_taker *take, void *context);
+
 /* The file's bytes for @address, unless the process may have changed them. */
 struct cursor module_view(struct target *target, u64 address, u64 max);
 

@@ -10,11 +10,15 @@
 #include "inspector/base/file.h"
 #include "inspector/base/warnings.h"
 
+#define MAX_APP_PREFIXES 32
+
 /* What the user asked to open. The strings outlive the target. */
 struct target_spec {
 	const char *path; /* "-" is standard input; NULL for a live process */
 	int pid;
 	const char *sysroot;
+	/* How the names of the program's own code begin, if the user says; ended by NULL. */
+	const char *apps[MAX_APP_PREFIXES + 1];
 	u64 max_pause_ms;
 	bool or_report;	   /* a saved JSON report will do, and is left in target->file */
 	bool headers_only; /* of a compressed dump, the beginning will do */

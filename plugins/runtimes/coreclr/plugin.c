@@ -1,4 +1,5 @@
 /* .NET's CoreCLR, read from its own structures. docs/dotnet.md has the map. */
+#include "plugins/runtimes/coreclr/program/program.h"
 #include "plugins/runtimes/coreclr/stack/stack.h"
 #include "plugins/runtimes/coreclr/vm/roots.h"
 
@@ -104,6 +105,8 @@ static const struct runtime_ops coreclr_ops = {
 	.name = "coreclr",
 	.producer = &header_producer,
 	.libraries = libraries,
+	.type_is_programs = clr_type_is_programs,
+	.method_is_programs = clr_method_is_programs,
 	.attach = coreclr_attach,
 	.detach = coreclr_detach,
 	.list_regions = clr_list_regions,

@@ -167,6 +167,7 @@ static int hotspot_attach(struct heap *heap, struct error *err)
 	heap->runtime.private = jvm = xcalloc(1, sizeof(*jvm));
 	jvm->heap = heap;
 	jvm->library = library;
+	jvm->java.list_origins = jvm_list_origins;
 	if (module_by_name(heap->target, "libj9vm29.so"))
 		return error_set(err, -ENOTSUP, "this JVM is OpenJ9, and only HotSpot is read");
 	ret = jvm_read_tables(jvm, err);
@@ -184,6 +185,7 @@ static void hotspot_detach(struct heap *heap)
 	struct jvm *jvm = heap->runtime.private;
 
 	vec_free(&jvm->java.threads);
+	hashmap_free(&jvm->java.program);
 	hashmap_free(&jvm->exports);
 	hashmap_free(&jvm->symbols);
 	hashmap_free(&jvm->method_names);
@@ -219,6 +221,8 @@ static const struct runtime_ops hotspot_ops = {
 	.name = "hotspot",
 	.producer = &header_producer,
 	.libraries = java_libraries,
+	.type_is_programs = java_type_is_programs,
+	.method_is_programs = java_method_is_programs,
 	.attach = hotspot_attach,
 	.detach = hotspot_detach,
 	.list_regions = jvm_list_regions,

@@ -23,12 +23,31 @@ struct java_thread {
 	u64 native;	       /* its JavaThread; 0 in an hprof file */
 };
 
+struct java_origin {
+	const char *name; /* as the JVM spells it */
+	u64 mirror;
+	u64 domain; /* its ProtectionDomain, or 0 */
+};
+
+/* Where the loaded classes came from. */
+struct java_origins {
+	VEC(struct java_origin) classes;
+	u64 main_mirror; /* of the class that the launcher started, or 0 */
+};
+
+#define LAUNCHER_CLASS "sun/launcher/LauncherHelper"
+#define LAUNCHER_FIELD "appClass"
+
 /* The first member of whatever heap->runtime.private points to. */
 struct java {
 	/* Offsets in a java.lang.String. The coder came with JDK 9; the slice went with JDK 7. */
 	u32 string_value, string_coder, string_first, string_count;
 	VEC(struct java_thread) threads;
 	u32 finalizer_root; /* 1 + its index, once there is one */
+	/* For origin.c. */
+	void (*list_origins)(struct heap *heap, struct java_origins *origins);
+	struct hashmap program; /* by the hash of their names: the program's own classes */
+	bool program_found;
 };
 
 /* A class whose statics are being listed. */
@@ -63,6 +82,11 @@ void java_add_layout_facts(struct heap *heap, u32 ref_size, u32 header_size);
 
 bool java_string_text(const struct heap *heap, const struct object *string, struct text *text);
 bool java_list_finalizers(struct heap *heap, struct finalizers *finalizers);
+
+/* origin.c. @name is as programmers spell it. */
+bool java_class_is_programs(struct heap *heap, const char *name);
+bool java_type_is_programs(struct heap *heap, struct type *type);
+bool java_method_is_programs(struct heap *heap, const struct place *place);
 
 /* For list_roots(). @slot is where the reference is stored, or 0. */
 

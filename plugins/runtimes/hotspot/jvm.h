@@ -137,6 +137,7 @@ void klass_list_fields(struct peek *p, u64 klass, struct klass_fields *fields);
 u32 klass_field_offset(struct peek *p, u64 klass, const char *name);
 /* Fill jvm->loaders and jvm->classes. */
 void jvm_list_classes(struct jvm *jvm);
+void jvm_list_origins(struct heap *heap, struct java_origins *origins);
 /* Can the classes of this ClassLoaderData never be unloaded? */
 bool loader_is_permanent(struct peek *p, u64 loader);
 /* The java.lang.Class of @klass if it can be unloaded, and otherwise 0. */

@@ -203,6 +203,34 @@ void jvm_list_classes(struct jvm *jvm)
 	hashmap_free(&seen);
 }
 
+void jvm_list_origins(struct heap *heap, struct java_origins *origins)
+{
+	struct jvm *jvm = heap->runtime.private;
+	struct peek p = jvm_peek(jvm);
+	u64 class = klass_well_known(&p, "Class");
+	/* The JVM adds the field itself until the class comes to declare it. */
+	u32 injected = klass_field_offset(&p, class, "protection_domain");
+	u32 domain =
+		injected != NO_FIELD ? injected : klass_field_offset(&p, class, "protectionDomain");
+
+	jvm_list_classes(jvm);
+	hashmap_for_each(slot, &jvm->classes) {
+		u64 klass = hashmap_key(slot);
+		struct java_origin origin;
+
+		p = jvm_peek(jvm);
+		origin.name = klass_name(&p, klass);
+		origin.mirror = peek_handle(&p, klass, "Klass::_java_mirror");
+		origin.domain = domain == NO_FIELD ? 0 : peek_ref(&p, origin.mirror + domain);
+		if (p.mem.failed)
+			continue;
+		vec_push(&origins->classes, origin);
+		if (!strcmp(origin.name, LAUNCHER_CLASS))
+			origins->main_mirror = peek_ref(
+				&p, origin.mirror + klass_field_offset(&p, klass, LAUNCHER_FIELD));
+	}
+}
+
 bool loader_is_permanent(struct peek *p, u64 loader)
 {
 	struct peek in_heap = jvm_peek(p->jvm);

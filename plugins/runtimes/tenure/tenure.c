@@ -1,5 +1,8 @@
 /* Finding and checking the descriptor. */
 #include "plugins/runtimes/tenure/tenure.h"
+#include "inspector/heap/type_names.h"
+#include "inspector/target/frame.h"
+#include "inspector/target/module.h"
 
 #define MAX_ADDRESS BIT(57)
 /* With no list of mapped files to go by, segments up to this size are searched. */
@@ -159,9 +162,26 @@ static bool tenure_explain_death(struct heap *heap, struct death *death)
 	return true;
 }
 
+/* The runtime's own types are the string, arrays and holes, all of which have a length. */
+static bool tenure_type_is_programs(struct heap *heap, struct type *type)
+{
+	return !app_is_given(heap);
+}
+
+static bool tenure_method_is_programs(struct heap *heap, const struct place *place)
+{
+	const struct module *executable = module_main(heap->target);
+
+	return !app_is_given(heap) && executable && place->module &&
+	       !strcmp(place->module, executable->name) && !starts_with(place->function, "tn_") &&
+	       *place->function != '_';
+}
+
 static const struct runtime_ops tenure_ops = {
 	.name = "tenure",
 	.producer = &header_producer,
+	.type_is_programs = tenure_type_is_programs,
+	.method_is_programs = tenure_method_is_programs,
 	.attach = tenure_attach,
 	.detach = tenure_detach,
 	.list_regions = tenure_list_regions,

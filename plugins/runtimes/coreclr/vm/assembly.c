@@ -156,18 +156,29 @@ static struct cursor dumped_view(struct clr *clr, struct clr_module *module, u32
 			     max);
 }
 
-struct cursor clr_image_view(struct clr *clr, struct clr_module *module, u32 rva, u64 max)
+static struct cursor image_view(struct clr *clr, struct clr_module *module, u32 rva, u64 max,
+				bool warn)
 {
 	struct cursor dumped = dumped_view(clr, module, rva, max), bytes;
 	const struct pe_section *section;
 
-	if (dumped.len == max || !clr_find_file(clr, module, dumped.failed))
+	if (dumped.len == max || !clr_find_file(clr, module, warn && dumped.failed))
 		return dumped;
 	section = pe_section_at(&module->image, rva);
 	if (!section || section->writable)
 		return dumped;
 	bytes = pe_file_view(&module->image, module->file, rva);
 	return cursor_sub(&bytes, MIN(bytes.len, max));
+}
+
+struct cursor clr_image_view(struct clr *clr, struct clr_module *module, u32 rva, u64 max)
+{
+	return image_view(clr, module, rva, max, true);
+}
+
+struct cursor clr_try_image_view(struct clr *clr, struct clr_module *module, u32 rva, u64 max)
+{
+	return image_view(clr, module, rva, max, false);
 }
 
 static bool parse_metadata(struct clr *clr, struct clr_module *module,

@@ -37,6 +37,8 @@ struct clr_module {
 	u64 address;
 	u64 base; /* of its PE image; 0 for one that was emitted at run time */
 
+	bool is_programs; /* after clr_find_program() */
+
 	/* The rest belongs to assembly.c and identity.c. */
 	bool flat; /* the image lies in memory as it does in its file */
 	bool has_image, has_metadata;
@@ -71,7 +73,7 @@ struct clr {
 
 	struct hashmap module_index;	  /* Module to struct clr_module */
 	VEC(struct clr_module *) modules; /* after clr_list_modules() */
-	bool modules_listed, modules_whole;
+	bool modules_listed, modules_whole, program_found;
 	u64 emitted_bytes;	   /* how much metadata emitted.c has copied */
 	struct clr_loaded *loaded; /* after clr_loaded() */
 	struct arena arena;
@@ -144,6 +146,8 @@ const char *clr_module_name(struct clr *clr, struct clr_module *module);
  * file if that is the one that was loaded, or else as many as the dump has.
  */
 struct cursor clr_image_view(struct clr *clr, struct clr_module *module, u32 rva, u64 max);
+/* The same with no warning, for a caller that can do without. */
+struct cursor clr_try_image_view(struct clr *clr, struct clr_module *module, u32 rva, u64 max);
 
 /* emitted.c */
 

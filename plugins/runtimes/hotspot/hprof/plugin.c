@@ -116,6 +116,18 @@ static int dump_list_objects(struct heap *heap, struct error *err)
 	return ret ?: stopped;
 }
 
+static void dump_list_origins(struct heap *heap, struct java_origins *origins)
+{
+	struct dump *dump = heap->runtime.private;
+
+	vec_for_each(class, &dump->classes)
+		if (class->described)
+			vec_push(&origins->classes, (struct java_origin){ class->name, class->id,
+									  class->item.domain });
+	origins->main_mirror =
+		dump_static(dump, dump_class_named(dump, LAUNCHER_CLASS), LAUNCHER_FIELD);
+}
+
 static int dump_attach(struct heap *heap, struct error *err)
 {
 	struct target *target = heap->target;
@@ -128,6 +140,7 @@ static int dump_attach(struct heap *heap, struct error *err)
 	heap->runtime.private = dump = xcalloc(1, sizeof(*dump));
 	dump->heap = heap;
 	dump->java = (struct java){ NO_FIELD, NO_FIELD, NO_FIELD, NO_FIELD };
+	dump->java.list_origins = dump_list_origins;
 	ret = hprof_open(&dump->file, file, err);
 	if (ret) {
 		error_prefix(err, "cannot read '%s'", target->name);
@@ -152,6 +165,7 @@ static void dump_detach(struct heap *heap)
 	struct dump *dump = heap->runtime.private;
 
 	vec_free(&dump->java.threads);
+	hashmap_free(&dump->java.program);
 	hprof_close(&dump->file);
 	vec_free(&dump->classes);
 	hashmap_free(&dump->class_index);
@@ -170,6 +184,8 @@ static const struct runtime_ops hprof_ops = {
 	.name = "hotspot",
 	.producer = &record_producer,
 	.libraries = java_libraries,
+	.type_is_programs = java_type_is_programs,
+	.method_is_programs = java_method_is_programs,
 	.attach = dump_attach,
 	.detach = dump_detach,
 	.list_regions = dump_list_objects,

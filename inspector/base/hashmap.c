@@ -39,7 +39,12 @@ u64 *hashmap_find(const struct hashmap *map, u64 key)
 	return slot && slot->inverse_key ? &slot->value : NULL;
 }
 
-u64 *hashmap_slot(struct hashmap *map, u64 key)
+void *hashmap_pointer(const struct hashmap *map, u64 key)
+{
+	return map->cap ? probe(map, ~key)->pointer : NULL;
+}
+
+static struct hashmap_slot *add(struct hashmap *map, u64 key, u64 value)
 {
 	struct hashmap_slot *slot;
 
@@ -47,10 +52,25 @@ u64 *hashmap_slot(struct hashmap *map, u64 key)
 		grow(map);
 	slot = probe(map, ~key);
 	if (!slot->inverse_key) {
-		*slot = (struct hashmap_slot){ ~key, 0 };
+		*slot = (struct hashmap_slot){ ~key, .value = value };
 		map->len++;
 	}
-	return &slot->value;
+	return slot;
+}
+
+u64 *hashmap_slot(struct hashmap *map, u64 key)
+{
+	return &add(map, key, 0)->value;
+}
+
+size_t hashmap_index(struct hashmap *map, u64 key, size_t next)
+{
+	return add(map, key, next)->value;
+}
+
+void **hashmap_pointer_slot(struct hashmap *map, u64 key)
+{
+	return &add(map, key, 0)->pointer;
 }
 
 struct hashmap_slot *hashmap_next(const struct hashmap *map, const struct hashmap_slot *after)

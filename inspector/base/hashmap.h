@@ -1,4 +1,7 @@
-/* A hash table from u64 to u64. A zeroed one is empty; the key UINT64_MAX cannot be stored. */
+/*
+ * A hash table from u64 to a number or a pointer. A zeroed one is empty; the key UINT64_MAX cannot be
+ * stored. For strings and other long keys, use strmap.h: a hash is not an identity.
+ */
 #ifndef BASE_HASHMAP_H
 #define BASE_HASHMAP_H
 
@@ -7,7 +10,10 @@
 struct hashmap {
 	struct hashmap_slot {
 		u64 inverse_key; /* 0 in an empty slot */
-		u64 value;
+		union {
+			u64 value;
+			void *pointer;
+		};
 	} * slots;
 	size_t len, cap;
 };
@@ -30,6 +36,22 @@ u64 *hashmap_find(const struct hashmap *map, u64 key);
 
 /* The value of @key, added as 0 if it is new. The pointer lasts until the next addition. */
 u64 *hashmap_slot(struct hashmap *map, u64 key);
+
+/*
+ * For a map that indexes a vector: the index of @key. A new key gets @next, the vector's length, and
+ * the caller then appends its item.
+ */
+size_t hashmap_index(struct hashmap *map, u64 key, size_t next);
+
+/* For a map whose values are pointers: as hashmap_slot(), and the value of @key or NULL. */
+void **hashmap_pointer_slot(struct hashmap *map, u64 key);
+void *hashmap_pointer(const struct hashmap *map, u64 key);
+
+/* The key for one of our own pointers. */
+static inline u64 pointer_key(const void *pointer)
+{
+	return (uintptr_t)pointer;
+}
 
 /* Declares @slot, a pointer to each used slot in turn, in no order. */
 #define hashmap_for_each(slot, map)                                     \

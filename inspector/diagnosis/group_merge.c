@@ -106,8 +106,8 @@ static u32 place_group(struct merger *m, u32 group)
 	const struct graph *graph = m->tree->heap->analysis.graph;
 	const struct path_group *from = &m->from[group];
 	u64 key = from->type ? type_key(m, from) : root_key(node_root(graph, from->first_node));
-	u64 *merged =
-		hashmap_slot(&m->by_path, from->type ? key ^ graph->slot[from->first_node] : key);
+	u64 *merged = hashmap_slot(&m->by_path,
+				   from->type ? key ^ node_slot(graph, from->first_node) : key);
 
 	if (!*merged && from->type)
 		*merged = find_other_half(m, group, key);

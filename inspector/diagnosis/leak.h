@@ -11,7 +11,7 @@
 #define DIAGNOSIS_LEAK_H
 
 #include "inspector/base/registry.h"
-#include "inspector/heap/object.h"
+#include "inspector/heap/edge.h"
 #include "inspector/heap/root.h"
 #include "inspector/heap/type_names.h"
 
@@ -25,8 +25,9 @@ struct hop {
 	struct type *type;
 	/* The field through which they hold the next hop, as "next" or "[].value"; or "" */
 	const char *field;
-	u32 node;    /* the one that retains most */
-	bool linked; /* most of them are held by one another */
+	struct edge edge; /* the same as a value; none at the end */
+	u32 node;	  /* the one that retains most */
+	bool linked;	  /* most of them are held by one another */
 	u64 count;
 	u64 reach;    /* their bytes, and those of all whose shortest path leads through them */
 	u64 retained; /* what they keep alive, each by itself */

@@ -39,21 +39,17 @@ static bool takes_over(struct heap *heap, const struct path_group *only, const s
 	       !dominates(heap, from->node, only->first_node);
 }
 
-static void name_keeper(struct heap *heap, u32 group, struct arena *arena, struct keeper *keeper)
+static void name_keeper(struct heap *heap, u32 group, struct keeper *keeper)
 {
 	const struct path_group *kept = &heap->analysis.path_groups->groups.items[group];
 	const struct path_group *only = &heap->analysis.path_groups->groups.items[kept->parent];
 	const char *type = type_name(heap, only->type);
-	struct strbuf field = {};
+	enum edge_kind kind = node_edge(heap, kept->first_node).kind;
 
-	graph_edge_name(heap, kept->first_node, false, &field);
-	/* The label of a hidden edge is no field. */
-	if (!strchr(strbuf_text(&field), ' '))
+	if (kind == EDGE_FIELD || kind == EDGE_LOADED || kind == EDGE_INTERNAL)
 		*keeper =
-			(struct keeper){ arena_printf(arena, "%s.%s", type, strbuf_text(&field)),
-					 group,
+			(struct keeper){ node_field_name(heap, kept->first_node), group,
 					 name_is_library(heap, type) ? NO_NODE : only->first_node };
-	strbuf_free(&field);
 }
 
 int heap_keepers(struct heap *heap, struct arena *arena, struct keeper **out, struct error *err)
@@ -81,7 +77,7 @@ int heap_keepers(struct heap *heap, struct arena *arena, struct keeper **out, st
 		keepers[i] = groups[i].type ? keepers[groups[i].parent] : root_keeper(heap, i);
 		if (!keepers[i].final && above->type && live[above->type->id] == 1 &&
 		    takes_over(heap, above, &keepers[i]))
-			name_keeper(heap, i, arena, &keepers[i]);
+			name_keeper(heap, i, &keepers[i]);
 	}
 	free(live);
 	return 0;

@@ -64,7 +64,7 @@ static bool is_programs(const struct suspect *suspect, int hop)
 {
 	const struct hop *own = suspect_hop(suspect, hop);
 
-	return own && !own->type->elem_size && *own->field && !strchr(own->field, ' ') &&
+	return own && !own->type->elem_size && own->edge.kind == EDGE_FIELD &&
 	       !name_is_library(suspect->heap, type_name(suspect->heap, own->type));
 }
 
@@ -72,7 +72,7 @@ static const char *field_of(struct suspect *suspect, int hop)
 {
 	const struct hop *own = suspect_hop(suspect, hop);
 
-	return suspect_text(suspect, "%s.%s", type_name(suspect->heap, own->type), own->field);
+	return qualified_edge(suspect->heap, own->type, &own->edge);
 }
 
 /* A library's insides are nothing that the reader can change, so name the field that keeps them. */

@@ -9,20 +9,16 @@
 #define MAX_FIRST_HOPS 8
 #define MAX_LAST_HOPS  32
 
-static const char *field_to(struct suspect *suspect, u32 group)
-{
-	struct strbuf name = {};
-
-	graph_edge_name(suspect->heap, suspect->tree->groups[group].first_node, false, &name);
-	return strbuf_keep(&name, &suspect->arena);
-}
-
 static void add_hop(struct suspect *suspect, u32 group)
 {
 	const struct group_tree *tree = suspect->tree;
 
-	if (suspect->hops.len)
-		vec_last(&suspect->hops).field = field_to(suspect, group);
+	if (suspect->hops.len) {
+		struct hop *last = &vec_last(&suspect->hops);
+
+		last->edge = node_edge(suspect->heap, tree->groups[group].first_node);
+		last->field = edge_name(suspect->heap, &last->edge);
+	}
 	vec_push(&suspect->hops, (struct hop){ .type = tree->groups[group].type,
 					       .field = "",
 					       .node = tree->weights[group].node,
@@ -68,8 +64,11 @@ static void add_hops_to(struct suspect *suspect, u32 group)
 		if (skips)
 			upward.len = MAX_LAST_HOPS;
 		add_hop(suspect, upward.items[--upward.len]);
-		if (skips)
+		if (skips) {
+			suspect->hops.items[MAX_FIRST_HOPS - 1].edge =
+				(struct edge){ EDGE_UNKNOWN, .name = "" };
 			suspect->hops.items[MAX_FIRST_HOPS - 1].field = "(and further objects)";
+		}
 	}
 	vec_free(&upward);
 }
@@ -307,11 +306,8 @@ const char *hop_owner(struct suspect *suspect, int hop)
 	if (!owner)
 		return suspect_text(suspect, "%s%s", suspect->root ? suspect->root->name : "",
 				    inside);
-	/* A static of code that can be unloaded hangs under its class, by its whole name. */
-	if (starts_with(owner->field, STATIC_LABEL))
-		return suspect_text(suspect, "%s%s", owner->field + strlen(STATIC_LABEL), inside);
-	return suspect_text(suspect, "%s.%s%s", type_name(suspect->heap, owner->type), owner->field,
-			    inside);
+	return suspect_text(suspect, "%s%s",
+			    qualified_edge(suspect->heap, owner->type, &owner->edge), inside);
 }
 
 const char *suspect_culprits(struct suspect *suspect)

@@ -46,7 +46,7 @@ static __always_inline void match_edge(void *context, u64 target, u64 offset, u3
 	}
 }
 
-void graph_edge_name(struct heap *heap, u32 node, bool with_index, struct strbuf *out)
+static struct edge find_edge(struct heap *heap, u32 node, bool with_index)
 {
 	const struct graph *graph = heap->analysis.graph;
 	u32 parent = graph->parent[node];
@@ -54,18 +54,50 @@ void graph_edge_name(struct heap *heap, u32 node, bool with_index, struct strbuf
 	struct edge_search search;
 	struct type *type;
 
-	if (!node_is_object(graph, parent)) {
-		strbuf_puts(out, node_root(graph, parent)->name);
-		return;
-	}
+	if (!node_is_object(graph, parent))
+		return (struct edge){ EDGE_ROOT, .name = node_root(graph, parent)->name,
+				      .root = node_root(graph, parent) };
 	type = node_type(graph, parent);
-	if (graph->slot[node] != SLOT_OTHER && !(with_index && type->elem_size)) {
-		type_slot_name(heap, type, type_slot_offset(type, graph->slot[node]), false, out);
-		return;
-	}
+	if (graph->slot[node] != SLOT_OTHER && !(with_index && type->elem_size))
+		return type_edge(heap, type, type_slot_offset(type, graph->slot[node]));
 	node_object(graph, parent, &from);
 	node_object(graph, node, &to);
 	search = (struct edge_search){ to.address, NO_SLOT };
 	scan_object(heap, &from, match_edge, &search);
-	object_ref_name(heap, &from, to.address, search.offset, with_index, out);
+	return object_edge(heap, &from, to.address, search.offset);
+}
+
+struct edge node_edge(struct heap *heap, u32 node)
+{
+	struct edge edge = find_edge(heap, node, false);
+
+	edge.has_index = false;
+	edge.index = 0;
+	return edge;
+}
+
+struct edge node_edge_with_index(struct heap *heap, u32 node)
+{
+	return find_edge(heap, node, true);
+}
+
+const char *node_field_name(struct heap *heap, u32 node)
+{
+	const struct graph *graph = heap->analysis.graph;
+	struct edge edge = node_edge(heap, node);
+
+	return qualified_edge(heap, edge.root ? NULL : node_type(graph, graph->parent[node]),
+			      &edge);
+}
+
+u32 node_hidden_slot(const struct graph *graph, u32 node)
+{
+	u32 parent = graph->parent[node];
+	const struct edge_label *label;
+
+	if (!node_is_object(graph, parent) || !(node_type(graph, parent)->flags & TYPE_HAS_HIDDEN))
+		return SLOT_OTHER;
+	label = hidden_label(graph->heap, wide_get(&graph->pos, parent),
+			     wide_get(&graph->pos, node));
+	return label ? SLOT_OTHER + 1 + label->first : SLOT_OTHER;
 }

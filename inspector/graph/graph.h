@@ -120,7 +120,23 @@ void graph_find_all(const struct graph *graph, const u64 *positions, u32 *nodes,
 /* The same for a user's question, which builds that index if it is due. Needs the graph. */
 int heap_find_node(struct heap *heap, u64 pos, u32 *node, struct error *err);
 
-/* Append the name of the reference from the parent of @node, which is an object, to @node. */
-void graph_edge_name(struct heap *heap, u32 node, bool with_index, struct strbuf *out);
+/* The edge from the parent of @node, which is an object, to @node. An element has no index. */
+struct edge node_edge(struct heap *heap, u32 node);
+/* The same with the index, which takes a search of the array. */
+struct edge node_edge_with_index(struct heap *heap, u32 node);
+/* That edge as qualified_edge() spells it, by the type of the parent. */
+const char *node_field_name(struct heap *heap, u32 node);
+
+u32 node_hidden_slot(const struct graph *graph, u32 node);
+
+/*
+ * A number for that edge, which is quick to get and safe in parallel loops. Under parents of one type,
+ * it is equal for edges of one name. Hidden edges have the numbers above SLOT_OTHER.
+ */
+static inline u32 node_slot(const struct graph *graph, u32 node)
+{
+	return likely(graph->slot[node] != SLOT_OTHER) ? graph->slot[node]
+						       : node_hidden_slot(graph, node);
+}
 
 #endif

@@ -47,10 +47,10 @@ static u32 type_at(const struct path_folder *f, size_t i)
 	return node_type_id(f->graph, f->nodes.items[i]);
 }
 
-/* Which of its references the object at @i holds the next by. */
-static u8 slot_at(const struct path_folder *f, size_t i)
+/* The reference by which the object at @i holds the next. */
+static u32 slot_at(const struct path_folder *f, size_t i)
 {
-	return f->graph->slot[f->nodes.items[i + 1]];
+	return node_slot(f->graph, f->nodes.items[i + 1]);
 }
 
 static u32 known_end(const struct path_folder *f, u32 at, u8 period)
@@ -236,35 +236,39 @@ struct path_shape path_folder_shape(struct path_folder *f, enum path_detail deta
 			u64 step = UINT64_MAX;
 
 			if (stretch->kind != STRETCH_MIXED)
-				step = (u64)type_at(f, at) << 16;
+				step = (u64)type_at(f, at) << 40;
 			/* A list that ends the path is like its last object alone. */
 			if (stretch->kind != STRETCH_MIXED && stretch->end < f->nodes.len)
-				step |= stretch->kind << 8 | slot_at(f, at);
+				step |= (u64)stretch->kind << 32 | slot_at(f, at);
 			shape.hash = hash_u64(hash_u64(shape.hash + 1) ^ step);
 		}
 	}
 	return shape;
 }
 
-static void name_field(struct path_folder *f, u32 at, bool with_index, struct strbuf *out)
+/* The edge from the object at @at to the next. */
+static struct edge edge_at(struct path_folder *f, u32 at, bool with_index)
 {
 	u64 cost = node_size(f->graph, f->nodes.items[at]);
 
-	with_index &= cost <= f->index_budget;
-	f->index_budget -= with_index ? cost : 0;
-	graph_edge_name(f->heap, f->nodes.items[at + 1], with_index, out);
+	if (!with_index || cost > f->index_budget)
+		return node_edge(f->heap, f->nodes.items[at + 1]);
+	f->index_budget -= cost;
+	return node_edge_with_index(f->heap, f->nodes.items[at + 1]);
 }
 
 /* A way through a tree takes several fields, named as "left|right". */
 static void name_links(struct path_folder *f, const struct stretch *list, struct strbuf *out)
 {
 	for (size_t i = list->first_link; i < f->links.len && f->links.items[i] < list->end; i++) {
+		struct edge edge = edge_at(f, f->links.items[i], false);
+
 		if (i > list->first_link)
 			strbuf_puts(out, "|");
 		if (i - list->first_link == MAX_FIELDS_NAMED)
 			strbuf_puts(out, "...");
 		else
-			name_field(f, f->links.items[i], false, out);
+			add_edge_name(out, f->heap, &edge);
 	}
 }
 
@@ -276,12 +280,14 @@ static void add_step(struct path_folder *f, const struct stretch *stretch, u32 a
 				  stretch->kind == STRETCH_MIXED };
 	struct strbuf name = {};
 
+	if (!step.mixed && at + 1 < f->nodes.len)
+		step.edge = edge_at(f, at, with_index && stretch->kind == STRETCH_SINGLE);
 	if (step.mixed)
 		strbuf_puts(&name, "...");
 	else if (stretch->kind == STRETCH_LIST)
 		name_links(f, stretch, &name);
-	else if (at + 1 < f->nodes.len)
-		name_field(f, at, with_index && stretch->kind == STRETCH_SINGLE, &name);
+	else
+		add_edge_name(&name, f->heap, &step.edge);
 	if (name.len)
 		step.field = xstrdup(strbuf_text(&name));
 	vec_push(&path->steps, step);

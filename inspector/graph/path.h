@@ -6,10 +6,11 @@
 
 /* An object on a path, or a run of them: a list a million long is one step. */
 struct path_step {
-	u32 node;    /* the first that it stands for */
-	char *field; /* through which it holds the next; NULL at the end */
-	u32 repeat;  /* how many objects it stands for */
-	bool mixed;  /* they are of various types, and @field is "..." */
+	u32 node;	  /* the first that it stands for */
+	char *field;	  /* through which it holds the next; NULL at the end */
+	u32 repeat;	  /* how many objects it stands for */
+	bool mixed;	  /* they are of various types, and @field is "..." */
+	struct edge edge; /* from @node to the next; none at the end, or if the step is mixed */
 };
 
 struct path {

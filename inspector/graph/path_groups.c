@@ -8,11 +8,13 @@
 #define MAX_LOOK_BACK 64
 #define CACHE_SLOTS   1024
 #define ANY_SLOT      0x100u
+#define HIDDEN_STEP   0x80000000u
 
 struct grouper {
 	const struct graph *graph;
 	struct path_groups *out;
 	struct hashmap by_key;
+	struct hashmap hidden_steps; /* numbers the pairs of a type and a hidden edge */
 	/* By group: the types at both ends of the edge into it, and its slot. */
 	struct u64_vec edges;
 };
@@ -53,6 +55,20 @@ static u64 group_key(u32 parent, u32 type, u32 slot)
 	return (u64)parent << 32 | type << 9 | slot;
 }
 
+/* The same for an object. The number of a hidden edge does not fit beside that of a type. */
+static __always_inline u64 node_key(struct grouper *g, const struct graph *graph, u32 parent,
+				    u32 node)
+{
+	u32 type = node_type_id(graph, node), slot = graph->slot[node];
+
+	if (unlikely(slot == SLOT_OTHER))
+		slot = node_hidden_slot(g->graph, node);
+	if (likely(slot <= SLOT_OTHER))
+		return group_key(parent, type, slot);
+	return (u64)parent << 32 | HIDDEN_STEP |
+	       hashmap_index(&g->hidden_steps, (u64)type << 32 | slot, g->hidden_steps.len);
+}
+
 /* The third time that a path takes one edge it is going round a cycle; twice can be mere nesting. */
 static u32 find_cycle(const struct grouper *g, u32 group, u64 edge)
 {
@@ -73,7 +89,7 @@ static u32 choose_group(struct grouper *g, u32 parent, u32 node)
 {
 	const struct path_group *above = &g->out->groups.items[parent];
 	struct type *type = node_type(g->graph, node);
-	u64 edge = group_key(above->type ? above->type->id + 1 : 0, type->id, g->graph->slot[node]);
+	u64 edge = node_key(g, g->graph, above->type ? above->type->id + 1 : 0, node);
 	u32 group, root = above->root;
 	u64 *rest;
 
@@ -112,12 +128,13 @@ static void group_objects(struct grouper *g)
 
 	for (u32 node = graph.first_object; node < graph.nr_nodes; node++) {
 		u32 parent = of_node[graph.parent[node]];
-		u64 key = group_key(parent, node_type_id(&graph, node), graph.slot[node]);
+		u64 key = node_key(g, &graph, parent, node);
 		struct hashmap_slot *cached = &cache[key * UINT64_C(0x9e3779b97f4a7c15) >> 54];
 		struct path_group *group;
 
 		if (unlikely(cached->inverse_key != ~key))
-			*cached = (struct hashmap_slot){ ~key, find_group(g, key, parent, node) };
+			*cached = (struct hashmap_slot){ ~key, .value = find_group(g, key, parent,
+										   node) };
 		of_node[node] = cached->value;
 		group = &g->out->groups.items[cached->value];
 		group->last_node = node;
@@ -154,6 +171,7 @@ int heap_path_groups(struct heap *heap, struct error *err)
 	group_roots(&grouper);
 	group_objects(&grouper);
 	hashmap_free(&grouper.by_key);
+	hashmap_free(&grouper.hidden_steps);
 	vec_free(&grouper.edges);
 	return 0;
 }

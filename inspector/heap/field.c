@@ -93,30 +93,35 @@ static struct type *inline_struct(struct heap *heap, const struct field *field)
 	return field->kind == FIELD_STRUCT && field->type ? type_detail(heap, field->type) : NULL;
 }
 
-void type_slot_name(struct heap *heap, struct type *type, u64 offset, bool with_index,
-		    struct strbuf *out)
+struct edge type_edge(struct heap *heap, struct type *type, u64 offset)
 {
-	size_t start = out->len;
+	struct edge edge = { EDGE_FIELD, type };
+	struct strbuf name = {};
 
 	if (type->elem_size && offset >= type->elem_offset) {
 		offset -= type->elem_offset;
-		strbuf_printf(out, with_index ? "[%" PRIu64 "]" : "[]", offset / type->elem_stride);
+		edge = (struct edge){ EDGE_ELEMENT, type, .has_index = true,
+				      .index = offset / type->elem_stride };
 		offset %= type->elem_stride;
 		type = inline_struct(heap, &type_detail(heap, type)->element);
 	}
 	for (int depth = 0; type && depth < MAX_STRUCT_DEPTH; depth++) {
-		bool inside = out->len > start;
+		bool inside = depth || edge.kind == EDGE_ELEMENT;
 		u64 at = offset + (inside ? type->value_offset : 0);
 		const struct field *field = field_at(heap, type, at);
 
 		if (!field)
 			break;
-		strbuf_printf(out, "%s%s", inside ? "." : "", field->name);
+		if (!inside)
+			edge.declarer = field->owner;
+		strbuf_puts(&name, depth ? "." : "");
+		strbuf_puts(&name, field->name);
 		offset = at - field->offset;
 		type = inline_struct(heap, field);
 	}
-	if (offset || out->len == start)
-		strbuf_printf(out, "+%" PRIu64, offset);
+	edge.name = heap_keep_name(heap, &name);
+	edge.offset = offset;
+	return edge;
 }
 
 u64 type_slot_offset(const struct type *type, u32 slot)

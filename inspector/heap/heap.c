@@ -50,6 +50,8 @@ static void root_set_deinit(struct root_set *roots)
 	vec_free(&roots->list);
 	vec_free(&roots->holds);
 	vec_free(&roots->hidden_edges);
+	vec_free(&roots->labels);
+	strmap_free(&roots->label_names);
 	vec_free(&roots->claimed_slots);
 	vec_free(&roots->given_holds);
 	vec_free(&roots->given_edges);
@@ -73,8 +75,17 @@ void heap_close(struct heap *heap)
 	root_set_deinit(&heap->roots);
 	map_free(heap->map);
 	arena_free(&heap->arena);
+	strmap_free(&heap->names);
 	pthread_mutex_destroy(&heap->lock);
 	free(heap);
+}
+
+const char *heap_keep_name(struct heap *heap, struct strbuf *name)
+{
+	const char *kept = strmap_add(&heap->names, strbuf_text(name))->key;
+
+	strbuf_free(name);
+	return kept;
 }
 
 void heap_lacks(struct heap *heap, u32 what, const char *fmt, ...)

@@ -13,6 +13,8 @@
 
 #include <pthread.h>
 
+#include "inspector/base/strmap.h"
+#include "inspector/heap/edge.h"
 #include "inspector/heap/root.h"
 #include "inspector/heap/runtime.h"
 #include "inspector/target/target.h"
@@ -48,7 +50,18 @@ struct given_hold {
 
 struct given_edge {
 	u64 from, to, slot;
-	const char *label;
+	u32 label; /* an index in root_set.labels */
+};
+
+struct hidden_edge {
+	u64 from, to; /* positions */
+	u32 label;
+};
+
+/* What one or more hidden edges are. */
+struct edge_label {
+	struct edge edge;
+	u32 first; /* the first label that is spelled alike, as in another copy of one class */
 };
 
 /* In the values of root_set.hidden, beside 1 + the index of the object's first hidden edge. */
@@ -58,12 +71,14 @@ struct root_set {
 	VEC(struct root) list;
 	VEC(struct hold) holds;		      /* by root */
 	VEC(struct hidden_edge) hidden_edges; /* by source */
-	struct u64_vec claimed_slots;	      /* sorted */
-	struct hashmap hidden;		      /* by position: the objects that have either */
+	VEC(struct edge_label) labels;
+	struct u64_vec claimed_slots; /* sorted */
+	struct hashmap hidden;	      /* by position: the objects that have either */
 
 	/* Until they are matched with objects. */
 	VEC(struct given_hold) given_holds;
 	VEC(struct given_edge) given_edges;
+	struct strmap label_names; /* to the index of the first such label */
 };
 
 /* What the layers above have computed. Each registers its own clean-up with heap_on_close(). */
@@ -107,6 +122,7 @@ struct heap {
 	struct stages stages;
 	VEC(heap_cleanup *) cleanups;
 	struct arena arena;
+	struct strmap names;  /* see heap_keep_name() */
 	pthread_mutex_t lock; /* recursive; guards the types and the arena in parallel loops */
 };
 
@@ -115,6 +131,9 @@ struct heap *heap_create(struct target *target, const struct runtime_ops *ops);
 void heap_close(struct heap *heap);
 /* Have @cleanup called when @heap is closed, the last one added first. Adding it again does nothing. */
 void heap_on_close(struct heap *heap, heap_cleanup *cleanup);
+
+/* Free @name, and return a copy that lasts as long as @heap. Equal names share one copy. */
+const char *heap_keep_name(struct heap *heap, struct strbuf *name);
 
 /* Call @run unless @stage is done; a failure is remembered too. */
 int heap_run_once(struct heap *heap, enum stage stage, int (*run)(struct heap *, struct error *),

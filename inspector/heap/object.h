@@ -80,9 +80,6 @@ bool object_add_text(const struct heap *heap, const struct object *string, u64 m
  */
 void object_for_each_ref(const struct heap *heap, const struct object *object, ref_visitor *visit,
 			 void *context);
-/* Append the name of such a reference; not for parallel loops. */
-void object_ref_name(struct heap *heap, const struct object *object, u64 target, u64 offset,
-		     bool with_index, struct strbuf *out);
 
 /* Goes through objects by rising address. */
 struct object_iter {

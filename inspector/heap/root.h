@@ -33,6 +33,9 @@ struct root {
 	u32 flags;
 	u32 tid;   /* of its thread, or 0 */
 	u32 frame; /* of a stack root: 1 + the frame's index, or 0 if unknown */
+
+	struct type *declarer; /* of a static field; NULL if unknown */
+	const char *variable;  /* the field, without its class if @declarer is known; or NULL */
 };
 
 /* Several roots of one name. */
@@ -54,14 +57,6 @@ struct root_tally {
 struct hold {
 	u64 pos; /* of the object */
 	u32 root, flags;
-};
-
-/* Begins the label of an edge from a class that can be unloaded to one of its statics. */
-#define STATIC_LABEL "static "
-
-struct hidden_edge {
-	u64 from, to; /* positions */
-	const char *label;
 };
 
 const char *root_kind_name(enum root_kind kind);

@@ -88,6 +88,8 @@ struct runtime_ops {
 	/* Is this the program's own? They make no guess if app_is_given(). Without them, nothing is. */
 	bool (*type_is_programs)(struct heap *heap, struct type *type);
 	bool (*method_is_programs)(struct heap *heap, const struct place *place);
+	/* What goes before the name of a static that is a step of a path, such as "static ". */
+	const char *static_prefix;
 	/*
 	 * Called while marking, when object_is_live() tells what the exact roots reach. False leaves
 	 * the conservative roots out; say why with heap_lacks().

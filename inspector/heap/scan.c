@@ -76,22 +76,26 @@ void object_for_each_ref(const struct heap *heap, const struct object *object, r
 	scan_object(heap, object, visit_plainly, &(struct plain_visitor){ visit, context });
 }
 
-void object_ref_name(struct heap *heap, const struct object *object, u64 target, u64 offset,
-		     bool with_index, struct strbuf *out)
+const struct edge_label *hidden_label(const struct heap *heap, u64 from, u64 to)
 {
-	const struct hidden_edge *edges;
 	size_t count;
+	const struct hidden_edge *edges = hidden_edges_from(heap, from, &count);
+	size_t i = to ? upper_bound(edges, count, sizeof(*edges), offsetof(struct hidden_edge, to),
+				    to - 1)
+		      : 0;
 
-	if (offset != NO_SLOT) {
-		type_slot_name(heap, object->type, offset, with_index, out);
-		return;
-	}
-	edges = hidden_edges_from(heap, object->pos, &count);
-	for (size_t i = 0; i < count; i++) {
-		if (map_address(heap->map, edges[i].to) == target) {
-			strbuf_puts(out, edges[i].label);
-			return;
-		}
-	}
-	strbuf_puts(out, target == object->type->keeps ? "(its type)" : "(held by the runtime)");
+	return i < count && edges[i].to == to ? &heap->roots.labels.items[edges[i].label] : NULL;
+}
+
+struct edge object_edge(struct heap *heap, const struct object *object, u64 target, u64 offset)
+{
+	const struct edge_label *label;
+
+	if (offset != NO_SLOT)
+		return type_edge(heap, object->type, offset);
+	label = hidden_label(heap, object->pos, map_pos(heap->map, target));
+	if (label)
+		return label->edge;
+	return (struct edge){ target == object->type->keeps ? EDGE_TYPE : EDGE_UNKNOWN,
+			      .name = "" };
 }

@@ -97,6 +97,9 @@ static __always_inline void scan_objects(struct object_iter iter, source_visitor
 #define scan_slice(heap, slice, filter, ...) \
 	scan_objects(objects_in_slices(heap, slice, (slice) + 1, filter), __VA_ARGS__)
 
+/* The label of the first hidden edge between the objects at two positions, or NULL. */
+const struct edge_label *hidden_label(const struct heap *heap, u64 from, u64 to);
+
 /* The offset of @slot in an instance of @type, or in its first element. */
 u64 type_slot_offset(const struct type *type, u32 slot);
 

@@ -111,10 +111,6 @@ bool type_find_field(struct heap *heap, struct type *type, const char *path, str
 bool type_find_element_field(struct heap *heap, struct type *type, const char *path,
 			     struct field *field);
 
-/* Append the name of the slot at @offset of an instance: "next", "range.owner" or "[12].value". */
-void type_slot_name(struct heap *heap, struct type *type, u64 offset, bool with_index,
-		    struct strbuf *out);
-
 /* The bytes that a value of @kind takes within @type; 0 for a struct. */
 u32 field_size(const struct type *type, enum field_kind kind);
 

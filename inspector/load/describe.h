@@ -42,14 +42,16 @@ int heap_add_record(struct heap *heap, u64 address, struct type *type, u64 offse
 
 /* Returns the root's index. The name is copied. A root that holds nothing is dropped. */
 u32 heap_add_root(struct heap *heap, const struct root *root);
+/* The same for a static, given as the edge that it would be in a class that can be unloaded. */
+u32 heap_add_static(struct heap *heap, const struct edge *edge, u32 tid);
 /*
  * Root @root holds the object at @target; one that is not in the heap is ignored. @slot is where
  * the pointer is stored, or 0. If that is inside an object, as with an array of statics, the
  * reference counts as the root's and not as that object's.
  */
 void heap_add_hold(struct heap *heap, u32 root, u64 target, u64 slot, u32 flags);
-/* The object at @from keeps @to alive, though no field says so. @slot as above; @label is copied. */
-void heap_add_edge(struct heap *heap, u64 from, u64 to, u64 slot, const char *label);
+/* The object at @from keeps @to alive, though no field says so. @slot as above; the name is copied. */
+void heap_add_edge(struct heap *heap, u64 from, u64 to, u64 slot, struct edge edge);
 
 /* For any operation. */
 

@@ -12,6 +12,22 @@ u32 heap_add_root(struct heap *heap, const struct root *root)
 	return heap->roots.list.len - 1;
 }
 
+u32 heap_add_static(struct heap *heap, const struct edge *edge, u32 tid)
+{
+	struct root root = { .kind = edge->kind == EDGE_STATIC ? ROOT_STATIC : ROOT_THREAD_STATIC,
+			     .tid = tid,
+			     .declarer = edge->declarer,
+			     .variable = arena_strdup(&heap->arena, edge->name) };
+	struct strbuf name = {};
+	u32 index;
+
+	add_qualified_edge(&name, heap, NULL, edge);
+	root.name = strbuf_text(&name);
+	index = heap_add_root(heap, &root);
+	strbuf_free(&name);
+	return index;
+}
+
 static bool has_room(struct heap *heap)
 {
 	if (heap->roots.given_holds.len + heap->roots.given_edges.len < MAX_HOLDS)
@@ -29,15 +45,41 @@ void heap_add_hold(struct heap *heap, u32 root, u64 target, u64 slot, u32 flags)
 			 (struct given_hold){ target, slot, root, flags });
 }
 
-void heap_add_edge(struct heap *heap, u64 from, u64 to, u64 slot, const char *label)
+static bool is_label_of(const struct edge_label *label, const struct edge *edge)
 {
-	const char *last =
-		heap->roots.given_edges.len ? vec_last(&heap->roots.given_edges).label : NULL;
+	return label->edge.kind == edge->kind && label->edge.declarer == edge->declarer &&
+	       !strcmp(label->edge.name, edge->name);
+}
+
+/* Millions of edges may be alike, so they share a label. */
+static u32 find_label(struct heap *heap, struct edge edge)
+{
+	struct root_set *roots = &heap->roots;
+	size_t nr_names = roots->label_names.entries.len;
+	struct strmap_entry *first;
+
+	edge.name = edge.name ?: "";
+	if (roots->given_edges.len &&
+	    is_label_of(&roots->labels.items[vec_last(&roots->given_edges).label], &edge))
+		return vec_last(&roots->given_edges).label;
+	first = strmap_add(&roots->label_names, edge_name(heap, &edge));
+	if (roots->label_names.entries.len > nr_names)
+		first->value = roots->labels.len;
+	else if (is_label_of(&roots->labels.items[first->value], &edge))
+		return first->value;
+	edge.name = arena_strdup(&heap->arena, edge.name);
+	vec_push(&roots->labels, (struct edge_label){ edge, first->value });
+	return roots->labels.len - 1;
+}
+
+void heap_add_edge(struct heap *heap, u64 from, u64 to, u64 slot, struct edge edge)
+{
+	struct given_edge given = { from, to, slot };
 
 	if (!from || !to || !has_room(heap))
 		return;
-	label = last && !strcmp(last, label) ? last : arena_strdup(&heap->arena, label);
-	vec_push(&heap->roots.given_edges, (struct given_edge){ from, to, slot, label });
+	given.label = find_label(heap, edge);
+	vec_push(&heap->roots.given_edges, given);
 }
 
 static void hold_immortals(struct heap *heap, u32 space)
@@ -188,6 +230,7 @@ static void match_edges(struct heap *heap)
 		}
 	}
 	vec_free(&heap->roots.given_edges);
+	strmap_free(&heap->roots.label_names);
 	vec_sort(&heap->roots.hidden_edges, compare_edges);
 	for (size_t i = 0; i < heap->roots.hidden_edges.len; i++) {
 		const struct hidden_edge *edge = &heap->roots.hidden_edges.items[i];

@@ -125,22 +125,6 @@ static void measure_all(struct survey *survey)
 	}
 }
 
-static const char *owner_of(struct heap *heap, u32 node, struct arena *arena)
-{
-	u32 parent = heap->analysis.graph->parent[node];
-	struct strbuf name = {};
-	const char *owner;
-
-	if (!node_is_object(heap->analysis.graph, parent))
-		return node_root(heap->analysis.graph, parent)->name;
-	graph_edge_name(heap, node, false, &name);
-	owner = arena_printf(arena, "%s%s%s",
-			     type_name(heap, node_type(heap->analysis.graph, parent)),
-			     *strbuf_text(&name) == '[' ? " " : ".", strbuf_text(&name));
-	strbuf_free(&name);
-	return owner;
-}
-
 static int compare_names(const void *left, const void *right)
 {
 	const struct slack_row *a = left, *b = right;
@@ -168,7 +152,7 @@ static void list_rows(const struct survey *survey, struct slack *slack)
 			continue;
 		add_sum(&slack->total, &survey->sums[i]);
 		vec_push(&slack->rows,
-			 (struct slack_row){ owner_of(heap, group->first_node, &slack->arena),
+			 (struct slack_row){ node_field_name(heap, group->first_node),
 					     type_name(heap, group->type), survey->sums[i] });
 	}
 

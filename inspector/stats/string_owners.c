@@ -250,18 +250,11 @@ static void elect(struct election *e, const struct graph *graph, const struct du
 	count_votes(e, graph, found->largest.len, winners);
 }
 
-static void add_slot_name(struct strbuf *out, struct strbuf *slot)
-{
-	strbuf_printf(out, "%s%s", strchr("[+", *strbuf_text(slot)) ? "" : ".", strbuf_text(slot));
-	slot->len = 0;
-}
-
 /* "Customer.City", or for an element "Customer.Tags._items[]". */
 static void name_by_path(struct heap *heap, u32 node, struct strbuf *out)
 {
 	const struct graph *graph = heap->analysis.graph;
 	u32 path[CONTEXT_STEPS + 1], steps = 0, most = 1;
-	struct strbuf slot = {};
 
 	for (; steps < most && node_is_object(graph, graph->parent[node]);
 	     node = graph->parent[node]) {
@@ -271,29 +264,27 @@ static void name_by_path(struct heap *heap, u32 node, struct strbuf *out)
 	}
 	if (steps < most || (most > 1 && !node_is_object(graph, graph->parent[node])))
 		strbuf_puts(out, node_root(graph, graph->parent[node])->name);
-	else
+	else if (node_edge(heap, path[steps - 1]).kind == EDGE_ELEMENT)
 		strbuf_puts(out, type_name(heap, node_type(graph, node)));
+	else
+		strbuf_puts(out, node_field_name(heap, path[--steps]));
 	while (steps--) {
-		graph_edge_name(heap, path[steps], false, &slot);
-		add_slot_name(out, &slot);
+		struct edge edge = node_edge(heap, path[steps]);
+
+		if (edge.kind != EDGE_FIELD && edge.kind != EDGE_ELEMENT && !edge_takes_dot(&edge))
+			strbuf_puts(out, " ");
+		strbuf_puts(out, edge_takes_dot(&edge) ? "." : "");
+		add_edge_name(out, heap, &edge);
 	}
-	strbuf_free(&slot);
 }
 
 static void name_by_slot(const struct election *e, struct heap *heap, u32 holder,
 			 struct strbuf *out)
 {
 	struct type *type = e->by_rank[((holder & ~NAMED_HOLDER) >> 8) - 1];
-	struct strbuf slot = {};
+	struct edge edge = type_edge(heap, type, type_slot_offset(type, holder & 0xff));
 
-	type_slot_name(heap, type, type_slot_offset(type, holder & 0xff), false, &slot);
-	strbuf_puts(out, type_name(heap, type));
-	/* The name of an array's type says "[]" already. */
-	if (starts_with(strbuf_text(&slot), "[]"))
-		strbuf_puts(out, slot.items + 2);
-	else
-		add_slot_name(out, &slot);
-	strbuf_free(&slot);
+	add_qualified_edge(out, heap, type, &edge);
 }
 
 int find_owners(const struct text_table *table, const u32 *choice_of, struct duplicates *found,

@@ -16,27 +16,13 @@ static const char *variable_name(struct suspect *suspect, int entries)
 {
 	struct heap *heap = suspect->heap;
 	const struct graph *graph = heap->analysis.graph;
-	struct strbuf field = {};
 	struct object entry, key;
-	const char *name;
 	u32 node;
 
 	hop_object(suspect, entries, &entry);
 	node = object_get_object(heap, &entry, "referent", &key) ? graph_find(graph, key.pos)
 								 : NO_NODE;
-	if (node == NO_NODE)
-		return NULL;
-	if (!node_is_object(graph, graph->parent[node]))
-		return node_root(graph, graph->parent[node])->name;
-	graph_edge_name(heap, node, false, &field);
-	if (starts_with(strbuf_text(&field), STATIC_LABEL))
-		name = suspect_text(suspect, "%s", strbuf_text(&field) + strlen(STATIC_LABEL));
-	else
-		name = suspect_text(suspect, "%s.%s",
-				    type_name(heap, node_type(graph, graph->parent[node])),
-				    strbuf_text(&field));
-	strbuf_free(&field);
-	return name;
+	return node == NO_NODE ? NULL : node_field_name(heap, node);
 }
 
 static bool match_thread_local(struct suspect *suspect)

@@ -30,6 +30,7 @@ static int trace_variable(struct suspect *suspect, int slots)
 
 	slots = suspect_trace(suspect, node, slots) + 1;
 	suspect->hops.items[slots - 1].field = "_linkedSlot";
+	suspect->hops.items[slots - 1].edge = (struct edge){ EDGE_FIELD, .name = "_linkedSlot" };
 	return slots;
 }
 

@@ -39,6 +39,14 @@ static void show_roots_of(struct lister *l)
 	doc_omitted(l->doc, count - MIN(count, l->limit));
 }
 
+static void name_reference(struct lister *l, const struct object *source, u64 target, u64 offset)
+{
+	struct edge edge = object_edge(l->heap, source, target, offset);
+
+	l->field.len = 0;
+	add_edge_name(&l->field, l->heap, &edge);
+}
+
 static void show_incoming(struct lister *l, const struct references *referrers)
 {
 	doc_table(l->doc, "incoming", "Incoming", columns);
@@ -46,9 +54,7 @@ static void show_incoming(struct lister *l, const struct references *referrers)
 		struct object source;
 
 		object_load(l->heap, referrers->first.items[i].from, &source);
-		l->field.len = 0;
-		object_ref_name(l->heap, &source, l->object->address,
-				referrers->first.items[i].offset, true, &l->field);
+		name_reference(l, &source, l->object->address, referrers->first.items[i].offset);
 		doc_row(l->doc, doc_address(source.address), doc_text(strbuf_text(&l->field)),
 			doc_text(type_name(l->heap, source.type)));
 	}
@@ -63,8 +69,7 @@ static void show_target(void *context, u64 address, u64 offset)
 
 	if (l->count++ >= l->limit || doc_stopped(l->doc))
 		return;
-	l->field.len = 0;
-	object_ref_name(l->heap, l->object, address, offset, true, &l->field);
+	name_reference(l, l->object, address, offset);
 	doc_row(l->doc, doc_address(address), doc_text(strbuf_text(&l->field)),
 		doc_if(object_at(l->heap, address, &target),
 		       doc_text(type_name(l->heap, target.type))));

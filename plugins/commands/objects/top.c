@@ -40,7 +40,9 @@ static void show_object_node(struct doc *doc, struct heap *heap, const struct do
 	node_object(heap->analysis.graph, node, &object);
 	if (idom == heap->analysis.graph->parent[node] &&
 	    node_is_object(heap->analysis.graph, idom)) {
-		graph_edge_name(heap, node, false, &field);
+		struct edge edge = node_edge(heap, node);
+
+		add_edge_name(&field, heap, &edge);
 		strbuf_printf(label, "%s: ", strbuf_text(&field));
 	}
 	strbuf_puts(label, type_name(heap, object.type));

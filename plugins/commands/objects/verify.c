@@ -27,10 +27,12 @@ static void show_dangling(struct doc *doc, struct heap *heap, const struct dangl
 {
 	struct strbuf cause = {};
 	struct object source;
+	struct edge edge;
 
 	object_load(heap, ref->pos, &source);
 	strbuf_puts(&cause, "the reference ");
-	object_ref_name(heap, &source, ref->target, ref->offset, true, &cause);
+	edge = object_edge(heap, &source, ref->target, ref->offset);
+	add_edge_name(&cause, heap, &edge);
 	strbuf_printf(&cause, " of this %s leads to %#" PRIx64 ", where no object starts",
 		      type_name(heap, source.type), ref->target);
 	doc_row(doc, doc_address(source.address), doc_null(), doc_null(), doc_null(),

@@ -138,7 +138,7 @@ static void show_steps(struct doc *doc, struct heap *heap, const struct path *pa
 		line.len = 0;
 		strbuf_printf(&line, "-> %s", type);
 		if (step->field && !step->mixed)
-			strbuf_printf(&line, " %s%s", strchr("[(+", *step->field) ? "" : ".",
+			strbuf_printf(&line, " %s%s", edge_takes_dot(&step->edge) ? "." : "",
 				      step->field);
 		if (step->repeat > 1)
 			strbuf_printf(&line, "  x %s", format_count(step->repeat).text);

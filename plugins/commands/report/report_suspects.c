@@ -1,10 +1,10 @@
 /* The verdict, and the suspects with their paths. */
 #include <ctype.h>
 
-#include "inspector/stats/usage.h"
 #include "inspector/heap/view.h"
-#include "plugins/commands/report/report.h"
+#include "inspector/stats/usage.h"
 #include "plugins/commands/common/shared.h"
+#include "plugins/commands/report/report.h"
 
 #define SUSPECTS_FOR_PEOPLE 10
 #define SUSPECTS_IN_VERDICT 3
@@ -169,10 +169,10 @@ static void show_step(struct doc *doc, struct suspect *suspect, int hop, const c
 
 	if (step->linked)
 		line = suspect_text(suspect, "%s (linked)", line);
-	/* The label of a hidden edge is no field. */
 	if (field)
 		line = suspect_text(suspect, "%s %s%s", line,
-				    *field == '[' || strchr(field, ' ') ? "" : ".", field);
+				    field == step->field && edge_takes_dot(&step->edge) ? "." : "",
+				    field);
 	hop_object(suspect, hop, &object);
 	doc_row(doc, doc_count(step->count), doc_bytes(step->reach), doc_text(line),
 		doc_text(type_name(suspect->heap, step->type)), doc_text(field),

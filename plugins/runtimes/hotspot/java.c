@@ -173,7 +173,7 @@ static void add_finalizer_list(struct heap *heap, u64 value, u64 slot)
 void java_add_static(struct heap *heap, const struct java_class *class, const char *field,
 		     u64 value, u64 slot)
 {
-	struct root root = { .kind = ROOT_STATIC };
+	struct edge edge = { EDGE_STATIC, .name = field };
 	struct strbuf name = {};
 
 	if (!value)
@@ -182,14 +182,16 @@ void java_add_static(struct heap *heap, const struct java_class *class, const ch
 		add_finalizer_list(heap, value, slot);
 		return;
 	}
-	strbuf_puts(&name, class->permanent ? "" : STATIC_LABEL);
-	java_add_name(&name, class->name);
-	strbuf_printf(&name, ".%s", field);
-	root.name = strbuf_text(&name);
+	edge.declarer = heap_type(heap, class->key);
+	if (!edge.declarer) {
+		java_add_name(&name, class->name);
+		strbuf_printf(&name, ".%s", field);
+		edge.name = strbuf_text(&name);
+	}
 	if (class->permanent)
-		heap_add_hold(heap, heap_add_root(heap, &root), value, slot, 0);
+		heap_add_hold(heap, heap_add_static(heap, &edge, 0), value, slot, 0);
 	else
-		heap_add_edge(heap, class->mirror, value, slot, root.name);
+		heap_add_edge(heap, class->mirror, value, slot, edge);
 	strbuf_free(&name);
 }
 

@@ -11,8 +11,7 @@
 #define STACK_CHUNK_CLASS "jdk/internal/vm/StackChunk"
 
 /* What holds classes: a root if they are permanent, and otherwise an edge from their loader. */
-#define LOADED_ROOT  "loaded classes"
-#define LOADED_LABEL "<loaded>"
+#define LOADED_ROOT "loaded classes"
 
 /* For runtime_ops: the JDK, and the frameworks through which most services are reached. */
 extern const char *const java_libraries[];
@@ -55,6 +54,7 @@ struct java_class {
 	const char *name; /* as the JVM spells it */
 	u64 mirror;	  /* its java.lang.Class */
 	bool permanent;	  /* it cannot be unloaded */
+	u64 key;	  /* of its type */
 };
 
 /* Append a name as the JVM spells it, such as "[Ljava/util/Map$Entry;", as programmers do. */

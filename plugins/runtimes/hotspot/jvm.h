@@ -201,4 +201,10 @@ void jvm_list_tasks(struct heap *heap, struct task_vec *tasks);
 /* frames.c */
 extern const struct unwind_ops jvm_unwind_ops;
 
+/* The key of the type that @klass describes. */
+static inline u64 klass_key(const struct jvm *jvm, u64 klass)
+{
+	return (klass - jvm->klass_base) >> jvm->klass_shift;
+}
+
 #endif

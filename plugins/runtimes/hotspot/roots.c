@@ -8,7 +8,7 @@ struct handle_chunk {
 	u64 next;
 };
 
-/* Whose the handles of a loader are. */
+/* What holds the objects in the handles of a class loader. */
 struct holder {
 	u32 root;
 	u64 object; /* instead of the root, if the classes can be unloaded */
@@ -16,7 +16,7 @@ struct holder {
 
 static void add_statics(struct peek *p, u64 klass, bool permanent)
 {
-	struct java_class class = { .permanent = permanent };
+	struct java_class class = { .permanent = permanent, .key = klass_key(p->jvm, klass) };
 	struct klass_fields fields = {};
 	struct peek names = jvm_peek(p->jvm);
 
@@ -59,7 +59,7 @@ static void add_loader_handles(struct peek *p, u64 loader, const struct holder *
 				heap_add_hold(heap, holder->root, chunk.slots[i], 0, 0);
 			else if (chunk.slots[i] && chunk.slots[i] != holder->object)
 				heap_add_edge(heap, holder->object, chunk.slots[i], 0,
-					      LOADED_LABEL);
+					      (struct edge){ EDGE_LOADED });
 		}
 	}
 	hashmap_free(&seen);

@@ -220,7 +220,7 @@ void jvm_detail_type(struct heap *heap, struct type *type)
 		klass_list_fields(&p, klass, &fields);
 	}
 	if (parent)
-		type->parent = heap_type(heap, (parent - p.jvm->klass_base) >> p.jvm->klass_shift);
+		type->parent = heap_type(heap, klass_key(p.jvm, parent));
 	vec_for_each(field, &fields)
 		if (!field->is_static)
 			type_add_field(heap, type, field->name, field->offset,

@@ -190,7 +190,7 @@ static int toy_list_roots(struct heap *heap, struct error *err)
 		heap_add_hold(heap, hold->from, toy->address[hold->to], 0, 0);
 	vec_for_each(edge, &toy->hidden_edges)
 		heap_add_edge(heap, toy->address[edge->from], toy->address[edge->to], 0,
-			      "(hidden)");
+			      (struct edge){ EDGE_DEPENDENT });
 	return 0;
 }
 

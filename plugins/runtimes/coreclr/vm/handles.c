@@ -94,7 +94,7 @@ static void add_handle(struct scan *s, enum handle_kind kind, u64 slot, u64 targ
 	struct heap *heap = s->clr->heap;
 
 	if (kind == DEPENDENT && second)
-		heap_add_edge(heap, target, second, 0, "(dependent handle)");
+		heap_add_edge(heap, target, second, 0, (struct edge){ EDGE_DEPENDENT });
 	if ((kind == STRONG || kind == PINNED) && is_runtime_array(s, target))
 		kind = RUNTIME_ARRAY;
 	if (kind == COUNTED)

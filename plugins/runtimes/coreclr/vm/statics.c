@@ -12,19 +12,22 @@ struct statics {
 	u64 keeper;		       /* of a collectible type */
 	VEC(struct field_desc) fields; /* those that hold objects */
 	struct strbuf name;
-	size_t prefix; /* how much of the name is the type's; 0 until that is needed */
 };
 
-static const char *static_name(struct statics *s, const struct field_desc *field)
+/* Its name is in s->name. */
+static struct edge static_edge(struct statics *s, const struct field_desc *field)
 {
-	s->name.len = s->prefix;
-	if (!s->prefix) {
+	struct edge edge = { field->per_thread ? EDGE_THREAD_STATIC : EDGE_STATIC,
+			     heap_type(s->clr->heap, s->table.address) };
+
+	s->name.len = 0;
+	if (!edge.declarer) {
 		clr_type_name(s->clr, s->table.address, &s->name);
 		strbuf_puts(&s->name, ".");
-		s->prefix = s->name.len;
 	}
 	clr_field_name(s->clr, clr_table_module(s->clr, s->table.address), field->row, &s->name);
-	return strbuf_text(&s->name);
+	edge.name = strbuf_text(&s->name);
+	return edge;
 }
 
 /* @thread is NULL for the fields that all threads share. */
@@ -35,16 +38,16 @@ static void add_values(struct statics *s, u64 base, const struct clr_thread *thr
 	vec_for_each(field, &s->fields) {
 		u64 slot = base + field->offset;
 		u64 value = base && field->per_thread == !!thread ? read_u64(&s->r, slot) : 0;
-		struct root root = { .kind = thread ? ROOT_THREAD_STATIC : ROOT_STATIC };
+		struct edge edge;
 
 		if (!value)
 			continue;
-		root.name = static_name(s, field);
-		root.tid = thread ? thread->tid : 0;
+		edge = static_edge(s, field);
 		if (s->keeper)
-			heap_add_edge(heap, s->keeper, value, slot, root.name);
+			heap_add_edge(heap, s->keeper, value, slot, edge);
 		else
-			heap_add_hold(heap, heap_add_root(heap, &root), value, slot, 0);
+			heap_add_hold(heap, heap_add_static(heap, &edge, thread ? thread->tid : 0),
+				      value, slot, 0);
 	}
 }
 
@@ -74,7 +77,6 @@ static void add_type(struct statics *s)
 
 	if (!s->fields.len)
 		return;
-	s->prefix = 0;
 	s->keeper = table_allocator_object(&s->r, s->clr, &s->table);
 	/* It is being unloaded, and its statics have been collected. */
 	if (!s->keeper && (s->table.raw.flags & s->clr->layout->table.collectible))

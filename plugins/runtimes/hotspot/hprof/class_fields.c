@@ -102,7 +102,8 @@ void dump_add_class_fields(struct dump *dump)
 		const struct dump_class *owner = owner_of(dump, *cache);
 
 		if (owner && !dump_is_permanent(dump, owner))
-			heap_add_edge(dump->heap, owner->id, *cache, 0, CACHE_LABEL);
+			heap_add_edge(dump->heap, owner->id, *cache, 0,
+				      (struct edge){ EDGE_INTERNAL, .name = CACHE_LABEL });
 		else
 			vec_push(&dump->ownerless, *cache);
 	}

@@ -186,6 +186,7 @@ static const struct runtime_ops hprof_ops = {
 	.libraries = java_libraries,
 	.type_is_programs = java_type_is_programs,
 	.method_is_programs = java_method_is_programs,
+	.static_prefix = "static ",
 	.attach = dump_attach,
 	.detach = dump_detach,
 	.list_regions = dump_list_objects,

@@ -4,17 +4,18 @@
 #define MAX_THREAD_NAME 200
 
 static void hold_for_class(struct heap *heap, const struct java_class *class, u32 root, u64 value,
-			   const char *label)
+			   enum edge_kind kind, const char *name)
 {
 	if (class->permanent)
 		heap_add_hold(heap, root, value, 0, 0);
 	else
-		heap_add_edge(heap, class->mirror, value, 0, label);
+		heap_add_edge(heap, class->mirror, value, 0, (struct edge){ kind, .name = name });
 }
 
 static void add_class(struct dump *dump, const struct dump_class *dumped, u32 root)
 {
-	struct java_class class = { dumped->name, dumped->id, dump_is_permanent(dump, dumped) };
+	struct java_class class = { dumped->name, dumped->id, dump_is_permanent(dump, dumped),
+				    KEY_CLASS + (dumped - dump->classes.items) };
 	struct heap *heap = dump->heap;
 	struct hprof_field field;
 	struct cursor c;
@@ -22,20 +23,22 @@ static void add_class(struct dump *dump, const struct dump_class *dumped, u32 ro
 	if (class.permanent)
 		heap_add_hold(heap, root, class.mirror, 0, 0);
 	else
-		heap_add_edge(heap, dumped->item.loader, class.mirror, 0, LOADED_LABEL);
-	hold_for_class(heap, &class, root, dumped->item.loader, "classLoader");
-	hold_for_class(heap, &class, root, dumped->item.parent, "<superclass>");
-	hold_for_class(heap, &class, root, dumped->item.signers, "signers");
-	hold_for_class(heap, &class, root, dumped->item.domain, "protectionDomain");
+		heap_add_edge(heap, dumped->item.loader, class.mirror, 0,
+			      (struct edge){ EDGE_LOADED });
+	hold_for_class(heap, &class, root, dumped->item.loader, EDGE_FIELD, "classLoader");
+	hold_for_class(heap, &class, root, dumped->item.parent, EDGE_INTERNAL, "<superclass>");
+	hold_for_class(heap, &class, root, dumped->item.signers, EDGE_FIELD, "signers");
+	hold_for_class(heap, &class, root, dumped->item.domain, EDGE_FIELD, "protectionDomain");
 	for (c = dumped->item.constants;
 	     hprof_next_field(&dump->file, &c, HPROF_CONSTANTS, &field);)
 		if (field.type == HPROF_OBJECT)
-			hold_for_class(heap, &class, root, field.value, "<constant>");
+			hold_for_class(heap, &class, root, field.value, EDGE_INTERNAL,
+				       "<constant>");
 	for (c = dumped->item.statics; hprof_next_field(&dump->file, &c, HPROF_STATICS, &field);) {
 		const char *name = field.type == HPROF_OBJECT ? dump_text(dump, field.name) : NULL;
 
 		if (name && *name == '<')
-			hold_for_class(heap, &class, root, field.value, name);
+			hold_for_class(heap, &class, root, field.value, EDGE_INTERNAL, name);
 		else if (name)
 			java_add_static(heap, &class, name, field.value, 0);
 	}

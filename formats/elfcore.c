@@ -4,9 +4,8 @@
  */
 #include <elf.h>
 #include <signal.h>
-#include <sys/procfs.h>
-#include <sys/user.h>
 
+#include "formats/core_notes.h"
 #include "formats/mangled.h"
 #include "formats/snapshot.h"
 #include "inspector/base/text.h"
@@ -66,7 +65,7 @@ static int check_header(const struct target *target, const Elf64_Ehdr *header, s
 			err, -ENOTSUP,
 			"'%s' is a core of a 32-bit process; only x86-64 is supported, so run the 64-bit build and dump that",
 			target->name);
-	if (machine != EM_X86_64 || swap)
+	if (!arch_of_machine(machine) || swap)
 		return error_set(
 			err, -ENOTSUP,
 			"'%s' is a core from %s; only x86-64 is supported, so dump the program there (for Java, an hprof file works from anywhere)",
@@ -125,21 +124,21 @@ static void add_load(struct core *core, const Elf64_Phdr *load)
 
 static void read_thread(struct target *target, struct cursor note)
 {
-	struct elf_prstatus status;
+	const u8 *status = cursor_take(&note, prstatus_size(target->arch));
 	struct thread thread = {};
-	struct user_regs_struct regs;
 
-	if (!cursor_read(&note, &status, sizeof(status)))
+	if (!status)
 		return;
-	memcpy(&regs, status.pr_reg, sizeof(regs));
-	thread.tid = status.pr_pid;
-	thread_set_regs(&thread, &regs);
+	thread.tid = load32(status + PRSTATUS_TID);
+	cursor_seek(&note, PRSTATUS_REGS);
+	thread_set_regs(&thread, target->arch, note);
 	/*
 	 * The kernel gives all threads the signal and puts the one that took it first; createdump
 	 * gives it to that one alone. A debugger's own stop is no crash.
 	 */
 	if (!target->crash.signal) {
-		int signal = status.pr_cursig ? status.pr_cursig : status.pr_info.si_signo;
+		int signal = (s16)load16(status + PRSTATUS_CURRENT_SIGNAL)
+				     ?: (s32)load32(status + PRSTATUS_SIGNAL);
 
 		if (signal > 0 && signal < NSIG && signal != SIGSTOP)
 			target->crash = (struct crash){ .signal = signal, .tid = thread.tid };
@@ -149,34 +148,26 @@ static void read_thread(struct target *target, struct cursor note)
 
 static void read_process(struct target *target, struct cursor note)
 {
-	struct elf_prpsinfo info;
+	const char *info = cursor_take(&note, PRPSINFO_SIZE);
 
-	if (!cursor_read(&note, &info, sizeof(info)))
+	if (!info)
 		return;
-	target->pid = info.pr_pid;
+	target->pid = (s32)load32(info + PRPSINFO_PID);
 	target->program =
-		arena_printf(&target->arena, "%.*s", (int)sizeof(info.pr_fname), info.pr_fname);
+		arena_printf(&target->arena, "%.*s", PRPSINFO_NAME_SIZE, info + PRPSINFO_NAME);
 }
 
 static void read_signal(struct target *target, struct cursor note)
 {
-	siginfo_t info;
+	struct crash info = crash_from_siginfo(note);
 
 	if (!target->crash.signal || vec_last(&target->threads).tid != target->crash.tid ||
-	    !cursor_read(&note, &info, sizeof(info)) || info.si_signo != target->crash.signal)
+	    info.signal != target->crash.signal)
 		return;
-	target->crash.code = info.si_code;
-	/* For a signal that was sent, the same bytes name the sender. */
-	if (info.si_code > 0)
-		target->crash.address = (uintptr_t)info.si_addr;
-}
-
-static void read_vector_regs(struct target *target, struct cursor note)
-{
-	cursor_seek(&note, offsetof(struct user_fpregs_struct, xmm_space));
-	if (target->threads.len)
-		cursor_read(&note, vec_last(&target->threads).xmm,
-			    sizeof(target->threads.items->xmm));
+	target->crash.code = info.code;
+	/* A signal that a process sent has its sender in place of an address. */
+	if (info.code > 0)
+		target->crash.address = info.address;
 }
 
 static void read_files(struct target *target, struct cursor note)
@@ -221,8 +212,8 @@ static void read_notes(struct core *core, const Elf64_Phdr *header)
 			continue;
 		if (type == NT_PRSTATUS)
 			read_thread(target, note);
-		else if (type == NT_FPREGSET)
-			read_vector_regs(target, note);
+		else if (type == NT_FPREGSET && target->threads.len)
+			vec_last(&target->threads).vector_set = note;
 		else if (type == NT_PRPSINFO)
 			read_process(target, note);
 		else if (type == NT_SIGINFO)
@@ -268,15 +259,16 @@ static u64 platform_offset(const struct core *core, const Elf64_Ehdr *header, u6
 	return 0;
 }
 
-/* A file that is too short is not always cut. If it is, what remains is still in its place. */
+/* Whether a short file lost bytes before its end: known marks then lie before their offsets. */
 static bool has_lost_middle(const struct core *core, const Elf64_Ehdr *header, u64 count)
 {
+	const char *name = core->target->arch->platform;
 	u64 platform = platform_offset(core, header, count);
 
 	if (core->notes_offset &&
 	    has_moved(core, core->notes_offset + sizeof(Elf64_Nhdr), "CORE\0\0\0", 8))
 		return true;
-	if (platform && has_moved(core, platform, "x86_64", sizeof("x86_64")))
+	if (platform && has_moved(core, platform, name, strlen(name) + 1))
 		return true;
 	vec_for_each(module, &core->target->modules) {
 		struct cursor file = (*module)->embedded;
@@ -292,7 +284,7 @@ static void report_cut(const struct core *core)
 	struct target *target = core->target;
 
 	target->cut_bytes = core->size - core->file.len;
-	/* A snapshot's file appears only when whole, so it was cut on its way here. */
+	/* heapscope never leaves a partial snapshot, so one that is short was cut in copying. */
 	target_warn(target, "the dump is cut short: its last %s are missing%s; %s",
 		    format_bytes(target->cut_bytes).text,
 		    core->notes_cut ? ", threads and mapped files among them" : "",
@@ -314,6 +306,7 @@ static int core_load(struct target *target, struct error *err)
 	ret = refuse_if_mangled(target, err) ?: check_header(target, &header, err);
 	if (ret)
 		return ret;
+	target->arch = arch_of_machine(header.e_machine);
 	count = count_headers(core.file, &header);
 	cursor_seek(&table, header.e_phoff);
 	if (count > cursor_left(&table) / sizeof(Elf64_Phdr))

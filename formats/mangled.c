@@ -3,6 +3,8 @@
 #include "inspector/base/text.h"
 #include "inspector/target/source.h"
 
+/* How much of a file is searched for a NUL. */
+#define PROBE_BYTES (4 * KiB)
 /* A sound dump shows within a few pages that it is not text. */
 #define MAX_SCANNED_BYTES (16 * MiB)
 /* With fewer line ends or characters than this, the pattern could be chance. */
@@ -13,7 +15,7 @@
 /* Every dump has zeros near its start. Text has none, or in UTF-16 at most two in a row. */
 static bool is_binary(struct cursor file)
 {
-	return memmem(file.data, MIN(file.len, PAGE_BYTES), "\0\0", text_is_utf16(file) ? 3 : 1);
+	return memmem(file.data, MIN(file.len, PROBE_BYTES), "\0\0", text_is_utf16(file) ? 3 : 1);
 }
 
 static bool has_only_crlf(struct cursor file)

@@ -4,13 +4,16 @@
 #include "inspector/base/text.h"
 #include "inspector/target/source.h"
 
+/* How much of a file is read to recognise a report. */
+#define PROBE_BYTES (4 * KiB)
+
 static bool report_probe(struct cursor file)
 {
 	struct strbuf start = {};
 	const char *text;
 	bool is_object;
 
-	strbuf_add_file_text(&start, cursor_make(file.data, MIN(file.len, PAGE_BYTES)));
+	strbuf_add_file_text(&start, cursor_make(file.data, MIN(file.len, PROBE_BYTES)));
 	text = strbuf_text(&start);
 	is_object = text[strspn(text, " \t\r\n")] == '{';
 	strbuf_free(&start);

@@ -9,10 +9,12 @@
 
 #include "inspector/base/alloc.h"
 
+/* The unit in which zeros become a hole: the usual block size of a file system. */
+#define HOLE_BYTES (4 * KiB)
 /* As `zstd --fast`: a tenth larger than level 1, and faster both ways. */
 #define ZSTD_LEVEL (-1)
 
-static const u8 zeros[16 * PAGE_BYTES];
+static const u8 zeros[16 * HOLE_BYTES];
 
 /* Every form ends in a checksum of the contents. */
 static const struct packing {
@@ -144,13 +146,13 @@ static int write_all(struct sink *sink, const u8 *data, u64 size, struct error *
 	return ret;
 }
 
-/* How many of the next bytes lie in pages of the file that are all zero, or that are not. */
+/* How many of the next bytes lie in blocks of the file that are all zero, or that are not. */
 static u64 run_length(const struct sink *sink, const u8 *data, u64 size, bool zero)
 {
 	u64 length = 0;
 
 	while (length < size) {
-		u64 step = MIN(size - length, PAGE_BYTES - (sink->size + length) % PAGE_BYTES);
+		u64 step = MIN(size - length, HOLE_BYTES - (sink->size + length) % HOLE_BYTES);
 
 		if ((memcmp(data + length, zeros, step) == 0) != zero)
 			break;

@@ -1,7 +1,6 @@
 #include <stdio.h>
-#include <sys/procfs.h>
-#include <sys/user.h>
 
+#include "formats/core_notes.h"
 #include "formats/snapshot.h"
 #include "inspector/base/progress.h"
 #include "inspector/base/text.h"
@@ -46,27 +45,26 @@ static void add_note(struct writer *w, const char *name, u32 type, const void *d
 static void add_process_notes(struct writer *w)
 {
 	const struct target *target = w->target;
-	struct elf_prpsinfo info;
+	char info[PRPSINFO_SIZE] = { [PRPSINFO_STATE] = 'R' };
 
-	/* The padding goes into the file too. */
-	memset(&info, 0, sizeof(info));
-	info.pr_sname = 'R';
-	info.pr_pid = target->pid;
-	snprintf(info.pr_fname, sizeof(info.pr_fname), "%s", target->program);
-	snprintf(info.pr_psargs, sizeof(info.pr_psargs), "%s", target->program);
-	add_note(w, "CORE", NT_PRPSINFO, &info, sizeof(info));
+	memcpy(info + PRPSINFO_PID, &target->pid, sizeof(u32));
+	snprintf(info + PRPSINFO_NAME, PRPSINFO_NAME_SIZE, "%s", target->program);
+	snprintf(info + PRPSINFO_ARGUMENTS, PRPSINFO_SIZE - PRPSINFO_ARGUMENTS, "%s",
+		 target->program);
+	add_note(w, "CORE", NT_PRPSINFO, info, sizeof(info));
 	if (target->auxv.len)
 		add_note(w, "CORE", NT_AUXV, target->auxv.data, target->auxv.len);
 }
 
 static void add_mappings_note(struct writer *w)
 {
-	u64 header[] = { w->target->mappings.len, PAGE_BYTES };
+	u64 header[] = { w->target->mappings.len, w->target->page_size };
 	struct strbuf note = {};
 
 	strbuf_add(&note, header, sizeof(header));
 	vec_for_each(mapping, &w->target->mappings) {
-		u64 range[] = { mapping->start, mapping->end, mapping->offset / PAGE_BYTES };
+		u64 range[] = { mapping->start, mapping->end,
+				mapping->offset / w->target->page_size };
 
 		strbuf_add(&note, range, sizeof(range));
 	}
@@ -81,20 +79,21 @@ static void add_mappings_note(struct writer *w)
 
 static void add_thread_notes(struct writer *w, const struct thread *thread)
 {
-	struct elf_prstatus status;
+	const struct cursor *general = &thread->general_set, *vector = &thread->vector_set;
+	u32 size = prstatus_size(w->target->arch);
+	u8 *status = xcalloc(1, size);
 
-	memset(&status, 0, sizeof(status));
-	status.pr_pid = thread->tid;
-	status.pr_fpvalid = 1;
-	memcpy(status.pr_reg, thread->kernel_regs, sizeof(status.pr_reg));
-	add_note(w, "CORE", NT_PRSTATUS, &status, sizeof(status));
-	add_note(w, "CORE", NT_FPREGSET, thread->kernel_vector_regs,
-		 sizeof(*thread->kernel_vector_regs));
+	memcpy(status + PRSTATUS_TID, &thread->tid, sizeof(u32));
+	memcpy(status + PRSTATUS_REGS, general->data, general->len);
+	status[PRSTATUS_REGS + general->len] = true; /* the vector registers follow */
+	add_note(w, "CORE", NT_PRSTATUS, status, size);
+	add_note(w, "CORE", NT_FPREGSET, vector->data, vector->len);
+	free(status);
 }
 
 static u64 add_part(struct writer *w, const u8 *data, u64 size)
 {
-	u64 offset = ALIGN(w->size, PAGE_BYTES);
+	u64 offset = ALIGN(w->size, w->target->page_size);
 
 	vec_push(&w->parts, (struct part){ offset, size, data });
 	w->size = offset + size;
@@ -126,7 +125,7 @@ static void add_load(struct writer *w, const struct segment *segment)
 			    .p_flags = segment->flags & (PF_R | PF_W | PF_X),
 			    .p_vaddr = segment->start,
 			    .p_memsz = segment->end - segment->start,
-			    .p_align = PAGE_BYTES };
+			    .p_align = w->target->page_size };
 
 	load.p_filesz = is_left_out(w->target, segment) ? 0 : load.p_memsz;
 	load.p_offset = add_part(w, segment->flags & SEGMENT_UNTOUCHED ? NULL : segment->data,
@@ -195,7 +194,7 @@ static u64 plan(struct writer *w, u64 first_part)
 	add_process_notes(w);
 	add_mappings_note(w);
 	vec_for_each(thread, &w->target->threads)
-		if (thread->kernel_regs)
+		if (thread->has_regs)
 			add_thread_notes(w, thread);
 	files.p_offset = w->size;
 	add_own_note(w);
@@ -215,7 +214,7 @@ static int write_headers(const struct writer *w, struct sink *sink, struct error
 		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
 			     EV_CURRENT },
 		.e_type = ET_CORE,
-		.e_machine = EM_X86_64,
+		.e_machine = w->target->arch->machine,
 		.e_version = EV_CURRENT,
 		.e_phoff = sizeof(header),
 		.e_ehsize = sizeof(header),

@@ -12,7 +12,7 @@
 #include "inspector/target/source.h"
 
 /* Enough of its beginning to tell any format. */
-#define PROBE_BYTES PAGE_BYTES
+#define PROBE_BYTES (4 * KiB)
 /* Enough for the headers and notes of a process with 65,000 mappings and 10,000 threads. */
 #define HEADER_BYTES (32 * MiB)
 #define MAX_LAYERS   3

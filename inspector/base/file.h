@@ -2,7 +2,15 @@
 #ifndef BASE_FILE_H
 #define BASE_FILE_H
 
+#include <unistd.h>
+
 #include "inspector/base/error.h"
+
+/* For our own mappings and for live processes. A dump has its own, in target->page_size. */
+static inline u64 host_page_size(void)
+{
+	return getpagesize();
+}
 
 /* A zeroed one is closed. */
 struct mapped_file {

@@ -21,8 +21,6 @@ typedef int64_t s64;
 #define MiB (UINT64_C(1) << 20)
 #define GiB (UINT64_C(1) << 30)
 
-#define PAGE_BYTES UINT64_C(4096)
-
 #define __printf(a, b) __attribute__((format(printf, a, b)))
 #define likely(x)      __builtin_expect(!!(x), 1)
 #define unlikely(x)    __builtin_expect(!!(x), 0)

@@ -72,18 +72,13 @@ static void find_vdso(struct target *target, struct debug_files *files)
 	const struct segment *segment;
 	struct elf_image image;
 	struct cursor bytes;
-	u64 start = 0;
+	u64 start = target_auxv(target, AT_SYSINFO_EHDR);
 
-	for (struct cursor auxv = target->auxv; !start && cursor_left(&auxv);) {
-		u64 key = cursor_u64(&auxv), value = cursor_u64(&auxv);
-
-		start = key == AT_SYSINFO_EHDR ? value : 0;
-	}
 	segment = target_segment(target, start);
 	if (!segment)
 		return;
 	bytes = target_dumped(target, start, MIN(segment->end - start, MAX_VDSO_BYTES));
-	if (bytes.failed || !elf_image_parse(&image, bytes))
+	if (bytes.failed || !elf_image_parse(&image, bytes, target->page_size))
 		return;
 	image.bias += start;
 	files->vdso = debug_file_create(target, "[vdso]", &image);

@@ -13,7 +13,7 @@ struct machine {
 	struct location *location;
 	u64 stack[STACK_DEPTH];
 	u32 depth;
-	enum piece_kind kind; /* of the piece in the making */
+	enum piece_kind kind; /* of the current piece */
 	bool failed;	      /* that piece is absent */
 	u64 offset;	      /* of that piece */
 };
@@ -50,7 +50,7 @@ static void push_register(struct machine *m, u64 reg, u64 offset)
 {
 	const struct regs *regs = m->context->regs;
 
-	if (regs && reg < NR_REGS && regs_has(regs, reg))
+	if (regs && regs_has(regs, reg))
 		push(m, regs->value[reg] + offset);
 	else
 		m->failed = true;

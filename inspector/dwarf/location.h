@@ -8,12 +8,8 @@
 
 #define MAX_PIECES 8
 
-/* DWARF's numbers for xmm0-15. */
-#define FIRST_XMM 17
-#define NR_XMM	  16
-
 enum piece_kind {
-	PIECE_ABSENT,	    /* optimised out, or resting on something that is not known */
+	PIECE_ABSENT,	    /* optimised out, or it depends on an unknown value */
 	PIECE_MEMORY,	    /* @where is its address */
 	PIECE_THREAD_LOCAL, /* @where is its offset in the module's thread-local storage */
 	PIECE_REGISTER,	    /* @where is DWARF's number */

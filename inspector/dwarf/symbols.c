@@ -5,6 +5,7 @@
 
 /* The demangler recurses, and takes stack in proportion to a name's length. */
 #define MAX_MANGLED_NAME 1024
+#define MAX_UNSIZED_CODE 256
 
 struct symbol_table {
 	Elf *elf;
@@ -43,7 +44,7 @@ static const char *table_get(const struct symbol_table *table, u32 index, GElf_S
 	return elf_strptr(table->elf, table->names, symbol->st_name) ?: "";
 }
 
-/* Of "read", "__read" and "__GI___libc_read", people know the first. */
+/* Prefer the best-known name of an address: "read" to "__read" and "__GI___libc_read". */
 static u32 rank(const GElf_Sym *symbol, const char *name)
 {
 	return (symbol->st_size != 0) << 20 | (*name != '_') << 19 |
@@ -105,7 +106,7 @@ const struct symbol *symbol_at(struct target *target, u64 address)
 	symbol = &file->symbols.items[i - 1];
 	/* Code with no size is taken to end at the next function, if that is near. */
 	if (!symbol->size && i < file->symbols.len && symbol[1].code &&
-	    symbol[1].start - symbol->start < PAGE_BYTES / 16)
+	    symbol[1].start - symbol->start < MAX_UNSIZED_CODE)
 		symbol->size = symbol[1].start - symbol->start;
 	if (address - symbol->start >= MAX(symbol->size, 1))
 		return NULL;
@@ -162,22 +163,25 @@ const char *symbol_thread_local(struct debug_file *file, u64 offset)
 static u64 static_tls_offset_in(struct debug_file *file, Elf *elf, const char *name)
 {
 	struct symbol_table table = table_in(elf, elf_section_named(elf, ".dynsym"));
+	const struct tls_layout *tls = &file->target->arch->tls;
 	Elf_Scn *section = elf_section_named(elf, name);
 	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
 	GElf_Rela relocation;
 
 	for (int i = 0; data && gelf_getrela(data, i, &relocation); i++) {
 		u32 type = GELF_R_TYPE(relocation.r_info), index = GELF_R_SYM(relocation.r_info);
-		u64 slot = file->image.bias + relocation.r_offset, offset;
+		u64 slot = file->image.bias + relocation.r_offset;
 		GElf_Sym symbol;
+		s64 offset;
 
 		/* A descriptor's second word is the offset, or else a pointer. */
-		if (type == R_X86_64_TLSDESC)
+		if (type == tls->descriptor_relocation)
 			slot += sizeof(u64);
-		else if (type != R_X86_64_TPOFF64)
+		else if (type != tls->offset_relocation)
 			continue;
 		if (table_get(&table, index, &symbol) && (!index || symbol.st_shndx != SHN_UNDEF) &&
-		    target_read(file->target, slot, &offset, sizeof(offset)) && offset > INT64_MAX)
+		    target_read(file->target, slot, &offset, sizeof(offset)) &&
+		    offset >= tls->min_offset && offset <= tls->max_offset)
 			return offset - symbol.st_value - relocation.r_addend;
 	}
 	return 0;

@@ -4,11 +4,8 @@
 
 #include "inspector/dwarf/scopes.h"
 #include "inspector/dwarf/symbols.h"
+#include "inspector/target/tls.h"
 
-/* glibc's vector of thread-local blocks, which hangs from the thread pointer. */
-#define DTV_OFFSET	8
-#define DTV_ENTRY_SIZE	16
-#define DTV_UNALLOCATED UINT64_MAX
 /* In struct r_debug and struct link_map. */
 #define R_DEBUG_MAP	 8
 #define LINK_MAP_DYNAMIC 16
@@ -40,8 +37,7 @@ static u64 computed_number(Dwarf_Die *die, u32 name, u64 pc, const struct locati
 
 	locate(indirect ? &variable : die, indirect ? DW_AT_location : name, pc, *context,
 	       &location);
-	if (piece->kind == PIECE_REGISTER && piece->where < NR_REGS &&
-	    regs_has(context->regs, piece->where))
+	if (piece->kind == PIECE_REGISTER && regs_has(context->regs, piece->where))
 		return context->regs->value[piece->where];
 	if (piece->kind == PIECE_VALUE || (piece->kind == PIECE_MEMORY && !indirect))
 		return piece->where;
@@ -84,7 +80,7 @@ static void index_variable(struct debug_file *file, Dwarf_Die *die, const Dwarf_
 	Dwarf_Attribute attribute;
 	Dwarf_Block block;
 
-	/* A list of locations is a local's. */
+	/* Skip a location list, which only local variables have. */
 	if (dwarf_formblock(dwarf_attr(die, DW_AT_location, &attribute), &block))
 		return;
 	locate_variable(die, 0, &context, &location);
@@ -166,24 +162,22 @@ static u64 first_link_map(struct reader *r, const struct debug_file *program)
 	return 0;
 }
 
-/* Modules with thread-local storage are numbered from 1, in the order of their loading. */
+/* The dynamic linker's list is in the order of loading, which gives each module's number. */
 struct debug_file *thread_local_block(struct target *target, const struct thread *thread,
 				      u64 address, u64 *start)
 {
 	struct debug_file *file = debug_file_of(target, module_main(target));
 	struct reader r = { target }, list = { target };
-	u64 entry = read_u64(&r, thread->fs_base + DTV_OFFSET);
-	u64 map = file ? first_link_map(&list, file) : 0;
+	u64 map = file ? first_link_map(&list, file) : 0, number = 0;
 
 	for (u32 i = 0; i < MAX_LIBRARIES && !r.failed; i++) {
 		const Elf64_Phdr *tls = file ? elf_image_header(&file->image, PT_TLS) : NULL;
 
 		if (tls) {
-			entry += DTV_ENTRY_SIZE;
-			*start = read_u64(&r, entry);
-			/* The vector lacks a late library whose code has never asked for it. */
-			if (!*start || *start == DTV_UNALLOCATED)
-				*start = thread->fs_base + symbol_static_tls_offset(file);
+			*start = dtv_block(&r, thread, ++number);
+			/* A library from dlopen() with static TLS may never enter the vector. */
+			if (!*start)
+				*start = thread->thread_pointer + symbol_static_tls_offset(file);
 			if (address - *start < tls->p_memsz)
 				return file;
 		}

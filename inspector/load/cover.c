@@ -56,7 +56,7 @@ static void ask_for_huge_pages(const struct heap *heap)
 		u64 offset = (uintptr_t)extent->data - (uintptr_t)file->data;
 
 		if (offset < file->size && extent->size >= MiB) {
-			first = MIN(first, ALIGN_DOWN(offset, PAGE_BYTES));
+			first = MIN(first, ALIGN_DOWN(offset, host_page_size()));
 			end = MAX(end, offset + extent->size);
 		}
 	}

@@ -1,11 +1,8 @@
-#include "inspector/dwarf/location.h"
 #include "inspector/heap/object.h"
 #include "inspector/load/stack_scan.h"
 
 /* How far a frame may have moved the stack pointer into the guard of a stack that overflowed. */
 #define MAX_OVERRUN MiB
-/* With the state of every vector register that a processor has today. */
-#define MAX_SIGNAL_FRAME (16 * KiB)
 
 const struct stack *heap_stack(struct heap *heap, const struct thread *thread)
 {
@@ -31,7 +28,7 @@ static void try_word(const struct variable_scan *scan, u64 slot, u64 word, struc
 		try_narrow(scan->heap, slot, word, hits);
 		try_narrow(scan->heap, slot, word >> 32, hits);
 	}
-	if (word < PAGE_BYTES)
+	if (word < LOWEST_ADDRESS)
 		return;
 	target = scan->resolve ? scan->resolve(scan->heap, word) : word;
 	if (target && object_containing(scan->heap, target, &object))
@@ -98,11 +95,11 @@ void hits_in_stack(const struct variable_scan *scan, const struct thread *thread
 		   u64 end, struct hit_vec *hits)
 {
 	const struct target *target = scan->heap->target;
-	u64 sp = thread->regs[R_SP], first = skip_guard(target, start), last;
+	u64 sp = thread_sp(target, thread), first = skip_guard(target, start), last;
 
 	/* createdump begins with the page of the stack pointer, and so may leave out the red zone. */
-	if (sp - start <= RED_ZONE && target_dumped(target, start, 1).failed)
-		start = MAX(start, ALIGN_DOWN(sp, PAGE_BYTES));
+	if (sp - start <= target->arch->red_zone && target_dumped(target, start, 1).failed)
+		start = MAX(start, ALIGN_DOWN(sp, target->page_size));
 	/* Below a stack that did not overflow, a hole is a part that the dump lacks. */
 	if (first < end && thread_has_crashed(target, thread))
 		start = MAX(start, first);
@@ -115,15 +112,18 @@ void hits_in_stack(const struct variable_scan *scan, const struct thread *thread
 void hits_in_registers(const struct variable_scan *scan, const struct thread *thread,
 		       struct hit_vec *hits)
 {
+	const struct arch *arch = scan->heap->target->arch;
+	struct cursor vectors = thread_vector_regs(thread, arch);
+
 	if (!thread->has_regs) {
 		heap_lacks(scan->heap, LACKS_ROOTS,
 			   "the registers of thread %u are not in the dump", thread->tid);
 		return;
 	}
-	for (u32 reg = 0; reg < R_IP; reg++)
+	for (u32 reg = 0; reg < arch->pc; reg++)
 		try_word(scan, reg, thread->regs[reg], hits);
-	for (u32 half = 0; half < ARRAY_SIZE(thread->xmm); half++)
-		try_word(scan, FIRST_XMM + half / 2, thread->xmm[half], hits);
+	for (u32 half = 0; cursor_left(&vectors); half++)
+		try_word(scan, arch->first_vector_reg + half / 2, cursor_u64(&vectors), hits);
 }
 
 void name_conservative(struct heap *heap, const struct frame *frame, struct strbuf *name)
@@ -149,13 +149,14 @@ static u32 add_frame_root(struct heap *heap, const struct stack *stack, u32 numb
 /* A signal frame's cfa is on the interrupted stack, which may lie anywhere. */
 static struct range frame_extent(const struct frame *frame)
 {
+	const struct arch *arch = frame->regs.arch;
 	struct range extent = { frame_sp(frame), frame->cfa ?: UINT64_MAX };
 
 	if (frame->flags & FRAME_SIGNAL)
-		extent.end =
-			extent.start + MIN(extent.end - RED_ZONE - extent.start, MAX_SIGNAL_FRAME);
+		extent.end = extent.start + MIN(extent.end - arch->red_zone - extent.start,
+						arch->signal_frame.max_size);
 	if (frame->flags & FRAME_INTERRUPTED)
-		extent.start -= MIN(extent.start, RED_ZONE);
+		extent.start -= MIN(extent.start, arch->red_zone);
 	return extent;
 }
 
@@ -167,8 +168,8 @@ static u32 frame_number(const struct stack *stack, u64 slot, u32 from, u64 *unti
 {
 	size_t len = stack->frames.len;
 
-	*until = slot < PAGE_BYTES ? PAGE_BYTES : UINT64_MAX;
-	if (slot < PAGE_BYTES)
+	*until = slot < LOWEST_ADDRESS ? LOWEST_ADDRESS : UINT64_MAX;
+	if (slot < LOWEST_ADDRESS)
 		return !!len;
 	for (size_t i = from - !!from, tried = 0; tried < len; tried++, i = (i + 1) % len) {
 		struct range extent = frame_extent(&stack->frames.items[i]);
@@ -252,7 +253,8 @@ static void hits_from_frame(const struct variable_scan *scan, const struct stack
 
 		if (start <= sp && sp < end)
 			continue;
-		start = sp - (frame->flags & FRAME_INTERRUPTED ? MIN(sp, RED_ZONE) : 0);
+		start = sp - (frame->flags & FRAME_INTERRUPTED ? MIN(sp, frame->regs.arch->red_zone)
+							       : 0);
 		end = stack_top(scan->heap->target, sp);
 		/* A dump with holes ends a segment before the stack does. */
 		if (sp < base && (base <= end || frame_sp(&vec_last(&stack->frames)) < end))
@@ -280,7 +282,7 @@ void scan_frame(struct heap *heap, const struct stack *stack, u32 index)
 
 	if (!index)
 		hits_in_registers(&scan, stack->thread, &hits);
-	for (u32 reg = 0; reg < R_IP; reg++)
+	for (u32 reg = 0; reg < frame->regs.arch->pc; reg++)
 		if (regs_has(&frame->regs, reg))
 			try_word(&scan, reg, frame->regs.value[reg], &hits);
 	if (!frame->cfa || (frame->flags & FRAME_SIGNAL))

@@ -41,7 +41,7 @@ struct variable_scan {
 	u64 (*resolve)(struct heap *heap, u64 word);
 };
 
-/* The words from @start to @end of the thread's stack, and with @registers those too, xmm included. */
+/* The words from @start to @end of the thread's stack, and with @registers those too, vector registers included. */
 void scan_locals(const struct variable_scan *scan, const struct thread *thread, u64 start, u64 end,
 		 bool registers);
 void scan_globals(const struct variable_scan *scan, u64 start, u64 end);

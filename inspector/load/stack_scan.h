@@ -4,6 +4,9 @@
 
 #include "inspector/load/stack_roots.h"
 
+/* Nothing is mapped below this. So a smaller word is no pointer, and a smaller slot is a register. */
+#define LOWEST_ADDRESS (4 * KiB)
+
 /* A word that points into an object. */
 struct hit {
 	u64 slot; /* its address; for a register, DWARF's number */

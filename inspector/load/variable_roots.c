@@ -102,8 +102,9 @@ static bool register_slot(const struct namer *namer, const struct piece *piece, 
 	const struct regs *regs = &namer->frame->regs;
 
 	*slot = piece->where;
-	if (piece->where >= NR_REGS)
-		return namer->root.frame == 1 && piece->where < FIRST_XMM + NR_XMM;
+	if (piece->where >= regs->arch->nr_regs)
+		return namer->root.frame == 1 &&
+		       piece->where < regs->arch->first_vector_reg + regs->arch->nr_vector_regs;
 	if (regs->saved_at[piece->where])
 		*slot = regs->saved_at[piece->where];
 	return regs_has(regs, piece->where);
@@ -117,7 +118,7 @@ static void name_by_place(void *context, struct local *local)
 		const struct piece *piece = &local->location.pieces[i];
 		u64 slot;
 
-		if (piece->kind == PIECE_MEMORY && piece->where >= PAGE_BYTES)
+		if (piece->kind == PIECE_MEMORY && piece->where >= LOWEST_ADDRESS)
 			name_slots(namer, local, piece->where, piece->where + piece->size,
 				   piece->offset);
 		else if (piece->kind == PIECE_REGISTER && register_slot(namer, piece, &slot))
@@ -144,7 +145,8 @@ static void name_by_value(void *context, struct local *local)
 
 		if (piece->kind == PIECE_VALUE)
 			index = hashmap_find(&namer->by_word, piece->where >> 1);
-		else if (piece->kind == PIECE_REGISTER && piece->where < NR_REGS &&
+		else if (piece->kind == PIECE_REGISTER &&
+			 regs_has(&namer->frame->regs, piece->where) &&
 			 register_slot(namer, piece, &slot) && !hit_at(namer, slot))
 			index = hashmap_find(&namer->by_word,
 					     namer->frame->regs.value[piece->where] >> 1);
@@ -168,7 +170,7 @@ static void find_register_owners(struct namer *namer, const struct stack *stack)
 {
 	for (size_t i = 0; i < stack->frames.len; i++) {
 		namer->frame = &stack->frames.items[i];
-		for (u32 reg = 0; reg < R_IP; reg++) {
+		for (u32 reg = 0; reg < namer->target->arch->pc; reg++) {
 			struct hit *hit;
 			u64 slot;
 
@@ -199,7 +201,7 @@ void scan_locals(const struct variable_scan *scan, const struct thread *thread, 
 
 	if (registers)
 		hits_in_registers(scan, thread, &namer.hits);
-	hits_in_stack(scan, thread, MAX(start, PAGE_BYTES), end, &namer.hits);
+	hits_in_stack(scan, thread, MAX(start, LOWEST_ADDRESS), end, &namer.hits);
 	if (!namer.hits.len)
 		return;
 	stack = heap_stack(scan->heap, thread);

@@ -15,19 +15,19 @@ static bool is_blank(const u8 *page, u64 size)
  * Reserved memory that was never touched is in a dump as zeros, and costs the process nothing.
  * Each sample lies at another place within its stretch, so that no pattern in the memory hides.
  */
-static u64 written_bytes(const struct segment *segment, u64 start, u64 end)
+static u64 written_bytes(const struct segment *segment, u64 start, u64 end, u64 page_size)
 {
-	u64 pages = DIV_ROUND_UP(end - start, PAGE_BYTES);
+	u64 pages = DIV_ROUND_UP(end - start, page_size);
 	u64 stride = DIV_ROUND_UP(pages, MAX_SAMPLES), written = 0;
 
 	for (u64 page = 0; page < pages; page += stride) {
 		u64 stretch = MIN(stride, pages - page);
-		u64 first = start + page * PAGE_BYTES;
-		u64 sample = first + hash_u64(page) % stretch * PAGE_BYTES;
+		u64 first = start + page * page_size;
+		u64 sample = first + hash_u64(page) % stretch * page_size;
 
 		if (!is_blank(segment->data + (sample - segment->start),
-			      MIN(PAGE_BYTES, end - sample)))
-			written += MIN(stretch * PAGE_BYTES, end - first);
+			      MIN(page_size, end - sample)))
+			written += MIN(stretch * page_size, end - first);
 	}
 	return written;
 }
@@ -36,16 +36,16 @@ static u64 written_bytes(const struct segment *segment, u64 start, u64 end)
 static u64 written_outside(const struct heap *heap, const struct segment *segment)
 {
 	size_t i = vec_upper_bound(&heap->objects.regions, start, segment->start);
-	u64 start = segment->start, written = 0;
+	u64 start = segment->start, written = 0, page_size = heap->target->page_size;
 
 	for (i -= i > 0; start < segment->end; i++) {
 		const struct region *region =
 			i < heap->objects.regions.len ? &heap->objects.regions.items[i] : NULL;
-		u64 end = region ? MIN(ALIGN_DOWN(region->start, PAGE_BYTES), segment->end)
+		u64 end = region ? MIN(ALIGN_DOWN(region->start, page_size), segment->end)
 				 : segment->end;
 
 		if (start < end)
-			written += written_bytes(segment, start, end);
+			written += written_bytes(segment, start, end, page_size);
 		if (!region)
 			break;
 		start = MAX(start, MAX(region->end, region->limit));
@@ -71,7 +71,7 @@ static u64 *find_stacks(const struct target *target)
 	u64 *lowest = xcalloc(target->segments.len + 1, sizeof(*lowest));
 
 	vec_for_each(thread, &target->threads) {
-		u64 sp = thread->regs[R_SP];
+		u64 sp = thread_sp(target, thread);
 		const struct segment *segment =
 			thread->has_regs ? target_segment(target, sp) : NULL;
 		u64 *slot = segment ? &lowest[segment - target->segments.items] : NULL;
@@ -83,14 +83,14 @@ static u64 *find_stacks(const struct target *target)
 }
 
 /* A stack has been written to from its top down to the first run of blank pages. */
-static u64 stack_bytes(const struct segment *segment, u64 sp)
+static u64 stack_bytes(const struct segment *segment, u64 sp, u64 page_size)
 {
-	u64 low = MAX(ALIGN_DOWN(sp, PAGE_BYTES), segment->start);
+	u64 low = MAX(ALIGN_DOWN(sp, page_size), segment->start);
 
-	while (low - segment->start >= PAGE_BYTES &&
-	       !is_blank(segment->data + (low - PAGE_BYTES - segment->start), PAGE_BYTES))
-		low -= PAGE_BYTES;
-	return written_bytes(segment, low, segment->end);
+	while (low - segment->start >= page_size &&
+	       !is_blank(segment->data + (low - page_size - segment->start), page_size))
+		low -= page_size;
+	return written_bytes(segment, low, segment->end, page_size);
 }
 
 static void measure_outside(const struct heap *heap, struct footprint *footprint)
@@ -110,7 +110,7 @@ static void measure_outside(const struct heap *heap, struct footprint *footprint
 		    is_file(target_mapping(target, segment->start)))
 			continue;
 		if (sp)
-			footprint->stacks += stack_bytes(segment, sp);
+			footprint->stacks += stack_bytes(segment, sp, target->page_size);
 		else if (segment->flags & SEGMENT_EXEC)
 			footprint->code += written_outside(heap, segment);
 		else

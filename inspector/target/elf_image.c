@@ -28,7 +28,7 @@ static void find_build_id(struct elf_image *image, struct cursor notes, u64 alig
 	}
 }
 
-bool elf_image_parse(struct elf_image *image, struct cursor bytes)
+bool elf_image_parse(struct elf_image *image, struct cursor bytes, u64 page_size)
 {
 	u64 lowest = UINT64_MAX;
 	Elf64_Ehdr header;
@@ -49,7 +49,7 @@ bool elf_image_parse(struct elf_image *image, struct cursor bytes)
 		struct cursor notes = bytes;
 
 		if (phdr->p_type == PT_LOAD)
-			lowest = MIN(lowest, ALIGN_DOWN(phdr->p_vaddr, PAGE_BYTES));
+			lowest = MIN(lowest, ALIGN_DOWN(phdr->p_vaddr, page_size));
 		if (phdr->p_type == PT_NOTE) {
 			cursor_seek(&notes, phdr->p_offset);
 			find_build_id(image, cursor_sub(&notes, phdr->p_filesz),
@@ -58,6 +58,12 @@ bool elf_image_parse(struct elf_image *image, struct cursor bytes)
 	}
 	image->bias = -lowest;
 	return lowest != UINT64_MAX;
+}
+
+bool elf_image_at(const struct target *target, u64 address, struct elf_image *image)
+{
+	return elf_image_parse(image, target_dumped(target, address, target->page_size),
+			       target->page_size);
 }
 
 const Elf64_Phdr *elf_image_header(const struct elf_image *image, u32 type)

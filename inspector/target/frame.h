@@ -6,27 +6,28 @@
 
 /* How many functions one frame can be shown as, the inlined ones included. */
 #define MAX_PLACES 32
-/* A function that calls nothing may keep data this far below the stack pointer. */
-#define RED_ZONE 128
 
-#define ALL_REGS ((u32)BIT(NR_REGS) - 1)
-#define CALLEE_SAVED_REGS \
-	((u32)(BIT(R_BX) | BIT(R_BP) | BIT(R_12) | BIT(R_13) | BIT(R_14) | BIT(R_15)))
-
-/* The registers as one frame sees them. */
+/* The registers as one frame sees them. Begin with regs_unknown(). */
 struct regs {
-	u64 value[NR_REGS];
-	u64 saved_at
-		[NR_REGS]; /* where in memory the value lies; 0 if it is still in the register */
-	u32 known;	   /* a bit for each register */
+	const struct arch *arch;
+	u64 known; /* a bit for each register */
+	u64 value[MAX_REGS];
+	/* Where in memory each value lies; 0 if it is still in the register. */
+	u64 saved_at[MAX_REGS];
 };
 
-static inline bool regs_has(const struct regs *regs, enum reg reg)
+static inline struct regs regs_unknown(const struct arch *arch)
 {
-	return regs->known & BIT(reg);
+	return (struct regs){ .arch = arch };
 }
 
-static inline void regs_set(struct regs *regs, enum reg reg, u64 value, u64 saved_at)
+/* @reg may be any number, such as one from DWARF. */
+static inline bool regs_has(const struct regs *regs, u64 reg)
+{
+	return reg < MAX_REGS && (regs->known & BIT(reg));
+}
+
+static inline void regs_set(struct regs *regs, u32 reg, u64 value, u64 saved_at)
 {
 	regs->value[reg] = value;
 	regs->saved_at[reg] = saved_at;
@@ -34,7 +35,7 @@ static inline void regs_set(struct regs *regs, enum reg reg, u64 value, u64 save
 }
 
 /* Take @reg from the word at @address. If that is not in the dump: false, and @reg is unknown. */
-static inline bool regs_load(struct regs *regs, struct target *target, enum reg reg, u64 address)
+static inline bool regs_load(struct regs *regs, struct target *target, u32 reg, u64 address)
 {
 	u64 value;
 	bool present = target_read(target, address, &value, sizeof(value));
@@ -45,12 +46,9 @@ static inline bool regs_load(struct regs *regs, struct target *target, enum reg 
 	return present;
 }
 
-/* Such as "rbx". */
-const char *reg_name(enum reg reg);
-
 /* It was stopped at its pc, by the dump or by a signal. Any other pc is a return address. */
 #define FRAME_INTERRUPTED 0x1u
-/* The runtime's step() took it. */
+/* It is in code that the runtime generated, and the runtime's step() found its caller. */
 #define FRAME_RUNTIME 0x2u
 /* The trampoline to which a signal handler returns. */
 #define FRAME_SIGNAL 0x4u
@@ -60,7 +58,7 @@ const char *reg_name(enum reg reg);
 #define FRAME_GUESSED 0x10u
 
 struct frame {
-	struct regs regs; /* R_IP and R_SP are always known */
+	struct regs regs; /* the pc and sp are always known */
 	u64 cfa;	  /* where it ends: its caller's stack pointer; 0 if the walk failed here */
 	u32 flags;
 	u64 data[3]; /* the runtime's, such as the method; zero at first */
@@ -68,12 +66,22 @@ struct frame {
 
 static inline u64 frame_pc(const struct frame *frame)
 {
-	return frame->regs.value[R_IP];
+	return frame->regs.value[frame->regs.arch->pc];
 }
 
 static inline u64 frame_sp(const struct frame *frame)
 {
-	return frame->regs.value[R_SP];
+	return frame->regs.value[frame->regs.arch->sp];
+}
+
+static inline void frame_set_pc(struct frame *frame, u64 pc)
+{
+	regs_set(&frame->regs, frame->regs.arch->pc, pc, 0);
+}
+
+static inline void frame_set_sp(struct frame *frame, u64 sp)
+{
+	regs_set(&frame->regs, frame->regs.arch->sp, sp, 0);
 }
 
 /* An address within the instruction that the frame is executing: for a caller, within the call. */

@@ -32,12 +32,15 @@ void module_close(struct module *module)
 	free((char *)module->problem);
 }
 
-/* A load begins where its file does. Small files map their first page twice, side by side. */
-static bool continues(const struct module *module, const struct mapping *mapping)
+/*
+ * Whether @mapping belongs to the same load as @module. A mapping of offset 0 starts a new load,
+ * except that a small file maps its first page several times in a row.
+ */
+static bool continues(const struct module *module, const struct mapping *mapping, u64 page_size)
 {
 	return module && !strcmp(module->path, mapping->module->path) &&
-	       (mapping->offset || (mapping->start - module->start <= 2 * PAGE_BYTES &&
-				    mapping->start == module->end));
+	       (mapping->offset ||
+		(mapping->start - module->start <= 2 * page_size && mapping->start == module->end));
 }
 
 void modules_group(struct target *target)
@@ -48,7 +51,7 @@ void modules_group(struct target *target)
 		struct module *module = mapping->module;
 		u64 *known = hashmap_slot(&latest, hash_text(module->path) >> 1);
 
-		if (continues((struct module *)*known, mapping)) {
+		if (continues((struct module *)*known, mapping, target->page_size)) {
 			mapping->module = (struct module *)*known;
 		} else {
 			module->start = mapping->start;
@@ -82,8 +85,7 @@ static u64 image_end(const struct target *target, const struct segment *segment)
 	struct elf_image image;
 	u64 end = 0;
 
-	if ((segment->flags & SEGMENT_WRITE) ||
-	    !elf_image_parse(&image, target_dumped(target, segment->start, PAGE_BYTES)))
+	if ((segment->flags & SEGMENT_WRITE) || !elf_image_at(target, segment->start, &image))
 		return 0;
 	for (u32 i = 0; i < image.nr_headers; i++)
 		if (image.headers[i].p_type == PT_LOAD)
@@ -126,7 +128,8 @@ static bool dumped_image(const struct target *target, const struct module *modul
 {
 	return !module->first_offset &&
 	       elf_image_parse(image,
-			       target_dumped(target, module->start, module->end - module->start));
+			       target_dumped(target, module->start, module->end - module->start),
+			       target->page_size);
 }
 
 /* Compare the read-only pages that the dump has, from the header on, with @file. */
@@ -171,7 +174,7 @@ static enum module_identity compare_dynamic(const struct target *target,
 	Elf64_Dyn ours, theirs;
 	u64 bias;
 
-	if (!elf_image_parse(&image, stored))
+	if (!elf_image_parse(&image, stored, target->page_size))
 		return IDENTITY_UNKNOWN;
 	dynamic = elf_image_header(&image, PT_DYNAMIC);
 	if (!dynamic)
@@ -198,7 +201,7 @@ static enum module_identity identify(const struct target *target, const struct m
 		return compare_dynamic(target, module, file);
 	if (!dumped_image(target, module, &wanted) || !wanted.build_id_size)
 		return compare_pages(target, module, file);
-	if (elf_image_parse(&found, cursor_make(file->data, file->size)) &&
+	if (elf_image_parse(&found, cursor_make(file->data, file->size), target->page_size) &&
 	    found.build_id_size == wanted.build_id_size &&
 	    !memcmp(found.build_id, wanted.build_id, wanted.build_id_size))
 		return IDENTITY_MATCHES;
@@ -371,10 +374,11 @@ bool module_elf_image(struct target *target, struct module *module, struct elf_i
 	if (!dumped_image(target, module, image)) {
 		const struct mapped_file *file = NULL;
 
-		/* Bytes that were dumped and are no ELF header need no second opinion. */
+		/* Try the file only if the dump lacks the header, not if it has other bytes there. */
 		if (module_lacks_header(target, module))
 			file = module_try_file(target, module);
-		if (!file || !elf_image_parse(image, cursor_make(file->data, file->size)))
+		if (!file ||
+		    !elf_image_parse(image, cursor_make(file->data, file->size), target->page_size))
 			return false;
 	}
 	image->bias += module->start;
@@ -385,13 +389,15 @@ bool module_elf_image(struct target *target, struct module *module, struct elf_i
  * How many bytes from @address on still equal the file. In an ELF file that leaves out whatever is
  * loaded writable, as relocated data is made read-only afterwards.
  */
-static u64 unchanged_bytes(const struct module *module, const struct segment *segment, u64 address)
+static u64 unchanged_bytes(const struct target *target, const struct module *module,
+			   const struct segment *segment, u64 address)
 {
 	struct elf_image image;
 
 	if (segment && (segment->flags & SEGMENT_WRITE))
 		return 0;
-	if (!elf_image_parse(&image, cursor_make(module->file.data, module->file.size)))
+	if (!elf_image_parse(&image, cursor_make(module->file.data, module->file.size),
+			     target->page_size))
 		return UINT64_MAX;
 	address -= module->start + image.bias;
 	for (u32 i = 0; i < image.nr_headers; i++) {
@@ -414,7 +420,7 @@ struct cursor module_view(struct target *target, u64 address, u64 max)
 	if (!file)
 		return cursor_make(NULL, 0);
 	offset = mapping->offset + (address - mapping->start);
-	unchanged = unchanged_bytes(mapping->module, segment, address);
+	unchanged = unchanged_bytes(target, mapping->module, segment, address);
 	if (offset >= file->size || !unchanged)
 		return cursor_make(NULL, 0);
 	max = MIN(MIN(max, unchanged), MIN(mapping->end - address, file->size - offset));

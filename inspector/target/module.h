@@ -92,11 +92,13 @@ bool target_find_file(struct target *target, const char *path, file_taker *take,
 struct cursor module_view(struct target *target, u64 address, u64 max);
 
 /* Read the ELF headers at the start of @bytes. False if it is no 64-bit ELF program or library. */
-bool elf_image_parse(struct elf_image *image, struct cursor bytes);
+bool elf_image_parse(struct elf_image *image, struct cursor bytes, u64 page_size);
 /* The first program header of that @type, or NULL. */
 const Elf64_Phdr *elf_image_header(const struct elf_image *image, u32 type);
 /* From the first to the last byte that is loaded writable, with the bias added; empty if none is. */
 struct range elf_image_data(const struct elf_image *image);
+/* The same as elf_image_parse(), for headers in the page that the dump has at @address. */
+bool elf_image_at(const struct target *target, u64 address, struct elf_image *image);
 /* The headers of @module, from the dump or else from its file. */
 bool module_elf_image(struct target *target, struct module *module, struct elf_image *image);
 

@@ -1,18 +1,44 @@
 #include "inspector/target/target.h"
 
-#include <sys/user.h>
-
 #include "inspector/target/module.h"
 
-void thread_set_regs(struct thread *thread, const struct user_regs_struct *r)
-{
-	const u64 regs[NR_REGS] = { r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi,
-				    r->rbp, r->rsp, r->r8,  r->r9,  r->r10, r->r11,
-				    r->r12, r->r13, r->r14, r->r15, r->rip };
+#define MIN_PAGE_SIZE (4 * KiB)
+#define MAX_PAGE_SIZE (64 * KiB)
 
-	memcpy(thread->regs, regs, sizeof(regs));
-	thread->fs_base = r->fs_base;
+#define SIGINFO_SIGNAL	0
+#define SIGINFO_CODE	8
+#define SIGINFO_ADDRESS 16
+
+void thread_set_regs(struct thread *thread, const struct arch *arch, struct cursor set)
+{
+	const struct regset_layout *layout = &arch->regsets;
+	const u8 *words = cursor_take(&set, layout->general_size);
+
+	if (!words)
+		return;
+	for (u32 reg = 0; reg < arch->nr_regs; reg++)
+		thread->regs[reg] = load64(words + layout->words[reg] * sizeof(u64));
+	thread->thread_pointer = load64(words + layout->thread_pointer_word * sizeof(u64));
+	thread->general_set = cursor_make(words, layout->general_size);
 	thread->has_regs = true;
+}
+
+struct cursor thread_vector_regs(const struct thread *thread, const struct arch *arch)
+{
+	struct cursor set = thread->vector_set;
+
+	cursor_seek(&set, arch->regsets.vector_offset);
+	return cursor_sub(&set, 2 * sizeof(u64) * arch->nr_vector_regs);
+}
+
+struct crash crash_from_siginfo(struct cursor siginfo)
+{
+	const u8 *info = cursor_take(&siginfo, SIGINFO_SIZE);
+
+	if (!info)
+		return (struct crash){};
+	return (struct crash){ (s32)load32(info + SIGINFO_SIGNAL), (s32)load32(info + SIGINFO_CODE),
+			       load64(info + SIGINFO_ADDRESS) };
 }
 
 struct target *target_create(const struct target_spec *spec)
@@ -21,6 +47,8 @@ struct target *target_create(const struct target_spec *spec)
 
 	target->spec = *spec;
 	target->root = spec->sysroot;
+	target->arch = arch_of_host();
+	target->page_size = target->arch->page_size;
 	if (!spec->path)
 		target->name = arena_printf(&target->arena, "process %d", spec->pid);
 	else
@@ -88,8 +116,16 @@ static void trim_overlaps(struct target *target)
 	target->segments.len = kept;
 }
 
+static bool is_page_size(u64 size)
+{
+	return size >= MIN_PAGE_SIZE && size <= MAX_PAGE_SIZE && !(size & (size - 1));
+}
+
 void target_seal(struct target *target)
 {
+	u64 stated = target_auxv(target, AT_PAGESZ);
+
+	target->page_size = is_page_size(stated) ? stated : target->arch->page_size;
 	vec_sort(&target->segments, compare_u64);
 	vec_sort(&target->mappings, compare_u64);
 	trim_overlaps(target);
@@ -129,6 +165,16 @@ struct thread *target_thread(const struct target *target, u32 tid)
 		if (thread->tid == tid)
 			return thread;
 	return NULL;
+}
+
+int target_require_arch(const struct target *target, const struct arch *arch, const char *runtime,
+			struct error *err)
+{
+	if (target->arch == arch)
+		return 0;
+	return error_set(err, -ENOTSUP,
+			 "'%s' is from %s, and %s is supported only on %s; dump the program there",
+			 target->name, target->arch->name, runtime, arch->name);
 }
 
 struct cursor target_dumped(const struct target *target, u64 address, u64 max)

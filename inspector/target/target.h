@@ -6,6 +6,7 @@
 #ifndef TARGET_TARGET_H
 #define TARGET_TARGET_H
 
+#include "inspector/arch/arch.h"
 #include "inspector/base/cursor.h"
 #include "inspector/base/file.h"
 #include "inspector/base/warnings.h"
@@ -55,31 +56,21 @@ struct mapping {
 	struct module *module;
 };
 
-/* DWARF's numbers for the registers of x86-64. */
-/* clang-format off */
-enum reg {
-	R_AX, R_DX, R_CX, R_BX, R_SI, R_DI, R_BP, R_SP,
-	R_8, R_9, R_10, R_11, R_12, R_13, R_14, R_15,
-	R_IP,
-	NR_REGS,
-};
-/* clang-format on */
-
 struct thread {
 	u32 tid; /* as the process itself knows it */
 	bool has_regs;
-	u64 regs[NR_REGS];
-	u64 fs_base;
-	u64 xmm[32];	  /* xmm0-15, two words each; zeros if not dumped */
+	u64 regs[MAX_REGS];
+	u64 thread_pointer;
 	const char *name; /* or NULL */
 	const char *role; /* from the runtime, such as "finalizer"; or NULL */
-	/* Of a live process, for a snapshot: all that the kernel gave. */
-	const struct user_regs_struct *kernel_regs;
-	const struct user_fpregs_struct *kernel_vector_regs;
+	/* The kernel's register sets, laid out as arch->regsets says; empty if not dumped. */
+	struct cursor general_set, vector_set;
 };
 
-struct user_regs_struct;
-void thread_set_regs(struct thread *thread, const struct user_regs_struct *regs);
+/* Take the registers from the kernel's general set, which must outlive @thread. A short set is ignored. */
+void thread_set_regs(struct thread *thread, const struct arch *arch, struct cursor set);
+/* The contents of the vector registers, two words each; empty if they were not dumped. */
+struct cursor thread_vector_regs(const struct thread *thread, const struct arch *arch);
 
 /* The signal that ended the process. */
 struct crash {
@@ -89,12 +80,20 @@ struct crash {
 	u32 tid;
 };
 
+#define SIGINFO_SIZE 128
+
+/* Take the signal, code and address from the kernel's siginfo. All are 0 if it is cut short. */
+struct crash crash_from_siginfo(struct cursor siginfo);
+
 struct target {
 	struct target_spec spec;
 	const char *name;	 /* for messages: the path, or "process 42" */
 	const char *format;	 /* such as "ELF core" */
 	struct mapped_file file; /* the dump, unpacked */
 	const char *root; /* the folder in which the process's files are looked for, or NULL */
+
+	const struct arch *arch; /* the host's, unless the source sets it */
+	u64 page_size;		 /* the process's, which need not be the host's */
 
 	VEC(struct segment) segments; /* sorted, not overlapping */
 	VEC(struct mapping) mappings; /* sorted */
@@ -117,6 +116,7 @@ struct target {
 	struct unwinder *unwinder;
 	struct debug_files *debug_files;
 	struct decoder *decoder;
+	bool decoder_failed;
 
 	struct warnings warnings;
 	struct arena arena;
@@ -139,6 +139,7 @@ void target_on_destroy(struct target *target, void (*run)(void *data), void *dat
 /* For sources: add in any order, then seal. @path may end in " (deleted)", as the kernel writes it. */
 void target_add_segment(struct target *target, u64 start, u64 end, const u8 *data, u32 flags);
 void target_add_mapping(struct target *target, u64 start, u64 end, u64 offset, const char *path);
+/* Sort what was added, find the modules, and take the page size from target->auxv. */
 void target_seal(struct target *target);
 
 const struct segment *target_segment(const struct target *target, u64 address);
@@ -146,6 +147,15 @@ const struct mapping *target_mapping(const struct target *target, u64 address);
 /* The value of @key in the auxiliary vector, or 0. */
 u64 target_auxv(const struct target *target, u64 key);
 struct thread *target_thread(const struct target *target, u32 tid);
+
+/* For a runtime that is read on one processor only: -ENOTSUP, naming @runtime, on any other. */
+int target_require_arch(const struct target *target, const struct arch *arch, const char *runtime,
+			struct error *err);
+
+static inline u64 thread_sp(const struct target *target, const struct thread *thread)
+{
+	return thread->regs[target->arch->sp];
+}
 
 static inline bool thread_has_crashed(const struct target *target, const struct thread *thread)
 {

@@ -1,6 +1,6 @@
 /*
- * libdw parses the tables, and the stepping is ours: libdwfl's walker loses rbx, takes a failed
- * read for the end of the stack, and follows rbp without saying so.
+ * libdw parses the tables, and the stepping is ours: libdwfl's walker loses a callee-saved register, takes a failed
+ * read for the end of the stack, and follows the frame pointer without saying so.
  */
 #include "inspector/unwind/cfi.h"
 
@@ -17,7 +17,7 @@ struct expression {
 };
 
 struct cfi_rules {
-	struct expression cfa, regs[NR_REGS];
+	struct expression cfa, regs[MAX_REGS];
 	u64 bias;
 	bool signal;
 };
@@ -52,13 +52,13 @@ static u64 copy_dumped(const struct target *target, u64 address, u64 max, u8 *ou
 	return done;
 }
 
-static struct eh_frame_headers make_headers(u64 offset, const Elf64_Phdr *index)
+static struct eh_frame_headers make_headers(u16 machine, u64 offset, const Elf64_Phdr *index)
 {
 	struct eh_frame_headers headers = {
 		.file = { .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
 				       EV_CURRENT },
 			  .e_type = ET_DYN,
-			  .e_machine = EM_X86_64,
+			  .e_machine = machine,
 			  .e_version = EV_CURRENT,
 			  .e_phoff = offsetof(struct eh_frame_headers, index),
 			  .e_ehsize = sizeof(Elf64_Ehdr),
@@ -90,7 +90,7 @@ static Elf *wrap_dumped_eh_frame(struct debug_file *file)
 	    high - low > MAX_EH_FRAME_BYTES)
 		return NULL;
 	copy = file->dumped_eh_frame.copy = xcalloc(1, sizeof(headers) + high - low);
-	headers = make_headers(sizeof(headers) + index - low, header);
+	headers = make_headers(file->target->arch->machine, sizeof(headers) + index - low, header);
 	copy = mempcpy(copy, &headers, sizeof(headers));
 	if (copy_dumped(file->target, index, header->p_filesz, copy + (index - low)) <
 	    header->p_filesz)
@@ -130,6 +130,7 @@ static struct expression keep(struct target *target, const Dwarf_Op *ops, size_t
 
 static const struct cfi_rules *read_rules(struct debug_file *file, Dwarf_Frame *row)
 {
+	const struct arch *arch = file->target->arch;
 	struct cfi_rules rules = { .bias = file->image.bias };
 	int return_column = dwarf_frame_info(row, NULL, NULL, &rules.signal);
 	Dwarf_Op room[3], *ops;
@@ -138,8 +139,10 @@ static const struct cfi_rules *read_rules(struct debug_file *file, Dwarf_Frame *
 	if (return_column < 0 || dwarf_frame_cfa(row, &ops, &len))
 		return NULL;
 	rules.cfa = keep(file->target, ops, len);
-	for (int reg = 0; reg < NR_REGS; reg++) {
-		if (dwarf_frame_register(row, reg == R_IP ? return_column : reg, room, &ops, &len))
+	for (u32 reg = 0; reg < arch->nr_regs; reg++) {
+		int column = reg == arch->pc ? return_column : (int)reg;
+
+		if (dwarf_frame_register(row, column, room, &ops, &len))
 			return NULL;
 		rules.regs[reg] = keep(file->target, ops, len);
 	}
@@ -172,7 +175,7 @@ const struct cfi_rules *cfi_find(struct target *target, u64 address)
 
 /* Set the caller's @reg by @rule. If that fails it is unknown, and the result says why. */
 static enum stack_end restore(const struct location_context *context, struct expression rule,
-			      enum reg reg, struct regs *caller)
+			      u32 reg, struct regs *caller)
 {
 	const struct regs *regs = context->regs;
 	struct location location;
@@ -185,8 +188,7 @@ static enum stack_end restore(const struct location_context *context, struct exp
 									     : STACK_MEMORY_MISSING;
 	if (piece->kind == PIECE_VALUE)
 		regs_set(caller, reg, piece->where, 0);
-	else if (piece->kind == PIECE_REGISTER && piece->where < NR_REGS &&
-		 regs_has(regs, piece->where))
+	else if (piece->kind == PIECE_REGISTER && regs_has(regs, piece->where))
 		regs_set(caller, reg, regs->value[piece->where], regs->saved_at[piece->where]);
 	else
 		return location.memory_missing ? STACK_MEMORY_MISSING : STACK_BAD_UNWIND_INFO;
@@ -197,6 +199,7 @@ enum stack_end cfi_step(struct target *target, const struct cfi_rules *rules, st
 			struct frame *caller)
 {
 	struct location_context context = { target, &frame->regs, .bias = rules->bias };
+	const struct arch *arch = target->arch;
 	enum stack_end end = STACK_COMPLETE;
 	struct location cfa;
 
@@ -208,12 +211,12 @@ enum stack_end cfi_step(struct target *target, const struct cfi_rules *rules, st
 	if (cfa.pieces[0].kind != PIECE_MEMORY && cfa.pieces[0].kind != PIECE_VALUE)
 		return cfa.memory_missing ? STACK_MEMORY_MISSING : STACK_BAD_UNWIND_INFO;
 	context.cfa = cfa.pieces[0].where;
-	regs_set(&caller->regs, R_SP, context.cfa, 0);
-	/* With no rule, a callee-saved register keeps its value, and the pc marks the last frame. */
-	for (int reg = 0; reg < NR_REGS && !end; reg++) {
+	frame_set_sp(caller, context.cfa);
+	/* With no rule, a callee-saved register keeps its value and the pc stays unknown. */
+	for (u32 reg = 0; reg < arch->nr_regs && !end; reg++) {
 		if (rules->regs[reg].len)
 			end = restore(&context, rules->regs[reg], reg, &caller->regs);
-		if (reg != R_SP && reg != R_IP)
+		if (reg != arch->sp && reg != arch->pc)
 			end = STACK_COMPLETE;
 	}
 	if (!end)

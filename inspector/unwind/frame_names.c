@@ -95,8 +95,8 @@ static u64 linkage_slot(struct target *target, u64 address)
 	if (insn_decode(target, address, &insn) ||
 	    (insn.kind == INSN_NOP && insn_decode(target, address + insn.size, &insn)))
 		return 0;
-	return insn.kind == INSN_JUMP && to->kind == OPERAND_MEMORY && to->reg == R_NONE &&
-			       to->index == R_NONE
+	return insn.kind == INSN_JUMP && to->kind == OPERAND_MEMORY && to->reg == NO_REG &&
+			       to->index == NO_REG
 		       ? to->value
 		       : 0;
 }

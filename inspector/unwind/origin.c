@@ -1,6 +1,6 @@
 /*
  * Which variable or field a register's value came from. The instructions before the pc are followed
- * backward, but only as far as control surely ran straight through them.
+ * backward, but only within its basic block.
  */
 #include <dwarf.h>
 
@@ -21,10 +21,10 @@ struct trace {
 	Dwarf_Die type; /* of what has been named; ->addr is NULL unless it is a pointer */
 };
 
-/* Asks for the local in register @reg, or with R_NONE for the one at @address. */
+/* Asks for the local in register @reg, or with NO_REG for the one at @address. */
 struct query {
 	struct trace *trace;
-	enum reg reg;
+	u32 reg;
 	u64 address;
 	bool found;
 };
@@ -66,9 +66,14 @@ static void read_run(struct trace *trace)
 	}
 }
 
-static u32 clobbered(const struct insn *insn)
+/* The registers that run[@step] may change. */
+static u64 clobbered(const struct trace *trace, u32 step)
 {
-	return insn->kind == INSN_CALL ? ALL_REGS & ~CALLEE_SAVED_REGS & ~BIT(R_SP) : insn->writes;
+	const struct arch *arch = trace->target->arch;
+
+	if (trace->run[step].kind == INSN_CALL)
+		return arch_all_regs(arch) & ~arch->callee_saved & ~BIT(arch->sp);
+	return trace->run[step].writes;
 }
 
 /* The frame as it was before run[@step], with the registers that have not changed since. */
@@ -77,9 +82,9 @@ static struct frame frame_before(const struct trace *trace, u32 step)
 	struct frame frame = *trace->frame;
 
 	for (u32 i = step; i < trace->len; i++)
-		frame.regs.known &= ~clobbered(&trace->run[i]);
+		frame.regs.known &= ~clobbered(trace, i);
 	if (step < trace->len)
-		regs_set(&frame.regs, R_IP, trace->run[step].address, 0);
+		frame_set_pc(&frame, trace->run[step].address);
 	return frame;
 }
 
@@ -95,9 +100,9 @@ static void match_local(void *context, struct local *local)
 
 	for (u32 i = 0; i < local->location.nr_pieces && !query->found; i++) {
 		const struct piece *piece = &local->location.pieces[i];
-		u64 within = query->reg == R_NONE ? query->address - piece->where : 0;
+		u64 within = query->reg == NO_REG ? query->address - piece->where : 0;
 
-		if (query->reg == R_NONE)
+		if (query->reg == NO_REG)
 			query->found = piece->kind == PIECE_MEMORY && within < piece->size;
 		else
 			query->found = piece->kind == PIECE_REGISTER && piece->where == query->reg;
@@ -106,7 +111,7 @@ static void match_local(void *context, struct local *local)
 	}
 }
 
-static bool name_local(struct trace *trace, u32 step, enum reg reg, u64 address)
+static bool name_local(struct trace *trace, u32 step, u32 reg, u64 address)
 {
 	struct frame frame = frame_before(trace, step);
 	struct query query = { trace, reg, address };
@@ -121,7 +126,7 @@ static bool name_address(struct trace *trace, u32 step, u64 address)
 	const struct variable *global = file ? global_at(file, address) : NULL;
 
 	if (!global)
-		return name_local(trace, step, R_NONE, address);
+		return name_local(trace, step, NO_REG, address);
 	add_variable(trace, global->die, global->offset + address - global->start);
 	return true;
 }
@@ -149,13 +154,15 @@ static bool name_operand(struct trace *trace, u32 step, const struct operand *op
 
 static bool name_memory(struct trace *trace, u32 step, const struct operand *operand)
 {
+	const struct arch *arch = trace->target->arch;
 	struct frame frame = frame_before(trace, step);
 
-	if (operand->index != R_NONE || operand->thread_local)
+	if (operand->index != NO_REG || operand->thread_local)
 		return false;
-	if (operand->reg == R_NONE)
+	if (operand->reg == NO_REG)
 		return name_address(trace, step, operand->value);
-	if ((operand->reg == R_SP || operand->reg == R_BP) && regs_has(&frame.regs, operand->reg) &&
+	if ((operand->reg == arch->sp || operand->reg == arch->fp) &&
+	    regs_has(&frame.regs, operand->reg) &&
 	    name_address(trace, step, frame.regs.value[operand->reg] + operand->value))
 		return true;
 	return name_operand(trace, step, &(struct operand){ OPERAND_REG, operand->reg }) &&
@@ -164,7 +171,7 @@ static bool name_memory(struct trace *trace, u32 step, const struct operand *ope
 
 static bool name_result(struct trace *trace, const struct operand *callee)
 {
-	const char *name = callee->reg == R_NONE ? code_callee(trace->target, callee->value) : NULL;
+	const char *name = callee->reg == NO_REG ? code_callee(trace->target, callee->value) : NULL;
 
 	if (name)
 		strbuf_printf(trace->out, "%s()", name);
@@ -172,19 +179,20 @@ static bool name_result(struct trace *trace, const struct operand *callee)
 	return name;
 }
 
-static bool name_register(struct trace *trace, u32 step, enum reg reg)
+static bool name_register(struct trace *trace, u32 step, u32 reg)
 {
 	const struct insn *writer;
 
 	if (name_local(trace, step, reg, 0))
 		return true;
-	while (step && !(clobbered(&trace->run[step - 1]) & BIT(reg)))
+	while (step && !(clobbered(trace, step - 1) & BIT(reg)))
 		step--;
 	if (!step)
 		return false;
 	writer = &trace->run[--step];
 	if (writer->kind == INSN_CALL)
-		return reg == R_AX && name_result(trace, &writer->operands[0]);
+		return reg == trace->target->arch->result_reg &&
+		       name_result(trace, &writer->operands[0]);
 	return writer->kind == INSN_MOVE && writer->operands[0].size == sizeof(u64) &&
 	       name_operand(trace, step, &writer->operands[1]);
 }
@@ -193,7 +201,7 @@ static bool name_operand(struct trace *trace, u32 step, const struct operand *op
 {
 	if (operand->kind == OPERAND_MEMORY)
 		return trace->loads++ < MAX_LOADS && name_memory(trace, step, operand);
-	return operand->kind == OPERAND_REG && operand->reg != R_NONE &&
+	return operand->kind == OPERAND_REG && operand->reg != NO_REG &&
 	       name_register(trace, step, operand->reg);
 }
 

@@ -2,10 +2,7 @@
 
 #include <signal.h>
 
-/* In the kernel's signal frame, from the trampoline's stack pointer: a ucontext, then a siginfo. */
-#define SIGNAL_FRAME_INFO 304
-#define PAGE_FAULT	  14
-#define MAX_HANDLERS	  16
+#define MAX_HANDLERS 16
 /* A runtime probes the stack this far ahead of its use. */
 #define MAX_PROBE_DISTANCE (256 * KiB)
 
@@ -20,22 +17,26 @@ static bool effective_address(const struct trap *trap, const struct regs *regs,
 			      const struct operand *operand, u64 *address)
 {
 	if (operand->kind != OPERAND_MEMORY ||
-	    ((BIT(operand->reg) | BIT(operand->index)) & ALL_REGS & ~regs->known))
+	    ((BIT(operand->reg) | BIT(operand->index)) & arch_all_regs(regs->arch) & ~regs->known))
 		return false;
-	*address = operand->value + (operand->thread_local ? trap->stack->thread->fs_base : 0);
-	if (operand->reg != R_NONE)
+	*address =
+		operand->value + (operand->thread_local ? trap->stack->thread->thread_pointer : 0);
+	if (operand->reg != NO_REG)
 		*address += regs->value[operand->reg];
-	if (operand->index != R_NONE)
+	if (operand->index != NO_REG)
 		*address += regs->value[operand->index] * operand->scale;
 	return true;
 }
 
-static bool is_canonical(u64 address)
+static bool is_canonical(const struct arch *arch, u64 address)
 {
-	return address + BIT(47) < BIT(48);
+	return address + BIT(arch->address_bits - 1) < BIT(arch->address_bits);
 }
 
-/* The kernel gives no address for one that is not canonical. */
+/*
+ * Find the memory operand that contains the fault's address. The kernel reports no address that is
+ * not canonical, so without one, find an operand whose address is not, and take that.
+ */
 static const struct operand *faulting_operand(struct trap *trap, const struct frame *frame)
 {
 	for (u32 i = 0; i < ARRAY_SIZE(trap->insn.operands); i++) {
@@ -44,21 +45,18 @@ static const struct operand *faulting_operand(struct trap *trap, const struct fr
 
 		if (!effective_address(trap, &frame->regs, operand, &address) ||
 		    (trap->has_address ? trap->address - address >= operand->size
-				       : is_canonical(address)))
+				       : is_canonical(frame->regs.arch, address)))
 			continue;
 		trap->address = trap->has_address ? trap->address : address;
 		trap->has_address = true;
-		if (i || trap->insn.kind == INSN_CALL || starts_with(trap->insn.text, "cmp "))
-			trap->access = "read";
-		else if (strstr(trap->insn.text, "mov") || trap->insn.kind == INSN_ADD ||
-			 trap->insn.kind == INSN_SUB)
-			trap->access = "write";
+		if (operand->access != ACCESS_UNKNOWN)
+			trap->access = operand->access == ACCESS_READ ? "read" : "write";
 		return operand;
 	}
 	return NULL;
 }
 
-/* The call itself worked, so the caller's registers are all as they were. */
+/* A call through a bad pointer. No instruction has run since, so @frame has the caller's registers. */
 static void explain_jump(struct target *target, struct trap *trap, const struct frame *frame)
 {
 	struct frame caller = *frame;
@@ -72,14 +70,15 @@ static void explain_jump(struct target *target, struct trap *trap, const struct 
 	trap->insn = call;
 	trap->has_insn = true;
 	caller.cfa = frame[1].cfa;
-	caller.regs.value[R_IP] = call.address;
-	caller.regs.value[R_SP] = frame_sp(&frame[1]);
+	frame_set_pc(&caller, call.address);
+	frame_set_sp(&caller, frame_sp(&frame[1]));
 	operand_origin(target, &caller, &call.operands[0], &trap->pointer);
 }
 
 static bool overran_stack(const struct trap *trap, const struct frame *frame,
 			  const struct operand *operand)
 {
+	const struct arch *arch = frame->regs.arch;
 	u64 sp = frame_sp(frame);
 
 	if (!trap->has_address || trap->signal != SIGSEGV || trap->address < NULL_RANGE)
@@ -87,7 +86,7 @@ static bool overran_stack(const struct trap *trap, const struct frame *frame,
 	if (trap->address >= sp)
 		return trap->address < frame->cfa;
 	return sp - trap->address <=
-	       (operand && operand->reg == R_SP ? MAX_PROBE_DISTANCE : RED_ZONE);
+	       (operand && operand->reg == arch->sp ? MAX_PROBE_DISTANCE : arch->red_zone);
 }
 
 static void explain_access(struct target *target, struct trap *trap, const struct frame *frame)
@@ -96,10 +95,10 @@ static void explain_access(struct target *target, struct trap *trap, const struc
 
 	trap->stack_overflow = overran_stack(trap, frame, operand);
 	trap->null_pointer = trap->has_address && trap->address < NULL_RANGE;
-	if (trap->stack_overflow || !operand || operand->reg == R_NONE)
+	if (trap->stack_overflow || !operand || operand->reg == NO_REG)
 		return;
 	/* With an index, either register may be the pointer, and either may be what is wrong. */
-	if (operand->index != R_NONE && (operand->scale == 1 || frame->regs.value[operand->reg]))
+	if (operand->index != NO_REG && (operand->scale == 1 || frame->regs.value[operand->reg]))
 		return;
 	trap->null_pointer |= !frame->regs.value[operand->reg];
 	operand_origin(target, frame, &(struct operand){ OPERAND_REG, operand->reg },
@@ -127,28 +126,27 @@ static bool explain(struct target *target, const struct crash *crash, struct tra
 	return true;
 }
 
-/* The frame before trap->frame is a signal frame. */
+/* Explain the signal that a handler took, from the signal frame just before trap->frame. */
 static bool explain_handled(struct target *target, struct trap *trap)
 {
 	u64 context = frame_sp(&trap->stack->frames.items[trap->frame - 1]);
-	u64 regs = context + offsetof(ucontext_t, uc_mcontext.gregs);
+	const struct signal_frame_layout *layout = &target->arch->signal_frame;
 	struct reader r = { target };
-	siginfo_t info;
+	u8 siginfo[SIGINFO_SIZE];
+	struct crash crash;
 
-	if (target_read(target, context + SIGNAL_FRAME_INFO, &info, sizeof(info)) &&
-	    explain(target, &(struct crash){ info.si_signo, info.si_code, (uintptr_t)info.si_addr },
-		    trap))
+	target_read(target, context + layout->siginfo, siginfo, sizeof(siginfo));
+	crash = crash_from_siginfo(cursor_make(siginfo, sizeof(siginfo)));
+	if (explain(target, &crash, trap))
 		return true;
 	/*
-	 * A handler without SA_SIGINFO is given none. The context has the thread's last page fault,
-	 * which may be an old one, so the instruction must bear it out.
+	 * A handler without SA_SIGINFO gets no siginfo. The context records the thread's last page
+	 * fault, which may be an old one, so use it only if the instruction uses that address.
 	 */
-	return read_u64(&r, regs + REG_TRAPNO * sizeof(greg_t)) == PAGE_FAULT &&
-	       explain(target,
-		       &(struct crash){ SIGSEGV, SEGV_MAPERR,
-					read_u64(&r, regs + REG_CR2 * sizeof(greg_t)) },
-		       trap) &&
-	       !r.failed && (trap->access || trap->stack_overflow);
+	crash = (struct crash){ SIGSEGV, SEGV_MAPERR,
+				read_u64(&r, context + layout->fault_address) };
+	return read_u64(&r, context + layout->trap_number) == layout->page_fault &&
+	       explain(target, &crash, trap) && !r.failed && (trap->access || trap->stack_overflow);
 }
 
 bool trap_find(struct target *target, struct trap *trap)

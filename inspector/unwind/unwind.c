@@ -2,7 +2,7 @@
 #include "inspector/unwind/cfi.h"
 #include "inspector/unwind/unwinder.h"
 
-/* Only a step into an interrupted frame may go to another stack, and so lead round in a circle. */
+/* A step to or from an interrupted frame may switch stacks. This bounds the loops that can result. */
 #define MAX_STACK_SWITCHES 64
 
 struct walker {
@@ -12,19 +12,10 @@ struct walker {
 	struct stack *stack;
 	u64 floor;	     /* the stack pointer of the runtime's last frame */
 	bool asked;	     /* resume() has been asked in this run of native frames */
-	bool has_record;     /* and it answered */
-	struct frame record; /* with this */
+	bool has_record;     /* resume() found a record */
+	struct frame record; /* the frame that it gave */
 	u32 switches;
 };
-
-const char *reg_name(enum reg reg)
-{
-	static const char *const names[NR_REGS] = { "rax", "rdx", "rcx", "rbx", "rsi", "rdi",
-						    "rbp", "rsp", "r8",	 "r9",	"r10", "r11",
-						    "r12", "r13", "r14", "r15", "rip" };
-
-	return names[reg];
-}
 
 const char *stack_end_text(enum stack_end end)
 {
@@ -88,7 +79,7 @@ void unwind_forget_runtime(struct target *target, const void *context)
 static void start_caller(const struct frame *frame, struct frame *caller)
 {
 	*caller = (struct frame){ .regs = frame->regs };
-	caller->regs.known &= CALLEE_SAVED_REGS;
+	caller->regs.known &= frame->regs.arch->callee_saved;
 }
 
 enum stack_end unwind_native(struct target *target, struct frame *frame, struct frame *caller)
@@ -106,41 +97,52 @@ enum stack_end unwind_native(struct target *target, struct frame *frame, struct 
 	return cfi_step(target, (const struct cfi_rules *)*rules, frame, caller);
 }
 
-/* Take the word at @slot for the return address, if it can be one. */
-static bool guess_return(struct target *target, struct frame *frame, u64 slot, struct frame *caller)
+static void strip_signature(struct frame *caller)
 {
-	if (!regs_load(&caller->regs, target, R_IP, slot) ||
-	    !follows_call(target, frame_pc(caller)))
+	const struct arch *arch = caller->regs.arch;
+
+	caller->regs.value[arch->pc] &= arch->pointer_mask;
+}
+
+/* Apply @guess to the register value @base. It counts only if it finds an address after a call. */
+static bool guess_return(struct target *target, const struct step_guess *guess, u64 base,
+			 struct frame *frame, struct frame *caller)
+{
+	if (!regs_load(&caller->regs, target, target->arch->pc, base + guess->return_address))
 		return false;
-	frame->cfa = slot + sizeof(u64);
-	regs_set(&caller->regs, R_SP, frame->cfa, 0);
+	strip_signature(caller);
+	if (!follows_call(target, frame_pc(caller)))
+		return false;
+	frame->cfa = base + guess->caller_sp;
+	frame_set_sp(caller, frame->cfa);
 	caller->flags |= FRAME_GUESSED;
 	return true;
 }
 
-/* A stub pushes nothing, and neither does a call through a bad pointer. */
+/* Assume that the frame has pushed nothing, as in a stub or after a call through a bad pointer. */
 static bool guess_leaf(struct target *target, struct frame *frame, struct frame *caller)
 {
 	start_caller(frame, caller);
 	return (frame->flags & FRAME_INTERRUPTED) &&
-	       guess_return(target, frame, frame_sp(frame), caller);
+	       guess_return(target, &target->arch->leaf, frame_sp(frame), frame, caller);
 }
 
 static bool guess_frame_pointer(struct target *target, struct frame *frame, struct frame *caller)
 {
-	u64 base = frame->regs.value[R_BP];
+	const struct arch *arch = target->arch;
+	u64 base = frame->regs.value[arch->fp];
 
-	*caller = (struct frame){};
-	return regs_has(&frame->regs, R_BP) && base >= frame_sp(frame) &&
+	*caller = (struct frame){ regs_unknown(arch) };
+	return regs_has(&frame->regs, arch->fp) && base >= frame_sp(frame) &&
 	       target_segment(target, base) == target_segment(target, frame_sp(frame)) &&
-	       regs_load(&caller->regs, target, R_BP, base) &&
-	       guess_return(target, frame, base + sizeof(u64), caller);
+	       regs_load(&caller->regs, target, arch->fp, base) &&
+	       guess_return(target, &arch->frame_record, base, frame, caller);
 }
 
 static bool find_record(struct walker *w)
 {
 	if (!w->asked && w->ops && w->ops->resume) {
-		w->record = (struct frame){};
+		w->record = (struct frame){ regs_unknown(w->target->arch) };
 		w->has_record = w->ops->resume(&w->walk, w->floor, &w->record) &&
 				frame_sp(&w->record) > w->floor;
 	}
@@ -159,7 +161,7 @@ static enum stack_end take_record(struct walker *w, struct frame *caller)
 
 static bool is_outermost(const struct frame *caller)
 {
-	return !regs_has(&caller->regs, R_IP) ||
+	return !regs_has(&caller->regs, caller->regs.arch->pc) ||
 	       (!frame_pc(caller) && !(caller->flags & FRAME_INTERRUPTED));
 }
 
@@ -172,7 +174,7 @@ static bool leads_outward(struct walker *w, const struct frame *frame, const str
 	       w->switches++ < MAX_STACK_SWITCHES;
 }
 
-/* A step on one stack, from below the runtime's record to above it. */
+/* Whether the step from @frame to @caller skips the runtime's record on the same stack. */
 static bool passes_record(const struct walker *w, const struct frame *frame,
 			  const struct frame *caller)
 {
@@ -232,8 +234,9 @@ static enum stack_end step(struct walker *w, struct frame *frame, struct frame *
 static enum stack_end walk_frames(struct walker *w)
 {
 	const struct thread *thread = w->stack->thread;
-	struct frame next = { .regs.known = ALL_REGS, .flags = FRAME_INTERRUPTED };
+	struct frame next = { regs_unknown(w->target->arch), .flags = FRAME_INTERRUPTED };
 
+	next.regs.known = arch_all_regs(w->target->arch);
 	memcpy(next.regs.value, thread->regs, sizeof(thread->regs));
 	if (!thread->has_regs) {
 		if (!find_record(w))
@@ -253,6 +256,7 @@ static enum stack_end walk_frames(struct walker *w)
 			vec_last(&w->stack->frames).cfa = 0;
 			return end;
 		}
+		strip_signature(&next);
 	}
 	return STACK_COMPLETE;
 }

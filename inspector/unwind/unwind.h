@@ -58,14 +58,14 @@ struct walk {
 struct unwind_ops {
 	/*
 	 * If @frame is in the runtime's code, find its caller. @caller comes with the callee-saved
-	 * registers of @frame and no others: set R_IP, R_SP and those that @frame saved, and clear
+	 * registers of @frame and no others: set the pc, sp and those that @frame saved, and clear
 	 * from ->regs.known those that are lost. It may set frame->data, caller->data and
 	 * FRAME_INTERRUPTED in caller->flags, and correct frame->regs. The stack pointer must rise,
 	 * unless the caller is an interrupted frame.
 	 */
 	enum step_result (*step)(struct walk *walk, struct frame *frame, struct frame *caller);
 	/*
-	 * Optional. Fill in the zeroed @frame from the innermost of the runtime's records of leaving
+	 * Optional. Fill in the empty @frame from the innermost of the runtime's records of leaving
 	 * its code (a transition frame, a frame anchor) whose stack pointer is above @above: that of
 	 * the last frame that step() took or this gave, or 0. False if there is none. It is asked
 	 * once for each run of native frames and after STEP_FAILED; the answer may go unused.

@@ -6,11 +6,11 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
-#include "plugins/live/copy.h"
-#include "plugins/live/pause.h"
 #include "inspector/base/bigmem.h"
 #include "inspector/base/progress.h"
 #include "inspector/target/source.h"
+#include "plugins/live/copy.h"
+#include "plugins/live/pause.h"
 
 /* How long to wait for a moment between collections, and how often to stop in hope of one. */
 #define PATIENCE_MS 10000
@@ -73,6 +73,12 @@ static int rehearse_once(struct live *live, struct error *err)
 	return ret;
 }
 
+/* A copy that lasts as long as @target. */
+static struct cursor keep_bytes(struct target *target, const void *data, size_t size)
+{
+	return cursor_make(arena_copy(&target->arena, data, size), size);
+}
+
 static void describe_process(struct target *target, const struct process *process)
 {
 	struct strbuf auxv = {};
@@ -84,8 +90,7 @@ static void describe_process(struct target *target, const struct process *proces
 	if (!target->root)
 		target->root = arena_printf(&target->arena, "/proc/%d/root", process->tid);
 	if (proc_read(&auxv, "%d/auxv", process->tid))
-		target->auxv =
-			cursor_make(arena_copy(&target->arena, auxv.items, auxv.len), auxv.len);
+		target->auxv = keep_bytes(target, auxv.items, auxv.len);
 	strbuf_free(&auxv);
 }
 
@@ -133,7 +138,7 @@ static int rehearse(struct live *live, struct error *err)
 			 limit_ms);
 }
 
-/* What the program keeps out of dumps may be secret, so it stays only if the heap lies in it. */
+/* Drop memory marked MADV_DONTDUMP, which may hold secrets, unless the heap lies in it. */
 static void end_trials(struct live *live)
 {
 	struct copy *copy = live->copy;
@@ -168,12 +173,10 @@ static void add_thread(struct live *live, const struct paused_thread *paused)
 	if (*name)
 		thread.name = arena_strdup(&target->arena, name);
 	if (paused->state == THREAD_STOPPED) {
-		thread_set_regs(&thread, &paused->regs);
-		memcpy(thread.xmm, paused->vector_regs.xmm_space, sizeof(thread.xmm));
-		thread.kernel_regs =
-			arena_copy(&target->arena, &paused->regs, sizeof(paused->regs));
-		thread.kernel_vector_regs = arena_copy(&target->arena, &paused->vector_regs,
-						       sizeof(paused->vector_regs));
+		thread_set_regs(&thread, target->arch,
+				keep_bytes(target, &paused->regs, sizeof(paused->regs)));
+		thread.vector_set =
+			keep_bytes(target, &paused->vector_regs, sizeof(paused->vector_regs));
 	} else {
 		target_warn(target,
 			    "thread %u is stuck in the kernel, so its registers are unknown",

@@ -4,9 +4,9 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "plugins/live/pages.h"
 #include "inspector/base/bigmem.h"
 #include "inspector/base/progress.h"
+#include "plugins/live/pages.h"
 
 /* Small enough to share the work evenly and to notice a deadline. */
 #define MAX_PIECE_BYTES (2 * MiB)
@@ -54,8 +54,8 @@ static void add_extents(struct planner *planner)
 		if (data < 0 || data >= end)
 			return;
 		hole = lseek(area->fd, data, SEEK_HOLE);
-		hole = hole <= data ? end : MIN((off_t)ALIGN(hole, PAGE_BYTES), end);
-		add_range(planner, ALIGN_DOWN(data, PAGE_BYTES) + shift, hole + shift);
+		hole = hole <= data ? end : MIN((off_t)ALIGN(hole, host_page_size()), end);
+		add_range(planner, ALIGN_DOWN(data, host_page_size()) + shift, hole + shift);
 	}
 }
 
@@ -124,7 +124,7 @@ int copy_reserve(struct copy *copy, struct error *err)
 	if (copy->staging && likely_bytes <= copy->capacity)
 		return 0;
 	big_free(copy->staging);
-	copy->capacity = ALIGN(copy->bytes + copy->bytes / 8 + SLACK_BYTES, PAGE_BYTES);
+	copy->capacity = ALIGN(copy->bytes + copy->bytes / 8 + SLACK_BYTES, host_page_size());
 	/* The analysis takes up to half as much again. */
 	copy->staging = big_alloc_leaving(copy->capacity, copy->bytes / 2, err);
 	if (!copy->staging)
@@ -165,13 +165,13 @@ static void read_piece(struct copy *copy, const struct piece *piece)
 			continue;
 		}
 		/* The rest of a file's last page reads as zeros. */
-		if (at % PAGE_BYTES) {
-			memset(out + (at - piece->start), 0, -at % PAGE_BYTES);
+		if (at % host_page_size()) {
+			memset(out + (at - piece->start), 0, -at % host_page_size());
 		} else {
 #pragma omp critical(unreadable)
 			vec_push(&copy->unreadable, at);
 		}
-		at = ALIGN(at + 1, PAGE_BYTES);
+		at = ALIGN(at + 1, host_page_size());
 	}
 }
 

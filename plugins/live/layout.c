@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "plugins/live/copy.h"
 #include "inspector/target/module.h"
+#include "plugins/live/copy.h"
 
 #define LEAST_MOVED_BYTES (64 * KiB)
 /* Each move splits a mapping of ours, and the kernel allows about 65,000. */
@@ -94,7 +94,7 @@ static void place_run(struct layout *l, const struct piece *run)
 	       unreadable->items[l->next_unreadable] < run->end) {
 		u64 page = unreadable->items[l->next_unreadable++];
 
-		list_apart(l, page, page + PAGE_BYTES, NULL, 0);
+		list_apart(l, page, page + host_page_size(), NULL, 0);
 	}
 }
 
@@ -122,7 +122,7 @@ static u64 map_file(const struct layout *l)
 
 	if (area->kind != AREA_FILE || fstat(area->fd, &st) || (u64)st.st_size <= area->offset)
 		return area->start;
-	size = MIN(area->end - area->start, ALIGN(st.st_size - area->offset, PAGE_BYTES));
+	size = MIN(area->end - area->start, ALIGN(st.st_size - area->offset, host_page_size()));
 	if (mmap(l->place, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE,
 		 area->fd, area->offset) == MAP_FAILED)
 		return area->start;
@@ -179,7 +179,7 @@ static int reserve(struct layout *l, struct error *err)
 {
 	struct reservation *reservation = arena_alloc(&l->target->arena, sizeof(*reservation));
 
-	reservation->size = PAGE_BYTES;
+	reservation->size = host_page_size();
 	vec_for_each(area, &l->copy->areas.list)
 		if (area->kind != AREA_SKIPPED)
 			reservation->size += area->end - area->start;

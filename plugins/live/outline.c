@@ -6,8 +6,8 @@
 static void add_regions(struct outline *outline, const struct heap *heap)
 {
 	vec_for_each(region, &heap->objects.regions) {
-		u64 start = ALIGN_DOWN(region->start, PAGE_BYTES);
-		u64 end = ALIGN(region->end, PAGE_BYTES);
+		u64 start = ALIGN_DOWN(region->start, host_page_size());
+		u64 end = ALIGN(region->end, host_page_size());
 
 		if (outline->ranges.len && start <= vec_last(&outline->ranges).end)
 			vec_last(&outline->ranges).end = end;

@@ -4,6 +4,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "inspector/base/file.h"
+
 /* The kernel's PAGEMAP_SCAN, which older headers lack. */
 struct scan_request {
 	u64 size, flags;
@@ -29,18 +31,19 @@ struct scan_range {
 int pages_find_slowly(const struct page_query *query)
 {
 	u64 unwanted = query->without_file ? ENTRY_FILE : 0, entries[4096];
+	u64 page_size = host_page_size();
 
 	for (u64 at = query->start; at < query->end;) {
-		size_t count = MIN((query->end - at) / PAGE_BYTES, ARRAY_SIZE(entries));
+		size_t count = MIN((query->end - at) / page_size, ARRAY_SIZE(entries));
 		ssize_t size = pread(query->pagemap, entries, count * sizeof(u64),
-				     at / PAGE_BYTES * sizeof(u64));
+				     at / page_size * sizeof(u64));
 
 		if (size < (ssize_t)sizeof(u64))
 			return size < 0 ? -errno : -ESRCH;
-		for (size_t i = 0; i < size / sizeof(u64); i++, at += PAGE_BYTES)
+		for (size_t i = 0; i < size / sizeof(u64); i++, at += page_size)
 			if ((entries[i] & (ENTRY_PRESENT | ENTRY_SWAPPED)) &&
 			    !(entries[i] & unwanted))
-				query->found(query->context, at, at + PAGE_BYTES);
+				query->found(query->context, at, at + page_size);
 	}
 	return 0;
 }

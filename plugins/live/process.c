@@ -9,6 +9,8 @@
 
 #include "inspector/base/progress.h"
 
+/* How much of a file in /proc is read at a time. */
+#define READ_BYTES (4 * KiB)
 #define GRANT_CAPABILITY                                                                              \
 	"run heapscope as root with CAP_SYS_PTRACE (sudo; in Docker, --user 0 --cap-add SYS_PTRACE; " \
 	"in Kubernetes, runAsUser: 0 and that capability in the container's securityContext)"
@@ -40,7 +42,7 @@ bool proc_read(struct strbuf *text, const char *fmt, ...)
 	if (fd < 0)
 		return false;
 	do {
-		vec_reserve(text, PAGE_BYTES);
+		vec_reserve(text, READ_BYTES);
 		size = read(fd, text->items + text->len, text->cap - text->len);
 		text->len += MAX(size, 0);
 	} while (size > 0);

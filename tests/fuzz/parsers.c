@@ -22,7 +22,7 @@ static void fuzz_elf_image(struct cursor input)
 {
 	struct elf_image image;
 
-	if (elf_image_parse(&image, input))
+	if (elf_image_parse(&image, input, 4 * KiB))
 		assert(image.nr_headers <= ARRAY_SIZE(image.headers) &&
 		       image.build_id_size <= MAX_BUILD_ID);
 }
@@ -52,7 +52,7 @@ static void fuzz_assembly(struct cursor input)
 	struct pe_range range;
 	struct metadata md;
 
-	if (!pe_parse(&image, input) ||
+	if (!pe_parse(&image, input, 4 * KiB) ||
 	    !pe_metadata_range(pe_file_view(&image, input, image.cli_header.rva), &range) ||
 	    !metadata_parse(&md, pe_file_view(&image, input, range.rva)))
 		return;
@@ -90,7 +90,8 @@ static struct target *toy_target(struct cursor input, struct regs *regs)
 
 	target_add_segment(target, STACK, STACK + input.len, input.data, SEGMENT_READ);
 	target_seal(target);
-	for (int reg = 0; reg < NR_REGS; reg++)
+	*regs = regs_unknown(&arch_x86_64);
+	for (int reg = 0; reg < NR_X86_REGS; reg++)
 		regs_set(regs, reg, STACK, 0);
 	return target;
 }
@@ -105,7 +106,7 @@ static void fuzz_unwind_codes(struct cursor input)
 	same = regs;
 	assert(unwind_codes_size(codes) <= UNWIND_CODES_MAX_SIZE);
 	unwind_prolog(codes, offset, target, &regs);
-	if (is_epilog(codes, STACK + offset, &(struct code_range){ STACK, STACK + PAGE_BYTES }))
+	if (is_epilog(codes, STACK + offset, &(struct code_range){ STACK, STACK + 4 * KiB }))
 		unwind_epilog(codes, target, &same);
 	target_destroy(target);
 }

@@ -5,6 +5,7 @@
 
 #include <cmocka.h>
 
+#include "inspector/arch/x86_64.h"
 #include "inspector/graph/dangling.h"
 #include "inspector/graph/dominator_view.h"
 #include "inspector/graph/instances.h"

@@ -9,11 +9,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "plugins/live/pages.h"
 #include "formats/snapshot.h"
 #include "formats/unpack.h"
 #include "inspector/target/module.h"
 #include "inspector/target/source.h"
+#include "plugins/live/pages.h"
 
 #define NR_PAGES    5000
 #define NR_SEGMENTS 70000
@@ -29,31 +29,31 @@ static void note_pages(void *context, u64 start, u64 end)
 {
 	struct found *found = context;
 
-	for (; start < end; start += PAGE_BYTES)
-		found->times[(start - found->start) / PAGE_BYTES]++;
+	for (; start < end; start += host_page_size())
+		found->times[(start - found->start) / host_page_size()]++;
 }
 
 /* Every third page is written, and in a file the others are read. */
 static void check_pages(int fd)
 {
 	int (*const ways[])(const struct page_query *query) = { pages_find, pages_find_slowly };
-	u8 *memory = mmap(NULL, NR_PAGES * PAGE_BYTES, PROT_READ | PROT_WRITE,
+	u8 *memory = mmap(NULL, NR_PAGES * host_page_size(), PROT_READ | PROT_WRITE,
 			  MAP_PRIVATE | (fd < 0 ? MAP_ANONYMOUS : 0), fd, 0);
 	int pagemap = open("/proc/self/pagemap", O_RDONLY);
 
 	assert_ptr_not_equal(memory, MAP_FAILED);
-	madvise(memory, NR_PAGES * PAGE_BYTES, MADV_NOHUGEPAGE);
+	madvise(memory, NR_PAGES * host_page_size(), MADV_NOHUGEPAGE);
 	for (size_t i = 0; i < NR_PAGES; i++) {
 		if (i % 3 == 0)
-			memory[i * PAGE_BYTES] = 1;
+			memory[i * host_page_size()] = 1;
 		else if (fd >= 0)
-			assert_int_equal(memory[i * PAGE_BYTES], 0);
+			assert_int_equal(memory[i * host_page_size()], 0);
 	}
 	for (size_t way = 0; way < ARRAY_SIZE(ways); way++) {
 		struct found found = { (uintptr_t)memory };
 		struct page_query query = { .pagemap = pagemap,
 					    .start = found.start,
-					    .end = found.start + NR_PAGES * PAGE_BYTES,
+					    .end = found.start + NR_PAGES * host_page_size(),
 					    .without_file = fd >= 0,
 					    .found = note_pages,
 					    .context = &found };
@@ -62,7 +62,7 @@ static void check_pages(int fd)
 		for (size_t i = 0; i < NR_PAGES; i++)
 			assert_int_equal(found.times[i], i % 3 == 0);
 	}
-	munmap(memory, NR_PAGES * PAGE_BYTES);
+	munmap(memory, NR_PAGES * host_page_size());
 	close(pagemap);
 }
 
@@ -70,7 +70,7 @@ static void both_ways_find_the_touched_pages(void **state)
 {
 	int fd = memfd_create("pages", 0);
 
-	assert_int_equal(ftruncate(fd, NR_PAGES * PAGE_BYTES), 0);
+	assert_int_equal(ftruncate(fd, NR_PAGES * host_page_size()), 0);
 	check_pages(-1);
 	check_pages(fd);
 	close(fd);
@@ -95,7 +95,7 @@ static void unpacking_stops_at_the_limit(void **state)
 
 static void more_segments_than_the_header_can_count(void **state)
 {
-	static const u8 page[PAGE_BYTES] = "the last page";
+	static const u8 page[4 * KiB] = "the last page";
 	struct target *written = target_create(&spec), *read = target_create(&spec);
 	int fd = memfd_create("core", 0);
 	struct error err;
@@ -104,7 +104,7 @@ static void more_segments_than_the_header_can_count(void **state)
 
 	written->program = "test";
 	for (u64 i = 1; i <= NR_SEGMENTS; i++)
-		target_add_segment(written, i * MiB, i * MiB + PAGE_BYTES,
+		target_add_segment(written, i * MiB, i * MiB + sizeof(page),
 				   i == NR_SEGMENTS ? page : NULL, SEGMENT_READ);
 	target_seal(written);
 	assert_int_equal(sink_open(&sink, fd, NULL, "core", &err), 0);

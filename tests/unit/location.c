@@ -6,16 +6,18 @@
 
 #include <cmocka.h>
 
+#include "inspector/arch/x86_64.h"
 #include "inspector/dwarf/location.h"
 #include "inspector/dwarf/symbols.h"
 #include "inspector/target/disasm.h"
 
-#define MEMORY	   0x10000
-#define CFA	   0x7000
-#define FRAME_BASE 0x6000
-#define BIAS	   0x500000
+#define MEMORY	    0x10000
+#define CFA	    0x7000
+#define FRAME_BASE  0x6000
+#define MEMORY_SIZE 4096
+#define BIAS	    0x500000
 
-static const u8 memory[PAGE_BYTES] = {
+static const u8 memory[MEMORY_SIZE] = {
 	0x11, 0x22, 0x33, 0x44, 0x55, 0x66, 0x77, 0x88, /* a word */
 	0xe8, 0x10, 0x00, 0x00, 0x00,			/* call +0x10 */
 	0x48, 0x8b, 0x44, 0xcb, 0xf8,			/* mov rax, [rbx + rcx * 8 - 8] */
@@ -42,7 +44,7 @@ static int free_target(void **state)
 
 static struct location evaluate(struct target *target, const Dwarf_Op *ops, size_t len)
 {
-	struct regs regs = {};
+	struct regs regs = regs_unknown(&arch_x86_64);
 	struct location location;
 
 	regs_set(&regs, R_BX, MEMORY, 0);
@@ -69,7 +71,8 @@ static void places_of_each_kind(void **state)
 	expect(EVALUATE({ DW_OP_call_frame_cfa }, { DW_OP_plus_uconst, -8 }), PIECE_MEMORY,
 	       CFA - 8);
 	expect(EVALUATE({ DW_OP_reg12 }), PIECE_REGISTER, R_12);
-	expect(EVALUATE({ DW_OP_regx, FIRST_XMM }), PIECE_REGISTER, FIRST_XMM);
+	expect(EVALUATE({ DW_OP_regx, arch_x86_64.first_vector_reg }), PIECE_REGISTER,
+	       arch_x86_64.first_vector_reg);
 	expect(EVALUATE({ DW_OP_breg3, 16 }, { DW_OP_stack_value }), PIECE_VALUE, MEMORY + 16);
 	expect(EVALUATE({ DW_OP_const8u, 32 }, { DW_OP_form_tls_address }), PIECE_THREAD_LOCAL, 32);
 	expect(EVALUATE({ DW_OP_breg3 }, { DW_OP_deref_size, 2 }), PIECE_MEMORY, 0x2211);
@@ -142,13 +145,13 @@ static void instructions(void **state)
 
 	assert_int_equal(insn_decode(*state, MEMORY + 18, &insn), 0);
 	assert_int_equal(insn.operands[0].reg, R_12);
-	assert_int_equal(insn.operands[1].reg, R_NONE);
+	assert_int_equal(insn.operands[1].reg, NO_REG);
 	assert_int_equal(insn.operands[1].value, MEMORY + 25 + 0x100);
 
 	assert_int_equal(insn_decode(*state, MEMORY + 25, &insn), -EILSEQ);
 	/* Half an instruction, and then nothing. */
-	assert_int_equal(insn_decode(*state, MEMORY + PAGE_BYTES - 1, &insn), -EFAULT);
-	assert_int_equal(insn_decode(*state, MEMORY + PAGE_BYTES, &insn), -EFAULT);
+	assert_int_equal(insn_decode(*state, MEMORY + MEMORY_SIZE - 1, &insn), -EFAULT);
+	assert_int_equal(insn_decode(*state, MEMORY + MEMORY_SIZE, &insn), -EFAULT);
 }
 
 static void names_as_they_were_written(void **state)

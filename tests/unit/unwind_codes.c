@@ -39,9 +39,9 @@ static int close_stack(void **state)
 
 static struct regs at_top(void)
 {
-	struct regs regs = {};
+	struct regs regs = regs_unknown(&arch_x86_64);
 
-	for (enum reg reg = 0; reg < NR_REGS; reg++)
+	for (enum x86_64_reg reg = 0; reg < NR_X86_REGS; reg++)
 		regs_set(&regs, reg, reg == R_SP ? STACK : UNCHANGED, 0);
 	return regs;
 }

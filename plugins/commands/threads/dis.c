@@ -19,7 +19,7 @@ struct listing {
 	size_t marked;	       /* the one that has @address */
 };
 
-/* A runtime's stubs are named in brackets. */
+/* Whether @frame is the program's own code: not a library's, nor a stub, whose name is in brackets. */
 static bool is_programs(const struct listing *listing, const struct frame *frame)
 {
 	const char *name = frame_function(listing->target, frame);
@@ -27,7 +27,10 @@ static bool is_programs(const struct listing *listing, const struct frame *frame
 	return listing->heap && *name != '[' && !name_is_library(listing->heap, name);
 }
 
-/* With no trap to go by: where a signal came, or else the innermost method, the program's first. */
+/*
+ * The frame to show for a crash with no trap: the innermost one that a signal interrupted or that is
+ * the program's own method. Failing that, the innermost managed frame.
+ */
 static u32 frame_of_death(const struct listing *listing)
 {
 	u32 innermost = 0;
@@ -62,7 +65,7 @@ static int choose_default(struct listing *listing, struct error *err)
 		trap.frame = frame_of_death(listing);
 	listing->frame = &listing->stack->frames.items[trap.frame];
 	listing->address = frame_pc(listing->frame);
-	/* After a call through a bad pointer, the call is what there is to see. */
+	/* After a call through a bad pointer there is no code at the pc, so show the call. */
 	if (trapped && trap.has_insn && trap.insn.address != listing->address) {
 		listing->address = trap.insn.address;
 		listing->frame++;
@@ -159,7 +162,7 @@ static void describe_operands(const struct listing *listing, const struct insn *
 		u64 address = operand->value;
 		const char *callee = NULL;
 
-		if (operand->kind == OPERAND_NONE || operand->reg != R_NONE ||
+		if (operand->kind == OPERAND_NONE || operand->reg != NO_REG ||
 		    operand->thread_local || address < NULL_RANGE)
 			continue;
 		if (jumps && (address < listing->code.start || address >= listing->code.end))
@@ -173,10 +176,10 @@ static void describe_operands(const struct listing *listing, const struct insn *
 
 static struct place place_of(const struct listing *listing, u64 address)
 {
-	struct frame frame = { .flags = FRAME_INTERRUPTED };
+	struct frame frame = { regs_unknown(listing->target->arch), .flags = FRAME_INTERRUPTED };
 	struct place places[MAX_PLACES];
 
-	regs_set(&frame.regs, R_IP, address, 0);
+	frame_set_pc(&frame, address);
 	frame_places(listing->target, &frame, places);
 	return places[0];
 }
@@ -240,12 +243,12 @@ static void show_registers(struct doc *doc, const struct listing *listing)
 	struct strbuf note = {};
 
 	doc_table(doc, "registers", "Registers", columns);
-	for (u32 reg = 0; reg < NR_REGS; reg++) {
+	for (u32 reg = 0; reg < regs->arch->nr_regs; reg++) {
 		if (!regs_has(regs, reg))
 			continue;
 		note.len = 0;
 		describe_address(listing, regs->value[reg], &note);
-		doc_row(doc, doc_text(reg_name(reg)), doc_address(regs->value[reg]),
+		doc_row(doc, doc_text(regs->arch->reg_names[reg]), doc_address(regs->value[reg]),
 			doc_text(strbuf_text(&note)),
 			doc_text(note.len ? strbuf_text(&note) : NULL));
 	}
@@ -253,7 +256,7 @@ static void show_registers(struct doc *doc, const struct listing *listing)
 	strbuf_free(&note);
 }
 
-/* The code is the answer, so a heap that is damaged or in motion only costs annotations. */
+/* If the heap cannot be walked, the code is still shown, without the names of objects. */
 static void walk_heap(struct listing *listing, struct doc *doc)
 {
 	struct error why;

@@ -60,7 +60,7 @@ static void show_modules(struct doc *doc, struct target *target, bool for_people
 		struct elf_image image;
 
 		id.len = 0;
-		if (elf_image_parse(&image, bytes))
+		if (elf_image_parse(&image, bytes, target->page_size))
 			strbuf_add_hex(&id, image.build_id, image.build_id_size);
 		doc_row(doc, doc_address(module->start), doc_text(id.len ? strbuf_text(&id) : NULL),
 			doc_text(module->path));

@@ -1,4 +1,5 @@
 /* .NET's CoreCLR, read from its own structures. docs/dotnet.md has the map. */
+#include "inspector/arch/x86_64.h"
 #include "plugins/runtimes/coreclr/program/program.h"
 #include "plugins/runtimes/coreclr/stack/stack.h"
 #include "plugins/runtimes/coreclr/vm/roots.h"
@@ -19,6 +20,7 @@ static int coreclr_attach(struct heap *heap, struct error *err)
 		return 0;
 	}
 	heap->runtime.private = clr;
+	ret = target_require_arch(clr->target, &arch_x86_64, ".NET", err) ?: ret;
 	if (ret < 0)
 		return ret;
 	heap->runtime.encoding = (struct encoding){

@@ -2,6 +2,7 @@
 #ifndef HOTSPOT_CODE_H
 #define HOTSPOT_CODE_H
 
+#include "inspector/arch/x86_64.h"
 #include "plugins/runtimes/hotspot/jvm.h"
 
 /* An interpreted frame, in words from its frame pointer. */

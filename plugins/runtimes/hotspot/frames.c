@@ -4,6 +4,8 @@
  */
 #include "plugins/runtimes/hotspot/code.h"
 
+/* How far above a frame's stack pointer its continuation entry can lie. */
+#define MAX_ENTRY_DISTANCE (4 * KiB)
 /* A ContinuationEntry is not exported. It has its Continuation among its first words. */
 #define ENTRY_FIRST_WORDS 3
 #define MAX_ENTRY_FRAME	  256
@@ -15,7 +17,7 @@ enum {
 };
 
 /* An entry frame keeps its caller's registers below the call wrapper, in this order. */
-static const enum reg entry_saved[] = { R_BX, R_12, R_13, R_14, R_15 };
+static const enum x86_64_reg entry_saved[] = { R_BX, R_12, R_13, R_14, R_15 };
 
 static u64 next_anchor(struct peek *p, struct walk *walk)
 {
@@ -146,7 +148,8 @@ static bool step_barrier(struct peek *p, const struct walk *walk, const struct f
 	for (u64 offset = 0; thread && !entry && offset < size; offset += WORD) {
 		u64 word = read_u64(&p->mem, *thread + offset);
 
-		if (word - frame_sp(frame) < PAGE_BYTES && is_continuation_entry(p->jvm, word))
+		if (word - frame_sp(frame) < MAX_ENTRY_DISTANCE &&
+		    is_continuation_entry(p->jvm, word))
 			entry = word;
 	}
 	/* Its size is not exported, but the first code address in it is the return address. */

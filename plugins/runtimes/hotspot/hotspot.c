@@ -1,6 +1,7 @@
 /* Finding a HotSpot JVM in a process, and how it was set up. */
 #include <signal.h>
 
+#include "inspector/arch/x86_64.h"
 #include "plugins/runtimes/hotspot/jvm.h"
 
 #define OLDEST_JDK 17
@@ -170,7 +171,8 @@ static int hotspot_attach(struct heap *heap, struct error *err)
 	jvm->java.list_origins = jvm_list_origins;
 	if (module_by_name(heap->target, "libj9vm29.so"))
 		return error_set(err, -ENOTSUP, "this JVM is OpenJ9, and only HotSpot is read");
-	ret = jvm_read_tables(jvm, err);
+	ret = target_require_arch(heap->target, &arch_x86_64, "a JVM's core", err)
+		      ?: jvm_read_tables(jvm, err);
 	ret = ret ?: read_version(jvm, err);
 	ret = ret ?: read_collector(jvm, err);
 	ret = ret ?: read_encoding(jvm, err);

@@ -23,9 +23,9 @@ static const char *read_name(struct jvm *jvm, u64 thread, u32 name_offset)
 	return strbuf_keep(&text, &p.mem.target->arena);
 }
 
-static bool runs_on(const struct thread *thread, u64 base, u64 size)
+static bool runs_on(const struct target *target, const struct thread *thread, u64 base, u64 size)
 {
-	return thread && thread->has_regs && base - thread->regs[R_SP] <= size;
+	return thread && thread->has_regs && base - thread_sp(target, thread) <= size;
 }
 
 /* A dump taken from outside a container has other thread ids than the JVM knew. */
@@ -38,10 +38,10 @@ static struct thread *match_thread(struct peek *p, u64 native)
 	struct thread *by_id =
 		target_thread(target, peek_u32(p, os_thread, "OSThread::_thread_id"));
 
-	if (runs_on(by_id, base, size))
+	if (runs_on(p->mem.target, by_id, base, size))
 		return by_id;
 	vec_for_each(thread, &target->threads)
-		if (runs_on(thread, base, size))
+		if (runs_on(p->mem.target, thread, base, size))
 			return thread;
 	return by_id;
 }

@@ -1,4 +1,5 @@
 /* The handle table: handles as roots, the intern pool and the finalizer queues. */
+#include "inspector/arch/x86_64.h"
 #include "inspector/heap/object.h"
 #include "inspector/load/stack_roots.h"
 #include "plugins/runtimes/tenure/tenure.h"
@@ -39,13 +40,13 @@ static bool is_whole(const struct heap *heap, const struct cursor *table)
 static u32 add_root(struct heap *heap, const struct handle_class *class, u64 site)
 {
 	struct place places[MAX_PLACES] = {};
-	struct frame frame = {};
+	struct frame frame = { regs_unknown(heap->target->arch) };
 	struct strbuf name = {};
 	u32 root;
 
 	strbuf_puts(&name, class->name);
 	if (site) {
-		regs_set(&frame.regs, R_IP, site, 0);
+		frame_set_pc(&frame, site);
 		frame_places(heap->target, &frame, places);
 	}
 	if (places[0].function)

@@ -1,12 +1,9 @@
 /* The memory that the collector scans conservatively: globals, thread-locals and stacks. */
 #include "inspector/load/stack_roots.h"
 #include "inspector/target/module.h"
+#include "inspector/target/tls.h"
 #include "plugins/runtimes/tenure/tenure.h"
 
-/* glibc's vector of thread-local blocks hangs from the thread pointer; entry -1 is its length. */
-#define DTV_OFFSET	8
-#define DTV_ENTRY_SIZE	16
-#define DTV_UNALLOCATED UINT64_MAX
 #define MAX_TLS_MODULES 4096
 
 struct roots {
@@ -75,7 +72,7 @@ static void add_unlisted_library(struct roots *roots, struct module *module)
 	bool unlisted = false;
 	u64 tls_size = 0;
 
-	if (!elf_image_parse(&image, target_dumped(roots->target, module->start, PAGE_BYTES)) ||
+	if (!elf_image_at(roots->target, module->start, &image) ||
 	    !module_elf_image(roots->target, module, &image))
 		return;
 	for (u32 i = 0; i < image.nr_headers; i++) {
@@ -100,7 +97,7 @@ static void add_unlisted_library(struct roots *roots, struct module *module)
 /* The thread's buffer points at the edges of free space, and is no root. */
 static void add_tls_block(struct roots *roots, const struct thread *thread, u64 start, u64 end)
 {
-	u64 buffer = thread->fs_base + roots->d->buffer_offset;
+	u64 buffer = thread->thread_pointer + roots->d->buffer_offset;
 
 	if (buffer >= start && buffer < end) {
 		scan_thread_locals(&roots->scan, thread, start, buffer);
@@ -113,21 +110,20 @@ static void add_tls_block(struct roots *roots, const struct thread *thread, u64 
 static u64 add_thread_locals(struct roots *roots, const struct thread *thread)
 {
 	struct reader r = { roots->target };
-	u64 dtv = read_u64(&r, thread->fs_base + DTV_OFFSET);
-	u64 count = read_u64(&r, dtv - DTV_ENTRY_SIZE);
-	u64 known = MIN(roots->d->static_tls_size, thread->fs_base),
-	    lowest = thread->fs_base - known;
+	u64 count = dtv_length(&r, thread);
+	u64 known = MIN(roots->d->static_tls_size, thread->thread_pointer),
+	    lowest = thread->thread_pointer - known;
 
 	if (known)
-		add_tls_block(roots, thread, lowest, thread->fs_base);
+		add_tls_block(roots, thread, lowest, thread->thread_pointer);
 	for (u64 i = 1; i <= count && i < MAX_TLS_MODULES && !r.failed; i++) {
-		u64 start = read_u64(&r, dtv + i * DTV_ENTRY_SIZE);
+		u64 start = dtv_block(&r, thread, i);
 		u64 size = roots->tls_sizes[i] ?: roots->unlisted_tls_size;
 
-		if (!start || start == DTV_UNALLOCATED || !size || thread->fs_base - start <= known)
+		if (!start || !size || thread->thread_pointer - start <= known)
 			continue;
 		add_tls_block(roots, thread, start, start + size);
-		if (!known && start < lowest && start + size + PAGE_BYTES > lowest)
+		if (!known && start < lowest && start + size + roots->target->page_size > lowest)
 			lowest = start;
 	}
 	if (r.failed)
@@ -141,7 +137,8 @@ static void add_control_block(struct roots *roots, const struct thread *thread, 
 	struct root root = { .name = "start argument of a thread",
 			     .kind = ROOT_STACK,
 			     .tid = thread->tid };
-	struct cursor words = target_dumped(roots->target, thread->fs_base, end - thread->fs_base);
+	struct cursor words =
+		target_dumped(roots->target, thread->thread_pointer, end - thread->thread_pointer);
 	u32 index = heap_add_root(roots->heap, &root);
 	u64 word;
 
@@ -153,7 +150,7 @@ static void add_control_block(struct roots *roots, const struct thread *thread, 
 static void add_stack(struct roots *roots, const struct thread *thread, struct range range,
 		      u64 tls_start, bool registers)
 {
-	if (thread->fs_base >= range.start && thread->fs_base < range.end) {
+	if (thread->thread_pointer >= range.start && thread->thread_pointer < range.end) {
 		add_control_block(roots, thread, range.end);
 		range.end = MAX(tls_start, range.start);
 	}
@@ -179,13 +176,14 @@ static bool runs_up_to(const struct target *target, u64 sp, u64 top)
 static void add_running_thread(struct roots *roots, const struct thread *thread, u64 tls_start)
 {
 	const struct target *target = roots->target;
-	u64 sp = thread->regs[R_SP], top = roots->d->first_stack;
+	u64 sp = thread_sp(target, thread), top = roots->d->first_stack;
 	const struct segment *own, *foreign = target_segment(target, sp);
-	u64 low = foreign ? MAX(sp - RED_ZONE, foreign->start) : sp;
+	u64 low = foreign ? MAX(sp - target->arch->red_zone, foreign->start) : sp;
 
 	if (!runs_up_to(target, sp, top) &&
-	    (thread->tid != (u32)target->pid || runs_up_to(target, sp, thread->fs_base)))
-		top = writable_end(target, thread->fs_base, thread->fs_base + TND_TCB_SIZE);
+	    (thread->tid != (u32)target->pid || runs_up_to(target, sp, thread->thread_pointer)))
+		top = writable_end(target, thread->thread_pointer,
+				   thread->thread_pointer + TND_TCB_SIZE);
 	if (runs_up_to(target, sp, top)) {
 		add_stack(roots, thread, (struct range){ low, top }, tls_start, true);
 		return;
@@ -210,7 +208,7 @@ static void add_stopped_thread(struct roots *roots, const struct thread *thread,
 			     LACKS_ROOTS, "the collector's list of roots");
 
 	while (cursor_read(&list, &range, sizeof(range)))
-		if (range.thread_pointer == thread->fs_base && range.kind >= TND_STACK &&
+		if (range.thread_pointer == thread->thread_pointer && range.kind >= TND_STACK &&
 		    range.start < range.end)
 			add_stack(roots, thread, (struct range){ range.start, range.end },
 				  tls_start, false);
@@ -220,7 +218,7 @@ static void add_thread(struct roots *roots, const struct thread *thread)
 {
 	u64 tls_start;
 
-	if (!thread->has_regs || !thread->fs_base) {
+	if (!thread->has_regs || !thread->thread_pointer) {
 		heap_lacks(roots->heap, LACKS_ROOTS, "the dump lacks the registers of thread %u",
 			   thread->tid);
 		return;

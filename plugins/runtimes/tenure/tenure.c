@@ -4,7 +4,11 @@
 #include "inspector/target/frame.h"
 #include "inspector/target/module.h"
 
-#define MAX_ADDRESS BIT(57)
+#include "inspector/arch/x86_64.h"
+
+/* A descriptor with smaller blocks is damaged. */
+#define MIN_BLOCK_SIZE (4 * KiB)
+#define MAX_ADDRESS    BIT(57)
 /* With no list of mapped files to go by, segments up to this size are searched. */
 #define MAX_BLIND_SEARCH (64 * MiB)
 
@@ -24,7 +28,7 @@ struct cursor tenure_array(struct heap *heap, u64 address, u64 count, size_t ent
 struct thread *tenure_thread(const struct heap *heap, u64 thread_pointer)
 {
 	vec_for_each(thread, &heap->target->threads)
-		if (thread_pointer && thread->fs_base == thread_pointer)
+		if (thread_pointer && thread->thread_pointer == thread_pointer)
 			return thread;
 	return NULL;
 }
@@ -70,8 +74,8 @@ static bool is_range(u64 start, u64 end)
 
 static bool is_sound(const struct tnd_descriptor *d)
 {
-	return d->size >= TND_MIN_SIZE && d->state <= TND_MOVING && d->block_size >= PAGE_BYTES &&
-	       !(d->block_size & (d->block_size - 1)) &&
+	return d->size >= TND_MIN_SIZE && d->state <= TND_MOVING &&
+	       d->block_size >= MIN_BLOCK_SIZE && !(d->block_size & (d->block_size - 1)) &&
 	       d->block_stride >= sizeof(struct tnd_block) && d->promotion_age <= TND_MAX_AGE &&
 	       d->static_tls_size <= UINT32_MAX && d->block_count < MAX_ADDRESS / d->block_size &&
 	       d->heap_start < MAX_ADDRESS &&
@@ -123,7 +127,8 @@ static int tenure_attach(struct heap *heap, struct error *err)
 		return 0;
 	tenure = heap->runtime.private = arena_alloc(&heap->arena, sizeof(*tenure));
 	tenure->address = address;
-	ret = read_descriptor(heap->target, tenure, err);
+	ret = target_require_arch(heap->target, &arch_x86_64, "libtenure", err)
+		      ?: read_descriptor(heap->target, tenure, err);
 	if (ret)
 		return ret;
 	d = &tenure->descriptor;

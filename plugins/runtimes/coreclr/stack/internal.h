@@ -6,10 +6,11 @@
 #ifndef CORECLR_STACK_INTERNAL_H
 #define CORECLR_STACK_INTERNAL_H
 
-#include "plugins/runtimes/coreclr/vm/clr.h"
+#include "inspector/arch/x86_64.h"
 #include "plugins/runtimes/coreclr/stack/gcinfo.h"
 #include "plugins/runtimes/coreclr/stack/layout.h"
 #include "plugins/runtimes/coreclr/stack/stack.h"
+#include "plugins/runtimes/coreclr/vm/clr.h"
 
 struct clr_stacks {
 	struct clr *clr;

@@ -73,7 +73,7 @@ static void scan_range(struct scan *scan, u64 start, u64 end)
 static u64 slot_address(const struct frame *frame, const struct gcinfo *info,
 			const struct gc_slot *slot)
 {
-	enum reg base =
+	enum x86_64_reg base =
 		slot->base == SLOT_FROM_SP ? R_SP : reg_from_processor(info->frame_register);
 
 	if (slot->base == SLOT_FROM_CALLER_SP)
@@ -88,7 +88,7 @@ static bool is_callees(const struct frame *frame, const struct gcinfo *info,
 	if (frame->flags & FRAME_INTERRUPTED)
 		return false;
 	if (slot->base == SLOT_REGISTER)
-		return !(BIT(reg_from_processor(slot->offset)) & CALLEE_SAVED_REGS);
+		return !(BIT(reg_from_processor(slot->offset)) & arch_x86_64.callee_saved);
 	return slot_address(frame, info, slot) - frame_sp(frame) < info->outgoing_size;
 }
 
@@ -100,7 +100,7 @@ static void hold_live_slots(struct scan *scan, size_t index, const struct gcinfo
 	vec_for_each(slot, &scan->slots) {
 		u32 flags = (slot->flags & SLOT_INTERIOR ? HOLD_INTERIOR : 0) |
 			    (slot->flags & SLOT_PINNED ? HOLD_PINNED : 0);
-		enum reg reg = reg_from_processor(slot->offset);
+		enum x86_64_reg reg = reg_from_processor(slot->offset);
 		u64 address;
 
 		if (!slot->live || is_callees(frame, info, slot))

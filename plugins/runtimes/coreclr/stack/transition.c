@@ -103,7 +103,7 @@ static void load_pinvoke(struct target *target, struct regs *regs, u64 address)
 static void load_helper(struct clr_stacks *stacks, struct transition *transition)
 {
 	struct target *target = stacks->clr->target;
-	struct frame frame = {};
+	struct frame frame = { regs_unknown(target->arch) };
 
 	load_saved(target, &frame.regs, transition->address + HELPER_REGS);
 	regs_load(&frame.regs, target, R_IP, transition->address + HELPER_PC);
@@ -200,7 +200,8 @@ void thread_read(struct clr_stacks *stacks, struct managed_thread *thread)
 
 	at = read_u64(&r, thread->address + layout->thread.top_frame);
 	while (at != CHAIN_END && !r.failed && thread->transitions.len < MAX_CHAIN) {
-		struct transition transition = { .address = at };
+		struct transition transition = { .address = at,
+						 .regs = regs_unknown(r.target->arch) };
 
 		read_transition(stacks, &r, &transition);
 		vec_push(&thread->transitions, transition);

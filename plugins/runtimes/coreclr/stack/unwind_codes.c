@@ -25,7 +25,7 @@ enum unwind_op {
 struct unwind_code {
 	u32 done_at; /* the offset in the prolog after the instruction */
 	enum unwind_op op;
-	enum reg reg;
+	enum x86_64_reg reg;
 	u64 bytes; /* a size or an offset */
 };
 
@@ -42,12 +42,12 @@ struct unwind_code {
 #define MODRM_JMP      0x20
 #define MODRM_JMP_SLOT 0x25 /* jmp [rip + offset] */
 
-enum reg reg_from_processor(u64 number)
+enum x86_64_reg reg_from_processor(u64 number)
 {
 	static const u8 regs[] = { R_AX, R_CX, R_DX, R_BX, R_SP, R_BP, R_SI, R_DI,
 				   R_8,	 R_9,  R_10, R_11, R_12, R_13, R_14, R_15 };
 
-	return number < ARRAY_SIZE(regs) ? regs[number] : NR_REGS;
+	return number < ARRAY_SIZE(regs) ? regs[number] : NR_X86_REGS;
 }
 
 u32 unwind_codes_size(struct cursor codes)
@@ -94,7 +94,7 @@ static bool next_code(struct cursor *codes, const struct unwind_header *header,
 	return !codes->failed;
 }
 
-static bool pop(struct target *target, struct regs *regs, enum reg reg)
+static bool pop(struct target *target, struct regs *regs, enum x86_64_reg reg)
 {
 	u64 sp = regs->value[R_SP];
 	bool present = regs_load(regs, target, reg, sp);
@@ -157,13 +157,13 @@ static u8 next_opcode(struct cursor *code, u8 *rex)
 	return *rex ? cursor_u8(code) : byte;
 }
 
-/* The register that the next instruction pops, or NR_REGS. */
-static enum reg next_pop(struct cursor *code)
+/* The register that the next instruction pops, or NR_X86_REGS. */
+static enum x86_64_reg next_pop(struct cursor *code)
 {
 	u8 rex, opcode = next_opcode(code, &rex);
 
 	if ((opcode & ~7) != X86_POP)
-		return NR_REGS;
+		return NR_X86_REGS;
 	return reg_from_processor((opcode & 7) + (rex & X86_REX_B ? 8 : 0));
 }
 
@@ -186,13 +186,13 @@ bool is_epilog(struct cursor code, u64 address, const struct code_range *method)
 		return modrm == MODRM_JMP_SLOT ||
 		       (rex & X86_REX_W && (modrm & MODRM_OP_MASK) == MODRM_JMP);
 	default:
-		return next_pop(&ahead) != NR_REGS;
+		return next_pop(&ahead) != NR_X86_REGS;
 	}
 }
 
 bool unwind_epilog(struct cursor code, struct target *target, struct regs *regs)
 {
-	for (enum reg reg; (reg = next_pop(&code)) != NR_REGS;) {
+	for (enum x86_64_reg reg; (reg = next_pop(&code)) != NR_X86_REGS;) {
 		if (!pop(target, regs, reg))
 			return false;
 	}

@@ -5,6 +5,7 @@
 #ifndef CORECLR_STACK_UNWIND_CODES_H
 #define CORECLR_STACK_UNWIND_CODES_H
 
+#include "inspector/arch/x86_64.h"
 #include "inspector/unwind/unwind.h"
 
 /* A header and 255 codes. */
@@ -12,8 +13,8 @@
 /* Enough code for any epilog, from its first pop on. */
 #define EPILOG_MAX_SIZE 32
 
-/* The core's number for a register as the processor numbers it; NR_REGS if there is none. */
-enum reg reg_from_processor(u64 number);
+/* The core's number for a register as the processor numbers it; NR_X86_REGS if there is none. */
+enum x86_64_reg reg_from_processor(u64 number);
 
 /* The bytes that the record at the start of @codes takes, padding included; 0 if it is cut short. */
 u32 unwind_codes_size(struct cursor codes);

@@ -43,7 +43,7 @@ static void recover_registers(const struct managed_thread *thread, struct frame 
 	bool prevails = transition && transition->kind == TRANSITION_CALL &&
 			transition->regs.value[R_IP] == frame_pc(frame);
 
-	for (enum reg reg = 0; transition && reg < R_IP; reg++) {
+	for (enum x86_64_reg reg = 0; transition && reg < R_IP; reg++) {
 		if (regs_has(&transition->regs, reg) && (prevails || !regs_has(&frame->regs, reg)))
 			regs_set(&frame->regs, reg, transition->regs.value[reg],
 				 transition->regs.saved_at[reg]);
@@ -139,7 +139,7 @@ static enum step_result step(struct walk *walk, struct frame *frame, struct fram
 		return STEP_NOT_MINE;
 
 	caller->regs = frame->regs;
-	caller->regs.known &= CALLEE_SAVED_REGS;
+	caller->regs.known &= arch_x86_64.callee_saved;
 	frame->data[FRAME_DATA_FAILED] = !find_caller(stacks, thread, frame, caller);
 	return frame_failed(frame) ? STEP_FAILED : STEP_DONE;
 }

@@ -121,8 +121,9 @@ bool clr_list_modules(struct clr *clr)
 static bool has_dumped_headers(struct clr *clr, struct clr_module *module)
 {
 	if (!module->has_image && module->base)
-		module->has_image = pe_parse(&module->image,
-					     target_dumped(clr->target, module->base, PAGE_BYTES));
+		module->has_image =
+			pe_parse(&module->image,
+				 target_dumped(clr->target, module->base, clr->target->page_size));
 	return module->has_image;
 }
 

@@ -96,7 +96,7 @@ static s32 gc_offset(struct reader *r, const struct clr *clr, enum gc_word array
 
 bool clr_is_collector(struct clr *clr, u64 address)
 {
-	struct cursor bytes = target_dumped(clr->target, address, PAGE_BYTES);
+	struct cursor bytes = target_dumped(clr->target, address, clr->target->page_size);
 	u64 words[GC_BUILD_VARIANT + 1];
 
 	cursor_read(&bytes, words, sizeof(words));

@@ -101,7 +101,7 @@ static struct range image_data(const struct clr *clr, u64 start)
 {
 	struct elf_image image;
 
-	if (!elf_image_parse(&image, target_dumped(clr->target, start, PAGE_BYTES)))
+	if (!elf_image_at(clr->target, start, &image))
 		return (struct range){};
 	image.bias += start;
 	return elf_image_data(&image);

@@ -55,8 +55,8 @@ static bool fill_frame(struct walk *walk, u64 depth, struct frame *frame)
 	frame->data[DATA_THREAD] = walk->stack->thread->tid;
 	frame->data[DATA_DEPTH] = depth;
 	frame->flags |= FRAME_INTERRUPTED; /* or else no pc means no frame */
-	regs_set(&frame->regs, R_IP, 0, 0);
-	regs_set(&frame->regs, R_SP, 1 + depth, 0);
+	frame_set_pc(frame, 0);
+	frame_set_sp(frame, 1 + depth);
 	return !depth || dump_place(heap->runtime.private, walk->stack->thread->tid, depth);
 }
 

@@ -52,7 +52,7 @@ static void fuzz_assembly(struct cursor input)
 	struct pe_range range;
 	struct metadata md;
 
-	if (!pe_parse(&image, input, 4 * KiB) ||
+	if (!pe_parse(&image, input) ||
 	    !pe_metadata_range(pe_file_view(&image, input, image.cli_header.rva), &range) ||
 	    !metadata_parse(&md, pe_file_view(&image, input, range.rva)))
 		return;

@@ -13,62 +13,16 @@
 #include "inspector/base/registry.h"
 #include "inspector/base/text.h"
 #include "inspector/base/warnings.h"
+#include "inspector/table/value.h"
 
 /* Of the JSON documents. Raise it when a key changes its meaning, and keep reading the older. */
 #define DOC_FORMAT_VERSION 1
-
-enum doc_kind {
-	DOC_NULL, /* what the target cannot tell */
-	DOC_BOOL,
-	DOC_COUNT,
-	DOC_BYTES,
-	DOC_INTEGER,	  /* signed, and shown without separators */
-	DOC_COUNT_CHANGE, /* signed, and shown with the sign */
-	DOC_BYTES_CHANGE,
-	DOC_ADDRESS,
-	DOC_SHARE, /* 0 to 1, shown as a percentage */
-	DOC_REAL,
-	DOC_TEXT,
-};
-
-struct doc_value {
-	enum doc_kind kind;
-	union {
-		u64 number;
-		s64 integer;
-		double real;
-		const char *text;
-	};
-};
-
-#define doc_null()	    ((struct doc_value){ DOC_NULL })
-#define doc_bool(x)	    ((struct doc_value){ DOC_BOOL, .number = !!(x) })
-#define doc_count(x)	    ((struct doc_value){ DOC_COUNT, .number = (x) })
-#define doc_bytes(x)	    ((struct doc_value){ DOC_BYTES, .number = (x) })
-#define doc_integer(x)	    ((struct doc_value){ DOC_INTEGER, .integer = (x) })
-#define doc_count_change(x) ((struct doc_value){ DOC_COUNT_CHANGE, .integer = (x) })
-#define doc_bytes_change(x) ((struct doc_value){ DOC_BYTES_CHANGE, .integer = (x) })
-#define doc_address(x)	    ((struct doc_value){ DOC_ADDRESS, .number = (x) })
-#define doc_share(x)	    ((struct doc_value){ DOC_SHARE, .real = (x) })
-#define doc_real(x)	    ((struct doc_value){ DOC_REAL, .real = (x) })
-/* @value, or null unless @known. */
-#define doc_if(known, value) ((known) ? (value) : doc_null())
-
-/* Null for a NULL @text. */
-static inline struct doc_value doc_text(const char *text)
-{
-	return (struct doc_value){ text ? DOC_TEXT : DOC_NULL, .text = text };
-}
 
 enum doc_block_kind {
 	DOC_SECTION, /* fields and blocks; without a key, JSON puts them in the enclosing section */
 	DOC_LIST,    /* of sections, or of fields, whose keys JSON ignores */
 	DOC_TABLE,   /* of rows; in JSON, an array of objects */
 	DOC_TREE,    /* a table whose rows nest, in JSON under "children" */
-};
-
-struct doc_column {
-	const char *key, *title;
 };
 
 /* Only in JSON. */
@@ -120,15 +74,12 @@ void doc_close(struct doc *doc);
 /* @columns is an array. Text puts the columns in this order, so names go last. */
 #define doc_table(doc, key, title, columns) \
 	doc_open(doc, &(struct doc_block){ DOC_TABLE, key, title, 0, columns, ARRAY_SIZE(columns) })
-#define doc_tree(doc, key, title, columns) \
-	doc_open(doc, &(struct doc_block){ DOC_TREE, key, title, 0, columns, ARRAY_SIZE(columns) })
 
 void doc_field(struct doc *doc, const char *key, const char *label, struct doc_value value);
 
 /* One value for each column. In a tree, a row is at most one deeper than the row before it. */
 void doc_add_row(struct doc *doc, u32 depth, const struct doc_value *values);
-#define doc_row(doc, ...)	      doc_add_row(doc, 0, (struct doc_value[]){ __VA_ARGS__ })
-#define doc_tree_row(doc, depth, ...) doc_add_row(doc, depth, (struct doc_value[]){ __VA_ARGS__ })
+#define doc_row(doc, ...) doc_add_row(doc, 0, (struct doc_value[]){ __VA_ARGS__ })
 
 /* A line for people. */
 void doc_say(struct doc *doc, enum doc_style style, const char *fmt, ...) __printf(3, 4);

@@ -241,3 +241,12 @@ void object_references(const struct heap *heap, const struct object *object, u64
 	}
 	scan_start(heap, *object, object->length, limit, found);
 }
+
+void object_holds(const struct heap *heap, const struct object *object, u64 limit,
+		  struct hold_list *found)
+{
+	*found = (struct hold_list){};
+	vec_for_each(hold, &heap->roots.holds)
+		if (hold->pos == object->pos && found->count++ < limit)
+			vec_push(&found->first, hold);
+}

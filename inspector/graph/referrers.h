@@ -23,4 +23,13 @@ int heap_referrers(struct heap *heap, const struct object *object, u64 limit,
 void object_references(const struct heap *heap, const struct object *object, u64 limit,
 		       struct references *found);
 
+struct hold_list {
+	u64 count;			/* of all */
+	VEC(const struct hold *) first; /* the caller frees them */
+};
+
+/* List up to @limit of the roots' references to @object, weak ones too. */
+void object_holds(const struct heap *heap, const struct object *object, u64 limit,
+		  struct hold_list *found);
+
 #endif

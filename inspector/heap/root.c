@@ -53,3 +53,21 @@ u64 root_key(const struct root *root)
 	strbuf_free(&name);
 	return key & INT64_MAX;
 }
+
+void describe_root(const struct root *root, struct strbuf *out)
+{
+	add_root_title(out, root_kind_name(root->kind), root->name);
+	if (root->tid)
+		strbuf_printf(out, " (thread %u)", root->tid);
+	if (root->flags & ROOT_CONSERVATIVE && !strstr(root->name, "conservative") &&
+	    !starts_with(root->name, "stale "))
+		strbuf_puts(out, " (conservative)");
+}
+
+void describe_tally(const struct root_tally *tally, struct strbuf *out)
+{
+	if (tally->nr_threads > 1)
+		strbuf_printf(out, " (on %s threads)", format_count(tally->nr_threads).text);
+	else if (tally->nr_roots > 1)
+		strbuf_printf(out, " (%s such roots)", format_count(tally->nr_roots).text);
+}

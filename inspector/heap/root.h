@@ -62,6 +62,9 @@ struct hold {
 const char *root_kind_name(enum root_kind kind);
 /* Append "static Shop.Cache". A name such as "stack of Shop.Add" already says its kind. */
 void add_root_title(struct strbuf *out, const char *kind, const char *name);
+/* Append a root for people; and then how many roots or threads it stands for, if several. */
+void describe_root(const struct root *root, struct strbuf *out);
+void describe_tally(const struct root_tally *tally, struct strbuf *out);
 enum root_tier root_tier(const struct root *root);
 /* Append a root's name with "[*]" for each "[12]". */
 void add_without_indexes(struct strbuf *out, const char *name);

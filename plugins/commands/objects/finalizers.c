@@ -1,76 +1,20 @@
-#include "inspector/graph/dominators.h"
-#include "plugins/commands/common/shared.h"
+#include "inspector/cli/request.h"
+#include "inspector/table/space_tables.h"
+#include "plugins/commands/objects/sections.h"
 
 #define TEXT_ROWS 20
-
-struct type_row {
-	u64 pending, registered;
-	const char *name;
-};
-
-static int compare_rows(const void *a, const void *b)
-{
-	const struct type_row *x = a, *y = b;
-
-	if (x->pending != y->pending)
-		return COMPARE(y->pending, x->pending);
-	return x->registered != y->registered ? COMPARE(y->registered, x->registered)
-					      : strcmp(x->name, y->name);
-}
-
-static void show_types(struct doc *doc, struct heap *heap, const struct finalizers *queues,
-		       u64 limit)
-{
-	static const struct doc_column columns[] = {
-		{ "pending", "Pending" },
-		{ "registered", "Registered" },
-		{ "name", "Type" },
-	};
-	size_t nr_types = heap->types.list.len, count = 0;
-	struct type_row *rows = xcalloc(nr_types, sizeof(*rows));
-	struct object object;
-
-	vec_for_each(address, &queues->pending)
-		if (object_at(heap, *address, &object))
-			rows[object.type->id].pending++;
-	vec_for_each(address, &queues->registered)
-		if (object_at(heap, *address, &object))
-			rows[object.type->id].registered++;
-	for (size_t id = 0; id < nr_types; id++) {
-		if (rows[id].pending || rows[id].registered) {
-			rows[count] = rows[id];
-			rows[count++].name = type_name(heap, heap->types.list.items[id]);
-		}
-	}
-	qsort(rows, count, sizeof(*rows), compare_rows);
-	doc_table(doc, "types", NULL, columns);
-	for (size_t i = 0; i < MIN(count, limit); i++)
-		doc_row(doc, doc_count(rows[i].pending), doc_count(rows[i].registered),
-			doc_text(rows[i].name));
-	doc_close(doc);
-	doc_omitted(doc, count - MIN(count, limit));
-	free(rows);
-}
-
-static u64 retained_by_queue(const struct heap *heap)
-{
-	u64 bytes = 0;
-
-	for (size_t i = 0; i < heap->roots.list.len; i++)
-		if (heap->roots.list.items[i].kind == ROOT_FINALIZER)
-			bytes += node_retained(heap, i + 1);
-	return bytes;
-}
 
 int show_finalizers(struct doc *doc, struct heap *heap, u64 rows, struct error *err)
 {
 	static const struct finalizers unknown;
 	const struct finalizers *known = heap_finalizers(heap), *queues = known ? known : &unknown;
 	bool retains = queues->pending.len && !heap->moving;
+	struct finalizer_rows types = {};
 	int ret = retains ? heap_dominators(heap, err) : 0;
 
 	if (ret)
 		return ret;
+	count_finalizable(heap, queues, &types);
 	doc_field(doc, "pending", "Pending", doc_if(known, doc_count(queues->pending.len)));
 	doc_field(doc, "retained", "Retained by them",
 		  retains ? doc_bytes(retained_by_queue(heap))
@@ -84,7 +28,8 @@ int show_finalizers(struct doc *doc, struct heap *heap, u64 rows, struct error *
 		  doc_text(queues->running));
 	doc_field(doc, "waiting_in", queues->waiting_in ? "Waiting in" : NULL,
 		  doc_text(queues->waiting_in));
-	show_types(doc, heap, queues, rows);
+	doc_add_table(doc, NULL, finalizers_table(&types), rows);
+	vec_free(&types);
 	return 0;
 }
 

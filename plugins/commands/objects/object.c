@@ -1,6 +1,7 @@
 #include "inspector/heap/type_names.h"
 #include "inspector/heap/view.h"
-#include "plugins/commands/common/shared.h"
+#include "inspector/table/object_tables.h"
+#include "plugins/commands/common/arguments.h"
 
 #define TEXT_ELEMENTS	   20
 #define TEXT_CHARACTERS	   2000

@@ -1,30 +1,8 @@
-#include "inspector/graph/instances.h"
-#include "plugins/commands/common/shared.h"
+#include "inspector/doc/pour.h"
+#include "inspector/table/object_tables.h"
+#include "plugins/commands/common/arguments.h"
 
 #define TEXT_ROWS 30
-
-static void show_instances(struct doc *doc, struct heap *heap, const struct instances *found)
-{
-	static const struct doc_column columns[] = {
-		{ "address", "Address" },
-		{ "bytes", "Bytes" },
-		{ "generation", "Space" },
-		{ "type", "Type" },
-	};
-
-	doc_field(doc, "count", "Objects", doc_count(found->count));
-	doc_field(doc, "bytes", "Bytes", doc_bytes(found->bytes));
-	doc_table(doc, "objects", NULL, columns);
-	for (u64 i = 0; i < found->nr_largest && !doc_stopped(doc); i++) {
-		struct object object;
-
-		object_load(heap, found->largest[i], &object);
-		doc_row(doc, doc_address(object.address), doc_bytes(object.size),
-			generation_of(heap, &object), doc_text(type_name(heap, object.type)));
-	}
-	doc_close(doc);
-	doc_omitted(doc, found->count - found->nr_largest);
-}
 
 static int objects_run(struct request *request, struct doc *doc, struct error *err)
 {
@@ -46,7 +24,9 @@ static int objects_run(struct request *request, struct doc *doc, struct error *e
 	free(selected);
 	if (ret)
 		return ret;
-	show_instances(doc, heap, &found);
+	doc_field(doc, "count", "Objects", doc_count(found.count));
+	doc_field(doc, "bytes", "Bytes", doc_bytes(found.bytes));
+	doc_add_table(doc, NULL, objects_table(heap, &found), ALL_ROWS);
 	instances_free(&found);
 	return 0;
 }

@@ -1,58 +1,20 @@
-#include "inspector/graph/dominators.h"
-#include "plugins/commands/common/shared.h"
+#include "inspector/cli/request.h"
+#include "inspector/table/root_tables.h"
+#include "plugins/commands/objects/sections.h"
 
 #define TEXT_ROWS 30
 
-struct root_row {
-	u64 retained, holds;
-	const struct root *root;
-};
-
-static int compare_rows(const void *a, const void *b)
+int show_roots(struct doc *doc, struct heap *heap, u64 rows, struct error *err)
 {
-	const struct root_row *x = a, *y = b;
-
-	return x->retained != y->retained ? COMPARE(y->retained, x->retained)
-					  : COMPARE(x->root, y->root);
-}
-
-int show_roots(struct doc *doc, struct heap *heap, u64 limit, struct error *err)
-{
-	static const struct doc_column columns[] = {
-		{ "retained", "Retained" }, { NULL, "Share" },	 { "objects", "Holds" },
-		{ "kind", "Kind" },	    { "tid", "Thread" }, { "conservative" },
-		{ "name", "Root" },
-	};
-	u64 count = 0, shared, live;
-	struct root_row *rows;
-	int ret = heap_dominators(heap, err);
+	struct root_usage usage;
+	int ret = heap_root_usage(heap, &usage, err);
 
 	if (ret)
 		return ret;
-	shared = live = heap->analysis.graph->live_bytes;
-	rows = xcalloc(heap->roots.list.len, sizeof(*rows));
-	vec_for_each(hold, &heap->roots.holds)
-		rows[hold->root].holds += !(hold->flags & HOLD_WEAK);
-	for (size_t i = 0; i < heap->roots.list.len; i++) {
-		struct root_row row = { node_retained(heap, i + 1), rows[i].holds,
-					&heap->roots.list.items[i] };
-
-		shared -= row.retained;
-		if (row.holds)
-			rows[count++] = row;
-	}
-	qsort(rows, count, sizeof(*rows), compare_rows);
-	doc_field(doc, "live", "Live", doc_bytes(live));
-	doc_field(doc, "shared", "Shared among roots", doc_bytes(shared));
-	doc_table(doc, "roots", NULL, columns);
-	for (const struct root_row *row = rows; row < rows + MIN(count, limit); row++)
-		doc_row(doc, doc_bytes(row->retained), doc_share((double)row->retained / live),
-			doc_count(row->holds), doc_text(root_kind_name(row->root->kind)),
-			doc_if(row->root->tid, doc_integer(row->root->tid)),
-			doc_bool(row->root->flags & ROOT_CONSERVATIVE), doc_text(row->root->name));
-	doc_close(doc);
-	doc_omitted(doc, count - MIN(count, limit));
-	free(rows);
+	doc_field(doc, "live", "Live", doc_bytes(usage.live));
+	doc_field(doc, "shared", "Shared among roots", doc_bytes(usage.shared));
+	doc_add_table(doc, NULL, roots_table(&usage), rows);
+	vec_free(&usage.rows);
 	return 0;
 }
 

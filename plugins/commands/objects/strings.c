@@ -1,54 +1,20 @@
-#include "plugins/commands/common/shared.h"
+#include "inspector/cli/request.h"
+#include "inspector/table/object_tables.h"
+#include "plugins/commands/objects/sections.h"
 
 #define TEXT_ROWS	20
 #define TEXT_CHARACTERS 50
 #define JSON_CHARACTERS 4096
 
-static void show_duplicate(struct doc *doc, struct heap *heap, const struct duplicate *duplicate,
-			   bool values)
-{
-	struct strbuf value = {}, quoted = {};
-	struct object first;
-	struct text text;
-
-	object_load(heap, duplicate->pos, &first);
-	object_text(heap, &first, &text);
-	if (values) {
-		object_add_text(heap, &first,
-				doc->writer->all_rows ? JSON_CHARACTERS : TEXT_CHARACTERS, &value);
-		strbuf_printf(&quoted, "\"%s\"", strbuf_text(&value));
-	}
-	doc_row(doc, doc_bytes(duplicate->wasted), doc_count(duplicate->count),
-		doc_count(text.size / text_unit_size(text.encoding)),
-		doc_tristate(duplicate->interned), doc_address(first.address),
-		doc_text(duplicate->owner), doc_if(values, doc_text(strbuf_text(&value))),
-		doc_text(strbuf_text(&quoted)));
-	strbuf_free(&value);
-	strbuf_free(&quoted);
-}
-
 void show_strings(struct doc *doc, struct heap *heap, const struct duplicates *found, bool values)
 {
-	const struct doc_column columns[] = {
-		{ "wasted", "Wasted" },
-		{ "count", "Copies" },
-		{ "length", values ? NULL : "Length" },
-		{ "interned", "Interned" },
-		{ "address", values ? NULL : "Address" },
-		{ "owner", "Owner" },
-		{ "value" },
-		{ NULL, values ? "Text" : NULL },
-	};
+	u64 characters = doc->writer->all_rows ? JSON_CHARACTERS : TEXT_CHARACTERS;
 
 	doc_field(doc, "strings", "Strings", doc_count(found->strings));
 	doc_field(doc, "bytes", "Bytes", doc_bytes(found->bytes));
 	doc_field(doc, "duplicated", "Texts with copies", doc_count(found->texts));
 	doc_field(doc, "wasted", "Interning would save", doc_bytes(found->wasted));
-	doc_table(doc, "duplicates", NULL, columns);
-	for (size_t i = 0; i < found->largest.len && !doc_stopped(doc); i++)
-		show_duplicate(doc, heap, &found->largest.items[i], values);
-	doc_close(doc);
-	doc_omitted(doc, found->texts - found->largest.len);
+	doc_add_table(doc, NULL, strings_table(heap, found, values ? characters : 0), ALL_ROWS);
 }
 
 static int strings_run(struct request *request, struct doc *doc, struct error *err)

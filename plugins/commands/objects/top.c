@@ -1,84 +1,26 @@
 #include "inspector/graph/dominator_view.h"
-#include "plugins/commands/common/shared.h"
+#include "inspector/table/root_tables.h"
+#include "plugins/commands/common/arguments.h"
+#include "plugins/commands/common/phrases.h"
+#include "plugins/commands/objects/sections.h"
 
 #define TEXT_ROWS     30
 #define DEFAULT_NODES 500
 
-static const struct doc_column columns[] = {
-	{ "retained", "Retained" },
-	{ NULL, "Share" },
-	{ "bytes", "Own" },
-	{ "address", "Address" },
-	{ "type" },
-	{ "root" },
-	{ "field" },
-	{ "links" },
-	{ NULL, "Holder" },
-};
-
-static void show_root_node(struct doc *doc, struct heap *heap, const struct dominator_row *row,
-			   struct strbuf *label)
+static void show_view(struct doc *doc, struct heap *heap, const struct dominator_view *view)
 {
-	const struct root *root = node_root(heap->analysis.graph, row->node);
-	u64 retained = node_retained(heap, row->node);
-
-	describe_root(root, label);
-	doc_tree_row(doc, row->depth, doc_bytes(retained),
-		     doc_share((double)retained / heap->analysis.graph->live_bytes), doc_bytes(0),
-		     doc_null(), doc_text(root->name), doc_text(root_kind_name(root->kind)),
-		     doc_null(), doc_count(1), doc_text(strbuf_text(label)));
-}
-
-static void show_object_node(struct doc *doc, struct heap *heap, const struct dominator_row *row,
-			     struct strbuf *label)
-{
-	u32 node = row->node, idom = heap->analysis.dominators->idom[node];
-	u64 retained = node_retained(heap, node);
-	struct strbuf field = {};
-	struct object object;
-
-	node_object(heap->analysis.graph, node, &object);
-	if (idom == heap->analysis.graph->parent[node] &&
-	    node_is_object(heap->analysis.graph, idom)) {
-		struct edge edge = node_edge(heap, node);
-
-		add_edge_name(&field, heap, &edge);
-		strbuf_printf(label, "%s: ", strbuf_text(&field));
-	}
-	strbuf_puts(label, type_name(heap, object.type));
-	if (row->links > 1)
-		strbuf_printf(label, " (a chain of %s)", format_count(row->links).text);
-	if (idom == SUPER_ROOT)
-		strbuf_puts(label, " (shared among roots)");
-	doc_tree_row(doc, row->depth, doc_bytes(retained),
-		     doc_share((double)retained / heap->analysis.graph->live_bytes),
-		     doc_bytes(object.size), doc_address(object.address),
-		     doc_text(type_name(heap, object.type)), doc_null(),
-		     doc_if(field.len, doc_text(strbuf_text(&field))), doc_count(row->links),
-		     doc_text(strbuf_text(label)));
-	strbuf_free(&field);
+	doc_add_table(doc, NULL, dominators_table(heap, view), ALL_ROWS);
+	doc_field(doc, "omitted", NULL, doc_count(view->omitted));
 }
 
 int show_top(struct doc *doc, struct heap *heap, u32 top, u64 rows, struct error *err)
 {
 	struct dominator_view view;
-	struct strbuf label = {};
 	int ret = heap_dominator_view(heap, top, rows, &view, err);
 
 	if (ret)
 		return ret;
-	doc_tree(doc, "nodes", NULL, columns);
-	vec_for_each(row, &view.rows) {
-		label.len = 0;
-		if (node_is_object(heap->analysis.graph, row->node))
-			show_object_node(doc, heap, row, &label);
-		else
-			show_root_node(doc, heap, row, &label);
-	}
-	doc_close(doc);
-	doc_field(doc, "omitted", NULL, doc_count(view.omitted));
-	doc_omitted(doc, view.omitted);
-	strbuf_free(&label);
+	show_view(doc, heap, &view);
 	vec_free(&view.rows);
 	return 0;
 }
@@ -101,9 +43,7 @@ static int top_run(struct request *request, struct doc *doc, struct error *err)
 		return ret;
 	if (top != NO_NODE)
 		return show_top(doc, heap, top, rows == UINT64_MAX ? DEFAULT_NODES : rows, err);
-	doc_tree(doc, "nodes", NULL, columns);
-	doc_close(doc);
-	doc_field(doc, "omitted", NULL, doc_count(0));
+	show_view(doc, heap, &(struct dominator_view){});
 	say_unreachable(doc, heap);
 	return 0;
 }

@@ -1,7 +1,8 @@
 #include <strings.h>
 
-#include "inspector/stats/usage.h"
-#include "plugins/commands/common/shared.h"
+#include "inspector/doc/pour.h"
+#include "inspector/table/object_tables.h"
+#include "plugins/commands/common/arguments.h"
 
 #define TEXT_ROWS 30
 
@@ -28,29 +29,6 @@ static int select_spaces(const struct heap *heap, const char *text, u64 *spaces,
 	return *spaces ? 0 : -EUSAGE;
 }
 
-static void show_histogram(struct doc *doc, const struct histogram *histogram)
-{
-	static const struct doc_column columns[] = {
-		{ "count", "Count" },
-		{ "bytes", "Bytes" },
-		{ NULL, "Share" },
-		{ "name", "Type" },
-	};
-	u64 rows = MIN(doc_limit(doc, TEXT_ROWS), histogram->rows.len);
-
-	doc_field(doc, "objects", "Objects", doc_count(histogram->count));
-	doc_field(doc, "bytes", "Bytes", doc_bytes(histogram->bytes));
-	doc_table(doc, "types", NULL, columns);
-	for (u64 i = 0; i < rows; i++) {
-		const struct type_usage *row = &histogram->rows.items[i];
-
-		doc_row(doc, doc_count(row->count), doc_bytes(row->bytes),
-			doc_share((double)row->bytes / histogram->bytes), doc_text(row->name));
-	}
-	doc_close(doc);
-	doc_omitted(doc, histogram->rows.len - rows);
-}
-
 static int types_run(struct request *request, struct doc *doc, struct error *err)
 {
 	struct histogram histogram;
@@ -69,7 +47,9 @@ static int types_run(struct request *request, struct doc *doc, struct error *err
 		ret = heap_histogram(heap, filter, spaces, &histogram, err);
 	if (ret)
 		return ret;
-	show_histogram(doc, &histogram);
+	doc_field(doc, "objects", "Objects", doc_count(histogram.count));
+	doc_field(doc, "bytes", "Bytes", doc_bytes(histogram.bytes));
+	doc_add_table(doc, NULL, types_table(&histogram), doc_limit(doc, TEXT_ROWS));
 	vec_free(&histogram.rows);
 	return 0;
 }

@@ -1,5 +1,5 @@
+#include "inspector/cli/request.h"
 #include "inspector/graph/dangling.h"
-#include "plugins/commands/common/shared.h"
 
 #define TEXT_ROWS	  20
 #define MAX_DANGLING_ROWS 1000

@@ -1,6 +1,7 @@
 #include "plugins/commands/report/report.h"
 
-#include "plugins/commands/common/shared.h"
+#include "inspector/cli/request.h"
+#include "plugins/commands/objects/sections.h"
 #include "plugins/commands/report/census.h"
 #include "plugins/commands/threads/crash.h"
 

@@ -1,9 +1,10 @@
 /* The verdict, and the suspects with their paths. */
 #include <ctype.h>
 
+#include "inspector/cli/request.h"
+#include "inspector/graph/root_tally.h"
 #include "inspector/heap/view.h"
 #include "inspector/stats/usage.h"
-#include "plugins/commands/common/shared.h"
 #include "plugins/commands/report/report.h"
 
 #define SUSPECTS_FOR_PEOPLE 10

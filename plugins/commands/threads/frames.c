@@ -84,28 +84,6 @@ void show_places(struct doc *doc, struct target *target, const struct place *pla
 	strbuf_free(&line);
 }
 
-u64 hash_places(const struct place *places, u32 count)
-{
-	u64 hash = 0;
-
-	for (u32 i = 0; i < count; i++) {
-		const char *name = places[i].function ?: "";
-
-		hash = hash_u64(hash + hash_text(name) + places[i].line);
-	}
-	return hash;
-}
-
-u64 frame_signature(struct target *target, const struct frame *frame)
-{
-	struct place places[MAX_PLACES];
-
-	/* One pc of an interpreter stands for any method, and one method has several compilations. */
-	if (frame->flags & FRAME_RUNTIME)
-		return hash_places(places, frame_places(target, frame, places));
-	return hash_u64(frame_pc(frame));
-}
-
 /* The shortest cycle that begins at the first of @len signatures, and how often it repeats. */
 static struct line find_cycle(const u64 *signatures, size_t len)
 {

@@ -4,7 +4,7 @@
 
 #include "inspector/cli/request.h"
 #include "inspector/heap/object.h"
-#include "inspector/unwind/unwind.h"
+#include "inspector/stats/thread_groups.h"
 
 /*
  * The TARGET, and its heap if it has one that can be read. If not, *@heap is NULL and, unless there
@@ -19,10 +19,6 @@ void format_place(struct strbuf *out, struct target *target, const struct place 
 void show_place_keys(struct doc *doc, const struct place *place);
 /* Add `frames` to the open section, for a stack that is only a list of places. */
 void show_places(struct doc *doc, struct target *target, const struct place *places, u32 count);
-
-u64 hash_places(const struct place *places, u32 count);
-/* Equal for frames that are shown alike. */
-u64 frame_signature(struct target *target, const struct frame *frame);
 
 struct stack_style {
 	u64 rows;   /* at most, once recursion is folded */

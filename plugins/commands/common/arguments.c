@@ -1,4 +1,4 @@
-#include "plugins/commands/common/shared.h"
+#include "plugins/commands/common/arguments.h"
 
 #include "inspector/heap/type_names.h"
 
@@ -73,39 +73,4 @@ int prepare_filter(struct heap *heap, enum object_filter filter, struct error *e
 			err, -EPARTIAL,
 			"nothing can be called garbage while roots or references are missing");
 	return ret;
-}
-
-struct doc_value generation_of(const struct heap *heap, const struct object *object)
-{
-	const struct space *space = object_space(heap, object);
-
-	return doc_text(space->generation < 0 ? NULL : space->name);
-}
-
-void describe_root(const struct root *root, struct strbuf *out)
-{
-	add_root_title(out, root_kind_name(root->kind), root->name);
-	if (root->tid)
-		strbuf_printf(out, " (thread %u)", root->tid);
-	if (root->flags & ROOT_CONSERVATIVE && !strstr(root->name, "conservative") &&
-	    !starts_with(root->name, "stale "))
-		strbuf_puts(out, " (conservative)");
-}
-
-void describe_tally(const struct root_tally *tally, struct strbuf *out)
-{
-	if (tally->nr_threads > 1)
-		strbuf_printf(out, " (on %s threads)", format_count(tally->nr_threads).text);
-	else if (tally->nr_roots > 1)
-		strbuf_printf(out, " (%s such roots)", format_count(tally->nr_roots).text);
-}
-
-void say_unreachable(struct doc *doc, const struct heap *heap)
-{
-	if (heap_knows_garbage(heap))
-		doc_say(doc, DOC_PLAIN,
-			"Unreachable: no root leads here. It is garbage that no collection has freed yet.");
-	else
-		doc_say(doc, DOC_PLAIN,
-			"No known root leads here, but part of the heap is missing, so it may be live.");
 }

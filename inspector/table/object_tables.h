@@ -1,0 +1,21 @@
+/* Tables of types, objects, references and strings. */
+#ifndef TABLE_OBJECT_TABLES_H
+#define TABLE_OBJECT_TABLES_H
+
+#include "inspector/graph/instances.h"
+#include "inspector/graph/referrers.h"
+#include "inspector/stats/duplicates.h"
+#include "inspector/stats/usage.h"
+#include "inspector/table/table.h"
+
+struct table types_table(const struct histogram *histogram);
+struct table objects_table(struct heap *heap, const struct instances *found);
+struct table incoming_table(struct heap *heap, const struct references *found);
+struct table outgoing_table(struct heap *heap, const struct references *found);
+/* With @max_characters 0, the strings' texts are left out. */
+struct table strings_table(struct heap *heap, const struct duplicates *found, u64 max_characters);
+
+/* The name of the object's space, or null if that is no generation. */
+struct doc_value generation_of(const struct heap *heap, const struct object *object);
+
+#endif

@@ -1,0 +1,179 @@
+#include "inspector/table/root_tables.h"
+
+static const struct doc_column root_columns[] = {
+	{ "retained", "Retained" }, { NULL, "Share" },	{ "objects", "Holds" }, { "kind", "Kind" },
+	{ "tid", "Thread" },	    { "conservative" }, { "name", "Root" },
+};
+
+static void read_root(const struct table *table, u64 index, struct table_row *row)
+{
+	const struct root_usage *usage = table->source;
+	const struct root_row *item = &usage->rows.items[index];
+	const struct root *root = item->root;
+
+	row_set(row, doc_bytes(item->retained), doc_share((double)item->retained / usage->live),
+		doc_count(item->holds), doc_text(root_kind_name(root->kind)),
+		doc_if(root->tid, doc_integer(root->tid)),
+		doc_bool(root->flags & ROOT_CONSERVATIVE), doc_text(root->name));
+}
+
+struct table roots_table(const struct root_usage *usage)
+{
+	static const struct table_ops ops = { "roots", TABLE_COLUMNS(root_columns), read_root };
+
+	return (struct table){ &ops, NULL, usage, usage->rows.len };
+}
+
+static const struct doc_column hold_columns[] = {
+	{ "kind", "Kind" },	{ "tid", "Thread" }, { "weak", "Weak" },
+	{ "pinned", "Pinned" }, { "name", "Root" },
+};
+
+static void read_hold(const struct table *table, u64 index, struct table_row *row)
+{
+	const struct hold *hold = ((const struct hold *const *)table->source)[index];
+	const struct root *root = &table->heap->roots.list.items[hold->root];
+
+	row_set(row, doc_text(root_kind_name(root->kind)),
+		doc_if(root->tid, doc_integer(root->tid)), doc_bool(hold->flags & HOLD_WEAK),
+		doc_bool(hold->flags & HOLD_PINNED), doc_text(root->name));
+}
+
+struct table holds_table(struct heap *heap, const struct hold_list *found)
+{
+	static const struct table_ops ops = { "roots", TABLE_COLUMNS(hold_columns), read_hold };
+
+	return (struct table){ &ops, heap, found->first.items, found->first.len,
+			       found->count - found->first.len };
+}
+
+static const struct doc_column path_hold_columns[] = {
+	{ "kind", "Kind" }, { "tid", "Thread" }, { "name", "Root" },
+	{ "address" },	    { "type", "Holds" },
+};
+
+static void read_path_hold(const struct table *table, u64 index, struct table_row *row)
+{
+	const struct hold *hold = ((const struct hold *const *)table->source)[index];
+	const struct root *root = &table->heap->roots.list.items[hold->root];
+	struct object object;
+
+	object_load(table->heap, hold->pos, &object);
+	row_set(row, doc_text(root_kind_name(root->kind)),
+		doc_if(root->tid, doc_integer(root->tid)), doc_text(root->name),
+		doc_address(object.address), doc_text(type_name(table->heap, object.type)));
+}
+
+struct table path_holds_table(struct heap *heap, const struct hold_list *found)
+{
+	static const struct table_ops ops = { "also_held_by", TABLE_COLUMNS(path_hold_columns),
+					      read_path_hold };
+
+	return (struct table){ &ops, heap, found->first.items, found->first.len,
+			       found->count - MIN(found->count, found->first.len) };
+}
+
+static const struct doc_column step_columns[] = {
+	{ "type" }, { "field" }, { "repeat" }, { "address" }, { NULL, "Path" },
+};
+
+static void read_step(const struct table *table, u64 index, struct table_row *row)
+{
+	const struct path_step *step = (const struct path_step *)table->source + index;
+	struct strbuf *line = &row->texts[0];
+	struct heap *heap = table->heap;
+	struct object object;
+	const char *type;
+
+	node_object(heap->analysis.graph, step->node, &object);
+	type = step->mixed ? "(objects of various types)" : type_name(heap, object.type);
+	strbuf_printf(line, "-> %s", type);
+	if (step->field && !step->mixed)
+		strbuf_printf(line, " %s%s", edge_takes_dot(&step->edge) ? "." : "", step->field);
+	if (step->repeat > 1)
+		strbuf_printf(line, "  x %s", format_count(step->repeat).text);
+	row_set(row, doc_text(type), doc_text(step->field), doc_count(step->repeat),
+		doc_address(object.address), doc_text(strbuf_text(line)));
+}
+
+struct table steps_table(struct heap *heap, const struct path *path)
+{
+	static const struct table_ops ops = { "steps", TABLE_COLUMNS(step_columns), read_step,
+					      TABLE_BARE };
+
+	return (struct table){ &ops, heap, path->steps.items, path->steps.len };
+}
+
+static const struct doc_column node_columns[] = {
+	{ "retained", "Retained" },
+	{ NULL, "Share" },
+	{ "bytes", "Own" },
+	{ "address", "Address" },
+	{ "type" },
+	{ "root" },
+	{ "field" },
+	{ "links" },
+	{ NULL, "Holder" },
+};
+
+static void read_root_node(struct heap *heap, const struct dominator_row *item,
+			   struct table_row *row)
+{
+	struct strbuf *label = &row->texts[0];
+	const struct root *root = node_root(heap->analysis.graph, item->node);
+	u64 retained = node_retained(heap, item->node);
+
+	describe_root(root, label);
+	row_set(row, doc_bytes(retained),
+		doc_share((double)retained / heap->analysis.graph->live_bytes), doc_bytes(0),
+		doc_null(), doc_text(root->name), doc_text(root_kind_name(root->kind)), doc_null(),
+		doc_count(1), doc_text(strbuf_text(label)));
+}
+
+static void read_object_node(struct heap *heap, const struct dominator_row *item,
+			     struct table_row *row)
+{
+	struct strbuf *label = &row->texts[0], *field = &row->texts[1];
+	u32 node = item->node, idom = heap->analysis.dominators->idom[node];
+	u64 retained = node_retained(heap, node);
+	struct object object;
+
+	node_object(heap->analysis.graph, node, &object);
+	if (idom == heap->analysis.graph->parent[node] &&
+	    node_is_object(heap->analysis.graph, idom)) {
+		struct edge edge = node_edge(heap, node);
+
+		add_edge_name(field, heap, &edge);
+		strbuf_printf(label, "%s: ", strbuf_text(field));
+	}
+	strbuf_puts(label, type_name(heap, object.type));
+	if (item->links > 1)
+		strbuf_printf(label, " (a chain of %s)", format_count(item->links).text);
+	if (idom == SUPER_ROOT)
+		strbuf_puts(label, " (shared among roots)");
+	row_set(row, doc_bytes(retained),
+		doc_share((double)retained / heap->analysis.graph->live_bytes),
+		doc_bytes(object.size), doc_address(object.address),
+		doc_text(type_name(heap, object.type)), doc_null(),
+		doc_if(field->len, doc_text(strbuf_text(field))), doc_count(item->links),
+		doc_text(strbuf_text(label)));
+}
+
+static void read_node(const struct table *table, u64 index, struct table_row *row)
+{
+	const struct dominator_row *item = (const struct dominator_row *)table->source + index;
+
+	row->depth = item->depth;
+	if (node_is_object(table->heap->analysis.graph, item->node))
+		read_object_node(table->heap, item, row);
+	else
+		read_root_node(table->heap, item, row);
+}
+
+struct table dominators_table(struct heap *heap, const struct dominator_view *view)
+{
+	static const struct table_ops ops = { "nodes", TABLE_COLUMNS(node_columns), read_node,
+					      TABLE_TREE };
+
+	return (struct table){ &ops, heap, view->rows.items, view->rows.len, view->omitted };
+}

@@ -1,0 +1,26 @@
+/* Arguments and options that several commands take. */
+#ifndef COMMON_ARGUMENTS_H
+#define COMMON_ARGUMENTS_H
+
+#include "inspector/cli/request.h"
+#include "inspector/graph/mark.h"
+
+/* The object at, or around, the address that the user typed. */
+int argument_object(struct heap *heap, const char *text, struct object *object, struct error *err);
+
+#define TYPE_ARGUMENT_HELP                                                                \
+	"TYPE is a whole name, or a class's name without its namespace, outer class or\n" \
+	"generic arguments. If no class has that name, it is any part of a name."
+
+/*
+ * The types with instances whose names fit @text best, by name_fit(). The caller frees *@selected,
+ * which is indexed by type id and covers the types known now.
+ */
+int argument_types(struct heap *heap, const char *text, bool **selected, struct error *err);
+
+/* Read --live and --dead. */
+int option_filter(const struct request *request, enum object_filter *filter, struct error *err);
+/* Compute what @filter needs. Garbage is withheld if the heap lacks anything. */
+int prepare_filter(struct heap *heap, enum object_filter filter, struct error *err);
+
+#endif

@@ -1,0 +1,11 @@
+/* Sentences that several commands say. */
+#ifndef COMMON_PHRASES_H
+#define COMMON_PHRASES_H
+
+#include "inspector/doc/doc.h"
+#include "inspector/heap/heap.h"
+
+/* Say that no path was found, and what that means. */
+void say_unreachable(struct doc *doc, const struct heap *heap);
+
+#endif

@@ -1,0 +1,20 @@
+/* The answers of this folder's commands that are also sections of the report. */
+#ifndef OBJECTS_SECTIONS_H
+#define OBJECTS_SECTIONS_H
+
+#include "inspector/doc/pour.h"
+#include "inspector/stats/duplicates.h"
+
+/*
+ * Add the answer of the command of that name to the open section, with at most @rows rows in a
+ * table. The heap has been walked. Strings' texts are left out unless @values is set.
+ */
+void show_strings(struct doc *doc, struct heap *heap, const struct duplicates *found, bool values);
+int show_loh(struct doc *doc, struct heap *heap, u64 rows, struct error *err);
+int show_finalizers(struct doc *doc, struct heap *heap, u64 rows, struct error *err);
+int show_generations(struct doc *doc, struct heap *heap, struct error *err);
+int show_roots(struct doc *doc, struct heap *heap, u64 rows, struct error *err);
+/* @top is a node. */
+int show_top(struct doc *doc, struct heap *heap, u32 top, u64 rows, struct error *err);
+
+#endif

@@ -1,6 +1,7 @@
 /* Questions to the graph. */
 #include "inspector/graph/graph.h"
 #include "inspector/base/bigmem.h"
+#include "inspector/graph/referrers.h"
 #include "inspector/heap/scan.h"
 
 bool wide_alloc(struct wide_array *array, u64 count, u64 most, struct error *err)
@@ -31,27 +32,11 @@ u64 wide_counts_to_starts(const struct wide_array *array, u64 count)
 	return total;
 }
 
-struct edge_search {
-	u64 target, offset;
-	bool found;
-};
-
-static __always_inline void match_edge(void *context, u64 target, u64 offset, u32 slot)
-{
-	struct edge_search *search = context;
-
-	if (unlikely(target == search->target) && !search->found) {
-		search->offset = offset;
-		search->found = true;
-	}
-}
-
 static struct edge find_edge(struct heap *heap, u32 node, bool with_index)
 {
 	const struct graph *graph = heap->analysis.graph;
 	u32 parent = graph->parent[node];
 	struct object from, to;
-	struct edge_search search;
 	struct type *type;
 
 	if (!node_is_object(graph, parent))
@@ -62,9 +47,7 @@ static struct edge find_edge(struct heap *heap, u32 node, bool with_index)
 		return type_edge(heap, type, type_slot_offset(type, graph->slot[node]));
 	node_object(graph, parent, &from);
 	node_object(graph, node, &to);
-	search = (struct edge_search){ to.address, NO_SLOT };
-	scan_object(heap, &from, match_edge, &search);
-	return object_edge(heap, &from, to.address, search.offset);
+	return object_edge(heap, &from, to.address, reference_offset(heap, &from, &to));
 }
 
 struct edge node_edge(struct heap *heap, u32 node)

@@ -3,10 +3,13 @@
 #include "inspector/base/bigmem.h"
 #include "inspector/heap/map.h"
 
+#define NOT_COUNTED UINT64_MAX
+
 /* The objects of one type and size, by address. */
 struct bucket {
 	u64 key;	/* their size * MAX_TYPES + their type's id */
 	u64 first, end; /* in the index's positions */
+	u64 nr_live;	/* NOT_COUNTED until a question needs it */
 };
 
 struct instance_index {
@@ -14,7 +17,7 @@ struct instance_index {
 	struct wide_array positions;
 };
 
-/* Add each object to the count that @counts has for its key, and store it there if there is an array. */
+/* Count the objects by key. With @positions, also store each one at the index that its count had. */
 static void tally_objects(const struct heap *heap, struct hashmap *counts,
 			  const struct wide_array *positions, struct progress *progress)
 {
@@ -42,8 +45,8 @@ static bool build_instance_index(const struct heap *heap, void *built, struct pr
 
 	tally_objects(heap, &next, NULL, progress);
 	hashmap_for_each(slot, &next) {
-		vec_push(&index->buckets,
-			 (struct bucket){ hashmap_key(slot), total, total + slot->value });
+		vec_push(&index->buckets, (struct bucket){ hashmap_key(slot), total,
+							   total + slot->value, NOT_COUNTED });
 		slot->value = total;
 		total = vec_last(&index->buckets).end;
 	}
@@ -71,40 +74,48 @@ const struct index_ops instance_index_ops = {
 	.release = release_instance_index,
 };
 
-/* Returns how many of the bucket's objects pass @filter, and appends the first @limit to @out. */
-static u64 read_bucket(const struct heap *heap, const struct bucket *bucket,
-		       enum object_filter filter, u64 limit, u64 *out)
+static u64 count_bucket(const struct heap *heap, struct bucket *bucket, enum object_filter filter)
 {
 	const struct instance_index *index = index_get(heap, INDEX_INSTANCES);
-	u64 count = 0;
 
-	for (u64 i = bucket->first; i < bucket->end; i++) {
+	if (filter == ALL_OBJECTS)
+		return bucket->end - bucket->first;
+	if (bucket->nr_live == NOT_COUNTED) {
+		bucket->nr_live = 0;
+		for (u64 i = bucket->first; i < bucket->end; i++)
+			bucket->nr_live += map_marked(heap->map, wide_get(&index->positions, i));
+	}
+	return filter == LIVE_OBJECTS ? bucket->nr_live
+				      : bucket->end - bucket->first - bucket->nr_live;
+}
+
+/* The bucket has at least @count objects that pass @filter. */
+static void read_bucket(const struct heap *heap, const struct bucket *bucket,
+			enum object_filter filter, u64 count, u64 *out)
+{
+	const struct instance_index *index = index_get(heap, INDEX_INSTANCES);
+
+	for (u64 i = bucket->first, listed = 0; listed < count; i++) {
 		u64 pos = wide_get(&index->positions, i);
 
-		if (filter == ALL_OBJECTS && count == limit)
-			return bucket->end - bucket->first;
-		if (filter != ALL_OBJECTS && map_marked(heap->map, pos) != (filter == LIVE_OBJECTS))
-			continue;
-		if (count < limit)
-			out[count] = pos;
-		count++;
+		if (filter == ALL_OBJECTS || map_marked(heap->map, pos) == (filter == LIVE_OBJECTS))
+			out[listed++] = pos;
 	}
-	return count;
 }
 
 /* Add the buckets from @first to @end, which have one size. Their objects are merged by address. */
-static void add_size(const struct heap *heap, const struct bucket *first, const struct bucket *end,
+static void add_size(const struct heap *heap, struct bucket *first, const struct bucket *end,
 		     const bool *selected, enum object_filter filter, u64 limit,
 		     struct instances *found)
 {
 	u64 *out = found->largest + found->nr_largest;
 	u64 wanted = limit - found->nr_largest, listed = 0, nr_lists = 0;
 
-	for (const struct bucket *bucket = first; bucket < end; bucket++) {
-		u64 count = selected[bucket->key % MAX_TYPES]
-				    ? read_bucket(heap, bucket, filter, wanted, out + listed)
-				    : 0;
+	for (struct bucket *bucket = first; bucket < end; bucket++) {
+		u64 count =
+			selected[bucket->key % MAX_TYPES] ? count_bucket(heap, bucket, filter) : 0;
 
+		read_bucket(heap, bucket, filter, MIN(count, wanted), out + listed);
 		found->count += count;
 		found->bytes += count * (bucket->key / MAX_TYPES);
 		listed += MIN(count, wanted);
@@ -119,7 +130,7 @@ int look_up_instances(const struct heap *heap, const bool *selected, enum object
 		      u64 limit, struct instances *found, struct error *err)
 {
 	const struct instance_index *index = index_get(heap, INDEX_INSTANCES);
-	const struct bucket *buckets = index->buckets.items;
+	struct bucket *buckets = index->buckets.items;
 	u64 room = 0;
 
 	vec_for_each(bucket, &index->buckets)

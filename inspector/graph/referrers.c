@@ -6,6 +6,7 @@
 
 /* The index notes how many references an array of this length has. */
 #define LONG_ARRAY 4096
+#define BATCH	   256
 
 /* Every reference to an object, sorted by target and then by source. */
 struct referrer_index {
@@ -16,64 +17,90 @@ struct referrer_index {
 	struct hashmap long_arrays;	/* from a position to the number of references */
 };
 
+/* References are handled in batches, one step at a time, so that their cache misses overlap. */
 struct builder {
 	struct referrer_index index;
 	const struct heap_map *map;
+	bool storing; /* in the second pass; the first only counts */
 	u64 from, count, most_offset;
+	u32 nr_pending;
+	struct pending {
+		u64 from, offset, to;
+		u32 rank;
+		u64 place; /* in the index */
+	} pending[BATCH];
 };
 
-static __always_inline bool find_rank(const struct builder *b, u64 target, u32 *rank)
+/* Drop the pending references that lead to no object, and return how many are left. */
+static u32 rank_pending(struct builder *b)
 {
-	u64 pos = map_pos(b->map, target);
+	u32 kept = 0;
 
-	if (pos == NO_POS || !ranked_has(b->index.objects, pos))
-		return false;
-	*rank = ranked_index(b->index.objects, pos);
-	return true;
+	for (u32 i = 0; i < b->nr_pending; i++) {
+		struct pending reference = b->pending[i];
+
+		if (!ranked_has(b->index.objects, reference.to))
+			continue;
+		reference.rank = ranked_index(b->index.objects, reference.to);
+		__builtin_prefetch(&b->index.end.low[reference.rank], 1);
+		b->pending[kept++] = reference;
+	}
+	b->nr_pending = 0;
+	return kept;
 }
 
-static __always_inline void count_reference(void *context, u64 target, u64 offset, u32 slot)
+static void flush_pending(struct builder *b)
 {
-	struct builder *b = context;
-	u32 rank;
+	const struct referrer_index index = b->index;
+	struct pending *end = b->pending + rank_pending(b);
 
-	b->count++;
-	b->most_offset = MAX(b->most_offset, offset + 1);
-	if (find_rank(b, target, &rank))
-		wide_set(&b->index.end, rank, wide_get(&b->index.end, rank) + 1);
-}
-
-static void count_slice(struct builder *b, const struct heap *heap, u64 slice)
-{
-	struct object_iter iter = objects_in_slices(heap, slice, slice + 1, ALL_OBJECTS);
-	struct object object;
-
-	while (map_next(&iter, &object)) {
-		u64 before = b->count;
-
-		scan_object(heap, &object, count_reference, b);
-		if (unlikely(object.length >= LONG_ARRAY))
-			*hashmap_slot(&b->index.long_arrays, object.pos) = b->count - before;
+	for (struct pending *p = b->pending; p < end; p++) {
+		p->place = wide_get(&index.end, p->rank);
+		wide_set(&index.end, p->rank, p->place + 1);
+	}
+	for (struct pending *p = b->pending; b->storing && p < end; p++) {
+		__builtin_prefetch(&index.from.low[p->place], 1);
+		__builtin_prefetch(&index.offset.low[p->place], 1);
+	}
+	for (struct pending *p = b->pending; b->storing && p < end; p++) {
+		wide_set(&index.from, p->place, p->from);
+		wide_set(&index.offset, p->place, p->offset + 1);
 	}
 }
 
-static __always_inline void begin_source(void *context, const struct object *object)
-{
-	((struct builder *)context)->from = object->pos;
-}
-
-static __always_inline void store_reference(void *context, u64 target, u64 offset, u32 slot)
+static __always_inline void add_reference(void *context, u64 target, u64 offset, u32 slot)
 {
 	struct builder *b = context;
-	u32 rank;
-	u64 at;
+	u64 to = map_pos(b->map, target);
 
-	if (!find_rank(b, target, &rank))
+	b->count++;
+	b->most_offset = MAX(b->most_offset, offset + 1);
+	if (to == NO_POS)
 		return;
-	at = wide_get(&b->index.end, rank);
-	wide_set(&b->index.end, rank, at + 1);
-	wide_set(&b->index.from, at, b->from);
-	wide_set(&b->index.offset, at, offset + 1);
+	__builtin_prefetch(&b->index.objects[to / 32]);
+	b->pending[b->nr_pending++] = (struct pending){ b->from, offset, to };
+	if (b->nr_pending == BATCH)
+		flush_pending(b);
+}
+
+static void add_all_references(struct builder *b, const struct heap *heap,
+			       struct progress *progress)
+{
+	for (u64 slice = 0; slice < heap_nr_slices(heap) && progress_step(progress, 1); slice++) {
+		struct object_iter iter = objects_in_slices(heap, slice, slice + 1, ALL_OBJECTS);
+		struct object object;
+
+		while (map_next(&iter, &object)) {
+			u64 before = b->count;
+
+			b->from = object.pos;
+			scan_object(heap, &object, add_reference, b);
+			if (unlikely(object.length >= LONG_ARRAY))
+				*hashmap_slot(&b->index.long_arrays, object.pos) =
+					b->count - before;
+		}
+	}
+	flush_pending(b);
 }
 
 /* A counting sort. It runs on one thread, so that each target's sources come in order. */
@@ -88,16 +115,16 @@ static bool sort_references(struct builder *b, const struct heap *heap, struct p
 	index->objects = number_objects(heap, ALL_OBJECTS, &nr_objects);
 	if (!index->objects || !wide_alloc(&index->end, nr_objects, most, NULL))
 		return false;
-	for (u64 slice = 0; slice < heap_nr_slices(heap) && progress_step(progress, 1); slice++)
-		count_slice(b, heap, slice);
+	add_all_references(b, heap, progress);
+	/* Objects that overlap, as in a damaged file, may have more references than that. */
 	if (b->count > UINT32_MAX && !index->end.high)
 		return false;
 	total = wide_counts_to_starts(&index->end, nr_objects);
 	if (!wide_alloc(&index->from, total, heap->map->nr_positions, NULL) ||
 	    !wide_alloc(&index->offset, total, b->most_offset, NULL))
 		return false;
-	for (u64 slice = 0; slice < heap_nr_slices(heap) && progress_step(progress, 1); slice++)
-		scan_slice(heap, slice, ALL_OBJECTS, begin_source, store_reference, b);
+	b->storing = true;
+	add_all_references(b, heap, progress);
 	return true;
 }
 
@@ -129,11 +156,16 @@ static const struct index_ops referrer_index_ops = {
 	.release = release_referrer_index,
 };
 
+static u64 first_reference(const struct referrer_index *index, u32 rank)
+{
+	return rank ? wide_get(&index->end, rank - 1) : 0;
+}
+
 static void look_up_referrers(const struct referrer_index *index, const struct object *object,
 			      u64 limit, struct references *found)
 {
 	u32 rank = ranked_index(index->objects, object->pos);
-	u64 first = rank ? wide_get(&index->end, rank - 1) : 0;
+	u64 first = first_reference(index, rank);
 
 	found->count = wide_get(&index->end, rank) - first;
 	for (u64 i = first; i < first + MIN(found->count, limit); i++)
@@ -240,6 +272,38 @@ void object_references(const struct heap *heap, const struct object *object, u64
 		}
 	}
 	scan_start(heap, *object, object->length, limit, found);
+}
+
+/* The references to an object are sorted by source, so this is a binary search. */
+static u64 look_up_offset(const struct referrer_index *index, u64 from, u64 to)
+{
+	u32 rank = ranked_index(index->objects, to);
+	u64 low = first_reference(index, rank), end = wide_get(&index->end, rank);
+
+	for (u64 high = end; low < high;) {
+		u64 middle = low + (high - low) / 2;
+
+		if (wide_get(&index->from, middle) < from)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < end && wide_get(&index->from, low) == from ? wide_get(&index->offset, low) - 1
+								: NO_SLOT;
+}
+
+u64 reference_offset(const struct heap *heap, const struct object *from, const struct object *to)
+{
+	const struct referrer_index *index = index_get(heap, INDEX_REFERRERS);
+	struct search search = { from->pos, to->address, 1 };
+	u64 offset;
+
+	if (index)
+		return look_up_offset(index, from->pos, to->pos);
+	scan_object(heap, from, note_match, &search);
+	offset = search.found.first.len ? search.found.first.items[0].offset : NO_SLOT;
+	vec_free(&search.found.first);
+	return offset;
 }
 
 void object_holds(const struct heap *heap, const struct object *object, u64 limit,

@@ -23,6 +23,9 @@ int heap_referrers(struct heap *heap, const struct object *object, u64 limit,
 void object_references(const struct heap *heap, const struct object *object, u64 limit,
 		       struct references *found);
 
+/* The offset of the first slot of @from that leads to @to; NO_SLOT for a hidden edge, or for none. */
+u64 reference_offset(const struct heap *heap, const struct object *from, const struct object *to);
+
 struct hold_list {
 	u64 count;			/* of all */
 	VEC(const struct hold *) first; /* the caller frees them */

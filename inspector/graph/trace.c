@@ -272,7 +272,7 @@ static int compare_sources(const void *a, const void *b)
 	return COMPARE(((const struct found *)a)->from, ((const struct found *)b)->from);
 }
 
-/* One to an object that is live anyway is no edge, and takes nothing from its holder's size. */
+/* Follow the loose references. One whose target is live already is no edge, so it affects no dominator. */
 static void note_deferred(struct gatherer *g)
 {
 	struct tracer *t = g->tracer;
@@ -310,7 +310,7 @@ static void start_tier(struct gatherer *g, enum root_tier tier)
 	commit(g);
 }
 
-/* The goal's node has its type and size once all that was queued with it has been worked off. */
+/* The goal's type and size are recorded when its node leaves the queue, so go on until then. */
 static bool is_done(struct tracer *t)
 {
 	if (t->goal != NO_POS && t->last_node == NO_NODE && map_marked(t->heap->map, t->goal))
@@ -353,11 +353,9 @@ static int graph_alloc(struct graph *graph, bool record, struct error *err)
 {
 	const struct heap *heap = graph->heap;
 	u64 count = graph->first_object + heap->objects.count + 1;
-	bool wide = heap->map->nr_positions > UINT32_MAX,
-	     many_types = heap->types.list.len > UINT16_MAX;
+	bool many_types = heap->types.list.len > UINT16_MAX;
 
-	if (!(graph->pos.low = big_alloc(count, sizeof(u32), err)) ||
-	    (wide && !(graph->pos.high = big_alloc(count, sizeof(u16), err))))
+	if (!wide_alloc(&graph->pos, count, heap->map->nr_positions, err))
 		return -ENOMEM;
 	if (!record)
 		return 0;
@@ -374,8 +372,7 @@ static void graph_free(struct graph *graph)
 {
 	if (!graph)
 		return;
-	big_free(graph->pos.low);
-	big_free(graph->pos.high);
+	wide_free(&graph->pos);
 	big_free(graph->parent);
 	big_free(graph->slot);
 	big_free(graph->size);
@@ -444,7 +441,7 @@ static int trace(struct heap *heap, enum depth depth, u64 goal, struct error *er
 	if (ret || tracer.last_node != NO_NODE)
 		return ret;
 	heap->map->marks = MARKS_WHOLE;
-	/* Whoever writes records leaves out some objects on purpose. */
+	/* A file of records omits some objects on purpose, so references to them are no damage. */
 	heap->map->nr_dangling = heap_is_in_place(heap) ? tracer.dangling : 0;
 	if (heap->map->nr_dangling)
 		heap_lacks(

@@ -1,10 +1,11 @@
 /*
- * Which field holds most copies of a text. Each copy has one vote, however many point to it.
- * With a graph its holder is its parent there; without, the heap is scanned for one.
+ * Finds the field that holds most copies of a text. Each copy counts once, however many point to it.
+ * With a graph, a copy's holder is its parent there. Without one, the heap is scanned for holders.
  *
- * That scan would take longer than all else, so on a large heap a poll comes first: some copies of
- * each text are picked at random, and only the objects around them are scanned. If one field holds
- * seven in eight of them, the chance that it does not hold most of all is below one in a million.
+ * Building the graph or scanning the heap would double the time that `strings` takes, so on a large
+ * heap a random sample comes first. About SAMPLE_COPIES copies of each text are picked, and only the
+ * objects near them are scanned. If one field holds 7/8 of each sample, the chance that it holds
+ * less than half of all the copies is below one in a million. Otherwise the whole heap is scanned.
  */
 #include "inspector/base/bigmem.h"
 #include "inspector/base/bitmap.h"
@@ -17,21 +18,21 @@
 /* An element of an array is named with this many of the references that lead to the array. */
 #define CONTEXT_STEPS 2
 
-#define POLL_COPIES  96
-#define LEAST_POLLED 48
-#define POLL_REACH   (8 * KiB)
+#define SAMPLE_COPIES 96
+#define LEAST_SAMPLED 48
+#define SAMPLE_REACH  (8 * KiB)
 
-struct election {
+struct owner_search {
 	const struct text_table *table;
 	const u32 *choice_of;
 	struct type **by_rank; /* ordered by key, as ids differ from run to run */
 	u32 *holder_base;      /* by type id */
-	u64 *polled;	       /* by copy, during a poll: only these vote */
-	u32 *holder_of;	       /* by copy; the greatest wins */
+	u64 *sampled;	       /* by copy, while sampling: only these are counted */
+	u32 *holder_of;	       /* by copy; of several holders, the greatest number */
 };
 
-struct voter {
-	struct election election;
+struct scanner {
+	struct owner_search search;
 	const struct heap_map *map;
 	u32 base;
 };
@@ -41,63 +42,64 @@ static int compare_types(const void *a, const void *b)
 	return COMPARE((*(struct type *const *)a)->key, (*(struct type *const *)b)->key);
 }
 
-static void rank_types(struct election *e, const struct heap *heap)
+static void rank_types(struct owner_search *s, const struct heap *heap)
 {
 	size_t count = heap->types.list.len;
 
-	e->by_rank = memcpy(xcalloc(count, sizeof(*e->by_rank)), heap->types.list.items,
-			    count * sizeof(*e->by_rank));
-	e->holder_base = xcalloc(count, sizeof(*e->holder_base));
-	qsort(e->by_rank, count, sizeof(*e->by_rank), compare_types);
+	s->by_rank = memcpy(xcalloc(count, sizeof(*s->by_rank)), heap->types.list.items,
+			    count * sizeof(*s->by_rank));
+	s->holder_base = xcalloc(count, sizeof(*s->holder_base));
+	qsort(s->by_rank, count, sizeof(*s->by_rank), compare_types);
 	for (u32 rank = 0; rank < count; rank++)
-		e->holder_base[e->by_rank[rank]->id] =
-			(e->by_rank[rank]->elem_size ? 0 : NAMED_HOLDER) | (rank + 1) << 8;
+		s->holder_base[s->by_rank[rank]->id] =
+			(s->by_rank[rank]->elem_size ? 0 : NAMED_HOLDER) | (rank + 1) << 8;
 }
 
 /* The number of the copy at @pos if its text was chosen, else NO_NODE. */
-static __always_inline u32 chosen_copy(const struct election *e, u64 pos)
+static __always_inline u32 chosen_copy(const struct owner_search *s, u64 pos)
 {
 	u32 copy;
 
-	if (pos == NO_POS || !ranked_has(e->table->strings, pos))
+	if (pos == NO_POS || !ranked_has(s->table->strings, pos))
 		return NO_NODE;
-	copy = ranked_index(e->table->strings, pos);
-	return e->choice_of[copy] ? copy : NO_NODE;
+	copy = ranked_index(s->table->strings, pos);
+	return s->choice_of[copy] ? copy : NO_NODE;
 }
 
 static __always_inline void begin_holder(void *context, const struct object *object)
 {
-	struct voter *v = context;
+	struct scanner *scanner = context;
 
-	v->base = v->election.holder_base[object->type->id];
+	scanner->base = scanner->search.holder_base[object->type->id];
 }
 
 static __always_inline void offer_holder(void *context, u64 target, u64 offset, u32 slot)
 {
-	struct voter *v = context;
-	u32 copy = slot < SLOT_OTHER ? chosen_copy(&v->election, map_pos(v->map, target)) : NO_NODE;
+	struct scanner *scanner = context;
+	u32 copy = slot < SLOT_OTHER ? chosen_copy(&scanner->search, map_pos(scanner->map, target))
+				     : NO_NODE;
 	u32 *holder, known;
 
 	if (copy == NO_NODE)
 		return;
-	holder = &v->election.holder_of[copy];
+	holder = &scanner->search.holder_of[copy];
 	known = __atomic_load_n(holder, __ATOMIC_RELAXED);
-	while (known < (v->base | slot) &&
-	       !__atomic_compare_exchange_n(holder, &known, v->base | slot, false, __ATOMIC_RELAXED,
-					    __ATOMIC_RELAXED))
+	while (known < (scanner->base | slot) &&
+	       !__atomic_compare_exchange_n(holder, &known, scanner->base | slot, false,
+					    __ATOMIC_RELAXED, __ATOMIC_RELAXED))
 		;
 }
 
-static void holders_from_heap(const struct election *e, const struct heap *heap)
+static void holders_from_heap(const struct owner_search *s, const struct heap *heap)
 {
 #pragma omp parallel for schedule(dynamic) if (heap_is_large(heap))
 	for (u64 slice = 0; slice < heap_nr_slices(heap); slice++)
-		scan_slice(heap, slice, e->table->filter, begin_holder, offer_holder,
-			   &(struct voter){ *e, heap->map });
+		scan_slice(heap, slice, s->table->filter, begin_holder, offer_holder,
+			   &(struct scanner){ *s, heap->map });
 }
 
-/* Here a copy's holder is at first its own node. */
-static void holders_from_graph(const struct election *e, const struct graph *graph)
+/* Store each copy's own node in holder_of; holder_of_node() gives its holder. */
+static void holders_from_graph(const struct owner_search *s, const struct graph *graph)
 {
 #pragma omp parallel for schedule(dynamic, 65536) if (heap_is_large(graph->heap))
 	for (u32 node = graph->first_object; node < graph->nr_nodes; node++) {
@@ -105,47 +107,47 @@ static void holders_from_graph(const struct election *e, const struct graph *gra
 
 		if (graph->nr_nodes - node > AHEAD)
 			__builtin_prefetch(
-				&e->table->strings[wide_get(&graph->pos, node + AHEAD) / 32]);
+				&s->table->strings[wide_get(&graph->pos, node + AHEAD) / 32]);
 		if (!(node_type(graph, node)->flags & TYPE_STRING))
 			continue;
-		copy = chosen_copy(e, wide_get(&graph->pos, node));
+		copy = chosen_copy(s, wide_get(&graph->pos, node));
 		if (copy != NO_NODE)
-			e->holder_of[copy] = node;
+			s->holder_of[copy] = node;
 	}
 }
 
-static u32 holder_of_node(const struct election *e, const struct graph *graph, u32 node)
+static u32 holder_of_node(const struct owner_search *s, const struct graph *graph, u32 node)
 {
 	u32 parent = graph->parent[node];
 
 	return node_is_object(graph, parent)
-		       ? e->holder_base[node_type_id(graph, parent)] | graph->slot[node]
+		       ? s->holder_base[node_type_id(graph, parent)] | graph->slot[node]
 		       : 0;
 }
 
 struct candidate {
-	u32 holder, votes;
+	u32 holder, copies;
 	u32 first_node; /* with a graph: the nearest of its copies */
 	u32 choice;
 };
 
-/* Copies that follow each other mostly have one holder, so each text's latest is tried first. */
-static void count_votes(const struct election *e, const struct graph *graph, size_t nr_texts,
-			struct candidate *winners)
+/* Consecutive copies of a text mostly have the same holder, so the latest one is tried first. */
+static void count_holders(const struct owner_search *s, const struct graph *graph, size_t nr_texts,
+			  struct candidate *owners)
 {
 	u32 *latest = xcalloc(nr_texts + 1, sizeof(*latest));
 	VEC(struct candidate) candidates = {};
 	struct hashmap known = {};
 
-	memset(winners, 0, nr_texts * sizeof(*winners));
+	memset(owners, 0, nr_texts * sizeof(*owners));
 	vec_push(&candidates, (struct candidate){});
-	for (u32 copy = 0; copy < e->table->nr_copies; copy++) {
-		u32 node = e->holder_of[copy], choice = e->choice_of[copy], holder;
+	for (u32 copy = 0; copy < s->table->nr_copies; copy++) {
+		u32 node = s->holder_of[copy], choice = s->choice_of[copy], holder;
 		struct candidate *candidate;
 
-		if (!node || (e->polled && !test_bit(e->polled, copy)))
+		if (!node || (s->sampled && !test_bit(s->sampled, copy)))
 			continue;
-		holder = graph ? holder_of_node(e, graph, node) : node;
+		holder = graph ? holder_of_node(s, graph, node) : node;
 		if (!latest[choice] || candidates.items[latest[choice]].holder != holder) {
 			u64 *index = hashmap_slot(&known, (u64)choice << 32 | holder);
 
@@ -157,16 +159,16 @@ static void count_votes(const struct election *e, const struct graph *graph, siz
 			latest[choice] = *index;
 		}
 		candidate = &candidates.items[latest[choice]];
-		candidate->votes++;
+		candidate->copies++;
 		candidate->first_node = MIN(candidate->first_node, node);
 	}
 	for (size_t i = 1; i < candidates.len; i++) {
 		const struct candidate *candidate = &candidates.items[i];
-		struct candidate *winner = &winners[candidate->choice - 1];
+		struct candidate *owner = &owners[candidate->choice - 1];
 
-		if (candidate->votes > winner->votes ||
-		    (candidate->votes == winner->votes && candidate->holder > winner->holder))
-			*winner = *candidate;
+		if (candidate->copies > owner->copies ||
+		    (candidate->copies == owner->copies && candidate->holder > owner->holder))
+			*owner = *candidate;
 	}
 	hashmap_free(&known);
 	vec_free(&candidates);
@@ -174,80 +176,81 @@ static void count_votes(const struct election *e, const struct graph *graph, siz
 }
 
 /* Pick the copies, by their positions so that every run picks the same, and count them by text. */
-static void pick_copies(const struct election *e, const struct duplicates *found, u32 *asked,
-			struct u64_vec *picked)
+static void pick_copies(const struct owner_search *s, const struct duplicates *found,
+			u32 *sample_sizes, struct u64_vec *picked)
 {
-	const struct ranked_word *strings = e->table->strings;
+	const struct ranked_word *strings = s->table->strings;
 
-	for (u64 word = 0; word < e->table->heap->map->nr_positions / 32; word++) {
+	for (u64 word = 0; word < s->table->heap->map->nr_positions / 32; word++) {
 		u32 copy = strings[word].before;
 
 		for (u32 bits = strings[word].bits; bits; bits &= bits - 1, copy++) {
 			u64 pos = word * 32 + __builtin_ctz(bits);
-			u32 choice = e->choice_of[copy];
+			u32 choice = s->choice_of[copy];
 
 			if (choice &&
 			    (hash_u64(pos) % BIT(32) * found->largest.items[choice - 1].count >>
-			     32) < POLL_COPIES) {
-				set_bit(e->polled, copy);
-				asked[choice - 1]++;
+			     32) < SAMPLE_COPIES) {
+				set_bit(s->sampled, copy);
+				sample_sizes[choice - 1]++;
 				vec_push(picked, pos);
 			}
 		}
 	}
 }
 
-static void holders_nearby(const struct election *e, const struct heap *heap,
+static void holders_nearby(const struct owner_search *s, const struct heap *heap,
 			   const struct u64_vec *picked)
 {
 #pragma omp parallel for schedule(dynamic, 16)
 	for (size_t i = 0; i < picked->len; i++) {
-		struct voter voter = { *e, heap->map };
+		struct scanner scanner = { *s, heap->map };
 		struct object copy;
 
 		object_load(heap, picked->items[i], &copy);
-		scan_objects(objects_in_range(heap, copy.address - MIN(copy.address, POLL_REACH),
-					      copy.address + copy.size + POLL_REACH,
-					      e->table->filter),
-			     begin_holder, offer_holder, &voter);
+		scan_objects(objects_in_range(heap, copy.address - MIN(copy.address, SAMPLE_REACH),
+					      copy.address + copy.size + SAMPLE_REACH,
+					      s->table->filter),
+			     begin_holder, offer_holder, &scanner);
 	}
 }
 
-/* Returns whether the poll settled every text. */
-static bool take_poll(struct election *e, const struct heap *heap, const struct duplicates *found,
-		      struct candidate *winners)
+/* Returns whether the sample gave a clear owner for every text. */
+static bool try_sample(struct owner_search *s, const struct heap *heap,
+		       const struct duplicates *found, struct candidate *owners)
 {
 	size_t count = found->largest.len, settled = 0;
 	struct u64_vec picked = {};
-	u32 *asked;
+	u32 *sample_sizes;
 
-	if (count * POLL_COPIES * 2 * POLL_REACH > heap->objects.bytes / 4)
+	if (count * SAMPLE_COPIES * 2 * SAMPLE_REACH > heap->objects.bytes / 4)
 		return false;
-	asked = xcalloc(count, sizeof(*asked));
-	e->polled = xcalloc(1, bitmap_bytes(e->table->nr_copies));
-	pick_copies(e, found, asked, &picked);
-	holders_nearby(e, heap, &picked);
-	count_votes(e, NULL, count, winners);
+	sample_sizes = xcalloc(count, sizeof(*sample_sizes));
+	s->sampled = xcalloc(1, bitmap_bytes(s->table->nr_copies));
+	pick_copies(s, found, sample_sizes, &picked);
+	holders_nearby(s, heap, &picked);
+	count_holders(s, NULL, count, owners);
 	for (size_t i = 0; i < count; i++)
-		settled += winners[i].votes * UINT64_C(2) > found->largest.items[i].count ||
-			   (asked[i] >= LEAST_POLLED && winners[i].votes * 8 >= asked[i] * 7);
+		settled += owners[i].copies * UINT64_C(2) > found->largest.items[i].count ||
+			   (sample_sizes[i] >= LEAST_SAMPLED &&
+			    owners[i].copies * 8 >= sample_sizes[i] * 7);
 	vec_free(&picked);
-	free(asked);
-	free(e->polled);
-	e->polled = NULL;
+	free(sample_sizes);
+	free(s->sampled);
+	s->sampled = NULL;
 	return settled == count;
 }
 
-static void elect(struct election *e, const struct graph *graph, const struct duplicates *found,
-		  struct candidate *winners)
+static void choose_owners(struct owner_search *s, const struct graph *graph,
+			  const struct duplicates *found, struct candidate *owners)
 {
 	if (graph)
-		holders_from_graph(e, graph);
-	else if (take_poll(e, e->table->heap, found, winners))
+		holders_from_graph(s, graph);
+	else if (try_sample(s, s->table->heap, found, owners))
 		return;
 	else
-		holders_from_heap(e, e->table->heap);
-	count_votes(e, graph, found->largest.len, winners);
+		holders_from_heap(s, s->table->heap);
+	count_holders(s, graph, found->largest.len, owners);
 }
 
 /* "Customer.City", or for an element "Customer.Tags._items[]". */
@@ -278,10 +281,10 @@ static void name_by_path(struct heap *heap, u32 node, struct strbuf *out)
 	}
 }
 
-static void name_by_slot(const struct election *e, struct heap *heap, u32 holder,
+static void name_by_slot(const struct owner_search *s, struct heap *heap, u32 holder,
 			 struct strbuf *out)
 {
-	struct type *type = e->by_rank[((holder & ~NAMED_HOLDER) >> 8) - 1];
+	struct type *type = s->by_rank[((holder & ~NAMED_HOLDER) >> 8) - 1];
 	struct edge edge = type_edge(heap, type, type_slot_offset(type, holder & 0xff));
 
 	add_qualified_edge(out, heap, type, &edge);
@@ -292,30 +295,30 @@ int find_owners(const struct text_table *table, const u32 *choice_of, struct dup
 {
 	struct heap *heap = table->heap;
 	const struct graph *graph = table->filter == LIVE_OBJECTS ? heap->analysis.graph : NULL;
-	struct election e = { table, choice_of,
-			      .holder_of = big_alloc(table->nr_copies, sizeof(u32), err) };
+	struct owner_search s = { table, choice_of,
+				  .holder_of = big_alloc(table->nr_copies, sizeof(u32), err) };
 	struct strbuf name = {};
-	struct candidate *winners;
+	struct candidate *owners;
 
-	if (!e.holder_of)
+	if (!s.holder_of)
 		return -ENOMEM;
-	rank_types(&e, heap);
-	winners = xcalloc(found->largest.len, sizeof(*winners));
-	elect(&e, graph, found, winners);
+	rank_types(&s, heap);
+	owners = xcalloc(found->largest.len, sizeof(*owners));
+	choose_owners(&s, graph, found, owners);
 	for (size_t i = 0; i < found->largest.len; i++) {
-		if (!winners[i].votes)
+		if (!owners[i].copies)
 			continue;
 		name.len = 0;
 		if (graph)
-			name_by_path(heap, winners[i].first_node, &name);
+			name_by_path(heap, owners[i].first_node, &name);
 		else
-			name_by_slot(&e, heap, winners[i].holder, &name);
+			name_by_slot(&s, heap, owners[i].holder, &name);
 		found->largest.items[i].owner = arena_strdup(&found->arena, strbuf_text(&name));
 	}
 	strbuf_free(&name);
-	free(winners);
-	free(e.holder_base);
-	free(e.by_rank);
-	big_free(e.holder_of);
+	free(owners);
+	free(s.holder_base);
+	free(s.by_rank);
+	big_free(s.holder_of);
 	return 0;
 }

@@ -90,7 +90,7 @@ static void nodes_by_position(void **state)
 
 static void check_referrers_of(struct toy *toy, u32 target, u64 limit)
 {
-	struct object object = object_of(toy, target);
+	struct object held = object_of(toy, target), object;
 	struct u64_vec sources = {};
 	struct references found;
 
@@ -101,7 +101,7 @@ static void check_referrers_of(struct toy *toy, u32 target, u64 limit)
 		if (edge->to == target)
 			vec_push(&sources, object_of(toy, edge->from).pos);
 	vec_sort(&sources, compare_u64);
-	assert_int_equal(heap_referrers(toy->heap, &object, limit, &found, NULL), 0);
+	assert_int_equal(heap_referrers(toy->heap, &held, limit, &found, NULL), 0);
 	assert_int_equal(found.count, sources.len);
 	assert_int_equal(found.first.len, MIN(sources.len, limit));
 	for (size_t i = 0; i < MIN(sources.len, found.first.len); i++) {
@@ -114,6 +114,9 @@ static void check_referrers_of(struct toy *toy, u32 target, u64 limit)
 			assert_true(object_read(toy->heap, &object, reference->offset, FIELD_REF,
 						&value));
 		assert_int_equal(value, toy->address[target]);
+		if (!i || reference->from != reference[-1].from)
+			assert_int_equal(reference_offset(toy->heap, &object, &held),
+					 reference->offset);
 	}
 	vec_free(&found.first);
 	vec_free(&sources);

@@ -115,7 +115,7 @@ static int why_type(struct doc *doc, struct heap *heap, const char *text, struct
 	return ret;
 }
 
-/* "Face" and "Add" are hexadecimal too, but an address has a digit in it. */
+/* "Face" and "Add" are hexadecimal too, so an address must have a digit in it. */
 static bool is_address(const char *text)
 {
 	u64 address;

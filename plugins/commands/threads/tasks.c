@@ -101,7 +101,7 @@ static void show_group(struct doc *doc, struct heap *heap, const struct task_gro
 	doc_section(doc, NULL, title);
 	doc_field(doc, "count", NULL, doc_count(group->count));
 	doc_field(doc, "retained", NULL, doc_bytes(group->retained));
-	doc_field(doc, "unreachable", group->unreachable ? "Never to resume, and garbage" : NULL,
+	doc_field(doc, "unreachable", group->unreachable ? "Unreachable (will never resume)" : NULL,
 		  doc_count(group->unreachable));
 	doc_field(doc, "address", "One of them", doc_address(group->first->address));
 	show_places(doc, heap->target, group->first->places, group->first->nr_places);

@@ -1,10 +1,8 @@
 /* The paths of `why` as a Graphviz graph. Paths that share objects share nodes. */
 #include "inspector/base/hashmap.h"
 #include "inspector/doc/doc.h"
-#include "inspector/heap/heap.h"
 
 struct dot_writer {
-	struct strbuf kind; /* of the path's root */
 	struct strbuf root; /* the label of the path's root */
 	struct strbuf edge; /* that of the edge that leaves @last */
 	struct strbuf last; /* the name of the path's latest node */
@@ -34,20 +32,13 @@ static void dot_begin(struct doc *doc)
 	      doc->out);
 }
 
+/* The one field without a key is the root's title. */
 static void add_root_field(struct dot_writer *w, const char *key, struct doc_value value)
 {
-	struct strbuf title = {};
-
-	if (!strcmp(key, "kind")) {
-		w->kind.len = 0;
-		strbuf_puts(&w->kind, value.text);
-	} else if (!strcmp(key, "name")) {
-		add_root_title(&title, strbuf_text(&w->kind), value.text);
-		add_label(&w->root, strbuf_text(&title));
-	} else if (!strcmp(key, "threads") && value.number > 1) {
+	if (!key)
+		add_label(&w->root, value.text);
+	else if (!strcmp(key, "threads") && value.number > 1)
 		strbuf_printf(&w->root, "\\non %s threads", format_count(value.number).text);
-	}
-	strbuf_free(&title);
 }
 
 static void dot_field(struct doc *doc, const char *key, const char *label, struct doc_value value)
@@ -71,7 +62,7 @@ static void dot_close(struct doc *doc, const struct doc_block *block)
 			strbuf_text(&w->root));
 		w->root.len = 0;
 	} else if (block->key && !strcmp(block->key, "steps")) {
-		fprintf(doc->out, "\t%s [penwidth=3, xlabel=\"%s so held\"];\n",
+		fprintf(doc->out, "\t%s [penwidth=3, xlabel=\"%s held this way\"];\n",
 			strbuf_text(&w->last), format_count(w->count).text);
 	}
 }
@@ -112,7 +103,6 @@ static void dot_end(struct doc *doc, bool complete)
 		fprintf(doc->out, "\tnote [shape=note, label=\"%s\"];\n",
 			complete ? "No root leads here." : "This answer is partial.");
 	fputs("}\n", doc->out);
-	strbuf_free(&w->kind);
 	strbuf_free(&w->root);
 	strbuf_free(&w->edge);
 	strbuf_free(&w->last);

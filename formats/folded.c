@@ -3,7 +3,6 @@
  * names from the top down and the bytes that its listed children do not account for.
  */
 #include "inspector/doc/doc.h"
-#include "inspector/heap/heap.h"
 
 struct open_node {
 	size_t line_length; /* before its name */
@@ -34,11 +33,10 @@ static void close_nodes(struct doc *doc, u32 depth)
 
 static void folded_row(struct doc *doc, u32 depth, const struct doc_value *values)
 {
-	struct doc_value root = doc_cell(doc, values, "root");
+	const char *root_title = doc_cell(doc, values, NULL).text;
 	struct open_node node = { .bytes = doc_cell(doc, values, "retained").number };
 	const char *name = doc_cell(doc, values, "type").text;
 	struct folded_writer *w = doc->private;
-	struct strbuf title = {};
 
 	close_nodes(doc, depth);
 	node.line_length = w->line.len;
@@ -47,10 +45,7 @@ static void folded_row(struct doc *doc, u32 depth, const struct doc_value *value
 		strbuf_puts(&w->line, ";");
 	}
 	vec_push(&w->open, node);
-	if (root.kind == DOC_TEXT)
-		add_root_title(&title, root.text, name);
-	strbuf_add_clean(&w->line, title.len ? strbuf_text(&title) : name, true);
-	strbuf_free(&title);
+	strbuf_add_clean(&w->line, root_title ?: name, true);
 	for (size_t i = node.line_length + (depth > 0); i < w->line.len; i++)
 		if (w->line.items[i] == ';')
 			w->line.items[i] = ',';

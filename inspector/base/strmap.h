@@ -1,6 +1,5 @@
 /*
- * A hash table from strings, or any other bytes, to u64. It copies its keys and compares them whole.
- * A zeroed one is empty.
+ * A hash table from strings, or any other bytes, to a number or a pointer. It copies its keys and compares them whole. A zeroed one is empty.
  */
 #ifndef BASE_STRMAP_H
 #define BASE_STRMAP_H
@@ -11,7 +10,10 @@ struct strmap_entry {
 	const char *key; /* ends with a NUL, and lasts as long as the map */
 	size_t size;
 	u64 hash;
-	u64 value;
+	union {
+		u64 value;
+		void *pointer;
+	};
 };
 
 struct strmap {

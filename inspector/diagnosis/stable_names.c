@@ -14,7 +14,7 @@ static struct keeper root_keeper(const struct heap *heap, u32 group)
 		heap->analysis.graph, heap->analysis.path_groups->groups.items[group].first_node);
 	bool variable = root->kind == ROOT_STATIC || root->kind == ROOT_THREAD_STATIC;
 
-	return (struct keeper){ root->name, group, NO_NODE,
+	return (struct keeper){ root->group_name, group, NO_NODE,
 				!heap->runtime.ops->libraries || root->kind == ROOT_FINALIZER ||
 					(variable && !name_is_library(heap, root->name)) };
 }

@@ -35,14 +35,12 @@ static const struct root *root_of_group(struct suspect *suspect, u32 group)
 	const struct group_weight *weight = &tree->weights[group];
 	const struct root *largest = node_root(suspect->heap->analysis.graph,
 					       weight->node ?: tree->groups[group].first_node);
-	struct strbuf name = {};
 	struct root *all;
 
 	if (tree->groups[group].count == 1 || weight->largest > tree->branches[group].reach / 4 * 3)
 		return largest;
-	add_without_indexes(&name, largest->name);
 	all = arena_copy(&suspect->arena, largest, sizeof(*largest));
-	all->name = strbuf_keep(&name, &suspect->arena);
+	all->name = largest->group_name;
 	return all;
 }
 

@@ -94,9 +94,12 @@ struct doc_value doc_cell(const struct doc *doc, const struct doc_value *values,
 {
 	const struct doc_block *table = doc_current(doc);
 
-	for (size_t i = 0; i < table->nr_columns; i++)
-		if (table->columns[i].key && !strcmp(table->columns[i].key, key))
+	for (size_t i = 0; i < table->nr_columns; i++) {
+		const struct doc_column *column = &table->columns[i];
+
+		if (key ? column->key && !strcmp(column->key, key) : !column->key && !column->title)
 			return values[i];
+	}
 	return doc_null();
 }
 

@@ -125,7 +125,10 @@ struct writer_ops {
 DECLARE_REGISTRY(writer_ops);
 #define REGISTER_WRITER(ops) REGISTER(writer_ops, ops)
 
-/* For a writer: the value of the column @key in a row of the open table; null if it has none. */
+/*
+ * For a writer: the value of the column @key in a row of the open table; null if it has none. A NULL
+ * @key finds the column with neither key nor title, which only such a writer shows.
+ */
 struct doc_value doc_cell(const struct doc *doc, const struct doc_value *values, const char *key);
 /* Whether the innermost open block has @key. */
 bool doc_within(const struct doc *doc, const char *key);

@@ -14,6 +14,7 @@
 struct search {
 	struct strbuf *path;
 	Dwarf_Die *pointer; /* the answer's type */
+	bool any_index;	    /* write every index as [*] */
 	u32 depth, tried;
 };
 
@@ -60,7 +61,7 @@ static bool descend_array(struct search *search, Dwarf_Die *array, u64 offset)
 			stride *= lengths[inner];
 		if (!stride)
 			return false;
-		if (!lengths[i] || lengths[i] > MAX_NUMBERED_ELEMENTS)
+		if (search->any_index || !lengths[i] || lengths[i] > MAX_NUMBERED_ELEMENTS)
 			strbuf_puts(search->path, "[*]");
 		else
 			strbuf_printf(search->path, "[%" PRIu64 "]", offset / stride);
@@ -152,4 +153,13 @@ bool variable_add_path(struct target *target, Dwarf_Die *variable, u64 offset, s
 {
 	strbuf_puts(path, die_name(target, variable) ?: "?");
 	return die_type(variable, type) && type_add_path(type, offset, path);
+}
+
+void variable_add_array(struct target *target, Dwarf_Die *variable, u64 offset, struct strbuf *path)
+{
+	Dwarf_Die type, pointer;
+
+	strbuf_puts(path, die_name(target, variable) ?: "?");
+	if (die_type(variable, &type))
+		descend(&(struct search){ path, &pointer, true }, &type, offset);
 }

@@ -43,5 +43,8 @@ bool type_add_path(Dwarf_Die *type, u64 offset, struct strbuf *path);
 /* The same for a variable, beginning with its name. */
 bool variable_add_path(struct target *target, Dwarf_Die *variable, u64 offset, struct strbuf *path,
 		       Dwarf_Die *type);
+/* The same with [*] for every index, so that all the elements of an array share it. */
+void variable_add_array(struct target *target, Dwarf_Die *variable, u64 offset,
+			struct strbuf *path);
 
 #endif

@@ -17,7 +17,7 @@ static void count_root(struct counter *c, u32 set, u32 node)
 		return;
 	if (!tally->nr_roots++)
 		tally->first = root;
-	tally->names_differ |= strcmp(root->name, tally->first->name) != 0;
+	tally->names_differ |= root->name != tally->first->name;
 	tally->nr_threads += !(*hashmap_slot(&c->threads, (u64)set << 32 | root->tid))++;
 }
 

@@ -1,6 +1,6 @@
 #include "inspector/heap/root.h"
 
-#include "inspector/base/hashmap.h"
+#include "inspector/heap/heap.h"
 
 const char *root_kind_name(enum root_kind kind)
 {
@@ -13,15 +13,6 @@ const char *root_kind_name(enum root_kind kind)
 	return names[kind];
 }
 
-void add_root_title(struct strbuf *out, const char *kind, const char *name)
-{
-	const char *word = strchr(name, ' ') ? strstr(name, kind) : NULL;
-
-	if (!word || (word > name && word[-1] != ' '))
-		strbuf_printf(out, "%s ", kind);
-	strbuf_puts(out, name);
-}
-
 enum root_tier root_tier(const struct root *root)
 {
 	if (root->flags & ROOT_CONSERVATIVE)
@@ -30,37 +21,81 @@ enum root_tier root_tier(const struct root *root)
 									: TIER_LASTING;
 }
 
-void add_without_indexes(struct strbuf *out, const char *name)
+static void add_place(struct strbuf *out, const char *preposition, const struct root *root)
 {
-	while (*name) {
-		size_t digits = *name == '[' ? strspn(name + 1, "0123456789") : 0;
+	if (root->function)
+		strbuf_printf(out, " %s %s()", preposition, root->function);
+	if (root->file && root->line)
+		strbuf_printf(out, " at %s:%u", root->file, root->line);
+}
 
-		strbuf_add(out, name++, 1);
-		if (digits && name[digits] == ']') {
-			strbuf_puts(out, "*");
-			name += digits;
-		}
+void add_root_name(struct strbuf *out, struct heap *heap, const struct root *root)
+{
+	switch (root->form) {
+	case FORM_FIXED:
+		strbuf_puts(out, root->name);
+		break;
+	case FORM_FIELD:
+		add_qualified_edge(out, heap, NULL,
+				   &(struct edge){ EDGE_STATIC, root->declarer, root->variable });
+		break;
+	case FORM_GLOBAL:
+		strbuf_printf(out, root->function ? "static \"%s\"" : "%s", root->variable);
+		add_place(out, "in", root);
+		break;
+	case FORM_LOCAL:
+		strbuf_puts(out, "local");
+		if (root->variable)
+			strbuf_printf(out, " \"%s\"", root->variable);
+		add_place(out, "in", root);
+		break;
+	case FORM_FRAME:
+		strbuf_printf(out, "stack of %s%s", root->function ?: "a thread",
+			      root->flags & ROOT_CONSERVATIVE ? " (conservative)" : "");
+		break;
+	case FORM_STALE_SLOT:
+		strbuf_puts(out, "stale slot");
+		add_place(out, "in", root);
+		break;
+	case FORM_CONSTANT:
+		strbuf_puts(out, "constant in the compiled code");
+		add_place(out, "of", root);
+		break;
+	case FORM_HANDLE:
+		strbuf_puts(out, root->variable);
+		add_place(out, "made in", root);
+		break;
 	}
 }
 
+u32 root_form_flags(const struct root *root)
+{
+	if (root->form == FORM_FRAME)
+		return ROOT_NAME_HAS_KIND | ROOT_NAME_HAS_DOUBT;
+	if (root->form == FORM_GLOBAL && root->function && root->kind == ROOT_STATIC)
+		return ROOT_NAME_HAS_KIND;
+	return root->form == FORM_STALE_SLOT ? ROOT_NAME_HAS_DOUBT : 0;
+}
+
+void add_root_title(struct strbuf *out, const struct root *root)
+{
+	if (!(root->flags & ROOT_NAME_HAS_KIND))
+		strbuf_printf(out, "%s ", root_kind_name(root->kind));
+	strbuf_puts(out, root->name);
+}
+
+/* heap_keep_name() gives equal names one address. */
 u64 root_key(const struct root *root)
 {
-	struct strbuf name = {};
-	u64 key;
-
-	add_without_indexes(&name, root->name);
-	key = hash_bytes(strbuf_text(&name), name.len) + root->kind;
-	strbuf_free(&name);
-	return key & INT64_MAX;
+	return pointer_key(root->group_name) << 3 | root->kind;
 }
 
 void describe_root(const struct root *root, struct strbuf *out)
 {
-	add_root_title(out, root_kind_name(root->kind), root->name);
+	add_root_title(out, root);
 	if (root->tid)
 		strbuf_printf(out, " (thread %u)", root->tid);
-	if (root->flags & ROOT_CONSERVATIVE && !strstr(root->name, "conservative") &&
-	    !starts_with(root->name, "stale "))
+	if ((root->flags & ROOT_CONSERVATIVE) && !(root->flags & ROOT_NAME_HAS_DOUBT))
 		strbuf_puts(out, " (conservative)");
 }
 

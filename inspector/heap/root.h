@@ -4,6 +4,8 @@
 
 #include "inspector/base/text.h"
 
+struct heap;
+
 enum root_kind {
 	ROOT_STATIC,
 	ROOT_THREAD_STATIC,
@@ -27,15 +29,40 @@ enum root_tier {
 /* Made by the runtime for its own use, so no leak of the program's. */
 #define ROOT_INTERNAL 0x2u
 
+/* The name includes a word for the kind, as "finalizer queue" does, so a title does not add one. */
+#define ROOT_NAME_HAS_KIND 0x4u
+/* The name already tells that the root is conservative. */
+#define ROOT_NAME_HAS_DOUBT 0x8u
+
+/* What a root is. This says which members of struct root describe it, and how it is spelled. */
+enum root_form {
+	FORM_FIXED,  /* the runtime gives the name: "interned strings" */
+	FORM_FIELD,  /* a static field: @declarer and @variable */
+	FORM_GLOBAL, /* a native @variable; with a @function, it is that function's static */
+	FORM_LOCAL,  /* @function, and if known @variable, @file and @line */
+	FORM_FRAME,  /* whatever the frame of @function holds; NULL stands for the whole stack */
+	FORM_STALE_SLOT, /* a word in the frame of @function that no variable explains */
+	FORM_CONSTANT,	 /* a constant in the compiled code of @function */
+	FORM_HANDLE, /* handles of the kind in @variable; if known, made at @function, @file, @line */
+};
+
 struct root {
-	const char *name; /* what the programmer wrote; the same in every dump of the program */
+	/* The same in every dump of the program. heap_add_root() spells it, except for FORM_FIXED. */
+	const char *name;
 	enum root_kind kind;
 	u32 flags;
 	u32 tid;   /* of its thread, or 0 */
 	u32 frame; /* of a stack root: 1 + the frame's index, or 0 if unknown */
 
-	struct type *declarer; /* of a static field; NULL if unknown */
-	const char *variable;  /* the field, without its class if @declarer is known; or NULL */
+	enum root_form form;
+	u32 line;
+	struct type *declarer; /* NULL if unknown; a field's @variable then includes its class */
+	const char *variable;  /* "Cache", or with members and indexes: "slots[3].owner" */
+	const char *array;     /* @variable without its indexes, "slots[*].owner"; or NULL */
+	const char *function, *file;
+
+	/* Set by heap_add_root(): the name that all elements of @array share, or else @name. */
+	const char *group_name;
 };
 
 /* Several roots of one name. */
@@ -60,15 +87,18 @@ struct hold {
 };
 
 const char *root_kind_name(enum root_kind kind);
-/* Append "static Shop.Cache". A name such as "stack of Shop.Add" already says its kind. */
-void add_root_title(struct strbuf *out, const char *kind, const char *name);
-/* Append a root for people; and then how many roots or threads it stands for, if several. */
+enum root_tier root_tier(const struct root *root);
+
+/* Append the name that the other members of @root describe. */
+void add_root_name(struct strbuf *out, struct heap *heap, const struct root *root);
+/* The ROOT_NAME_ flags that follow from that spelling. */
+u32 root_form_flags(const struct root *root);
+/* Append the kind and the name, as "static Shop.Cache"; or the name alone if it says the kind. */
+void add_root_title(struct strbuf *out, const struct root *root);
+/* Append the title with the thread; and then how many roots or threads it stands for, if several. */
 void describe_root(const struct root *root, struct strbuf *out);
 void describe_tally(const struct root_tally *tally, struct strbuf *out);
-enum root_tier root_tier(const struct root *root);
-/* Append a root's name with "[*]" for each "[12]". */
-void add_without_indexes(struct strbuf *out, const char *name);
-/* For a hashmap: the same for the roots that are the elements of one global array. */
+/* For a hashmap: equal exactly for the roots of one kind and group name, within one heap. */
 u64 root_key(const struct root *root);
 
 #endif

@@ -40,7 +40,7 @@ int heap_add_record(struct heap *heap, u64 address, struct type *type, u64 offse
 
 /* For list_roots(). */
 
-/* Returns the root's index. The name is copied. A root that holds nothing is dropped. */
+/* Returns the root's index. Its strings are copied. A root that holds nothing is dropped. */
 u32 heap_add_root(struct heap *heap, const struct root *root);
 /* The same for a static, given as the edge that it would be in a class that can be unloaded. */
 u32 heap_add_static(struct heap *heap, const struct edge *edge, u32 tid);

@@ -1,13 +1,33 @@
-/* Roots and hidden edges: taken down as the runtime gives them, then matched with objects. */
+/* Roots and hidden edges are first recorded by address, and then matched with objects. */
 #include "inspector/load/internal.h"
 
 #define MAX_HOLDS (1u << 28)
 
+static const char *keep_text(struct heap *heap, const char *text)
+{
+	return text ? strmap_add(&heap->names, text)->key : NULL;
+}
+
+static const char *keep_root_name(struct heap *heap, const struct root *root)
+{
+	struct strbuf name = {};
+
+	add_root_name(&name, heap, root);
+	return heap_keep_name(heap, &name);
+}
+
 u32 heap_add_root(struct heap *heap, const struct root *root)
 {
-	struct root copy = *root;
+	struct root copy = *root, whole = *root;
 
-	copy.name = arena_strdup(&heap->arena, root->name);
+	whole.variable = root->array;
+	copy.name = keep_root_name(heap, root);
+	copy.group_name = root->array ? keep_root_name(heap, &whole) : copy.name;
+	copy.flags |= root_form_flags(root);
+	copy.variable = keep_text(heap, root->variable);
+	copy.array = keep_text(heap, root->array);
+	copy.function = keep_text(heap, root->function);
+	copy.file = keep_text(heap, root->file);
 	vec_push(&heap->roots.list, copy);
 	return heap->roots.list.len - 1;
 }
@@ -16,16 +36,11 @@ u32 heap_add_static(struct heap *heap, const struct edge *edge, u32 tid)
 {
 	struct root root = { .kind = edge->kind == EDGE_STATIC ? ROOT_STATIC : ROOT_THREAD_STATIC,
 			     .tid = tid,
+			     .form = FORM_FIELD,
 			     .declarer = edge->declarer,
-			     .variable = arena_strdup(&heap->arena, edge->name) };
-	struct strbuf name = {};
-	u32 index;
+			     .variable = edge->name };
 
-	add_qualified_edge(&name, heap, NULL, edge);
-	root.name = strbuf_text(&name);
-	index = heap_add_root(heap, &root);
-	strbuf_free(&name);
-	return index;
+	return heap_add_root(heap, &root);
 }
 
 static bool has_room(struct heap *heap)
@@ -67,7 +82,7 @@ static u32 find_label(struct heap *heap, struct edge edge)
 		first->value = roots->labels.len;
 	else if (is_label_of(&roots->labels.items[first->value], &edge))
 		return first->value;
-	edge.name = arena_strdup(&heap->arena, edge.name);
+	edge.name = keep_text(heap, edge.name);
 	vec_push(&roots->labels, (struct edge_label){ edge, first->value });
 	return roots->labels.len - 1;
 }
@@ -177,36 +192,35 @@ static void match_holds(struct heap *heap)
 	free(next);
 }
 
-/* Among the stack roots of one thread and tier. */
-static u64 borrowing_key(const struct root *root, const struct hold *hold)
+/* Of the holds on one object by the frames of one thread and tier, all but the outermost borrow it. */
+static void borrow(struct heap *heap, struct strmap *outermost, struct hold *hold)
 {
-	if (root->kind != ROOT_STACK || !root->frame || (hold->flags & HOLD_WEAK))
-		return 0;
-	return hash_u64((u64)root->tid * NR_TIERS + root_tier(root)) >> 1 ^ hold->pos;
+	const struct root *roots = heap->roots.list.items, *root = &roots[hold->root];
+	u64 key[] = { hold->pos, (u64)root->tid * NR_TIERS + root_tier(root) };
+	struct strmap_entry *entry = strmap_add_bytes(outermost, key, sizeof(key));
+	struct hold *outer = entry->pointer;
+
+	if (outer && roots[outer->root].frame >= root->frame) {
+		hold->flags |= HOLD_BORROWED;
+		return;
+	}
+	if (outer)
+		outer->flags |= HOLD_BORROWED;
+	entry->pointer = hold;
 }
 
-/* An object that is passed down a stack would else be shared by its frames, and retained by none. */
+/* Otherwise an object that is passed down a stack would be shared, and no frame would retain it. */
 static void mark_borrowed(struct heap *heap)
 {
-	const struct root *roots = heap->roots.list.items;
-	struct hashmap owners = {};
+	struct strmap outermost = {};
 
 	vec_for_each(hold, &heap->roots.holds) {
-		u64 key = borrowing_key(&roots[hold->root], hold);
-		u64 *slot = key ? hashmap_slot(&owners, key) : NULL;
-		struct hold *owner = slot ? (struct hold *)*slot : NULL;
+		const struct root *root = &heap->roots.list.items[hold->root];
 
-		if (owner && owner->pos != hold->pos)
-			continue;
-		if (owner && roots[owner->root].frame >= roots[hold->root].frame) {
-			hold->flags |= HOLD_BORROWED;
-		} else if (slot) {
-			if (owner)
-				owner->flags |= HOLD_BORROWED;
-			*slot = (uintptr_t)hold;
-		}
+		if (root->kind == ROOT_STACK && root->frame && !(hold->flags & HOLD_WEAK))
+			borrow(heap, &outermost, hold);
 	}
-	hashmap_free(&owners);
+	strmap_free(&outermost);
 }
 
 static int compare_edges(const void *a, const void *b)

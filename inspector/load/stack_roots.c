@@ -126,24 +126,18 @@ void hits_in_registers(const struct variable_scan *scan, const struct thread *th
 		try_word(scan, arch->first_vector_reg + half / 2, cursor_u64(&vectors), hits);
 }
 
-void name_conservative(struct heap *heap, const struct frame *frame, struct strbuf *name)
-{
-	strbuf_printf(name, "stack of %s (conservative)",
-		      frame ? frame_function(heap->target, frame) : "a thread");
-}
-
 static u32 add_frame_root(struct heap *heap, const struct stack *stack, u32 number,
-			  frame_namer *name_frame)
+			  frame_form *form_of)
 {
-	struct root root = { NULL, ROOT_STACK, ROOT_CONSERVATIVE, stack->thread->tid, number };
-	struct strbuf name = {};
-	u32 index;
+	struct root root = { NULL,   ROOT_STACK, ROOT_CONSERVATIVE, stack->thread->tid,
+			     number, FORM_FRAME };
+	const struct frame *frame = number ? &stack->frames.items[number - 1] : NULL;
 
-	name_frame(heap, number ? &stack->frames.items[number - 1] : NULL, &name);
-	root.name = strbuf_text(&name);
-	index = heap_add_root(heap, &root);
-	strbuf_free(&name);
-	return index;
+	if (frame)
+		root.function = frame_function(heap->target, frame);
+	if (frame && form_of)
+		root.form = form_of(heap, frame);
+	return heap_add_root(heap, &root);
 }
 
 /* A signal frame's cfa is on the interrupted stack, which may lie anywhere. */
@@ -185,15 +179,15 @@ static u32 frame_number(const struct stack *stack, u64 slot, u32 from, u64 *unti
 }
 
 void hold_by_frame(struct heap *heap, const struct stack *stack, const struct hit_vec *hits,
-		   u32 hold_flags, frame_namer *name_frame)
+		   u32 hold_flags, frame_form *form_of)
 {
-	struct hashmap roots = {}; /* from 1 + a frame's number to 1 + its root */
+	struct hashmap roots = {}; /* by a frame's number */
 	struct range same = {};
 	u32 number = 0;
 
 	vec_for_each(hit, hits) {
 		u32 owner;
-		u64 *root;
+		size_t root;
 
 		if (hit->named)
 			continue;
@@ -202,10 +196,10 @@ void hold_by_frame(struct heap *heap, const struct stack *stack, const struct hi
 			number = frame_number(stack, hit->slot, number, &same.end);
 		}
 		owner = hit->owner ?: number;
-		root = hashmap_slot(&roots, 1 + (u64)owner);
-		if (!*root)
-			*root = 1 + (u64)add_frame_root(heap, stack, owner, name_frame);
-		heap_add_hold(heap, *root - 1, hit->target, 0, HOLD_INTERIOR | hold_flags);
+		root = hashmap_index(&roots, owner, heap->roots.list.len);
+		if (root == heap->roots.list.len)
+			add_frame_root(heap, stack, owner, form_of);
+		heap_add_hold(heap, root, hit->target, 0, HOLD_INTERIOR | hold_flags);
 	}
 	hashmap_free(&roots);
 }
@@ -223,7 +217,7 @@ static void hold_conservatively(struct heap *heap, const struct thread *thread,
 {
 	if (hits->len) {
 		warn_conservative(heap);
-		hold_by_frame(heap, heap_stack(heap, thread), hits, 0, name_conservative);
+		hold_by_frame(heap, heap_stack(heap, thread), hits, 0, NULL);
 	}
 	vec_free(hits);
 }
@@ -289,7 +283,7 @@ void scan_frame(struct heap *heap, const struct stack *stack, u32 index)
 		extent.end = MIN(extent.end, stack_top(heap->target, frame_sp(frame)));
 	hits_in_stack(&scan, stack->thread, extent.start, extent.end, &hits);
 	if (hits.len) {
-		u32 root = add_frame_root(heap, stack, index + 1, name_conservative);
+		u32 root = add_frame_root(heap, stack, index + 1, NULL);
 
 		warn_conservative(heap);
 		vec_for_each(hit, &hits)

@@ -12,7 +12,7 @@ struct hit {
 	u64 slot; /* its address; for a register, DWARF's number */
 	u64 word;
 	u64 target; /* within the object */
-	u32 owner;  /* for a register, saved or not: 1 + the frame whose it is; else 0 */
+	u32 owner;  /* for a register, saved or not: 1 + the frame that owns it; else 0 */
 	bool named; /* a root has been added for it */
 };
 
@@ -26,12 +26,14 @@ void hits_in_stack(const struct variable_scan *scan, const struct thread *thread
 void hits_in_registers(const struct variable_scan *scan, const struct thread *thread,
 		       struct hit_vec *hits);
 
-/* Append the name of a root for the words of @frame that nothing explains. @frame may be NULL. */
-typedef void frame_namer(struct heap *heap, const struct frame *frame, struct strbuf *name);
-frame_namer name_conservative;
+/* The form of a root for the words of @frame that nothing explains. */
+typedef enum root_form frame_form(struct heap *heap, const struct frame *frame);
 
-/* Hold each of @hits that is not yet named by a conservative root of the frame in which it lies. */
+/*
+ * Hold each of @hits that has no root yet by a conservative root of its frame. Without @form_of, that
+ * is a FORM_FRAME.
+ */
 void hold_by_frame(struct heap *heap, const struct stack *stack, const struct hit_vec *hits,
-		   u32 hold_flags, frame_namer *name_frame);
+		   u32 hold_flags, frame_form *form_of);
 
 #endif

@@ -12,26 +12,36 @@
 struct namer {
 	struct heap *heap;
 	struct target *target;
-	struct root root; /* the next one, all but its name */
-	struct strbuf name;
-	struct hashmap known; /* from a variable_key() to 1 + the root */
-	struct hit_vec hits;  /* by slot */
+	struct root root;	/* the next one */
+	struct strbuf variable; /* of that root */
+	Dwarf_Die die;		/* of the variable; ->addr is NULL if it has none */
+	u64 offset;		/* of the word within it */
+	struct strmap known;	/* roots, by frame and name */
+	struct hit_vec hits;	/* by slot */
 
 	const struct frame *frame;
-	struct hashmap by_word; /* to 1 + the index of a hit that no variable's place explains */
+	struct hashmap by_word; /* to a hit that no variable's place explains */
 };
 
 static void namer_free(struct namer *namer)
 {
-	strbuf_free(&namer->name);
-	hashmap_free(&namer->known);
+	strbuf_free(&namer->variable);
+	strmap_free(&namer->known);
 	hashmap_free(&namer->by_word);
 	vec_free(&namer->hits);
 }
 
-static u64 variable_key(const struct root *root)
+/* Its value is 1 + the index of the root that is like @root, or 0. */
+static struct strmap_entry *known_root(struct namer *namer, const struct root *root)
 {
-	return (hash_text(root->name) + hash_u64(root->frame)) >> 1;
+	struct strmap_entry *entry;
+	struct strbuf key = {};
+
+	strbuf_add(&key, &root->frame, sizeof(root->frame));
+	add_root_name(&key, namer->heap, root);
+	entry = strmap_add_bytes(&namer->known, key.items, key.len);
+	strbuf_free(&key);
+	return entry;
 }
 
 /* A thread may be scanned in several ranges, such as its saved registers and then its stack. */
@@ -40,24 +50,50 @@ static void recall_roots(struct namer *namer)
 	const struct root *roots = namer->heap->roots.list.items;
 
 	for (size_t i = namer->heap->roots.list.len; i && roots[i - 1].tid == namer->root.tid; i--)
-		*hashmap_slot(&namer->known, variable_key(&roots[i - 1])) = i;
+		known_root(namer, &roots[i - 1])->value = i;
 }
 
-/* Hold @hit by the root of the name that was just written. */
+static u32 add_variable_root(struct namer *namer)
+{
+	struct root root = namer->root;
+	struct strbuf array = {};
+	u32 index;
+
+	if (namer->die.addr)
+		variable_add_array(namer->target, &namer->die, namer->offset, &array);
+	if (array.len && strcmp(strbuf_text(&array), root.variable) != 0)
+		root.array = strbuf_text(&array);
+	index = heap_add_root(namer->heap, &root);
+	strbuf_free(&array);
+	return index;
+}
+
+/* Hold @hit by the root that was just described, and make ready for the next. */
 static void hold_named(struct namer *namer, struct hit *hit)
 {
-	u64 *known;
+	struct strmap_entry *known;
 
-	namer->root.name = strbuf_text(&namer->name);
-	known = hashmap_slot(&namer->known, variable_key(&namer->root));
-	if (!*known)
-		*known = 1 + (u64)heap_add_root(namer->heap, &namer->root);
-	heap_add_hold(namer->heap, *known - 1, hit->target, 0, HOLD_INTERIOR | HOLD_PINNED);
+	namer->root.variable = strbuf_text(&namer->variable);
+	known = known_root(namer, &namer->root);
+	if (!known->value)
+		known->value = 1 + (u64)add_variable_root(namer);
+	heap_add_hold(namer->heap, known->value - 1, hit->target, 0, HOLD_INTERIOR | HOLD_PINNED);
 	hit->named = true;
-	namer->name.len = 0;
+	namer->variable.len = 0;
+	namer->die.addr = NULL;
+	namer->root.function = NULL;
 }
 
-/* The C library only passes objects on. */
+static void describe_variable(struct namer *namer, Dwarf_Die *die, u64 offset)
+{
+	Dwarf_Die type;
+
+	variable_add_path(namer->target, die, offset, &namer->variable, &type);
+	namer->die = *die;
+	namer->offset = offset;
+}
+
+/* The C library's variables are not named, since it holds objects only on the program's behalf. */
 static bool may_own(const struct debug_file *file)
 {
 	return file && !is_c_library(file);
@@ -72,14 +108,11 @@ static bool worth_naming(struct target *target, const struct frame *frame)
 static void hold_local(struct namer *namer, struct local *local, u64 offset, struct hit *hit)
 {
 	const char *file = die_file(&local->die, DW_AT_decl_file);
-	Dwarf_Die type;
 
-	strbuf_puts(&namer->name, "local \"");
-	variable_add_path(namer->target, &local->die, offset, &namer->name, &type);
-	strbuf_printf(&namer->name, "\" in %s()", die_name(namer->target, &local->function) ?: "?");
-	if (file)
-		strbuf_printf(&namer->name, " at %s:%" PRIu64, basename(file),
-			      die_number(&local->die, DW_AT_decl_line));
+	describe_variable(namer, &local->die, offset);
+	namer->root.function = die_name(namer->target, &local->function) ?: "?";
+	namer->root.file = file ? basename(file) : NULL;
+	namer->root.line = die_number(&local->die, DW_AT_decl_line);
 	hold_named(namer, hit);
 }
 
@@ -140,18 +173,18 @@ static void name_by_value(void *context, struct local *local)
 
 	for (u32 i = 0; i < local->location.nr_pieces; i++) {
 		const struct piece *piece = &local->location.pieces[i];
-		const u64 *index = NULL;
+		struct hit *hit = NULL;
 		u64 slot;
 
 		if (piece->kind == PIECE_VALUE)
-			index = hashmap_find(&namer->by_word, piece->where >> 1);
+			hit = hashmap_pointer(&namer->by_word, piece->where >> 1);
 		else if (piece->kind == PIECE_REGISTER &&
 			 regs_has(&namer->frame->regs, piece->where) &&
 			 register_slot(namer, piece, &slot) && !hit_at(namer, slot))
-			index = hashmap_find(&namer->by_word,
-					     namer->frame->regs.value[piece->where] >> 1);
-		if (index && !namer->hits.items[*index - 1].named)
-			hold_local(namer, local, piece->offset, &namer->hits.items[*index - 1]);
+			hit = hashmap_pointer(&namer->by_word,
+					      namer->frame->regs.value[piece->where] >> 1);
+		if (hit && !hit->named)
+			hold_local(namer, local, piece->offset, hit);
 	}
 }
 
@@ -165,7 +198,7 @@ static void visit_locals(struct namer *namer, const struct stack *stack, local_v
 	}
 }
 
-/* Callees save a register or leave it alone, so its value is the outermost frame's that has it. */
+/* A callee saves a register or leaves it alone, so its owner is the outermost frame that has it. */
 static void find_register_owners(struct namer *namer, const struct stack *stack)
 {
 	for (size_t i = 0; i < stack->frames.len; i++) {
@@ -181,22 +214,23 @@ static void find_register_owners(struct namer *namer, const struct stack *stack)
 	}
 }
 
-static void name_unexplained(struct heap *heap, const struct frame *frame, struct strbuf *name)
+static enum root_form unexplained_form(struct heap *heap, const struct frame *frame)
 {
 	struct scopes scopes;
 
-	if (frame && worth_naming(heap->target, frame) &&
+	if (worth_naming(heap->target, frame) &&
 	    scopes_at(heap->target, frame_site(frame), &scopes) && scopes.len)
-		strbuf_printf(name, "stale slot in %s()", frame_function(heap->target, frame));
-	else
-		name_conservative(heap, frame, name);
+		return FORM_STALE_SLOT;
+	return FORM_FRAME;
 }
 
 void scan_locals(const struct variable_scan *scan, const struct thread *thread, u64 start, u64 end,
 		 bool registers)
 {
-	struct namer namer = { scan->heap, scan->heap->target,
-			       .root = { .kind = ROOT_STACK, .tid = thread->tid } };
+	struct namer namer = {
+		scan->heap, scan->heap->target,
+		.root = { .kind = ROOT_STACK, .tid = thread->tid, .form = FORM_LOCAL }
+	};
 	const struct stack *stack;
 
 	if (registers)
@@ -209,27 +243,20 @@ void scan_locals(const struct variable_scan *scan, const struct thread *thread, 
 	visit_locals(&namer, stack, name_by_place);
 	vec_for_each(hit, &namer.hits)
 		if (!hit->named)
-			*hashmap_slot(&namer.by_word, hit->word >> 1) = hit - namer.hits.items + 1;
+			*hashmap_pointer_slot(&namer.by_word, hit->word >> 1) = hit;
 	if (namer.by_word.len)
 		visit_locals(&namer, stack, name_by_value);
 	find_register_owners(&namer, stack);
-	hold_by_frame(scan->heap, stack, &namer.hits, HOLD_PINNED, name_unexplained);
+	hold_by_frame(scan->heap, stack, &namer.hits, HOLD_PINNED, unexplained_form);
 	namer_free(&namer);
 }
 
 static void name_variable(struct namer *namer, struct variable variable, u64 where)
 {
 	/* clang leaves out the name of a function that it has inlined everywhere. */
-	const char *function =
-		variable.function.addr ? die_name(namer->target, &variable.function) : NULL;
-	Dwarf_Die type;
-
-	if (function)
-		strbuf_puts(&namer->name, "static \"");
-	variable_add_path(namer->target, &variable.die, variable.offset + where - variable.start,
-			  &namer->name, &type);
-	if (function)
-		strbuf_printf(&namer->name, "\" in %s()", function);
+	if (variable.function.addr)
+		namer->root.function = die_name(namer->target, &variable.function);
+	describe_variable(namer, &variable.die, variable.offset + where - variable.start);
 }
 
 static void name_global(struct namer *namer, u64 address)
@@ -241,12 +268,12 @@ static void name_global(struct namer *namer, u64 address)
 	if (variable)
 		name_variable(namer, *variable, address);
 	else if (symbol)
-		strbuf_puts(&namer->name, symbol->name);
+		strbuf_puts(&namer->variable, symbol->name);
 	else if (file)
-		strbuf_printf(&namer->name, "%s+0x%" PRIx64, file->name,
+		strbuf_printf(&namer->variable, "%s+0x%" PRIx64, file->name,
 			      address - file->image.bias);
 	else
-		strbuf_puts(&namer->name, "global data");
+		strbuf_puts(&namer->variable, "global data");
 }
 
 static void name_thread_local(struct namer *namer, struct debug_file *file, u64 offset)
@@ -257,16 +284,18 @@ static void name_thread_local(struct namer *namer, struct debug_file *file, u64 
 	if (variable)
 		name_variable(namer, *variable, offset);
 	else if (symbol)
-		strbuf_puts(&namer->name, symbol);
+		strbuf_puts(&namer->variable, symbol);
 	else if (file)
-		strbuf_printf(&namer->name, "thread-local of %s+0x%" PRIx64, file->name, offset);
+		strbuf_printf(&namer->variable, "thread-local of %s+0x%" PRIx64, file->name,
+			      offset);
 	else
-		strbuf_puts(&namer->name, "thread-local data");
+		strbuf_puts(&namer->variable, "thread-local data");
 }
 
 void scan_globals(const struct variable_scan *scan, u64 start, u64 end)
 {
-	struct namer namer = { scan->heap, scan->heap->target, .root.kind = ROOT_STATIC };
+	struct namer namer = { scan->heap, scan->heap->target,
+			       .root = { .kind = ROOT_STATIC, .form = FORM_GLOBAL } };
 
 	if (!hits_in_range(scan, start, end, &namer.hits))
 		heap_lacks(scan->heap, LACKS_ROOTS, "some global variables are not in the dump");
@@ -280,8 +309,10 @@ void scan_globals(const struct variable_scan *scan, u64 start, u64 end)
 void scan_thread_locals(const struct variable_scan *scan, const struct thread *thread, u64 start,
 			u64 end)
 {
-	struct namer namer = { scan->heap, scan->heap->target,
-			       .root = { .kind = ROOT_THREAD_STATIC, .tid = thread->tid } };
+	struct namer namer = {
+		scan->heap, scan->heap->target,
+		.root = { .kind = ROOT_THREAD_STATIC, .tid = thread->tid, .form = FORM_GLOBAL }
+	};
 	struct debug_file *file = NULL;
 	u64 block = 0;
 

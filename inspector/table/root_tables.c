@@ -114,20 +114,22 @@ static const struct doc_column node_columns[] = {
 	{ "field" },
 	{ "links" },
 	{ NULL, "Holder" },
+	{ NULL }, /* a root's title, for a flame graph */
 };
 
 static void read_root_node(struct heap *heap, const struct dominator_row *item,
 			   struct table_row *row)
 {
-	struct strbuf *label = &row->texts[0];
+	struct strbuf *label = &row->texts[0], *title = &row->texts[1];
 	const struct root *root = node_root(heap->analysis.graph, item->node);
 	u64 retained = node_retained(heap, item->node);
 
+	add_root_title(title, root);
 	describe_root(root, label);
 	row_set(row, doc_bytes(retained),
 		doc_share((double)retained / heap->analysis.graph->live_bytes), doc_bytes(0),
 		doc_null(), doc_text(root->name), doc_text(root_kind_name(root->kind)), doc_null(),
-		doc_count(1), doc_text(strbuf_text(label)));
+		doc_count(1), doc_text(strbuf_text(label)), doc_text(strbuf_text(title)));
 }
 
 static void read_object_node(struct heap *heap, const struct dominator_row *item,
@@ -156,7 +158,7 @@ static void read_object_node(struct heap *heap, const struct dominator_row *item
 		doc_bytes(object.size), doc_address(object.address),
 		doc_text(type_name(heap, object.type)), doc_null(),
 		doc_if(field->len, doc_text(strbuf_text(field))), doc_count(item->links),
-		doc_text(strbuf_text(label)));
+		doc_text(strbuf_text(label)), doc_null());
 }
 
 static void read_node(const struct table *table, u64 index, struct table_row *row)

@@ -11,18 +11,18 @@
 static void show_roots_of_path(struct doc *doc, const struct merged_path *answer)
 {
 	const struct root_tally *tally = &answer->roots;
-	struct strbuf name = {}, line = {};
+	struct strbuf title = {}, line = {};
 	struct root root = *answer->path.root;
 
-	if (tally->names_differ) {
-		add_without_indexes(&name, root.name);
-		root.name = strbuf_text(&name);
-	}
+	if (tally->names_differ)
+		root.name = root.group_name;
 	if (tally->nr_threads != 1)
 		root.tid = 0;
 	doc_section(doc, "root", NULL);
 	doc_field(doc, "kind", NULL, doc_text(root_kind_name(root.kind)));
 	doc_field(doc, "name", NULL, doc_text(root.name));
+	add_root_title(&title, &root);
+	doc_field(doc, NULL, NULL, doc_text(strbuf_text(&title)));
 	doc_field(doc, "roots", NULL, doc_count(tally->nr_roots));
 	if (tally->nr_threads)
 		doc_field(doc, "threads", NULL, doc_count(tally->nr_threads));
@@ -36,7 +36,7 @@ static void show_roots_of_path(struct doc *doc, const struct merged_path *answer
 	describe_tally(tally, &line);
 	doc_say(doc, DOC_PLAIN, "%s", strbuf_text(&line));
 	strbuf_free(&line);
-	strbuf_free(&name);
+	strbuf_free(&title);
 }
 
 /* Frees @answers. */

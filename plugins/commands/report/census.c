@@ -28,10 +28,21 @@ static const char *keep_name(struct census *census, const char *name)
 	return name;
 }
 
-/*
- * Returns the number of rows. The elements of a global array are counted together, so none lends its
- * index to the name; reports saved by 0.1.0 have that of the first.
- */
+/* Reports saved by 0.1.0 name a global array by its first element. Append that with [*] for [12]. */
+static void add_without_indexes(struct strbuf *out, const char *name)
+{
+	while (*name) {
+		size_t digits = *name == '[' ? strspn(name + 1, "0123456789") : 0;
+
+		strbuf_add(out, name++, 1);
+		if (digits && name[digits] == ']') {
+			strbuf_puts(out, "*");
+			name += digits;
+		}
+	}
+}
+
+/* Returns the number of rows. */
 static size_t add_row(struct census *census, const char *root, const char *type, u64 count,
 		      u64 bytes)
 {

@@ -232,7 +232,7 @@ static void show_root(struct doc *doc, struct suspect *suspect)
 	doc_field(doc, "threads", NULL, doc_if(tally.nr_threads, doc_count(tally.nr_threads)));
 	if (!root)
 		return;
-	add_root_title(&title, kind, root->name);
+	add_root_title(&title, root);
 	if (root->kind == ROOT_STACK || root->kind == ROOT_THREAD_STATIC)
 		describe_tally(&tally, &title);
 	doc_field(doc, NULL, "Root", doc_text(strbuf_text(&title)));

@@ -41,15 +41,14 @@ static void say_held(struct doc *doc, struct stacks *stacks, u32 number)
 	for (size_t i = 0; i < MIN(range.len, OBJECTS_FOR_PEOPLE); i++) {
 		const struct held *held = &range.items[i];
 		const struct root *root = held->root;
-		const char *name = starts_with(root->name, "local \"") ? root->name : "";
-		const char *end = *name ? strrchr(name, '"') + 1 : name;
+		const char *local = root->form == FORM_LOCAL ? root->variable : NULL;
 		struct object object;
 
 		object_load(stacks->heap, held->hold->pos, &object);
-		doc_say(doc, DOC_FAINT, "       %s 0x%" PRIx64 " %s%s%.*s",
+		doc_say(doc, DOC_FAINT, "       %s 0x%" PRIx64 " %s%s%s%s",
 			root->flags & ROOT_CONSERVATIVE ? "may hold" : "holds", object.address,
-			type_name(stacks->heap, object.type), *name ? " in " : "",
-			(int)(end - name), name);
+			type_name(stacks->heap, object.type), local ? " in local \"" : "",
+			local ?: "", local ? "\"" : "");
 	}
 	if (range.len > OBJECTS_FOR_PEOPLE)
 		doc_say(doc, DOC_FAINT, "       and %s more",

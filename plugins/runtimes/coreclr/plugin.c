@@ -53,7 +53,8 @@ static void coreclr_name_type(struct heap *heap, struct type *type, struct strbu
 
 static void add_finalizer_roots(struct clr *clr)
 {
-	u32 root = heap_add_root(clr->heap, &(struct root){ "finalizer queue", ROOT_FINALIZER });
+	u32 root = heap_add_root(
+		clr->heap, &(struct root){ "finalizer queue", ROOT_FINALIZER, ROOT_NAME_HAS_KIND });
 	struct u64_vec ready = {};
 
 	if (!clr_finalizer_queues(clr, &ready, NULL))

@@ -38,18 +38,17 @@ static void hold_immediates(struct heap *heap, u32 root, struct cursor code)
 
 void jvm_add_constants(struct jvm *jvm, const struct blob *blob, u32 tid, u32 root_flags)
 {
-	struct root root = { .kind = ROOT_STACK, .flags = root_flags, .tid = tid };
+	struct root root = {
+		.kind = ROOT_STACK, .flags = root_flags, .tid = tid, .form = FORM_CONSTANT
+	};
 	struct peek p = jvm_peek(jvm);
 	struct cursor table;
-	char *name;
 	u32 index;
 
 	if (!blob->method || (*hashmap_slot(&jvm->held_code, blob->address))++)
 		return;
-	root.name = name = xasprintf("constant in the compiled code of %s()",
-				     method_name(jvm, blob->method) ?: "unknown");
+	root.function = method_name(jvm, blob->method) ?: "unknown";
 	index = heap_add_root(jvm->heap, &root);
-	free(name);
 	for (table = view_range(&p, blob_oops(&p, blob)); cursor_left(&table) >= WORD;)
 		heap_add_hold(jvm->heap, index, cursor_u64(&table), 0, 0);
 	hold_immediates(jvm->heap, index, view_range(&p, (struct range){ blob->code, blob->end }));

@@ -158,7 +158,9 @@ bool java_string_text(const struct heap *heap, const struct object *string, stru
  */
 static void add_finalizer_list(struct heap *heap, u64 value, u64 slot)
 {
-	struct root root = { .name = "finalizer queue", .kind = ROOT_FINALIZER };
+	struct root root = { .name = "finalizer queue",
+			     .kind = ROOT_FINALIZER,
+			     .flags = ROOT_NAME_HAS_KIND };
 	struct java *java = heap->runtime.private;
 	struct object queue, head;
 
@@ -199,12 +201,14 @@ static void add_thread_locals(struct heap *heap, const struct object *thread, u3
 			      const char *field)
 {
 	u32 offset = java_field_of(heap, thread->type, "java.lang.Thread", field);
-	char *name = xasprintf("java.lang.Thread.%s", field);
-	struct root root = { .name = name, .kind = ROOT_THREAD_STATIC, .tid = tid };
+	struct edge edge;
 
-	heap_add_hold(heap, heap_add_root(heap, &root), java_ref(heap, thread, offset),
+	if (offset == NO_FIELD)
+		return;
+	edge = type_edge(heap, thread->type, offset);
+	edge.kind = EDGE_THREAD_STATIC;
+	heap_add_hold(heap, heap_add_static(heap, &edge, tid), java_ref(heap, thread, offset),
 		      thread->address + offset, 0);
-	free(name);
 }
 
 void java_add_thread(struct heap *heap, const struct java_thread *thread)
@@ -224,19 +228,13 @@ void java_add_thread(struct heap *heap, const struct java_thread *thread)
 void java_add_local(struct heap *heap, struct root root, const struct place *place,
 		    const char *variable, u64 value)
 {
-	struct strbuf name = {};
-
 	if (!value)
 		return;
-	if (variable)
-		strbuf_printf(&name, "local \"%s\"", variable);
-	else
-		strbuf_puts(&name, "local");
-	strbuf_printf(&name, " in %s()", place->function ? place->function : "unknown");
-	if (place->file && place->line)
-		strbuf_printf(&name, " at %s:%u", place->file, place->line);
-	root.name = strbuf_text(&name);
 	root.kind = ROOT_STACK;
+	root.form = FORM_LOCAL;
+	root.variable = variable;
+	root.function = place->function ?: "unknown";
+	root.file = place->file;
+	root.line = place->line;
 	heap_add_hold(heap, heap_add_root(heap, &root), value, 0, 0);
-	strbuf_free(&name);
 }

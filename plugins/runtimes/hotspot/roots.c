@@ -147,9 +147,10 @@ static bool add_storage(struct jvm *jvm, u64 storage, const struct hashmap *thre
 	if (strstr(name, "Weak"))
 		roots.flags = HOLD_WEAK;
 	if (starts_with(name, "JNI "))
-		root = (struct root){ .name = roots.flags ? "JNI weak global reference"
-							  : "JNI global reference",
-				      .kind = ROOT_HANDLE };
+		root = (struct root){ .kind = ROOT_HANDLE,
+				      .form = FORM_HANDLE,
+				      .variable = roots.flags ? "JNI weak global reference"
+							      : "JNI global reference" };
 	else if (roots.flags)
 		return true;
 	else

@@ -11,16 +11,18 @@ struct handle_class {
 	enum root_kind root;
 	u32 hold_flags;
 	bool has_site;
+	u32 root_flags;
 };
 
 static const struct handle_class classes[] = {
-	[TND_STRONG] = { "strong handle", ROOT_HANDLE, 0, true },
-	[TND_WEAK] = { "weak handle", ROOT_HANDLE, HOLD_WEAK, true },
-	[TND_PINNED] = { "pinned handle", ROOT_HANDLE, HOLD_PINNED, true },
+	[TND_STRONG] = { "strong handle", ROOT_HANDLE, 0, true, ROOT_NAME_HAS_KIND },
+	[TND_WEAK] = { "weak handle", ROOT_HANDLE, HOLD_WEAK, true, ROOT_NAME_HAS_KIND },
+	[TND_PINNED] = { "pinned handle", ROOT_HANDLE, HOLD_PINNED, true, ROOT_NAME_HAS_KIND },
 	[TND_INTERNED] = { "intern pool", ROOT_RUNTIME },
 	[TND_WEAK_REFERENCE] = { "weak reference", ROOT_HANDLE, HOLD_WEAK },
-	[TND_READY] = { "finalizer queue", ROOT_FINALIZER },
-	[TND_FINALIZING] = { "running finalizer", ROOT_FINALIZER },
+	[TND_READY] = { "finalizer queue", ROOT_FINALIZER, .root_flags = ROOT_NAME_HAS_KIND },
+	[TND_FINALIZING] = { "running finalizer", ROOT_FINALIZER,
+			     .root_flags = ROOT_NAME_HAS_KIND },
 };
 
 static struct cursor handle_table(struct heap *heap, u32 lacks)
@@ -41,22 +43,19 @@ static u32 add_root(struct heap *heap, const struct handle_class *class, u64 sit
 {
 	struct place places[MAX_PLACES] = {};
 	struct frame frame = { regs_unknown(heap->target->arch) };
-	struct strbuf name = {};
-	u32 root;
+	struct root root = { .kind = class->root,
+			     .flags = class->root_flags,
+			     .form = FORM_HANDLE,
+			     .variable = class->name };
 
-	strbuf_puts(&name, class->name);
 	if (site) {
 		frame_set_pc(&frame, site);
 		frame_places(heap->target, &frame, places);
 	}
-	if (places[0].function)
-		strbuf_printf(&name, " made in %s()", places[0].function);
-	if (places[0].file && places[0].line)
-		strbuf_printf(&name, " at %s:%u", basename(places[0].file), places[0].line);
-	root = heap_add_root(heap,
-			     &(struct root){ .name = strbuf_text(&name), .kind = class->root });
-	strbuf_free(&name);
-	return root;
+	root.function = places[0].function;
+	root.file = places[0].file ? basename(places[0].file) : NULL;
+	root.line = places[0].line;
+	return heap_add_root(heap, &root);
 }
 
 void tenure_add_handle_roots(struct heap *heap)
@@ -67,7 +66,7 @@ void tenure_add_handle_roots(struct heap *heap)
 
 	while (cursor_read(&table, &handle, sizeof(handle))) {
 		const struct handle_class *class;
-		u64 site, *root;
+		u64 site, root;
 
 		if (handle.kind >= ARRAY_SIZE(classes)) {
 			heap_lacks(heap, LACKS_ROOTS, "libtenure's table of handles is damaged");
@@ -77,10 +76,10 @@ void tenure_add_handle_roots(struct heap *heap)
 		if (!class->name || !handle.object)
 			continue;
 		site = class->has_site ? handle.link : 0;
-		root = hashmap_slot(&roots, site << 8 | handle.kind);
-		if (!*root)
-			*root = 1 + add_root(heap, class, site);
-		heap_add_hold(heap, *root - 1, handle.object, 0, class->hold_flags);
+		root = hashmap_index(&roots, site << 8 | handle.kind, heap->roots.list.len);
+		if (root == heap->roots.list.len)
+			add_root(heap, class, site);
+		heap_add_hold(heap, root, handle.object, 0, class->hold_flags);
 	}
 	hashmap_free(&roots);
 }

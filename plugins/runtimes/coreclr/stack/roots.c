@@ -27,7 +27,6 @@ struct scan {
 	const struct managed_thread *thread;
 	const struct stack *stack;
 	struct gc_slot_vec slots;
-	struct strbuf name;
 	size_t unwound_until, maybe_unwound_until; /* indexes of frames; see pass_funclet() */
 	bool in_doubt; /* nothing less than the whole stack is sure to hold all its roots */
 };
@@ -37,20 +36,24 @@ static const struct frame *frame_at(const struct scan *scan, size_t index)
 	return &scan->stack->frames.items[index];
 }
 
-/* @frame is 1 + a frame's index, or 0. */
-static u32 add_root(struct scan *scan, const char *name, u32 frame, u32 flags)
+/* A root of the thread that belongs to no frame. */
+static u32 add_root(struct scan *scan, const char *name, u32 flags)
 {
 	return heap_add_root(scan->heap,
-			     &(struct root){ name, ROOT_STACK, flags, scan->thread->tid, frame });
+			     &(struct root){ name, ROOT_STACK, flags, scan->thread->tid });
 }
 
 static u32 add_frame_root(struct scan *scan, size_t index, bool sure)
 {
-	scan->name.len = 0;
-	strbuf_printf(&scan->name, "stack of %s%s",
-		      frame_function(scan->heap->target, frame_at(scan, index)),
-		      sure ? "" : " (conservative)");
-	return add_root(scan, strbuf_text(&scan->name), index + 1, sure ? 0 : ROOT_CONSERVATIVE);
+	struct root root = { .kind = ROOT_STACK,
+			     .flags = sure ? 0 : ROOT_CONSERVATIVE,
+			     .tid = scan->thread->tid,
+			     .frame = index + 1,
+			     .form = FORM_FRAME,
+			     .function =
+				     frame_function(scan->heap->target, frame_at(scan, index)) };
+
+	return heap_add_root(scan->heap, &root);
 }
 
 /* Most frames hold nothing, so *@root is made on first need. */
@@ -275,7 +278,7 @@ static void hold_variables(struct scan *scan, u64 address, u32 count)
 	struct reader r = stacks_reader(scan->stacks);
 	u32 frame = caller_at(scan, address);
 	u32 root = frame ? add_frame_root(scan, frame - 1, true)
-			 : add_root(scan, "stack of the runtime's native code", 0, 0);
+			 : add_root(scan, "stack of the runtime's native code", ROOT_NAME_HAS_KIND);
 
 	for (u32 i = 0; i < MIN(count, MAX_VARIABLES); i++, address += sizeof(u64))
 		heap_add_hold(scan->heap, root, read_u64(&r, address), address, HOLD_INTERIOR);
@@ -315,8 +318,8 @@ static void add_exceptions(struct scan *scan)
 
 	scan->in_doubt |= !thread_exceptions(scan->stacks, scan->thread, &exceptions);
 	vec_for_each(exception, &exceptions)
-		heap_add_hold(scan->heap, add_root(scan, "exception in flight", 0, 0), *exception,
-			      0, 0);
+		heap_add_hold(scan->heap, add_root(scan, "exception in flight", 0), *exception, 0,
+			      0);
 	vec_free(&exceptions);
 }
 
@@ -356,5 +359,4 @@ void clr_stack_roots(struct heap *heap)
 				   "the registers of thread %u are not in the dump", thread->tid);
 	}
 	vec_free(&scan.slots);
-	strbuf_free(&scan.name);
 }

@@ -48,7 +48,8 @@ static const struct {
 	[STRONG] = { "strong handles" },
 	[PINNED] = { "pinned handles", HOLD_PINNED },
 	[VARIABLE] = { "variable handles", 0, ROOT_CONSERVATIVE },
-	[COUNTED] = { "reference-counted handles (conservative)", 0, ROOT_CONSERVATIVE },
+	[COUNTED] = { "reference-counted handles (conservative)", 0,
+		      ROOT_CONSERVATIVE | ROOT_NAME_HAS_DOUBT },
 	[DEPENDENT] = { "keys of dependent handles", HOLD_WEAK },
 	[ASYNC_PINNED] = { "async pinned handles", HOLD_PINNED },
 	[SIZED] = { "sized reference handles" },
@@ -196,7 +197,9 @@ void clr_handle_roots(struct clr *clr)
 	s.object_table = read_u64(&s.r, clr->string_table + offsetof(struct raw_table, parent));
 	for (u32 i = 0; i < NR_KINDS; i++) {
 		struct root root = { kinds[i].name, i == RUNTIME_ARRAY ? ROOT_RUNTIME : ROOT_HANDLE,
-				     kinds[i].root_flags };
+				     kinds[i].root_flags | ROOT_NAME_HAS_KIND,
+				     .form = i == RUNTIME_ARRAY ? FORM_FIXED : FORM_HANDLE,
+				     .variable = kinds[i].name };
 
 		s.roots[i] = heap_add_root(clr->heap, &root);
 	}

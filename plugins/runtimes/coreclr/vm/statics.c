@@ -95,7 +95,7 @@ static void add_type(struct statics *s)
 static bool add_thread_arrays(struct clr *clr)
 {
 	const struct root arrays = { "the runtime's arrays of thread statics", ROOT_RUNTIME,
-				     ROOT_INTERNAL };
+				     ROOT_INTERNAL | ROOT_NAME_HAS_KIND };
 	u32 root = heap_add_root(clr->heap, &arrays);
 	struct reader r = clr_reader(clr);
 

@@ -105,7 +105,9 @@ int dump_list_roots(struct heap *heap, struct error *err)
 {
 	struct dump *dump = heap->runtime.private;
 	u32 classes = add_root(heap, LOADED_ROOT, ROOT_RUNTIME, ROOT_INTERNAL);
-	u32 handles = add_root(heap, "JNI global reference", ROOT_HANDLE, 0);
+	u32 handles = heap_add_root(heap, &(struct root){ .kind = ROOT_HANDLE,
+							  .form = FORM_HANDLE,
+							  .variable = "JNI global reference" });
 	u32 monitors = add_root(heap, "busy monitors", ROOT_STACK, 0);
 	u32 unknown = add_root(heap, "unknown roots", ROOT_RUNTIME, 0);
 	/* In a damaged file, many threads may share one long trace. */

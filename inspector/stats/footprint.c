@@ -17,6 +17,7 @@ static bool is_blank(const u8 *page, u64 size)
  */
 static u64 written_bytes(const struct segment *segment, u64 start, u64 end, u64 page_size)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): target_seal() has checked it. */
 	u64 pages = DIV_ROUND_UP(end - start, page_size);
 	u64 stride = DIV_ROUND_UP(pages, MAX_SAMPLES), written = 0;
 

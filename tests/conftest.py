@@ -36,9 +36,7 @@ def pytest_runtest_setup(item):
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_protocol():
     yield
-    if selection.leases:
-        selection.leases.clear()
-        cache.sweep()
+    cache.release()
 
 
 @pytest.hookimpl(hookwrapper=True)

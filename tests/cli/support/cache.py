@@ -116,3 +116,10 @@ def sweep() -> None:
         for record in sorted(scores, key=lambda r: scores[r] * sizes[r.stem], reverse=True):
             if total > ROOM and _delete_if_unused(record):
                 total -= sizes[record.stem]
+
+
+def release() -> None:
+    """Give up the dumps that were asked for since the last call, so that they may be deleted."""
+    if selection.leases:
+        selection.leases.clear()
+        sweep()

@@ -243,17 +243,15 @@ int heap_referrers(struct heap *heap, const struct object *object, u64 limit,
 	return 0;
 }
 
-/* Read only the first @length elements. Returns whether those gave all @limit references. */
-static bool scan_start(const struct heap *heap, struct object object, u32 length, u64 limit,
-		       struct references *found)
+/* The references of @object, as if it had only @length elements. */
+static struct references scan_start(const struct heap *heap, struct object object, u32 length,
+				    u64 limit)
 {
 	struct search search = { object.pos, .limit = limit };
 
 	object.length = length;
 	scan_object(heap, &object, note_any, &search);
-	vec_free(&found->first);
-	*found = search.found;
-	return limit && found->first.len == limit && vec_last(&found->first).offset != NO_SLOT;
+	return search.found;
 }
 
 void object_references(const struct heap *heap, const struct object *object, u64 limit,
@@ -261,17 +259,18 @@ void object_references(const struct heap *heap, const struct object *object, u64
 {
 	const struct referrer_index *index = index_get(heap, INDEX_REFERRERS);
 	const u64 *count = index ? hashmap_find(&index->long_arrays, object->pos) : NULL;
+	bool counted =
+		count && limit && limit < *count && !(object->type->flags & TYPE_CUSTOM_REFS);
 
-	*found = (struct references){};
-	if (count && limit < *count && !(object->type->flags & TYPE_CUSTOM_REFS)) {
-		for (u64 length = LONG_ARRAY; length < object->length; length *= 8) {
-			if (scan_start(heap, *object, length, limit, found)) {
-				found->count = *count;
-				return;
-			}
-		}
+	/* With the count known, read only as many elements as fill the list. Hidden edges come last. */
+	for (u64 length = LONG_ARRAY; counted && length < object->length; length *= 8) {
+		*found = scan_start(heap, *object, length, limit);
+		found->count = *count;
+		if (found->first.len == limit && vec_last(&found->first).offset != NO_SLOT)
+			return;
+		vec_free(&found->first);
 	}
-	scan_start(heap, *object, object->length, limit, found);
+	*found = scan_start(heap, *object, object->length, limit);
 }
 
 /* The references to an object are sorted by source, so this is a binary search. */

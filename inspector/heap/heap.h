@@ -165,17 +165,6 @@ static inline struct type *heap_type_by_id(const struct heap *heap, u32 id)
 	return id < heap->types.list.len ? heap->types.list.items[id] : NULL;
 }
 
-/* Find the runtime in @target. -ENOENT means that there is none. */
-int heap_open(struct target *target, struct heap **heap, struct error *err);
-void heap_close(struct heap *heap);
-
-/* Each of these runs the stages before it, and notes in heap->needs what the answer rests on. */
-int heap_regions(struct heap *heap, struct error *err);
-int heap_walk(struct heap *heap, struct error *err);
-/* From here on, -EPARTIAL means that objects were moving, so that there is no true answer. */
-int heap_roots(struct heap *heap, struct error *err);
-int heap_mark(struct heap *heap, struct error *err);
-
 /* Whether the dump holds the heap's memory as it was, so that its free space and headers are known. */
 bool heap_is_in_place(const struct heap *heap);
 

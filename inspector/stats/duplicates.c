@@ -2,6 +2,7 @@
 #include "inspector/base/bigmem.h"
 #include "inspector/base/bitmap.h"
 #include "inspector/base/largest.h"
+#include "inspector/load/load.h"
 #include "inspector/stats/text_table.h"
 
 #define AHEAD 16

@@ -1,6 +1,8 @@
 #include "inspector/stats/usage.h"
 
+#include "inspector/graph/mark.h"
 #include "inspector/heap/map.h"
+#include "inspector/load/load.h"
 
 /* The walk has counted all objects, so count only the live or the dead ones, whichever are fewer. */
 static enum object_filter smaller_part(const struct heap *heap)

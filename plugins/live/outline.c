@@ -1,6 +1,7 @@
 #include "plugins/live/outline.h"
 
 #include "inspector/heap/heap.h"
+#include "inspector/load/load.h"
 #include "plugins/live/copy.h"
 
 static void add_regions(struct outline *outline, const struct heap *heap)

@@ -123,7 +123,8 @@ def shell() -> None:
     last = heapscope.json("why", array, "Corpus.Corners.Item")["paths"][0]["steps"][-1]
     shell_rows(table, array, {"An array of 10 M objects": holder,
                               "Its last element": last["address"]})
-    shell_rows(table, referrers, {"An object with a million referrers": referrers.answers["sample"]})
+    shell_rows(table, referrers,
+               {"An object with a million referrers": referrers.answers["sample"]})
 
 
 def interfaces() -> None:

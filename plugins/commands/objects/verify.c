@@ -1,5 +1,6 @@
 #include "inspector/cli/request.h"
 #include "inspector/graph/dangling.h"
+#include "inspector/graph/mark.h"
 
 #define TEXT_ROWS	  20
 #define MAX_DANGLING_ROWS 1000

@@ -3,6 +3,7 @@
 #define SUPPORT_TOY_HEAP_H
 
 #include "inspector/load/describe.h"
+#include "inspector/load/load.h"
 
 #define TOY_TYPES 3
 

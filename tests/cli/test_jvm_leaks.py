@@ -46,6 +46,14 @@ def test_a_static_under_a_loader_of_the_programs_is_named():
         assert "array corpus.Loaders$Plugin.entries holds" in suspect["what"]
 
 
+def test_of_two_like_statics_under_a_loader_the_large_one_is_named():
+    for target in both("leak", "loaded-lists", jdk="21"):
+        (suspect,) = heapscope.json("report", target)["suspects"]
+        assert suspect["count"] == target.answers["leaked"]
+        assert "corpus.Loaders$PluginLists.LEAK" in suspect["what"]
+        assert "INNOCENT" not in suspect["what"]
+
+
 def test_loaders_are_found_though_their_classes_have_no_instances():
     for target in both("leak", "unused-classes", jdk="21"):
         (suspect,) = heapscope.json("report", target)["suspects"]

@@ -93,6 +93,7 @@ final class Leaks {
                 pool = null;
             }
             case "loaded-static" -> DRIVERS.add(Loaders.load(COUNT * 240));
+            case "loaded-lists" -> DRIVERS.add(Loaders.loadLists());
             case "unused-classes" -> {
                 for (int i = 0; i < COUNT; i++) {
                     DRIVERS.add(Loaders.loadOnly());
@@ -111,6 +112,7 @@ final class Leaks {
             default -> throw new IllegalArgumentException("no leak " + shape);
         }
         System.gc();
-        return new Answers().put("count", COUNT).put("threads", THREADS).put("loaders", LOADERS);
+        return new Answers().put("count", COUNT).put("threads", THREADS).put("loaders", LOADERS)
+            .put("leaked", Loaders.PluginLists.LEAKED);
     }
 }

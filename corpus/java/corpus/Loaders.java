@@ -5,6 +5,8 @@ import java.io.InputStream;
 import java.lang.management.ManagementFactory;
 import java.net.URL;
 import java.net.URLClassLoader;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.IntFunction;
 
@@ -57,6 +59,20 @@ final class Loaders {
         }
     }
 
+    /** Has two statics of one type, of which only the second grows. */
+    public static final class PluginLists implements Runnable {
+        static final int LEAKED = 20000;
+        static final List<String> INNOCENT = new ArrayList<>(List.of("a"));
+        static final List<byte[]> LEAK = new ArrayList<>();
+
+        @Override
+        public void run() {
+            for (int i = 0; i < LEAKED; i++) {
+                LEAK.add(new byte[1000]);
+            }
+        }
+    }
+
     public static final class PluginEntry {
         long first;
         long second;
@@ -72,6 +88,13 @@ final class Loaders {
         var plugin = (IntFunction<Object>) type.getConstructor().newInstance();
         plugin.apply(entries);
         return plugin;
+    }
+
+    static Runnable loadLists() throws ReflectiveOperationException {
+        Class<?> type = new PluginLoader().loadClass(PLUGIN + "Lists");
+        var lists = (Runnable) type.getConstructor().newInstance();
+        lists.run();
+        return lists;
     }
 
     static Class<?> loadOnly() throws ClassNotFoundException {

@@ -3,11 +3,12 @@
 #include <assert.h>
 #include <sys/mman.h>
 
-#define BASE	      UINT64_C(0x7000000000)
+#include "inspector/heap/type_names.h"
+#include "tests/unit/support/toy_builder.h"
+
 #define FIRST_KEY     UINT64_C(0x1000)
 #define FILLER_KEY    (FIRST_KEY + TOY_TYPES * 8)
 #define LENGTH_OFFSET 8
-#define HEADER_BYTES  16
 /* A wide heap begins with regions that each hold one free block. */
 #define FILLER_REGIONS 11
 #define FILLER_BYTES   (3 * GiB)
@@ -46,11 +47,11 @@ void toy_lay_out(struct toy *toy)
 	vec_for_each(edge, &toy->edges)
 		degree[edge->from]++;
 	toy->address = xcalloc(toy->count + 1, sizeof(*toy->address));
-	toy->address[0] = BASE;
+	toy->address[0] = TOY_BASE;
 	for (u32 i = 0; i < toy->count; i++)
 		toy->address[i + 1] =
-			toy->address[i] + ALIGN(HEADER_BYTES + degree[i] * ref_bytes(toy), 8);
-	toy->dumped = toy->address[toy->count] - BASE;
+			toy->address[i] + ALIGN(TOY_HEADER_BYTES + degree[i] * ref_bytes(toy), 8);
+	toy->dumped = toy->address[toy->count] - TOY_BASE;
 	toy->memory = xcalloc(1, toy->dumped);
 	for (u32 i = 0; i < toy->count; i++) {
 		u64 header[2] = { FIRST_KEY + (toy->types ? toy->types[i] * 8 : 0), degree[i] };
@@ -59,10 +60,10 @@ void toy_lay_out(struct toy *toy)
 		degree[i] = 0;
 	}
 	vec_for_each(edge, &toy->edges) {
-		u64 ref = toy->narrow ? (toy->address[edge->to] - BASE) / 8 + 1
+		u64 ref = toy->narrow ? (toy->address[edge->to] - TOY_BASE) / 8 + 1
 				      : toy->address[edge->to];
 
-		memcpy(toy_data(toy, edge->from) + HEADER_BYTES +
+		memcpy(toy_data(toy, edge->from) + TOY_HEADER_BYTES +
 			       degree[edge->from]++ * ref_bytes(toy),
 		       &ref, ref_bytes(toy));
 	}
@@ -86,7 +87,7 @@ static void add_fillers(struct target *target)
 
 	assert(filler != MAP_FAILED);
 	filler[0] = FILLER_KEY;
-	filler[1] = FILLER_BYTES - HEADER_BYTES;
+	filler[1] = FILLER_BYTES - TOY_HEADER_BYTES;
 	target_on_destroy(target, unmap_filler, filler);
 	for (int i = 0; i < FILLER_REGIONS; i++)
 		target_add_segment(target, filler_address(i), filler_address(i) + FILLER_BYTES,
@@ -102,7 +103,8 @@ void toy_open(struct toy *toy)
 	toy->target = target_create(&(struct target_spec){ .path = "toy" });
 	toy->target->format = "toy";
 	toy->target->auxv = cursor_make(toy, 0);
-	target_add_segment(toy->target, BASE, BASE + toy->dumped, toy->memory, SEGMENT_WRITE);
+	target_add_segment(toy->target, TOY_BASE, TOY_BASE + toy->dumped, toy->memory,
+			   SEGMENT_WRITE);
 	if (toy->wide)
 		add_fillers(toy->target);
 	target_seal(toy->target);
@@ -118,6 +120,8 @@ void toy_free(struct toy *toy)
 	vec_free(&toy->hidden_edges);
 	vec_free(&toy->roots);
 	vec_free(&toy->holds);
+	vec_free(&toy->classes);
+	vec_free(&toy->named_roots);
 	free(toy->types);
 	free(toy->address);
 	free(toy->memory);
@@ -132,7 +136,7 @@ static int toy_attach(struct heap *heap, struct error *err)
 	heap->runtime.private = (void *)toy;
 	heap->runtime.encoding = (struct encoding){ .key_mask = UINT64_MAX,
 						    .refs = toy->narrow ? REF_NARROW : REF_WIDE,
-						    .ref_base = BASE - 8,
+						    .ref_base = TOY_BASE - 8,
 						    .ref_shift = 3,
 						    .alignment = 8 };
 	return 1;
@@ -156,25 +160,45 @@ static int toy_list_regions(struct heap *heap, struct error *err)
 static bool toy_describe_type(struct heap *heap, struct type *type)
 {
 	static const struct ref_run one = { 0, 1 };
+	const struct toy_class *class = toy_class_of(heap->runtime.private, type);
 	bool filler = type->key == FILLER_KEY;
 
+	if (class && class->fields) {
+		toy_describe_class(heap, class, type);
+		return true;
+	}
 	type->flags = filler ? TYPE_FREE : 0;
-	type->base_size = type->elem_offset = HEADER_BYTES;
+	type->base_size = type->elem_offset = TOY_HEADER_BYTES;
 	type->length_offset = LENGTH_OFFSET;
 	type->elem_size = filler ? 1 : ref_bytes(heap->runtime.private);
 	type->elem_refs = &one;
 	type->nr_elem_refs = !filler;
-	return type->key >= FIRST_KEY && type->key <= FILLER_KEY && type->key % 8 == 0;
+	return class || (type->key >= FIRST_KEY && type->key <= FILLER_KEY && type->key % 8 == 0);
 }
 
 static void toy_name_type(struct heap *heap, struct type *type, struct strbuf *name)
 {
-	strbuf_printf(name, "%c", (char)('A' + (type->key - FIRST_KEY) / 8));
+	const struct toy_class *class = toy_class_of(heap->runtime.private, type);
+
+	if (class)
+		strbuf_puts(name, class->name);
+	else
+		strbuf_printf(name, "%c", (char)('A' + (type->key - FIRST_KEY) / 8));
 }
 
 static void toy_detail_type(struct heap *heap, struct type *type)
 {
-	type->element.kind = FIELD_REF;
+	const struct toy_class *class = toy_class_of(heap->runtime.private, type);
+
+	if (class && class->fields)
+		toy_detail_class(heap, class, type);
+	else
+		type->element.kind = FIELD_REF;
+}
+
+static bool toy_type_is_programs(struct heap *heap, struct type *type)
+{
+	return !type->elem_size && !name_is_library(heap, type_name(heap, type));
 }
 
 static int toy_list_roots(struct heap *heap, struct error *err)
@@ -191,12 +215,17 @@ static int toy_list_roots(struct heap *heap, struct error *err)
 	vec_for_each(edge, &toy->hidden_edges)
 		heap_add_edge(heap, toy->address[edge->from], toy->address[edge->to], 0,
 			      (struct edge){ EDGE_DEPENDENT });
+	toy_add_named_roots(heap, toy);
 	return 0;
 }
+
+static const char *const libraries[] = { "System.", NULL };
 
 static const struct runtime_ops toy_ops = {
 	.name = "toy",
 	.producer = &header_producer,
+	.libraries = libraries,
+	.type_is_programs = toy_type_is_programs,
 	.attach = toy_attach,
 	.list_regions = toy_list_regions,
 	.describe_type = toy_describe_type,

@@ -5,13 +5,30 @@
 #include "inspector/load/describe.h"
 #include "inspector/load/load.h"
 
-#define TOY_TYPES 3
+#define TOY_TYPES	 3
+#define TOY_BASE	 UINT64_C(0x7000000000)
+#define TOY_HEADER_BYTES 16
+#define TOY_NONE	 UINT32_MAX
 
 struct toy_edge {
 	u32 from, to;
 };
 
-/* Every object is an array of references, of one of TOY_TYPES types. Zero it, then set @count. */
+struct toy_class {
+	const char *name;
+	const char *fields; /* NULL for an array */
+};
+
+struct toy_named_root {
+	struct root root;
+	u32 object;
+	u32 class, keeper; /* of a static; either may be TOY_NONE */
+};
+
+/*
+ * Every object is an array of references, of one of TOY_TYPES types. Zero it, then set @count.
+ * For a heap with classes and named roots, use toy_builder.h instead.
+ */
 struct toy {
 	u32 count;
 	VEC(struct toy_edge) edges;
@@ -23,7 +40,11 @@ struct toy {
 	bool narrow; /* 32-bit references */
 	bool wide;   /* the objects lie beyond 32 GiB of other regions */
 
-	/* Set by toy_lay_out(). */
+	/* Set by the calls in toy_builder.h. */
+	VEC(struct toy_class) classes;
+	VEC(struct toy_named_root) named_roots;
+
+	/* Set by those, or by toy_lay_out(). */
 	u64 *address; /* by object, and one past the last */
 	u8 *memory;
 	u64 dumped; /* how much of it the target has; all, unless the test lowers it */

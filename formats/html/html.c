@@ -3,7 +3,7 @@
  * page's script builds what is seen from that with DOM calls alone, so no name can become markup.
  */
 #include "formats/json.h"
-#include "inspector/base/hashmap.h"
+#include "inspector/base/strmap.h"
 
 /* Past these, rows and blocks are left out, and the page says so. It stays under 2 MB. */
 #define MAX_DATA_BYTES	  1700000
@@ -23,9 +23,9 @@ EMBED(page_script, FILE_NAMED("model.js") FILE_NAMED("table.js") FILE_NAMED("ici
 
 struct html_writer {
 	struct strbuf events, texts, scratch;
-	struct hashmap text_index; /* by hash: 1 + the index */
-	size_t block_start;	   /* the size of the data when the last block opened */
-	u32 skipped_depth;	   /* of the blocks being left out */
+	struct strmap text_index;
+	size_t block_start; /* the size of the data when the last block opened */
+	u32 skipped_depth;  /* of the blocks being left out */
 	u64 left_out;
 };
 
@@ -50,23 +50,22 @@ static void add_text(struct html_writer *w, const char *text, size_t max)
 {
 	struct strbuf clean = {}, json = {};
 	char *cut;
-	u64 *index;
+	size_t index, next = w->text_index.entries.len;
 
 	if (!text) {
 		strbuf_puts(&w->events, ",null");
 		return;
 	}
-	index = hashmap_slot(&w->text_index, hash_text(text) & INT64_MAX);
-	if (!*index) {
-		*index = w->text_index.len;
+	index = strmap_index(&w->text_index, text);
+	if (index == next) {
 		cut = xasprintf("%.*s%s", (int)max, text, strlen(text) > max ? "..." : "");
 		strbuf_add_clean(&clean, cut, true);
-		strbuf_puts(&json, *index > 1 ? "," : "");
+		strbuf_puts(&json, index ? "," : "");
 		json_add_value(&json, doc_text(strbuf_text(&clean)));
 		add_inert(&w->texts, &json);
 		free(cut);
 	}
-	strbuf_printf(&w->events, ",%" PRIu64, *index - 1);
+	strbuf_printf(&w->events, ",%zu", index);
 	strbuf_free(&clean);
 	strbuf_free(&json);
 }
@@ -200,7 +199,7 @@ static void html_end(struct doc *doc, bool complete)
 	strbuf_free(&w->events);
 	strbuf_free(&w->texts);
 	strbuf_free(&w->scratch);
-	hashmap_free(&w->text_index);
+	strmap_free(&w->text_index);
 	free(w);
 }
 

@@ -39,6 +39,13 @@ u64 *hashmap_find(const struct hashmap *map, u64 key)
 	return slot && slot->inverse_key ? &slot->value : NULL;
 }
 
+void **hashmap_find_pointer(const struct hashmap *map, u64 key)
+{
+	struct hashmap_slot *slot = map->cap ? probe(map, ~key) : NULL;
+
+	return slot && slot->inverse_key ? &slot->pointer : NULL;
+}
+
 void *hashmap_pointer(const struct hashmap *map, u64 key)
 {
 	return map->cap ? probe(map, ~key)->pointer : NULL;

@@ -43,7 +43,8 @@ u64 *hashmap_slot(struct hashmap *map, u64 key);
  */
 size_t hashmap_index(struct hashmap *map, u64 key, size_t next);
 
-/* For a map whose values are pointers: as hashmap_slot(), and the value of @key or NULL. */
+/* For a map whose values are pointers: as hashmap_find(), as hashmap_slot(), and the value or NULL. */
+void **hashmap_find_pointer(const struct hashmap *map, u64 key);
 void **hashmap_pointer_slot(struct hashmap *map, u64 key);
 void *hashmap_pointer(const struct hashmap *map, u64 key);
 

@@ -97,7 +97,7 @@ static inline bool hop_is_many(const struct suspect *suspect, int hop)
 	return suspect_hop(suspect, hop) && suspect_hop(suspect, hop)->count >= MANY_OBJECTS;
 }
 
-/* @pattern is as type_matches() takes it. */
+/* @pattern is as type_is() takes it. */
 bool hop_is(const struct suspect *suspect, int hop, const char *pattern);
 bool hop_holds_by(const struct suspect *suspect, int hop, const char *field);
 /* The first hop from @first on that matches, or NO_HOP. */
@@ -110,6 +110,8 @@ bool hop_carries(const struct suspect *suspect, int hop, int of);
 int hop_last_part(const struct suspect *suspect, int hop);
 /* The first hop from @first on whose type's name has none of the NULL-ended @prefixes; or NO_HOP. */
 int hop_outside(const struct suspect *suspect, int first, const char *const *prefixes);
+/* The same for the types of the runtime's libraries, and arrays of numbers. */
+int hop_outside_libraries(const struct suspect *suspect, int first);
 
 /* The roots from which the objects of the hop are reached: some or all of @suspect->nr_roots. */
 struct root_tally hop_roots(const struct suspect *suspect, int hop);

@@ -8,15 +8,16 @@
 /* A collection's own parts lie closer to it than this. */
 #define MAX_CLIMB 64
 
-static struct keeper root_keeper(const struct heap *heap, u32 group)
+static struct stable_name name_of_root(const struct heap *heap, u32 group)
 {
 	const struct root *root = node_root(
 		heap->analysis.graph, heap->analysis.path_groups->groups.items[group].first_node);
 	bool variable = root->kind == ROOT_STATIC || root->kind == ROOT_THREAD_STATIC;
 
-	return (struct keeper){ root->group_name, group, NO_NODE,
-				!heap->runtime.ops->libraries || root->kind == ROOT_FINALIZER ||
-					(variable && !name_is_library(heap, root->name)) };
+	return (struct stable_name){ root->group_name, group, NO_NODE,
+				     !heap->runtime.ops->libraries ||
+					     root->kind == ROOT_FINALIZER ||
+					     (variable && !name_is_library(heap, root->name)) };
 }
 
 static bool dominates(const struct heap *heap, u32 above, u32 node)
@@ -27,7 +28,8 @@ static bool dominates(const struct heap *heap, u32 above, u32 node)
 }
 
 /* A library's object does not take over from the program's object of which it is a part. */
-static bool takes_over(struct heap *heap, const struct path_group *only, const struct keeper *from)
+static bool takes_over(struct heap *heap, const struct path_group *only,
+		       const struct stable_name *from)
 {
 	const char *name = type_name(heap, only->type);
 
@@ -39,7 +41,7 @@ static bool takes_over(struct heap *heap, const struct path_group *only, const s
 	       !dominates(heap, from->node, only->first_node);
 }
 
-static void name_keeper(struct heap *heap, u32 group, struct keeper *keeper)
+static void name_by_field(struct heap *heap, u32 group, struct stable_name *stable)
 {
 	const struct path_group *kept = &heap->analysis.path_groups->groups.items[group];
 	const struct path_group *only = &heap->analysis.path_groups->groups.items[kept->parent];
@@ -47,16 +49,17 @@ static void name_keeper(struct heap *heap, u32 group, struct keeper *keeper)
 	enum edge_kind kind = node_edge(heap, kept->first_node).kind;
 
 	if (kind == EDGE_FIELD || kind == EDGE_LOADED || kind == EDGE_INTERNAL)
-		*keeper =
-			(struct keeper){ node_field_name(heap, kept->first_node), group,
-					 name_is_library(heap, type) ? NO_NODE : only->first_node };
+		*stable = (struct stable_name){ node_field_name(heap, kept->first_node), group,
+						name_is_library(heap, type) ? NO_NODE
+									    : only->first_node };
 }
 
-int heap_keepers(struct heap *heap, struct arena *arena, struct keeper **out, struct error *err)
+int heap_stable_names(struct heap *heap, struct arena *arena, struct stable_name **out,
+		      struct error *err)
 {
 	int ret = heap->runtime.ops->libraries ? heap_dominators(heap, err) : 0;
 	const struct path_group *groups;
-	struct keeper *keepers;
+	struct stable_name *names;
 	u64 *live;
 
 	if (!ret)
@@ -64,8 +67,7 @@ int heap_keepers(struct heap *heap, struct arena *arena, struct keeper **out, st
 	if (ret)
 		return ret;
 	groups = heap->analysis.path_groups->groups.items;
-	keepers = *out =
-		arena_alloc(arena, heap->analysis.path_groups->groups.len * sizeof(*keepers));
+	names = *out = arena_alloc(arena, heap->analysis.path_groups->groups.len * sizeof(*names));
 	live = xcalloc(heap->types.list.len, sizeof(*live));
 	vec_for_each(group, &heap->analysis.path_groups->groups)
 		if (group->type)
@@ -74,10 +76,10 @@ int heap_keepers(struct heap *heap, struct arena *arena, struct keeper **out, st
 	for (u32 i = 1; i < heap->analysis.path_groups->groups.len; i++) {
 		const struct path_group *above = &groups[groups[i].parent];
 
-		keepers[i] = groups[i].type ? keepers[groups[i].parent] : root_keeper(heap, i);
-		if (!keepers[i].final && above->type && live[above->type->id] == 1 &&
-		    takes_over(heap, above, &keepers[i]))
-			name_keeper(heap, i, &keepers[i]);
+		names[i] = groups[i].type ? names[groups[i].parent] : name_of_root(heap, i);
+		if (!names[i].final && above->type && live[above->type->id] == 1 &&
+		    takes_over(heap, above, &names[i]))
+			name_by_field(heap, i, &names[i]);
 	}
 	free(live);
 	return 0;

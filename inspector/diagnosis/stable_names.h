@@ -11,15 +11,15 @@
 
 #include "inspector/graph/path.h"
 
-struct keeper {
+struct stable_name {
 	const char *name;
-	u32 group; /* the first path group that it keeps */
+	u32 group; /* the first path group that has this name */
 	u32 node;  /* the object whose field it is, if that is the program's own; else NO_NODE */
 	bool final;
 };
 
-/* Sets *@keepers to an array by path group, in @arena. */
-int heap_keepers(struct heap *heap, struct arena *arena, struct keeper **keepers,
-		 struct error *err);
+/* Sets *@names to an array by path group, in @arena. */
+int heap_stable_names(struct heap *heap, struct arena *arena, struct stable_name **names,
+		      struct error *err);
 
 #endif

@@ -130,7 +130,7 @@ void suspect_find_nodes(const struct suspect *suspect, const char *pattern, stru
 	for (u32 id = 0; id < nr_types; id++) {
 		struct type *type = heap->types.list.items[id];
 
-		wanted[id] = type->count && type_matches(heap, type, pattern);
+		wanted[id] = type->count && type_is(heap, type, pattern);
 	}
 	vec_for_each(group, &heap->analysis.path_groups->groups) {
 		if (group->type && wanted[group->type->id]) {
@@ -148,7 +148,7 @@ void suspect_find_nodes(const struct suspect *suspect, const char *pattern, stru
 bool hop_is(const struct suspect *suspect, int hop, const char *pattern)
 {
 	return suspect_hop(suspect, hop) &&
-	       type_matches(suspect->heap, suspect_hop(suspect, hop)->type, pattern);
+	       type_is(suspect->heap, suspect_hop(suspect, hop)->type, pattern);
 }
 
 bool hop_holds_by(const struct suspect *suspect, int hop, const char *field)
@@ -225,18 +225,33 @@ int hop_last_part(const struct suspect *suspect, int hop)
 	return hop;
 }
 
-static bool starts_with_any(const char *name, const char *const *prefixes)
-{
-	while (*prefixes && !starts_with(name, *prefixes))
-		prefixes++;
-	return *prefixes;
-}
-
 int hop_outside(const struct suspect *suspect, int first, const char *const *prefixes)
 {
 	for (int hop = first; suspect_hop(suspect, hop); hop++) {
-		if (!starts_with_any(type_name(suspect->heap, suspect_hop(suspect, hop)->type),
+		if (!name_has_prefix(type_name(suspect->heap, suspect_hop(suspect, hop)->type),
 				     prefixes))
+			return hop;
+	}
+	return NO_HOP;
+}
+
+static bool is_primitive_array(struct heap *heap, struct type *type)
+{
+	enum field_kind kind =
+		type->elem_size ? type_detail(heap, type)->element.kind : FIELD_UNKNOWN;
+
+	return kind != FIELD_UNKNOWN && kind != FIELD_REF && kind != FIELD_STRUCT;
+}
+
+int hop_outside_libraries(const struct suspect *suspect, int first)
+{
+	struct heap *heap = suspect->heap;
+
+	for (int hop = first; suspect_hop(suspect, hop); hop++) {
+		struct type *type = suspect_hop(suspect, hop)->type;
+
+		if (!name_is_library(heap, type_name(heap, type)) &&
+		    !is_primitive_array(heap, type))
 			return hop;
 	}
 	return NO_HOP;

@@ -102,17 +102,17 @@ static struct debug_files *debug_files_get(struct target *target)
 struct debug_file *debug_file_of(struct target *target, struct module *module)
 {
 	struct hashmap *known = &debug_files_get(target)->by_module;
-	const u64 *found = hashmap_find(known, (uintptr_t)module);
+	void **found = hashmap_find_pointer(known, pointer_key(module));
 	struct debug_file *file = NULL;
 	struct elf_image image;
 
 	if (found)
-		return (struct debug_file *)*found;
+		return *found;
 	if (module && module_elf_image(target, module, &image)) {
 		file = debug_file_create(target, module->name, &image);
 		file->module = module;
 	}
-	*hashmap_slot(known, (uintptr_t)module) = (uintptr_t)file;
+	*hashmap_pointer_slot(known, pointer_key(module)) = file;
 	return file;
 }
 

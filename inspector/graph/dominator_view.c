@@ -2,6 +2,7 @@
 
 #include "inspector/base/bigmem.h"
 #include "inspector/base/bitmap.h"
+#include "inspector/graph/lists.h"
 #include "inspector/graph/subtrees.h"
 
 /* The types on a list may alternate with a period of up to this. */
@@ -37,11 +38,10 @@ static bool node_continues_list(const struct heap *heap, u32 node)
 		return false;
 	types[0] = node_type_id(graph, node);
 	/* The last links hold less than the others, but are reached through the same field. */
-	if (types[0] == node_type_id(graph, idom[node]))
+	if (is_list_link(graph, idom[node], node))
 		return holds_most(heap, node, 70) ||
 		       (holds_most(heap, idom[node], 50) &&
-			graph->slot[node] == graph->slot[idom[node]] &&
-			types[0] == node_type_id(graph, idom[idom[node]]));
+			is_same_step(graph, idom[node], node, idom[idom[node]], idom[node]));
 	for (; count < ARRAY_SIZE(types) && holds_most(heap, node, 70); count++) {
 		node = idom[node];
 		types[count] = node_type_id(graph, node);

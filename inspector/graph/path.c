@@ -4,7 +4,8 @@
  */
 #include "inspector/graph/path.h"
 
-#define LEAST_REPEATS	 3
+#include "inspector/graph/lists.h"
+
 #define MAX_PERIOD	 8
 #define MAX_STRETCHES	 200
 #define MAX_FIELDS_NAMED 4
@@ -53,6 +54,14 @@ static u32 slot_at(const struct path_folder *f, size_t i)
 	return node_slot(f->graph, f->nodes.items[i + 1]);
 }
 
+/* Does the path go on from @at in the way that it did @period objects before? */
+static bool repeats_at(const struct path_folder *f, u32 at, u32 period)
+{
+	const u32 *node = &f->nodes.items[at], *before = node - period;
+
+	return is_same_step(f->graph, node[0], node[1], before[0], before[1]);
+}
+
 static u32 known_end(const struct path_folder *f, u32 at, u8 period)
 {
 	return f->known.first == at && f->known.period == period ? MAX(f->known.end, at) : at;
@@ -67,14 +76,16 @@ static void note_link(struct path_folder *f, u32 first_link, u32 at)
 		vec_push(&f->links, at);
 }
 
-/* The last object of the type leaves by a field of its own, so it is left out unless it is the target. */
+/* The last object of a list is a step of its own, since the path leaves it by another field. */
 static bool fold_list(struct path_folder *f, u32 at)
 {
 	u32 end = known_end(f, at, 1), first_link = f->links.len;
 
 	while (first_link && f->links.items[first_link - 1] >= at)
 		first_link--;
-	for (; end + 1 < f->nodes.len && type_at(f, end + 1) == type_at(f, at); end++)
+	for (; end + 1 < f->nodes.len &&
+	       is_list_link(f->graph, f->nodes.items[at], f->nodes.items[end + 1]);
+	     end++)
 		note_link(f, first_link, end);
 	end += end + 1 == f->nodes.len;
 	if (end - at < LEAST_REPEATS) {
@@ -90,8 +101,7 @@ static bool fold_cycle(struct path_folder *f, u32 at)
 	for (u8 period = 2; period <= MAX_PERIOD; period++) {
 		u32 end = MAX(known_end(f, at, period), at + period), rounds;
 
-		while (end + 1 < f->nodes.len && type_at(f, end) == type_at(f, end - period) &&
-		       slot_at(f, end) == slot_at(f, end - period))
+		while (end + 1 < f->nodes.len && repeats_at(f, end, period))
 			end++;
 		rounds = (end - at) / period;
 		if (rounds < LEAST_REPEATS)

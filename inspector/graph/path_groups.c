@@ -1,5 +1,6 @@
 /* Sorting all live objects by the shape of their paths, in one pass down the tree. */
 #include "inspector/base/bigmem.h"
+#include "inspector/graph/lists.h"
 #include "inspector/graph/path.h"
 #include "inspector/heap/map.h"
 
@@ -69,18 +70,18 @@ static __always_inline u64 node_key(struct grouper *g, const struct graph *graph
 	       hashmap_index(&g->hidden_steps, (u64)type << 32 | slot, g->hidden_steps.len);
 }
 
-/* The third time that a path takes one edge it is going round a cycle; twice can be mere nesting. */
+/* If taking @edge once more makes the path a cycle, the group that it last led to; else 0. */
 static u32 find_cycle(const struct grouper *g, u32 group, u64 edge)
 {
-	u32 latest = 0;
+	u32 latest = 0, repeats = 1;
 
 	for (int i = 0; group && i < MAX_LOOK_BACK;
 	     i++, group = g->out->groups.items[group].parent) {
 		if (g->edges.items[group] != edge)
 			continue;
-		if (latest)
+		latest = latest ?: group;
+		if (++repeats == LEAST_REPEATS)
 			return latest;
-		latest = group;
 	}
 	return 0;
 }
@@ -93,7 +94,7 @@ static u32 choose_group(struct grouper *g, u32 parent, u32 node)
 	u32 group, root = above->root;
 	u64 *rest;
 
-	if (above->type == type)
+	if (above->type && is_list_link(g->graph, g->graph->parent[node], node))
 		return parent;
 	group = above->type ? find_cycle(g, parent, edge) : 0;
 	if (group)

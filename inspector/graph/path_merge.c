@@ -31,7 +31,7 @@ struct merger {
 	struct path_folder *folder;
 	VEC(struct member) members;
 	VEC(struct bundle) bundles; /* the largest first */
-	struct hashmap rank;	    /* from a key to 1 + its index in @bundles */
+	struct hashmap rank;	    /* from a key to its index in @bundles */
 };
 
 /* Is it cheaper to walk each path from its root than to sort the paths first? */
@@ -82,7 +82,7 @@ static int sort_depth_first(struct merger *m, struct error *err)
 	return 0;
 }
 
-/* A path with no mixed step already is the only one of its shape. */
+/* Only paths with a mixed step can merge. Any other is already the only group of its shape. */
 static u64 shape_key(const struct path_group *group, struct path_shape shape)
 {
 	return shape.mixed ? hash_u64(shape.hash + group->root) >> 2 | BIT(62) : group->last_node;
@@ -117,14 +117,12 @@ static void make_bundles(struct merger *m)
 	m->bundles.len = 0;
 	vec_for_each(member, &m->members) {
 		const struct path_group *group = member->group;
-		u64 *rank = hashmap_slot(&m->rank, member->key);
+		size_t rank = hashmap_index(&m->rank, member->key, m->bundles.len);
 		struct bundle *bundle;
 
-		if (!*rank) {
+		if (rank == m->bundles.len)
 			vec_push(&m->bundles, (struct bundle){ member, group->first_node });
-			*rank = m->bundles.len;
-		}
-		bundle = &m->bundles.items[*rank - 1];
+		bundle = &m->bundles.items[rank];
 		bundle->count += group->count;
 		bundle->bytes += group->bytes;
 		bundle->first_node = MIN(bundle->first_node, group->first_node);
@@ -133,7 +131,7 @@ static void make_bundles(struct merger *m)
 	}
 	vec_sort(&m->bundles, compare_bundles);
 	for (size_t i = 0; i < m->bundles.len; i++)
-		*hashmap_find(&m->rank, m->bundles.items[i].farthest->key) = i + 1;
+		*hashmap_find(&m->rank, m->bundles.items[i].farthest->key) = i;
 }
 
 static u32 rank_of(const struct merger *m, const struct member *member)
@@ -150,7 +148,7 @@ static void shorten_least_used(struct merger *m)
 	if (whole == m->bundles.len)
 		return;
 	vec_for_each(member, &m->members) {
-		if (member->detail == PATH_WHOLE && rank_of(m, member) > whole) {
+		if (member->detail == PATH_WHOLE && rank_of(m, member) >= whole) {
 			member->detail = PATH_HOLDER_AND_TARGET;
 			member->key = member->short_key;
 		}
@@ -166,8 +164,8 @@ static int tally_roots(const struct merger *m, struct merged_paths *found, struc
 	int ret;
 
 	vec_for_each(member, &m->members)
-		if (rank_of(m, member) <= found->paths.len)
-			set_of[member->group - all->groups.items] = rank_of(m, member);
+		if (rank_of(m, member) < found->paths.len)
+			set_of[member->group - all->groups.items] = 1 + rank_of(m, member);
 	ret = heap_tally_roots(m->heap, set_of, tallies, found->paths.len, err);
 	for (size_t i = 0; i < found->paths.len; i++)
 		found->paths.items[i].roots = tallies[i];
@@ -188,7 +186,7 @@ static void make_paths(struct merger *m, u64 limit, struct merged_paths *found)
 	}
 	found->omitted = m->bundles.len - found->paths.len;
 	vec_for_each(member, &m->members) {
-		u32 index = rank_of(m, member) - 1;
+		u32 index = rank_of(m, member);
 		struct merged_path *merged;
 
 		if (index >= found->paths.len || m->bundles.items[index].farthest != member)

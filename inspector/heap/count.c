@@ -8,7 +8,7 @@
 static void cut_into_pieces(struct counts *counts, const struct heap *heap, struct range range,
 			    enum object_filter filter, struct piece_count piece)
 {
-	/* A region's own bounds may be anything; its objects are real. */
+	/* A damaged dump can give a region any bounds, so only its objects are trusted. */
 	u64 step = MAX(PIECE_BYTES, (range.end - range.start) / MAX_PIECES);
 
 	for (u64 at = range.start; at < range.end; at += step) {

@@ -110,7 +110,7 @@ int heap_run_once(struct heap *heap, enum stage stage, int (*run)(struct heap *,
 	if (!ret && !stages->done[stage])
 		ret = run(heap, &stages->failure);
 	stages->done[stage] = !ret;
-	/* What it left is half made, so it cannot run again; unless it only had to stop. */
+	/* A stage that failed has left partial results, so only an interrupted one may run again. */
 	if (ret != -EINTR)
 		stages->failures[stage] = ret;
 	if (ret && err)

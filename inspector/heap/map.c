@@ -27,7 +27,7 @@ static void fill_hints(struct heap_map *map)
 	free(covered);
 }
 
-/* Of extents that overlap, which only two runtimes' can, the later one is dropped. */
+/* Extents of two runtimes may overlap. The later one is then dropped. */
 static void drop_overlaps(struct heap *heap)
 {
 	struct heap_map *map = heap->map;

@@ -195,7 +195,7 @@ static __always_inline const u8 *map_data(const struct heap *heap, u64 pos)
 	return extent->data + ((pos - extent->pos) << GRANULE_SHIFT);
 }
 
-/* The walk accepted this header, and now it names no type. */
+/* For a header that the walk accepted and that no longer names a type: the dump has changed. */
 void __attribute__((noreturn, cold)) dump_has_changed(void);
 
 static __always_inline void map_load(const struct heap *heap, u64 pos, struct object *object)
@@ -245,7 +245,7 @@ static __always_inline u32 iter_bits(const struct object_iter *iter, u64 index)
 	return iter->filter == LIVE_OBJECTS ? word.marks : word.starts & ~word.marks;
 }
 
-/* object_next(), for loops in which a call would show. */
+/* object_next() inlined, for the hot loops. */
 static __always_inline bool map_next(struct object_iter *iter, struct object *object)
 {
 	u64 pos;

@@ -4,7 +4,7 @@
 
 void dump_has_changed(void)
 {
-	/* The same as when a mapped file shrinks. */
+	/* SIGBUS also comes when a mapped dump shrinks, so its handler has the right message. */
 	raise(SIGBUS);
 	abort();
 }

@@ -219,17 +219,3 @@ void type_add_field(struct heap *heap, struct type *type, const char *name, u32 
 
 	vec_push(&type->fields, field);
 }
-
-bool type_is(struct heap *heap, struct type *type, const char *name)
-{
-	size_t len = strlen(name);
-
-	for (; type; type = type_detail(heap, type)->parent) {
-		const char *own = type_name(heap, type);
-
-		if (!strncmp(own, name, len) &&
-		    (!own[len] || (own[len] == '<' && ends_with(own, ">"))))
-			return true;
-	}
-	return false;
-}

@@ -99,8 +99,11 @@ struct type *type_detail(struct heap *heap, struct type *type);
 void type_add_field(struct heap *heap, struct type *type, const char *name, u32 offset,
 		    enum field_kind kind, struct type *inline_type);
 
-/* Is the name of @type or of an ancestor @name, or @name followed by generic arguments? */
-bool type_is(struct heap *heap, struct type *type, const char *name);
+/*
+ * Is @pattern the name of @type or of an ancestor? It may leave out generic arguments, so "A.Map+Node"
+ * fits "A.Map<K, V>+Node". A '*' at its end fits any rest.
+ */
+bool type_is(struct heap *heap, struct type *type, const char *pattern);
 
 /*
  * Find a field by name, preferring the most derived type's. "a.b" leads into an inline struct.

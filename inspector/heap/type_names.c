@@ -35,10 +35,12 @@ bool name_matches(const char *name, const char *pattern)
 	}
 }
 
-bool type_matches(struct heap *heap, struct type *type, const char *pattern)
+bool type_is(struct heap *heap, struct type *type, const char *pattern)
 {
 	for (int i = 0; type && i < MAX_ANCESTORS; i++) {
-		if (name_matches(type_name(heap, type), pattern))
+		const char *name = type_name(heap, type);
+
+		if (name_matches(name, pattern) || !strcmp(name, pattern))
 			return true;
 		type = type_detail(heap, type)->parent;
 	}

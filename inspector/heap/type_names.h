@@ -4,16 +4,13 @@
 
 #include "inspector/heap/type.h"
 
+struct place;
+
 /*
  * Is @name, without its generic arguments, @pattern? So "A.Map+Node" matches "A.Map<K, V>+Node".
  * A '*' at the end of @pattern matches any rest.
  */
 bool name_matches(const char *name, const char *pattern);
-
-/* Does the name of @type or of an ancestor match? */
-bool type_matches(struct heap *heap, struct type *type, const char *pattern);
-
-struct place;
 
 /* How well what the user typed names a type, from the worst to the best. */
 enum name_fit {

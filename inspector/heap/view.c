@@ -3,7 +3,7 @@
 #include "inspector/heap/heap.h"
 #include "inspector/heap/type_names.h"
 
-/* No collection of a library is derived from more deeply than this. */
+/* How many ancestors of a type are searched for a view. */
 #define MAX_DERIVATION 16
 #define MAX_WRAPPERS   8
 

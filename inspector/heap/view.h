@@ -32,7 +32,7 @@ struct view_walk {
 };
 
 struct view_ops {
-	/* As type_matches() takes it. The view of the nearest ancestor serves a derived type. */
+	/* As type_is() takes it. The view of the nearest ancestor serves a derived type. */
 	const char *type;
 	/* What a report calls the collection, such as "dictionary"; NULL if it is none. */
 	const char *noun;

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "inspector/base/hashmap.h"
+#include "inspector/base/strmap.h"
 #include "inspector/base/text.h"
 
 /* How much of a file without a build id is compared with the dump. */
@@ -38,30 +38,29 @@ void module_close(struct module *module)
  */
 static bool continues(const struct module *module, const struct mapping *mapping, u64 page_size)
 {
-	return module && !strcmp(module->path, mapping->module->path) &&
-	       (mapping->offset ||
-		(mapping->start - module->start <= 2 * page_size && mapping->start == module->end));
+	return module && (mapping->offset || (mapping->start - module->start <= 2 * page_size &&
+					      mapping->start == module->end));
 }
 
 void modules_group(struct target *target)
 {
-	struct hashmap latest = {};
+	struct strmap latest = {};
 
 	vec_for_each(mapping, &target->mappings) {
 		struct module *module = mapping->module;
-		u64 *known = hashmap_slot(&latest, hash_text(module->path) >> 1);
+		void **known = &strmap_add(&latest, module->path)->pointer;
 
-		if (continues((struct module *)*known, mapping, target->page_size)) {
-			mapping->module = (struct module *)*known;
+		if (continues(*known, mapping, target->page_size)) {
+			mapping->module = *known;
 		} else {
 			module->start = mapping->start;
 			module->first_offset = mapping->offset;
-			*known = (uintptr_t)module;
+			*known = module;
 			vec_push(&target->modules, module);
 		}
 		mapping->module->end = mapping->end;
 	}
-	hashmap_free(&latest);
+	strmap_free(&latest);
 }
 
 struct module *module_by_name(const struct target *target, const char *name)

@@ -128,7 +128,7 @@ static struct expression keep(struct target *target, const Dwarf_Op *ops, size_t
 				    len };
 }
 
-static const struct cfi_rules *read_rules(struct debug_file *file, Dwarf_Frame *row)
+static struct cfi_rules *read_rules(struct debug_file *file, Dwarf_Frame *row)
 {
 	const struct arch *arch = file->target->arch;
 	struct cfi_rules rules = { .bias = file->image.bias };
@@ -149,10 +149,10 @@ static const struct cfi_rules *read_rules(struct debug_file *file, Dwarf_Frame *
 	return arena_copy(&file->target->arena, &rules, sizeof(rules));
 }
 
-const struct cfi_rules *cfi_find(struct target *target, u64 address)
+struct cfi_rules *cfi_find(struct target *target, u64 address)
 {
 	struct debug_file *file = debug_file_at(target, address);
-	const struct cfi_rules *rules;
+	struct cfi_rules *rules;
 	Dwarf_Frame *row;
 
 	if (!file) {

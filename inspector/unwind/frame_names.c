@@ -17,7 +17,7 @@ static const char *module_name_at(struct target *target, u64 address)
 	return file ? file->name : module ? module->name : NULL;
 }
 
-static const struct place_list *look_up_places(struct target *target, u64 address)
+static struct place_list *look_up_places(struct target *target, u64 address)
 {
 	struct place places[MAX_PLACES] = { { .module = module_name_at(target, address) } };
 	struct place_list *list;
@@ -35,12 +35,12 @@ static const struct place_list *look_up_places(struct target *target, u64 addres
 
 static u32 native_places(struct target *target, u64 address, struct place *places)
 {
-	u64 *cached = hashmap_slot(&unwinder_get(target)->places, address_key(address));
+	void **cached = hashmap_pointer_slot(&unwinder_get(target)->places, address_key(address));
 	const struct place_list *list;
 
 	if (!*cached)
-		*cached = (uintptr_t)look_up_places(target, address);
-	list = (const struct place_list *)*cached;
+		*cached = look_up_places(target, address);
+	list = *cached;
 	memcpy(places, list->places, list->len * sizeof(*places));
 	return list->len;
 }

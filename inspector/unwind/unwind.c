@@ -85,16 +85,17 @@ static void start_caller(const struct frame *frame, struct frame *caller)
 enum stack_end unwind_native(struct target *target, struct frame *frame, struct frame *caller)
 {
 	struct hashmap *cache = &unwinder_get(target)->rules;
-	u64 key = address_key(frame_site(frame)), *rules = hashmap_find(cache, key);
+	u64 key = address_key(frame_site(frame));
+	void **rules = hashmap_find_pointer(cache, key);
 
 	if (!rules) {
-		rules = hashmap_slot(cache, key);
-		*rules = (uintptr_t)cfi_find(target, key);
+		rules = hashmap_pointer_slot(cache, key);
+		*rules = cfi_find(target, key);
 	}
 	start_caller(frame, caller);
 	if (!*rules)
 		return STACK_NO_UNWIND_INFO;
-	return cfi_step(target, (const struct cfi_rules *)*rules, frame, caller);
+	return cfi_step(target, *rules, frame, caller);
 }
 
 static void strip_signature(struct frame *caller)

@@ -4,11 +4,10 @@
 
 int hop_of_program(const struct suspect *suspect, int first, int otherwise)
 {
-	static const char *const libraries[] = { "System.", "Microsoft.", NULL };
-	int hop = hop_outside(suspect, first, libraries);
+	int hop = hop_outside_libraries(suspect, first);
 
 	/* A closure stands for the object that it captured, if that is the program's too. */
-	while (hop != NO_HOP && hop_outside(suspect, hop + 1, libraries) == hop + 1 &&
+	while (hop != NO_HOP && hop_outside_libraries(suspect, hop + 1) == hop + 1 &&
 	       strstr(type_name(suspect->heap, suspect_hop(suspect, hop)->type),
 		      "<>c__DisplayClass"))
 		hop++;

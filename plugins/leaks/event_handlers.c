@@ -20,7 +20,8 @@ static bool match_event_handlers(struct suspect *suspect)
 		suspect_text(suspect, "the event %s keeps %s alive through handlers%s", owner,
 			     suspect_culprits(suspect), hop_callback(suspect, handlers, NULL));
 	suspect->fix = suspect_text(
-		suspect, "Unsubscribe from %s with -= when the subscriber is done with.", owner);
+		suspect, "Unsubscribe from %s with -= when the subscriber is no longer needed.",
+		owner);
 	suspect_suggest(suspect, "object", event);
 	return true;
 }

@@ -8,11 +8,10 @@ static bool is_lambda(const struct suspect *suspect, int hop)
 
 void jvm_blame(struct suspect *suspect, int holder, int hop)
 {
-	static const char *const libraries[] = { "java.", "jdk.", "sun.", "byte[", "char[", NULL };
-	int own = hop_outside(suspect, hop, libraries);
+	int own = hop_outside_libraries(suspect, hop);
 
-	while (is_lambda(suspect, own) && hop_outside(suspect, own + 1, libraries) != NO_HOP)
-		own = hop_outside(suspect, own + 1, libraries);
+	while (is_lambda(suspect, own) && hop_outside_libraries(suspect, own + 1) != NO_HOP)
+		own = hop_outside_libraries(suspect, own + 1);
 	if (own == NO_HOP ||
 	    suspect_hop(suspect, own)->count < suspect_hop(suspect, hop)->count / 2)
 		own = hop;

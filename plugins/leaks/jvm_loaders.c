@@ -46,13 +46,13 @@ static void find_copies(struct heap *heap, const char *name, struct u32_vec *nod
 
 static const char *most_copied(struct heap *heap)
 {
-	struct hashmap copies = {};
+	struct strmap copies = {};
 	const char *most = "";
 	u64 best = 0;
 
 	for_each_type(type, heap) {
 		const char *name = type->keeps && type->count ? type_name(heap, type) : NULL;
-		u64 count = name ? ++*hashmap_slot(&copies, hash_text(name)) : 0;
+		u64 count = name ? ++strmap_add(&copies, name)->value : 0;
 
 		/* Types come in no fixed order, so the name settles a tie. */
 		if (name && (count > best || (count == best && strcmp(name, most) < 0))) {
@@ -60,7 +60,7 @@ static const char *most_copied(struct heap *heap)
 			best = count;
 		}
 	}
-	hashmap_free(&copies);
+	strmap_free(&copies);
 	return most;
 }
 
@@ -141,7 +141,8 @@ static bool describe(struct suspect *suspect, struct u32_vec *nodes, const char 
 			     format_count(nodes->len).text, nodes->len == 1 ? "" : "s", which,
 			     owner, suspect->type);
 	suspect->fix = suspect_text(
-		suspect, "When a loader is done with, drop the reference to it from %s.", owner);
+		suspect, "When a loader is no longer needed, drop the reference to it from %s.",
+		owner);
 	suspect_suggest(suspect, "why", last);
 	return true;
 }

@@ -1,9 +1,9 @@
-/* What lives by the rules of a Reference: ThreadLocal values, and what is softly held. */
+/* Objects that a Reference holds: ThreadLocal values, and the referents of soft references. */
 #include "inspector/graph/graph.h"
 #include "inspector/heap/heap.h"
 #include "plugins/leaks/jvm.h"
 
-/* What has another holder too is not retained through this one. */
+/* Does the hop retain most of the pile through @field? It does not if the pile has other holders. */
 static bool alone_holds_pile(const struct suspect *suspect, int hop, const char *field)
 {
 	return hop_holds_by(suspect, hop, field) &&

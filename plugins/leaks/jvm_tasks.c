@@ -90,7 +90,7 @@ static bool match_timer(struct suspect *suspect)
 static const struct leak_ops jvm_timers_leak = {
 	.name = "timers",
 	.rank = RANK_MECHANISM,
-	.fix = "Cancel each task when its owner is done with, and then purge() the Timer.",
+	.fix = "Cancel each task when you no longer need it, and then purge() the Timer.",
 	.match = match_timer,
 };
 REGISTER_LEAK(jvm_timers_leak);

@@ -1,35 +1,34 @@
 /* Many calls of one async method that wait, or many continuations on one unfinished task. */
 #include "plugins/leaks/dotnet.h"
+#include "plugins/runtimes/coreclr/stack/task.h"
 
 #define STATE_MACHINE_BOX \
 	"System.Runtime.CompilerServices.AsyncTaskMethodBuilder+AsyncStateMachineBox"
 
-/* Of Task.m_stateFlags: faulted, canceled, or run to completion. */
-#define TASK_COMPLETED 0x1600000
-
 static bool is_unfinished(struct suspect *suspect, int hop)
 {
 	struct object task;
-	s64 flags;
 
-	return hop_object(suspect, hop, &task) &&
-	       object_get_number(suspect->heap, &task, "m_stateFlags", &flags) &&
-	       !(flags & TASK_COMPLETED);
+	return hop_object(suspect, hop, &task) && clr_task_is_unfinished(suspect->heap, &task);
 }
 
-/* The compiler names the state machine of "A.B.Run" "A.B+<Run>d__3". */
-static const char *async_method(struct suspect *suspect, int box)
+/* The state machine is an object in a Debug build, and otherwise a struct within the box. */
+static const char *async_method(struct suspect *suspect, int hop)
 {
-	const char *name = type_name(suspect->heap, suspect_hop(suspect, box)->type);
-	const char *end = strstr(name, ">d__") ?: strstr(name, ">d>");
-	const char *method = strstr(name, "+<"), *type = method;
+	struct object box, machine;
+	struct strbuf name = {};
+	struct field field;
 
-	if (!end || !method || method > end)
+	if (!hop_object(suspect, hop, &box) ||
+	    !type_find_field(suspect->heap, box.type, "StateMachine", &field))
 		return "an async method";
-	for (int depth = 0; type > name && (depth || !strchr("< ,", type[-1])); type--)
-		depth += (type[-1] == '>') - (type[-1] == '<');
-	return suspect_text(suspect, "%.*s.%.*s()", (int)(method - type), type,
-			    (int)(end - method - 2), method + 2);
+	if (object_get_object(suspect->heap, &box, "StateMachine", &machine))
+		field.type = machine.type;
+	if (!field.type)
+		return "an async method";
+	clr_add_async_method(&name, suspect->heap, field.type);
+	strbuf_puts(&name, "()");
+	return strbuf_keep(&name, &suspect->arena);
 }
 
 /* The outermost thing on the trail that the calls wait for. */

@@ -24,8 +24,7 @@ static int trace_variable(struct suspect *suspect, int slots)
 		return slots;
 	node = heap->analysis.graph->parent[node];
 	if (!node_is_object(heap->analysis.graph, node) ||
-	    !type_matches(heap, node_type(heap->analysis.graph, node),
-			  "System.Threading.ThreadLocal"))
+	    !type_is(heap, node_type(heap->analysis.graph, node), "System.Threading.ThreadLocal"))
 		return slots;
 
 	slots = suspect_trace(suspect, node, slots) + 1;

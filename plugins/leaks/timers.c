@@ -27,7 +27,7 @@ static bool match_timers(struct suspect *suspect)
 static const struct leak_ops timers_leak = {
 	.name = "timers",
 	.rank = RANK_MECHANISM,
-	.fix = "Dispose each timer when its owner is done with.",
+	.fix = "Dispose each timer when you no longer need it.",
 	.match = match_timers,
 };
 REGISTER_LEAK(timers_leak);

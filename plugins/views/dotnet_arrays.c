@@ -8,7 +8,7 @@ static bool walk_storage(struct view_walk *walk, const struct object *object)
 	s64 head = 0;
 	u64 count;
 
-	/* Only a queue has one. */
+	/* Only a queue has a head; the others start at 0. */
 	object_get_number(walk->heap, object, "_head", &head);
 	return view_count(walk->heap, view, object, &count) &&
 	       object_get_object(walk->heap, object, view->storage, &array) &&

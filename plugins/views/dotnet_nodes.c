@@ -100,7 +100,7 @@ static const struct view_ops sorted_set_view = {
 };
 REGISTER_VIEW(sorted_set_view);
 
-/* These are known only well enough to keep their parts out of a path. */
+/* These views list no entries. They only keep the collections' parts out of a path. */
 #define IMMUTABLE_VIEW(name, type_name, noun_text)                 \
 	static const struct view_ops name = {                      \
 		.type = "System.Collections.Immutable." type_name, \

@@ -19,7 +19,7 @@ WRAPPER_VIEW(unbounded_channel_view, "Threading.Channels.UnboundedChannel", "cha
 WRAPPER_VIEW(single_consumer_channel_view, "Threading.Channels.SingleConsumerUnboundedChannel",
 	     "channel", "_items");
 
-/* Its dictionaries are one up to version 8.0.0 of the package, and two since. */
+/* It has one dictionary up to version 8.0.0 of the package, and two in later ones. */
 static const struct view_ops memory_cache_view = {
 	.type = "Microsoft.Extensions.Caching.Memory.MemoryCache",
 	.noun = "cache",

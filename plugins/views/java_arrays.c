@@ -36,7 +36,7 @@ static bool walk_ring(struct view_walk *walk, const struct object *queue)
 	       walk_from(walk, queue, (u32)first);
 }
 
-/* Keys and values take turns. */
+/* Keys and values alternate in the array. */
 static bool walk_pairs(struct view_walk *walk, const struct object *map)
 {
 	struct object table, key;
@@ -101,7 +101,7 @@ JAVA_ARRAY_VIEW(blocking_heap, "concurrent.PriorityBlockingQueue", "queue", "que
 JAVA_ARRAY_VIEW(delayed_work, "concurrent.ScheduledThreadPoolExecutor$DelayedWorkQueue", "queue",
 		"queue", walk_list, .count = "size");
 
-/* Their arrays' lengths are no capacities. */
+/* These have no .storage, since the length of their array is not their capacity. */
 static const struct view_ops identity_map = {
 	.type = "java.util.IdentityHashMap",
 	.noun = "map",

@@ -70,7 +70,7 @@ static bool visit_bucket(struct node_walk *w, const struct object *table, u64 in
 	if (follow(w, &node, "nextTable"))
 		return may_move && visit_bucket(w, &node, index, false) &&
 		       visit_bucket(w, &node, index + table->length, false);
-	/* One that has become a tree keeps its nodes in a list as well. */
+	/* A bucket that has become a tree keeps its nodes in a list as well. */
 	follow(w, &node, "first");
 	return visit_chain(w, node);
 }
@@ -95,7 +95,7 @@ static bool descend(struct node_walk *w, struct object *node, const char *name)
 	return true;
 }
 
-/* Go to the nearest node to whose left @node lies. */
+/* Go to the nearest ancestor that has @node in its left subtree. */
 static bool ascend(struct node_walk *w, struct object *node)
 {
 	for (u64 child = node->pos; follow(w, node, "parent"); child = node->pos) {

@@ -77,23 +77,23 @@ int census_take(struct census *census, struct heap *heap, struct error *err)
 {
 	struct hashmap row_of = {};
 	struct arena arena = {};
-	struct keeper *keepers;
-	int ret = heap_keepers(heap, &arena, &keepers, err);
+	struct stable_name *names;
+	int ret = heap_stable_names(heap, &arena, &names, err);
 
 	if (ret)
 		return ret;
 	census->program = program_of_heap(heap, &census->arena);
 	vec_reserve(&census->rows, 1);
 	vec_for_each(group, &heap->analysis.path_groups->groups) {
-		const struct keeper *keeper =
-			&keepers[group - heap->analysis.path_groups->groups.items];
+		const struct stable_name *stable =
+			&names[group - heap->analysis.path_groups->groups.items];
 		u64 *row;
 
 		if (!group->type)
 			continue;
-		row = hashmap_slot(&row_of, (u64)keeper->group << 32 | group->type->id);
+		row = hashmap_slot(&row_of, (u64)stable->group << 32 | group->type->id);
 		if (!*row)
-			*row = add_row(census, keeper->name, type_name(heap, group->type), 0, 0);
+			*row = add_row(census, stable->name, type_name(heap, group->type), 0, 0);
 		census->rows.items[*row - 1].count += group->count;
 		census->rows.items[*row - 1].bytes += group->bytes;
 	}

@@ -187,8 +187,8 @@ static void hotspot_detach(struct heap *heap)
 	struct jvm *jvm = heap->runtime.private;
 
 	vec_free(&jvm->java.threads);
-	hashmap_free(&jvm->java.program);
-	hashmap_free(&jvm->exports);
+	strmap_free(&jvm->java.program);
+	strmap_free(&jvm->exports);
 	hashmap_free(&jvm->symbols);
 	hashmap_free(&jvm->method_names);
 	hashmap_free(&jvm->native_threads);

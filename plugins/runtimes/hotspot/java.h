@@ -45,7 +45,7 @@ struct java {
 	u32 finalizer_root; /* 1 + its index, once there is one */
 	/* For origin.c. */
 	void (*list_origins)(struct heap *heap, struct java_origins *origins);
-	struct hashmap program; /* by the hash of their names: the program's own classes */
+	struct strmap program; /* the names of the program's own classes */
 	bool program_found;
 };
 

@@ -30,7 +30,7 @@ struct jvm {
 	struct java java;
 	struct heap *heap;
 	struct module *library;
-	struct hashmap exports; /* by the hash of a name */
+	struct strmap exports;
 
 	u32 major;
 	enum collector collector;

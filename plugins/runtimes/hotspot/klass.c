@@ -7,13 +7,13 @@
 
 const char *peek_symbol(struct peek *p, u64 symbol)
 {
-	const u64 *known = hashmap_find(&p->jvm->symbols, symbol);
+	void **known = hashmap_find_pointer(&p->jvm->symbols, symbol);
 	struct cursor body;
 	char *text;
 	u16 length;
 
 	if (known)
-		return (const char *)*known;
+		return *known;
 	length = peek_u16(p, symbol, "Symbol::_length");
 	body = target_view(p->mem.target, symbol + peek_export(p, "Symbol::_body"), length);
 	if (!length || body.len != length) {
@@ -21,7 +21,7 @@ const char *peek_symbol(struct peek *p, u64 symbol)
 		return "";
 	}
 	text = arena_printf(&p->jvm->heap->arena, "%.*s", length, (const char *)body.data);
-	*hashmap_slot(&p->jvm->symbols, symbol) = (uintptr_t)text;
+	*hashmap_pointer_slot(&p->jvm->symbols, symbol) = text;
 	return text;
 }
 

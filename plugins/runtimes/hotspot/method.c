@@ -26,18 +26,18 @@ static const char *method_text(struct peek *p, u64 method, const char *index)
 
 const char *method_name(struct jvm *jvm, u64 method)
 {
-	const u64 *known = hashmap_find(&jvm->method_names, method);
+	void **known = hashmap_find_pointer(&jvm->method_names, method);
 	struct peek p = jvm_peek(jvm);
 	struct strbuf text = {};
-	const char *name = NULL;
+	char *name = NULL;
 
 	if (known)
-		return (const char *)*known;
+		return *known;
 	java_add_name(&text, klass_name(&p, method_klass(&p, method)));
 	strbuf_printf(&text, ".%s", method_text(&p, method, "ConstMethod::_name_index"));
 	if (!p.mem.failed)
 		name = arena_strdup(&jvm->heap->arena, strbuf_text(&text));
-	*hashmap_slot(&jvm->method_names, method) = (uintptr_t)name;
+	*hashmap_pointer_slot(&jvm->method_names, method) = name;
 	strbuf_free(&text);
 	return name;
 }

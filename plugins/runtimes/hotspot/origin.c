@@ -40,15 +40,10 @@ static const char *const shared_domains[] = {
 struct search {
 	struct heap *heap;
 	struct hashmap locations; /* by ProtectionDomain */
-	struct hashmap stems;	  /* by hash: how the program's packages begin */
+	struct strmap stems;	  /* how the program's packages begin */
 	const char *
 		main_location; /* NULL unless the main class is the program's, and has no domain name */
 };
-
-static u64 name_key(const char *name, size_t length)
-{
-	return hash_bytes(name, length) >> 1;
-}
 
 static bool has_domain_name(const char *name)
 {
@@ -74,20 +69,20 @@ static size_t stem_length(const char *name)
 /* The path of the jar or folder, or "". */
 static const char *location_of(struct search *search, const struct java_origin *class)
 {
-	u64 *known = hashmap_slot(&search->locations, class->domain >> 1);
+	void **known = hashmap_pointer_slot(&search->locations, class->domain >> 1);
 	struct object domain, source, url, path;
 	struct heap *heap = search->heap;
 	struct strbuf text = {};
 
 	if (*known)
-		return (const char *)*known;
+		return *known;
 	if (object_at(heap, class->domain, &domain) &&
 	    object_get_object(heap, &domain, "codesource", &source) &&
 	    object_get_object(heap, &source, "location", &url) &&
 	    object_get_object(heap, &url, "path", &path) && (path.type->flags & TYPE_STRING))
 		object_add_text(heap, &path, MAX_LOCATION, &text);
-	*known = (uintptr_t)strbuf_keep(&text, &heap->arena);
-	return (const char *)*known;
+	*known = strbuf_keep(&text, &heap->arena);
+	return *known;
 }
 
 /* A folder within an archive is spelled "app.jar!/BOOT-INF/classes!/", and a jar there "a.jar!/". */
@@ -112,12 +107,12 @@ static bool lies_with_program(struct search *search, const struct java_origin *c
 static void add_stem(struct search *search, const char *name)
 {
 	if (stem_length(name))
-		hashmap_slot(&search->stems, name_key(name, stem_length(name)));
+		strmap_add_bytes(&search->stems, name, stem_length(name));
 }
 
 static bool is_kin(const struct search *search, const char *name)
 {
-	return hashmap_find(&search->stems, name_key(name, stem_length(name))) &&
+	return strmap_find_bytes(&search->stems, name, stem_length(name)) &&
 	       !strstr(name, "/shaded/");
 }
 
@@ -126,7 +121,7 @@ static void add_class(struct java *java, const char *name)
 	struct strbuf dotted = {};
 
 	java_add_name(&dotted, name);
-	hashmap_slot(&java->program, name_key(strbuf_text(&dotted), dotted.len));
+	strmap_add(&java->program, strbuf_text(&dotted));
 	strbuf_free(&dotted);
 }
 
@@ -159,7 +154,7 @@ static void guess_program(struct heap *heap, struct java *java)
 			add_class(java, class->name);
 	vec_free(&origins.classes);
 	hashmap_free(&search.locations);
-	hashmap_free(&search.stems);
+	strmap_free(&search.stems);
 }
 
 static bool is_programs(struct heap *heap, const char *name, size_t length)
@@ -170,7 +165,7 @@ static bool is_programs(struct heap *heap, const char *name, size_t length)
 	if (!java->program_found && !app_is_given(heap) && !heap_load_objects(heap, &ignored))
 		guess_program(heap, java);
 	java->program_found = true;
-	return app_covers(heap, name) || hashmap_find(&java->program, name_key(name, length));
+	return app_covers(heap, name) || strmap_find_bytes(&java->program, name, length);
 }
 
 bool java_class_is_programs(struct heap *heap, const char *name)

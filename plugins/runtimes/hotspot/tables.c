@@ -24,18 +24,18 @@ static const struct table {
 
 static void define(struct jvm *jvm, const char *name, u64 value)
 {
-	*hashmap_slot(&jvm->exports, hash_text(name)) = value;
+	strmap_add(&jvm->exports, name)->value = value;
 }
 
 static const u64 *look_up(const struct jvm *jvm, const char *names)
 {
 	for (;; names++) {
 		size_t len = strcspn(names, "|");
-		const u64 *value = hashmap_find(&jvm->exports, hash_bytes(names, len));
+		const struct strmap_entry *found = strmap_find_bytes(&jvm->exports, names, len);
 
 		names += len;
-		if (value || !*names)
-			return value;
+		if (found || !*names)
+			return found ? &found->value : NULL;
 	}
 }
 

@@ -27,7 +27,7 @@ static const struct site *add_site(struct chunk_walk *w, u64 key, const struct s
 	site->nr_places = count;
 	for (u32 i = 0; i < count; i++)
 		site->places[i] = scope_place(w->p.jvm, &scopes[i]);
-	*hashmap_slot(&w->sites, key) = (uintptr_t)site;
+	*hashmap_pointer_slot(&w->sites, key) = site;
 	return site;
 }
 
@@ -35,19 +35,19 @@ static const struct site *find_site(struct chunk_walk *w, u64 sp, u64 own_sp, u6
 {
 	struct peek *p = &w->p;
 	u64 pc = read_u64(&p->mem, sp - WORD), key;
-	const u64 *known = hashmap_find(&w->sites, pc);
+	void **known = hashmap_find_pointer(&w->sites, pc);
 	struct scope scopes[MAX_PLACES];
 	struct blob blob;
 
 	if (!known && in_interpreter(p->jvm, pc)) {
 		scopes[0] = interpreted_scope(p, fp);
 		key = scopes[0].method + ((u64)scopes[0].bytecode << 48);
-		known = hashmap_find(&w->sites, key);
+		known = hashmap_find_pointer(&w->sites, key);
 		if (!known)
 			return add_site(w, key, scopes, 1, 0);
 	}
 	if (known)
-		return (const struct site *)*known;
+		return *known;
 	if (!blob_find(p->jvm, pc, &blob) || !blob.frame_size)
 		return NULL;
 	key = blob_original_pc(p, &blob, pc, own_sp);

@@ -7,6 +7,7 @@
  * objects, one for each method, and each of those counts as a box here.
  */
 #include "plugins/runtimes/coreclr/stack/internal.h"
+#include "plugins/runtimes/coreclr/stack/task.h"
 
 #define MAX_DEPTH 1024
 /* How many objects are looked at on the way from one box to the next. */
@@ -59,7 +60,7 @@ struct search {
 	struct hashmap types;  /* a type's key to its struct box_type */
 	struct hashmap names;  /* a state machine's type id and state to a name */
 	struct hashmap sites;  /* the same for a continuation's ResumeInfo */
-	struct hashmap stacks; /* the hash of some places to the first task that has them */
+	struct strmap stacks;  /* from a list of function names, by pointer, to their places */
 	VEC(struct box) boxes; /* by address */
 	VEC(struct place) places;
 	struct arena arena;
@@ -90,14 +91,14 @@ static void find_link(struct heap *heap, struct type *type, struct box_type *fou
 
 static const struct box_type *box_type(struct search *search, struct type *type)
 {
-	u64 *slot = hashmap_slot(&search->types, type->key);
+	void **slot = hashmap_pointer_slot(&search->types, type->key);
 	const char *name = type_name(search->heap, type);
 	struct box_type *found;
 
 	if (*slot)
-		return (const struct box_type *)(uintptr_t)*slot;
+		return *slot;
 	found = arena_alloc(&search->arena, sizeof(*found));
-	*slot = (uintptr_t)found;
+	*slot = found;
 	found->role = role_by_name(name);
 	if (found->role == ROLE_BOX &&
 	    !type_find_field(search->heap, type, "StateMachine", &found->machine))
@@ -130,25 +131,41 @@ static const char *closing_bracket(const char *text)
 	return text;
 }
 
-/* The compiler calls the state machine of Shop.Cart.Load "Shop.Cart+<Load>d__3". */
-static const char *await_name(struct heap *heap, struct type *machine, u32 state)
+void clr_add_async_method(struct strbuf *out, struct heap *heap, struct type *machine)
 {
 	const char *name = type_name(heap, machine);
 
 	for (const char *open = name; (open = strchr(open, '<'));) {
 		const char *close = closing_bracket(open);
 
-		if (open > name && open[-1] == '+' && starts_with(close, ">d"))
-			return arena_printf(&heap->arena, "%.*s.%.*s (await %u)",
-					    (int)(open - name - 1), name, (int)(close - open - 1),
-					    open + 1, state + 1);
+		if (open > name && open[-1] == '+' && starts_with(close, ">d")) {
+			strbuf_printf(out, "%.*s.%.*s", (int)(open - name - 1), name,
+				      (int)(close - open - 1), open + 1);
+			return;
+		}
 		open = close;
 	}
-	return arena_printf(&heap->arena, "%s (await %u)", name, state + 1);
+	strbuf_puts(out, name);
+}
+
+static char *await_name(struct heap *heap, struct type *machine, u32 state)
+{
+	struct strbuf name = {};
+
+	clr_add_async_method(&name, heap, machine);
+	strbuf_printf(&name, " (await %u)", state + 1);
+	return strbuf_keep(&name, &heap->arena);
+}
+
+bool clr_task_is_unfinished(struct heap *heap, const struct object *task)
+{
+	s64 flags;
+
+	return object_get_number(heap, task, "m_stateFlags", &flags) && !(flags & TASK_COMPLETED);
 }
 
 /*
- * A box that is done with is zeroed, and so seems to be at its first await. In one that is in use,
+ * A box is zeroed when its method ends, and so seems to be at its first await. In one that is in use,
  * the state machine's builder points back at the box.
  */
 static bool points_to_itself(const struct heap *heap, const struct object *box)
@@ -183,7 +200,8 @@ static void add_box(struct search *search, const struct object *box, const struc
 	struct heap *heap = search->heap;
 	struct object holder = *box;
 	struct type *machine = field->type;
-	u64 address, *name;
+	void **name;
+	u64 address;
 	s64 state;
 
 	if (field->kind == FIELD_REF) {
@@ -204,11 +222,11 @@ static void add_box(struct search *search, const struct object *box, const struc
 	}
 	if (state < 0 || state > INT32_MAX)
 		return;
-	name = hashmap_slot(&search->names, (u64)machine->id << 32 | state);
+	name = hashmap_pointer_slot(&search->names, (u64)machine->id << 32 | state);
 	if (!*name)
-		*name = (uintptr_t)await_name(heap, machine, state);
-	vec_push(&search->boxes, (struct box){ box->address, (const char *)(uintptr_t)*name,
-					       next_after(search, box, &holder) });
+		*name = await_name(heap, machine, state);
+	vec_push(&search->boxes,
+		 (struct box){ box->address, *name, next_after(search, box, &holder) });
 }
 
 /* NULL for the continuations that only tie the list to what it awaits. */
@@ -218,20 +236,20 @@ static const char *continuation_name(struct search *search, const struct object 
 	const struct code *code;
 	const char *method;
 	s64 info, state;
-	u64 *name, pc = 0;
+	void **name;
+	u64 pc = 0;
 
 	if (!stacks || !object_get_number(search->heap, continuation, "ResumeInfo", &info) ||
 	    info <= 0 || !object_get_number(search->heap, continuation, "State", &state))
 		return NULL;
-	name = hashmap_slot(&search->sites, info);
+	name = hashmap_pointer_slot(&search->sites, info);
 	if (*name || (code_read_pointer(stacks, info + RESUME_INFO_PC, &pc) && !pc))
-		return (const char *)(uintptr_t)*name;
+		return *name;
 	code = code_at(stacks, pc);
 	method = code ? clr_method(stacks, code->method)->place.function : NULL;
-	method = arena_printf(&search->heap->arena, "%s (await %u)",
-			      method ?: "a method whose code is not in the dump", (u32)state + 1);
-	*name = (uintptr_t)method;
-	return method;
+	*name = arena_printf(&search->heap->arena, "%s (await %u)",
+			     method ?: "a method whose code is not in the dump", (u32)state + 1);
+	return *name;
 }
 
 static void add_continuations(struct search *search, const struct object *task)
@@ -239,10 +257,8 @@ static void add_continuations(struct search *search, const struct object *task)
 	u64 at = link_of(search, task);
 	size_t before = search->boxes.len;
 	struct object object;
-	s64 flags;
 
-	if (!object_get_number(search->heap, task, "m_stateFlags", &flags) ||
-	    flags & TASK_COMPLETED)
+	if (!clr_task_is_unfinished(search->heap, task))
 		return;
 	for (u32 i = 0; i < MAX_DEPTH && object_at(search->heap, at, &object); i++) {
 		const char *name = continuation_name(search, &object);
@@ -319,19 +335,20 @@ static struct box *find_caller(struct search *search, const struct box *box)
 }
 
 /* Tasks are many and their stacks few, so equal stacks are stored once. */
-static const struct place *share_places(struct search *search, const struct task_vec *tasks)
+static const struct place *share_places(struct search *search)
 {
-	size_t size = search->places.len * sizeof(struct place);
-	u64 *first = hashmap_slot(&search->stacks, hash_bytes(search->places.items, size) >> 1);
-	const struct task *other = *first ? &tasks->items[*first - 1] : NULL;
-	bool same = other && other->nr_places == search->places.len;
+	VEC(const char *) functions = {};
+	struct strmap_entry *known;
 
-	for (size_t i = 0; same && i < search->places.len; i++)
-		same = other->places[i].function == search->places.items[i].function;
-	if (same)
-		return other->places;
-	*first = tasks->len + 1;
-	return arena_copy(&search->heap->arena, search->places.items, size);
+	vec_for_each(place, &search->places)
+		vec_push(&functions, place->function);
+	known = strmap_add_bytes(&search->stacks, functions.items,
+				 functions.len * sizeof(*functions.items));
+	vec_free(&functions);
+	if (!known->pointer)
+		known->pointer = arena_copy(&search->heap->arena, search->places.items,
+					    search->places.len * sizeof(struct place));
+	return known->pointer;
 }
 
 static void add_task(struct search *search, struct box *innermost, struct task_vec *tasks)
@@ -349,7 +366,7 @@ static void add_task(struct search *search, struct box *innermost, struct task_v
 		place->function = box->name;
 		box->listed_in = tasks->len + 1;
 	}
-	task.places = share_places(search, tasks);
+	task.places = share_places(search);
 	task.nr_places = search->places.len;
 	vec_push(tasks, task);
 }
@@ -376,7 +393,7 @@ void clr_list_tasks(struct heap *heap, struct task_vec *tasks)
 	hashmap_free(&search.types);
 	hashmap_free(&search.names);
 	hashmap_free(&search.sites);
-	hashmap_free(&search.stacks);
+	strmap_free(&search.stacks);
 	vec_free(&search.boxes);
 	vec_free(&search.places);
 	arena_free(&search.arena);

@@ -282,18 +282,18 @@ static bool find_code(struct clr_stacks *stacks, u64 address, struct code *code)
 
 const struct code *code_at(struct clr_stacks *stacks, u64 address)
 {
-	const struct code *found = NULL;
+	struct code *found = NULL;
 	struct code code = {};
-	const u64 *known;
+	void **known;
 
 	if ((s64)address <= 0)
 		return NULL;
-	known = hashmap_find(&stacks->codes, address);
+	known = hashmap_find_pointer(&stacks->codes, address);
 	if (known)
-		return (const struct code *)(uintptr_t)*known;
+		return *known;
 	if (find_code(stacks, address, &code))
 		found = arena_copy(&stacks->arena, &code, sizeof(code));
-	*hashmap_slot(&stacks->codes, address) = (uintptr_t)found;
+	*hashmap_pointer_slot(&stacks->codes, address) = found;
 	return found;
 }
 

@@ -85,15 +85,15 @@ const struct method *clr_method(struct clr_stacks *stacks, u64 address)
 {
 	static const struct method none;
 	struct method *method;
-	u64 *slot;
+	void **slot;
 
 	if ((s64)address <= 0)
 		return &none;
-	slot = hashmap_slot(&stacks->methods, address);
+	slot = hashmap_pointer_slot(&stacks->methods, address);
 	if (*slot)
-		return (const struct method *)(uintptr_t)*slot;
+		return *slot;
 	method = arena_alloc(&stacks->arena, sizeof(*method));
-	*slot = (uintptr_t)method;
+	*slot = method;
 	read_method(stacks, address, method);
 	return method;
 }

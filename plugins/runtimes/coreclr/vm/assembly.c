@@ -59,16 +59,16 @@ static void read_module(struct clr *clr, struct clr_module *module)
 
 struct clr_module *clr_module(struct clr *clr, u64 address)
 {
-	u64 *known = hashmap_slot(&clr->module_index, address & ~UINT64_C(1));
+	void **known = hashmap_pointer_slot(&clr->module_index, address & ~UINT64_C(1));
 
 	if (!*known) {
 		struct clr_module *module = arena_alloc(&clr->arena, sizeof(*module));
 
 		module->address = address;
-		*known = (uintptr_t)module;
+		*known = module;
 		read_module(clr, module);
 	}
-	return (struct clr_module *)*known;
+	return *known;
 }
 
 void clr_free_modules(struct clr *clr)
@@ -130,18 +130,18 @@ static bool has_dumped_headers(struct clr *clr, struct clr_module *module)
 struct clr_module *clr_composite(struct clr *clr, u64 base, struct pe_range functions)
 {
 	/* The keys of Modules are even. */
-	u64 *known = hashmap_slot(&clr->module_index, (base & INT64_MAX) | 1);
+	void **known = hashmap_pointer_slot(&clr->module_index, (base & INT64_MAX) | 1);
 
 	if (!*known) {
 		struct clr_module *composite = arena_alloc(&clr->arena, sizeof(*composite));
 
 		composite->base = base;
 		composite->functions = functions;
-		*known = (uintptr_t)composite;
+		*known = composite;
 		if (!has_dumped_headers(clr, composite))
 			clr_find_file(clr, composite, false);
 	}
-	return (struct clr_module *)*known;
+	return *known;
 }
 
 static struct cursor dumped_view(struct clr *clr, struct clr_module *module, u32 rva, u64 max)

@@ -45,26 +45,39 @@ u64 clr_resolve_token(const struct clr *clr, u64 module, u32 token)
 	return 0;
 }
 
-static u64 struct_key(struct clr *clr, const struct table *table, const u64 *arguments, u32 count)
+/* An instantiation is known by its definition and its arguments. */
+struct struct_key {
+	u64 module, row;
+	u64 arguments[MAX_TYPE_ARGUMENTS];
+};
+
+/* Returns how many of the key's bytes are used. */
+static size_t make_struct_key(struct clr *clr, const struct table *table, const u64 *arguments,
+			      u32 count, struct struct_key *key)
 {
 	struct reader r = clr_reader(clr);
-	u64 key = hash_u64(table_module(&r, clr, table)) + table_row(clr, table);
 
-	return (hash_u64(key) ^ hash_bytes(arguments, count * sizeof(*arguments))) >> 1;
+	count = MIN(count, MAX_TYPE_ARGUMENTS);
+	key->module = table_module(&r, clr, table);
+	key->row = table_row(clr, table);
+	memcpy(key->arguments, arguments, count * sizeof(*arguments));
+	return offsetof(struct struct_key, arguments) + count * sizeof(*arguments);
 }
 
 static void index_struct(struct listing *l, const struct table *table)
 {
 	struct reader r = clr_reader(l->clr);
 	u64 arguments[MAX_TYPE_ARGUMENTS], at;
+	struct struct_key key;
 	u32 count = table_arguments(&r, table, &at);
 	u8 code = table_is_primitive(table) ? table_element_type(&r, table) : 0;
 
 	if (code && code < ARRAY_SIZE(l->loaded->primitives))
 		l->loaded->primitives[code] = table->address;
 	if (count && target_read(r.target, at, arguments, count * sizeof(*arguments)))
-		*hashmap_slot(&l->loaded->structs, struct_key(l->clr, table, arguments, count)) =
-			table->address;
+		strmap_add_bytes(&l->loaded->structs, &key,
+				 make_struct_key(l->clr, table, arguments, count, &key))
+			->value = table->address;
 }
 
 static bool keep_going(struct listing *l)
@@ -167,15 +180,16 @@ void clr_free_loaded(struct clr *clr)
 	if (!clr->loaded)
 		return;
 	vec_free(&clr->loaded->tables);
-	hashmap_free(&clr->loaded->structs);
+	strmap_free(&clr->loaded->structs);
 	free(clr->loaded);
 }
 
 u64 clr_find_struct(struct clr *clr, const struct table *definition, const u64 *arguments,
 		    u32 count)
 {
-	const u64 *found = hashmap_find(&clr_loaded(clr)->structs,
-					struct_key(clr, definition, arguments, count));
+	struct struct_key key;
+	size_t size = make_struct_key(clr, definition, arguments, count, &key);
+	const struct strmap_entry *found = strmap_find_bytes(&clr_loaded(clr)->structs, &key, size);
 
-	return found ? *found : 0;
+	return found ? found->value : 0;
 }

@@ -119,8 +119,8 @@ struct clr_loaded {
 	bool whole;
 	u64 primitives[ELEMENT_U + 1];
 
-	/* Instantiated structs: from a hash of definition and arguments to the method table. */
-	struct hashmap structs;
+	/* Instantiated structs: from the definition and the arguments to the method table. */
+	struct strmap structs;
 };
 
 const struct clr_loaded *clr_loaded(struct clr *clr);

@@ -165,7 +165,7 @@ static void dump_detach(struct heap *heap)
 	struct dump *dump = heap->runtime.private;
 
 	vec_free(&dump->java.threads);
-	hashmap_free(&dump->java.program);
+	strmap_free(&dump->java.program);
 	hprof_close(&dump->file);
 	vec_free(&dump->classes);
 	hashmap_free(&dump->class_index);

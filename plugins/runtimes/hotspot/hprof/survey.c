@@ -6,16 +6,15 @@
 const char *dump_text(struct dump *dump, u64 id)
 {
 	struct cursor bytes = hprof_text(&dump->file, id);
-	u64 *known;
+	void **known;
 
 	if (bytes.failed)
 		return "";
-	known = hashmap_slot(&dump->texts, id);
+	known = hashmap_pointer_slot(&dump->texts, id);
 	if (!*known)
-		*known = (uintptr_t)arena_printf(&dump->heap->arena, "%.*s",
-						 (int)MIN(bytes.len, UINT16_MAX),
-						 (const char *)bytes.data);
-	return (const char *)*known;
+		*known = arena_printf(&dump->heap->arena, "%.*s", (int)MIN(bytes.len, UINT16_MAX),
+				      (const char *)bytes.data);
+	return *known;
 }
 
 struct dump_class *dump_class_named(const struct dump *dump, const char *name)

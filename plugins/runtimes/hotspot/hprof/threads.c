@@ -32,20 +32,20 @@ const struct place *dump_place(struct dump *dump, u32 thread, u32 depth)
 	struct strbuf function = {};
 	struct hprof_frame frame;
 	struct place place;
-	u64 *known;
+	void **known;
 
 	if (!trace || depth == UINT32_MAX || !hprof_frame(&dump->file, *trace, depth, &frame))
 		return NULL;
-	known = hashmap_slot(&dump->places, *trace << 32 | depth);
+	known = hashmap_pointer_slot(&dump->places, *trace << 32 | depth);
 	if (*known)
-		return (const struct place *)*known;
+		return *known;
 	java_add_name(&function, dump_text(dump, frame.class_name));
 	strbuf_printf(&function, ".%s", dump_text(dump, frame.method));
 	place = (struct place){ arena_strdup(arena, strbuf_text(&function)),
 				frame.file ? dump_text(dump, frame.file) : NULL, frame.line };
 	strbuf_free(&function);
-	*known = (uintptr_t)arena_copy(arena, &place, sizeof(place));
-	return (const struct place *)*known;
+	*known = arena_copy(arena, &place, sizeof(place));
+	return *known;
 }
 
 static bool fill_frame(struct walk *walk, u64 depth, struct frame *frame)

@@ -243,15 +243,18 @@ int heap_referrers(struct heap *heap, const struct object *object, u64 limit,
 	return 0;
 }
 
-/* The references of @object, as if it had only @length elements. */
-static struct references scan_start(const struct heap *heap, struct object object, u32 length,
-				    u64 limit)
+/* Search @object anew, as if it had only @length elements. Returns whether they fill the list. */
+static bool scan_start(const struct heap *heap, struct object object, u32 length,
+		       struct search *search)
 {
-	struct search search = { object.pos, .limit = limit };
+	struct references *found = &search->found;
 
 	object.length = length;
-	scan_object(heap, &object, note_any, &search);
-	return search.found;
+	found->count = found->first.len = 0;
+	scan_object(heap, &object, note_any, search);
+	/* Hidden edges come after all elements. */
+	return found->first.len && found->first.len == search->limit &&
+	       vec_last(&found->first).offset != NO_SLOT;
 }
 
 void object_references(const struct heap *heap, const struct object *object, u64 limit,
@@ -259,18 +262,19 @@ void object_references(const struct heap *heap, const struct object *object, u64
 {
 	const struct referrer_index *index = index_get(heap, INDEX_REFERRERS);
 	const u64 *count = index ? hashmap_find(&index->long_arrays, object->pos) : NULL;
-	bool counted =
-		count && limit && limit < *count && !(object->type->flags & TYPE_CUSTOM_REFS);
+	struct search search = { object->pos, .limit = limit };
 
-	/* With the count known, read only as many elements as fill the list. Hidden edges come last. */
-	for (u64 length = LONG_ARRAY; counted && length < object->length; length *= 8) {
-		*found = scan_start(heap, *object, length, limit);
-		found->count = *count;
-		if (found->first.len == limit && vec_last(&found->first).offset != NO_SLOT)
-			return;
-		vec_free(&found->first);
+	/* With the count known, read only as many elements as fill the list. */
+	if (count && limit < *count && !(object->type->flags & TYPE_CUSTOM_REFS)) {
+		u64 length = LONG_ARRAY;
+
+		while (!scan_start(heap, *object, length, &search) && length < object->length)
+			length = MIN(8 * length, object->length);
+		search.found.count = *count;
+	} else {
+		scan_start(heap, *object, object->length, &search);
 	}
-	*found = scan_start(heap, *object, object->length, limit);
+	*found = search.found;
 }
 
 /* The references to an object are sorted by source, so this is a binary search. */

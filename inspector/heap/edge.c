@@ -12,7 +12,7 @@ static void add_offset(struct strbuf *out, const struct edge *edge)
 /* Append ".name" and any offset. */
 static void add_member(struct strbuf *out, const struct edge *edge)
 {
-	if (*edge->name)
+	if (*edge->name || edge->kind == EDGE_FIELD)
 		strbuf_puts(out, ".");
 	strbuf_puts(out, edge->name);
 	add_offset(out, edge);

@@ -71,6 +71,20 @@ bool view_capacity(struct heap *heap, const struct view_ops *view, const struct 
 	return true;
 }
 
+/* Is @field the field @outer, or one within that inline struct? */
+static bool lies_in(const char *field, const char *outer)
+{
+	return outer && starts_with(field, outer) &&
+	       (!field[strlen(outer)] || field[strlen(outer)] == '.');
+}
+
+const char *view_entry_step(const struct view_ops *view, const char *field)
+{
+	if (lies_in(field, view->key))
+		return "[].key";
+	return lies_in(field, view->target) ? "[].target" : "[]";
+}
+
 bool view_has_part(const struct view_ops *view, const char *field)
 {
 	for (const char *part = view->parts; part && *part; part += strspn(part, " ")) {

@@ -53,6 +53,9 @@ struct view_ops {
 
 	/* Visit the entries in their order. False if the fields are not as expected. May be NULL. */
 	bool (*walk)(struct view_walk *walk, const struct object *object);
+
+	/* Optional: the field of the last part that leads to an entry's key, or to a callback's target. */
+	const char *key, *target;
 };
 
 DECLARE_REGISTRY(view_ops);
@@ -69,6 +72,9 @@ bool view_capacity(struct heap *heap, const struct view_ops *view, const struct 
 
 /* Does @field lead to one of the collection's own parts? */
 bool view_has_part(const struct view_ops *view, const char *field);
+
+/* How a path spells the step from the collection's last part through @field: "[].key" or "[]". */
+const char *view_entry_step(const struct view_ops *view, const char *field);
 
 /* The operations of a wrapper, whose one part is another collection. */
 bool count_wrapped(struct heap *heap, const struct object *wrapper, u64 *count);

@@ -49,6 +49,7 @@ static const struct view_ops concurrent_dictionary_view = {
 	.type = "System.Collections.Concurrent.ConcurrentDictionary",
 	.noun = "dictionary",
 	.parts = "_tables _buckets []._node _next",
+	.key = "_key",
 	.count_entries = count_dictionary,
 	.walk = walk_dictionary,
 };

@@ -82,6 +82,7 @@ static bool walk_delegate(struct view_walk *walk, const struct object *delegate)
 static const struct view_ops delegate_view = {
 	.type = "System.MulticastDelegate",
 	.parts = "_invocationList [] _helperObject [].Value",
+	.target = "_target",
 	.walk = walk_delegate,
 };
 REGISTER_VIEW(delegate_view);

@@ -95,6 +95,7 @@ static const struct view_ops sorted_set_view = {
 	.type = "System.Collections.Generic.SortedSet",
 	.noun = "set",
 	.parts = "root Left Right",
+	.key = "Item.key",
 	.count = "count",
 	.walk = walk_sorted_set,
 };
@@ -105,6 +106,7 @@ REGISTER_VIEW(sorted_set_view);
 	static const struct view_ops name = {                      \
 		.type = "System.Collections.Immutable." type_name, \
 		.noun = noun_text,                                 \
+		.key = "_value._firstValue.key",                   \
 		.parts = "_root _left _right",                     \
 	};                                                         \
 	REGISTER_VIEW(name)

@@ -128,6 +128,7 @@ static bool walk_tree(struct node_walk *w, struct object node)
 		.type = class,                                                               \
 		.noun = what,                                                                \
 		.parts = inner,                                                              \
+		.key = "key",                                                                \
 		.count = size,                                                               \
 		.storage = table,                                                            \
 		.walk = walk_##name,                                                         \

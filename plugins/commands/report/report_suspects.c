@@ -151,15 +151,15 @@ static const char *step_field(struct suspect *suspect, int *hop)
 {
 	int last = hop_last_part(suspect, *hop);
 	const char *field = suspect_hop(suspect, last)->field;
+	const struct view_ops *view = NULL;
 
 	if (last == *hop)
 		return field;
+	/* A wrapper's part is another collection, whose view knows the entries. */
+	for (int part = *hop; part < last; part++)
+		view = view_find(suspect->heap, suspect_hop(suspect, part)->type) ?: view;
 	*hop = last;
-	if (!*field)
-		return field;
-	if (strcasestr(field, "key"))
-		return "[].key";
-	return strcasestr(field, "target") ? "[].target" : "[]";
+	return view && *field ? view_entry_step(view, field) : field;
 }
 
 static void show_step(struct doc *doc, struct suspect *suspect, int hop, const char *field)

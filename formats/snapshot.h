@@ -1,6 +1,6 @@
 /*
  * A snapshot is a standard ELF core: headers, notes, and each segment at a page boundary. What no
- * standard note has room for is in one note of our own, and whole ELF files follow the segments.
+ * standard note has room for is in one note of our own, and whole files follow the segments.
  *
  * Users keep these files, so every later version must read them. The note is a series of records,
  * each a u32 kind, a u32 size and that many bytes, all little-endian. A reader skips kinds that it
@@ -18,7 +18,7 @@
 /* Some readers go by the type alone, so it is far from the kernel's. */
 #define SNAPSHOT_NOTE_TYPE 0x48534e50u
 /*
- * The last program header, of this type, spans the ELF files. So the headers alone give the size of
+ * The last program header, of this type, spans those files. So the headers alone give the size of
  * the snapshot, even if the notes are cut off. Snapshots of version 0.1.0 lack it.
  */
 #define PT_SNAPSHOT_FILES (PT_LOOS + 0x8534e50)
@@ -30,6 +30,8 @@ enum snapshot_record {
 	SNAPSHOT_FILE = 2,
 	/* The name of the program (inspector/diagnosis/program.h), with a NUL. */
 	SNAPSHOT_PROGRAM = 3,
+	/* u64 offset in the core of a file such as a PDB, u64 size, its path with a NUL. */
+	SNAPSHOT_COMPANION = 4,
 };
 
 /* Write @target, which was copied from a live process. */

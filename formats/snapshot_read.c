@@ -20,18 +20,35 @@ static void read_thread(struct target *target, struct hashmap *index_of, struct 
 		target->threads.items[*index - 1].name = name;
 }
 
-/* Returns the offset at which the file ends. */
-static u64 read_file(struct target *target, struct cursor record)
+/* The bytes at an offset and a size in @record. *@end rises to the offset at which they end. */
+static struct cursor read_span(const struct target *target, struct cursor *record, u64 *end)
 {
 	struct cursor core = cursor_make(target->file.data, target->file.size);
-	struct module *module = module_at(target, cursor_u64(&record));
-	u64 offset = cursor_u64(&record), size = cursor_u64(&record);
+	u64 offset = cursor_u64(record), size = cursor_u64(record);
 
+	if (record->failed)
+		return cursor_make(NULL, 0);
+	*end = MAX(*end, offset + size);
 	cursor_seek(&core, offset);
-	core = cursor_sub(&core, size);
-	if (module && !record.failed && !core.failed)
-		module->embedded = core;
-	return record.failed ? 0 : offset + size;
+	return cursor_sub(&core, size);
+}
+
+static void read_file(struct target *target, struct cursor record, u64 *end)
+{
+	struct module *module = module_at(target, cursor_u64(&record));
+	struct cursor bytes = read_span(target, &record, end);
+
+	if (module && !bytes.failed)
+		module->embedded = bytes;
+}
+
+static void read_companion(struct target *target, struct cursor record, u64 *end)
+{
+	struct cursor bytes = read_span(target, &record, end);
+	const char *path = cursor_string(&record);
+
+	if (path && !bytes.failed)
+		vec_push(&target->companions, (struct companion){ path, bytes });
 }
 
 u64 snapshot_read_note(struct target *target, struct cursor note)
@@ -50,9 +67,9 @@ u64 snapshot_read_note(struct target *target, struct cursor note)
 		} else if (kind == SNAPSHOT_PROGRAM) {
 			target->program_name = cursor_string(&record);
 		} else if (kind == SNAPSHOT_FILE) {
-			u64 file_end = read_file(target, record);
-
-			end = MAX(end, file_end);
+			read_file(target, record, &end);
+		} else if (kind == SNAPSHOT_COMPANION) {
+			read_companion(target, record, &end);
 		}
 	}
 	hashmap_free(&index_of);

@@ -140,6 +140,17 @@ static void begin_record(struct strbuf *note, enum snapshot_record kind, size_t 
 	strbuf_add(note, header, sizeof(header));
 }
 
+static void add_companions(struct writer *w, struct strbuf *note)
+{
+	vec_for_each(file, &w->target->companions) {
+		u64 record[] = { add_part(w, file->bytes.data, file->bytes.len), file->bytes.len };
+
+		begin_record(note, SNAPSHOT_COMPANION, sizeof(record) + strlen(file->path) + 1);
+		strbuf_add(note, record, sizeof(record));
+		strbuf_add(note, file->path, strlen(file->path) + 1);
+	}
+}
+
 /* Symbols and debugging information are not loaded, so ELF files go in whole. */
 static void add_own_note(struct writer *w)
 {
@@ -169,6 +180,7 @@ static void add_own_note(struct writer *w)
 		begin_record(&note, SNAPSHOT_FILE, sizeof(record));
 		strbuf_add(&note, record, sizeof(record));
 	}
+	add_companions(w, &note);
 	add_note(w, SNAPSHOT_NOTE_NAME, SNAPSHOT_NOTE_TYPE, strbuf_text(&note), note.len);
 	strbuf_free(&note);
 }

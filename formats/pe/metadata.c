@@ -49,7 +49,7 @@ static const struct coded_index {
 	[TYPE_OR_METHOD] = { 1, 2, { MD_TYPE_DEF, MD_METHOD_DEF } },
 };
 
-static const u8 schema[MD_NR_TABLES][MD_MAX_COLUMNS + 1] = {
+static const u8 schema[MD_MAX_TABLES][MD_MAX_COLUMNS + 1] = {
 	[MD_MODULE] = { HALF, STRING, GUID, GUID, GUID },
 	[MD_TYPE_REF] = { RESOLUTION_SCOPE, STRING, STRING },
 	[MD_TYPE_DEF] = { WORD, STRING, STRING, TYPE_DEF_OR_REF, ROW_OF(FIELD), ROW_OF(METHOD_DEF) },
@@ -95,6 +95,8 @@ static const u8 schema[MD_NR_TABLES][MD_MAX_COLUMNS + 1] = {
 	[MD_GENERIC_PARAM] = { HALF, HALF, TYPE_OR_METHOD, STRING },
 	[MD_METHOD_SPEC] = { METHOD_DEF_OR_REF, BLOB },
 	[MD_GENERIC_PARAM_CONSTRAINT] = { ROW_OF(GENERIC_PARAM), TYPE_DEF_OR_REF },
+	[MD_DOCUMENT] = { BLOB, GUID, BLOB, GUID },
+	[MD_METHOD_DEBUG] = { ROW_OF(DOCUMENT), BLOB },
 };
 /* clang-format on */
 
@@ -127,7 +129,7 @@ static bool is_wide(const struct metadata *md, u8 column, u32 flags)
 
 void metadata_lay_out(struct metadata *md, u32 flags)
 {
-	for (u32 i = 0; i < MD_NR_TABLES; i++) {
+	for (u32 i = 0; i < MD_MAX_TABLES; i++) {
 		struct md_rows *rows = &md->tables[i];
 
 		rows->size = 0;
@@ -147,9 +149,9 @@ static bool parse_tables(struct metadata *md, struct cursor stream)
 	} header;
 
 	cursor_read(&stream, &header, sizeof(header));
-	if (header.present >> MD_NR_TABLES)
+	if (header.present >> (md->pdb.failed ? MD_NR_TABLES : MD_MAX_TABLES))
 		return false;
-	for (u32 i = 0; i < MD_NR_TABLES; i++) {
+	for (u32 i = 0; i < MD_MAX_TABLES; i++) {
 		md->tables[i].count = header.present & BIT(i) ? cursor_u32(&stream) : 0;
 		if (md->tables[i].count > MAX_ROWS)
 			return false;
@@ -157,7 +159,7 @@ static bool parse_tables(struct metadata *md, struct cursor stream)
 	if (header.flags & EXTRA_WORD)
 		cursor_u32(&stream);
 	metadata_lay_out(md, header.flags);
-	for (struct md_rows *rows = md->tables; rows < md->tables + MD_NR_TABLES; rows++)
+	for (struct md_rows *rows = md->tables; rows < md->tables + MD_MAX_TABLES; rows++)
 		rows->data = cursor_take(&stream, (u64)rows->count * rows->size);
 	return !stream.failed;
 }
@@ -168,7 +170,7 @@ bool metadata_parse(struct metadata *md, struct cursor bytes)
 
 	memset(md, 0, sizeof(*md));
 	md->bytes = bytes;
-	md->strings = md->blobs = md->guids = tables;
+	md->strings = md->blobs = md->guids = md->pdb = tables;
 	if (cursor_u32(&root) != METADATA_MAGIC)
 		return false;
 	cursor_u64(&root);		       /* a version and a reserved word */
@@ -190,6 +192,8 @@ bool metadata_parse(struct metadata *md, struct cursor bytes)
 			md->blobs = cursor_sub(&bytes, size);
 		else if (!strcmp(name, "#GUID"))
 			md->guids = cursor_sub(&bytes, size);
+		else if (!strcmp(name, "#Pdb"))
+			md->pdb = cursor_sub(&bytes, size);
 	}
 	return !bytes.failed && parse_tables(md, tables);
 }
@@ -206,7 +210,7 @@ static u32 decode_index(enum column column, u32 value)
 
 static bool has_row(const struct metadata *md, enum md_table table, u32 row)
 {
-	return table < MD_NR_TABLES && row && row <= md->tables[table].count;
+	return table < MD_MAX_TABLES && row && row <= md->tables[table].count;
 }
 
 u32 metadata_cell(const struct metadata *md, enum md_table table, u32 row, u32 column)
@@ -321,6 +325,22 @@ u32 metadata_method_owner(const struct metadata *md, u32 method_row)
 	if (!has_row(md, MD_METHOD_DEF, method_row))
 		return 0;
 	return last_row_up_to(md, MD_TYPE_DEF, TYPE_DEF_METHODS, method_row);
+}
+
+u32 metadata_field_owner(const struct metadata *md, u32 field_row)
+{
+	return last_row_up_to(md, MD_TYPE_DEF, TYPE_DEF_FIELDS, field_row);
+}
+
+/* The compiler's fields behind a property or a parameter are "<Name>k__BackingField", "<name>P". */
+void metadata_add_field_name(struct strbuf *out, const char *name)
+{
+	const char *end = strrchr(name, '>');
+
+	if (*name == '<' && end && (!strcmp(end, ">k__BackingField") || !strcmp(end, ">P")))
+		strbuf_add(out, name + 1, end - name - 1);
+	else
+		strbuf_puts(out, name);
 }
 
 static const char *attribute_type(const struct metadata *md, u32 row)

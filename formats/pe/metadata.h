@@ -17,6 +17,8 @@ enum md_table {
 	MD_MANIFEST_RESOURCE, MD_NESTED_CLASS, MD_GENERIC_PARAM, MD_METHOD_SPEC,
 	MD_GENERIC_PARAM_CONSTRAINT,
 	MD_NR_TABLES,
+	/* Those of a PDB. Only the first two are read. */
+	MD_DOCUMENT = 0x30, MD_METHOD_DEBUG, MD_MAX_TABLES = 0x38,
 };
 
 /* Columns. A TypeRef has its name and namespace where a TypeDef does. */
@@ -52,12 +54,13 @@ enum element_type {
 struct metadata {
 	struct cursor bytes; /* all of it */
 	struct cursor strings, blobs, guids;
+	struct cursor pdb; /* in a PDB, the stream that begins with its id */
 	struct md_rows {
 		const u8 *data;
 		u32 count;
 		u8 offsets[MD_MAX_COLUMNS + 1]; /* of each column, and then of the row's end */
 		u8 size;
-	} tables[MD_NR_TABLES];
+	} tables[MD_MAX_TABLES];
 };
 
 bool metadata_parse(struct metadata *md, struct cursor bytes);
@@ -87,6 +90,10 @@ bool metadata_type_name(const struct metadata *md, u32 token, struct strbuf *out
 
 /* The TypeDef row that declares a MethodDef row, or 0. */
 u32 metadata_method_owner(const struct metadata *md, u32 method_row);
+u32 metadata_field_owner(const struct metadata *md, u32 field_row);
+
+/* Append a field's @name as the programmer wrote it: that of the property or parameter behind it. */
+void metadata_add_field_name(struct strbuf *out, const char *name);
 
 /* Append the first argument, a string, of the assembly's attribute of the type called @name. */
 bool metadata_assembly_attribute(const struct metadata *md, const char *name, struct strbuf *out);

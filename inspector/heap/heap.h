@@ -83,6 +83,7 @@ struct root_set {
 
 /* What the layers above have computed. Each registers its own clean-up with heap_on_close(). */
 struct analysis {
+	struct listing *listing;
 	struct graph *graph;
 	struct dominators *dominators;
 	struct path_groups *path_groups;

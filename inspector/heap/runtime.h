@@ -16,6 +16,7 @@
 #include "inspector/heap/encoding.h"
 #include "inspector/heap/object.h"
 
+struct code_ops;
 struct error;
 struct producer_ops;
 struct unwind_ops;
@@ -88,6 +89,8 @@ struct runtime_ops {
 	/* Is this the program's own? They make no guess if app_is_given(). Without them, nothing is. */
 	bool (*type_is_programs)(struct heap *heap, struct type *type);
 	bool (*method_is_programs)(struct heap *heap, const struct place *place);
+	/* Decodes the program's own code; see inspector/code/listing.h. */
+	const struct code_ops *code;
 	/* What goes before the name of a static that is a step of a path, such as "static ". */
 	const char *static_prefix;
 	/*

@@ -69,7 +69,7 @@ static bool is_separator(char c)
 }
 
 /* A '<' that begins a name, as in "Cart+<Add>d__2", is the compiler's and opens no arguments. */
-static void add_bare_name(struct strbuf *out, const char *name)
+void add_bare_name(struct strbuf *out, const char *name)
 {
 	while (*name) {
 		if (*name == '<' && out->len && !is_separator(vec_last(out)))

@@ -296,29 +296,36 @@ static void close_taken(void *file)
 	mapped_file_close(file);
 }
 
-static bool offer_file(struct target *target, const char *dir, const char *path, file_taker *take,
-		       void *context)
+static struct cursor offer_file(struct target *target, const char *dir, const char *path,
+				file_taker *take, void *context)
 {
 	char *full = xasprintf("%s/%s", dir, path);
 	struct mapped_file file = {};
-	bool taken = !mapped_file_open(&file, full, NULL) &&
-		     take(context, cursor_make(file.data, file.size));
 
-	if (taken)
+	if (!mapped_file_open(&file, full, NULL) &&
+	    take(context, cursor_make(file.data, file.size)))
 		target_on_destroy(target, close_taken,
 				  arena_copy(&target->arena, &file, sizeof(file)));
 	else
 		mapped_file_close(&file);
 	free(full);
-	return taken;
+	return cursor_make(file.data, file.size);
 }
 
 bool target_find_file(struct target *target, const char *path, file_taker *take, void *context)
 {
-	const char *sysroot = target->spec.sysroot;
+	struct cursor bytes;
 
-	return offer_file(target, target->root ?: "", path, take, context) ||
-	       (sysroot && offer_file(target, sysroot, basename(path), take, context));
+	vec_for_each(companion, &target->companions)
+		if (!strcmp(companion->path, path) && take(context, companion->bytes))
+			return true;
+	bytes = offer_file(target, target->root ?: "", path, take, context);
+	if (bytes.failed && target->spec.sysroot)
+		bytes = offer_file(target, target->spec.sysroot, basename(path), take, context);
+	if (!bytes.failed)
+		vec_push(&target->companions,
+			 (struct companion){ arena_strdup(&target->arena, path), bytes });
+	return !bytes.failed;
 }
 
 const struct mapped_file *module_candidate(struct target *target, struct module *module)

@@ -83,7 +83,7 @@ void module_reject(struct module *module, const char *why);
 
 /*
  * Offer to @take each file that may be the one that the process knew as @path, until it returns
- * true. The bytes that it takes last as long as the target.
+ * true. The file that it takes becomes one of the target's companions.
  */
 typedef bool file_taker(void *context, struct cursor file);
 bool target_find_file(struct target *target, const char *path, file_taker *take, void *context);

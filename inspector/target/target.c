@@ -70,6 +70,7 @@ void target_destroy(struct target *target)
 	vec_free(&target->mappings);
 	vec_free(&target->modules);
 	vec_free(&target->threads);
+	vec_free(&target->companions);
 	warnings_free(&target->warnings);
 	arena_free(&target->arena);
 	free(target);

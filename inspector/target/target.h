@@ -85,6 +85,12 @@ struct crash {
 /* Take the signal, code and address from the kernel's siginfo. All are 0 if it is cut short. */
 struct crash crash_from_siginfo(struct cursor siginfo);
 
+/* A file that the process did not map, but that tells about its code, such as a PDB. */
+struct companion {
+	const char *path; /* as the process would know it */
+	struct cursor bytes;
+};
+
 struct target {
 	struct target_spec spec;
 	const char *name;	 /* for messages: the path, or "process 42" */
@@ -99,6 +105,8 @@ struct target {
 	VEC(struct mapping) mappings; /* sorted */
 	VEC(struct module *) modules; /* in the order of their first mappings */
 	VEC(struct thread) threads;
+	VEC(struct companion)
+	companions; /* those that a snapshot carries, or that have been found */
 	struct cursor auxv;
 
 	int pid;		  /* 0 if unknown */

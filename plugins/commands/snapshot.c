@@ -4,10 +4,24 @@
 #include <unistd.h>
 
 #include "inspector/cli/request.h"
+#include "inspector/code/listing.h"
 #include "plugins/commands/snapshot_replace.h"
 
 /* A dump holds every secret of the process. */
 #define SNAPSHOT_MODE 0600
+
+/* Such as the program's PDBs. They become the target's companions, which a snapshot includes. */
+static void find_companions(struct session *session)
+{
+	struct error ignored;
+	struct heap *heap;
+
+	if (session_heap(session, &heap, &ignored))
+		return;
+	for_each_runtime(runtime, heap)
+		if (runtime->ops->code && runtime->ops->code->find_files)
+			runtime->ops->code->find_files(heap);
+}
 
 static int save(struct request *request, int fd, const char *path, struct error *err)
 {
@@ -18,8 +32,10 @@ static int save(struct request *request, int fd, const char *path, struct error 
 
 	if (!ret)
 		ret = session_target(request->session, &target, err);
-	if (!ret)
+	if (!ret) {
+		find_companions(request->session);
 		ret = snapshot_write(target, &sink, err);
+	}
 	sink_close(&sink);
 	free(what);
 	return ret;

@@ -45,6 +45,7 @@ public final class Main {
             case "long-array" -> Omissions.longArray();
             case "zeros" -> Omissions.zeros();
             case "containers" -> Containers.run();
+            case "uses" -> Uses.run();
             case "leak" -> Leaks.run(argument);
             case "shop" -> Shop.run(Integer.parseInt(argument));
             case "exhaust" -> Shop.exhaust();

@@ -71,6 +71,18 @@ struct variable {
 	enum tristate is_ref;
 };
 
+/* The tables at the end of a ConstMethod, the last one first. */
+enum method_table {
+	TABLE_PARAMETERS,
+	TABLE_THROWS,
+	TABLE_HANDLERS,
+	TABLE_VARIABLES,
+};
+
+/* The address of the first of its *@count rows in the ConstMethod @constant. */
+u64 method_table(struct peek *p, u64 constant, enum method_table wanted, u16 *count);
+/* The text to which the field @index of the method's ConstMethod leads. */
+const char *method_text(struct peek *p, u64 method, const char *index);
 u64 method_klass(struct peek *p, u64 method);
 /* "java.util.HashMap.put", or NULL. */
 const char *method_name(struct jvm *jvm, u64 method);

@@ -198,6 +198,9 @@ void jvm_add_stack_roots(struct jvm *jvm, const struct java_thread *thread);
 /* virtual_threads.c */
 void jvm_list_tasks(struct heap *heap, struct task_vec *tasks);
 
+/* listing.c */
+extern const struct code_ops jvm_code_ops;
+
 /* frames.c */
 extern const struct unwind_ops jvm_unwind_ops;
 

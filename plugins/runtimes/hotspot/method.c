@@ -18,7 +18,7 @@ u64 method_klass(struct peek *p, u64 method)
 	return peek_u64(p, method_pool(p, method), "ConstantPool::_pool_holder");
 }
 
-static const char *method_text(struct peek *p, u64 method, const char *index)
+const char *method_text(struct peek *p, u64 method, const char *index)
 {
 	return peek_pool_text(p, method_pool(p, method),
 			      peek_u16(p, const_method(p, method), index));
@@ -101,7 +101,7 @@ static u64 table_before(struct peek *p, u64 end, const char *element, u16 *count
 	return end - sizeof(u16) - *count * peek_export(p, element);
 }
 
-static u64 variable_table(struct peek *p, u64 constant, u16 *count)
+u64 method_table(struct peek *p, u64 constant, enum method_table wanted, u16 *count)
 {
 	static const char *const annotations[] = {
 		HAS("method_annotations"),
@@ -111,23 +111,24 @@ static u64 variable_table(struct peek *p, u64 constant, u16 *count)
 	};
 	static const struct {
 		const char *flag, *element;
-	} between[] = {
-		{ HAS("method_parameters"), "MethodParametersElement" },
-		{ HAS("checked_exceptions"), "CheckedExceptionElement" },
-		{ HAS("exception_table"), "ExceptionTableElement" },
+	} tables[] = {
+		[TABLE_PARAMETERS] = { HAS("method_parameters"), "MethodParametersElement" },
+		[TABLE_THROWS] = { HAS("checked_exceptions"), "CheckedExceptionElement" },
+		[TABLE_HANDLERS] = { HAS("exception_table"), "ExceptionTableElement" },
+		[TABLE_VARIABLES] = { HAS("localvariable_table"), "LocalVariableTableElement" },
 	};
 	u64 end = constant + (u64)peek_u32(p, constant, "ConstMethod::_constMethod_size") * WORD;
 
 	*count = 0;
-	if (!has(p, constant, HAS("localvariable_table")))
+	if (!has(p, constant, tables[wanted].flag))
 		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(annotations); i++)
 		end -= has(p, constant, annotations[i]) ? WORD : 0;
 	end -= has(p, constant, HAS("generic_signature")) ? sizeof(u16) : 0;
-	for (size_t i = 0; i < ARRAY_SIZE(between); i++)
-		if (has(p, constant, between[i].flag))
-			end = table_before(p, end, between[i].element, count);
-	return table_before(p, end, "LocalVariableTableElement", count);
+	for (size_t i = 0; i <= wanted; i++)
+		if (has(p, constant, tables[i].flag))
+			end = table_before(p, end, tables[i].element, count);
+	return end;
 }
 
 /* Without a table, the descriptor still tells what the parameters are. */
@@ -157,7 +158,7 @@ struct variable scope_variable(struct jvm *jvm, const struct scope *scope, u32 s
 	struct peek p = jvm_peek(jvm);
 	u64 pool = method_pool(&p, scope->method);
 	u16 count;
-	u64 row = variable_table(&p, const_method(&p, scope->method), &count);
+	u64 row = method_table(&p, const_method(&p, scope->method), TABLE_VARIABLES, &count);
 
 	for (; count && !p.mem.failed;
 	     count--, row += peek_export(&p, "LocalVariableTableElement")) {

@@ -1,7 +1,9 @@
 /* Commands through which test_program_code.py asks what the diagnosis asks. */
+#include "inspector/code/code.h"
+
 #include "inspector/cli/plugin.h"
+#include "inspector/heap/heap.h"
 #include "inspector/heap/type_names.h"
-#include "inspector/load/load.h"
 
 HEAPSCOPE_PLUGIN;
 
@@ -26,3 +28,55 @@ static const struct command_ops own_types_command = {
 	.run = own_types_run,
 };
 REGISTER_COMMAND(own_types_command);
+
+static void show_uses(struct doc *doc, const char *key, const struct uses *uses)
+{
+	static const char *const roles[] = { "adds", "creates", "removes", "calls", "escapes" };
+	static const struct doc_column columns[] = {
+		{ "role", "Role" },	{ "at_start", "At start" }, { "nested", "Nested" },
+		{ "file", "File" },	{ "line", "Line" },	    { "callee", "Callee" },
+		{ "method", "Method" },
+	};
+
+	doc_section(doc, key, key);
+	doc_field(doc, "whole", "Whole", doc_bool(uses->whole));
+	doc_table(doc, "sites", "Sites", columns);
+	vec_for_each(site, &uses->sites)
+		doc_row(doc, doc_text(roles[site->role]), doc_bool(site->at_start),
+			doc_bool(site->nested), doc_text(site->file), doc_integer(site->line),
+			doc_text(site->callee), doc_text(site->method));
+	doc_close(doc);
+	doc_close(doc);
+}
+
+/* Each argument is "TYPE:FIELD", or "TYPE::METHOD" for calls, where either may be empty. */
+static int uses_run(struct request *request, struct doc *doc, struct error *err)
+{
+	struct heap *heap;
+	int ret = request_heap(request, &heap, err);
+
+	for (size_t i = 0; !ret && i < request->arguments.len; i++) {
+		const char *word = request->arguments.items[i], *name = strchr(word, ':') + 1;
+		char *type = xasprintf("%.*s", (int)(name - 1 - word), word);
+		struct uses uses;
+
+		if (*name == ':')
+			code_calls_of(heap, *type ? type : NULL, name[1] ? name + 1 : NULL, &uses);
+		else
+			code_uses_of_named_field(heap, type, name, &uses);
+		show_uses(doc, word, &uses);
+		uses_free(&uses);
+		free(type);
+	}
+	return ret;
+}
+
+static const struct command_ops uses_command = {
+	.name = "uses",
+	.summary = "What does the program's code do with these?",
+	.arguments = "TYPE:FIELD...",
+	.min_arguments = 1,
+	.max_arguments = 10000,
+	.run = uses_run,
+};
+REGISTER_COMMAND(uses_command);

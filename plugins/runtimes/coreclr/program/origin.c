@@ -19,7 +19,7 @@ struct kin {
 	json_t *deps;	      /* or NULL */
 };
 
-static bool has_image(struct clr *clr, struct clr_module *module)
+bool clr_has_image(struct clr *clr, struct clr_module *module)
 {
 	if (!module->base)
 		return false;
@@ -37,7 +37,7 @@ static struct cursor view_range(struct clr *clr, struct clr_module *module, stru
 struct cursor clr_debug_data(struct clr *clr, struct clr_module *module, enum pe_debug_kind kind,
 			     struct pe_debug_entry *entry)
 {
-	if (!has_image(clr, module) ||
+	if (!clr_has_image(clr, module) ||
 	    !pe_debug_entry(view_range(clr, module, module->image.debug_directory), kind, entry))
 		return cursor_make(NULL, 0);
 	return view_range(clr, module, (struct pe_range){ entry->rva, entry->size });
@@ -53,7 +53,7 @@ bool clr_codeview(struct clr *clr, struct clr_module *module, struct pe_codeview
 
 static u32 entry_point(struct clr *clr, struct clr_module *module)
 {
-	if (!has_image(clr, module))
+	if (!clr_has_image(clr, module))
 		return 0;
 	return pe_entry_point(view_range(clr, module, module->image.cli_header));
 }

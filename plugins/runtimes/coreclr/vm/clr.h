@@ -38,6 +38,8 @@ struct clr_module {
 	u64 base; /* of its PE image; 0 for one that was emitted at run time */
 
 	bool is_programs; /* after clr_find_program() */
+	bool pdb_checked;
+	const struct metadata *pdb; /* or NULL */
 
 	/* The rest belongs to assembly.c and identity.c. */
 	bool flat; /* the image lies in memory as it does in its file */

@@ -89,24 +89,13 @@ struct field_desc field_desc_read(struct reader *r, u64 list, u32 index)
 	};
 }
 
-/* The compiler's fields behind a property or a parameter are "<Name>k__BackingField", "<name>P". */
-static void add_as_written(struct strbuf *out, const char *name)
-{
-	const char *end = strrchr(name, '>');
-
-	if (*name == '<' && end && (!strcmp(end, ">k__BackingField") || !strcmp(end, ">P")))
-		strbuf_add(out, name + 1, end - name - 1);
-	else
-		strbuf_puts(out, name);
-}
-
 void clr_field_name(struct clr *clr, struct clr_module *module, u32 row, struct strbuf *out)
 {
 	const struct metadata *md = module ? clr_metadata(clr, module) : NULL;
 	const char *name = md ? metadata_string(md, MD_FIELD, row, FIELD_DEF_NAME) : NULL;
 
 	if (name)
-		add_as_written(out, name);
+		metadata_add_field_name(out, name);
 	else
 		strbuf_printf(out, "field_%08x", MD_TOKEN(MD_FIELD, row));
 }

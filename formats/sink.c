@@ -11,9 +11,6 @@
 
 /* The unit in which zeros become a hole: the usual block size of a file system. */
 #define HOLE_BYTES (4 * KiB)
-/* As `zstd --fast`: a tenth larger than level 1, and faster both ways. */
-#define ZSTD_LEVEL (-1)
-
 static const u8 zeros[16 * HOLE_BYTES];
 
 /* Every form ends in a checksum of the contents. */
@@ -41,7 +38,7 @@ static int zstd_open(struct sink *sink, struct error *err)
 	sink->zstd->context = ZSTD_createCCtx();
 	if (!sink->zstd->context)
 		return error_errno(err, "cannot write %s", sink->what);
-	ZSTD_CCtx_setParameter(sink->zstd->context, ZSTD_c_compressionLevel, ZSTD_LEVEL);
+	ZSTD_CCtx_setParameter(sink->zstd->context, ZSTD_c_compressionLevel, 1);
 	ZSTD_CCtx_setParameter(sink->zstd->context, ZSTD_c_checksumFlag, 1);
 	return 0;
 }

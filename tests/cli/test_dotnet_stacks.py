@@ -5,6 +5,7 @@ import re
 import pytest
 
 from support import dotnet, dump, elfcore, heapscope, settle, start, take
+from support.marks import on_runtimes
 
 BUILDS = [(runtime, debug, {}) for runtime in dotnet.MICROSOFT for debug in (False, True)]
 # Each runtime lays its frames out in its own way, but treats a debug build like the others do.
@@ -280,15 +281,26 @@ def test_an_idle_finalizer_is_not_blocked(blocked):
     assert (state["blocked"], state["running"]) == (False, None)
 
 
-def test_dis_names_the_methods_that_compiled_code_calls(blocked):
-    frame = next(f for t in threads_of(blocked, "--no-objects").values() for f in managed(t)
+def check_callees(core):
+    frame = next(f for t in threads_of(core, "--no-objects").values() for f in managed(t)
                  if f["function"] == "Corpus.Stacks.Blocked.Sleep")
-    calls = [line for line in heapscope.text("dis", blocked, frame["address"]).splitlines()
+    calls = [line for line in heapscope.text("dis", core, frame["address"]).splitlines()
              if " call " in line or " jmp " in line]
 
     # It has not come to the last call yet, so that one still leads to a stub.
     assert re.findall(r"Corpus\.Stacks\.Blocked\.(\w+)", "\n".join(calls)) == \
         ["Plant", "Park", "Use"]
+
+
+def test_dis_names_the_methods_that_compiled_code_calls(blocked):
+    check_callees(blocked)
+
+
+@on_runtimes("8", "11")
+def test_dis_names_methods_whose_calls_are_being_counted(runtime):
+    """Tiered compilation begins to count after 100 quiet milliseconds; here it does at once."""
+    check_callees(dump(program((runtime, False, {"DOTNET_TC_CallCountingDelayMs": "0"}),
+                               "blocked-threads"), prepare=settle))
 
 
 def short(name):

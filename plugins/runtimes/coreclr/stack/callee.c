@@ -3,6 +3,10 @@
 
 #define MAX_HOPS 8
 
+/* A precode begins with jmp [target], and that slot lies this far after it. */
+#define PRECODE_JUMP "\xff\x25"
+#define PRECODE_DATA (16 * KiB)
+
 /* The hash table from the runtime's native functions to the methods that they implement. */
 #define INTERNAL_BUCKETS  127
 #define INTERNAL_NEXT	  0
@@ -83,12 +87,27 @@ static const char *name_entry_point(struct clr_stacks *stacks, u64 address)
 	return NULL;
 }
 
+/*
+ * Compiled code calls through the target slot of the callee's precode. That may lead to a call
+ * counting stub, which createdump leaves out of a heap dump, but the precode names the method too.
+ */
+static const char *name_precode_slot(struct clr_stacks *stacks, u64 slot)
+{
+	struct reader r = stacks_reader(stacks);
+	u64 precode = slot - PRECODE_DATA, operand = precode + strlen(PRECODE_JUMP);
+
+	if (!matches(PRECODE_JUMP, target_view(r.target, precode, operand - precode)) ||
+	    operand + sizeof(u32) + read_u32(&r, operand) != slot)
+		return NULL;
+	return name_entry_point(stacks, precode);
+}
+
 /* A segment's flags cannot tell code from pointers: createdump merges the two. */
 const char *callee_name(struct clr_stacks *stacks, u64 address)
 {
 	struct reader r = stacks_reader(stacks);
 
-	return name_entry_point(stacks, address) ?: name_entry_point(stacks, read_u64(&r, address));
+	return name_entry_point(stacks, address) ?: name_entry_point(stacks, read_u64(&r, address)) ?: name_precode_slot(stacks, address);
 }
 
 /* The table's slot in g_dacTable differs between builds, but only the right one has the entry. */

@@ -19,10 +19,21 @@ bool add_without_extension(struct strbuf *name, const char *path, const char *co
 	return false;
 }
 
+/* "-1.4", "_1.4" or either with a 'v', whatever follows; or "-v2" at the end. */
 static bool begins_version(const char *text)
 {
-	return text[0] == '-' && isdigit((u8)text[1]) &&
-	       text[1 + strspn(text + 1, "0123456789")] == '.';
+	const char *number, *rest;
+
+	if (*text != '-' && *text != '_')
+		return false;
+	number = text + 1 + (tolower((u8)text[1]) == 'v');
+	rest = number + strspn(number, "0123456789");
+	if (rest == number)
+		return false;
+	/* An underscore can also be part of a package's name, as in "api_v2.Main". */
+	if (*text == '_')
+		return *rest == '.' && isdigit((u8)rest[1]);
+	return *rest == '.' || (!*rest && number > text + 1);
 }
 
 /* Frees @path. The name is spelled as in JSON, so that it compares with that in a saved report. */

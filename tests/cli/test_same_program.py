@@ -50,7 +50,7 @@ def two_builds_and_another(runtime, folder):
     (folder / "next release").mkdir()
     if runtime == "java":
         return ["shop", "billing", *(java_archive(folder / name) for name in (
-            "shop-1.0.jar", "next release/shop-1.1.jar", "billing-1.0.jar"))]
+            "shop-v1.0.jar", "next release/shop-42.jar", "billing-1.0.jar"))]
     if runtime == "dotnet":
         idle = dotnet.assembly("Idle")
         copy = shutil.copytree(idle.parent, folder / "next release/app") / idle.name

@@ -27,6 +27,10 @@ static void executables(void **state)
 {
 	expect("/releases/12/shop other.jar", "shop");
 	expect("/opt/shop-1.4.2", "shop");
+	expect("/opt/shop-v1.4.2", "shop");
+	expect("/opt/shop_1.4.2_amd64", "shop");
+	expect("/opt/shop-V2", "shop");
+	expect("/opt/shop-v2-api", "shop-v2-api");
 	expect("/opt/worker-2", "worker-2");
 }
 
@@ -40,6 +44,12 @@ static void dotnet(void **state)
 static void java(void **state)
 {
 	expect("java -Xmx1g -javaagent:agent.jar -jar '/my apps/shop-1.4-SNAPSHOT.jar' x", "shop");
+	expect("java -jar shop-v1.4.2.jar", "shop");
+	expect("java -jar /ci/job-7/shop-41.jar", "shop");
+	expect("java -jar shop-41-SNAPSHOT.war", "shop");
+	expect("java -jar shop-20270102-3f9a2c1-all.jar", "shop-all");
+	expect("java -jar shop-2fa.jar", "shop-2fa");
+	expect("java com.api_v2.Main", "com.api_v2.Main");
 	expect("java -cp lib.jar --add-opens java.base/java.lang=ALL-UNNAMED a.Main x", "a.Main");
 	expect("java -p mods -m com.shop/com.shop.Main", "com.shop");
 	expect("java --module=com.shop x", "com.shop");

@@ -5,13 +5,41 @@
 #define PROPERTIES_ROOT	    "java.lang.System.props"
 #define SOURCE_LAUNCHER	    "jdk.compiler/com.sun.tools.javac.launcher."
 #define MAX_PROPERTY_LENGTH 4096
+#define SHORTEST_COMMIT_ID  7
+
+/* Whether the @length bytes at @word are a build number, a commit id or Maven's "SNAPSHOT". */
+static bool names_build(const char *word, size_t length)
+{
+	return strspn(word, "0123456789") == length ||
+	       (length >= SHORTEST_COMMIT_ID && strspn(word, "0123456789abcdef") == length) ||
+	       (length == strlen("SNAPSHOT") && starts_with(word, "SNAPSHOT"));
+}
+
+/* Append the archive's name without the words that tell one build from the next. */
+static bool add_archive(struct strbuf *name, const char *path)
+{
+	static const char *const archives[] = { ".jar", ".war", NULL };
+	struct strbuf stem = {};
+	const char *at;
+
+	if (!add_without_extension(&stem, basename(path), archives))
+		return false;
+	at = strbuf_text(&stem);
+	for (size_t length; *at; at += length) {
+		length = 1 + strcspn(at + 1, "-");
+		if (*at != '-' || !names_build(at + 1, length - 1))
+			strbuf_add(name, at, length);
+	}
+	strbuf_free(&stem);
+	return true;
+}
 
 static void add_program(struct strbuf *name, const char *word)
 {
-	static const char *const files[] = { ".jar", ".war", ".java", NULL };
+	static const char *const sources[] = { ".java", NULL };
 
 	/* In MODULE/CLASS, the class is optional. */
-	if (!add_without_extension(name, word, files))
+	if (!add_archive(name, word) && !add_without_extension(name, word, sources))
 		strbuf_add(name, word,
 			   *word == '/' || *word == '.' ? strlen(word) : strcspn(word, "/"));
 }

@@ -83,22 +83,30 @@ static int save_to_output(struct request *request, struct doc *doc, struct error
 	return save(request, fileno(doc->out), NULL, err);
 }
 
+static int heap_unreadable(struct error *err)
+{
+	error_prefix(err, "the snapshot was saved, but is good for stacks only");
+	return -EPARTIAL;
+}
+
 /* The file is kept all the same, since the process may be gone before another can be taken. */
 static int check_heap(struct session *session, struct error *err)
 {
 	struct heap *heap;
 	u64 missing = 0;
+	int ret = session_heap(session, &heap, err);
 
-	if (session_heap(session, &heap, err))
+	/* A process with no known runtime has no heap to lose. */
+	if (ret == -ENOENT)
 		return 0;
+	if (ret)
+		return heap_unreadable(err);
 	if (heap->moving)
 		return error_set(
 			err, -EPARTIAL,
 			"the snapshot was taken in the middle of a collection; take another");
-	if (heap_regions(heap, err)) {
-		error_prefix(err, "the snapshot's heap cannot be read");
-		return -EPARTIAL;
-	}
+	if (heap_regions(heap, err))
+		return heap_unreadable(err);
 	vec_for_each(region, &heap->objects.regions)
 		missing += region->end - region->start -
 			   target_dumped_bytes(heap->target, region->start, region->end);

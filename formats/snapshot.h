@@ -19,7 +19,7 @@
 #define SNAPSHOT_NOTE_TYPE 0x48534e50u
 /*
  * The last program header, of this type, spans those files. So the headers alone give the size of
- * the snapshot, even if the notes are cut off. Snapshots of version 0.1.0 lack it.
+ * the snapshot, even if the notes are cut off. Snapshots from earlier builds lack it.
  */
 #define PT_SNAPSHOT_FILES (PT_LOOS + 0x8534e50)
 

@@ -13,6 +13,8 @@
 
 #define PAGE  ((size_t)4096)
 #define ITEMS 1000
+/* Past the heap's last region, in address space that libtenure has only reserved. */
+#define SECRET_DISTANCE ((size_t)8 << 20)
 
 static TN_CLASS(item_type, struct tn_object, "Hidden.Item");
 
@@ -36,6 +38,17 @@ static int move_to_file(void *start, size_t size, int protection, int flags)
 	       mmap(start, size, protection, flags | MAP_FIXED, fd, 0) == MAP_FAILED || close(fd);
 }
 
+/* Mark the array and what follows it as one mapping, which ends in a secret outside the heap. */
+static char *mark_up_to_secret(char *start, size_t size)
+{
+	char *secret = start + size + SECRET_DISTANCE;
+
+	size = secret + PAGE - start;
+	if (mprotect(start, size, PROT_READ | PROT_WRITE) || madvise(start, size, MADV_DONTDUMP))
+		err(1, "cannot mark the heap");
+	return secret;
+}
+
 static int hide(const char *way, void *start, size_t size)
 {
 	if (!strcmp(way, "dontdump"))
@@ -55,17 +68,21 @@ static int hide(const char *way, void *start, size_t size)
 int main(int argc, char **argv)
 {
 	char *secret = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *start;
 	size_t size;
 
 	if (argc < 2 || secret == MAP_FAILED || madvise(secret, PAGE, MADV_DONTDUMP))
 		errx(2, "usage: hidden WAY");
-	answer("secret", "%lu", (unsigned long)memset(secret, 's', PAGE));
 	if (!strcmp(argv[1], "large-file"))
 		slots *= 90;
 	run_and_forget(build);
 	size = (slots * sizeof(void *) / PAGE - 2) * PAGE;
-	if (hide(argv[1], (void *)(((uintptr_t)table + 2 * PAGE) & ~(PAGE - 1)), size))
+	start = (char *)(((uintptr_t)table + 2 * PAGE) & ~(PAGE - 1));
+	if (!strcmp(argv[1], "beside-secret"))
+		secret = mark_up_to_secret(start, size);
+	else if (hide(argv[1], start, size))
 		err(1, "%s", argv[1]);
+	answer("secret", "%lu", (unsigned long)memset(secret, 's', PAGE));
 	answer("hidden", "%zu", size);
 	serve();
 	return 0;

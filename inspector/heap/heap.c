@@ -31,6 +31,7 @@ static void runtime_deinit(struct runtime *runtime)
 		runtime->ops->producer->release(runtime);
 	hashmap_free(&runtime->non_types);
 	vec_free(&runtime->facts);
+	vec_free(&runtime->reserved);
 }
 
 static void object_set_deinit(struct object_set *objects)

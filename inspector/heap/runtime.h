@@ -44,6 +44,12 @@ struct runtime {
 	u32 motion_mask;
 	VEC(struct fact) facts;
 
+	/*
+	 * Set by list_regions(), if the collector puts objects in memory that it marked MADV_DONTDUMP:
+	 * the address space that it has reserved for them. Nothing else may lie in these ranges.
+	 */
+	VEC(struct range) reserved;
+
 	/* These belong to type.c. */
 	struct type_table *type_table;
 	struct hashmap non_types;

@@ -80,7 +80,7 @@ static int compare_programs(struct session *session, const char *path, struct ar
 	int ret =
 		name_saved(&(struct target_spec){ path, .headers_only = true }, arena, &saved, err);
 
-	/* Snapshots of version 0.1.0 have the command line only in the process's memory. */
+	/* Snapshots from earlier builds have the command line only in the process's memory. */
 	if (!ret && !saved)
 		ret = name_saved(&(struct target_spec){ path }, arena, &saved, err);
 	if (!ret)

@@ -182,16 +182,16 @@ static enum area_kind classify(struct process *process, struct area *area)
 }
 
 /*
- * A collector that is short of memory marks its free space MADV_DONTDUMP and later fills it, so any
- * such area may have joined the heap since the outline was taken. Inaccessible areas are mostly
- * vast reservations; only one within the heap, such as a guard page in a buffer, is worth a look.
+ * A collector that is short of memory marks its free space MADV_DONTDUMP and later fills it, so
+ * whatever it owns may hold objects by now. Inaccessible areas are mostly vast reservations; only
+ * one among objects, such as a guard page in a buffer, is worth a look.
  */
 static bool may_hold_heap(const struct area *area, const struct outline *outline)
 {
-	const struct range *range = outline_overlap(outline, area->start, area->end);
+	const struct range *range = ranges_overlap(&outline->used, area->start, area->end);
 
 	if (area->flags & SEGMENT_READ)
-		return range || (is_anonymous(area) && outline->state != NO_HEAP);
+		return ranges_overlap(&outline->owned, area->start, area->end);
 	return range && range->start <= area->start && area->end <= range->end;
 }
 
@@ -203,11 +203,41 @@ bool area_widens(const struct area *area, const struct outline *outline)
 
 static void widen_for_heap(struct area *area, const struct outline *outline)
 {
-	area->holds_heap = outline_overlap(outline, area->start, area->end);
-	if (!area_widens(area, outline))
-		return;
-	area->on_trial = area->kind == AREA_SKIPPED;
-	area->kind = is_anonymous(area) ? AREA_ANONYMOUS : AREA_HEAP;
+	area->holds_heap = ranges_overlap(&outline->used, area->start, area->end);
+	if (area_widens(area, outline))
+		area->kind = is_anonymous(area) ? AREA_ANONYMOUS : AREA_HEAP;
+}
+
+/* Where the first part of @area ends that the heap owns either all of or none of. */
+static u64 end_of_part(const struct area *area, const struct outline *outline)
+{
+	const struct range *range = ranges_overlap(&outline->owned, area->start, area->end);
+
+	if (!range)
+		return area->end;
+	return range->start > area->start ? range->start : MIN(range->end, area->end);
+}
+
+/* The kernel joins neighbours with the same flags, so one mapping can hold both heap and secrets. */
+static void split_marked_areas(struct areas *areas, const struct outline *outline)
+{
+	typeof(areas->list) parts = {};
+
+	vec_for_each(area, &areas->list) {
+		bool marked = area->dont_dump && (area->flags & SEGMENT_READ);
+
+		while (area->start < area->end) {
+			struct area part = *area;
+
+			if (marked)
+				part.end = end_of_part(area, outline);
+			vec_push(&parts, part);
+			area->offset += part.end - part.start;
+			area->start = part.end;
+		}
+	}
+	vec_free(&areas->list);
+	areas->list = parts;
 }
 
 int areas_read(struct areas *areas, struct process *process, const struct areas *earlier,
@@ -228,6 +258,8 @@ int areas_read(struct areas *areas, struct process *process, const struct areas 
 		else if (areas->list.len)
 			add_detail(&vec_last(&areas->list), line);
 	}
+	if (detailed)
+		split_marked_areas(areas, outline);
 	vec_for_each(area, &areas->list) {
 		if (!detailed)
 			area->copy_on_write = still_copy_on_write(earlier, area);

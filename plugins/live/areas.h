@@ -21,8 +21,7 @@ struct area {
 	u32 flags; /* SEGMENT_ */
 	bool shared;
 	bool dont_dump, is_device;
-	bool holds_heap; /* according to the outline from before the copy */
-	bool on_trial;	 /* it would be skipped, and is to be dropped unless the heap lies in it */
+	bool holds_heap;    /* according to the outline from before the copy */
 	bool copy_on_write; /* some of its pages are another process's too */
 	enum area_kind kind;
 	int fd; /* for AREA_FILE and AREA_SHARED; it belongs to the process */
@@ -38,7 +37,8 @@ struct areas {
 /*
  * Replace @areas with those that @process has now. The details take the kernel long to gather, so
  * they are carried over from @earlier, which may be NULL, where that is safe. No area is skipped
- * that the heap of @outline may lie in by now.
+ * that the heap of @outline may lie in by now. A mapping that is marked MADV_DONTDUMP becomes several
+ * areas if the heap owns only part of it.
  */
 int areas_read(struct areas *areas, struct process *process, const struct areas *earlier,
 	       const struct outline *outline, struct error *err);

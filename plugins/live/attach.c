@@ -32,7 +32,7 @@ static void destroy_copy(void *data)
 	struct copy *copy = data;
 
 	big_free(copy->staging);
-	vec_free(&copy->outline.ranges);
+	outline_free(&copy->outline);
 	vec_free(&copy->pieces);
 	vec_free(&copy->unreadable);
 	areas_free(&copy->areas);
@@ -138,31 +138,6 @@ static int rehearse(struct live *live, struct error *err)
 			 limit_ms);
 }
 
-/* Drop memory marked MADV_DONTDUMP, which may hold secrets, unless the heap lies in it. */
-static void end_trials(struct live *live)
-{
-	struct copy *copy = live->copy;
-	bool any = false, unsure = false;
-
-	vec_for_each(area, &copy->areas.list)
-		any |= area->on_trial;
-	if (!any)
-		return;
-	take_outline(live);
-	vec_for_each(area, &copy->areas.list) {
-		if (!area->on_trial || outline_overlap(&copy->outline, area->start, area->end))
-			continue;
-		if (copy->outline.state == HEAP_UNREADABLE)
-			unsure = true;
-		else
-			area->kind = AREA_SKIPPED;
-	}
-	if (unsure)
-		target_warn(
-			live->target,
-			"the copy includes memory that the process marked MADV_DONTDUMP, since its heap may lie there");
-}
-
 static void add_thread(struct live *live, const struct paused_thread *paused)
 {
 	struct target *target = live->target;
@@ -257,8 +232,6 @@ static int live_attach(struct target *target, struct error *err)
 	ret = rehearse(&live, err);
 	if (!ret)
 		ret = take_copy(&live, err);
-	if (!ret)
-		end_trials(&live);
 	areas_free(&live.rehearsed);
 	if (ret && ret != -EINTR)
 		ret = process_explain(&live.copy->process, ret, err);

@@ -64,7 +64,7 @@ static void add_heap_up_to(struct planner *planner, u64 end)
 	const struct range *range;
 
 	while (planner->done < end &&
-	       (range = outline_overlap(&planner->copy->outline, planner->done, end))) {
+	       (range = ranges_overlap(&planner->copy->outline.used, planner->done, end))) {
 		add_range(planner, MAX(range->start, planner->done), MIN(range->end, end));
 		planner->done = range->end;
 	}

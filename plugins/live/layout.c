@@ -148,20 +148,6 @@ static void place_area(struct layout *l)
 	l->place += end - l->area->start;
 }
 
-/* It has pieces if it was on trial. */
-static void skip_area(struct layout *l)
-{
-	const struct u64_vec *unreadable = &l->copy->unreadable;
-
-	while (l->next_piece < l->copy->pieces.len &&
-	       l->copy->pieces.items[l->next_piece].area == l->area)
-		l->next_piece++;
-	while (l->next_unreadable < unreadable->len &&
-	       unreadable->items[l->next_unreadable] < l->area->end)
-		l->next_unreadable++;
-	target_add_segment(l->target, l->area->start, l->area->end, NULL, l->area->flags);
-}
-
 /* The descriptors lead to the files that are mapped, whatever becomes of the process and its paths. */
 static void set_exact_paths(const struct copy *copy, struct target *target)
 {
@@ -206,7 +192,7 @@ int copy_lay_out(struct copy *copy, struct target *target, bool sketch, struct e
 	vec_for_each(area, &copy->areas.list) {
 		l.area = area;
 		if (area->kind == AREA_SKIPPED)
-			skip_area(&l);
+			target_add_segment(target, area->start, area->end, NULL, area->flags);
 		else
 			place_area(&l);
 		if (*area->path == '/')

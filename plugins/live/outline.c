@@ -4,37 +4,59 @@
 #include "inspector/load/load.h"
 #include "plugins/live/copy.h"
 
-static void add_regions(struct outline *outline, const struct heap *heap)
+static void add_pages(struct page_ranges *ranges, u64 start, u64 end)
+{
+	struct range pages = { ALIGN_DOWN(start, host_page_size()), ALIGN(end, host_page_size()) };
+
+	if (pages.start < pages.end)
+		vec_push(&ranges->list, pages);
+}
+
+static void sort_and_merge(struct page_ranges *ranges)
+{
+	struct range *items = ranges->list.items;
+	size_t kept = 0;
+
+	vec_sort(&ranges->list, compare_u64);
+	vec_for_each(range, &ranges->list) {
+		if (kept && range->start <= items[kept - 1].end)
+			items[kept - 1].end = MAX(items[kept - 1].end, range->end);
+		else
+			items[kept++] = *range;
+	}
+	ranges->list.len = kept;
+}
+
+static void add_heap(struct outline *outline, const struct heap *heap)
 {
 	vec_for_each(region, &heap->objects.regions) {
-		u64 start = ALIGN_DOWN(region->start, host_page_size());
-		u64 end = ALIGN(region->end, host_page_size());
-
-		if (outline->ranges.len && start <= vec_last(&outline->ranges).end)
-			vec_last(&outline->ranges).end = end;
-		else if (start < end)
-			vec_push(&outline->ranges, (struct range){ start, end });
+		add_pages(&outline->used, region->start, region->end);
+		add_pages(&outline->owned, region->start, region->limit);
 	}
+	for_each_runtime(runtime, heap)
+		vec_for_each(range, &runtime->reserved)
+			add_pages(&outline->owned, range->start, range->end);
+	sort_and_merge(&outline->used);
+	sort_and_merge(&outline->owned);
 }
 
 void outline_take(struct outline *outline, struct copy *copy, struct target *sketch)
 {
 	struct error ignored;
 	struct heap *heap;
-	int ret = copy_lay_out(copy, sketch, true, &ignored);
 
-	if (!ret)
-		ret = heap_open(sketch, &heap, &ignored);
-	outline->ranges.len = 0;
-	outline->state = ret == -ENOENT ? NO_HEAP : HEAP_UNREADABLE;
-	if (!ret) {
+	if (!copy_lay_out(copy, sketch, true, &ignored) && !heap_open(sketch, &heap, &ignored)) {
 		outline->flag = (struct motion_flag){ heap->runtime.motion_address,
 						      heap->runtime.motion_mask };
-		if (!heap_regions(heap, &ignored)) {
-			outline->state = HEAP_KNOWN;
-			add_regions(outline, heap);
-		}
+		if (!heap_regions(heap, &ignored))
+			add_heap(outline, heap);
 		heap_close(heap);
 	}
 	target_destroy(sketch);
+}
+
+void outline_free(struct outline *outline)
+{
+	vec_free(&outline->used.list);
+	vec_free(&outline->owned.list);
 }

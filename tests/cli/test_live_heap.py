@@ -1,5 +1,7 @@
 """A live copy has all of the heap, in whatever memory that lies, and no secret beside it."""
 
+import dataclasses
+import os
 import re
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import pytest
 from support import dotnet, heapscope, java, live, privileges, settle, start, take, tenure
 from support.heapscope import PARTIAL
 from support.marks import on_runtimes
+from support.project import make
 
 SHORT_OF_MEMORY = {"DOTNET_GCHighMemPercent": "1"}
 
@@ -17,6 +20,15 @@ def marked_dont_dump(pid):
     areas = re.findall(r"^Rss: *(\d+) kB.*?^VmFlags:(.*?)$", Path(f"/proc/{pid}/smaps").read_text(),
                        re.S | re.M)
     return 1024 * sum(int(size) for size, flags in areas if "dd" in flags.split())
+
+
+def with_secret(program, mib):
+    return dataclasses.replace(program, env=program.env | {
+        "LD_PRELOAD": str(make("build/corpus/live/secret.so")), "SECRET_MIB": str(mib)})
+
+
+def has_secret(core, process):
+    return live.peek(core, int((process.folder / "secret").read_text()), 1) is not None
 
 
 def check_visits(answers, *target):
@@ -40,8 +52,49 @@ def test_dotnet_near_its_memory_limit(runtime, scratch):
             assert "MADV_DONTDUMP" in warnings and "heapscope snapshot" in warnings
 
 
-@pytest.mark.parametrize("way", ["dontdump", "guarded", "shared-file", "deleted-file",
-                                 "large-file"])
+@pytest.mark.parametrize("runtime", ["8", "10"])
+@pytest.mark.parametrize("collector", ["WORKSTATION", "SERVER", "SEGMENTS"])
+def test_a_dotnet_service_that_fills_marked_memory_while_it_is_read(runtime, collector, scratch):
+    program = dotnet.scenario("pressure-service", runtime=runtime,
+                              env=SHORT_OF_MEMORY | getattr(dotnet, collector))
+    with start(with_secret(program, 1)) as process:
+        for _ in range(2):
+            heapscope.run("snapshot", "-p", process.pid, "-o", scratch / "core")
+            visits = heapscope.histogram(scratch / "core", "--live")["Corpus.Pressure.Visit"][0]
+            # The thread may hold a new one that it has yet to store.
+            assert visits - process.answers["visits"] in (0, 1)
+            assert not has_secret(scratch / "core", process)
+
+
+@pytest.mark.parametrize("runtime", ["tenure", "dotnet", "java"])
+def test_marked_memory_outside_the_heap_is_never_read(runtime):
+    program = {"tenure": lambda: tenure.program("shop"),
+               "dotnet": lambda: dotnet.scenario("fields"),
+               "java": lambda: java.scenario("shop", 20000)}[runtime]()
+    secret_mib = 400
+    with start(with_secret(program, secret_mib)) as process, \
+            live.running("types", "-p", process.pid, "--max-memory", "2G") as child:
+        assert child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+
+    assert status == 0
+    assert usage.ru_maxrss < secret_mib * 1024
+
+
+@pytest.mark.parametrize("collector", ["Z", "Shenandoah"])
+def test_a_snapshot_of_an_unreadable_heap_says_so_and_has_no_secret(collector, scratch):
+    core = scratch / "core"
+    with start(with_secret(java.scenario("shop", 20000, collector=collector), 1)) as process:
+        done = heapscope.run("snapshot", "-p", process.pid, "-o", core, status=(0, PARTIAL))
+        assert not has_secret(core, process)
+
+    assert done.returncode == PARTIAL
+    assert "was saved" in done.stderr and "GC.heap_dump" in done.stderr
+    assert heapscope.json("stacks", core, status=(0, PARTIAL))["threads"]
+
+
+@pytest.mark.parametrize("way", ["dontdump", "beside-secret", "guarded", "shared-file",
+                                 "deleted-file", "large-file"])
 def test_a_heap_in_memory_that_dumps_leave_out(way, scratch):
     core, alone = scratch / "core", ["--sysroot", scratch]
     with start(tenure.program("hidden", way)) as process:

@@ -28,7 +28,7 @@ static const char *keep_name(struct census *census, const char *name)
 	return name;
 }
 
-/* Reports saved by 0.1.0 name a global array by its first element. Append that with [*] for [12]. */
+/* Reports from earlier builds name a global array by its first element. Append that with [*] for [12]. */
 static void add_without_indexes(struct strbuf *out, const char *name)
 {
 	while (*name) {

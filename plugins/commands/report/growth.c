@@ -111,7 +111,7 @@ static bool share_no_types(const struct growth *growth)
 	return in_first && in_last;
 }
 
-/* Compare the last sample with the first that names its program. Reports of 0.1.0 name none. */
+/* Compare the last sample with the first that names its program. Older reports name none. */
 static void check_same_program(const struct growth *growth, struct doc *doc)
 {
 	const struct sample *first = growth->samples.items, *last = &vec_last(&growth->samples);

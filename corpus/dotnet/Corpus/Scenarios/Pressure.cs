@@ -45,3 +45,49 @@ static class Holes
         return new { Visits = VisitCount, Root = "Corpus.Pressure.Holes.Visits" };
     }
 }
+
+/// <summary>A service that goes on making such holes and filling them while it is read.</summary>
+static class Service
+{
+    const int Batch = 300;
+
+    static readonly Old[] Olds = Planted.Many<Old>(40_000);
+    static readonly Visit[] Visits = Planted.Many<Visit>(20_000);
+    static object Junk;
+
+    [Scenario("pressure-service")]
+    static object Run()
+    {
+        var random = new Random(1);
+        int round = 0;
+        while (round < 45)
+            Serve(random, round++);
+        new Thread(() =>
+        {
+            for (; ; Thread.Sleep(25))
+                Serve(random, round++);
+        })
+        { IsBackground = true }.Start();
+        return new { Visits = Visits.Length };
+    }
+
+    static void Serve(Random random, int round)
+    {
+        Replace(Olds, random);
+        Replace(Visits, random);
+        for (int i = 0; i < 2000; i++)
+            Junk = new byte[1000];
+        Junk = new byte[200_000 + random.Next(900_000)];
+        if (round % 20 == 0)
+            GC.Collect(2, GCCollectionMode.Forced, blocking: true, compacting: false);
+        else if (round % 5 == 0)
+            GC.Collect(1, GCCollectionMode.Forced, blocking: true, compacting: true);
+    }
+
+    static void Replace<T>(T[] items, Random random) where T : new()
+    {
+        int first = random.Next(items.Length - Batch);
+        for (int i = first; i < first + Batch; i++)
+            items[i] = new T();
+    }
+}

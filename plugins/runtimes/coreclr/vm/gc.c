@@ -18,6 +18,7 @@ enum gc_word {
 	GC_HANDLE_MAP = 29,
 	GC_HEAP_OFFSETS = 30,
 	GC_GENERATION_OFFSETS = 31,
+	GC_BOOKKEEPING = 32,
 };
 
 #define GC_MAJOR_VERSION    2
@@ -63,6 +64,12 @@ enum {
 struct raw_segment {
 	u64 allocated, committed, reserved, used;
 	u64 start, flags, next;
+};
+
+/* The head of the collector's bookkeeping, which covers the addresses between these two. */
+struct raw_card_table {
+	u64 users, size, next;
+	u64 lowest, highest;
 };
 
 /* One array holds a part for each generation, and then two of objects that are ready. */
@@ -217,6 +224,28 @@ static void add_region(struct listing *l, u32 space, u64 start, u64 end, u64 lim
 	heap_add_region(l->clr->heap, space, start, end, MAX(end, limit), 0);
 }
 
+static void add_reserved(struct listing *l, u64 start, u64 end)
+{
+	if (start && start < end)
+		vec_push(&l->clr->heap->runtime.reserved, (struct range){ start, end });
+}
+
+/*
+ * All regions are cut from one reservation. Segments are reserved one by one, so for them the card
+ * table's range also covers whatever else is mapped in between.
+ */
+static void add_range_of_regions(struct listing *l)
+{
+	struct reader r = clr_reader(l->clr);
+	u64 address = read_u64(&r, gc_word(&r, l->clr, GC_BOOKKEEPING));
+	u64 allocated = read_u64(&r, find_heap(&r, l->clr, 0).allocated);
+	struct raw_card_table table;
+
+	if (target_read(l->clr->target, address, &table, sizeof(table)) &&
+	    table.lowest <= allocated && allocated <= table.highest)
+		add_reserved(l, table.lowest, table.highest);
+}
+
 /* With segments, the young generations are the end of the one that is being allocated in. */
 static void add_ephemeral_segment(struct listing *l, const struct gc_heap *heap,
 				  const struct raw_segment *segment)
@@ -246,6 +275,8 @@ static void add_generation(struct listing *l, const struct gc_heap *heap, u32 ge
 			l->damaged = true;
 			return;
 		}
+		if (!l->clr->regions && !(segment.flags & SEGMENT_FROZEN))
+			add_reserved(l, address, segment.reserved);
 		if (address == ephemeral)
 			segment.allocated = read_u64(&l->r, heap->allocated);
 		if (address == ephemeral && !l->clr->regions)
@@ -280,6 +311,8 @@ int clr_list_regions(struct heap *heap, struct error *err)
 			add_generation(&l, &variables, gen);
 	}
 	hashmap_free(&l.seen);
+	if (clr->regions)
+		add_range_of_regions(&l);
 	if (!holds_heap(&l))
 		return clr_no_heap(clr, err);
 	if (l.damaged || l.r.failed)

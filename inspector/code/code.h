@@ -5,11 +5,13 @@
 #ifndef CODE_CODE_H
 #define CODE_CODE_H
 
+#include "inspector/heap/root.h"
 #include "inspector/heap/type.h"
 
 /*
  * A call gets its role from the name of what is called. What that does inside is not read, so
- * USE_ADDS does not rule out that a cache evicts as it adds.
+ * USE_ADDS does not rule out that a library's cache evicts as it adds. A call on a container of the
+ * program's, and a store into an array that never grows, are therefore also USE_CALLS.
  */
 enum use_role {
 	USE_ADDS,
@@ -63,6 +65,12 @@ void code_uses_of_named_field(struct heap *heap, const char *declaring, const ch
  */
 void code_calls_of(struct heap *heap, const char *type_pattern, const char *method,
 		   struct uses *uses);
+
+/*
+ * The machine code that refers to the native global of a FORM_GLOBAL root. A load has the role
+ * USE_CALLS, since what becomes of the value is not followed; so @uses is never whole.
+ */
+void code_uses_of_global(struct heap *heap, const struct root *root, struct uses *uses);
 
 static inline void uses_free(struct uses *uses)
 {

@@ -254,8 +254,7 @@ static void follow_results(struct flow *flow, const struct trace *trace, u32 ind
 	for (u32 i = 1; i < op->pops && (verb & VERB_GETS); i++) {
 		u32 input = value_input(values, index, i);
 
-		if (input < trace_body(flow, trace)->nr_ops &&
-		    trace_op(flow, trace, input)->kind == OP_ADDRESS)
+		if (trace_kind(flow, trace, input) == OP_ADDRESS)
 			follow(flow, trace, input, trace->flags | TRACE_PART);
 	}
 }
@@ -267,11 +266,12 @@ static void apply_verb(struct flow *flow, const struct trace *trace, u32 index)
 	u32 verb = member_verb(flow->listing, op->operand);
 	bool is_part = trace->flags & TRACE_PART;
 
-	/* The program's own container may do anything in a method that sounds harmless. */
-	if (member_class(flow->listing, op->operand)->own && !(verb & (VERB_ADDS | VERB_REMOVES)) &&
+	/* The program's own container may do anything in a method, whatever that is called. */
+	if (member_class(flow->listing, op->operand)->own &&
 	    !member_is_named(flow->listing, op->operand, CONSTRUCTOR_NAME) &&
 	    !member_is_named(flow->listing, op->operand, "Invoke"))
-		verb = VERB_UNKNOWN | VERB_UNSURE | VERB_GETS;
+		verb = (verb & (VERB_ADDS | VERB_REMOVES)) | VERB_UNKNOWN | VERB_UNSURE | VERB_GETS;
+	flow->grows |= !is_part && (verb & VERB_KEEPS) && !(verb & VERB_GETS);
 	if (!is_part || !(verb & VERB_UNKNOWN))
 		follow_results(flow, trace, index, verb);
 	if (is_part && !member_is_of_collection(flow->listing, op->operand))
@@ -314,20 +314,27 @@ static void follow_store(struct flow *flow, const struct trace *trace, u32 index
 		flow_report(flow, trace, index, USE_ESCAPES);
 }
 
-/* What a store into the collection, or through its address, does to it. */
-static enum use_role role_of_put(const struct flow *flow, const struct trace *trace, u32 index)
+/* A store into the collection, into one of its parts, or through the address of either. */
+static void follow_put(struct flow *flow, const struct trace *trace, u32 index)
 {
 	const struct op *op = trace_op(flow, trace, index);
-	u32 stored = value_input(trace_values(flow, trace), index, op->pops - 1);
+	enum op_kind stored = trace_kind(
+		flow, trace, value_input(trace_values(flow, trace), index, op->pops - 1));
+	struct trace whole = { trace->body, index, trace->call, trace->flags & ~TRACE_PART };
 
-	if (op->kind == OP_PUT_ELEMENT)
-		return stored < trace_body(flow, trace)->nr_ops &&
-				       trace_op(flow, trace, stored)->kind == OP_NULL
-			       ? USE_REMOVES
-			       : USE_ADDS;
-	if (op->kind == OP_PUT_FIELD)
-		return USE_CALLS;
-	return trace->flags & TRACE_PART ? USE_ADDS : USE_REMOVES;
+	if (op->kind == OP_PUT_ELEMENT) {
+		flow_report(flow, trace, index, stored == OP_NULL ? USE_REMOVES : USE_ADDS);
+		/* `table[i] = entry.next` unlinks an entry. */
+		if (stored == OP_GET_FIELD || stored == OP_GET_ELEMENT)
+			flow_report(flow, trace, index, USE_CALLS);
+		else if (stored != OP_NULL && !(trace->flags & TRACE_PART))
+			vec_push(&flow->overwrites, whole);
+	} else if (!(trace->flags & TRACE_PART)) {
+		flow_report(flow, trace, index, op->kind == OP_PUT_FIELD ? USE_CALLS : USE_REMOVES);
+	} else if (trace_kind(flow, trace, trace->value) == OP_GET_ELEMENT) {
+		/* The element may be a struct, and so no object of its own. */
+		flow_report(flow, &whole, index, USE_CALLS);
+	}
 }
 
 static void follow_use(struct flow *flow, const struct trace *trace, const struct link *use)
@@ -344,7 +351,7 @@ static void follow_use(struct flow *flow, const struct trace *trace, const struc
 	case OP_PUT_ELEMENT:
 	case OP_PUT_THROUGH:
 		if (!use->position && !op->is_static)
-			flow_report(flow, trace, use->to, role_of_put(flow, trace, use->to));
+			follow_put(flow, trace, use->to);
 		else if (op->kind == OP_PUT_FIELD)
 			follow_store(flow, trace, use->to);
 		else
@@ -471,11 +478,15 @@ static void search(struct flow *flow)
 	drain(flow, &flow->pending[0]);
 	flow->whole &= spend(flow, 0);
 	flow_judge_stores(flow);
+	vec_for_each(store, &flow->overwrites)
+		if (!flow->grows)
+			flow_report(flow, store, store->value, USE_CALLS);
 	/* What is done with its parts does not change what is known of the collection itself. */
 	drain(flow, &flow->pending[TRACE_PART]);
 	vec_free(&flow->pending[0]);
 	vec_free(&flow->pending[TRACE_PART]);
 	vec_free(&flow->origins);
+	vec_free(&flow->overwrites);
 	vec_free(&flow->calls);
 	hashmap_free(&flow->seen);
 	hashmap_free(&flow->call_index);

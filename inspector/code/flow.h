@@ -41,6 +41,8 @@ struct flow {
 	struct hashmap seen, call_index, watched;
 	struct hashmap held; /* the values that may be the collection, by values.base + value */
 	struct finding_vec findings;
+	struct trace_vec overwrites; /* stores into it as an array */
+	bool grows;		     /* it is copied into a larger one */
 	u64 steps;
 	bool whole;
 };
@@ -55,6 +57,13 @@ static inline const struct op *trace_op(const struct flow *flow, const struct tr
 					u32 index)
 {
 	return &flow->listing->ops.items[trace_body(flow, trace)->first_op + index];
+}
+
+/* What yields @value; OP_OTHER for a parameter or a merge. */
+static inline enum op_kind trace_kind(const struct flow *flow, const struct trace *trace, u32 value)
+{
+	return value < trace_body(flow, trace)->nr_ops ? trace_op(flow, trace, value)->kind
+						       : OP_OTHER;
 }
 
 /* flow.c */

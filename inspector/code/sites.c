@@ -78,16 +78,14 @@ static struct site site_of(struct listing *listing, const struct finding *findin
 	};
 }
 
-static bool is_listed(const struct uses *uses, size_t first, const struct site *site)
+void uses_add(struct uses *uses, const struct site *site)
 {
-	for (size_t i = first; i < uses->sites.len; i++) {
-		const struct site *other = &uses->sites.items[i];
-
-		if (other->line == site->line && !strcmp(other->method, site->method) &&
+	vec_for_each(other, &uses->sites)
+		if (other->role == site->role && other->line == site->line &&
+		    !strcmp(other->method, site->method) &&
 		    !strcmp(other->callee ?: "", site->callee ?: ""))
-			return true;
-	}
-	return false;
+			return;
+	vec_push(&uses->sites, *site);
 }
 
 static int compare_findings(const void *left, const void *right)
@@ -102,22 +100,19 @@ static int compare_findings(const void *left, const void *right)
 
 void findings_to_uses(struct listing *listing, struct finding_vec *findings, struct uses *uses)
 {
-	size_t first = 0, nr_located = 0;
+	size_t nr_located = 0;
 
 	vec_sort(findings, compare_findings);
 	vec_for_each(finding, findings) {
 		struct site site;
 
-		if (finding > findings->items && finding->role != finding[-1].role) {
-			first = uses->sites.len;
+		if (finding > findings->items && finding->role != finding[-1].role)
 			nr_located = 0;
-		}
 		if ((nr_located && !compare_findings(finding, finding - 1)) ||
 		    ++nr_located > MAX_SITES)
 			continue;
 		site = site_of(listing, finding);
-		if (!is_listed(uses, first, &site))
-			vec_push(&uses->sites, site);
+		uses_add(uses, &site);
 	}
 	vec_free(findings);
 }

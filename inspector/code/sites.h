@@ -22,6 +22,8 @@ enum start {
 
 enum start member_start(struct listing *listing, u32 member);
 
+/* Append @site unless one of its role, method, line and callee is there. */
+void uses_add(struct uses *uses, const struct site *site);
 /* Sort @findings, which is freed, and make a site of each that differs from the others. */
 void findings_to_uses(struct listing *listing, struct finding_vec *findings, struct uses *uses);
 

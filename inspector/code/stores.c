@@ -17,13 +17,6 @@ static u32 input_of(const struct flow *flow, const struct trace *trace, u32 inde
 	return value_input(trace_body(flow, trace)->values, index, position);
 }
 
-/* OP_OTHER for a parameter or a merge. */
-static enum op_kind kind_of(const struct flow *flow, const struct trace *trace, u32 value)
-{
-	return value < trace_body(flow, trace)->nr_ops ? trace_op(flow, trace, value)->kind
-						       : OP_OTHER;
-}
-
 /* Does operation @index take the collection, other than as the value @except? */
 static bool takes_held(const struct flow *flow, const struct trace *trace, u32 index, u32 except)
 {
@@ -55,7 +48,7 @@ static bool is_guarded(const struct flow *flow, const struct trace *store)
 static bool is_of_new_object(const struct flow *flow, const struct trace *store)
 {
 	const struct op *op = trace_op(flow, store, store->value);
-	enum op_kind target = kind_of(flow, store, input_of(flow, store, store->value, 0));
+	enum op_kind target = trace_kind(flow, store, input_of(flow, store, store->value, 0));
 
 	return !op->is_static &&
 	       (target == OP_NEW || target == OP_CONSTRUCT ||
@@ -65,7 +58,7 @@ static bool is_of_new_object(const struct flow *flow, const struct trace *store)
 /* `list = list.Add(item)`: the call has its own role. */
 static bool is_derived(struct flow *flow, const struct trace *store, u32 value)
 {
-	return kind_of(flow, store, value) == OP_CALL && takes_held(flow, store, value, value) &&
+	return trace_kind(flow, store, value) == OP_CALL && takes_held(flow, store, value, value) &&
 	       (member_verb(flow->listing, trace_op(flow, store, value)->operand) &
 		(VERB_ADDS | VERB_REMOVES | VERB_KEEPS));
 }
@@ -80,7 +73,7 @@ static bool is_own_constructor(const struct flow *flow, const struct op *op)
 /* `head = new Node(item, head)`, or `node.next = head` and then `head = node`. */
 static bool links_to_held(const struct flow *flow, const struct trace *trace, u32 value)
 {
-	enum op_kind kind = kind_of(flow, trace, value);
+	enum op_kind kind = trace_kind(flow, trace, value);
 
 	if (kind != OP_NEW && kind != OP_CONSTRUCT)
 		return false;
@@ -187,8 +180,8 @@ void flow_judge_stores(struct flow *flow)
 			continue;
 		if (is_local &&
 		    member_is_named(flow->listing, trace_body(flow, &store)->member, "MoveNext") &&
-		    (kind_of(flow, &store, value) == OP_NULL || !declared)) {
-			declared |= kind_of(flow, &store, value) != OP_NULL;
+		    (trace_kind(flow, &store, value) == OP_NULL || !declared)) {
+			declared |= trace_kind(flow, &store, value) != OP_NULL;
 			continue;
 		}
 		if (is_in_setter(flow, &store, value))

@@ -139,6 +139,23 @@ static void reach_handler(struct builder *b, const struct op *op)
 		feed(b, b->locals.items[b->changing.items[i]].any, label->merges + i);
 }
 
+/*
+ * A value that waits on the stack while branches compute the next one, as the receiver does in
+ * `this.list = a ? b : c`, stays itself. Later branches to the label feed it through the merge.
+ */
+static u32 simplify(struct builder *b, u32 merge)
+{
+	u32 first = b->list.items[merge].links[LINK_FROM], source = b->links.items[first].to;
+
+	for (u32 i = first; i; i = b->links.items[i].next)
+		if (b->links.items[i].to != source)
+			return merge;
+	if (!first)
+		return merge;
+	feed(b, merge, source);
+	return source;
+}
+
 /* Code that only later branches lead to begins with an empty stack. */
 static void enter_label(struct builder *b, u32 index)
 {
@@ -152,7 +169,7 @@ static void enter_label(struct builder *b, u32 index)
 	for (u32 i = 0; i < b->changing.len; i++)
 		b->locals.items[b->changing.items[i]].value = label->merges + i;
 	for (u32 i = 0; i < b->depth; i++)
-		b->stack[i] = label->merges + b->changing.len + i;
+		b->stack[i] = simplify(b, label->merges + b->changing.len + i);
 }
 
 static void assign(struct builder *b, u32 local, u32 value)

@@ -4,7 +4,8 @@
 #include <strings.h>
 
 /*
- * Both are lists of words, each of which may begin or end in '*'. Letter case does not count, nor a
+ * Both are lists of words, each of which may begin or end in '*'; "pop*" takes "popFirst" but not
+ * "populate". Letter case does not count, nor a
  * method's "Try" in front and "Async" behind. A class goes by its full name; NULL is any.
  */
 struct verb {
@@ -33,11 +34,12 @@ static const struct verb verbs[] = {
 	{ "System.Delegate", "Combine", VERB_ADDS },
 	{ "*.CollectionsMarshal", "SetCount GetValueRefOrAddDefault", VERB_ADDS | VERB_GETS },
 	{ "*.CollectionsMarshal", "AsSpan GetValueRefOrNullRef", VERB_GETS },
-	{ "System.Array", "Resize", VERB_ADDS },
+	{ "System.Array", "Resize", VERB_ADDS | VERB_KEEPS },
 	{ "java.util.Arrays", "copyOf", VERB_KEEPS },
 	{ QUERIES, "Append Concat Prepend", VERB_KEEPS | VERB_GETS },
 	{ QUERIES, "To* collect", 0 },
 	{ QUERIES, "*", VERB_GETS },
+	{ "*.ConditionalWeakTable", "GetValue", VERB_ADDS | VERB_GETS },
 	{ "*List", "set set_Item", VERB_UNSURE },
 	{ "*LoadingCache", "get getUnchecked getAll", VERB_ADDS | VERB_GETS },
 	{ "*.cache.Cache", "get getAll", VERB_ADDS | VERB_GETS },
@@ -67,11 +69,12 @@ static const struct verb verbs[] = {
 	  0 },
 	{ NULL, "compute", VERB_ADDS | VERB_UNSURE | VERB_GETS },
 	{ NULL, "subscribe* register* OnChange schedule*", VERB_ADDS | VERB_TOKEN },
+	{ NULL, "computeIfAbsent merge GetOrAdd* GetOrCreate* AddOrUpdate", VERB_ADDS | VERB_GETS },
 	{ NULL,
-	  "add* put* offer* push* enqueue* insert* append* set set_Item SetItem setAttribute merge "
-	  "computeIfAbsent GetOrAdd* GetOrCreate* CreateEntry UnionWith write post send submit "
-	  "execute attach* labels labelValues WithLabels",
-	  VERB_ADDS | VERB_GETS },
+	  "add* put* offer* push* enqueue* insert* append* set set_Item SetItem setAttribute "
+	  "CreateEntry UnionWith write post send submit execute attach* labels labelValues "
+	  "WithLabels",
+	  VERB_ADDS },
 	{ NULL,
 	  "remove* clear* poll* pop* dequeue* take* drain* delete* evict* invalidate* retain* "
 	  "unregister* deregister* unsubscribe* detach* purge* compact ExceptWith IntersectWith "
@@ -93,7 +96,9 @@ static const struct verb argument_readers[] = {
 static bool word_matches(const char *word, size_t length, const char *text, size_t size)
 {
 	if (word[length - 1] == '*')
-		return size >= length - 1 && !strncasecmp(word, text, length - 1);
+		return size >= length - 1 && !strncasecmp(word, text, length - 1) &&
+		       !(length > 1 && isalpha((u8)word[length - 2]) &&
+			 islower((u8)text[length - 1]));
 	if (*word == '*')
 		return size >= length - 1 &&
 		       !strncasecmp(word + 1, text + size - (length - 1), length - 1);

@@ -60,6 +60,7 @@ struct root {
 	const char *variable;  /* "Cache", or with members and indexes: "slots[3].owner" */
 	const char *array;     /* @variable without its indexes, "slots[*].owner"; or NULL */
 	const char *function, *file;
+	u64 address, size; /* of all of a native global that is not thread-local; or 0 */
 
 	/* Set by heap_add_root(): the name that all elements of @array share, or else @name. */
 	const char *group_name;

@@ -265,6 +265,8 @@ static void name_global(struct namer *namer, u64 address)
 	const struct variable *variable = may_own(file) ? global_at(file, address) : NULL;
 	const struct symbol *symbol = variable ? NULL : symbol_at(namer->target, address);
 
+	namer->root.address = variable ? variable->start : symbol ? symbol->start : 0;
+	namer->root.size = variable ? variable->size : symbol ? symbol->size : 0;
 	if (variable)
 		name_variable(namer, *variable, address);
 	else if (symbol)

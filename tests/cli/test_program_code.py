@@ -1,11 +1,13 @@
 """Which code is the program's own, and where it adds to its collections and removes from them."""
 
+import os
 import re
 import shutil
 
 import pytest
 
-from support import ROOT, dotnet, dump, heapscope, java, settle, start, take, tool
+from support import (ROOT, Program, dotnet, dump, heapscope, java, settle, start, take, tenure,
+                     tool)
 from support.project import output
 
 CSHARP = sorted((ROOT / "corpus/dotnet/Uses").rglob("*.cs"))
@@ -99,20 +101,75 @@ def test_an_hprof_file_has_the_same_types_and_no_code(ask):
 
 
 def test_a_referenced_project_is_the_programs(ask):
-    assert set(ask("own-types", dump(csharp(), "heap"))["types"]) >= \
-        {"Uses.Store", "Ledger.Book<System.Int32>"}
-    assert not [name for name in ask("own-types", dump(csharp(), "heap"))["types"]
-                if name.startswith("System.")]
+    own = ask("own-types", dump(csharp(), "heap"))
+    assert set(own["types"]) >= {"Uses.Store", "Ledger.Book<System.Int32>"}
+    assert not [name for name in own["types"] if name.startswith("System.")]
+    assert own["methods"] == ["Uses.Program.Main"]
 
 
 def test_app_replaces_the_guess(ask):
     core = dump(csharp(), "heap")
-    assert set(ask("own-types", core, "--app", "Ledger", "--app", "System.Text.UTF8Encoding+")
-               ["types"]) == {"Ledger.Book<System.Int32>", "System.Text.UTF8Encoding+UTF8EncodingSealed"}
+    own = ask("own-types", core, "--app", "Ledger", "--app", "System.Text.UTF8Encoding+")
+    assert set(own["types"]) == {"Ledger.Book<System.Int32>",
+                                 "System.Text.UTF8Encoding+UTF8EncodingSealed"}
+    assert not own["methods"]
     assert not sites_of(ask, core, "Ledger.Book:Entries", "adds", "--app", "Ledger")
     assert sites_of(ask, core, "Ledger.Book:Entries", "removes", "--app", "Ledger.Bo")
     assert ask("own-types", java_core(), "--app", "corpus.Uses$Rec")["types"] == \
         ["corpus.Uses$Recent"]
+
+
+STARTER = """
+    public static Object[] kept;
+    public static void main(String[] names) throws Exception {
+        var folder = new java.net.URL("jar:file:" + names[0] + "!/BOOT-INF/classes/");
+        var loader = new java.net.URLClassLoader(new java.net.URL[] {folder});
+        kept = new Object[names.length];
+        for (int i = 1; i < names.length; i++)
+            kept[i] = loader.loadClass(names[i]).getConstructor().newInstance();
+        System.out.println("{}");
+        System.in.read();
+    }
+"""
+
+
+@pytest.mark.parametrize("main, packed, own", [
+    ("com.acme.web.Main", [], {"com.acme.web.Main", "com.acme.core.Store"}),
+    ("org.springframework.boot.loader.JarLauncher", ["com.acme.web.Page"],
+     {"com.acme.web.Page", "com.acme.core.Store"}),
+])
+def test_a_jar_that_holds_libraries_too(ask, scratch, main, packed, own):
+    names = [main, "com.acme.core.Store", "com.other.Cache", *packed]
+    for name in names:
+        package, _, short = name.rpartition(".")
+        (scratch / f"{short}.java").write_text(
+            f"package {package}; public class {short} {{ {STARTER * (name == main)} }}")
+    output(java.binary("17", "javac"), "-d", scratch / "jar", *scratch.glob("*.java"))
+    for name in packed:
+        path = name.replace(".", "/") + ".class"
+        os.renames(scratch / "jar" / path, scratch / "jar/BOOT-INF/classes" / path)
+    jar = shutil.make_archive(str(scratch / "app"), "zip", scratch / "jar")
+    with start(Program([java.binary("17", "java"), *java.SMALL, *java.QUIET, "-cp", jar, main, jar,
+                        *names], {"MALLOC_ARENA_MAX": "1"})) as process:
+        core = take(process, scratch / "app.core", "hprof")
+    for each in (core, java.hprof(core)):
+        answer = ask("own-types", each)
+        assert set(answer["types"]) == own
+        assert answer["methods"] == [f"{main}.main"] * (main in own)
+
+
+@pytest.mark.parametrize("variant", ["gcc-O0", "gcc-O2", "O2-static"])
+@pytest.mark.parametrize("leak, name, role, method, statement", [
+    ("list", "newest", "adds", "in_list", "newest = session;"),
+    ("array", "history", "creates", "in_array", "history = new_sessions(COUNT);"),
+    ("global-array", "by_descriptor[*]", "adds", "in_global_array",
+     "by_descriptor[i] = new_session(&session_type);"),
+])
+def test_a_native_global(ask, variant, leak, name, role, method, statement):
+    core = dump(tenure.program("leaks", leak, variant=variant))
+    lines = [line.strip() for line in (ROOT / "corpus/tenure/leaks.c").read_text().splitlines()]
+    [site] = sites_of(ask, core, f":{name}", role)
+    assert (site["method"], site["file"], lines[site["line"] - 1]) == (method, "leaks.c", statement)
 
 
 def test_a_pdb_must_be_of_the_same_build(ask, copied, scratch):

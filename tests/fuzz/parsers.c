@@ -1,10 +1,12 @@
 /* The parsers that take plain bytes. The input's first byte picks one. */
 #include <assert.h>
 
-#include "formats/pe/metadata.h"
-#include "formats/pe/pe.h"
+#include "formats/bytecode/bytecode.h"
+#include "formats/pe/il.h"
+#include "formats/pe/pdb.h"
 #include "inspector/cli/options.h"
 #include "inspector/cli/words.h"
+#include "inspector/code/code.h"
 #include "inspector/diagnosis/program.h"
 #include "inspector/dwarf/location.h"
 #include "inspector/target/module.h"
@@ -12,11 +14,12 @@
 #include "plugins/runtimes/coreclr/stack/unwind_codes.h"
 #include "tests/fuzz/support/fuzz.h"
 
-#define STACK	     0x10000
-#define ROWS_READ    24
-#define MAX_OPS	     64
-#define GCINFO_FIRST 2
-#define GCINFO_COUNT 4
+#define STACK		0x10000
+#define ROWS_READ	24
+#define FIELDS_FOLLOWED 64
+#define MAX_OPS		64
+#define GCINFO_FIRST	2
+#define GCINFO_COUNT	4
 
 static void fuzz_elf_image(struct cursor input)
 {
@@ -45,16 +48,22 @@ static void read_row(const struct metadata *md, enum md_table table, u32 row, st
 	}
 }
 
+static bool parse_assembly(struct cursor input, struct pe_image *image, struct metadata *md)
+{
+	struct pe_range range;
+
+	return pe_parse(image, input) &&
+	       pe_metadata_range(pe_file_view(image, input, image->cli_header.rva), &range) &&
+	       metadata_parse(md, pe_file_view(image, input, range.rva));
+}
+
 static void fuzz_assembly(struct cursor input)
 {
 	struct strbuf text = {};
 	struct pe_image image;
-	struct pe_range range;
 	struct metadata md;
 
-	if (!pe_parse(&image, input) ||
-	    !pe_metadata_range(pe_file_view(&image, input, image.cli_header.rva), &range) ||
-	    !metadata_parse(&md, pe_file_view(&image, input, range.rva)))
+	if (!parse_assembly(input, &image, &md))
 		return;
 	for (u32 table = 0; table < MD_NR_TABLES; table++) {
 		read_row(&md, table, 1, &text);
@@ -182,9 +191,156 @@ static void fuzz_line(struct cursor input)
 	free(line);
 }
 
+/* A heap with no objects, whose code is @input. */
+struct coded {
+	struct cursor input;
+	struct pe_image image;
+	struct metadata md;
+	struct il_assembly il;
+};
+
+static void locate_nowhere(struct heap *heap, u64 handle, u32 offset, struct place *place)
+{
+}
+
+/* Ask about each field that the code has. */
+static void follow_fields(struct coded *coded, void (*decode)(struct heap *, struct listing *))
+{
+	const struct code_ops code = { decode, locate_nowhere };
+	const struct runtime_ops ops = { .name = "toy", .code = &code };
+	struct target *target = target_create(&(struct target_spec){ .path = "toy" });
+	struct heap *heap = heap_create(target, &ops);
+	const struct listing *listing;
+	struct uses uses;
+
+	heap->runtime.private = coded;
+	listing = heap_listing(heap);
+	for (u32 i = 1, left = FIELDS_FOLLOWED; i < listing->members.len && left; i++) {
+		if (listing->members.items[i].nr_arguments != A_FIELD)
+			continue;
+		code_uses_of_named_field(heap, member_class(listing, i)->name,
+					 listing->members.items[i].name, &uses);
+		uses_free(&uses);
+		left--;
+	}
+	code_calls_of(heap, NULL, "*", &uses);
+	uses_free(&uses);
+	heap_close(heap);
+	target_destroy(target);
+}
+
+static struct cursor view_file(struct il_assembly *il, u32 rva, u64 max)
+{
+	const struct coded *coded = container_of(il, struct coded, il);
+	struct cursor bytes = pe_file_view(&coded->image, coded->input, rva);
+
+	return cursor_sub(&bytes, MIN(bytes.len, max));
+}
+
+static void decode_il(struct heap *heap, struct listing *listing)
+{
+	struct coded *coded = heap->runtime.private;
+	struct strbuf name = {};
+
+	coded->il = (struct il_assembly){ listing, &coded->md, view_file };
+	il_decode_assembly(&coded->il);
+	for (u32 row = 0; row < ROWS_READ; row++)
+		il_add_source_name(&coded->md, row, &name);
+	strbuf_free(&name);
+}
+
+static void fuzz_il(struct cursor input)
+{
+	struct coded coded = { input };
+
+	if (parse_assembly(input, &coded.image, &coded.md))
+		follow_fields(&coded, decode_il);
+}
+
+/* An operand's first byte picks a name, and its second the class and the descriptor. */
+static bool look_up_any(struct bytecode_reader *reader, u8 opcode, struct cursor operand,
+			struct constant *constant)
+{
+	static const char *const names[] = { "add", "remove_it", "setIt", CONSTRUCTOR_NAME,
+					     "get", "values",	 "run",	  "copyOf" };
+	static const char *const descriptors[] = { "()V", "()LA;", "(LA;)LA;", "(J[LA;)V" };
+	const char *name = names[cursor_u8(&operand) % ARRAY_SIZE(names)];
+	u8 choice = cursor_u8(&operand);
+	u32 class = listing_class(reader->listing, choice & 4 ? "java.util.List" : "A");
+
+	descriptor_parse(&constant->descriptor,
+			 opcode < BYTECODE_INVOKEVIRTUAL ? "LA;" : descriptors[choice % 4]);
+	constant->kind = OP_BIND;
+	constant->index = opcode == BYTECODE_NEW
+				  ? class
+				  : listing_member(reader->listing, class, name,
+						   constant->descriptor.nr_arguments);
+	return true;
+}
+
+/* Each method is an operand that names it, a size, and that much code. */
+static void decode_bytecode(struct heap *heap, struct listing *listing)
+{
+	struct cursor input = ((struct coded *)heap->runtime.private)->input;
+	struct bytecode_reader reader = { listing, NULL, look_up_any };
+	u32 class = listing_class(listing, "A");
+
+	listing_define_class(listing, class, 0);
+	listing_define_member(listing, listing_member(listing, class, "add", A_FIELD), 0);
+	while (cursor_left(&input)) {
+		struct body body = { .has_receiver = true };
+		struct constant method;
+
+		look_up_any(&reader, BYTECODE_INVOKEVIRTUAL, cursor_sub(&input, 2), &method);
+		body.member = method.index;
+		body.nr_parameters = 1 + method.descriptor.argument_slots;
+		listing_define_member(listing, body.member, MEMBER_VIRTUAL);
+		if (listing_begin_body(listing, &body))
+			listing_end_body(
+				listing,
+				bytecode_decode(&reader, cursor_sub(&input, cursor_u8(&input))));
+	}
+}
+
+static void fuzz_bytecode(struct cursor input)
+{
+	char *text = strndup((const char *)input.data, input.len);
+	struct descriptor descriptor;
+
+	descriptor_parse(&descriptor, text);
+	free(text);
+	follow_fields(&(struct coded){ input }, decode_bytecode);
+}
+
+/* A PDB, or an assembly that has one embedded. */
+static void fuzz_pdb(struct cursor input)
+{
+	struct pe_codeview codeview;
+	struct pe_debug_entry entry;
+	struct strbuf files = {};
+	struct arena arena = {};
+	struct pe_image image;
+	struct metadata pdb;
+
+	if (pe_parse(&image, input)) {
+		struct cursor directory = pe_file_view(&image, input, image.debug_directory.rva);
+
+		if (pe_debug_entry(directory, PE_DEBUG_CODEVIEW, &entry))
+			pe_codeview(&entry, pe_file_view(&image, input, entry.rva), &codeview);
+		if (pe_debug_entry(directory, PE_DEBUG_EMBEDDED_PDB, &entry))
+			input = pdb_unpack(pe_file_view(&image, input, entry.rva), &arena);
+	}
+	if (metadata_parse(&pdb, input))
+		for (u32 row = 0; row < ROWS_READ; row++)
+			pdb_line(&pdb, row, row * row, &files);
+	strbuf_free(&files);
+	arena_free(&arena);
+}
+
 /* fuzz.py numbers its seeds in this order. */
 static void (*const parsers[])(struct cursor input) = {
-	fuzz_elf_image, fuzz_assembly, fuzz_gcinfo, fuzz_unwind_codes, fuzz_expression, fuzz_line,
+	fuzz_elf_image, fuzz_assembly, fuzz_gcinfo,   fuzz_unwind_codes, fuzz_expression,
+	fuzz_line,	fuzz_il,       fuzz_bytecode, fuzz_pdb,
 };
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)

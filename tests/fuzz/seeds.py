@@ -22,6 +22,9 @@ CACHE = FOLDER / "dumps.cache"
 # The extension picks the writer.
 PAGE, GRAPH, FLAMES = (FOLDER / f"null.{extension}" for extension in ("html", "dot", "folded"))
 HEAD_BYTES = 24_000
+# As parsers.c takes them: a getter, a setter, and a method that adds to what the getter returns.
+JAVA_METHODS = bytes.fromhex("0401 05 2ab40000b0  0202 07 2a2bb500002bb0"
+                             "0600 0f 2ab6040159c6000801b6000657b1 00")
 OBJECTS_SHOWN = 40
 SHOWN_BY_CONTENTS = r"[\w.]*(List|Dictionary|Map|Set|Queue|Deque|Stack|Bag|Builder)(<.*>)?"
 
@@ -137,7 +140,10 @@ def parsers() -> Iterator[bytes]:
     """In the order of the table in parsers.c. Bit streams need no more than noise to start from."""
     program = _head(Path(str(native.program("frames").argv[0])), 1024)
     noise = [gzip.compress(program, mtime=0)[at:at + 48] for at in range(16, 208, 48)]
+    uses = dotnet.assembly("Uses")
     kinds = [[program], [dotnet.assembly("Idle").read_bytes()], noise, noise, noise,
-             [b"why 'a b' List<A, B> --limit=3 --max-memory 2G -o \"x\\y\" | less # so"]]
+             [b"why 'a b' List<A, B> --limit=3 --max-memory 2G -o \"x\\y\" | less # so"],
+             [uses.read_bytes()], [JAVA_METHODS, *noise],
+             [uses.with_suffix(".pdb").read_bytes(), uses.with_name("Ledger.dll").read_bytes()]]
     for number, seeds in enumerate(kinds):
         yield from (bytes([number]) + seed for seed in seeds)

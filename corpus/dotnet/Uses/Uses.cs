@@ -64,11 +64,13 @@ sealed class Store
     readonly Dictionary<int, List<int>> _nested = new(); // _nested:creates*
     readonly Channel<int> _channel = Channel.CreateUnbounded<int>(); // _channel:creates*
     readonly string[] _slots = new string[8]; // _slots:creates*
+    readonly Queue<int> _chosen = Environment.Is64BitProcess ? new() : null; // _chosen:creates*
     readonly Ledger.Book<int> _book = new();
     readonly Stack<int> _given;
     ImmutableList<int> _immutable = ImmutableList.Create<int>(); // _immutable:creates*
     List<int> _replaced = new(); // _replaced:creates*
     List<int> _exchanged = new(); // _exchanged:creates*
+    string[] _growing = new string[1]; // _growing:creates*
     List<int> _lazy;
     Node _chain;
 
@@ -164,8 +166,10 @@ sealed class Store
         (_lazy ??= new()).Add(1); // _lazy:creates _lazy:adds
         _immutable = _immutable.Add(1); // _immutable:adds
         _chain = new Node(1, _chain); // _chain:adds
-        _slots[0] = text; // _slots:adds
+        _slots[0] = text; // _slots:adds _slots:calls
         _slots[1] = null; // _slots:removes
+        Array.Resize(ref _growing, 2); // _growing:adds
+        _growing[1] = text; // _growing:adds
         Settable = new(); // Settable:creates Settable:removes
     }
 

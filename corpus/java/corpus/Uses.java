@@ -150,7 +150,7 @@ final class Uses {
             lazy = new ArrayList<>(); // lazy:creates
         }
         chain = new Node(chain); // chain:adds
-        slots[0] = text; // slots:adds
+        slots[0] = text; // slots:adds slots:calls
         slots[1] = null; // slots:removes
     }
 }

@@ -116,13 +116,18 @@ static bool is_kin(const struct search *search, const char *name)
 	       !strstr(name, "/shaded/");
 }
 
-static void add_class(struct java *java, const char *name)
+/* False if it lies in a library's package, as code that a framework generates may. */
+static bool add_class(struct heap *heap, const char *name)
 {
+	struct java *java = heap->runtime.private;
 	struct strbuf dotted = {};
+	bool is_library;
 
 	java_add_name(&dotted, name);
 	strmap_add(&java->program, strbuf_text(&dotted));
+	is_library = name_is_library(heap, strbuf_text(&dotted));
 	strbuf_free(&dotted);
+	return !is_library;
 }
 
 static void note_main_class(struct search *search, const struct java_origin *class)
@@ -143,15 +148,13 @@ static void guess_program(struct heap *heap, struct java *java)
 	vec_for_each(class, &origins.classes)
 		if (class->mirror && class->mirror == origins.main_mirror)
 			note_main_class(&search, class);
-	vec_for_each(class, &origins.classes) {
-		if (*class->name != '[' && lies_with_program(&search, class)) {
-			add_class(java, class->name);
+	vec_for_each(class, &origins.classes)
+		if (*class->name != '[' && lies_with_program(&search, class) &&
+		    add_class(heap, class->name))
 			add_stem(&search, class->name);
-		}
-	}
 	vec_for_each(class, &origins.classes)
 		if (is_kin(&search, class->name))
-			add_class(java, class->name);
+			add_class(heap, class->name);
 	vec_free(&origins.classes);
 	hashmap_free(&search.locations);
 	strmap_free(&search.stems);

@@ -2,7 +2,9 @@
 
 #include "inspector/code/verbs.h"
 
-#define MAX_STEPS      100000
+#define MAX_STEPS 100000
+/* So many comparisons count as one step. */
+#define CHEAP_STEPS    16
 #define MAX_CALL_DEPTH 8
 
 static bool spend(struct flow *flow, u64 steps)
@@ -191,7 +193,8 @@ static void list_callers(struct flow *flow, const struct trace *trace, struct tr
 	if (trace->call)
 		vec_push(&ops, flow->calls.items[trace->call].at);
 	else
-		listing_callers(flow->listing, trace_body(flow, trace)->member, &ops);
+		spend(flow, listing_callers(flow->listing, trace_body(flow, trace)->member, &ops) /
+				    CHEAP_STEPS);
 	vec_for_each(at, &ops) {
 		if (!spend(flow, 1) || !trace_at(flow, *at, &caller))
 			continue;
@@ -231,7 +234,7 @@ static bool follow_argument(struct flow *flow, const struct trace *trace, const 
 	struct trace inner;
 	bool found;
 
-	listing_callees(flow->listing, op->operand, &callees);
+	spend(flow, listing_callees(flow->listing, op->operand, &callees) / CHEAP_STEPS);
 	vec_for_each(callee, &callees) {
 		const struct body *body = &flow->listing->bodies.items[*callee];
 
@@ -410,11 +413,12 @@ static bool back_to_returns(struct flow *flow, const struct trace *trace, const 
 	struct trace inner;
 	bool found;
 
-	listing_callees(flow->listing, call->operand, &callees);
+	spend(flow, listing_callees(flow->listing, call->operand, &callees) / CHEAP_STEPS);
 	vec_for_each(callee, &callees) {
 		u32 nr_ops = flow->listing->bodies.items[*callee].nr_ops;
 
-		if (!enter(flow, trace, trace->value, *callee, &inner) || !spend(flow, nr_ops / 16))
+		if (!enter(flow, trace, trace->value, *callee, &inner) ||
+		    !spend(flow, nr_ops / CHEAP_STEPS))
 			continue;
 		for (inner.value = 0; inner.value < nr_ops; inner.value++)
 			if (trace_op(flow, &inner, inner.value)->kind == OP_RETURN)

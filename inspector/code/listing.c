@@ -193,7 +193,8 @@ static u32 resolve(struct listing *listing, u32 index)
 	/* It is that of an interface of the program's, or else of a library's class. */
 	if (hashmap_find(&listing->namesakes, member_key(0, member.name, member.nr_arguments))) {
 		join_namesakes(listing, index);
-		for (u32 i = listing->members.items[index].namesake; i != index;
+		for (u32 i = listing->members.items[index].namesake;
+		     i != index && listing_spend(listing, 1);
 		     i = listing->members.items[i].namesake)
 			if (derives(listing, member.class, listing->members.items[i].class))
 				return i;
@@ -268,6 +269,7 @@ struct listing *heap_listing(struct heap *heap)
 		listing->reader->decode(heap, listing);
 	listing->whole &= listing->ops.len > 0;
 	index_mentions(listing);
+	listing->whole &= listing_spend(listing, 0);
 	return listing;
 }
 
@@ -283,14 +285,16 @@ static void add_bodies(const struct listing *listing, u32 member, struct u32_vec
 		vec_push(bodies, body);
 }
 
-void listing_callees(const struct listing *listing, u32 member, struct u32_vec *bodies)
+u32 listing_callees(const struct listing *listing, u32 member, struct u32_vec *bodies)
 {
 	const struct member *members = listing->members.items;
+	u32 count = 0;
 
 	add_bodies(listing, member, bodies);
-	for (u32 i = members[member].namesake; i && i != member; i = members[i].namesake)
+	for (u32 i = members[member].namesake; i && i != member; i = members[i].namesake, count++)
 		if (derives(listing, members[i].class, members[member].class))
 			add_bodies(listing, i, bodies);
+	return count;
 }
 
 static void add_mentions(const struct listing *listing, u32 member, struct u32_vec *ops)
@@ -299,12 +303,14 @@ static void add_mentions(const struct listing *listing, u32 member, struct u32_v
 		vec_push(ops, *at);
 }
 
-void listing_callers(const struct listing *listing, u32 member, struct u32_vec *ops)
+u32 listing_callers(const struct listing *listing, u32 member, struct u32_vec *ops)
 {
 	const struct member *members = listing->members.items;
+	u32 count = 0;
 
 	add_mentions(listing, member, ops);
-	for (u32 i = members[member].namesake; i && i != member; i = members[i].namesake)
+	for (u32 i = members[member].namesake; i && i != member; i = members[i].namesake, count++)
 		if (derives(listing, members[member].class, members[i].class))
 			add_mentions(listing, i, ops);
+	return count;
 }

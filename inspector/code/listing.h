@@ -175,9 +175,10 @@ static inline bool member_is_named(const struct listing *listing, u32 member, co
 
 /* The body that has the operation @at. */
 u32 listing_body_at(const struct listing *listing, u32 at);
+/* These two return how many members they compared, as a measure of their work. */
 /* Append the bodies that a call of @member may run. */
-void listing_callees(const struct listing *listing, u32 member, struct u32_vec *bodies);
+u32 listing_callees(const struct listing *listing, u32 member, struct u32_vec *bodies);
 /* Append the operations that may call or bind @member. */
-void listing_callers(const struct listing *listing, u32 member, struct u32_vec *ops);
+u32 listing_callers(const struct listing *listing, u32 member, struct u32_vec *ops);
 
 #endif

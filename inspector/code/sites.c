@@ -45,8 +45,10 @@ static const char *class_title(struct listing *listing, u32 class)
 {
 	struct strbuf name = {};
 
+	if (!class)
+		return NULL;
 	add_short_name(&name, listing->classes.items[class].name);
-	return name.len ? strbuf_keep(&name, &listing->arena) : NULL;
+	return strbuf_keep(&name, &listing->arena);
 }
 
 static const char *callee_of(struct listing *listing, const struct op *op)

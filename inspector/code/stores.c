@@ -6,6 +6,8 @@
 
 /* How far a test for null may lie before the store that it guards. */
 #define MAX_GUARDED_OPS 256
+/* How many uses of a new object are searched for one that links it. */
+#define MAX_USES 64
 
 static bool is_held(const struct flow *flow, const struct trace *trace, u32 value)
 {
@@ -74,6 +76,7 @@ static bool is_own_constructor(const struct flow *flow, const struct op *op)
 static bool links_to_held(const struct flow *flow, const struct trace *trace, u32 value)
 {
 	enum op_kind kind = trace_kind(flow, trace, value);
+	u32 nr_uses = 0;
 
 	if (kind != OP_NEW && kind != OP_CONSTRUCT)
 		return false;
@@ -83,6 +86,8 @@ static bool links_to_held(const struct flow *flow, const struct trace *trace, u3
 	for_each_link(use, trace_body(flow, trace)->values, value, LINK_USE) {
 		const struct op *op = trace_op(flow, trace, use->to);
 
+		if (++nr_uses > MAX_USES)
+			break;
 		if (!use->position && (op->kind == OP_PUT_FIELD || is_own_constructor(flow, op)) &&
 		    takes_held(flow, trace, use->to, value))
 			return true;

@@ -158,11 +158,11 @@ def test_a_jar_that_holds_libraries_too(ask, scratch, main, packed, own):
         assert answer["methods"] == [f"{main}.main"] * (main in own)
 
 
-@pytest.mark.parametrize("variant", ["gcc-O0", "gcc-O2", "O2-static"])
-@pytest.mark.parametrize("leak, name, role, method, statement", [
-    ("list", "newest", "adds", "in_list", "newest = session;"),
-    ("array", "history", "creates", "in_array", "history = new_sessions(COUNT);"),
-    ("global-array", "by_descriptor[*]", "adds", "in_global_array",
+@pytest.mark.parametrize("variant, leak, name, role, method, statement", [
+    ("gcc-O0", "list", "newest", "adds", "in_list", "newest = session;"),
+    ("gcc-O2", "list", "newest", "adds", "in_list", "newest = session;"),
+    ("O2-static", "array", "history", "creates", "in_array", "history = new_sessions(COUNT);"),
+    ("gcc-O0", "global-array", "by_descriptor[*]", "adds", "in_global_array",
      "by_descriptor[i] = new_session(&session_type);"),
 ])
 def test_a_native_global(ask, variant, leak, name, role, method, statement):

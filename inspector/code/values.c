@@ -174,8 +174,8 @@ static void enter_label(struct builder *b, u32 index)
 
 static void assign(struct builder *b, u32 local, u32 value)
 {
-	b->locals.items[local].value = value;
-	feed(b, value, b->locals.items[local].any);
+	local_at(b, local)->value = value;
+	feed(b, value, local_at(b, local)->any);
 }
 
 static void shuffle(struct builder *b, const struct op *op)
@@ -212,11 +212,11 @@ static void compute(struct builder *b, u32 index)
 
 	b->depth -= op->pops;
 	if (op->kind == OP_LOAD) {
-		result = b->locals.items[op->operand].value;
+		result = local_at(b, op->operand)->value;
 	} else if (op->kind == OP_STORE && op->pops) {
 		assign(b, op->operand, b->stack[b->depth]);
 	} else if (op->kind == OP_ADDRESS) {
-		feed(b, b->locals.items[op->operand].value, index);
+		feed(b, local_at(b, op->operand)->value, index);
 		assign(b, op->operand, index);
 	} else if (op->kind >= OP_GET_ELEMENT || op->kind == OP_OPAQUE) {
 		take_inputs(b, index);

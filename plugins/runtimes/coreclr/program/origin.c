@@ -203,9 +203,12 @@ bool clr_method_is_programs(struct heap *heap, const struct place *place)
 	struct clr *clr = clr_of(heap);
 
 	clr_find_program(clr);
-	vec_for_each(module, &clr->modules)
-		if ((*module)->is_programs && place->module &&
-		    !strcmp(place->module, clr_module_name(clr, *module)))
+	for (size_t i = 0; place->module && i < clr->modules.len; i++) {
+		struct clr_module *module = clr->modules.items[i];
+
+		if (module && module->is_programs &&
+		    !strcmp(place->module, clr_module_name(clr, module)))
 			return true;
+	}
 	return false;
 }

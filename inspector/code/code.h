@@ -37,6 +37,7 @@ struct site {
 	 */
 	bool at_start;
 	bool nested; /* it acts on a collection within the collection, as in map.get(key).add(x) */
+	u32 member;  /* belongs to this folder */
 };
 
 /* "Nothing removes" needs @whole, and no site of USE_REMOVES, USE_CALLS or USE_ESCAPES. */
@@ -71,6 +72,12 @@ void code_calls_of(struct heap *heap, const char *type_pattern, const char *meth
  * USE_CALLS, since what becomes of the value is not followed; so @uses is never whole.
  */
 void code_uses_of_global(struct heap *heap, const struct root *root, struct uses *uses);
+
+/*
+ * Is the site reached only from methods whose names say that they load or start something? In a
+ * service that is true of main too, so there @main_starts. This is a guess, for doubting a leak.
+ */
+bool site_runs_once(struct heap *heap, const struct site *site, bool main_starts);
 
 static inline void uses_free(struct uses *uses)
 {

@@ -77,6 +77,7 @@ static struct site site_of(struct listing *listing, const struct finding *findin
 		.callee = callee_of(listing, op),
 		.at_start = finding->at_start,
 		.nested = finding->nested,
+		.member = body->member,
 	};
 }
 

@@ -41,6 +41,20 @@ static inline u32 group_of_node(const struct group_tree *tree, u32 node)
 	return tree->merged[tree->heap->analysis.path_groups->of_node[node]];
 }
 
+/* The first node of @group from @node on, or NO_NODE. */
+static inline u32 group_next_node(const struct group_tree *tree, u32 group, u32 node)
+{
+	for (; node <= tree->groups[group].last_node; node++)
+		if (group_of_node(tree, node) == group)
+			return node;
+	return NO_NODE;
+}
+
+/* Declares @node. This looks at all nodes between the group's first and its last. */
+#define for_each_group_node(node, tree, group)                                             \
+	for (u32 node = (tree)->groups[group].first_node; node != NO_NODE; \
+	     node = group_next_node(tree, group, node + 1))
+
 /* Declares @child. */
 #define for_each_child_group(child, tree, group)                                 \
 	for (u32 child = (tree)->branches[group].first_child; child != NO_GROUP; \

@@ -11,6 +11,7 @@
 #define DIAGNOSIS_LEAK_H
 
 #include "inspector/base/registry.h"
+#include "inspector/code/code.h"
 #include "inspector/heap/edge.h"
 #include "inspector/heap/root.h"
 #include "inspector/heap/type_names.h"
@@ -33,6 +34,15 @@ struct hop {
 	u64 retained; /* what they keep alive, each by itself */
 };
 
+enum confidence {
+	UNJUDGED,
+	UNDECIDED, /* large, but one dump cannot tell */
+	LIKELY,
+	CERTAIN,
+};
+
+const char *confidence_name(enum confidence confidence);
+
 struct suspect {
 	struct heap *heap;
 	const struct root *root; /* NULL, with no hops, for a finding that has no path */
@@ -53,9 +63,19 @@ struct suspect {
 	const char *command;  /* that digs further; by default `why` for a culprit */
 	const char *argument; /* of that command, or NULL */
 	bool harmless;	      /* large, but no leak */
+	enum confidence
+		confidence; /* only if the shape itself settles it; else the evidence does */
+	const char *owner;  /* the field that holds it, if the shape knows better */
+	VEC(const char *) evidence; /* sentences */
+	VEC(struct site) sites; /* those that add, then those that create, then those that remove */
 
 	/* The rest belongs to inspector/heap. */
-	const struct leak_ops *shape; /* NULL if unexplained */
+	const char *shape_name;
+	const char *lead;   /* what to call it while it is undecided, or NULL */
+	bool site_is_guess; /* the first site is one of several calls that may add */
+	u32 nr_makers;	    /* the sites that create are those of the members, and this many */
+	bool compared;	    /* with an earlier dump */
+	VEC(const char *) also_held_by;
 	const struct group_tree *tree;
 	struct arena arena;
 };
@@ -120,7 +140,8 @@ struct root_tally hop_roots(const struct suspect *suspect, int hop);
 
 /* The objects of hop @culprit are too many, and hop @holder, or else the root, keeps them. */
 void suspect_blame(struct suspect *suspect, int holder, int culprit);
-#define suspect_text(suspect, ...) arena_printf(&(suspect)->arena, __VA_ARGS__)
+#define suspect_text(suspect, ...)		arena_printf(&(suspect)->arena, __VA_ARGS__)
+#define suspect_add_evidence(suspect, sentence) vec_push(&(suspect)->evidence, sentence)
 /* The hop's type without namespaces. */
 const char *hop_name(struct suspect *suspect, int hop);
 /* The hop's count, with separators. */

@@ -1,29 +1,32 @@
-/* Finding where memory piles up, and having the leak shapes explain it. */
+/* From the table of owners to findings: which leak, which may, and which are shown not to. */
 #ifndef DIAGNOSIS_SUSPECTS_H
 #define DIAGNOSIS_SUSPECTS_H
 
-#include "inspector/diagnosis/group_tree.h"
-#include "inspector/diagnosis/leak.h"
+#include "inspector/diagnosis/evidence.h"
 
-/* A suspect retains at least one part in this many of the live heap. */
-#define SUSPECT_SHARE 10
+#define DEFAULT_MIN_SUSPECT (4 * MiB)
 
 struct suspect_vec VEC_OF(struct suspect);
 
-struct suspects {
-	u64 threshold;			    /* in bytes */
-	struct suspect_vec leaks, harmless; /* largest first */
-	struct group_tree tree;
+struct inquiry {
+	u64 min_bytes; /* that a suspect retains */
+	bool out_of_memory;
+	/* Optional: how an outermost owner has changed since an earlier dump. */
+	struct owner_growth (*growth_of)(const void *context, const char *owner);
+	const void *context;
 };
 
-/* A suspect also retains at least @min_bytes. Frees @found itself on failure. */
-int heap_suspects(struct heap *heap, u64 min_bytes, struct suspects *found, struct error *err);
+struct suspects {
+	u64 threshold;		     /* in bytes */
+	struct suspect_vec leaks;    /* the likely ones before the undecided, and then largest first */
+	struct suspect_vec harmless; /* largest first */
+};
+
+int heap_suspects(struct heap *heap, const struct inquiry *inquiry, struct suspects *found, struct error *err);
 void suspects_free(struct suspects *found);
 
-static inline const char *suspect_shape(const struct suspect *suspect)
-{
-	return suspect->shape ? suspect->shape->name : "unexplained";
-}
+/* Let the suspects outlive the heap. They lose their trails. */
+void suspects_detach(struct suspects *found);
 
 /* Lay the trail through @group, and return the index of its hop. For trail.c and suspects.c. */
 int suspect_trace_group(struct suspect *suspect, u32 group, int keep);

@@ -3,15 +3,18 @@
 #include "inspector/graph/lists.h"
 #include "inspector/graph/path.h"
 #include "inspector/heap/map.h"
+#include "inspector/heap/view.h"
 
 /* Beyond this many groups, new shapes are told apart only by root and type. */
 #define MAX_SHAPES    (1u << 19)
 #define MAX_LOOK_BACK 64
+#define MAX_PARTS 5
 #define CACHE_SLOTS   1024
 #define ANY_SLOT      0x100u
 #define HIDDEN_STEP   0x80000000u
 
 struct grouper {
+	struct heap *heap;
 	const struct graph *graph;
 	struct path_groups *out;
 	struct hashmap by_key;
@@ -70,10 +73,49 @@ static __always_inline u64 node_key(struct grouper *g, const struct graph *graph
 	       hashmap_index(&g->hidden_steps, (u64)type << 32 | slot, g->hidden_steps.len);
 }
 
-/* If taking @edge once more makes the path a cycle, the group that it last led to; else 0. */
-static u32 find_cycle(const struct grouper *g, u32 group, u64 edge)
+static bool has_type_above(const struct grouper *g, u32 group, const struct type *type)
 {
-	u32 latest = 0, repeats = 1;
+	for (int i = 0; group && i < MAX_LOOK_BACK; i++, group = g->out->groups.items[group].parent)
+		if (g->out->groups.items[group].type == type)
+			return true;
+	return false;
+}
+
+/* Is @group a collection, or one of the parts of one? */
+static bool is_of_collection(const struct grouper *g, u32 group)
+{
+	const struct path_group *groups = g->out->groups.items;
+	const char *fields[MAX_PARTS];
+
+	for (int depth = 0; depth < MAX_PARTS && groups[group].type; group = groups[group].parent) {
+		const struct view_ops *view = view_find(g->heap, groups[group].type);
+		struct edge edge = node_edge(g->heap, groups[group].first_node);
+		int parts = 0;
+
+		while (view && parts < depth && view_has_part(view, fields[parts]))
+			parts++;
+		if (view && view->noun && parts == depth)
+			return true;
+		fields[depth++] = edge_name(g->heap, &edge);
+	}
+	return false;
+}
+
+/* Maps within maps repeat the edges of a map, but each time by way of another type. */
+static bool is_mere_nesting(const struct grouper *g, u32 last, u32 latest)
+{
+	const struct path_group *groups = g->out->groups.items;
+
+	for (u32 group = last; group != latest; group = groups[group].parent)
+		if (!has_type_above(g, latest, groups[group].type))
+			return is_of_collection(g, last);
+	return false;
+}
+
+/* If taking @edge once more makes the path a cycle, the group that it last led to; else 0. */
+static u32 find_cycle(const struct grouper *g, u32 last, u64 edge)
+{
+	u32 group = last, latest = 0, repeats = 1;
 
 	for (int i = 0; group && i < MAX_LOOK_BACK;
 	     i++, group = g->out->groups.items[group].parent) {
@@ -81,7 +123,7 @@ static u32 find_cycle(const struct grouper *g, u32 group, u64 edge)
 			continue;
 		latest = latest ?: group;
 		if (++repeats == LEAST_REPEATS)
-			return latest;
+			return is_mere_nesting(g, last, latest) ? 0 : latest;
 	}
 	return 0;
 }
@@ -165,6 +207,7 @@ int heap_path_groups(struct heap *heap, struct error *err)
 	of_node = big_alloc(heap->analysis.graph->nr_nodes, sizeof(*of_node), err);
 	if (!of_node)
 		return -ENOMEM;
+	grouper.heap = heap;
 	grouper.graph = heap->analysis.graph;
 	grouper.out = heap->analysis.path_groups = xcalloc(1, sizeof(*heap->analysis.path_groups));
 	grouper.out->of_node = of_node;

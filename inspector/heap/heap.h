@@ -87,6 +87,7 @@ struct analysis {
 	struct graph *graph;
 	struct dominators *dominators;
 	struct path_groups *path_groups;
+	struct ownership *ownership;
 	struct indexes *indexes; /* NULL unless heap_allow_indexes() was called */
 };
 

@@ -34,6 +34,9 @@ enum root_tier {
 /* The name already tells that the root is conservative. */
 #define ROOT_NAME_HAS_DOUBT 0x8u
 
+/* A variable that holds only the work in progress, and so counts as a stack does. */
+#define ROOT_PASSING 0x10u
+
 /* What a root is. This says which members of struct root describe it, and how it is spelled. */
 enum root_form {
 	FORM_FIXED,  /* the runtime gives the name: "interned strings" */

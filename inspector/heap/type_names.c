@@ -69,14 +69,26 @@ static bool is_separator(char c)
 }
 
 /* A '<' that begins a name, as in "Cart+<Add>d__2", is the compiler's and opens no arguments. */
+static void replace_arguments(struct strbuf *out, const char *name, const char *with)
+{
+	for (const char *at = name; *at;) {
+		if (*at == '<' && at > name && !is_separator(at[-1]) && at[-1] != '<') {
+			at = skip_arguments(at);
+			strbuf_puts(out, with);
+		} else {
+			strbuf_add(out, at++, 1);
+		}
+	}
+}
+
 void add_bare_name(struct strbuf *out, const char *name)
 {
-	while (*name) {
-		if (*name == '<' && out->len && !is_separator(vec_last(out)))
-			name = skip_arguments(name);
-		else
-			strbuf_add(out, name++, 1);
-	}
+	replace_arguments(out, name, "");
+}
+
+void add_generic_name(struct strbuf *out, const char *name)
+{
+	replace_arguments(out, name, "<T>");
 }
 
 /* Is @text all of @name, or all that follows one of its separators outside generic arguments? */

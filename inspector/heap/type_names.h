@@ -43,7 +43,8 @@ bool app_covers(const struct heap *heap, const char *name);
 /* Does @name begin with one of @prefixes, which are ended by NULL? */
 bool name_has_prefix(const char *name, const char *const *prefixes);
 
-/* Append @name without generic arguments. */
+/* Append @name with T for its generic arguments, "Shop.Cache<T>"; or without them, as a pattern. */
+void add_generic_name(struct strbuf *out, const char *name);
 void add_bare_name(struct strbuf *out, const char *name);
 /* Append @name without namespaces: "List<String>". */
 void add_short_name(struct strbuf *out, const char *name);

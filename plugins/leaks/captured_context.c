@@ -28,6 +28,7 @@ static bool match_at(struct suspect *suspect, int context)
 	/* A context that is merely on the way to a shared cache is not to blame for it. */
 	if (!captor || !hop_is(suspect, context, "System.Threading.ExecutionContext") ||
 	    !hop_carries(suspect, context, suspect->pile) ||
+	    (context < suspect->pile && suspect_hop(suspect, suspect->pile)->linked) ||
 	    contexts->retained < contexts->reach / 2)
 		return false;
 

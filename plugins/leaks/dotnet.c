@@ -17,6 +17,13 @@ int hop_of_program(const struct suspect *suspect, int first, int otherwise)
 	return hop;
 }
 
+int hop_alike(const struct suspect *suspect, int hop)
+{
+	const struct hop *all = suspect_hop(suspect, hop), *next = suspect_hop(suspect, hop + 1);
+
+	return next && next->count < all->count && next->count > all->count / 2 ? hop + 1 : hop;
+}
+
 const char *hop_callback(struct suspect *suspect, int hop, const char *field)
 {
 	struct object object, delegate;

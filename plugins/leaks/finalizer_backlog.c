@@ -35,6 +35,7 @@ static bool describe_blocked(struct suspect *suspect, const struct finalizers *f
 	suspect->fix = suspect_text(suspect, "Never wait or lock in %s: one thread runs them all.",
 				    finalizer);
 	suspect->command = "finalizers";
+	suspect->confidence = LIKELY;
 	return true;
 }
 

@@ -13,10 +13,23 @@
 #define MANY_COPIES 5
 /* Or some hundred plugins and scripts, each with a loader. */
 #define MANY_LOADERS 500
+/* It takes this many times either number to call it a leak; or this many closed loaders. */
+#define SURE_FACTOR 4
+#define SURE_CLOSED 2
 
 static bool is_inside(struct heap *heap, struct type *type)
 {
 	return type->keeps || type_is(heap, type, LOADER) || type_is(heap, type, CLASS);
+}
+
+/* Tomcat clears the resources of a loader when it stops its application. */
+static bool is_running(struct heap *heap, const struct object *mirror)
+{
+	struct object loader, resources;
+
+	return object_get_object(heap, mirror, "classLoader", &loader) &&
+	       type_is(heap, loader.type, "org.apache.catalina.loader.WebappClassLoaderBase") &&
+	       object_get_object(heap, &loader, "resources", &resources);
 }
 
 /* The nodes of the live classes that are named @name, if they are many. */
@@ -28,7 +41,7 @@ static void find_copies(struct heap *heap, const char *name, struct u32_vec *nod
 
 	for_each_type(type, heap)
 		if (type->keeps && !strcmp(type_name(heap, type), name) &&
-		    object_at(heap, type->keeps, &mirror))
+		    object_at(heap, type->keeps, &mirror) && !is_running(heap, &mirror))
 			vec_push(&positions, mirror.pos);
 	if (positions.len >= MANY_COPIES) {
 		vec_reserve(nodes, positions.len);
@@ -88,11 +101,13 @@ static void find_crowd(struct suspect *suspect, struct u32_vec *nodes)
 	size_t kept = 0;
 
 	suspect_find_nodes(suspect, LOADER, nodes);
-	/* Up to JDK 17, reflection makes one for each method that it calls often. */
-	vec_for_each(node, nodes)
-		if (!ends_with(type_name(heap, node_type(heap->analysis.graph, *node)),
-			       ".reflect.DelegatingClassLoader"))
+	/* Up to JDK 17, reflection makes one for each method that it calls often; Clojure for each form. */
+	vec_for_each(node, nodes) {
+		const char *name = type_name(heap, node_type(heap->analysis.graph, *node));
+
+		if (!ends_with(name, ".reflect.DelegatingClassLoader") && strcmp(name, "clojure.lang.DynamicClassLoader") != 0)
 			nodes->items[kept++] = *node;
+	}
 	nodes->len = kept >= MANY_LOADERS ? kept : 0;
 }
 
@@ -123,7 +138,7 @@ static int compare_nodes(const void *a, const void *b)
 }
 
 /* One of the loaders may be in use, so follow one from the middle. */
-static bool describe(struct suspect *suspect, struct u32_vec *nodes, const char *which)
+static bool describe(struct suspect *suspect, struct u32_vec *nodes, const char *which, size_t sure)
 {
 	int last, inside;
 	const char *owner;
@@ -135,6 +150,8 @@ static bool describe(struct suspect *suspect, struct u32_vec *nodes, const char 
 	owner = hop_owner(suspect, inside);
 	suspect_blame(suspect, inside, inside);
 	suspect->count = nodes->len;
+	suspect->confidence = nodes->len >= sure ? LIKELY : UNDECIDED;
+	suspect->owner = owner;
 	suspect->retained = retained_by_loaders(suspect->heap, nodes);
 	suspect->what =
 		suspect_text(suspect, "%s class loader%s %s cannot be unloaded: %s holds a %s",
@@ -147,6 +164,17 @@ static bool describe(struct suspect *suspect, struct u32_vec *nodes, const char 
 	return true;
 }
 
+static size_t count_closed(struct suspect *suspect)
+{
+	struct u32_vec nodes = {};
+	size_t count;
+
+	find_closed(suspect, &nodes);
+	count = nodes.len;
+	vec_free(&nodes);
+	return count;
+}
+
 static bool match_copies(struct suspect *suspect, const char *name)
 {
 	struct u32_vec nodes = {};
@@ -154,7 +182,7 @@ static bool match_copies(struct suspect *suspect, const char *name)
 
 	find_copies(suspect->heap, name, &nodes);
 	found = nodes.len &&
-		describe(suspect, &nodes, suspect_text(suspect, "with a copy each of %s", name));
+		describe(suspect, &nodes, suspect_text(suspect, "with a copy each of %s", name), count_closed(suspect) >= SURE_CLOSED ? MANY_COPIES : SURE_FACTOR * MANY_COPIES);
 	vec_free(&nodes);
 	return found;
 }
@@ -174,19 +202,18 @@ static bool match_loaders(struct suspect *suspect)
 
 static bool find_loaders(struct suspect *suspect)
 {
-	struct u32_vec nodes = {};
-	const char *which = "closed by the program";
+	struct u32_vec closed = {}, crowd = {};
 	bool found;
 
-	if (match_copies(suspect, most_copied(suspect->heap)))
-		return true;
-	find_closed(suspect, &nodes);
-	if (!nodes.len) {
-		find_crowd(suspect, &nodes);
-		which = "and their classes";
+	find_closed(suspect, &closed);
+	found = match_copies(suspect, most_copied(suspect->heap)) ||
+		(closed.len && describe(suspect, &closed, "closed by the program", SURE_CLOSED));
+	if (!found) {
+		find_crowd(suspect, &crowd);
+		found = crowd.len && describe(suspect, &crowd, "and their classes", SURE_FACTOR * MANY_LOADERS);
 	}
-	found = nodes.len && describe(suspect, &nodes, which);
-	vec_free(&nodes);
+	vec_free(&closed);
+	vec_free(&crowd);
 	return found;
 }
 

@@ -10,7 +10,9 @@ static bool match_spare_capacity(struct suspect *suspect)
 		struct object collection;
 		u64 count, capacity;
 
-		if (hop_last_part(suspect, hop) < suspect->pile ||
+		/* One that is nearly empty does not speak for others of its kind, nor for large entries. */
+		if (hop_last_part(suspect, hop) < suspect->pile || suspect_hop(suspect, hop)->count > 1 ||
+		    hop_is_many(suspect, suspect->culprit) ||
 		    !hop_object(suspect, hop, &collection))
 			continue;
 		view = view_find(suspect->heap, collection.type);

@@ -19,7 +19,7 @@ static bool match_timers(struct suspect *suspect)
 		return true;
 	}
 	suspect->what = suspect_text(
-		suspect, "the timer queue has %s timers%s%s", hop_count(suspect, timers),
+		suspect, "the timer queue has %s timers%s%s", hop_count(suspect, hop_alike(suspect, timers)),
 		hop_callback(suspect, timers, "_timerCallback"), suspect_held(suspect, timers));
 	return true;
 }

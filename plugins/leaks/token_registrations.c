@@ -1,5 +1,26 @@
 /* Callbacks and linked sources that were registered on a long-lived token, and never disposed. */
+#include "inspector/graph/path.h"
 #include "plugins/leaks/dotnet.h"
+
+#define SOURCE "System.Threading.CancellationTokenSource"
+
+/* The shortest path to a source may be from one of its own registrations, which names no variable. */
+static const char *source_name(struct suspect *suspect, int nodes)
+{
+	struct heap *heap = suspect->heap;
+	const struct graph *graph = heap->analysis.graph;
+	struct object object;
+	u32 node = NO_NODE;
+
+	if (hop_is(suspect, nodes - 2, SOURCE))
+		return hop_owner(suspect, nodes - 2);
+	if (hop_object(suspect, nodes, &object) && object_get_object(heap, &object, "Registrations", &object) &&
+	    object_get_object(heap, &object, "Source", &object))
+		node = graph_find(graph, object.pos);
+	if (node == NO_NODE || !strcmp(node_edge(heap, node).name, "Source"))
+		return "a long-lived source";
+	return node_field_name(heap, node);
+}
 
 static bool match_free_list(struct suspect *suspect, int nodes)
 {
@@ -30,12 +51,21 @@ static bool match_token_registrations(struct suspect *suspect)
 	if (hop_holds_by(suspect, nodes - 1, "FreeNodeList"))
 		return match_free_list(suspect, nodes);
 
-	owner = hop_owner(suspect, nodes - 2);
-	count = hop_count(suspect, nodes);
-	if (hop_is(suspect, nodes + 1, "System.Threading.CancellationTokenSource")) {
+	/* A list that is entered at a registration of its own goes on behind its head. */
+	if (hop_is(suspect, nodes + 1, SOURCE "+Registrations") && hop_is_many(suspect, nodes + 2))
+		nodes += 2;
+	owner = source_name(suspect, nodes);
+	count = hop_count(suspect, hop_alike(suspect, nodes));
+	if (hop_is(suspect, nodes + 1, SOURCE)) {
 		suspect_blame(suspect, nodes, nodes + 1);
 		suspect->what = suspect_text(suspect, "%s token sources are still linked to %s",
-					     count, owner);
+					     hop_count(suspect, nodes + 1), owner);
+		if (hop_of_program(suspect, nodes, NO_HOP) != NO_HOP) {
+			int held = hop_of_program(suspect, nodes, NO_HOP);
+
+			suspect->what = suspect_text(suspect, "%s, and hold %s %s", suspect->what, hop_count(suspect, held),
+						     type_name(suspect->heap, suspect_hop(suspect, held)->type));
+		}
 		suspect->fix =
 			"Dispose what CancellationTokenSource.CreateLinkedTokenSource() returns.";
 		return true;

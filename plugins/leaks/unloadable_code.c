@@ -68,6 +68,7 @@ static bool describe(struct suspect *suspect, int allocator, u64 stuck)
 
 	suspect_blame(suspect, MIN(inside, suspect->pile), inside);
 	suspect->count = stuck;
+	suspect->confidence = LIKELY;
 	suspect->what =
 		suspect_text(suspect, "%s load context%s cannot unload while %s holds a %s",
 			     format_count(stuck).text, stuck == 1 ? "" : "s", owner, suspect->type);

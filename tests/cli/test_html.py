@@ -7,7 +7,7 @@ import pytest
 from support import BUILD, heapscope, hostile
 from support.browser import Browser
 
-HOLDERS = "section:has(th:nth-child(6)):not(:has(.icicle, .bars))"
+OWNERS = "section:has(th:nth-child(4)):not(:has(th:nth-child(5), .icicle, .bars, .path))"
 
 
 @pytest.fixture(scope="module")
@@ -35,10 +35,10 @@ def report(one_basics, module_scratch):
 
 def test_the_parts_of_a_report(browser, report):
     browser.open(report)
-    assert "Corpus.Paths.Head" in browser.texts(".verdict")[0]
+    assert "Paths.Head" in browser.texts(".verdict")[0]
     assert {"Memory", "Suspect 1", "Retained sizes", "Duplicate strings", "Large object heap",
             "Finalizers", "Generations"} <= set(browser.texts("nav a"))
-    assert "50,000 × Link" in browser.texts(".alarm .path .step")[0]
+    assert any("50,000 × Link" in step for step in browser.texts(".alarm .path .step"))
     assert {"holes", "garbage"} <= set(browser.texts(".legend li"))
     assert "gen2" in browser.texts(".bars > span")
     assert "qqqq" not in report.read_text()
@@ -56,17 +56,17 @@ def test_zooming_by_keyboard(browser, report):
 
 def test_sorting_and_searching(browser, report):
     browser.open(report)
-    first = f"{HOLDERS} tbody td:last-child"
-    assert browser.texts(first)[0] == "Corpus.Paths.Head"
-    browser.focus(f"{HOLDERS} th:nth-child(3) button")
+    first = f"{OWNERS} tbody td:last-child"
+    assert browser.texts(first)[0] == "Corpus.Paths.Head: Link"
+    browser.focus(f"{OWNERS} th:nth-child(3) button")
     for descending in (True, False):
         browser.press("Enter")
         holds = [int(text.replace(",", ""))
-                 for text in browser.texts(f"{HOLDERS} tbody td:nth-child(3)")[:15]]
+                 for text in browser.texts(f"{OWNERS} tbody td:nth-child(3)") if text != "–"][:15]
         assert holds == sorted(holds, reverse=descending) and (holds[0] > 1) == descending
-    browser.focus(f"{HOLDERS} input")
+    browser.focus(f"{OWNERS} input")
     browser.call("Input.insertText", text="roots.cache")
-    assert browser.texts(first)[0] == "Corpus.Roots.Cache"
+    assert browser.texts(first)[0].startswith("Corpus.Roots.Cache")
 
 
 @pytest.mark.parametrize("name, options", [

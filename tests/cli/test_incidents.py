@@ -4,8 +4,6 @@ import pytest
 
 from support import heapscope, incidents, java
 
-pytestmark = pytest.mark.soak
-
 JAVA_LEAKS = [each for each in incidents.ALL if (each.runtime, each.kind) == ("java", "leak")]
 
 

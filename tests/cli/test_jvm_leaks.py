@@ -43,7 +43,7 @@ def test_a_static_under_a_loader_of_the_programs_is_named():
     for target in both("leak", "loaded-static", jdk="21"):
         (suspect,) = heapscope.json("report", target)["suspects"]
         assert (suspect["shape"], suspect["count"]) == ("collection", target.answers["count"] * 240)
-        assert "array corpus.Loaders$Plugin.entries holds" in suspect["what"]
+        assert "corpus.Loaders$Plugin.entries holds" in suspect["what"]
 
 
 def test_of_two_like_statics_under_a_loader_the_large_one_is_named():

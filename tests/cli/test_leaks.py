@@ -1,7 +1,5 @@
 """Each leak shape of .NET, its fixed twin, and what is large without being a leak."""
 
-import re
-
 import pytest
 
 from support import dotnet, dump, heapscope
@@ -49,8 +47,8 @@ def check_batch(taken):
     for expected in taken.answers.values():
         (suspect,) = [s for s in report["suspects"] if expected["names"][0] in s["what"]]
         check_suspect(suspect, expected)
-    sizes = [suspect["retained"] for suspect in report["suspects"]]
-    assert sizes == sorted(sizes, reverse=True)
+    ranks = [(s["confidence"] != "undecided", s["retained"]) for s in report["suspects"]]
+    assert ranks == sorted(ranks, reverse=True)
 
 
 @pytest.mark.parametrize("runtime", dotnet.MICROSOFT)
@@ -101,7 +99,7 @@ def test_a_long_way_to_the_holder_is_cut_short():
     (suspect,) = heapscope.json("report", taken)["suspects"]
     assert (suspect["shape"], suspect["root"]) == ("collection", taken.answers["root"])
     assert 10 < len(suspect["path"]) < taken.answers["steps"]
-    assert heapscope.text(taken).count("Link<") < 10
+    assert heapscope.text(taken).count("  Link<") < 10
 
 
 def test_subscribers_that_are_held_elsewhere_are_not_the_events_fault():
@@ -146,14 +144,11 @@ def test_a_leaking_web_app_is_explained_in_the_first_lines():
         ("collection", taken.answers["leak"], taken.answers["type"], taken.answers["count"])
     # The dictionary is shown as its entries, without its tables and nodes.
     assert [step["field"] for step in suspect["path"]] == ["[]", "Page", None]
-    assert taken.answers["leak"] in heapscope.text(taken).splitlines()[1]
+    opening = " ".join(heapscope.text(taken).split("\n\n")[0].split())
+    assert "Likely leak" in opening and "Tracking.Visits holds" in opening and "Program.cs:" in opening
 
 
 def test_a_service_is_blamed_rather_than_its_container_or_a_librarys_insides():
     taken = dump(dotnet.web("audit", 1000))
-    # Each field is below the default size of a suspect, and together they are above it.
-    (suspect,) = heapscope.json("report", taken)["suspects"]
-    assert suspect["type"] == "Web.Audit" and "Web.Audit.bodies" in suspect["what"]
-    suspects = heapscope.json("report", taken, "--min-suspect", "4M")["suspects"]
-    assert [re.findall(r"Web\.Audit\.(\w+)", s["what"]) for s in suspects] == \
-        [["bodies"], ["table"], ["headers"]]
+    suspects = heapscope.json("report", taken)["suspects"]
+    assert {s["owner"] for s in suspects} == {f"Web.Audit.{f}" for f in ("bodies", "table", "headers")}

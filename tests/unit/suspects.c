@@ -41,9 +41,9 @@ static void expect_leak_in_history(struct shop *shop)
 	struct suspects found;
 
 	toy_open(&shop->toy);
-	assert_int_equal(heap_suspects(shop->toy.heap, 1000, &found, NULL), 0);
+	assert_int_equal(heap_suspects(shop->toy.heap, &(struct inquiry){ 1000 }, &found, NULL), 0);
 	assert_int_equal(found.leaks.len, 1);
-	assert_string_equal(suspect_shape(found.leaks.items), "collection");
+	assert_string_equal(found.leaks.items->shape_name, "collection");
 	assert_string_equal(found.leaks.items->type, "Shop.Order");
 	assert_int_equal(found.leaks.items->count, ORDERS);
 	assert_non_null(strstr(found.leaks.items->what, "Shop.Store.History"));

@@ -80,7 +80,7 @@ static class Collections
         Plant.Repeat(i => Rooms[i % Rooms.Length].History.Enqueue(new Remark()));
         foreach (var room in Rooms.Where(_ => fix))
             room.History.Clear();
-        return new("collection", "Leaks.Remark", Plant.Count, "20 queues in Leaks.Room.History");
+        return new("collection", "Leaks.Remark", Plant.Count, "Leaks.Room.History holds 2,000 Leaks.Remark in 20 places");
     }
 
     /// <summary>A singleton of a running web app, which no static of the program leads to.</summary>
@@ -134,7 +134,7 @@ static class Collections
     public static Expected InMemoryCache(bool fix)
     {
         Plant.Repeat(i => Pages.Set(fix ? "home" : $"home?visit={i}", new Page()));
-        return new("collection", "Leaks.Page", Plant.Count, "cache Leaks.Collections.Pages");
+        return new("collection", "Leaks.Page", Plant.Count, "MemoryCache Leaks.Collections.Pages");
     }
 
     [Leak("linked-list")]

@@ -14,6 +14,7 @@ int show_loh(struct doc *doc, struct heap *heap, u64 rows, struct error *err);
 int show_finalizers(struct doc *doc, struct heap *heap, u64 rows, struct error *err);
 int show_generations(struct doc *doc, struct heap *heap, struct error *err);
 int show_roots(struct doc *doc, struct heap *heap, u64 rows, struct error *err);
+int show_owners(struct doc *doc, struct heap *heap, u64 rows, struct error *err);
 /* @top is a node. */
 int show_top(struct doc *doc, struct heap *heap, u32 top, u64 rows, struct error *err);
 

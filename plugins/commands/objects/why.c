@@ -1,6 +1,7 @@
 #include <ctype.h>
 
 #include "inspector/doc/pour.h"
+#include "inspector/table/owner_tables.h"
 #include "inspector/table/root_tables.h"
 #include "plugins/commands/common/arguments.h"
 #include "plugins/commands/common/phrases.h"
@@ -95,6 +96,15 @@ static int why_object(struct doc *doc, struct heap *heap, const char *text, bool
 	return 0;
 }
 
+static void show_owners_of(struct doc *doc, struct heap *heap, const bool *selected)
+{
+	struct owner_shares shares = {};
+
+	owners_of_types(heap->analysis.ownership, selected, &shares);
+	doc_add_table(doc, NULL, owner_shares_table(heap, &shares), doc_limit(doc, TEXT_PATHS));
+	vec_free(&shares);
+}
+
 static int why_type(struct doc *doc, struct heap *heap, const char *text, struct error *err)
 {
 	struct merged_paths answers;
@@ -103,12 +113,15 @@ static int why_type(struct doc *doc, struct heap *heap, const char *text, struct
 	int ret = argument_types(heap, text, &selected, err);
 
 	if (!ret)
+		ret = heap_ownership(heap, err);
+	if (!ret)
 		ret = heap_merged_paths(heap, selected, doc_limit(doc, TEXT_PATHS), &answers, err);
 	if (!ret) {
 		vec_for_each(type, &heap->types.list)
 			total += (*type)->count && selected[(*type)->id] ? (*type)->count : 0;
 		doc_field(doc, "objects", "Objects", doc_count(total));
 		doc_field(doc, "live", "Live", doc_count(answers.live));
+		show_owners_of(doc, heap, selected);
 		show_answers(doc, heap, &answers);
 	}
 	free(selected);

@@ -1,36 +1,45 @@
 /*
- * A census says how many live objects of each type each root holds. It goes by names alone, so
- * those of two dumps compare though every address has changed. An object counts once, for the root
- * of its shortest path, or for the field that stands in for it (keepers.h).
+ * A census says how many live objects of each type each owner holds. It goes by names alone, so
+ * those of two dumps compare though every address has changed. Saved reports may have no owners,
+ * so an object is also counted for a root, or the field that stands in for it (stable_names.h).
  */
 #ifndef REPORT_CENSUS_H
 #define REPORT_CENSUS_H
 
-#include "inspector/doc/doc.h"
-#include "inspector/heap/heap.h"
+#include "inspector/cli/request.h"
+#include "inspector/diagnosis/evidence.h"
 
 struct census_row {
 	const char *root, *type;
+	const char *owner; /* the outermost; NULL in a report that has none */
 	u64 count, bytes;
+	u64 entries; /* of a collection whose entries are no objects */
 };
 
 /* A zeroed one is empty. It outlives the heap. */
 struct census {
 	const char *program;	     /* as program.h names it, or NULL */
-	VEC(struct census_row) rows; /* by root and then type, each pair once */
+	VEC(struct census_row) rows; /* by root, type and owner; each of those once */
+	bool lacks_owners;
 	struct arena arena;
 };
 
 int census_take(struct census *census, struct heap *heap, struct error *err);
 /*
- * Read the census of a saved JSON report. -EPARTIAL means that it was read, and that the report
- * was a partial answer.
+ * Open the process, dump or saved report of @session, take its census, and note in @doc what it
+ * lacks. The caller closes @session.
  */
-int census_read(struct census *census, const struct mapped_file *file, const char *name,
-		struct error *err);
+int census_load(struct census *census, struct session *session, const char *name, struct doc *doc, struct error *err);
 void census_free(struct census *census);
 
 /* Add `program_name` and all rows of `census` to the open section, only for programs. */
-int show_census(struct doc *doc, struct heap *heap, struct error *err);
+void show_census(struct doc *doc, const struct census *census);
+
+struct census_pair {
+	const struct census *earlier, *later;
+};
+
+/* For struct inquiry, with a struct census_pair. */
+struct owner_growth census_growth(const void *pair, const char *owner);
 
 #endif

@@ -8,9 +8,13 @@ static int diff_run(struct request *request, struct doc *doc, struct error *err)
 	for (size_t i = 0; !ret && i < request->arguments.len; i++) {
 		const char *path = request->arguments.items[i];
 		struct session session = { .spec = request_spec(request, path) };
+		struct census census = {};
 
 		session.spec.or_report = true;
-		ret = growth_add(&growth, &session, path, doc, err);
+		ret = census_load(&census, &session, path, doc, err);
+		if (!ret)
+			growth_add(&growth, &census, path, doc);
+		census_free(&census);
 		session_close(&session);
 	}
 	if (!ret)
@@ -26,8 +30,8 @@ static const struct option_spec diff_options[] = {
 
 static const struct command_ops diff_command = {
 	.name = "diff",
-	.summary = "What grew, and under which root?",
-	.help = "Compares dumps of one program, oldest first, by the names of roots and types.\n"
+	.summary = "What grew, and under which owner?",
+	.help = "Compares dumps of one program, oldest first, by the names of owners and types.\n"
 		"Any of them may be a report that was saved as JSON. Only live objects count. With\n"
 		"three or more, what grows at every step is told from what levels off.",
 	.arguments = "A B [C...]",

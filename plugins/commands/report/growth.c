@@ -1,6 +1,5 @@
 #include "plugins/commands/report/growth.h"
 
-#include "formats/saved_report.h"
 #include "inspector/heap/type_names.h"
 
 #define CHART_ROOTS	8
@@ -11,6 +10,7 @@
 #define LEVEL_DIVISOR 10
 /* Less than this comes and goes in any program, so it is listed but gets no verdict. */
 #define NOTABLE_BYTES (64 * KiB)
+#define NOTABLE_ENTRIES 4096
 
 enum trend {
 	TREND_UNKNOWN, /* two samples cannot tell */
@@ -63,6 +63,7 @@ static void catch_up(const struct growth *growth, struct series *series)
 {
 	while (series->bytes.len < growth->samples.len) {
 		vec_push(&series->bytes, 0);
+		vec_push(&series->entries, 0);
 		series->last_count = 0;
 	}
 }
@@ -71,24 +72,39 @@ static void count_row(struct growth *growth, struct series *series, const struct
 {
 	catch_up(growth, series);
 	vec_last(&series->bytes) += row->bytes;
+	vec_last(&series->entries) += row->entries;
 	series->last_count += row->count;
 	if (growth->samples.len == 1)
 		series->first_count = series->last_count;
 }
 
+static void count_for(struct growth *growth, struct breakdown *breakdown, const char *holder, const struct census_row *row)
+{
+	count_row(growth, find_series(growth, &breakdown->holders, holder, NULL), row);
+	count_row(growth, find_series(growth, &breakdown->pairs, holder, row->type), row);
+}
+
+static const struct breakdown *breakdown_of(const struct growth *growth)
+{
+	return growth->lacks_owners ? &growth->by_root : &growth->by_owner;
+}
+
 static void add_census(struct growth *growth, const struct census *census, const char *name)
 {
-	struct series_table *tables[] = { &growth->roots, &growth->types, &growth->pairs };
+	struct series_table *tables[] = { &growth->types, &growth->by_root.holders, &growth->by_root.pairs,
+					  &growth->by_owner.holders, &growth->by_owner.pairs };
 
+	growth->lacks_owners |= census->lacks_owners;
 	vec_push(&growth->samples, (struct sample){ arena_strdup(&growth->arena, name) });
 	if (census->program)
 		vec_last(&growth->samples).program = arena_strdup(&growth->arena, census->program);
 	vec_for_each(row, &census->rows) {
 		vec_last(&growth->samples).count += row->count;
 		vec_last(&growth->samples).bytes += row->bytes;
-		count_row(growth, find_series(growth, &growth->roots, row->root, NULL), row);
+		count_for(growth, &growth->by_root, row->root, row);
+		if (!growth->lacks_owners)
+			count_for(growth, &growth->by_owner, row->owner, row);
 		count_row(growth, find_series(growth, &growth->types, NULL, row->type), row);
-		count_row(growth, find_series(growth, &growth->pairs, row->root, row->type), row);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
 		vec_for_each(series, &tables[i]->list)
@@ -131,67 +147,41 @@ static void check_same_program(const struct growth *growth, struct doc *doc)
 			first->name, last->name);
 }
 
-static int take_census(struct census *census, struct session *session, bool *partial,
-		       struct error *err)
+/* Entries are counted for owners, so they cannot be compared with a sample that has none. */
+static void forget_entries(struct series_table *table)
 {
-	struct target *target;
-	struct heap *heap;
-	u32 needs = 0;
-	int ret = session_target(session, &target, err);
-
-	if (ret)
-		return ret;
-	if (!strcmp(target->format, SAVED_REPORT_FORMAT)) {
-		ret = census_read(census, &target->file, target->name, err);
-		*partial = ret == -EPARTIAL;
-		return *partial ? 0 : ret;
-	}
-	session_serve(session, &needs);
-	ret = session_loaded_heap(session, &heap, err);
-	if (!ret)
-		ret = census_take(census, heap, err);
-	if (ret == -EPARTIAL)
-		error_prefix(err, "%s", target->name);
-	*partial = !ret && session_is_partial(session);
-	session_serve(session, NULL);
-	return ret;
+	vec_for_each(series, &table->list)
+		memset(series->entries.items, 0, series->entries.len * sizeof(u64));
 }
 
-int growth_add(struct growth *growth, struct session *session, const char *name, struct doc *doc,
-	       struct error *err)
+void growth_add(struct growth *growth, const struct census *census, const char *name, struct doc *doc)
 {
-	struct census census = {};
-	bool partial = false;
-	int ret = take_census(&census, session, &partial, err);
-
-	if (session->target)
-		vec_for_each(text, &session->target->warnings)
-			doc_warn(doc, "%s: %s", session->target->name, *text);
-	if (partial) {
-		doc_warn(doc, "'%s' lacks part of the heap, so some changes may not be real", name);
-		doc->incomplete = true;
+	add_census(growth, census, name);
+	if (growth->lacks_owners) {
+		forget_entries(&growth->types);
+		forget_entries(&growth->by_root.holders);
+		forget_entries(&growth->by_root.pairs);
 	}
-	if (!ret) {
-		add_census(growth, &census, name);
-		check_same_program(growth, doc);
-	}
-	census_free(&census);
-	return ret;
+	check_same_program(growth, doc);
 }
 
 static void table_free(struct series_table *table)
 {
-	vec_for_each(series, &table->list)
+	vec_for_each(series, &table->list) {
 		vec_free(&series->bytes);
+		vec_free(&series->entries);
+	}
 	vec_free(&table->list);
 	hashmap_free(&table->by_name);
 }
 
 void growth_free(struct growth *growth)
 {
-	table_free(&growth->roots);
 	table_free(&growth->types);
-	table_free(&growth->pairs);
+	table_free(&growth->by_root.holders);
+	table_free(&growth->by_root.pairs);
+	table_free(&growth->by_owner.holders);
+	table_free(&growth->by_owner.pairs);
 	vec_free(&growth->samples);
 	arena_free(&growth->arena);
 }
@@ -201,21 +191,32 @@ static s64 change(const struct series *series)
 	return vec_last(&series->bytes) - series->bytes.items[0];
 }
 
+static s64 entries_change(const struct series *series)
+{
+	return vec_last(&series->entries) - series->entries.items[0];
+}
+
+/* A table of numbers grows by doubling, so its entries tell the trend better than its bytes. */
+static bool goes_by_entries(const struct series *series)
+{
+	return entries_change(series) >= NOTABLE_ENTRIES;
+}
+
 /* Levelling off is judged by the last third of the steps. */
 static enum trend trend_of(const struct series *series)
 {
-	const u64 *bytes = series->bytes.items;
+	const u64 *sizes = goes_by_entries(series) ? series->entries.items : series->bytes.items;
 	size_t steps = series->bytes.len - 1, tail = MAX(steps / 3, 1);
-	s64 late = bytes[steps] - bytes[steps - tail];
+	s64 all = sizes[steps] - sizes[0], late = sizes[steps] - sizes[steps - tail];
 
 	if (steps < 2)
 		return TREND_UNKNOWN;
-	if (change(series) <= 0)
-		return change(series) ? TREND_SHRINKS : TREND_FLAT;
-	if ((double)late / tail * LEVEL_DIVISOR <= (double)change(series) / steps)
+	if (all <= 0)
+		return all ? TREND_SHRINKS : TREND_FLAT;
+	if ((double)late / tail * LEVEL_DIVISOR <= (double)all / steps)
 		return TREND_LEVELS_OFF;
 	for (size_t i = 0; i < steps; i++)
-		if (bytes[i + 1] <= bytes[i])
+		if (sizes[i + 1] <= sizes[i])
 			return TREND_UNEVEN;
 	return TREND_STEADY;
 }
@@ -244,12 +245,12 @@ static int largest_first(const void *a, const void *b)
 
 static bool has_changed(const struct series *series)
 {
-	return change(series) || series->first_count != series->last_count;
+	return change(series) || entries_change(series) || series->first_count != series->last_count;
 }
 
 static bool is_notable(const struct series *series)
 {
-	return change(series) >= (s64)NOTABLE_BYTES && trend_of(series) != TREND_LEVELS_OFF;
+	return (change(series) >= (s64)NOTABLE_BYTES || goes_by_entries(series)) && trend_of(series) != TREND_LEVELS_OFF;
 }
 
 /* A full cache still wavers, and may happen to end a little higher than it began. */
@@ -279,21 +280,25 @@ static struct series_refs select_series(const struct series_table *table,
 
 void growth_describe(struct growth *growth, struct strbuf *out)
 {
-	struct series_refs roots = select_series(&growth->roots, is_notable, most_grown_first);
+	struct series_refs roots = select_series(&breakdown_of(growth)->holders, is_notable, most_grown_first);
 
 	if (roots.len) {
 		const struct series *top = roots.items[0];
 		enum trend trend = trend_of(top);
 
-		strbuf_printf(out, "%s grew by %s%s", top->root, format_bytes(change(top)).text,
-			      trend == TREND_STEADY   ? ", at every step"
+		strbuf_printf(out, "%s grew by ", top->root);
+		if (change(top) > 0)
+			strbuf_printf(out, "%s%s", format_bytes(change(top)).text, goes_by_entries(top) ? " and " : "");
+		if (goes_by_entries(top))
+			strbuf_printf(out, "%s entries", format_count(entries_change(top)).text);
+		strbuf_puts(out, trend == TREND_STEADY   ? ", at every step"
 			      : trend == TREND_UNEVEN ? ", unevenly"
 						      : "");
 	} else if (growth->samples.len > 2) {
-		strbuf_printf(out, "no root is still growing, by %s or more in all",
+		strbuf_printf(out, "no owner is still growing, by %s or more in all",
 			      format_bytes(NOTABLE_BYTES).text);
 	} else {
-		strbuf_printf(out, "no root grew by %s or more", format_bytes(NOTABLE_BYTES).text);
+		strbuf_printf(out, "no owner grew by %s or more", format_bytes(NOTABLE_BYTES).text);
 	}
 	vec_free(&roots);
 }
@@ -305,18 +310,27 @@ struct listing {
 	u64 text_rows;
 };
 
+static bool any_entries(const struct series_refs *rows, u64 count)
+{
+	for (u64 i = 0; i < count; i++)
+		if (entries_change(rows->items[i]))
+			return true;
+	return false;
+}
+
 static void show_series(struct doc *doc, const struct growth *growth,
 			const struct series_table *table, const struct listing *listing)
 {
 	struct series_refs rows = select_series(table, listing->wanted, listing->order);
 	u64 shown = MIN(rows.len, doc_limit(doc, listing->text_rows));
-	bool roots = table != &growth->types, types = table != &growth->roots;
+	bool roots = table != &growth->types, types = table != &breakdown_of(growth)->holders;
 	const struct doc_column columns[] = {
 		{ "bytes", "Change" },
 		{ "count", "Objects" },
+		{ "entries", any_entries(&rows, shown) ? "Entries" : NULL },
 		{ "last_bytes", "Now" },
 		{ "trend", growth->samples.len > 2 ? "Trend" : NULL },
-		{ roots ? "root" : NULL, roots ? "Root" : NULL },
+		{ roots ? "root" : NULL, roots ? "Owner" : NULL },
 		{ types ? "type" : NULL, types ? "Type" : NULL },
 	};
 
@@ -327,7 +341,7 @@ static void show_series(struct doc *doc, const struct growth *growth,
 		const struct series *s = rows.items[i];
 
 		doc_row(doc, doc_bytes_change(change(s)),
-			doc_count_change(s->last_count - s->first_count),
+			doc_count_change(s->last_count - s->first_count), doc_count_change(entries_change(s)),
 			doc_bytes(vec_last(&s->bytes)), doc_text(trend_names[trend_of(s)]),
 			doc_text(s->root), doc_text(s->type));
 	}
@@ -354,7 +368,7 @@ static void show_samples(struct doc *doc, const struct growth *growth, u32 flags
 static void show_history(struct doc *doc, const struct growth *growth)
 {
 	static const struct doc_column columns[] = { { "root" }, { "sample" }, { "bytes" } };
-	struct series_refs roots = select_series(&growth->roots, has_changed, most_grown_first);
+	struct series_refs roots = select_series(&breakdown_of(growth)->holders, has_changed, most_grown_first);
 	size_t count = growth->samples.len, step = (count - 1) / CHART_SAMPLES + 1;
 
 	doc_open(doc, &(struct doc_block){ DOC_TABLE, "history", "Growth",
@@ -386,7 +400,7 @@ static void apply_limit(struct request *request, struct doc *doc, const struct g
 {
 	u64 limit = option_number(request, "fail-over", UINT64_MAX);
 
-	vec_for_each(root, &growth->roots.list)
+	vec_for_each(root, &breakdown_of(growth)->holders.list)
 		most = MAX(most, change(root));
 	request->over_limit = most > 0 && (u64)most > limit;
 	if (request->over_limit)
@@ -406,15 +420,15 @@ void show_growth(struct request *request, struct doc *doc, struct growth *growth
 	doc_field(doc, "bytes", NULL, doc_bytes_change(total));
 	doc_field(doc, "count", NULL, doc_count_change(last->count - first->count));
 	show_series(
-		doc, growth, &growth->roots,
-		&(struct listing){ "roots", "By root", has_changed, most_grown_first, TEXT_ROWS });
+		doc, growth, &breakdown_of(growth)->holders,
+		&(struct listing){ "roots", "By owner", has_changed, most_grown_first, TEXT_ROWS });
 	show_series(
 		doc, growth, &growth->types,
 		&(struct listing){ "types", "By type", has_changed, most_grown_first, TEXT_ROWS });
-	show_series(doc, growth, &growth->pairs,
-		    &(struct listing){ "growth", "By root and type", has_changed, most_grown_first,
+	show_series(doc, growth, &breakdown_of(growth)->pairs,
+		    &(struct listing){ "growth", "By owner and type", has_changed, most_grown_first,
 				       TEXT_ROWS });
-	show_series(doc, growth, &growth->roots,
+	show_series(doc, growth, &breakdown_of(growth)->holders,
 		    &(struct listing){ "level", "Large, but not growing", is_level, largest_first,
 				       TEXT_LEVEL_ROWS });
 	apply_limit(request, doc, growth, total);

@@ -7,15 +7,15 @@
 
 /* clang-format off */
 #define GROWTH_OPTIONS \
-	{ "fail-over", OPTION_SIZE, "SIZE", "exit with status 4 if the heap or one root grew by more" }, \
+	{ "fail-over", OPTION_SIZE, "SIZE", "exit with status 4 if the heap or one owner grew by more" }, \
 	{ "values", OPTION_FLAG, NULL, "taken as by report; growth has no contents to show" }
 /* clang-format on */
 
-/* The objects of a root, of a type, or of a type under a root, from sample to sample. */
+/* The objects of a holder, of a type, or of a type under a holder, from sample to sample. */
 struct series {
 	const char *root, *type; /* NULL stands for all */
 	u64 first_count, last_count;
-	struct u64_vec bytes; /* by sample */
+	struct u64_vec bytes, entries; /* by sample */
 };
 
 struct series_table {
@@ -29,22 +29,24 @@ struct sample {
 	const char *program; /* or NULL */
 };
 
+struct breakdown {
+	struct series_table holders, pairs;
+};
+
 /* A zeroed one has no samples. */
 struct growth {
 	VEC(struct sample) samples;
-	struct series_table roots, types, pairs;
+	struct series_table types;
+	struct breakdown by_owner, by_root;
+	bool lacks_owners; /* some sample does, so roots take their place */
 	struct arena arena;
 };
 
-/*
- * Open the process, dump or saved report of @session, add its census as the sample @name, and note
- * in @doc what it lacks. The caller closes @session.
- */
-int growth_add(struct growth *growth, struct session *session, const char *name, struct doc *doc,
-	       struct error *err);
+/* Add the sample @name, and warn in @doc if it is of another program. */
+void growth_add(struct growth *growth, const struct census *census, const char *name, struct doc *doc);
 void growth_free(struct growth *growth);
 
-/* Append a few words on the root that has grown most so far. */
+/* Append a few words on the owner that has grown most so far. */
 void growth_describe(struct growth *growth, struct strbuf *out);
 /* Fill @doc and apply --fail-over. There are at least two samples. */
 void show_growth(struct request *request, struct doc *doc, struct growth *growth);

@@ -2,10 +2,10 @@
 
 #include "inspector/cli/request.h"
 #include "plugins/commands/objects/sections.h"
-#include "plugins/commands/report/census.h"
 #include "plugins/commands/threads/crash.h"
 
-#define DEFAULT_MIN_SUSPECT (16 * MiB)
+/* Of garbage, free space or native memory: a runtime has some of each at any time. */
+#define DEFAULT_MIN_NON_LEAK (16 * MiB)
 
 /* Rows of each summary: a terminal gets a few, and a program no more than a person could want. */
 #define ROWS_FOR_PEOPLE	  5
@@ -18,6 +18,11 @@
 static u64 summary_rows(const struct doc *doc)
 {
 	return doc->limit ?: MIN(doc_limit(doc, ROWS_FOR_PEOPLE), ROWS_FOR_PROGRAMS);
+}
+
+static int show_largest_owners(struct doc *doc, const struct report *report, struct error *err)
+{
+	return show_owners(doc, report->heap, summary_rows(doc), err);
 }
 
 static int show_holders(struct doc *doc, const struct report *report, struct error *err)
@@ -108,7 +113,8 @@ static const struct summary {
 	u32 needs; /* it is withheld if the heap has one of these LACKS_ flags */
 } summaries[] = {
 	{ { DOC_SECTION, "top", "Retained sizes", FOR_PAGES }, show_chart },
-	{ { DOC_SECTION, "holders", "Largest holders" }, show_holders },
+	{ { DOC_SECTION, NULL, "Largest owners" }, show_largest_owners },
+	{ { DOC_SECTION, "holders", NULL, DOC_FOR_PROGRAMS }, show_holders },
 	{ { DOC_SECTION, "strings", "Duplicate strings" }, show_duplicates, NULL, LACKS_TEXTS },
 	{ { DOC_SECTION, "collections", "Empty and oversized collections" },
 	  show_slack,
@@ -132,7 +138,7 @@ static int show_summaries(struct doc *doc, const struct report *report, struct e
 		if (block.flags & doc->writer->hides)
 			continue;
 		if (!report->traced || report->heap->lacks & summary->needs) {
-			doc_field(doc, block.key, NULL, doc_null());
+			doc_field(doc, block.key ?: "owners", NULL, doc_null());
 			continue;
 		}
 		doc_open(doc, &block);
@@ -144,7 +150,49 @@ static int show_summaries(struct doc *doc, const struct report *report, struct e
 	return 0;
 }
 
-static int analyse(struct report *report, struct doc *doc, struct error *err)
+static int find_suspects(struct report *report, const struct doc *doc, struct error *err)
+{
+	struct inquiry inquiry = { report->min_suspect, report->out_of_memory };
+	struct census_pair pair = { &report->earlier, &report->census };
+	int ret = 0;
+
+	if (option_given(report->request, "since")) {
+		inquiry.growth_of = census_growth;
+		inquiry.context = &pair;
+	}
+	if (inquiry.growth_of || !(doc->writer->hides & DOC_FOR_PROGRAMS))
+		ret = census_take(&report->census, report->heap, err);
+	return ret ?: heap_suspects(report->heap, &inquiry, &report->suspects, err);
+}
+
+static int read_earlier(struct report *report, struct doc *doc, struct error *err)
+{
+	const char *path = option_text(report->request, "since");
+	struct session session = {};
+	int ret;
+
+	if (!path)
+		return 0;
+	session.spec = request_spec(report->request, path);
+	session.spec.or_report = true;
+	ret = census_load(&report->earlier, &session, path, doc, err);
+	session_close(&session);
+	return ret;
+}
+
+static int check_same_program(const struct report *report, struct error *err)
+{
+	const char *before = report->earlier.program, *now = report->census.program;
+
+	if (!before || !now || !strcmp(before, now))
+		return 0;
+	return error_set(err, -EINVAL,
+			 "'%s' is of %s, but this is %s; give --since a dump of the same program",
+			 option_text(report->request, "since"), before, now);
+}
+
+static int analyse(struct report *report, const struct death *death, struct doc *doc,
+		   struct error *err)
 {
 	int ret = heap_graph(report->heap, err);
 
@@ -153,7 +201,7 @@ static int analyse(struct report *report, struct doc *doc, struct error *err)
 		ret = heap_duplicates(report->heap, LIVE_OBJECTS, summary_rows(doc),
 				      &report->duplicates, err);
 	if (!ret)
-		ret = heap_suspects(report->heap, report->min_suspect, &report->suspects, err);
+		ret = find_suspects(report, doc, err) ?: check_same_program(report, err);
 	if (ret && ret != -EPARTIAL)
 		return ret;
 	report->traced = !ret;
@@ -166,7 +214,7 @@ static int analyse(struct report *report, struct doc *doc, struct error *err)
 		ret = heap_slack(report->heap, &report->slack, err);
 	if (ret)
 		return ret;
-	report_find_non_leaks(report);
+	report_find_non_leaks(report, death);
 	return 0;
 }
 
@@ -181,9 +229,12 @@ static int show_report(struct doc *doc, struct report *report, struct error *err
 	report_show_suspects(doc, report);
 	report_show_non_leaks(doc, report);
 	ret = show_summaries(doc, report, err);
-	if (ret)
-		return ret;
-	return show_census(doc, report->heap, err);
+	/* Without a graph this gives the reason again, as the command's own. */
+	if (!ret)
+		ret = heap_graph(report->heap, err);
+	if (!ret)
+		show_census(doc, &report->census);
+	return ret;
 }
 
 static int run_report(struct request *request, struct doc *doc, struct error *err)
@@ -194,15 +245,22 @@ static int run_report(struct request *request, struct doc *doc, struct error *er
 		/* A limit must not be passed unnoticed for being below the default. */
 		.min_suspect =
 			option_number(request, "min-suspect", MIN(limit, DEFAULT_MIN_SUSPECT)),
+		.min_non_leak = option_number(request, "min-suspect", DEFAULT_MIN_NON_LEAK),
 	};
-	int ret = request_heap(request, &report.heap, err);
+	struct death death = {};
+	int ret = read_earlier(&report, doc, err) ?: request_heap(request, &report.heap, err);
 
-	if (ret)
-		return ret;
-	ret = analyse(&report, doc, err) ?: show_report(doc, &report, err);
-	request->over_limit =
-		report.suspects.leaks.len && report.suspects.leaks.items[0].retained > limit;
+	if (!ret) {
+		report.out_of_memory =
+			explain_death(report.heap, &death) && death.kind == DEATH_OUT_OF_MEMORY;
+		ret = analyse(&report, &death, doc, err) ?: show_report(doc, &report, err);
+	}
+	vec_for_each(suspect, &report.suspects.leaks)
+		request->over_limit |= suspect->retained > limit;
 
+	vec_free(&death.exceptions);
+	census_free(&report.earlier);
+	census_free(&report.census);
 	suspects_free(&report.suspects);
 	slack_free(&report.slack);
 	duplicates_free(&report.duplicates);
@@ -212,7 +270,8 @@ static int run_report(struct request *request, struct doc *doc, struct error *er
 }
 
 static const struct option_spec options[] = {
-	{ "min-suspect", OPTION_SIZE, "SIZE", "the least that a suspect retains (16M)" },
+	{ "min-suspect", OPTION_SIZE, "SIZE", "the least that a suspect retains (4M)" },
+	{ "since", OPTION_TEXT, "EARLIER", "a dump or saved report, to see what has grown" },
 	{ "fail-over", OPTION_SIZE, "SIZE", "exit with status 4 if a suspect retains more" },
 	{ "values", OPTION_FLAG, NULL, "show the heap's contents too, such as duplicated strings" },
 	{},
@@ -222,9 +281,9 @@ static const struct command_ops report_command = {
 	.name = "report",
 	.summary = "Where is the memory, what leaks, what do I do?",
 	.help = "Gives a verdict, says where the process's memory is, and explains each leak\n"
-		"suspect: its shape, the path that holds it, the fix, and the command that digs\n"
-		"further. A suspect retains a tenth of the live heap and at least --min-suspect.\n"
-		"Then come the largest holders, duplicate strings, empty and oversized\n"
+		"suspect: the field that holds it, the evidence, the lines that add to it, and\n"
+		"the fix. What one dump cannot settle is called undecided; --since settles it.\n"
+		"Then come the largest owners, duplicate strings, empty and oversized\n"
 		"collections, the large object heap and the finalizers.\n"
 		"\n"
 		"A report has names of types and fields but none of the heap's contents, unless\n"

@@ -7,6 +7,9 @@
 #include "inspector/stats/duplicates.h"
 #include "inspector/stats/footprint.h"
 #include "inspector/stats/slack.h"
+#include "plugins/commands/report/census.h"
+
+struct death;
 
 /* Much memory that users take for a leak, and is none. */
 struct non_leak {
@@ -14,12 +17,14 @@ struct non_leak {
 	const char *what, *fix;
 	const char *command, *argument; /* that digs further; both may be NULL */
 	u64 bytes;
+	bool is_live; /* it is live objects */
 };
 
 struct report {
 	const struct request *request;
 	struct heap *heap;
-	u64 min_suspect;
+	u64 min_suspect, min_non_leak;
+	struct census earlier, census;
 	bool traced;	    /* false if objects were moving, so that references mean nothing */
 	bool out_of_memory; /* the process died of that */
 	struct footprint footprint;
@@ -30,7 +35,7 @@ struct report {
 	struct arena arena;
 };
 
-void report_find_non_leaks(struct report *report);
+void report_find_non_leaks(struct report *report, const struct death *death);
 
 void report_show_verdict(struct doc *doc, struct report *report);
 void report_show_memory(struct doc *doc, const struct report *report);

@@ -3,7 +3,7 @@
 #include "plugins/commands/report/report.h"
 #include "plugins/commands/threads/crash.h"
 
-/* A runtime needs some tens of megabytes for itself: it takes this many minimal suspects to matter. */
+/* A runtime needs some tens of megabytes for itself, so it takes this many times the least to matter. */
 #define NATIVE_FACTOR 4
 
 static const struct doc_column columns[] = { { "bytes", "Size" },
@@ -84,7 +84,7 @@ static void find_native(struct report *report)
 	struct non_leak found = { "native-memory", .bytes = native };
 	const char *most = "native memory";
 
-	if (native / NATIVE_FACTOR < report->min_suspect || native <= footprint_heap(memory))
+	if (native / NATIVE_FACTOR < report->min_non_leak || native <= footprint_heap(memory))
 		return;
 	found.fix =
 		"Look at native allocations, with heaptrack or the like. With glibc and many threads, try MALLOC_ARENA_MAX=2.";
@@ -149,7 +149,7 @@ static void find_garbage(struct report *report, const struct death *death)
 	struct non_leak found = { "garbage", .command = "types --dead",
 				  .bytes = memory->used - memory->live };
 
-	if (!knows_garbage(report) || found.bytes < report->min_suspect ||
+	if (!knows_garbage(report) || found.bytes < report->min_non_leak ||
 	    found.bytes <= memory->live)
 		return;
 	found.what =
@@ -171,7 +171,7 @@ static void find_free_space(struct report *report)
 	struct non_leak found = { "free-space", .command = "generations", .bytes = memory->free };
 	const char *where = "that the collector keeps for new objects";
 
-	if (memory->free < report->min_suspect || memory->free <= memory->used / 2)
+	if (memory->free < report->min_non_leak || memory->free <= memory->used / 2)
 		return;
 	found.fix = idle_memory_fix(
 		report, "None is needed. To have it given back sooner, limit the heap.");
@@ -200,25 +200,15 @@ static int compare_non_leaks(const void *left, const void *right)
 	return COMPARE(b->bytes, a->bytes) ?: strcmp(a->what, b->what);
 }
 
-void report_find_non_leaks(struct report *report)
+void report_find_non_leaks(struct report *report, const struct death *death)
 {
-	struct death death = {};
-
-	report->out_of_memory =
-		explain_death(report->heap, &death) && death.kind == DEATH_OUT_OF_MEMORY;
-	vec_for_each(suspect, &report->suspects.harmless) {
-		const char *what = arena_printf(&report->arena, "%s (%s)", suspect->what,
-						format_bytes(suspect->retained).text);
-
+	vec_for_each(suspect, &report->suspects.harmless)
 		vec_push(&report->non_leaks,
-			 (struct non_leak){ suspect_shape(suspect), what, suspect->fix,
-					    suspect->command, suspect->argument,
-					    suspect->retained });
-	}
+			 (struct non_leak){ suspect->shape_name, suspect->what, suspect->fix, suspect->command,
+					    suspect->argument, suspect->retained, true });
 	find_native(report);
-	find_garbage(report, &death);
+	find_garbage(report, death);
 	find_free_space(report);
-	vec_free(&death.exceptions);
 	vec_sort(&report->non_leaks, compare_non_leaks);
 }
 

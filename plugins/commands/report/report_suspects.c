@@ -6,9 +6,9 @@
 #include "inspector/heap/view.h"
 #include "inspector/stats/usage.h"
 #include "plugins/commands/report/report.h"
+#include "plugins/commands/report/verdict.h"
 
 #define SUSPECTS_FOR_PEOPLE 10
-#define SUSPECTS_IN_VERDICT 3
 #define TYPES_IN_VERDICT    3
 /* How many steps of a path are shown beyond the objects that are blamed. */
 #define STEPS_BEYOND 6
@@ -38,29 +38,18 @@ void report_show_advice(struct doc *doc, const struct report *report, const char
 	strbuf_free(&line);
 }
 
-static double live_share(const struct report *report, u64 bytes)
-{
-	return report->footprint.live ? (double)bytes / report->footprint.live : 0;
-}
-
-static const char *verdict_of_suspects(struct report *report)
-{
-	u64 retained = report->suspects.leaks.items[0].retained;
-	size_t count = report->suspects.leaks.len;
-	const char *lead = "One leak suspect. It";
-
-	if (count > 1)
-		lead = arena_printf(&report->arena, "%zu leak suspects. The largest", count);
-	return arena_printf(&report->arena, "%s retains %s, %.0f%% of the live heap:", lead,
-			    format_bytes(retained).text, 100 * live_share(report, retained));
-}
-
 static const char *verdict_of_none(struct report *report)
 {
 	const struct non_leak *largest = report->non_leaks.len ? report->non_leaks.items : NULL;
 
 	if (!heap_knows_garbage(report->heap))
 		return "No suspects in the part of the heap that could be read; a leak may lie in the rest.";
+	vec_for_each(item, &report->non_leaks)
+		if (item->is_live && !report->out_of_memory &&
+		    (item->bytes > largest->bytes / 2 ||
+		     strcmp(largest->shape, "native-memory") != 0))
+			return arena_printf(&report->arena, "No suspects. Not a leak: %s.",
+					    item->what);
 	if (largest && !strcmp(largest->shape, "native-memory"))
 		return arena_printf(&report->arena, "No suspects: this is not a managed leak. %s.",
 				    largest->what);
@@ -108,42 +97,42 @@ static const char *verdict_in_motion(struct report *report)
 	return verdict;
 }
 
-static const char *verdict_of(struct report *report)
-{
-	if (!report->traced)
-		return verdict_in_motion(report);
-	return report->suspects.leaks.len ? verdict_of_suspects(report) : verdict_of_none(report);
-}
-
 /* What else the reader of the first lines alone should know. */
-static void show_reservations(struct doc *doc, const struct report *report)
+static void add_reservations(struct verdict *verdict, const struct report *report)
 {
-	const struct suspect_vec *leaks = &report->suspects.leaks;
+	const struct suspect *first = report->suspects.leaks.items;
 
-	for (size_t i = 1; i < MIN(leaks->len, SUSPECTS_IN_VERDICT); i++)
-		doc_say(doc, DOC_PLAIN, "Also: %s (%s).", leaks->items[i].what,
-			format_bytes(leaks->items[i].retained).text);
-	if (report->non_leaks.len && report->non_leaks.items[0].bytes > leaks->items[0].retained)
-		doc_say(doc, DOC_PLAIN, "Larger, but no managed leak: %s.",
-			report->non_leaks.items[0].what);
 	if (!heap_knows_garbage(report->heap))
-		doc_say(doc, DOC_PLAIN,
+		verdict_add(
+			verdict,
 			"Part of the heap could not be read, so there may be more, and other holders.");
+	if (first->confidence == UNDECIDED && !first->compared)
+		verdict_add(
+			verdict,
+			"To settle it, take a later dump and run 'heapscope report LATER --since THIS'.");
+	vec_for_each(item, &report->non_leaks)
+		if (item->is_live && item->bytes > first->retained)
+			verdict_add(verdict, "Not a leak: %s.", item->what);
 }
 
 void report_show_verdict(struct doc *doc, struct report *report)
 {
-	const struct suspect *first = report->suspects.leaks.items;
-	const char *verdict = verdict_of(report);
+	const char *text = NULL;
+	struct verdict verdict;
 
-	doc_say(doc, DOC_STRONG, "%s", verdict);
-	if (report->suspects.leaks.len) {
-		doc_say(doc, DOC_STRONG, "%s.", report_sentence(report, first->what));
-		doc_say(doc, DOC_PLAIN, "Fix: %s", first->fix);
-		show_reservations(doc, report);
-		verdict = arena_printf(&report->arena, "%s %s.", verdict, first->what);
+	if (!report->traced)
+		text = verdict_in_motion(report);
+	else if (!report->suspects.leaks.len)
+		text = verdict_of_none(report);
+	verdict_init(&verdict, report->heap);
+	if (text) {
+		verdict_add(&verdict, "%s", text);
+	} else {
+		verdict_add_suspects(&verdict, &report->suspects.leaks, report->footprint.live);
+		add_reservations(&verdict, report);
 	}
-	doc_field(doc, "verdict", NULL, doc_text(verdict));
+	show_verdict(doc, &verdict);
+	verdict_free(&verdict);
 }
 
 /* The field by which the hop leads on; a collection's parts are left out, and *@hop passes them. */
@@ -185,6 +174,9 @@ static bool is_far_from_both_ends(const struct suspect *suspect, int hop)
 {
 	int end = MIN(suspect->holder, suspect->pile) - HOPS_BEFORE_HOLDER;
 
+	if (hop > suspect->holder + HOPS_BEFORE_HOLDER &&
+	    suspect->pile - suspect->holder > 3 * HOPS_BEFORE_HOLDER)
+		return hop < suspect->pile - HOPS_BEFORE_HOLDER;
 	return end - HOPS_AFTER_ROOT > 2 && hop >= HOPS_AFTER_ROOT && hop < end;
 }
 
@@ -239,37 +231,21 @@ static void show_root(struct doc *doc, struct suspect *suspect)
 	strbuf_free(&title);
 }
 
-static void show_doubts(struct doc *doc, const struct suspect *suspect)
-{
-	if (suspect->shared)
-		doc_say(doc, DOC_PLAIN,
-			"Something else holds these objects too, and must also let go of them.");
-	if (suspect->root && suspect->root->flags & ROOT_CONSERVATIVE)
-		doc_say(doc, DOC_PLAIN,
-			"The root is a word that looks like a reference; it may be stale.");
-	else if (suspect->root && suspect->root->kind == ROOT_STACK)
-		doc_say(doc, DOC_PLAIN,
-			"Only a running function holds this; it is freed if that returns.");
-}
-
 static void show_suspect(struct doc *doc, struct report *report, struct suspect *suspect)
 {
 	doc_section(doc, NULL,
-		    suspect_text(suspect, "Suspect %td: %s, %s",
-				 suspect - report->suspects.leaks.items + 1, suspect_shape(suspect),
-				 format_bytes(suspect->retained).text));
-	doc_field(doc, "shape", NULL, doc_text(suspect_shape(suspect)));
-	doc_field(doc, "what", NULL, doc_text(suspect->what));
+		    suspect_text(suspect, "Suspect %td: %s, %s, %s",
+				 suspect - report->suspects.leaks.items + 1, suspect->shape_name,
+				 format_bytes(suspect->retained).text,
+				 confidence_name(suspect->confidence)));
 	doc_say(doc, DOC_PLAIN, "%s.", report_sentence(report, suspect->what));
-	doc_field(doc, "type", NULL, doc_text(suspect->type));
-	doc_field(doc, "count", NULL, doc_count(suspect->count));
-	doc_field(doc, "retained", NULL, doc_bytes(suspect->retained));
-	doc_field(doc, "share", NULL, doc_share(live_share(report, suspect->retained)));
-	doc_field(doc, "shared", NULL, doc_bool(suspect->shared));
+	show_finding(doc, suspect, report->footprint.live);
+	if (suspect->shared && !suspect->also_held_by.len)
+		doc_say(doc, DOC_PLAIN,
+			"Something else holds these objects too, and must also let go of them.");
 	show_root(doc, suspect);
 	show_trail(doc, suspect, DOC_FOR_PROGRAMS);
 	show_trail(doc, suspect, DOC_FOR_PEOPLE);
-	show_doubts(doc, suspect);
 	report_show_advice(doc, report, suspect->fix, suspect->command, suspect->argument);
 	doc_close(doc);
 }
@@ -288,9 +264,4 @@ void report_show_suspects(struct doc *doc, struct report *report)
 		show_suspect(doc, report, &leaks->items[i]);
 	doc_close(doc);
 	doc_omitted(doc, leaks->len - shown);
-	if (!leaks->len || leaks->items[0].retained < report->suspects.threshold)
-		return;
-	doc_say(doc, DOC_PLAIN, "%s", "");
-	doc_say(doc, DOC_FAINT,
-		"One dump cannot tell a leak from a large bounded cache; 'heapscope diff' on two dumps can.");
 }

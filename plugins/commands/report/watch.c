@@ -7,6 +7,7 @@
 
 #include "inspector/base/progress.h"
 #include "plugins/commands/report/growth.h"
+#include "plugins/commands/report/verdict.h"
 
 #define DEFAULT_INTERVAL "10"
 #define MAX_INTERVAL_S	 (7 * 24 * 3600)
@@ -16,6 +17,9 @@ struct watch {
 	struct request *request;
 	struct doc *doc;
 	struct growth growth;
+	struct census first;
+	struct suspects suspects; /* of the latest sample */
+	struct verdict verdict;
 	u64 interval_ms, count;
 	int process; /* a pidfd, or -1: its id may be reused while we sleep */
 	double longest_pause_ms;
@@ -53,7 +57,58 @@ static void say_sample(struct watch *watch, double pause_ms)
 	strbuf_free(&trend);
 }
 
-/* Nothing but the census is kept. */
+/* Any sample may be the last, and its heap is not kept. */
+static int find_suspects(struct watch *watch, struct session *session, const struct census *census, struct error *err)
+{
+	struct census_pair pair = { &watch->first, census };
+	struct inquiry inquiry = { DEFAULT_MIN_SUSPECT, false, census_growth, &pair };
+	struct heap *heap;
+	int ret = session_loaded_heap(session, &heap, err);
+
+	if (ret)
+		return ret;
+	suspects_free(&watch->suspects);
+	verdict_free(&watch->verdict);
+	ret = heap_suspects(heap, &inquiry, &watch->suspects, err);
+	verdict_init(&watch->verdict, heap);
+	if (watch->suspects.leaks.len)
+		verdict_add_suspects(&watch->verdict, &watch->suspects.leaks, heap->analysis.graph->live_bytes);
+	else
+		verdict_add(&watch->verdict, "No suspects.");
+	suspects_detach(&watch->suspects);
+	return ret;
+}
+
+static int add_sample(struct watch *watch, struct session *session, const char *name, struct error *err)
+{
+	struct census later = {}, *census = watch->growth.samples.len ? &later : &watch->first;
+	int ret = census_load(census, session, name, watch->doc, err);
+
+	if (!ret && census == &later)
+		ret = find_suspects(watch, session, census, err);
+	if (!ret)
+		growth_add(&watch->growth, census, name, watch->doc);
+	census_free(&later);
+	return ret;
+}
+
+static void show_findings(struct watch *watch)
+{
+	struct doc *doc = watch->doc;
+
+	doc_say(doc, DOC_PLAIN, "%s", "");
+	show_verdict(doc, &watch->verdict);
+	doc_open(doc, &(struct doc_block){ DOC_LIST, "suspects", NULL, DOC_FOR_PROGRAMS });
+	vec_for_each(suspect, &watch->suspects.leaks) {
+		doc_section(doc, NULL, NULL);
+		show_finding(doc, suspect, vec_last(&watch->growth.samples).bytes);
+		doc_field(doc, "fix", NULL, doc_text(suspect->fix));
+		doc_close(doc);
+	}
+	doc_close(doc);
+}
+
+/* Nothing but the census and the findings is kept. */
 static int take_sample(struct watch *watch, struct error *err)
 {
 	struct session session = { .spec = watch->request->session->spec };
@@ -63,7 +118,7 @@ static int take_sample(struct watch *watch, struct error *err)
 	int ret;
 
 	strftime(name, sizeof(name), "%T", localtime_r(&now, &local));
-	ret = growth_add(&watch->growth, &session, name, watch->doc, err);
+	ret = add_sample(watch, &session, name, err);
 	if (session.target)
 		watch->longest_pause_ms = MAX(watch->longest_pause_ms, session.target->pause_ms);
 	if (!ret && session.target)
@@ -115,6 +170,7 @@ static int conclude(struct watch *watch, int ret, struct error *err)
 				     err, -EAGAIN,
 				     "fewer than two samples were taken, so there is nothing to compare");
 	show_growth(watch->request, watch->doc, &watch->growth);
+	show_findings(watch);
 	doc_field(watch->doc, "pause_ms", NULL, doc_real(watch->longest_pause_ms));
 	if (!ret)
 		return 0;
@@ -142,6 +198,9 @@ static int watch_run(struct request *request, struct doc *doc, struct error *err
 	if (watch.process >= 0)
 		close(watch.process);
 	growth_free(&watch.growth);
+	census_free(&watch.first);
+	suspects_free(&watch.suspects);
+	verdict_free(&watch.verdict);
 	return ret;
 }
 
@@ -157,8 +216,8 @@ static const struct command_ops watch_command = {
 	.name = "watch",
 	.summary = "Sample a process and report what keeps growing",
 	.help = "Copies the process at intervals, keeps only a summary of each copy, and compares\n"
-		"them as diff does. Each sample stops the process briefly. Ctrl-C ends it early,\n"
-		"with the answer so far.",
+		"them as diff does. It ends with the verdict of report, with growth as evidence.\n"
+		"Each sample stops the process briefly. Ctrl-C ends it early, with the answer so far.",
 	.flags = COMMAND_LIVE_ONLY | COMMAND_NOT_IN_SHELL,
 	.options = watch_options,
 	.run = watch_run,

@@ -30,6 +30,17 @@ static struct edge static_edge(struct statics *s, const struct field_desc *field
 	return edge;
 }
 
+/* The task that a thread is running has its variables, as a frame does. */
+static u32 add_root(struct heap *heap, const struct edge *edge, u32 tid)
+{
+	u32 index = heap_add_static(heap, edge, tid);
+	struct root *root = &heap->roots.list.items[index];
+
+	if (edge->kind == EDGE_THREAD_STATIC && !strcmp(root->name, "System.Threading.Tasks.Task.t_currentTask"))
+		root->flags |= ROOT_PASSING;
+	return index;
+}
+
 /* @thread is NULL for the fields that all threads share. */
 static void add_values(struct statics *s, u64 base, const struct clr_thread *thread)
 {
@@ -46,8 +57,7 @@ static void add_values(struct statics *s, u64 base, const struct clr_thread *thr
 		if (s->keeper)
 			heap_add_edge(heap, s->keeper, value, slot, edge);
 		else
-			heap_add_hold(heap, heap_add_static(heap, &edge, thread ? thread->tid : 0),
-				      value, slot, 0);
+			heap_add_hold(heap, add_root(heap, &edge, thread ? thread->tid : 0), value, slot, 0);
 	}
 }
 

@@ -1,0 +1,54 @@
+/* Whether an owner leaks: the evidence for and against, and the confidence that follows from it. */
+#ifndef DIAGNOSIS_EVIDENCE_H
+#define DIAGNOSIS_EVIDENCE_H
+
+#include "inspector/code/code.h"
+#include "inspector/diagnosis/ownership.h"
+
+/* An entry of a library's table, and the group that it is about. */
+struct rule {
+	const struct library_type *known;
+	u32 group;
+};
+
+/* How an owner has changed since an earlier dump. */
+struct owner_growth {
+	s64 bytes, entries;
+};
+
+/* All that is gathered about one owner. */
+struct dossier {
+	struct ownership *table;
+	struct owner *owner;
+	struct suspect *suspect;
+	VEC(struct rule) rules; /* the most specific first */
+	u32 traits;		/* of all the rules */
+	struct u32_vec way;	/* the groups from the owner's entry to its members or its bulk */
+	const struct owner *enclosing; /* that has the container, if the owner is a field of one; or NULL */
+	struct uses uses;	/* of the owner's fields */
+	bool has_limit;
+
+	bool out_of_memory;
+	const struct owner_growth *growth; /* or NULL */
+};
+
+/* Fill in the way and the rules. The first three members are set. */
+void dossier_open(struct dossier *dossier);
+void dossier_close(struct dossier *dossier);
+/* The first rule that has a value in @member of struct library_type, or NULL. */
+#define dossier_rule_with(dossier, member) dossier_rule_at(dossier, offsetof(struct library_type, member))
+const struct rule *dossier_rule_at(const struct dossier *dossier, size_t offset);
+
+/* Search the program's code: fill in dossier->uses, and the suspect's sites. */
+void find_sites(struct dossier *dossier);
+/* Add the sites at which the program calls @adders, of which there are MAX_ADDERS at most. */
+void suspect_add_callers(struct suspect *suspect, const struct adder *adders);
+/* Unless the suspect has sites that create its owner, add those that construct a @type of the program's. */
+void suspect_add_makers(struct suspect *suspect, struct type *type);
+/* For a queue: a sentence on what takes from it and where that waits, or NULL. */
+const char *describe_consumer(struct dossier *dossier);
+
+/* Set the suspect's evidence and its confidence, or make it harmless. */
+void weigh_evidence(struct dossier *dossier);
+
+#endif

@@ -1,0 +1,105 @@
+/*
+ * What we know of a library, as data. The general method finds the owner and the members without it;
+ * a table only tells which types are mere parts, where a bound is kept, and the cause and the fix.
+ *
+ * To add one: list the types in a file under plugins/libraries/, and REGISTER_LIBRARY() the table.
+ */
+#ifndef DIAGNOSIS_LIBRARY_H
+#define DIAGNOSIS_LIBRARY_H
+
+#include "inspector/base/registry.h"
+#include "inspector/heap/type.h"
+
+/* Plumbing: it is never a member, and never names an owner. */
+#define TRAIT_PART 0x1u
+/* It holds unrelated services, so what lies behind it is not the business of what lies before. */
+#define TRAIT_REGISTRY 0x2u
+/* The compiler made it, and its fields are a method's variables. */
+#define TRAIT_CLOSURE 0x4u
+/* It is the state of a call in progress. */
+#define TRAIT_CALL 0x8u
+/* A collection that changes only when its user says so. */
+#define TRAIT_PLAIN 0x10u
+/* It cannot change. */
+#define TRAIT_FROZEN 0x20u
+/* It keeps what was given back, for reuse. */
+#define TRAIT_POOL 0x40u
+/* It holds work for a consumer. */
+#define TRAIT_QUEUE 0x80u
+/* It has no limit and no expiry, so it keeps each entry until the program removes that. */
+#define TRAIT_KEEPS 0x100u
+/* It keeps what the program should have ended, such as a subscription. If nothing else holds that, it is forgotten. */
+#define TRAIT_FORGETS 0x200u
+/* It is meant to tell equal keys apart. */
+#define TRAIT_BY_IDENTITY 0x400u
+
+/* It is a queue between threads or tasks, so what it holds is a backlog. */
+#define TRAIT_BUFFERS 0x800u
+/* It is what a reader would count, though it holds objects of the program's. */
+#define TRAIT_MEMBER 0x1000u
+
+/* It runs the program's handlers, so the program's main method only starts things. */
+#define TRAIT_SERVES 0x2000u
+
+/* A test of a field. The path may lead through references, as in "_options._sizeLimit". */
+struct condition {
+	const char *path;
+	enum { IS, IS_AT_MOST, IS_NOT } test;
+	s64 value; /* 0 for a null reference */
+};
+
+#define MAX_CONDITIONS 3
+#define MAX_ADDERS     3
+
+/* A method that puts entries in. A NULL @method is a constructor; a NULL @type is any. */
+struct adder {
+	const char *type, *method;
+};
+
+struct library_type {
+	/* As type_is() takes it; or '*' and any part of the type's own name. */
+	const char *type;
+	u32 traits;
+	const char *noun; /* what a report calls it */
+
+	/* The rest counts only where the members lie behind this field of the type, if one is given... */
+	const char *field;
+	/* ...and most of the owner's objects of the type meet these. */
+	struct condition when[MAX_CONDITIONS];
+
+	/* The most entries that it takes; negative or INT32_MAX and above for no limit. */
+	const char *limit;
+	const char *level; /* what counts against the limit; by default the members */
+
+	const char *shape;
+	const char *cause; /* a sentence of evidence */
+	const char *fix;
+	struct adder adders[MAX_ADDERS];
+
+	/* For an entry of a table of variables: the field with the key, whose holder names the value. */
+	const char *named_by;
+	/* For an entry of a weak table: the field with the key, which the value must not hold. */
+	const char *weak_key;
+	/* For TRAIT_CLOSURE: append what the programmer calls the variable in @field of @type. */
+	void (*name_variable)(struct strbuf *out, const char *type, const char *field);
+};
+
+struct library {
+	const struct library_type *types;
+	size_t count;
+};
+
+DECLARE_REGISTRY(library);
+#define REGISTER_LIBRARY(types)                                                   \
+	static const struct library types##_library = { types, ARRAY_SIZE(types) }; \
+	REGISTER(library, types##_library)
+
+/* Is there an object whose type has TRAIT_SERVES? */
+bool library_serves(struct heap *heap);
+
+struct library_matches VEC_OF(const struct library_type *);
+
+/* Append the entries that are about @type. */
+void library_match(struct heap *heap, struct type *type, struct library_matches *matches);
+
+#endif

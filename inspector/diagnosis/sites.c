@@ -1,0 +1,151 @@
+/* The lines of the program that create an owner, add to it and remove from it. */
+#include "inspector/diagnosis/evidence.h"
+
+#define MAX_SITES_PER_ROLE 3
+
+static void add_site(struct suspect *suspect, const struct site *site, enum use_role role)
+{
+	u32 alike = 0;
+
+	vec_for_each(known, &suspect->sites) {
+		if (known->role != role)
+			continue;
+		if (++alike == MAX_SITES_PER_ROLE ||
+		    (known->line == site->line && !strcmp(known->method, site->method)))
+			return;
+	}
+	vec_push(&suspect->sites, *site);
+	vec_last(&suspect->sites).role = role;
+}
+
+/* Those that run again and again come before those that run at the start. */
+static void add_sites(struct suspect *suspect, const struct uses *uses, enum use_role found,
+		      enum use_role role)
+{
+	for (int at_start = 0; at_start < 2; at_start++)
+		vec_for_each(site, &uses->sites)
+			if (site->role == found && site->at_start == at_start)
+				add_site(suspect, site, role);
+}
+
+/* The calls that run again and again, if there are any. Those of a static initialiser never do. */
+static void add_calls(struct suspect *suspect, const struct uses *calls)
+{
+	size_t before = suspect->sites.len;
+
+	for (int pass = 0; pass < 3 && suspect->sites.len == before; pass++)
+		vec_for_each(site, &calls->sites)
+			if (!ends_with(site->method, "cctor") &&
+			    !ends_with(site->method, "<clinit>") &&
+			    (pass == 2 || (pass == 1 ? !ends_with(site->method, ".main")
+						     : !site_runs_once(suspect->heap, site, true))))
+				add_site(suspect, site, USE_ADDS);
+}
+
+/* Of a library's many callers, those matter that are in the members' own class. */
+static void prefer_members_own(struct suspect *suspect, struct uses *calls)
+{
+	size_t kept = 0;
+
+	vec_for_each(site, &calls->sites)
+		if (starts_with(site->method, suspect->type) &&
+		    site->method[strlen(suspect->type)] == '.')
+			calls->sites.items[kept++] = *site;
+	calls->sites.len = kept ?: calls->sites.len;
+}
+
+void suspect_add_callers(struct suspect *suspect, const struct adder *adders)
+{
+	struct uses all = {};
+
+	for (u32 i = 0; i < MAX_ADDERS && (adders[i].type || adders[i].method); i++) {
+		struct uses calls;
+
+		code_calls_of(suspect->heap, adders[i].type, adders[i].method, &calls);
+		vec_for_each(site, &calls.sites)
+			vec_push(&all.sites, *site);
+		uses_free(&calls);
+	}
+	prefer_members_own(suspect, &all);
+	add_calls(suspect, &all);
+	suspect->site_is_guess = suspect->sites.len > 1;
+	uses_free(&all);
+}
+
+static void gather_uses(struct heap *heap, const struct owner *owner, struct uses *all)
+{
+	if (owner->global)
+		code_uses_of_global(heap, owner->global, all);
+	all->whole = owner->fields.len;
+	vec_for_each(field, &owner->fields) {
+		struct uses uses = {};
+
+		code_uses_of_field(heap, field->type, field->field, &uses);
+		all->whole &= uses.whole;
+		vec_for_each(site, &uses.sites)
+			vec_push(&all->sites, *site);
+		uses_free(&uses);
+	}
+}
+
+/* A library's object is filled by calls that have no telling name, such as get(). */
+static void add_other_calls(struct dossier *d)
+{
+	vec_for_each(site, &d->uses.sites)
+		if (site->role == USE_CALLS && !site->at_start)
+			add_site(d->suspect, site, USE_ADDS);
+	d->suspect->site_is_guess = d->suspect->sites.len > 1;
+}
+
+void suspect_add_makers(struct suspect *suspect, struct type *type)
+{
+	struct strbuf pattern = {};
+	struct uses calls;
+
+	if (!type_is_programs(suspect->heap, type) ||
+	    (suspect->sites.len && vec_last(&suspect->sites).role == USE_CREATES))
+		return;
+	add_bare_name(&pattern, type_name(suspect->heap, type));
+	code_calls_of(suspect->heap, strbuf_text(&pattern), NULL, &calls);
+	add_sites(suspect, &calls, USE_CALLS, USE_CREATES);
+	suspect->nr_makers = calls.sites.len;
+	uses_free(&calls);
+	strbuf_free(&pattern);
+}
+
+/* The line to change is where the program uses its own container, and not within that. */
+static void gather_uses_of_container(struct dossier *d, struct uses *uses)
+{
+	struct type *entry = d->table->tree.groups[d->owner->entry].type;
+
+	if (!d->enclosing || !(entry->elem_size || type_is_programs(d->table->heap, entry) ||
+			       strstr(d->owner->name, "<T>")))
+		return;
+	gather_uses(d->table->heap, d->enclosing, uses);
+}
+
+void find_sites(struct dossier *d)
+{
+	struct suspect *suspect = d->suspect;
+	struct uses outer = {};
+	bool is_plain = d->way.len && d->table->tree.groups[d->owner->entry].type &&
+			(group_facts(d->table, d->owner->entry)->traits & TRAIT_PLAIN);
+
+	gather_uses(suspect->heap, d->owner, &d->uses);
+	gather_uses_of_container(d, &outer);
+	add_sites(suspect, &outer, USE_ADDS, USE_ADDS);
+	add_sites(suspect, &d->uses, USE_ADDS, USE_ADDS);
+	if (!suspect->sites.len && !is_plain)
+		add_other_calls(d);
+	vec_for_each(rule, &d->rules) {
+		if (suspect->sites.len)
+			break;
+		suspect_add_callers(suspect, rule->known->adders);
+	}
+	add_sites(suspect, &d->uses, USE_CREATES, USE_CREATES);
+	if (d->owner->pile)
+		suspect_add_makers(suspect, d->owner->type);
+	add_sites(suspect, &outer, USE_REMOVES, USE_REMOVES);
+	add_sites(suspect, &d->uses, USE_REMOVES, USE_REMOVES);
+	uses_free(&outer);
+}

@@ -1,0 +1,30 @@
+#include "inspector/diagnosis/library.h"
+
+#define GUAVA "com.google.common."
+#define CACHE GUAVA "cache.LocalCache"
+
+static const struct library_type guava[] = {
+	{ CACHE "$*", TRAIT_PART },
+	{ CACHE, TRAIT_PART, "cache", .limit = "maxWeight", .shape = "collection",
+	  .fix = "Give it a maximumSize() or an expiry." },
+	{ CACHE, TRAIT_KEEPS,
+	  .when = { { "maxWeight", IS, -1 },
+		    { "expireAfterWriteNanos", IS, 0 },
+		    { "expireAfterAccessNanos", IS, 0 } },
+	  .cause = "It has no maximum size and no expiry." },
+
+	{ GUAVA "eventbus.*", TRAIT_PART },
+	{ GUAVA "eventbus.SubscriberRegistry", TRAIT_FORGETS, "event bus", .shape = "subscriptions",
+	  .fix = "Call unregister() when the subscriber is done with.",
+	  .adders = { { GUAVA "eventbus.*", "register" } } },
+
+	{ GUAVA "collect.ImmutableCollection", TRAIT_FROZEN },
+	{ GUAVA "collect.ImmutableMap", TRAIT_FROZEN },
+	{ GUAVA "collect.ImmutableMultimap", TRAIT_FROZEN },
+	{ GUAVA "collect.AbstractMapBasedMultimap", TRAIT_PLAIN, "multimap" },
+	{ GUAVA "collect.StandardTable", TRAIT_PLAIN, "table" },
+	{ GUAVA "collect.HashBiMap", TRAIT_PLAIN, "map" },
+	{ GUAVA "collect.EvictingQueue", .noun = "queue", .limit = "maxSize" },
+	{ GUAVA "collect.*", TRAIT_PART },
+};
+REGISTER_LIBRARY(guava);

@@ -28,7 +28,8 @@ static bool begins_with_any(const char *name, const char *const *verbs)
 /* Its lambdas are for its own loops. */
 static bool loads(const char *method)
 {
-	static const char *const verbs[] = { "load", "preload", "init", "warm", "populate", "seed", "fill", "prime", "bootstrap", NULL };
+	static const char *const verbs[] = { "load", "preload", "init",	 "warm",      "populate",
+					     "seed", "fill",	"prime", "bootstrap", NULL };
 
 	return begins_with_any(method, verbs);
 }
@@ -36,8 +37,11 @@ static bool loads(const char *method)
 /* Its lambdas may well be handlers. */
 static bool starts(const char *method)
 {
-	static const char *const verbs[] = { "start", "setup", "configure", "afterProperties", "postConstruct",
-					     "contextInitialized", "onStart", INITIALISER_NAME, ".cctor", NULL };
+	static const char *const verbs[] = { "start",	      "setup",
+					     "configure",     "afterProperties",
+					     "postConstruct", "contextInitialized",
+					     "onStart",	      INITIALISER_NAME,
+					     ".cctor",	      NULL };
 
 	return begins_with_any(method, verbs);
 }
@@ -50,8 +54,11 @@ static void add_written_name(struct strbuf *out, const struct listing *listing, 
 	const char *dot;
 
 	if (method->body)
-		listing->reader->locate(listing->heap, listing->bodies.items[method->body].handle, 0, &place);
-	dot = place.function && !member_is_named(listing, member, INITIALISER_NAME) ? strrchr(place.function, '.') : NULL;
+		listing->reader->locate(listing->heap, listing->bodies.items[method->body].handle,
+					0, &place);
+	dot = place.function && !member_is_named(listing, member, INITIALISER_NAME)
+		      ? strrchr(place.function, '.')
+		      : NULL;
 	strbuf_puts(out, dot ? dot + 1 : method->name);
 }
 
@@ -76,12 +83,14 @@ static bool all_run_once(struct ascent *ascent, const struct u32_vec *calls)
 }
 
 /* The calls of an async method are those of the method of that name in the class around it. */
-static void add_async_calls(const struct listing *listing, u32 member, const char *name, struct u32_vec *calls)
+static void add_async_calls(const struct listing *listing, u32 member, const char *name,
+			    struct u32_vec *calls)
 {
 	const char *class = member_class(listing, member)->name;
 
 	for (u32 other = 1; other + 1 < listing->members.len; other++)
-		if (member_is_named(listing, other, name) && starts_with(class, member_class(listing, other)->name))
+		if (member_is_named(listing, other, name) &&
+		    starts_with(class, member_class(listing, other)->name))
 			listing_callers(listing, other, calls);
 }
 
@@ -108,7 +117,8 @@ static bool judge(struct ascent *ascent, u32 member, const char *name, struct u3
 	if (calls->len)
 		return all_run_once(ascent, calls);
 	/* A framework calls it. */
-	return member_is_named(listing, member, CONSTRUCTOR_NAME) && !has_many_instances(listing->heap, class->name);
+	return member_is_named(listing, member, CONSTRUCTOR_NAME) &&
+	       !has_many_instances(listing->heap, class->name);
 }
 
 static bool runs_once(struct ascent *ascent, u32 member)

@@ -54,7 +54,9 @@ static bool search_threads(struct hunt *h)
 
 		for (size_t i = 0; i < MIN(stack->frames.len, MAX_FRAMES_SEEN); i++) {
 			const struct frame *frame = &stack->frames.items[i];
-			u32 count = frame->flags & FRAME_RUNTIME ? frame_places(h->heap->target, frame, places) : 0;
+			u32 count = frame->flags & FRAME_RUNTIME
+					    ? frame_places(h->heap->target, frame, places)
+					    : 0;
 
 			for (u32 k = 0; k < count; k++)
 				see_place(h, &places[k]);
@@ -92,6 +94,7 @@ const char *describe_consumer(struct dossier *d)
 	if (!search_threads(&h) && !search_tasks(&h))
 		return NULL;
 	if (h.innermost)
-		return suspect_text(d->suspect, "Its consumer is in %s, which has called %s.", h.programs, h.innermost);
+		return suspect_text(d->suspect, "Its consumer is in %s, which has called %s.",
+				    h.programs, h.innermost);
 	return suspect_text(d->suspect, "Its consumer is in %s.", h.programs);
 }

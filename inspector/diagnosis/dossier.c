@@ -33,8 +33,10 @@ static void add_rules(struct dossier *d, u32 group, u32 next, bool only_causes)
 	vec_for_each(match, &matches) {
 		const struct library_type *known = *match;
 
-		if ((only_causes && !known->cause) || (known->field && !leads_on_by(d, next, known->field)) ||
-		    (known->when[0].path && !most_meet(&d->table->tree, group, known->when, MAX_CONDITIONS)))
+		if ((only_causes && !known->cause) ||
+		    (known->field && !leads_on_by(d, next, known->field)) ||
+		    (known->when[0].path &&
+		     !most_meet(&d->table->tree, group, known->when, MAX_CONDITIONS)))
 			continue;
 		add_rule(d, known, group);
 	}
@@ -65,7 +67,8 @@ static void add_rules_of_keys(struct dossier *d)
 	for (size_t i = 0; i + 1 < d->way.len; i++)
 		for_each_child_group(child, &d->table->tree, d->way.items[i])
 			if (child != d->way.items[i + 1] && d->owner->pile &&
-			    d->table->tree.groups[child].count >= MAX(d->owner->count / 4, MANY_OBJECTS))
+			    d->table->tree.groups[child].count >=
+				    MAX(d->owner->count / 4, MANY_OBJECTS))
 				add_rules(d, child, 0, true);
 }
 
@@ -80,7 +83,9 @@ static void add_rules_of_static(struct dossier *d, u32 group)
 	if (declarer && (edge.kind == EDGE_ROOT || edge_is_static(&edge)))
 		library_match(heap, declarer, &matches);
 	vec_for_each(match, &matches)
-		if ((*match)->field && !strcmp((*match)->field, edge.kind == EDGE_ROOT ? edge.root->variable : edge.name))
+		if ((*match)->field &&
+		    !strcmp((*match)->field,
+			    edge.kind == EDGE_ROOT ? edge.root->variable : edge.name))
 			add_rule(d, *match, group);
 	vec_free(&matches);
 }
@@ -99,7 +104,8 @@ static const struct owner *find_enclosing(struct dossier *d)
 		return NULL;
 	/* A service that several others were given belongs to none of them. */
 	node = tree->weights[holder].node;
-	return heap->analysis.dominators->idom[node] == heap->analysis.graph->parent[node] ? outer : NULL;
+	return heap->analysis.dominators->idom[node] == heap->analysis.graph->parent[node] ? outer
+											   : NULL;
 }
 
 void dossier_open(struct dossier *d)
@@ -115,7 +121,8 @@ void dossier_open(struct dossier *d)
 		u32 group = d->way.items[i];
 
 		/* What a member is, such as a frozen list, says nothing of the owner. */
-		add_rules(d, group, i + 1 < d->way.len ? d->way.items[i + 1] : 0, group == d->owner->members);
+		add_rules(d, group, i + 1 < d->way.len ? d->way.items[i + 1] : 0,
+			  group == d->owner->members);
 	}
 	first = d->way.items[0];
 	add_rules_of_static(d, d->way.items[!d->table->tree.groups[first].type && d->way.len > 1]);

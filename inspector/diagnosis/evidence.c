@@ -38,15 +38,16 @@ static bool clear(struct dossier *d, const char *shape, const char *reason, cons
 
 	suspect->harmless = true;
 	suspect->shape_name = shape;
-	suspect->what = suspect_text(suspect, "%s%s (%s) %s", d->owner->is_thing ? "the " : "", d->owner->name,
-				     format_bytes(suspect->retained).text, reason);
+	suspect->what = suspect_text(suspect, "%s%s (%s) %s", d->owner->is_thing ? "the " : "",
+				     d->owner->name, format_bytes(suspect->retained).text, reason);
 	suspect->fix = fix;
 	return true;
 }
 
 static bool clear_as_full(struct dossier *d, s64 limit)
 {
-	return clear(d, "bounded", suspect_text(d->suspect, "is at its limit of %s", format_count(limit).text),
+	return clear(d, "bounded",
+		     suspect_text(d->suspect, "is at its limit of %s", format_count(limit).text),
 		     "None is needed. To use less memory, lower the limit.");
 }
 
@@ -54,12 +55,15 @@ static bool is_fixed(struct dossier *d)
 {
 	vec_for_each(rule, &d->rules) {
 		if (rule->known->traits & TRAIT_FROZEN)
-			return clear(d, "fixed-table", "is frozen", "None is needed: it cannot grow.");
+			return clear(d, "fixed-table", "is frozen",
+				     "None is needed: it cannot grow.");
 		if (rule->known->traits & TRAIT_POOL)
-			return clear(d, "pool", "is a pool", "None is needed: a pool grows to the peak of demand.");
+			return clear(d, "pool", "is a pool",
+				     "None is needed: a pool grows to the peak of demand.");
 		/* A frozen table of lists can still grow. A pool keeps its own stock in a list. */
 		if ((rule->known->traits & (TRAIT_PLAIN | TRAIT_QUEUE)) &&
-		    (!(d->traits & TRAIT_POOL) || d->table->tree.groups[rule->group].count >= MANY_OBJECTS))
+		    (!(d->traits & TRAIT_POOL) ||
+		     d->table->tree.groups[rule->group].count >= MANY_OBJECTS))
 			return false;
 	}
 	return false;
@@ -82,8 +86,8 @@ static bool read_limit(struct dossier *d, const struct rule *rule, s64 *limit, s
 		*limit = storage.length;
 	else if (!read_path(heap, &object, rule->known->limit, limit))
 		return false;
-	return *limit > 0 && *limit != INT32_MAX &&
-	       *limit < INT64_MAX / 100 && (!rule->known->level || read_path(heap, &object, rule->known->level, level));
+	return *limit > 0 && *limit != INT32_MAX && *limit < INT64_MAX / 100 &&
+	       (!rule->known->level || read_path(heap, &object, rule->known->level, level));
 }
 
 /* Many bounded things, each of them full, can still be too many. */
@@ -92,14 +96,16 @@ static bool is_bounded(struct dossier *d)
 	vec_for_each(rule, &d->rules) {
 		s64 limit, level;
 
-		if (!rule->known->limit || !d->table->tree.groups[rule->group].type || d->table->tree.groups[rule->group].count >= MANY_OBJECTS ||
+		if (!rule->known->limit || !d->table->tree.groups[rule->group].type ||
+		    d->table->tree.groups[rule->group].count >= MANY_OBJECTS ||
 		    !read_limit(d, rule, &limit, &level))
 			continue;
 		d->has_limit = true;
 		if (level >= limit * FULL_PERCENT / 100 && !d->out_of_memory)
 			return clear_as_full(d, limit);
 		return decide(d, UNDECIDED,
-			      suspect_text(d->suspect, "It has a limit of %s, and has used %.0f%% of that.",
+			      suspect_text(d->suspect,
+					   "It has a limit of %s, and has used %.0f%% of that.",
 					   format_count(limit).text, 100.0 * level / limit));
 	}
 	return false;
@@ -110,10 +116,11 @@ static bool are_finished(struct dossier *d)
 	static const struct {
 		const char *field, *state;
 	} flags[] = {
-		{ "_disposed", "disposed" },   { "disposed", "disposed" },   { "_isDisposed", "disposed" },
-		{ "isDisposed", "disposed" },  { "Disposed", "disposed" },   { "IsDisposed", "disposed" },
-		{ "disposedValue", "disposed" }, { "closed", "closed" },     { "_closed", "closed" },
-		{ "isClosed", "closed" },
+		{ "_disposed", "disposed" },	 { "disposed", "disposed" },
+		{ "_isDisposed", "disposed" },	 { "isDisposed", "disposed" },
+		{ "Disposed", "disposed" },	 { "IsDisposed", "disposed" },
+		{ "disposedValue", "disposed" }, { "closed", "closed" },
+		{ "_closed", "closed" },	 { "isClosed", "closed" },
 	};
 	struct type *type = d->table->tree.groups[d->owner->members].type;
 	struct field field;
@@ -122,10 +129,13 @@ static bool are_finished(struct dossier *d)
 	if (!d->owner->pile || !group_facts(d->table, d->owner->members)->is_programs)
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
-		if (type_find_field(d->table->heap, type, flags[i].field, &field) && field.kind == FIELD_BOOL &&
-		    most_meet(&d->table->tree, d->owner->members, &(struct condition){ flags[i].field, IS_NOT, 0 }, 1))
+		if (type_find_field(d->table->heap, type, flags[i].field, &field) &&
+		    field.kind == FIELD_BOOL &&
+		    most_meet(&d->table->tree, d->owner->members,
+			      &(struct condition){ flags[i].field, IS_NOT, 0 }, 1))
 			return decide(d, LIKELY,
-				      suspect_text(d->suspect, "Most of them are already %s.", flags[i].state));
+				      suspect_text(d->suspect, "Most of them are already %s.",
+						   flags[i].state));
 	return false;
 }
 
@@ -156,10 +166,15 @@ static bool has_equal_keys(struct dossier *d)
 			name = type_name(d->table->heap, tree->groups[keys].type);
 			d->suspect->shape_name = "equal-keys";
 			d->suspect->fix = suspect_text(
-				d->suspect, "Give %s an equals method and a hash code that compare its fields.", name);
-			return decide(d, CERTAIN,
-				      suspect_text(d->suspect, "Its keys of the class %s have only %s different values, so no look-up finds them.",
-						   name, format_count(distinct).text));
+				d->suspect,
+				"Give %s an equals method and a hash code that compare its fields.",
+				name);
+			return decide(
+				d, CERTAIN,
+				suspect_text(
+					d->suspect,
+					"Its keys of the class %s have only %s different values, so no look-up finds them.",
+					name, format_count(distinct).text));
 		}
 	}
 	return false;
@@ -169,27 +184,36 @@ static bool hold_weak_keys(struct dossier *d)
 {
 	const struct rule *rule = dossier_rule_with(d, weak_key);
 
-	if (!rule || count_of(d) < LEAST_FORGOTTEN || !values_hold_keys(&d->table->tree, rule->group, rule->known->weak_key))
+	if (!rule || count_of(d) < LEAST_FORGOTTEN ||
+	    !values_hold_keys(&d->table->tree, rule->group, rule->known->weak_key))
 		return false;
 	d->suspect->shape_name = "weak-keys";
 	d->suspect->fix = "Do not let a value refer to its key, or make that reference weak.";
-	return decide(d, LIKELY, "Its keys are weak, but the values refer to them, so no entry is ever dropped.");
+	return decide(
+		d, LIKELY,
+		"Its keys are weak, but the values refer to them, so no entry is ever dropped.");
 }
 
 static bool is_at_work(struct dossier *d)
 {
 	const struct root *root = d->suspect->root;
-	bool is_call = d->owner->kind == OWNER_CALL || root->kind == ROOT_STACK || (root->flags & ROOT_PASSING);
+	bool is_call = d->owner->kind == OWNER_CALL || root->kind == ROOT_STACK ||
+		       (root->flags & ROOT_PASSING);
 
 	if (root->flags & ROOT_CONSERVATIVE)
-		suspect_add_evidence(d->suspect, "Its root is a word that looks like a reference, and may be stale.");
-	if (d->owner->kind != OWNER_CALL && d->owner->pile && (group_facts(d->table, d->owner->members)->traits & TRAIT_CALL))
-		return decide(d, UNDECIDED, "They are calls in progress, and are freed if they end.");
+		suspect_add_evidence(
+			d->suspect,
+			"Its root is a word that looks like a reference, and may be stale.");
+	if (d->owner->kind != OWNER_CALL && d->owner->pile &&
+	    (group_facts(d->table, d->owner->members)->traits & TRAIT_CALL))
+		return decide(d, UNDECIDED,
+			      "They are calls in progress, and are freed if they end.");
 	/* A program's main method holds its services, and never ends. */
 	if (!is_call || (d->owner->kind == OWNER_FIELD && d->uses.whole))
 		return false;
 	d->suspect->lead = "Work in progress, not shown to leak";
-	return decide(d, UNDECIDED, "Only a method at work holds it, so it is freed when that returns.");
+	return decide(d, UNDECIDED,
+		      "Only a method at work holds it, so it is freed when that returns.");
 }
 
 static bool is_forgotten(struct dossier *d)
@@ -250,7 +274,8 @@ static bool is_plain_and_private(struct dossier *d)
 		if (!tree->groups[*group].type || (d->table->roles[*group] & ROLE_IN_PILE))
 			continue;
 		facts = group_facts(d->table, *group);
-		if (!any && d->owner->fields.len == 1 && heap->analysis.dominators->idom[node] != heap->analysis.graph->parent[node])
+		if (!any && d->owner->fields.len == 1 &&
+		    heap->analysis.dominators->idom[node] != heap->analysis.graph->parent[node])
 			return false;
 		if (!any && (!(facts->traits & TRAIT_PLAIN) || facts->is_programs))
 			return false;
@@ -270,13 +295,15 @@ static bool is_at_own_limit(struct dossier *d)
 	s64 limit;
 
 	/* The capacity of a bare array is only how far it has grown. */
-	if (!tree->groups[above].type || d->owner->holders > 1 || !group_facts(d->table, d->owner->entry)->view || d->out_of_memory)
+	if (!tree->groups[above].type || d->owner->holders > 1 ||
+	    !group_facts(d->table, d->owner->entry)->view || d->out_of_memory)
 		return false;
 	node_object(heap->analysis.graph, tree->weights[above].node, &holder);
 	vec_for_each(field, &type_detail(heap, holder.type)->fields)
 		for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 			if (field->kind != FIELD_REF && strcasestr(field->name, words[i]) &&
-			    object_get_number(heap, &holder, field->name, &limit) && (u64)limit - count_of(d) + 1 <= 2)
+			    object_get_number(heap, &holder, field->name, &limit) &&
+			    (u64)limit - count_of(d) + 1 <= 2)
 				return clear_as_full(d, limit);
 	return false;
 }
@@ -292,9 +319,14 @@ static bool tell_of_removal(struct dossier *d)
 			best = site;
 	if (!best)
 		return decide(d, UNDECIDED, NULL);
-	place = best->file && best->line ? suspect_text(d->suspect, " (%s:%u)", best->file, best->line) : "";
-	return decide(d, UNDECIDED, suspect_text(d->suspect, "%s%s %s.", best->method, place,
-		best->callee ? "removes from it: check that every path gets there" : "replaces it, or clears entries of it"));
+	place = best->file && best->line
+			? suspect_text(d->suspect, " (%s:%u)", best->file, best->line)
+			: "";
+	return decide(d, UNDECIDED,
+		      suspect_text(d->suspect, "%s%s %s.", best->method, place,
+				   best->callee
+					   ? "removes from it: check that every path gets there"
+					   : "replaces it, or clears entries of it"));
 }
 
 /*
@@ -315,7 +347,8 @@ static bool read_from_code(struct dossier *d)
 	bool is_known = d->uses.whole && !code.escapes && !code.calls;
 
 	if ((d->traits & TRAIT_BUFFERS) && (code.removes || !is_known))
-		return decide(d, UNDECIDED, dossier_rule_with(d, cause) ? NULL : "The queue has no limit.");
+		return decide(d, UNDECIDED,
+			      dossier_rule_with(d, cause) ? NULL : "The queue has no limit.");
 	if (code.removes)
 		return is_at_own_limit(d) || tell_of_removal(d);
 	if (code.loads && !code.adds && !code.memoizes)
@@ -327,16 +360,19 @@ static bool read_from_code(struct dossier *d)
 	if (code.adds)
 		return accuse(d, "No code removes from it, and it has no limit.");
 	if (code.memoizes)
-		return decide(d, UNDECIDED, "No code removes from it, so it grows for as long as new keys come.");
+		return decide(d, UNDECIDED,
+			      "No code removes from it, so it grows for as long as new keys come.");
 	if (!code.creates || d->owner->holders >= MANY_OBJECTS)
 		return false;
-	return clear(d, "fixed-table", "is filled only at the start", "None is needed: no later code adds to it.");
+	return clear(d, "fixed-table", "is filled only at the start",
+		     "None is needed: no later code adds to it.");
 }
 
 /* A second dump outweighs all but proof. */
 static void weigh_growth(struct dossier *d)
 {
-	const struct owner *whole = &d->table->owners.items[outermost_owner(d->table, owner_index(d->table, d->owner))];
+	const struct owner *whole =
+		&d->table->owners.items[outermost_owner(d->table, owner_index(d->table, d->owner))];
 	struct suspect *suspect = d->suspect;
 	s64 bytes = d->growth->bytes, entries = d->growth->entries;
 	bool more_bytes = bytes > (s64)(whole->bytes / GROWTH_SHARE);
@@ -344,8 +380,10 @@ static void weigh_growth(struct dossier *d)
 	suspect->compared = true;
 	if (more_bytes || entries > (s64)(whole->entries / GROWTH_SHARE)) {
 		suspect_add_evidence(suspect,
-				     suspect_text(suspect, "It has grown by %s%s since the earlier dump.",
-						  more_bytes ? format_bytes(bytes).text : format_count(entries).text,
+				     suspect_text(suspect,
+						  "It has grown by %s%s since the earlier dump.",
+						  more_bytes ? format_bytes(bytes).text
+							     : format_count(entries).text,
 						  more_bytes ? "" : " entries"));
 		if (!d->has_limit && d->owner->kind != OWNER_CALL)
 			suspect->confidence = MAX(suspect->confidence, LIKELY);
@@ -361,8 +399,9 @@ static bool has_no_case(struct dossier *d)
 
 void weigh_evidence(struct dossier *d)
 {
-	static bool (*const tests[])(struct dossier *d) = {
-		is_fixed, is_bounded, has_equal_keys, hold_weak_keys, are_finished, is_at_work, is_forgotten, read_from_code, has_no_case,
+	static bool (*const tests[])(struct dossier * d) = {
+		is_fixed,   is_bounded,	  has_equal_keys, hold_weak_keys, are_finished,
+		is_at_work, is_forgotten, read_from_code, has_no_case,
 	};
 	const struct rule *rule = dossier_rule_with(d, cause);
 	struct suspect *suspect = d->suspect;

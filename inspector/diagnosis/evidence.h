@@ -24,8 +24,9 @@ struct dossier {
 	VEC(struct rule) rules; /* the most specific first */
 	u32 traits;		/* of all the rules */
 	struct u32_vec way;	/* the groups from the owner's entry to its members or its bulk */
-	const struct owner *enclosing; /* that has the container, if the owner is a field of one; or NULL */
-	struct uses uses;	/* of the owner's fields */
+	const struct owner
+		*enclosing; /* that has the container, if the owner is a field of one; or NULL */
+	struct uses uses;   /* of the owner's fields */
 	bool has_limit;
 
 	bool out_of_memory;
@@ -36,7 +37,8 @@ struct dossier {
 void dossier_open(struct dossier *dossier);
 void dossier_close(struct dossier *dossier);
 /* The first rule that has a value in @member of struct library_type, or NULL. */
-#define dossier_rule_with(dossier, member) dossier_rule_at(dossier, offsetof(struct library_type, member))
+#define dossier_rule_with(dossier, member) \
+	dossier_rule_at(dossier, offsetof(struct library_type, member))
 const struct rule *dossier_rule_at(const struct dossier *dossier, size_t offset);
 
 /* Search the program's code: fill in dossier->uses, and the suspect's sites. */

@@ -51,7 +51,7 @@ static inline u32 group_next_node(const struct group_tree *tree, u32 group, u32 
 }
 
 /* Declares @node. This looks at all nodes between the group's first and its last. */
-#define for_each_group_node(node, tree, group)                                             \
+#define for_each_group_node(node, tree, group)                             \
 	for (u32 node = (tree)->groups[group].first_node; node != NO_NODE; \
 	     node = group_next_node(tree, group, node + 1))
 

@@ -23,8 +23,10 @@ void library_match(struct heap *heap, struct type *type, struct library_matches 
 	for (; type && count < MAX_ANCESTORS; type = type_detail(heap, type)->parent)
 		names[count++] = type_name(heap, type);
 	registry_for_each(library, library) {
-		for (const struct library_type *known = library->types; known < library->types + library->count; known++) {
-			bool found = *known->type == '*' && strstr(strbuf_text(&bare), known->type + 1);
+		for (const struct library_type *known = library->types;
+		     known < library->types + library->count; known++) {
+			bool found =
+				*known->type == '*' && strstr(strbuf_text(&bare), known->type + 1);
 
 			for (size_t i = 0; !found && i < count; i++)
 				found = is_about(known, names[i]);
@@ -47,7 +49,8 @@ bool library_serves(struct heap *heap)
 {
 	registry_for_each(library, library)
 		for (size_t i = 0; i < library->count; i++)
-			if ((library->types[i].traits & TRAIT_SERVES) && has_objects(heap, &library->types[i]))
+			if ((library->types[i].traits & TRAIT_SERVES) &&
+			    has_objects(heap, &library->types[i]))
 				return true;
 	return false;
 }

@@ -44,7 +44,11 @@
 /* A test of a field. The path may lead through references, as in "_options._sizeLimit". */
 struct condition {
 	const char *path;
-	enum { IS, IS_AT_MOST, IS_NOT } test;
+	enum {
+		IS,
+		IS_AT_MOST,
+		IS_NOT
+	} test;
 	s64 value; /* 0 for a null reference */
 };
 
@@ -90,7 +94,7 @@ struct library {
 };
 
 DECLARE_REGISTRY(library);
-#define REGISTER_LIBRARY(types)                                                   \
+#define REGISTER_LIBRARY(types)                                                     \
 	static const struct library types##_library = { types, ARRAY_SIZE(types) }; \
 	REGISTER(library, types##_library)
 

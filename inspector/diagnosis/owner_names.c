@@ -101,7 +101,9 @@ static bool claim_edge(struct namer *n, struct type *holder, const struct edge *
 		size_t length = rest - edge->name + strcspn(rest, ".");
 		struct field field;
 
-		if (!type_find_field(n->heap, holder, arena_printf(&n->arena, "%.*s", (int)length, edge->name), &field))
+		if (!type_find_field(n->heap, holder,
+				     arena_printf(&n->arena, "%.*s", (int)length, edge->name),
+				     &field))
 			break;
 		if (type_is_programs(n->heap, field.owner)) {
 			*claim = claim_of_field(n, field.owner, field.name);
@@ -120,11 +122,13 @@ static bool claim_root(struct namer *n, const struct root *root, struct claim *c
 	if (root->declarer && root->variable)
 		*claim = claim_of_field(n, root->declarer, root->variable);
 	else
-		*claim = (struct claim){ root->group_name, OWNER_FIELD, .global = root->form == FORM_GLOBAL ? root : NULL };
+		*claim = (struct claim){ root->group_name, OWNER_FIELD,
+					 .global = root->form == FORM_GLOBAL ? root : NULL };
 	if (root->kind == ROOT_STACK || (root->flags & ROOT_PASSING))
 		claim->kind = OWNER_CALL;
 	else if (!is_variable || (root->flags & ROOT_INTERNAL) ||
-		 (root->declarer ? !type_is_programs(n->heap, root->declarer) : name_is_library(n->heap, root->name)))
+		 (root->declarer ? !type_is_programs(n->heap, root->declarer)
+				 : name_is_library(n->heap, root->name)))
 		claim->kind = OWNER_ROOT;
 	return claim->kind == OWNER_FIELD;
 }
@@ -181,7 +185,8 @@ static void note_field(void *context, u64 target, u64 offset)
 	struct claim claim;
 	struct edge edge;
 
-	if (offset == NO_SLOT || !object_at(heap, target, &object) || (object.type->flags & TYPE_STRING))
+	if (offset == NO_SLOT || !object_at(heap, target, &object) ||
+	    (object.type->flags & TYPE_STRING))
 		return;
 	edge = type_edge(heap, s->object.type, offset);
 	if (claim_edge(s->namer, s->object.type, &edge, &claim) && claim.kind == OWNER_FIELD)
@@ -207,8 +212,8 @@ static void find_referrers(struct namer *n)
 	vec_for_each(hold, &n->heap->roots.holds) {
 		const struct root *root = &n->heap->roots.list.items[hold->root];
 
-		if (root->kind == ROOT_STATIC && root->declarer && type_is_programs(n->heap, root->declarer) &&
-		    claim_root(n, root, &claim))
+		if (root->kind == ROOT_STATIC && root->declarer &&
+		    type_is_programs(n->heap, root->declarer) && claim_root(n, root, &claim))
 			note_referrer(n, hold->pos, &claim);
 	}
 }
@@ -233,7 +238,8 @@ static void start_at_fields(struct namer *n)
 			add_start(n, group, &claim);
 		} else if (n->tree->branches[group].reach >= LEAST_OWNED_BYTES &&
 			   (is_singleton(n, at->parent) ||
-			    (group_at(n, at->parent)->type && n->heap->analysis.graph->slot[at->first_node] == SLOT_OTHER &&
+			    (group_at(n, at->parent)->type &&
+			     n->heap->analysis.graph->slot[at->first_node] == SLOT_OTHER &&
 			     node_edge(n->heap, at->first_node).kind == EDGE_STATIC)) &&
 			   claim_group(n, group, &claim)) {
 			add_start(n, group, &claim);
@@ -257,7 +263,8 @@ static void start_at_key(struct namer *n, u32 group, const char *field)
 	if (claims)
 		add_start(n, group, claims->items);
 	else if (node != NO_NODE)
-		add_start(n, group, &(struct claim){ node_field_name(n->heap, node), OWNER_LIBRARY });
+		add_start(n, group,
+			  &(struct claim){ node_field_name(n->heap, node), OWNER_LIBRARY });
 }
 
 static void start_at_keys(struct namer *n)
@@ -267,8 +274,9 @@ static void start_at_keys(struct namer *n)
 	for (u32 group = 1; group < n->tree->nr_groups; group++) {
 		u32 above = group_at(n, group)->parent;
 
-		if (!n->starts[group] && n->tree->branches[group].reach >= least && group_at(n, above)->type &&
-		    group_facts(n->table, above)->named_by && group_at(n, group)->type != group_at(n, above)->type)
+		if (!n->starts[group] && n->tree->branches[group].reach >= least &&
+		    group_at(n, above)->type && group_facts(n->table, above)->named_by &&
+		    group_at(n, group)->type != group_at(n, above)->type)
 			start_at_key(n, group, group_facts(n->table, above)->named_by);
 	}
 }
@@ -289,7 +297,8 @@ static bool dominates(const struct namer *n, u32 group, u32 pile)
 
 	for (int i = 0; node && i < 2 * MAX_CLIMB; i++, node = idom[node])
 		if (group_of_node(n->tree, node) == group)
-			return !group_at(n, group)->type || idom[node] == n->heap->analysis.graph->parent[node];
+			return !group_at(n, group)->type ||
+			       idom[node] == n->heap->analysis.graph->parent[node];
 	return false;
 }
 
@@ -317,7 +326,8 @@ struct climb {
 /* A list or a queue says nothing by its type, as a cache does. */
 static bool is_base_collection(struct namer *n, u32 group)
 {
-	return group_facts(n->table, group)->traits & (TRAIT_PLAIN | TRAIT_QUEUE | TRAIT_FROZEN | TRAIT_PART);
+	return group_facts(n->table, group)->traits &
+	       (TRAIT_PLAIN | TRAIT_QUEUE | TRAIT_FROZEN | TRAIT_PART);
 }
 
 static void start_at_library(struct namer *n, const struct climb *climb)
@@ -341,9 +351,13 @@ static void start_at_library(struct namer *n, const struct climb *climb)
 	} else {
 		struct edge edge = node_edge(n->heap, group_at(n, group)->first_node);
 
-		start->thing = edge.kind == EDGE_FIELD
-				       ? name_of_field(n, group_at(n, group_at(n, group)->parent)->type, edge.name)
-				       : qualified_edge(n->heap, group_at(n, group_at(n, group)->parent)->type, &edge);
+		start->thing =
+			edge.kind == EDGE_FIELD
+				? name_of_field(n, group_at(n, group_at(n, group)->parent)->type,
+						edge.name)
+				: qualified_edge(n->heap,
+						 group_at(n, group_at(n, group)->parent)->type,
+						 &edge);
 	}
 }
 
@@ -387,8 +401,9 @@ static bool ends_at(struct namer *n, const struct climb *climb, u32 group)
 	/* An object of the program's names its own fields. */
 	if (near && group_at(n, group)->type && !group_facts(n->table, group)->is_programs)
 		referrers = referrers_of(n, group);
-	if (referrers && (referrers->len > 1 || !is_programs_start(n->starts[group] ?: n->starts[above]) ||
-			  (!n->starts[group] && group_at(n, above)->type))) {
+	if (referrers &&
+	    (referrers->len > 1 || !is_programs_start(n->starts[group] ?: n->starts[above]) ||
+	     (!n->starts[group] && group_at(n, above)->type))) {
 		start_at_referrers(n, group, referrers);
 		return true;
 	}
@@ -413,9 +428,11 @@ static bool pass_holder(struct namer *n, struct climb *climb, u32 group)
 	facts = group_facts(n->table, above);
 	climb->among_many |= is_many(n, above) && (climb->thing || !(facts->traits & TRAIT_PART));
 	if (facts->view && facts->view->noun) {
-		if (!climb->steps && !climb->among_many && (!climb->collection || is_base_collection(n, climb->collection)))
+		if (!climb->steps && !climb->among_many &&
+		    (!climb->collection || is_base_collection(n, climb->collection)))
 			climb->collection = above;
-	} else if (!group_at(n, above)->type->elem_size && !(facts->traits & TRAIT_PART) && !facts->is_programs) {
+	} else if (!group_at(n, above)->type->elem_size && !(facts->traits & TRAIT_PART) &&
+		   !facts->is_programs) {
 		if (!climb->steps++ && !climb->among_many &&
 		    (!(facts->traits & TRAIT_REGISTRY) || !group_facts(n->table, group)->view ||
 		     (group_facts(n->table, group)->traits & TRAIT_PLAIN)))
@@ -460,13 +477,15 @@ static u32 find_owner(struct namer *n, const struct start *start, u32 before)
 	struct ownership *table = n->table;
 	const char *name = start->thing ?: start->claims.items[0].name;
 	struct strmap_entry *entry = strmap_add(&table->by_name, name);
-	struct owner owner = { entry->key, start->thing ? OWNER_LIBRARY : start->claims.items[0].kind,
+	struct owner owner = { entry->key,
+			       start->thing ? OWNER_LIBRARY : start->claims.items[0].kind,
 			       start->is_type };
 
 	if (entry->value)
 		return entry->value;
 	/* The timer or socket that a call waits for does not keep it in progress. */
-	if (start->in_members && (owner.kind != OWNER_CALL || table->owners.items[before].kind >= OWNER_FIELD) &&
+	if (start->in_members &&
+	    (owner.kind != OWNER_CALL || table->owners.items[before].kind >= OWNER_FIELD) &&
 	    nesting_of(table, before) < MAX_NESTING)
 		owner.outer = before;
 	vec_for_each(claim, &start->claims)
@@ -498,9 +517,11 @@ static void hand_down(struct namer *n)
 			continue;
 		owner = &table->owners.items[table->owner_of[group]];
 		table->roles[group] |= ROLE_ENTRY;
-		owner->holders += group_at(n, group)->type ? MIN(group_at(n, above)->count, group_at(n, group)->count)
+		owner->holders += group_at(n, group)->type ? MIN(group_at(n, above)->count,
+								 group_at(n, group)->count)
 							   : group_at(n, group)->count;
-		if (!owner->entry || n->tree->branches[group].reach > n->tree->branches[owner->entry].reach)
+		if (!owner->entry ||
+		    n->tree->branches[group].reach > n->tree->branches[owner->entry].reach)
 			owner->entry = group;
 	}
 }

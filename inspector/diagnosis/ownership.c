@@ -51,7 +51,8 @@ static void sum_retained(struct ownership *table)
 
 	for (u32 group = 1; group < tree->nr_groups; group++)
 		if (table->roles[group] & ROLE_ENTRY)
-			table->owners.items[table->owner_of[group]].retained += group_retained(tree, group);
+			table->owners.items[table->owner_of[group]].retained +=
+				group_retained(tree, group);
 #pragma omp parallel for schedule(static) if (heap_is_large(heap))
 	for (u32 node = graph->first_object; node < graph->nr_nodes; node++) {
 		struct owner *owner;
@@ -60,13 +61,16 @@ static void sum_retained(struct ownership *table)
 		if (likely(idom[node] == graph->parent[node]))
 			continue;
 		group = group_of_node(tree, node);
-		if (!(table->roles[group] & (ROLE_WAY | ROLE_MEMBER)) || (table->roles[group] & ROLE_ENTRY) ||
-		    is_within(table, table->owner_of[group_of_node(tree, idom[node])], table->owner_of[group]))
+		if (!(table->roles[group] & (ROLE_WAY | ROLE_MEMBER)) ||
+		    (table->roles[group] & ROLE_ENTRY) ||
+		    is_within(table, table->owner_of[group_of_node(tree, idom[node])],
+			      table->owner_of[group]))
 			continue;
 		owner = &table->owners.items[table->owner_of[group]];
 		__atomic_fetch_add(&owner->retained, node_retained(heap, node), __ATOMIC_RELAXED);
 		if (table->roles[group] & ROLE_MEMBER)
-			__atomic_fetch_add(&owner->shared, node_retained(heap, node), __ATOMIC_RELAXED);
+			__atomic_fetch_add(&owner->shared, node_retained(heap, node),
+					   __ATOMIC_RELAXED);
 	}
 }
 
@@ -87,7 +91,8 @@ static void pass_outward(struct ownership *table)
 static void sum_bytes(struct ownership *table)
 {
 	for (u32 group = 1; group < table->tree.nr_groups; group++)
-		for (u32 owner = table->owner_of[group]; owner; owner = table->owners.items[owner].outer)
+		for (u32 owner = table->owner_of[group]; owner;
+		     owner = table->owners.items[owner].outer)
 			table->owners.items[owner].bytes += table->tree.groups[group].bytes;
 }
 
@@ -128,7 +133,8 @@ int heap_ownership(struct heap *heap, struct error *err)
 
 	for (u32 group = 1; group < table->tree.nr_groups; group++)
 		if (table->tree.groups[group].type)
-			table->facts[table->tree.groups[group].type->id].live += table->tree.groups[group].count;
+			table->facts[table->tree.groups[group].type->id].live +=
+				table->tree.groups[group].count;
 	assign_owners(table);
 	choose_members(table);
 	sum_bytes(table);
@@ -136,7 +142,6 @@ int heap_ownership(struct heap *heap, struct error *err)
 	pass_outward(table);
 	return 0;
 }
-
 
 static int compare_owners(const void *a, const void *b, void *context)
 {
@@ -161,7 +166,8 @@ static int compare_shares(const void *a, const void *b)
 	return COMPARE(y->bytes, x->bytes) ?: strcmp(x->owner->name, y->owner->name);
 }
 
-void owners_of_types(const struct ownership *table, const bool *selected, struct owner_shares *shares)
+void owners_of_types(const struct ownership *table, const bool *selected,
+		     struct owner_shares *shares)
 {
 	struct hashmap row_of = {};
 

@@ -35,11 +35,11 @@ struct declared {
 struct owner {
 	const char *name;
 	enum owner_kind kind;
-	bool is_thing; /* the name is a type's, and takes "the" */
+	bool is_thing;		     /* the name is a type's, and takes "the" */
 	VEC(struct declared) fields; /* the program's that lead straight to it */
-	const struct root *global; /* or else its native variable; or NULL */
-	u32 outer;     /* the owner in whose members it lies, or 0 */
-	u64 holders;   /* how many objects or roots have the field */
+	const struct root *global;   /* or else its native variable; or NULL */
+	u32 outer;		     /* the owner in whose members it lies, or 0 */
+	u64 holders;		     /* how many objects or roots have the field */
 
 	/* Groups of the tree, on the way to most of its memory. */
 	u32 entry;
@@ -48,9 +48,10 @@ struct owner {
 	struct type *type; /* of the members, or else of what takes most of its memory */
 	struct type *via;  /* a type that stands for each entry before the members do, or NULL */
 	struct type *with; /* the program's class that each member leads to, or NULL */
-	struct type *key;  /* the program's class of the keys, if the members are a library's; or NULL */
-	u64 count;	   /* of the objects of @type */
-	u64 entries;	   /* as its collection counts them, if they are no objects; else 0 */
+	struct type
+		*key; /* the program's class of the keys, if the members are a library's; or NULL */
+	u64 count;    /* of the objects of @type */
+	u64 entries;  /* as its collection counts them, if they are no objects; else 0 */
 
 	u64 bytes;    /* of its objects, and of the owners within its members */
 	u64 retained; /* by the field, and by the members that others hold too */
@@ -117,7 +118,8 @@ struct owner_share {
 struct owner_shares VEC_OF(struct owner_share);
 
 /* The outermost owners of the types that are @selected, by id; largest first. The caller frees @shares. */
-void owners_of_types(const struct ownership *table, const bool *selected, struct owner_shares *shares);
+void owners_of_types(const struct ownership *table, const bool *selected,
+		     struct owner_shares *shares);
 
 /* The rest is for this folder. */
 

@@ -11,7 +11,7 @@
 #define MAX_KEY_DEPTH 4
 /* A program that is idle after a collection makes less than this. */
 #define LEAST_NEW_BYTES (2 * MiB)
-#define MAX_PATH_BYTES 128
+#define MAX_PATH_BYTES	128
 /* Contents are compared down to this many references from the object, and up to this size. */
 #define MAX_CONTENT_DEPTH 3
 #define MAX_CONTENT_BYTES KiB
@@ -48,7 +48,8 @@ static bool meets(struct heap *heap, const struct object *object, const struct c
 	return (value == condition->value) == (condition->test == IS);
 }
 
-bool most_meet(const struct group_tree *tree, u32 group, const struct condition *conditions, size_t count)
+bool most_meet(const struct group_tree *tree, u32 group, const struct condition *conditions,
+	       size_t count)
 {
 	u64 total = tree->groups[group].count, step = total / MAX_TESTED + 1, seen = 0;
 	u64 spare = total / step * (100 - MOST_PERCENT) / 100;
@@ -69,7 +70,8 @@ bool most_meet(const struct group_tree *tree, u32 group, const struct condition 
 }
 
 /* Append what @object would be compared by. Beyond the depth, a reference counts by its address. */
-static bool add_contents(struct heap *heap, const struct object *object, u32 depth, struct strbuf *out)
+static bool add_contents(struct heap *heap, const struct object *object, u32 depth,
+			 struct strbuf *out)
 {
 	struct object target;
 	struct text text;
@@ -88,7 +90,8 @@ static bool add_contents(struct heap *heap, const struct object *object, u32 dep
 		return true;
 	}
 	vec_for_each(field, &type_detail(heap, object->type)->fields) {
-		if (!object_read(heap, object, field->offset, field->kind, &value) || out->len > MAX_CONTENT_BYTES)
+		if (!object_read(heap, object, field->offset, field->kind, &value) ||
+		    out->len > MAX_CONTENT_BYTES)
 			return false;
 		if (field->kind != FIELD_REF || !object_at(heap, value, &target))
 			strbuf_add(out, &value, sizeof(value));
@@ -109,7 +112,8 @@ u64 count_distinct(const struct group_tree *tree, u32 group)
 	for_each_group_node(node, tree, group) {
 		node_object(tree->heap->analysis.graph, node, &object);
 		contents.len = 0;
-		readable = add_contents(tree->heap, &object, 0, &contents) && seen.entries.len < MAX_TESTED;
+		readable = add_contents(tree->heap, &object, 0, &contents) &&
+			   seen.entries.len < MAX_TESTED;
 		if (!readable)
 			break;
 		strmap_add_bytes(&seen, contents.items, contents.len);
@@ -120,7 +124,8 @@ u64 count_distinct(const struct group_tree *tree, u32 group)
 	return count;
 }
 
-static bool is_key_of_ancestor(const struct group_tree *tree, u32 node, u32 entries, const char *field)
+static bool is_key_of_ancestor(const struct group_tree *tree, u32 node, u32 entries,
+			       const char *field)
 {
 	const struct graph *graph = tree->heap->analysis.graph;
 	struct object entry, key;
@@ -131,10 +136,12 @@ static bool is_key_of_ancestor(const struct group_tree *tree, u32 node, u32 entr
 	if (group_of_node(tree, above) != entries)
 		return false;
 	node_object(graph, above, &entry);
-	return object_get_object(tree->heap, &entry, field, &key) && key.pos == wide_get(&graph->pos, node);
+	return object_get_object(tree->heap, &entry, field, &key) &&
+	       key.pos == wide_get(&graph->pos, node);
 }
 
-static bool has_keys_below(const struct group_tree *tree, u32 group, u32 entries, const char *field, int depth)
+static bool has_keys_below(const struct group_tree *tree, u32 group, u32 entries, const char *field,
+			   int depth)
 {
 	for_each_child_group(child, tree, group) {
 		const struct path_group *at = &tree->groups[child];
@@ -169,7 +176,8 @@ static bool has_young_member(const struct group_tree *tree, u32 group)
 			region = heap_region_at(heap, object.address);
 		space = region ? &heap->objects.spaces.items[region->space] : NULL;
 		/* Large objects are old from the first, so their age tells nothing. */
-		if (!space || space->generation <= 0 || (space->flags & (SPACE_LARGE | SPACE_PINNED)))
+		if (!space || space->generation <= 0 ||
+		    (space->flags & (SPACE_LARGE | SPACE_PINNED)))
 			return true;
 	}
 	return false;
@@ -184,7 +192,8 @@ bool has_stopped_growing(const struct ownership *table, const struct owner *owne
 	if (young < LEAST_NEW_BYTES)
 		return false;
 	for (u32 group = 1; group < table->tree.nr_groups; group++)
-		if ((table->roles[group] & ROLE_MEMBER) && table->owner_of[group] == owner_index(table, owner) &&
+		if ((table->roles[group] & ROLE_MEMBER) &&
+		    table->owner_of[group] == owner_index(table, owner) &&
 		    has_young_member(&table->tree, group))
 			return false;
 	return true;

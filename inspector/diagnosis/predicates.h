@@ -8,7 +8,8 @@
 bool read_path(struct heap *heap, const struct object *object, const char *path, s64 *value);
 
 /* Whether four in five of the group's objects meet all @count @conditions. One without a path is met. */
-bool most_meet(const struct group_tree *tree, u32 group, const struct condition *conditions, size_t count);
+bool most_meet(const struct group_tree *tree, u32 group, const struct condition *conditions,
+	       size_t count);
 
 /* How many different contents the group's objects have; 0 if that cannot be told. */
 u64 count_distinct(const struct group_tree *tree, u32 group);

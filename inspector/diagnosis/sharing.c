@@ -12,9 +12,9 @@ struct search {
 	struct ownership *table;
 	struct heap *heap;
 	struct owner *owner;
-	struct hashmap types;	/* of the members */
-	struct hashmap members; /* positions */
-	u64 offset;		/* of the field that leads to them, or NO_SLOT for any */
+	struct hashmap types;	   /* of the members */
+	struct hashmap members;	   /* positions */
+	u64 offset;		   /* of the field that leads to them, or NO_SLOT for any */
 	const struct type *before; /* of the objects that point to them */
 	u64 hits;
 };
@@ -48,7 +48,8 @@ static void count_hit(void *context, u64 target, u64 offset)
 	struct search *s = context;
 	struct object object;
 
-	s->hits += has_member_type(s, target, &object) && (!s->members.len || hashmap_find(&s->members, object.pos));
+	s->hits += has_member_type(s, target, &object) &&
+		   (!s->members.len || hashmap_find(&s->members, object.pos));
 }
 
 static void visit_refs(struct search *s, u32 node, ref_visitor *visit)
@@ -61,7 +62,8 @@ static void visit_refs(struct search *s, u32 node, ref_visitor *visit)
 
 static bool has_role(const struct search *s, u32 group, u8 role)
 {
-	return s->table->owner_of[group] == owner_index(s->table, s->owner) && (s->table->roles[group] & role);
+	return s->table->owner_of[group] == owner_index(s->table, s->owner) &&
+	       (s->table->roles[group] & role);
 }
 
 /* The members themselves, and all of their type that the objects just before them point to. */
@@ -71,15 +73,19 @@ static void list_members(struct search *s)
 	u32 above = tree->groups[s->owner->members].parent;
 	const struct type *before = s->before = tree->groups[above].type;
 
-	if (before && s->owner->members != s->owner->pile && group_facts(s->table, s->owner->members)->is_programs &&
-	    has_role(s, tree->groups[above].parent, ROLE_WAY) && s->table->facts[before->id].live > tree->groups[above].count)
+	if (before && s->owner->members != s->owner->pile &&
+	    group_facts(s->table, s->owner->members)->is_programs &&
+	    has_role(s, tree->groups[above].parent, ROLE_WAY) &&
+	    s->table->facts[before->id].live > tree->groups[above].count)
 		for_each_group_node(node, tree, tree->groups[above].parent)
 			visit_refs(s, node, add_members_behind);
 	for (u32 group = 1; group < tree->nr_groups; group++) {
 		if (has_role(s, group, ROLE_MEMBER))
 			for_each_group_node(node, tree, group)
-				hashmap_slot(&s->members, wide_get(&s->heap->analysis.graph->pos, node));
-		else if (before && tree->groups[group].type == before && has_role(s, group, ROLE_IN_PILE | ROLE_WAY))
+				hashmap_slot(&s->members,
+					     wide_get(&s->heap->analysis.graph->pos, node));
+		else if (before && tree->groups[group].type == before &&
+			 has_role(s, group, ROLE_IN_PILE | ROLE_WAY))
 			for_each_group_node(node, tree, group)
 				visit_refs(s, node, add_member);
 	}
@@ -92,8 +98,10 @@ static bool may_share(struct search *s, u32 group)
 	u64 least = s->owner->count / 4;
 
 	if (!at->type || s->table->owner_of[group] == owner_index(s->table, s->owner) ||
-	    s->table->owners.items[s->table->owner_of[group]].outer == owner_index(s->table, s->owner) ||
-	    (at->type->nr_elem_refs ? at->bytes / 4 < least : !at->type->nr_refs || at->count < least))
+	    s->table->owners.items[s->table->owner_of[group]].outer ==
+		    owner_index(s->table, s->owner) ||
+	    (at->type->nr_elem_refs ? at->bytes / 4 < least
+				    : !at->type->nr_refs || at->count < least))
 		return false;
 	s->hits = 0;
 	visit_refs(s, at->first_node, count_hit);
@@ -119,10 +127,13 @@ static void find_sharers(struct search *s, const struct u32_vec *groups)
 
 	vec_for_each(group, groups) {
 		u32 other = outermost_owner(s->table, s->table->owner_of[*group]);
-		u64 *sum = hashmap_slot(&references, other), half = DIV_ROUND_UP(s->owner->count, 2);
+		u64 *sum = hashmap_slot(&references, other),
+		    half = DIV_ROUND_UP(s->owner->count, 2);
 		const struct owner *whole = &s->table->owners.items[other];
 
-		if ((!whole->pile && whole->kind < OWNER_FIELD && !whole->entries) || *sum >= half || other == outermost_owner(s->table, owner_index(s->table, s->owner)))
+		if ((!whole->pile && whole->kind < OWNER_FIELD && !whole->entries) ||
+		    *sum >= half ||
+		    other == outermost_owner(s->table, owner_index(s->table, s->owner)))
 			continue;
 		*sum += count_references(s, *group);
 		if (*sum >= half && s->owner->sharers.len < MAX_SHARERS)
@@ -159,7 +170,9 @@ static u64 offset_of_members(struct search *s)
 	if (edge.kind == EDGE_ELEMENT && !*edge.name)
 		return NO_SLOT;
 	/* No reference lies at offset 0, so where the field is unknown nothing is added. */
-	return edge.kind == EDGE_FIELD && type_find_field(s->heap, before, edge.name, &field) ? field.offset : 0;
+	return edge.kind == EDGE_FIELD && type_find_field(s->heap, before, edge.name, &field)
+		       ? field.offset
+		       : 0;
 }
 
 void owner_find_sharers(struct ownership *table, struct owner *owner)

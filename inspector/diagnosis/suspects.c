@@ -143,7 +143,8 @@ static const char *inner_field(struct dossier *d)
 		facts = group_facts(d->table, above);
 		if (d->table->roles[above] & ROLE_IN_PILE)
 			break;
-		if (!facts->view && !facts->is_programs && !(facts->traits & (TRAIT_PART | TRAIT_CLOSURE)) &&
+		if (!facts->view && !facts->is_programs &&
+		    !(facts->traits & (TRAIT_PART | TRAIT_CLOSURE)) &&
 		    !tree->groups[above].type->elem_size)
 			found = *group;
 	}

@@ -17,12 +17,13 @@ struct inquiry {
 };
 
 struct suspects {
-	u64 threshold;		     /* in bytes */
-	struct suspect_vec leaks;    /* the likely ones before the undecided, and then largest first */
+	u64 threshold;		  /* in bytes */
+	struct suspect_vec leaks; /* the likely ones before the undecided, and then largest first */
 	struct suspect_vec harmless; /* largest first */
 };
 
-int heap_suspects(struct heap *heap, const struct inquiry *inquiry, struct suspects *found, struct error *err);
+int heap_suspects(struct heap *heap, const struct inquiry *inquiry, struct suspects *found,
+		  struct error *err);
 void suspects_free(struct suspects *found);
 
 /* Let the suspects outlive the heap. They lose their trails. */

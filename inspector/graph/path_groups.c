@@ -8,7 +8,7 @@
 /* Beyond this many groups, new shapes are told apart only by root and type. */
 #define MAX_SHAPES    (1u << 19)
 #define MAX_LOOK_BACK 64
-#define MAX_PARTS 5
+#define MAX_PARTS     5
 #define CACHE_SLOTS   1024
 #define ANY_SLOT      0x100u
 #define HIDDEN_STEP   0x80000000u

@@ -4,8 +4,14 @@
 #define RECOUNTED_SHARE 200
 
 static const struct doc_column owner_columns[] = {
-	{ "retained", "Retained" }, { NULL, "Share" }, { "count", "Count" }, { "native" },
-	{ "owner" }, { "type" }, { "within" }, { NULL, "Owner and members" },
+	{ "retained", "Retained" },
+	{ NULL, "Share" },
+	{ "count", "Count" },
+	{ "native" },
+	{ "owner" },
+	{ "type" },
+	{ "within" },
+	{ NULL, "Owner and members" },
 };
 
 static void read_owner(const struct table *table, u64 index, struct table_row *row)
@@ -28,8 +34,9 @@ static void read_owner(const struct table *table, u64 index, struct table_row *r
 		add_short_name(line, owner->entries ? "entries" : type);
 	}
 	row_set(row, doc_bytes(owner_size(owner)), doc_share((double)owner_size(owner) / live),
-		doc_if(type, doc_count(owner->entries ?: owner->count)), doc_null(), doc_text(owner->name),
-		doc_text(type), doc_text(outer), doc_text(strbuf_text(line)));
+		doc_if(type, doc_count(owner->entries ?: owner->count)), doc_null(),
+		doc_text(owner->name), doc_text(type), doc_text(outer),
+		doc_text(strbuf_text(line)));
 }
 
 struct table owners_table(struct heap *heap, const struct u32_vec *order)
@@ -39,13 +46,16 @@ struct table owners_table(struct heap *heap, const struct u32_vec *order)
 	return (struct table){ &ops, heap, order->items, order->len };
 }
 
-static const struct doc_column share_columns[] = { { "count", "Count" }, { "bytes", "Size" }, { "owner", "Owner" } };
+static const struct doc_column share_columns[] = { { "count", "Count" },
+						   { "bytes", "Size" },
+						   { "owner", "Owner" } };
 
 static void read_share(const struct table *table, u64 index, struct table_row *row)
 {
 	const struct owner_share *share = (const struct owner_share *)table->source + index;
 
-	row_set(row, doc_count(share->count), doc_bytes(share->bytes), doc_text(share->owner->name));
+	row_set(row, doc_count(share->count), doc_bytes(share->bytes),
+		doc_text(share->owner->name));
 }
 
 struct table owner_shares_table(struct heap *heap, const struct owner_shares *shares)

@@ -105,7 +105,8 @@ static void find_crowd(struct suspect *suspect, struct u32_vec *nodes)
 	vec_for_each(node, nodes) {
 		const char *name = type_name(heap, node_type(heap->analysis.graph, *node));
 
-		if (!ends_with(name, ".reflect.DelegatingClassLoader") && strcmp(name, "clojure.lang.DynamicClassLoader") != 0)
+		if (!ends_with(name, ".reflect.DelegatingClassLoader") &&
+		    strcmp(name, "clojure.lang.DynamicClassLoader") != 0)
 			nodes->items[kept++] = *node;
 	}
 	nodes->len = kept >= MANY_LOADERS ? kept : 0;
@@ -182,7 +183,9 @@ static bool match_copies(struct suspect *suspect, const char *name)
 
 	find_copies(suspect->heap, name, &nodes);
 	found = nodes.len &&
-		describe(suspect, &nodes, suspect_text(suspect, "with a copy each of %s", name), count_closed(suspect) >= SURE_CLOSED ? MANY_COPIES : SURE_FACTOR * MANY_COPIES);
+		describe(suspect, &nodes, suspect_text(suspect, "with a copy each of %s", name),
+			 count_closed(suspect) >= SURE_CLOSED ? MANY_COPIES
+							      : SURE_FACTOR * MANY_COPIES);
 	vec_free(&nodes);
 	return found;
 }
@@ -210,7 +213,8 @@ static bool find_loaders(struct suspect *suspect)
 		(closed.len && describe(suspect, &closed, "closed by the program", SURE_CLOSED));
 	if (!found) {
 		find_crowd(suspect, &crowd);
-		found = crowd.len && describe(suspect, &crowd, "and their classes", SURE_FACTOR * MANY_LOADERS);
+		found = crowd.len &&
+			describe(suspect, &crowd, "and their classes", SURE_FACTOR * MANY_LOADERS);
 	}
 	vec_free(&closed);
 	vec_free(&crowd);

@@ -11,7 +11,8 @@ static bool match_spare_capacity(struct suspect *suspect)
 		u64 count, capacity;
 
 		/* One that is nearly empty does not speak for others of its kind, nor for large entries. */
-		if (hop_last_part(suspect, hop) < suspect->pile || suspect_hop(suspect, hop)->count > 1 ||
+		if (hop_last_part(suspect, hop) < suspect->pile ||
+		    suspect_hop(suspect, hop)->count > 1 ||
 		    hop_is_many(suspect, suspect->culprit) ||
 		    !hop_object(suspect, hop, &collection))
 			continue;

@@ -63,7 +63,8 @@ static bool match_thread_locals(struct suspect *suspect)
 	}
 
 	/* Another thread static may merely be on the shortest path to what everyone shares. */
-	if (suspect->root->kind != ROOT_THREAD_STATIC || suspect->root->flags & (ROOT_INTERNAL | ROOT_PASSING) ||
+	if (suspect->root->kind != ROOT_THREAD_STATIC ||
+	    suspect->root->flags & (ROOT_INTERNAL | ROOT_PASSING) ||
 	    suspect->root_retained < suspect_hop(suspect, suspect->pile)->reach / 2)
 		return false;
 	suspect_blame(suspect, NO_HOP, contents(suspect, 0));

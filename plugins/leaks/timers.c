@@ -18,9 +18,10 @@ static bool match_timers(struct suspect *suspect)
 			"They end by themselves. If they are time-outs, cancel each when its work is done.";
 		return true;
 	}
-	suspect->what = suspect_text(
-		suspect, "the timer queue has %s timers%s%s", hop_count(suspect, hop_alike(suspect, timers)),
-		hop_callback(suspect, timers, "_timerCallback"), suspect_held(suspect, timers));
+	suspect->what = suspect_text(suspect, "the timer queue has %s timers%s%s",
+				     hop_count(suspect, hop_alike(suspect, timers)),
+				     hop_callback(suspect, timers, "_timerCallback"),
+				     suspect_held(suspect, timers));
 	return true;
 }
 

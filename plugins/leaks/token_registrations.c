@@ -14,7 +14,8 @@ static const char *source_name(struct suspect *suspect, int nodes)
 
 	if (hop_is(suspect, nodes - 2, SOURCE))
 		return hop_owner(suspect, nodes - 2);
-	if (hop_object(suspect, nodes, &object) && object_get_object(heap, &object, "Registrations", &object) &&
+	if (hop_object(suspect, nodes, &object) &&
+	    object_get_object(heap, &object, "Registrations", &object) &&
 	    object_get_object(heap, &object, "Source", &object))
 		node = graph_find(graph, object.pos);
 	if (node == NO_NODE || !strcmp(node_edge(heap, node).name, "Source"))
@@ -63,8 +64,10 @@ static bool match_token_registrations(struct suspect *suspect)
 		if (hop_of_program(suspect, nodes, NO_HOP) != NO_HOP) {
 			int held = hop_of_program(suspect, nodes, NO_HOP);
 
-			suspect->what = suspect_text(suspect, "%s, and hold %s %s", suspect->what, hop_count(suspect, held),
-						     type_name(suspect->heap, suspect_hop(suspect, held)->type));
+			suspect->what = suspect_text(
+				suspect, "%s, and hold %s %s", suspect->what,
+				hop_count(suspect, held),
+				type_name(suspect->heap, suspect_hop(suspect, held)->type));
 		}
 		suspect->fix =
 			"Dispose what CancellationTokenSource.CreateLinkedTokenSource() returns.";

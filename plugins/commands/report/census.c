@@ -85,23 +85,30 @@ struct tally {
 	struct hashmap names;	/* by address: as the census keeps them */
 };
 
-static const char *known_name(struct tally *tally, const char *name, const char *(*keep)(struct census *census, const char *name))
+static const char *known_name(struct tally *tally, const char *name,
+			      const char *(*keep)(struct census *census, const char *name))
 {
-	void **kept = hashmap_pointer_slot(&tally->names, 2 * (uintptr_t)name + (keep == keep_root));
+	void **kept =
+		hashmap_pointer_slot(&tally->names, 2 * (uintptr_t)name + (keep == keep_root));
 
 	return *kept = *kept ?: (void *)keep(tally->census, name);
 }
 
-static struct census_row *find_row(struct tally *tally, const struct stable_name *root, u32 owner, struct type *type)
+static struct census_row *find_row(struct tally *tally, const struct stable_name *root, u32 owner,
+				   struct type *type)
 {
 	struct census *census = tally->census;
-	u64 holder = hashmap_index(&tally->holders, (u64)root->group << 32 | owner, tally->holders.len);
+	u64 holder =
+		hashmap_index(&tally->holders, (u64)root->group << 32 | owner, tally->holders.len);
 	u64 row = hashmap_index(&tally->rows, holder << 32 | type->id, census->rows.len);
 
 	if (row == census->rows.len)
-		vec_push(&census->rows, (struct census_row){ known_name(tally, root->name, keep_root),
-					   known_name(tally, type_name(tally->table->heap, type), keep_name),
-					   known_name(tally, tally->table->owners.items[owner].name, keep_name) });
+		vec_push(&census->rows,
+			 (struct census_row){
+				 known_name(tally, root->name, keep_root),
+				 known_name(tally, type_name(tally->table->heap, type), keep_name),
+				 known_name(tally, tally->table->owners.items[owner].name,
+					    keep_name) });
 	return &census->rows.items[row];
 }
 
@@ -121,7 +128,8 @@ static void count_groups(struct tally *tally, const struct stable_name *roots)
 		row = find_row(tally, &roots[i], outermost_owner(table, index), group->type);
 		row->count += group->count;
 		row->bytes += group->bytes;
-		if (merged == owner->bulk && group->first_node == table->tree.groups[merged].first_node)
+		if (merged == owner->bulk &&
+		    group->first_node == table->tree.groups[merged].first_node)
 			row->entries += owner->entries;
 	}
 }
@@ -155,16 +163,20 @@ static int read_rows(struct census *census, json_t *rows, const char *name, stru
 		const char *root, *type, *owner = NULL;
 		json_int_t count, bytes, entries = 0;
 
-		if (json_unpack(json_array_get(rows, i), "{s:s, s:s, s:I, s:I, s?s, s?I}", "root", &root,
-				"type", &type, "count", &count, "bytes", &bytes, "owner", &owner, "entries", &entries) || (u64)entries > MAX_CENSUS_TOTAL ||
-		    (u64)count > MAX_CENSUS_TOTAL || (u64)bytes > MAX_CENSUS_TOTAL ||
+		if (json_unpack(json_array_get(rows, i), "{s:s, s:s, s:I, s:I, s?s, s?I}", "root",
+				&root, "type", &type, "count", &count, "bytes", &bytes, "owner",
+				&owner, "entries", &entries) ||
+		    (u64)entries > MAX_CENSUS_TOTAL || (u64)count > MAX_CENSUS_TOTAL ||
+		    (u64)bytes > MAX_CENSUS_TOTAL ||
 		    (total += count + bytes + entries) > MAX_CENSUS_TOTAL)
 			return error_set(err, -EBADMSG,
 					 "'%s' is damaged: row %zu of its census is not valid",
 					 name, i + 1);
 		census->lacks_owners |= !owner;
-		vec_push(&census->rows, (struct census_row){ keep_root(census, root), keep_name(census, type),
-					   owner ? keep_name(census, owner) : NULL, count, bytes, entries });
+		vec_push(&census->rows,
+			 (struct census_row){ keep_root(census, root), keep_name(census, type),
+					      owner ? keep_name(census, owner) : NULL, count, bytes,
+					      entries });
 	}
 	merge_rows(census);
 	return 0;
@@ -223,7 +235,7 @@ static int read_report(struct census *census, json_t *report, const char *name, 
 
 /* -EPARTIAL means that it was read, and that the report was a partial answer. */
 static int census_read(struct census *census, const struct mapped_file *file, const char *name,
-		struct error *err)
+		       struct error *err)
 {
 	struct strbuf text = {};
 	json_error_t problem;
@@ -267,7 +279,8 @@ static int take_census(struct census *census, struct session *session, bool *par
 	return ret;
 }
 
-int census_load(struct census *census, struct session *session, const char *name, struct doc *doc, struct error *err)
+int census_load(struct census *census, struct session *session, const char *name, struct doc *doc,
+		struct error *err)
 {
 	bool partial = false;
 	int ret = take_census(census, session, &partial, err);
@@ -282,7 +295,8 @@ int census_load(struct census *census, struct session *session, const char *name
 	return ret;
 }
 
-static void add_owned(const struct census *census, const char *owner, int sign, struct owner_growth *growth)
+static void add_owned(const struct census *census, const char *owner, int sign,
+		      struct owner_growth *growth)
 {
 	vec_for_each(row, &census->rows) {
 		if (strcmp(row->owner, owner) != 0)
@@ -295,7 +309,10 @@ static void add_owned(const struct census *census, const char *owner, int sign, 
 /* All that the root and type of @row had is taken to be its owner's, so that no growth is made up. */
 static u64 bytes_under_root(const struct census *census, const struct census_row *row)
 {
-	const struct census_row *found = census->rows.len ? bsearch(row, census->rows.items, census->rows.len, sizeof(*row), by_root_and_type) : NULL;
+	const struct census_row *found =
+		census->rows.len ? bsearch(row, census->rows.items, census->rows.len, sizeof(*row),
+					   by_root_and_type)
+				 : NULL;
 
 	return found ? found->bytes : 0;
 }

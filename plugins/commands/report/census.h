@@ -29,7 +29,8 @@ int census_take(struct census *census, struct heap *heap, struct error *err);
  * Open the process, dump or saved report of @session, take its census, and note in @doc what it
  * lacks. The caller closes @session.
  */
-int census_load(struct census *census, struct session *session, const char *name, struct doc *doc, struct error *err);
+int census_load(struct census *census, struct session *session, const char *name, struct doc *doc,
+		struct error *err);
 void census_free(struct census *census);
 
 /* Add `program_name` and all rows of `census` to the open section, only for programs. */

@@ -9,7 +9,7 @@
 /* Growth has levelled off if it has slowed to this fraction of its average. */
 #define LEVEL_DIVISOR 10
 /* Less than this comes and goes in any program, so it is listed but gets no verdict. */
-#define NOTABLE_BYTES (64 * KiB)
+#define NOTABLE_BYTES	(64 * KiB)
 #define NOTABLE_ENTRIES 4096
 
 enum trend {
@@ -78,7 +78,8 @@ static void count_row(struct growth *growth, struct series *series, const struct
 		series->first_count = series->last_count;
 }
 
-static void count_for(struct growth *growth, struct breakdown *breakdown, const char *holder, const struct census_row *row)
+static void count_for(struct growth *growth, struct breakdown *breakdown, const char *holder,
+		      const struct census_row *row)
 {
 	count_row(growth, find_series(growth, &breakdown->holders, holder, NULL), row);
 	count_row(growth, find_series(growth, &breakdown->pairs, holder, row->type), row);
@@ -91,8 +92,9 @@ static const struct breakdown *breakdown_of(const struct growth *growth)
 
 static void add_census(struct growth *growth, const struct census *census, const char *name)
 {
-	struct series_table *tables[] = { &growth->types, &growth->by_root.holders, &growth->by_root.pairs,
-					  &growth->by_owner.holders, &growth->by_owner.pairs };
+	struct series_table *tables[] = { &growth->types, &growth->by_root.holders,
+					  &growth->by_root.pairs, &growth->by_owner.holders,
+					  &growth->by_owner.pairs };
 
 	growth->lacks_owners |= census->lacks_owners;
 	vec_push(&growth->samples, (struct sample){ arena_strdup(&growth->arena, name) });
@@ -154,7 +156,8 @@ static void forget_entries(struct series_table *table)
 		memset(series->entries.items, 0, series->entries.len * sizeof(u64));
 }
 
-void growth_add(struct growth *growth, const struct census *census, const char *name, struct doc *doc)
+void growth_add(struct growth *growth, const struct census *census, const char *name,
+		struct doc *doc)
 {
 	add_census(growth, census, name);
 	if (growth->lacks_owners) {
@@ -245,12 +248,14 @@ static int largest_first(const void *a, const void *b)
 
 static bool has_changed(const struct series *series)
 {
-	return change(series) || entries_change(series) || series->first_count != series->last_count;
+	return change(series) || entries_change(series) ||
+	       series->first_count != series->last_count;
 }
 
 static bool is_notable(const struct series *series)
 {
-	return (change(series) >= (s64)NOTABLE_BYTES || goes_by_entries(series)) && trend_of(series) != TREND_LEVELS_OFF;
+	return (change(series) >= (s64)NOTABLE_BYTES || goes_by_entries(series)) &&
+	       trend_of(series) != TREND_LEVELS_OFF;
 }
 
 /* A full cache still wavers, and may happen to end a little higher than it began. */
@@ -280,7 +285,8 @@ static struct series_refs select_series(const struct series_table *table,
 
 void growth_describe(struct growth *growth, struct strbuf *out)
 {
-	struct series_refs roots = select_series(&breakdown_of(growth)->holders, is_notable, most_grown_first);
+	struct series_refs roots =
+		select_series(&breakdown_of(growth)->holders, is_notable, most_grown_first);
 
 	if (roots.len) {
 		const struct series *top = roots.items[0];
@@ -288,12 +294,13 @@ void growth_describe(struct growth *growth, struct strbuf *out)
 
 		strbuf_printf(out, "%s grew by ", top->root);
 		if (change(top) > 0)
-			strbuf_printf(out, "%s%s", format_bytes(change(top)).text, goes_by_entries(top) ? " and " : "");
+			strbuf_printf(out, "%s%s", format_bytes(change(top)).text,
+				      goes_by_entries(top) ? " and " : "");
 		if (goes_by_entries(top))
 			strbuf_printf(out, "%s entries", format_count(entries_change(top)).text);
-		strbuf_puts(out, trend == TREND_STEADY   ? ", at every step"
-			      : trend == TREND_UNEVEN ? ", unevenly"
-						      : "");
+		strbuf_puts(out, trend == TREND_STEADY	 ? ", at every step"
+				 : trend == TREND_UNEVEN ? ", unevenly"
+							 : "");
 	} else if (growth->samples.len > 2) {
 		strbuf_printf(out, "no owner is still growing, by %s or more in all",
 			      format_bytes(NOTABLE_BYTES).text);
@@ -341,9 +348,9 @@ static void show_series(struct doc *doc, const struct growth *growth,
 		const struct series *s = rows.items[i];
 
 		doc_row(doc, doc_bytes_change(change(s)),
-			doc_count_change(s->last_count - s->first_count), doc_count_change(entries_change(s)),
-			doc_bytes(vec_last(&s->bytes)), doc_text(trend_names[trend_of(s)]),
-			doc_text(s->root), doc_text(s->type));
+			doc_count_change(s->last_count - s->first_count),
+			doc_count_change(entries_change(s)), doc_bytes(vec_last(&s->bytes)),
+			doc_text(trend_names[trend_of(s)]), doc_text(s->root), doc_text(s->type));
 	}
 	doc_close(doc);
 	doc_omitted(doc, rows.len - shown);
@@ -368,7 +375,8 @@ static void show_samples(struct doc *doc, const struct growth *growth, u32 flags
 static void show_history(struct doc *doc, const struct growth *growth)
 {
 	static const struct doc_column columns[] = { { "root" }, { "sample" }, { "bytes" } };
-	struct series_refs roots = select_series(&breakdown_of(growth)->holders, has_changed, most_grown_first);
+	struct series_refs roots =
+		select_series(&breakdown_of(growth)->holders, has_changed, most_grown_first);
 	size_t count = growth->samples.len, step = (count - 1) / CHART_SAMPLES + 1;
 
 	doc_open(doc, &(struct doc_block){ DOC_TABLE, "history", "Growth",

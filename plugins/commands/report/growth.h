@@ -43,7 +43,8 @@ struct growth {
 };
 
 /* Add the sample @name, and warn in @doc if it is of another program. */
-void growth_add(struct growth *growth, const struct census *census, const char *name, struct doc *doc);
+void growth_add(struct growth *growth, const struct census *census, const char *name,
+		struct doc *doc);
 void growth_free(struct growth *growth);
 
 /* Append a few words on the owner that has grown most so far. */

@@ -204,8 +204,9 @@ void report_find_non_leaks(struct report *report, const struct death *death)
 {
 	vec_for_each(suspect, &report->suspects.harmless)
 		vec_push(&report->non_leaks,
-			 (struct non_leak){ suspect->shape_name, suspect->what, suspect->fix, suspect->command,
-					    suspect->argument, suspect->retained, true });
+			 (struct non_leak){ suspect->shape_name, suspect->what, suspect->fix,
+					    suspect->command, suspect->argument, suspect->retained,
+					    true });
 	find_native(report);
 	find_garbage(report, death);
 	find_free_space(report);

@@ -9,7 +9,7 @@
 struct verdict {
 	VEC(const char *) lines;
 	size_t length;
-	struct strbuf whole; /* the same with full names, for programs */
+	struct strbuf whole;	  /* the same with full names, for programs */
 	struct strmap namespaces; /* which are left out of names */
 	struct arena arena;
 };

@@ -58,7 +58,8 @@ static void say_sample(struct watch *watch, double pause_ms)
 }
 
 /* Any sample may be the last, and its heap is not kept. */
-static int find_suspects(struct watch *watch, struct session *session, const struct census *census, struct error *err)
+static int find_suspects(struct watch *watch, struct session *session, const struct census *census,
+			 struct error *err)
 {
 	struct census_pair pair = { &watch->first, census };
 	struct inquiry inquiry = { DEFAULT_MIN_SUSPECT, false, census_growth, &pair };
@@ -72,14 +73,16 @@ static int find_suspects(struct watch *watch, struct session *session, const str
 	ret = heap_suspects(heap, &inquiry, &watch->suspects, err);
 	verdict_init(&watch->verdict, heap);
 	if (watch->suspects.leaks.len)
-		verdict_add_suspects(&watch->verdict, &watch->suspects.leaks, heap->analysis.graph->live_bytes);
+		verdict_add_suspects(&watch->verdict, &watch->suspects.leaks,
+				     heap->analysis.graph->live_bytes);
 	else
 		verdict_add(&watch->verdict, "No suspects.");
 	suspects_detach(&watch->suspects);
 	return ret;
 }
 
-static int add_sample(struct watch *watch, struct session *session, const char *name, struct error *err)
+static int add_sample(struct watch *watch, struct session *session, const char *name,
+		      struct error *err)
 {
 	struct census later = {}, *census = watch->growth.samples.len ? &later : &watch->first;
 	int ret = census_load(census, session, name, watch->doc, err);

@@ -52,7 +52,9 @@ static const struct library_type csharp_compiler[] = {
 	{ "*>d__", TRAIT_CLOSURE | TRAIT_CALL, .name_variable = name_local },
 	{ "*+<<", TRAIT_CLOSURE | TRAIT_CALL, .name_variable = name_local },
 	{ "*<>c__DisplayClass", TRAIT_CLOSURE, .name_variable = name_captured },
-	{ "System.Runtime.CompilerServices.AsyncTaskMethodBuilder+AsyncStateMachineBox", TRAIT_CALL | TRAIT_REGISTRY },
-	{ "System.Runtime.CompilerServices.PoolingAsyncValueTaskMethodBuilder+StateMachineBox", TRAIT_CALL | TRAIT_REGISTRY },
+	{ "System.Runtime.CompilerServices.AsyncTaskMethodBuilder+AsyncStateMachineBox",
+	  TRAIT_CALL | TRAIT_REGISTRY },
+	{ "System.Runtime.CompilerServices.PoolingAsyncValueTaskMethodBuilder+StateMachineBox",
+	  TRAIT_CALL | TRAIT_REGISTRY },
 };
 REGISTER_LIBRARY(csharp_compiler);

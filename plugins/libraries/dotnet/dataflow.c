@@ -6,11 +6,14 @@
 static const struct library_type dataflow[] = {
 	{ INTERNAL "*", TRAIT_PART },
 	{ INTERNAL "SourceCore", TRAIT_QUEUE | TRAIT_BUFFERS, "block", "_messages",
-	  .cause = "They wait in its output, and one that no linked block takes holds up all behind it.",
+	  .cause =
+		  "They wait in its output, and one that no linked block takes holds up all behind it.",
 	  .fix = "Link a target that takes the rest, such as DataflowBlock.NullTarget(), and set BoundedCapacity." },
 	{ INTERNAL "TargetCore", TRAIT_QUEUE | TRAIT_BUFFERS, "block", "_messages",
-	  .cause = "They wait in its input.", .fix = "Set its BoundedCapacity, and await SendAsync()." },
+	  .cause = "They wait in its input.",
+	  .fix = "Set its BoundedCapacity, and await SendAsync()." },
 	{ INTERNAL "SpscTargetCore", TRAIT_QUEUE | TRAIT_BUFFERS, "block", "_messages",
-	  .cause = "They wait in its input.", .fix = "Set its BoundedCapacity, and await SendAsync()." },
+	  .cause = "They wait in its input.",
+	  .fix = "Set its BoundedCapacity, and await SendAsync()." },
 };
 REGISTER_LIBRARY(dataflow);

@@ -10,13 +10,15 @@ static const struct library_type entity_framework[] = {
 	{ TRACKING "InternalEntityEntry", TRAIT_KEEPS, "DbContext", .shape = "tracked-entities",
 	  .cause = "A DbContext tracks every entity that it loads or saves, until it is disposed.",
 	  .fix = "Use a new context for each unit of work, or query with AsNoTracking()." },
-	{ EF "Query.CompiledQueryCacheKeyGenerator+CompiledQueryCacheKey", .noun = "query cache of EF Core",
-	  .shape = "query-cache",
-	  .cause = "It keeps a compiled query for each different expression, so constants make a new one each time.",
+	{ EF "Query.CompiledQueryCacheKeyGenerator+CompiledQueryCacheKey",
+	  .noun = "query cache of EF Core", .shape = "query-cache",
+	  .cause =
+		  "It keeps a compiled query for each different expression, so constants make a new one each time.",
 	  .fix = "Pass the values that vary as parameters: capture a variable rather than use Expression.Constant()." },
 	{ EF "Query.RelationalCompiledQueryCacheKeyGenerator+RelationalCompiledQueryCacheKey",
 	  .noun = "query cache of EF Core", .shape = "query-cache",
-	  .cause = "It keeps a compiled query for each different expression, so constants make a new one each time.",
+	  .cause =
+		  "It keeps a compiled query for each different expression, so constants make a new one each time.",
 	  .fix = "Pass the values that vary as parameters: capture a variable rather than use Expression.Constant()." },
 };
 REGISTER_LIBRARY(entity_framework);

@@ -3,10 +3,15 @@
 
 #define RX "System.Reactive."
 
-#define SUBJECT(name, observers)                                                         \
-	{ RX "Subjects." name, TRAIT_FORGETS, "subject", observers, .shape = "subscriptions", \
-	  .fix = "Dispose what Subscribe() returns when the subscriber is done with.",   \
-	  .adders = { { NULL, "Subscribe" } } }
+#define SUBJECT(name, observers)                                                                     \
+	{                                                                                            \
+		RX "Subjects." name, TRAIT_FORGETS, "subject", observers,                            \
+			.shape = "subscriptions",                                                    \
+			.fix = "Dispose what Subscribe() returns when the subscriber is done with.", \
+			.adders = {                                                                  \
+				{ NULL, "Subscribe" }                                                \
+			}                                                                            \
+	}
 
 static const struct library_type reactive[] = {
 	{ RX "*", TRAIT_PART },
@@ -17,7 +22,8 @@ static const struct library_type reactive[] = {
 	{ RX "Subjects.ReplaySubject+ReplayAll", TRAIT_KEEPS, "subject", "_queue",
 	  .cause = "A ReplaySubject without a buffer size or a window keeps every value.",
 	  .fix = "Give it a buffer size or a time window." },
-	{ RX "Subjects.ReplaySubject+ReplayMany", .noun = "subject", .field = "_queue", .limit = "_bufferSize" },
+	{ RX "Subjects.ReplaySubject+ReplayMany", .noun = "subject", .field = "_queue",
+	  .limit = "_bufferSize" },
 	{ RX "Disposables.CompositeDisposable", .shape = "subscriptions",
 	  .fix = "Remove() each subscription from it when that ends." },
 };

@@ -6,7 +6,8 @@
 /* The fields of "Shop.Cart$$Lambda/0x800" are "arg$1" and so on, and the variables' names are lost. */
 static void name_captured(struct strbuf *out, const char *type, const char *field)
 {
-	strbuf_printf(out, "a variable captured in %.*s", (int)(strstr(type, "$$Lambda") - type), type);
+	strbuf_printf(out, "a variable captured in %.*s", (int)(strstr(type, "$$Lambda") - type),
+		      type);
 }
 
 static const struct library_type jdk[] = {
@@ -19,9 +20,12 @@ static const struct library_type jdk[] = {
 	{ CONCURRENT "Executors$*", TRAIT_PART },
 	{ CONCURRENT "FutureTask", TRAIT_PART },
 	{ CONCURRENT "CompletableFuture$*", TRAIT_PART },
-	{ CONCURRENT "CompletableFuture", .fix = "Complete and remove each one on every path, time-outs and errors too." },
+	{ CONCURRENT "CompletableFuture",
+	  .fix = "Complete and remove each one on every path, time-outs and errors too." },
 	{ CONCURRENT "ThreadPoolExecutor", .field = "workQueue",
-	  .adders = { { CONCURRENT "*", "submit" }, { CONCURRENT "*", "execute" }, { CONCURRENT "*", "schedule" } } },
+	  .adders = { { CONCURRENT "*", "submit" },
+		      { CONCURRENT "*", "execute" },
+		      { CONCURRENT "*", "schedule" } } },
 	{ CONCURRENT "ScheduledThreadPoolExecutor$ScheduledFutureTask", TRAIT_FORGETS,
 	  .when = { { "period", IS_NOT, 0 }, { "state", IS, 0 } },
 	  .cause = "They repeat until they are cancelled.", .shape = "timers",
@@ -32,14 +36,15 @@ static const struct library_type jdk[] = {
 	  .adders = { { NULL, "schedule" } } },
 	{ "java.util.TimerTask", TRAIT_FORGETS, .when = { { "period", IS_NOT, 0 } },
 	  .cause = "They repeat until they are cancelled.",
-	  .adders = { { "java.util.Timer", "schedule" }, { "java.util.Timer", "scheduleAtFixedRate" } } },
+	  .adders = { { "java.util.Timer", "schedule" },
+		      { "java.util.Timer", "scheduleAtFixedRate" } } },
 
 	{ "java.io.DeleteOnExitHook", TRAIT_KEEPS, .field = "files", .shape = "kept-until-exit",
 	  .cause = "Each call of File.deleteOnExit() adds a name that stays until the JVM exits.",
 	  .fix = "Delete each file when it is done with, and drop the call.",
 	  .adders = { { "java.io.File", "deleteOnExit" } } },
-	{ "java.lang.ApplicationShutdownHooks", TRAIT_KEEPS, .field = "hooks", .shape = "kept-until-exit",
-	  .cause = "Each shutdown hook stays until the JVM exits.",
+	{ "java.lang.ApplicationShutdownHooks", TRAIT_KEEPS, .field = "hooks",
+	  .shape = "kept-until-exit", .cause = "Each shutdown hook stays until the JVM exits.",
 	  .fix = "Add one hook at the start, or call removeShutdownHook() when each is done with.",
 	  .adders = { { "java.lang.Runtime", "addShutdownHook" } } },
 	{ "java.io.ObjectOutputStream$HandleTable", TRAIT_KEEPS | TRAIT_PART, "stream",
@@ -53,10 +58,12 @@ static const struct library_type jdk[] = {
 	  .fix = "Remove each listener when its owner is done with.",
 	  .adders = { { NULL, "addPropertyChangeListener" } } },
 	{ "java.util.Observable", TRAIT_FORGETS, .field = "obs", .shape = "subscriptions",
-	  .fix = "Call deleteObserver() when the observer is done with.", .adders = { { NULL, "addObserver" } } },
-	{ "com.sun.jmx.mbeanserver.Repository", TRAIT_KEEPS, "MBean server", .shape = "subscriptions",
-	  .cause = "It keeps each MBean until that is unregistered.",
-	  .fix = "Call unregisterMBean() when its owner is done with.", .adders = { { NULL, "registerMBean" } } },
+	  .fix = "Call deleteObserver() when the observer is done with.",
+	  .adders = { { NULL, "addObserver" } } },
+	{ "com.sun.jmx.mbeanserver.Repository", TRAIT_KEEPS, "MBean server",
+	  .shape = "subscriptions", .cause = "It keeps each MBean until that is unregistered.",
+	  .fix = "Call unregisterMBean() when its owner is done with.",
+	  .adders = { { NULL, "registerMBean" } } },
 	{ "com.sun.jmx.mbeanserver.*", TRAIT_PART },
 	{ "javax.management.StandardMBean", TRAIT_PART },
 };

@@ -36,7 +36,8 @@ static u32 add_root(struct heap *heap, const struct edge *edge, u32 tid)
 	u32 index = heap_add_static(heap, edge, tid);
 	struct root *root = &heap->roots.list.items[index];
 
-	if (edge->kind == EDGE_THREAD_STATIC && !strcmp(root->name, "System.Threading.Tasks.Task.t_currentTask"))
+	if (edge->kind == EDGE_THREAD_STATIC &&
+	    !strcmp(root->name, "System.Threading.Tasks.Task.t_currentTask"))
 		root->flags |= ROOT_PASSING;
 	return index;
 }
@@ -57,7 +58,8 @@ static void add_values(struct statics *s, u64 base, const struct clr_thread *thr
 		if (s->keeper)
 			heap_add_edge(heap, s->keeper, value, slot, edge);
 		else
-			heap_add_hold(heap, add_root(heap, &edge, thread ? thread->tid : 0), value, slot, 0);
+			heap_add_hold(heap, add_root(heap, &edge, thread ? thread->tid : 0), value,
+				      slot, 0);
 	}
 }
 

@@ -28,7 +28,9 @@ static void see_place(struct hunt *h, const struct place *place)
 {
 	if (!place->function)
 		return;
-	if (!h->programs && method_is_programs(h->heap, place))
+	/* The places of a task have only names. */
+	if (!h->programs && (place->module ? method_is_programs(h->heap, place)
+					   : !name_is_library(h->heap, place->function)))
 		h->programs = place->function;
 	else if (!h->programs)
 		h->innermost = place->function;

@@ -125,7 +125,7 @@ void dossier_open(struct dossier *d)
 			  group == d->owner->members);
 	}
 	first = d->way.items[0];
-	add_rules_of_static(d, d->way.items[!d->table->tree.groups[first].type && d->way.len > 1]);
+	add_rules_of_static(d, first_objects(d));
 	if (d->owner->kind == OWNER_LIBRARY && !d->owner->is_thing)
 		add_rules(d, d->table->tree.groups[first].parent, first, false);
 }

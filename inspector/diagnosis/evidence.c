@@ -11,19 +11,12 @@
 #define FULL_PERCENT 90
 /* Fewer forgotten subscriptions or timers than this may be a program's normal stock. */
 #define LEAST_FORGOTTEN 100
-/* And fewer entries than this may be all the keys that there are. */
-#define LEAST_KEPT 1000
 /* Keys count as equal if there are this many for each different one. */
 #define LEAST_COPIES_OF_KEY 4
 /* Growth counts from this part of the owner's size. */
 #define GROWTH_SHARE 50
 
-static u64 count_of(const struct dossier *d)
-{
-	return d->owner->entries ?: d->owner->count;
-}
-
-static bool decide(struct dossier *d, enum confidence confidence, const char *evidence)
+bool decide(struct dossier *d, enum confidence confidence, const char *evidence)
 {
 	d->suspect->confidence = confidence;
 	if (evidence)
@@ -31,8 +24,7 @@ static bool decide(struct dossier *d, enum confidence confidence, const char *ev
 	return true;
 }
 
-/* @reason continues the owner's name. */
-static bool clear(struct dossier *d, const char *shape, const char *reason, const char *fix)
+bool clear_owner(struct dossier *d, const char *shape, const char *reason, const char *fix)
 {
 	struct suspect *suspect = d->suspect;
 
@@ -44,22 +36,23 @@ static bool clear(struct dossier *d, const char *shape, const char *reason, cons
 	return true;
 }
 
-static bool clear_as_full(struct dossier *d, s64 limit)
+bool clear_as_full(struct dossier *d, s64 limit)
 {
-	return clear(d, "bounded",
-		     suspect_text(d->suspect, "is at its limit of %s", format_count(limit).text),
-		     "None is needed. To use less memory, lower the limit.");
+	return clear_owner(
+		d, "bounded",
+		suspect_text(d->suspect, "is at its limit of %s", format_count(limit).text),
+		"None is needed. To use less memory, lower the limit.");
 }
 
 static bool is_fixed(struct dossier *d)
 {
 	vec_for_each(rule, &d->rules) {
 		if (rule->known->traits & TRAIT_FROZEN)
-			return clear(d, "fixed-table", "is frozen",
-				     "None is needed: it cannot grow.");
+			return clear_owner(d, "fixed-table", "is frozen",
+					   "None is needed: it cannot grow.");
 		if (rule->known->traits & TRAIT_POOL)
-			return clear(d, "pool", "is a pool",
-				     "None is needed: a pool grows to the peak of demand.");
+			return clear_owner(d, "pool", "is a pool",
+					   "None is needed: a pool grows to the peak of demand.");
 		/* A frozen table of lists can still grow. A pool keeps its own stock in a list. */
 		if ((rule->known->traits & (TRAIT_PLAIN | TRAIT_QUEUE)) &&
 		    (!(d->traits & TRAIT_POOL) ||
@@ -227,147 +220,6 @@ static bool is_forgotten(struct dossier *d)
 	return decide(d, LIKELY, "Nothing else holds them.");
 }
 
-/* With these a table grows only with its different keys, which may be few. */
-static bool memoizes(const char *callee)
-{
-	return callee && (!strcmp(callee, "GetOrAdd") || !strcmp(callee, "computeIfAbsent") ||
-			  !strcmp(callee, "AddOrUpdate") || !strcmp(callee, "merge"));
-}
-
-struct code_summary {
-	bool adds, loads, memoizes, calls; /* outside constructors */
-	bool creates, escapes, removes;
-};
-
-static struct code_summary summarize(struct dossier *d)
-{
-	struct heap *heap = d->table->heap;
-	bool is_service = d->uses.sites.len && library_serves(heap);
-	struct code_summary code = {};
-
-	vec_for_each(site, &d->uses.sites) {
-		bool adds = site->role == USE_ADDS && !site->at_start;
-		bool once = adds && site_runs_once(heap, site, is_service);
-
-		code.loads |= once;
-		code.memoizes |= adds && !once && memoizes(site->callee);
-		code.adds |= adds && !once && !memoizes(site->callee);
-		code.calls |= site->role == USE_CALLS;
-		code.creates |= site->role == USE_CREATES;
-		code.escapes |= site->role == USE_ESCAPES;
-		code.removes |= site->role == USE_REMOVES;
-	}
-	return code;
-}
-
-/* Whether the members lie in plain collections that only the owner's own fields lead to. */
-static bool is_plain_and_private(struct dossier *d)
-{
-	const struct heap *heap = d->table->heap;
-	const struct group_tree *tree = &d->table->tree;
-	bool any = false;
-
-	vec_for_each(group, &d->way) {
-		u32 node = tree->weights[*group].node;
-		const struct type_facts *facts;
-
-		if (!tree->groups[*group].type || (d->table->roles[*group] & ROLE_IN_PILE))
-			continue;
-		facts = group_facts(d->table, *group);
-		if (!any && d->owner->fields.len == 1 &&
-		    heap->analysis.dominators->idom[node] != heap->analysis.graph->parent[node])
-			return false;
-		if (!any && (!(facts->traits & TRAIT_PLAIN) || facts->is_programs))
-			return false;
-		any = true;
-	}
-	return any;
-}
-
-/* A cache that the program wrote has its limit beside it. */
-static bool is_at_own_limit(struct dossier *d)
-{
-	static const char *const words[] = { "capacity", "max", "limit" };
-	const struct group_tree *tree = &d->table->tree;
-	struct heap *heap = d->table->heap;
-	u32 above = tree->groups[d->owner->entry].parent;
-	struct object holder;
-	s64 limit;
-
-	/* The capacity of a bare array is only how far it has grown. */
-	if (!tree->groups[above].type || d->owner->holders > 1 ||
-	    !group_facts(d->table, d->owner->entry)->view || d->out_of_memory)
-		return false;
-	node_object(heap->analysis.graph, tree->weights[above].node, &holder);
-	vec_for_each(field, &type_detail(heap, holder.type)->fields)
-		for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-			if (field->kind != FIELD_REF && strcasestr(field->name, words[i]) &&
-			    object_get_number(heap, &holder, field->name, &limit) &&
-			    (u64)limit - count_of(d) + 1 <= 2)
-				return clear_as_full(d, limit);
-	return false;
-}
-
-/* A site that calls nothing stores into the field, or into its array. */
-static bool tell_of_removal(struct dossier *d)
-{
-	const struct site *best = NULL;
-	const char *place;
-
-	vec_for_each(site, &d->suspect->sites)
-		if (site->role == USE_REMOVES && (!best || (site->callee && !best->callee)))
-			best = site;
-	if (!best)
-		return decide(d, UNDECIDED, NULL);
-	place = best->file && best->line
-			? suspect_text(d->suspect, " (%s:%u)", best->file, best->line)
-			: "";
-	return decide(d, UNDECIDED,
-		      suspect_text(d->suspect, "%s%s %s.", best->method, place,
-				   best->callee
-					   ? "removes from it: check that every path gets there"
-					   : "replaces it, or clears entries of it"));
-}
-
-/*
- * What is loaded once looks like a leak in the code, but then stops growing. Without a collection
- * since it was filled, or much allocation after the last one, that cannot be seen.
- */
-static bool accuse(struct dossier *d, const char *evidence)
-{
-	decide(d, LIKELY, evidence);
-	if (d->owner->pile && !d->out_of_memory && has_stopped_growing(d->table, d->owner))
-		decide(d, UNDECIDED, "But none of them is new, so it has not grown lately.");
-	return true;
-}
-
-static bool read_from_code(struct dossier *d)
-{
-	struct code_summary code = summarize(d);
-	bool is_known = d->uses.whole && !code.escapes && !code.calls;
-
-	if ((d->traits & TRAIT_BUFFERS) && (code.removes || !is_known))
-		return decide(d, UNDECIDED,
-			      dossier_rule_with(d, cause) ? NULL : "The queue has no limit.");
-	if (code.removes)
-		return is_at_own_limit(d) || tell_of_removal(d);
-	if (code.loads && !code.adds && !code.memoizes)
-		return decide(d, UNDECIDED, "Only code that seems to run at the start adds to it.");
-	if (d->traits & TRAIT_KEEPS)
-		return count_of(d) >= LEAST_KEPT ? accuse(d, NULL) : decide(d, UNDECIDED, NULL);
-	if (!is_known || !is_plain_and_private(d))
-		return false;
-	if (code.adds)
-		return accuse(d, "No code removes from it, and it has no limit.");
-	if (code.memoizes)
-		return decide(d, UNDECIDED,
-			      "No code removes from it, so it grows for as long as new keys come.");
-	if (!code.creates || d->owner->holders >= MANY_OBJECTS)
-		return false;
-	return clear(d, "fixed-table", "is filled only at the start",
-		     "None is needed: no later code adds to it.");
-}
-
 /* A second dump outweighs all but proof. */
 static void weigh_growth(struct dossier *d)
 {
@@ -392,6 +244,30 @@ static void weigh_growth(struct dossier *d)
 	}
 }
 
+/* A plain collection counts its changes. If those are as many as its entries, each one added an entry. */
+static bool was_never_reduced(struct dossier *d)
+{
+	static const char *const counters[] = { "_version", "modCount" };
+	const struct group_tree *tree = &d->table->tree;
+	struct heap *heap = d->table->heap;
+	u32 group = first_objects(d);
+	const struct type_facts *facts = group_facts(d->table, group);
+	struct object collection;
+	s64 changes;
+	u64 count;
+
+	node_object(heap->analysis.graph, tree->weights[group].node, &collection);
+	if (tree->groups[group].count > 1 || !facts->view || !(facts->traits & TRAIT_PLAIN) ||
+	    !view_count(heap, facts->view, &collection, &count) ||
+	    count < MAX(count_of(d) / 2, LEAST_FORGOTTEN))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
+		if (object_get_number(heap, &collection, counters[i], &changes) &&
+		    (u64)changes == count)
+			return true;
+	return false;
+}
+
 static bool has_no_case(struct dossier *d)
 {
 	return decide(d, UNDECIDED, NULL);
@@ -401,7 +277,7 @@ void weigh_evidence(struct dossier *d)
 {
 	static bool (*const tests[])(struct dossier * d) = {
 		is_fixed,   is_bounded,	  has_equal_keys, hold_weak_keys, are_finished,
-		is_at_work, is_forgotten, read_from_code, has_no_case,
+		is_at_work, is_forgotten, weigh_code,	  has_no_case,
 	};
 	const struct rule *rule = dossier_rule_with(d, cause);
 	struct suspect *suspect = d->suspect;
@@ -415,6 +291,8 @@ void weigh_evidence(struct dossier *d)
 		tests[i](d);
 	if (suspect->harmless)
 		return;
+	if (suspect->confidence == UNDECIDED && !suspect->lead && was_never_reduced(d))
+		suspect_add_evidence(suspect, "So far, nothing has been removed from it.");
 	if (d->out_of_memory && suspect->confidence == UNDECIDED &&
 	    suspect->retained > d->table->heap->analysis.graph->live_bytes / 2)
 		decide(d, LIKELY, "The process ran out of memory, and this is most of its heap.");

@@ -41,6 +41,22 @@ void dossier_close(struct dossier *dossier);
 	dossier_rule_at(dossier, offsetof(struct library_type, member))
 const struct rule *dossier_rule_at(const struct dossier *dossier, size_t offset);
 
+static inline u64 count_of(const struct dossier *d)
+{
+	return d->owner->entries ?: d->owner->count;
+}
+
+/* The first group on the way that is no root. */
+static inline u32 first_objects(const struct dossier *d)
+{
+	return d->way.items[!d->table->tree.groups[d->way.items[0]].type];
+}
+
+/* Lay the suspect's trail, and set its shape, its sentence and its fix. */
+void explain_owner(struct dossier *dossier);
+/* Lay the trail. Does a shape or a library explain why the owner has so many members? */
+bool has_mechanism(struct dossier *dossier);
+
 /* Search the program's code: fill in dossier->uses, and the suspect's sites. */
 void find_sites(struct dossier *dossier);
 /* Add the sites at which the program calls @adders, of which there are MAX_ADDERS at most. */
@@ -52,5 +68,12 @@ const char *describe_consumer(struct dossier *dossier);
 
 /* Set the suspect's evidence and its confidence, or make it harmless. */
 void weigh_evidence(struct dossier *dossier);
+/* The part of that which goes by dossier->uses. False if the code decides nothing. */
+bool weigh_code(struct dossier *dossier);
+
+/* The ways in which a test ends; all return true. @evidence may be NULL. @reason continues the owner's name. */
+bool decide(struct dossier *dossier, enum confidence confidence, const char *evidence);
+bool clear_owner(struct dossier *dossier, const char *shape, const char *reason, const char *fix);
+bool clear_as_full(struct dossier *dossier, s64 limit);
 
 #endif

@@ -2,6 +2,7 @@
 #include "inspector/diagnosis/evidence.h"
 
 #define MAX_SITES_PER_ROLE 3
+#define NEAR_LINES	   5
 
 static void add_site(struct suspect *suspect, const struct site *site, enum use_role role)
 {
@@ -54,6 +55,44 @@ static void prefer_members_own(struct suspect *suspect, struct uses *calls)
 	calls->sites.len = kept ?: calls->sites.len;
 }
 
+static void find_makers(struct suspect *suspect, const char *type, struct uses *makers)
+{
+	struct strbuf pattern = {};
+
+	add_bare_name(&pattern, type);
+	code_calls_of(suspect->heap, strbuf_text(&pattern), NULL, makers);
+	strbuf_free(&pattern);
+}
+
+/* How many lines lie between the site and the nearest of @others in its file. */
+static u32 distance_to(const struct site *site, const struct uses *others)
+{
+	u32 least = UINT32_MAX;
+
+	vec_for_each(other, &others->sites)
+		if (site->file && other->file && !strcmp(site->file, other->file))
+			least = MIN(least,
+				    MAX(site->line, other->line) - MIN(site->line, other->line));
+	return least;
+}
+
+/* Or else those that are nearest to where a member is made. */
+static void prefer_near_makers(struct suspect *suspect, struct uses *calls)
+{
+	u32 least = NEAR_LINES;
+	struct uses makers;
+	size_t kept = 0;
+
+	find_makers(suspect, suspect->type, &makers);
+	vec_for_each(site, &calls->sites)
+		least = MIN(least, distance_to(site, &makers));
+	vec_for_each(site, &calls->sites)
+		if (distance_to(site, &makers) == least)
+			calls->sites.items[kept++] = *site;
+	calls->sites.len = kept ?: calls->sites.len;
+	uses_free(&makers);
+}
+
 void suspect_add_callers(struct suspect *suspect, const struct adder *adders)
 {
 	struct uses all = {};
@@ -67,6 +106,8 @@ void suspect_add_callers(struct suspect *suspect, const struct adder *adders)
 		uses_free(&calls);
 	}
 	prefer_members_own(suspect, &all);
+	if (all.sites.len > 1)
+		prefer_near_makers(suspect, &all);
 	add_calls(suspect, &all);
 	suspect->site_is_guess = suspect->sites.len > 1;
 	uses_free(&all);
@@ -94,23 +135,20 @@ static void add_other_calls(struct dossier *d)
 	vec_for_each(site, &d->uses.sites)
 		if (site->role == USE_CALLS && !site->at_start)
 			add_site(d->suspect, site, USE_ADDS);
-	d->suspect->site_is_guess = d->suspect->sites.len > 1;
+	d->suspect->site_is_guess = d->suspect->sites.len;
 }
 
 void suspect_add_makers(struct suspect *suspect, struct type *type)
 {
-	struct strbuf pattern = {};
 	struct uses calls;
 
 	if (!type_is_programs(suspect->heap, type) ||
 	    (suspect->sites.len && vec_last(&suspect->sites).role == USE_CREATES))
 		return;
-	add_bare_name(&pattern, type_name(suspect->heap, type));
-	code_calls_of(suspect->heap, strbuf_text(&pattern), NULL, &calls);
+	find_makers(suspect, type_name(suspect->heap, type), &calls);
 	add_sites(suspect, &calls, USE_CALLS, USE_CREATES);
 	suspect->nr_makers = calls.sites.len;
 	uses_free(&calls);
-	strbuf_free(&pattern);
 }
 
 /* The line to change is where the program uses its own container, and not within that. */
@@ -118,8 +156,9 @@ static void gather_uses_of_container(struct dossier *d, struct uses *uses)
 {
 	struct type *entry = d->table->tree.groups[d->owner->entry].type;
 
-	if (!d->enclosing || !(entry->elem_size || type_is_programs(d->table->heap, entry) ||
-			       strstr(d->owner->name, "<T>")))
+	if (!d->enclosing || !entry ||
+	    !(entry->elem_size || type_is_programs(d->table->heap, entry) ||
+	      strstr(d->owner->name, "<T>")))
 		return;
 	gather_uses(d->table->heap, d->enclosing, uses);
 }
@@ -128,14 +167,13 @@ void find_sites(struct dossier *d)
 {
 	struct suspect *suspect = d->suspect;
 	struct uses outer = {};
-	bool is_plain = d->way.len && d->table->tree.groups[d->owner->entry].type &&
-			(group_facts(d->table, d->owner->entry)->traits & TRAIT_PLAIN);
+	bool is_plain = group_facts(d->table, first_objects(d))->traits & TRAIT_PLAIN;
 
 	gather_uses(suspect->heap, d->owner, &d->uses);
 	gather_uses_of_container(d, &outer);
 	add_sites(suspect, &outer, USE_ADDS, USE_ADDS);
 	add_sites(suspect, &d->uses, USE_ADDS, USE_ADDS);
-	if (!suspect->sites.len && !is_plain)
+	if (!suspect->sites.len && !is_plain && d->owner->kind != OWNER_CALL)
 		add_other_calls(d);
 	vec_for_each(rule, &d->rules) {
 		if (suspect->sites.len)

@@ -11,8 +11,25 @@ static const struct doc_column owner_columns[] = {
 	{ "owner" },
 	{ "type" },
 	{ "within" },
+	{ "shared" },
 	{ NULL, "Owner and members" },
 };
+
+/* An owner whose members all have shorter paths through a larger one has no members of its own. */
+static const struct owner *find_larger_sharer(const struct table *table, u64 index)
+{
+	struct ownership *all = table->heap->analysis.ownership;
+	const u32 *order = table->source;
+
+	for (u64 i = 0; i < MIN(index, RECOUNTED_SHARE); i++) {
+		const struct owner *larger = &all->owners.items[order[i]];
+
+		vec_for_each(sharer, &larger->sharers)
+			if (*sharer == order[index] && !larger->outer)
+				return larger;
+	}
+	return NULL;
+}
 
 static void read_owner(const struct table *table, u64 index, struct table_row *row)
 {
@@ -20,7 +37,13 @@ static void read_owner(const struct table *table, u64 index, struct table_row *r
 	struct ownership *all = heap->analysis.ownership;
 	struct owner *owner = &all->owners.items[((const u32 *)table->source)[index]];
 	const char *outer = owner->outer ? all->owners.items[owner->outer].name : NULL;
-	const char *type = owner->type ? type_name(heap, owner->type) : NULL;
+	const struct owner *larger = find_larger_sharer(table, index);
+	const struct owner *members =
+		larger && owner->type && !type_is_programs(heap, owner->type) &&
+				(owner->entries ?: owner->count) == larger->count
+			? larger
+			: owner;
+	const char *type = members->type ? type_name(heap, members->type) : NULL;
 	u64 live = heap->analysis.graph->live_bytes;
 	struct strbuf *line = &row->texts[0];
 
@@ -31,12 +54,19 @@ static void read_owner(const struct table *table, u64 index, struct table_row *r
 		strbuf_printf(line, " (within %s)", outer);
 	if (type) {
 		strbuf_puts(line, ": ");
-		add_short_name(line, owner->entries ? "entries" : type);
+		add_short_name(line, members->entries ? "entries" : type);
 	}
+	if (larger)
+		strbuf_printf(line, " (also held by %s)", larger->name);
+	else if (owner->sharers.len)
+		strbuf_printf(line, " (also held by %s)",
+			      all->owners.items[owner->sharers.items[0]].name);
+	else if (owner->shared > owner->retained / 2)
+		strbuf_puts(line, " (also held elsewhere)");
 	row_set(row, doc_bytes(owner_size(owner)), doc_share((double)owner_size(owner) / live),
 		doc_if(type, doc_count(owner->entries ?: owner->count)), doc_null(),
 		doc_text(owner->name), doc_text(type), doc_text(outer),
-		doc_text(strbuf_text(line)));
+		doc_bytes(MIN(owner->shared, owner_size(owner))), doc_text(strbuf_text(line)));
 }
 
 struct table owners_table(struct heap *heap, const struct u32_vec *order)

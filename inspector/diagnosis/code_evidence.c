@@ -1,0 +1,148 @@
+/* What the program's code says of an owner: who adds to it, when, and whether anything removes. */
+#include "inspector/diagnosis/evidence.h"
+#include "inspector/diagnosis/predicates.h"
+#include "inspector/graph/dominators.h"
+
+/* Fewer entries than this may be all the keys that there are. */
+#define LEAST_KEPT 1000
+
+/* With these a table grows only with its different keys, which may be few. */
+static bool memoizes(const char *callee)
+{
+	return callee && (!strcmp(callee, "GetOrAdd") || !strcmp(callee, "computeIfAbsent") ||
+			  !strcmp(callee, "AddOrUpdate") || !strcmp(callee, "merge"));
+}
+
+struct code_summary {
+	bool adds, loads, memoizes, calls; /* outside constructors */
+	bool creates, escapes, removes;
+};
+
+static struct code_summary summarize(struct dossier *d)
+{
+	struct heap *heap = d->table->heap;
+	bool is_service = d->uses.sites.len && library_serves(heap);
+	struct code_summary code = {};
+
+	vec_for_each(site, &d->uses.sites) {
+		bool adds = site->role == USE_ADDS && !site->at_start;
+		bool once = adds && site_runs_once(heap, site, is_service);
+
+		code.loads |= once;
+		code.memoizes |= adds && !once && memoizes(site->callee);
+		code.adds |= adds && !once && !memoizes(site->callee);
+		code.calls |= site->role == USE_CALLS;
+		code.creates |= site->role == USE_CREATES;
+		code.escapes |= site->role == USE_ESCAPES;
+		code.removes |= site->role == USE_REMOVES;
+	}
+	return code;
+}
+
+/* Whether the members lie in plain collections that only the owner's own fields lead to. */
+static bool is_plain_and_private(struct dossier *d)
+{
+	const struct heap *heap = d->table->heap;
+	const struct group_tree *tree = &d->table->tree;
+	bool any = false;
+
+	vec_for_each(group, &d->way) {
+		u32 node = tree->weights[*group].node;
+		const struct type_facts *facts;
+
+		if (!tree->groups[*group].type || (d->table->roles[*group] & ROLE_IN_PILE))
+			continue;
+		facts = group_facts(d->table, *group);
+		if (!any && d->owner->fields.len == 1 &&
+		    heap->analysis.dominators->idom[node] != heap->analysis.graph->parent[node])
+			return false;
+		if (!any && (!(facts->traits & TRAIT_PLAIN) || facts->is_programs))
+			return false;
+		any = true;
+	}
+	return any;
+}
+
+/* A cache that the program wrote has its limit beside it. */
+static bool is_at_own_limit(struct dossier *d)
+{
+	static const char *const words[] = { "capacity", "max", "limit" };
+	const struct group_tree *tree = &d->table->tree;
+	struct heap *heap = d->table->heap;
+	u32 above = tree->groups[d->owner->entry].parent;
+	struct object holder;
+	s64 limit;
+
+	/* The capacity of a bare array is only how far it has grown. */
+	if (!tree->groups[above].type || d->owner->holders > 1 ||
+	    !group_facts(d->table, d->owner->entry)->view || d->out_of_memory)
+		return false;
+	node_object(heap->analysis.graph, tree->weights[above].node, &holder);
+	vec_for_each(field, &type_detail(heap, holder.type)->fields)
+		for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+			if (field->kind != FIELD_REF && strcasestr(field->name, words[i]) &&
+			    object_get_number(heap, &holder, field->name, &limit) &&
+			    (u64)limit - count_of(d) + 1 <= 2)
+				return clear_as_full(d, limit);
+	return false;
+}
+
+/* A site that calls nothing stores into the field, or into its array. */
+static bool tell_of_removal(struct dossier *d)
+{
+	const struct site *best = NULL;
+	const char *place;
+
+	vec_for_each(site, &d->suspect->sites)
+		if (site->role == USE_REMOVES && (!best || (site->callee && !best->callee)))
+			best = site;
+	if (!best)
+		return decide(d, UNDECIDED, NULL);
+	place = best->file && best->line
+			? suspect_text(d->suspect, " (%s:%u)", best->file, best->line)
+			: "";
+	return decide(d, UNDECIDED,
+		      suspect_text(d->suspect, "%s%s %s.", best->method, place,
+				   best->callee
+					   ? "removes from it: check that every path gets there"
+					   : "replaces it, or clears entries of it"));
+}
+
+/*
+ * What is loaded once looks like a leak in the code, but then stops growing. Without a collection
+ * since it was filled, or much allocation after the last one, that cannot be seen.
+ */
+static bool accuse(struct dossier *d, const char *evidence)
+{
+	decide(d, LIKELY, evidence);
+	if (d->owner->pile && !d->out_of_memory && has_stopped_growing(d->table, d->owner))
+		decide(d, UNDECIDED, "But none of them is new, so it has not grown lately.");
+	return true;
+}
+
+bool weigh_code(struct dossier *d)
+{
+	struct code_summary code = summarize(d);
+	bool is_known = d->uses.whole && !code.escapes && !code.calls;
+
+	if ((d->traits & TRAIT_BUFFERS) && (code.removes || !is_known))
+		return decide(d, UNDECIDED,
+			      dossier_rule_with(d, cause) ? NULL : "The queue has no limit.");
+	if (code.removes)
+		return is_at_own_limit(d) || tell_of_removal(d);
+	if (code.loads && !code.adds && !code.memoizes)
+		return decide(d, UNDECIDED, "Only code that seems to run at the start adds to it.");
+	if (d->traits & TRAIT_KEEPS)
+		return count_of(d) >= LEAST_KEPT ? accuse(d, NULL) : decide(d, UNDECIDED, NULL);
+	if (!is_known || !is_plain_and_private(d))
+		return false;
+	if (code.adds)
+		return accuse(d, "No code removes from it, and it has no limit.");
+	if (code.memoizes)
+		return decide(d, UNDECIDED,
+			      "No code removes from it, so it grows for as long as new keys come.");
+	if (!code.creates || d->owner->holders >= MANY_OBJECTS)
+		return false;
+	return clear_owner(d, "fixed-table", "is filled only at the start",
+			   "None is needed: no later code adds to it.");
+}

@@ -21,7 +21,10 @@ struct code_summary {
 static struct code_summary summarize(struct dossier *d)
 {
 	struct heap *heap = d->table->heap;
-	bool is_service = d->uses.sites.len && library_serves(heap);
+	/* A cache without a limit is suspicious by itself, and so gets less benefit of the doubt. */
+	bool is_service =
+		d->uses.sites.len &&
+		(library_serves(heap) || (!(d->traits & TRAIT_KEEPS) && library_has_workers(heap)));
 	struct code_summary code = {};
 
 	vec_for_each(site, &d->uses.sites) {
@@ -98,6 +101,11 @@ static bool tell_of_removal(struct dossier *d)
 			best = site;
 	if (!best)
 		return decide(d, UNDECIDED, NULL);
+	if (ends_with(best->method, ".removeEldestEntry")) {
+		d->suspect->fix = "Check the limit in removeEldestEntry().";
+		return decide(d, UNDECIDED,
+			      "It evicts its oldest entries, so it is probably at its limit.");
+	}
 	place = best->file && best->line
 			? suspect_text(d->suspect, " (%s:%u)", best->file, best->line)
 			: "";
@@ -108,16 +116,24 @@ static bool tell_of_removal(struct dossier *d)
 					   : "replaces it, or clears entries of it"));
 }
 
-/*
- * What is loaded once looks like a leak in the code, but then stops growing. Without a collection
- * since it was filled, or much allocation after the last one, that cannot be seen.
- */
-static bool accuse(struct dossier *d, const char *evidence)
+bool accuse(struct dossier *d, const char *evidence)
 {
 	decide(d, LIKELY, evidence);
 	if (d->owner->pile && !d->out_of_memory && has_stopped_growing(d->table, d->owner))
 		decide(d, UNDECIDED, "But none of them is new, so it has not grown lately.");
 	return true;
+}
+
+/* The members lie straight in an array that the program never replaces. */
+static bool is_fixed_array(struct dossier *d, const struct code_summary *code)
+{
+	const struct group_tree *tree = &d->table->tree;
+	u32 array = first_objects(d);
+
+	return d->uses.whole && code->creates && !code->removes && !code->escapes &&
+	       d->owner->holders == 1 && d->owner->pile && tree->groups[array].type->nr_elem_refs &&
+	       tree->groups[d->owner->members].parent == array &&
+	       !group_is_linked(tree, d->owner->members);
 }
 
 bool weigh_code(struct dossier *d)
@@ -130,6 +146,13 @@ bool weigh_code(struct dossier *d)
 			      dossier_rule_with(d, cause) ? NULL : "The queue has no limit.");
 	if (code.removes)
 		return is_at_own_limit(d) || tell_of_removal(d);
+	if (is_fixed_array(d, &code)) {
+		d->suspect->fix =
+			"Make the array smaller, or clear the elements that are no longer needed.";
+		return decide(
+			d, UNDECIDED,
+			"It is an array of a fixed length, so it cannot hold more objects than that.");
+	}
 	if (code.loads && !code.adds && !code.memoizes)
 		return decide(d, UNDECIDED, "Only code that seems to run at the start adds to it.");
 	if (d->traits & TRAIT_KEEPS)

@@ -13,6 +13,7 @@
 #define LEAST_FORGOTTEN 100
 /* Keys count as equal if there are this many for each different one. */
 #define LEAST_COPIES_OF_KEY 4
+#define MAX_DOMINATORS	    64
 /* Growth counts from this part of the owner's size. */
 #define GROWTH_SHARE 50
 
@@ -187,13 +188,47 @@ static bool hold_weak_keys(struct dossier *d)
 		"Its keys are weak, but the values refer to them, so no entry is ever dropped.");
 }
 
+static bool is_main(const char *name)
+{
+	return name && (strstr(name, "<Main>") || ends_with(name, ".Main") ||
+			ends_with(name, ".main") || !strcmp(name, "main"));
+}
+
+static bool dominates_holder(struct dossier *d, u32 node)
+{
+	const u32 *idom = d->table->heap->analysis.dominators->idom;
+	u32 at = d->table->tree.weights[first_objects(d)].node;
+
+	for (int i = 0; at > node && i < MAX_DOMINATORS; i++)
+		at = idom[at];
+	return at == node;
+}
+
+/*
+ * Is the object that has the field itself part of some work? A main method holds the program's
+ * services and never ends. In a server, the shortest path to a service may pass through any call.
+ */
+static bool belongs_to_work(struct dossier *d)
+{
+	const struct suspect *suspect = d->suspect;
+	const struct root *root = suspect->root;
+
+	if (root->kind == ROOT_STACK || (root->flags & ROOT_PASSING))
+		return d->owner->kind != OWNER_FIELD || !is_main(root->function);
+	for (int i = 0; d->owner->kind == OWNER_FIELD && i < suspect->holder; i++) {
+		const struct hop *hop = suspect_hop(suspect, i);
+
+		if ((type_facts(d->table, hop->type)->traits & TRAIT_CALL) &&
+		    !is_main(type_name(suspect->heap, hop->type)) &&
+		    (dominates_holder(d, hop->node) || !library_serves(suspect->heap)))
+			return true;
+	}
+	return false;
+}
+
 static bool is_at_work(struct dossier *d)
 {
-	const struct root *root = d->suspect->root;
-	bool is_call = d->owner->kind == OWNER_CALL || root->kind == ROOT_STACK ||
-		       (root->flags & ROOT_PASSING);
-
-	if (root->flags & ROOT_CONSERVATIVE)
+	if (d->suspect->root->flags & ROOT_CONSERVATIVE)
 		suspect_add_evidence(
 			d->suspect,
 			"Its root is a word that looks like a reference, and may be stale.");
@@ -201,12 +236,21 @@ static bool is_at_work(struct dossier *d)
 	    (group_facts(d->table, d->owner->members)->traits & TRAIT_CALL))
 		return decide(d, UNDECIDED,
 			      "They are calls in progress, and are freed if they end.");
-	/* A program's main method holds its services, and never ends. */
-	if (!is_call || (d->owner->kind == OWNER_FIELD && d->uses.whole))
+	if (d->owner->kind != OWNER_CALL && !belongs_to_work(d))
 		return false;
 	d->suspect->lead = "Work in progress, not shown to leak";
 	return decide(d, UNDECIDED,
-		      "Only a method at work holds it, so it is freed when that returns.");
+		      "A method at work holds it, so it should be freed when that returns.");
+}
+
+static bool is_added_once(struct dossier *d)
+{
+	struct heap *heap = d->table->heap;
+	const struct site *first = d->suspect->sites.items;
+
+	/* Sites that run again and again come first. */
+	return d->suspect->sites.len && first->role == USE_ADDS &&
+	       site_runs_once(heap, first, library_serves(heap));
 }
 
 static bool is_forgotten(struct dossier *d)
@@ -217,7 +261,9 @@ static bool is_forgotten(struct dossier *d)
 		return false;
 	if (suspect->shared || count_of(d) < LEAST_FORGOTTEN)
 		return decide(d, UNDECIDED, NULL);
-	return decide(d, LIKELY, "Nothing else holds them.");
+	if (is_added_once(d))
+		return decide(d, UNDECIDED, "Only code that seems to run at the start adds to it.");
+	return accuse(d, "Nothing else holds them.");
 }
 
 /* A second dump outweighs all but proof. */
@@ -298,7 +344,9 @@ void weigh_evidence(struct dossier *d)
 		decide(d, LIKELY, "The process ran out of memory, and this is most of its heap.");
 	if (d->traits & TRAIT_BUFFERS)
 		suspect->lead = "Backlog, which may yet drain";
-	consumer = d->traits & TRAIT_QUEUE ? describe_consumer(d) : NULL;
+	consumer = d->traits & (d->owner->kind >= OWNER_FIELD ? TRAIT_QUEUE : TRAIT_BUFFERS)
+			   ? describe_consumer(d)
+			   : NULL;
 	if (consumer)
 		suspect_add_evidence(suspect, consumer);
 	if (d->growth)

@@ -140,11 +140,60 @@ static const char *link_of(const struct dossier *d)
 	return node_field_name(d->table->heap, tree->groups[owner->members].last_node);
 }
 
+/* The group of the collections within the owner's that the members lie in, or NO_GROUP. */
+static u32 inner_collections(struct dossier *d)
+{
+	const struct group_tree *tree = &d->table->tree;
+	u32 found = NO_GROUP;
+
+	vec_for_each(group, &d->way) {
+		const struct view_ops *view =
+			tree->groups[*group].type ? group_facts(d->table, *group)->view : NULL;
+
+		if (view && view->noun && *group != d->owner->members &&
+		    tree->groups[*group].count > d->owner->holders &&
+		    (!found || tree->groups[*group].count > tree->groups[found].count))
+			found = *group;
+	}
+	return found;
+}
+
+static const char *spread_of(struct dossier *d)
+{
+	const struct group_tree *tree = &d->table->tree;
+	const struct owner *owner = d->owner;
+	struct suspect *suspect = d->suspect;
+	u32 inner = inner_collections(d);
+	struct edge edge = node_edge(suspect->heap, tree->groups[first_objects(d)].first_node);
+	const char *noun = "instances";
+
+	if (inner) {
+		u64 count = tree->groups[inner].count;
+
+		noun = group_facts(d->table, inner)->view->noun;
+		suspect->grows_within = owner->count / count > count;
+		if (ends_with(noun, "ry"))
+			return suspect_text(suspect, " in %s %.*sies", format_count(count).text,
+					    (int)strlen(noun) - 1, noun);
+		return suspect_text(suspect, " in %s %ss", format_count(count).text, noun);
+	}
+	if (owner->holders < 2 || owner->kind == OWNER_ROOT)
+		return "";
+	if (owner->kind == OWNER_CALL)
+		noun = "calls";
+	else if (edge.kind == EDGE_ROOT && edge.root->form == FORM_GLOBAL)
+		noun = "elements";
+	else if (edge.kind == EDGE_ROOT || edge_is_static(&edge))
+		noun = "copies of the field";
+	return suspect_text(suspect, ", summed over %s %s", format_count(owner->holders).text,
+			    noun);
+}
+
 static void describe_owner(struct dossier *d)
 {
 	const struct owner *owner = d->owner;
 	struct suspect *suspect = d->suspect;
-	const char *members, *spread = "";
+	const char *members, *spread = spread_of(d);
 
 	suspect->type = type_name(suspect->heap, owner->type);
 	suspect->count = owner->entries ?: owner->count;
@@ -155,7 +204,7 @@ static void describe_owner(struct dossier *d)
 			  ? suspect_text(suspect, "%s entries", format_count(owner->entries).text)
 			  : suspect_culprits(suspect);
 	if (owner->via)
-		members = suspect_text(suspect, "%s %s, each with a %s",
+		members = suspect_text(suspect, "%s %s, with their %s",
 				       format_count(owner->count).text,
 				       type_name(suspect->heap, owner->via), suspect->type);
 	if (link_of(d))
@@ -164,11 +213,8 @@ static void describe_owner(struct dossier *d)
 		members = suspect_text(suspect, "%s, with their %s", members,
 				       type_name(suspect->heap, owner->with));
 	if (owner->key)
-		members = suspect_text(suspect, "%s, each under a %s", members,
+		members = suspect_text(suspect, "%s, with keys of the class %s", members,
 				       type_name(suspect->heap, owner->key));
-	if (owner->holders > 1)
-		spread = suspect_text(suspect, " in %s %s", format_count(owner->holders).text,
-				      owner->kind == OWNER_CALL ? "calls" : "places");
 	suspect->what = suspect_text(
 		suspect, "%s%s holds %s%s%s", subject_of(d),
 		d->enclosing ? suspect_text(suspect, " (in %s)", d->enclosing->name) : "", members,
@@ -185,6 +231,8 @@ static const char *general_fix(const struct dossier *d)
 		return rule->known->fix;
 	if (d->owner->kind == OWNER_CALL)
 		return "Work through the items in batches, rather than holding them all at once.";
+	if (d->suspect->grows_within)
+		return "Remove entries from each inner collection once they are no longer needed, or limit how many it has.";
 	if (link_of(d))
 		return suspect_text(
 			d->suspect,

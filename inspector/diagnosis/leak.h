@@ -74,6 +74,7 @@ struct suspect {
 	const char *lead;   /* what to call it while it is undecided, or NULL */
 	bool site_is_guess; /* the first site is one of several calls that may add */
 	u32 nr_makers;	    /* the sites that create are those of the members, and this many */
+	bool grows_within;  /* the members lie in few collections within the owner's */
 	bool compared;	    /* with an earlier dump */
 	VEC(const char *) also_held_by;
 	const struct group_tree *tree;

@@ -1,5 +1,6 @@
 #include "inspector/diagnosis/library.h"
 
+#include "inspector/code/code.h"
 #include "inspector/heap/heap.h"
 #include "inspector/heap/type_names.h"
 
@@ -51,6 +52,30 @@ bool library_serves(struct heap *heap)
 		for (size_t i = 0; i < library->count; i++)
 			if ((library->types[i].traits & TRAIT_SERVES) &&
 			    has_objects(heap, &library->types[i]))
+				return true;
+	return false;
+}
+
+static bool is_called(struct heap *heap, const struct adder *adders)
+{
+	bool called = false;
+
+	for (u32 i = 0; !called && i < MAX_ADDERS && adders[i].type; i++) {
+		struct uses calls;
+
+		code_calls_of(heap, adders[i].type, adders[i].method, &calls);
+		called = calls.sites.len;
+		uses_free(&calls);
+	}
+	return called;
+}
+
+bool library_has_workers(struct heap *heap)
+{
+	registry_for_each(library, library)
+		for (size_t i = 0; i < library->count; i++)
+			if ((library->types[i].traits & TRAIT_WORKER) &&
+			    is_called(heap, library->types[i].adders))
 				return true;
 	return false;
 }

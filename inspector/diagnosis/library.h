@@ -41,6 +41,9 @@
 /* It runs the program's handlers, so the program's main method only starts things. */
 #define TRAIT_SERVES 0x2000u
 
+/* The same may be true of a program that calls one of its adders, which start work on other threads. */
+#define TRAIT_WORKER 0x4000u
+
 /* A test of a field. The path may lead through references, as in "_options._sizeLimit". */
 struct condition {
 	const char *path;
@@ -100,6 +103,8 @@ DECLARE_REGISTRY(library);
 
 /* Is there an object whose type has TRAIT_SERVES? */
 bool library_serves(struct heap *heap);
+/* Does the program call an adder of a type with TRAIT_WORKER? */
+bool library_has_workers(struct heap *heap);
 
 struct library_matches VEC_OF(const struct library_type *);
 

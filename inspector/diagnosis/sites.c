@@ -2,6 +2,7 @@
 #include "inspector/diagnosis/evidence.h"
 
 #define MAX_SITES_PER_ROLE 3
+#define NR_RANKS	   5
 #define NEAR_LINES	   5
 
 static void add_site(struct suspect *suspect, const struct site *site, enum use_role role)
@@ -19,13 +20,23 @@ static void add_site(struct suspect *suspect, const struct site *site, enum use_
 	vec_last(&suspect->sites).role = role;
 }
 
-/* Those that run again and again come before those that run at the start. */
+/* Lower is better: one that runs again and again, and acts on the collection that the members are in. */
+static int rank_of(const struct suspect *suspect, const struct site *site, enum use_role role)
+{
+	if (site->at_start)
+		return NR_RANKS - 1;
+	if (role != USE_ADDS)
+		return 0;
+	return 2 * site_runs_once(suspect->heap, site, true) +
+	       (site->nested != suspect->grows_within);
+}
+
 static void add_sites(struct suspect *suspect, const struct uses *uses, enum use_role found,
 		      enum use_role role)
 {
-	for (int at_start = 0; at_start < 2; at_start++)
+	for (int rank = 0; rank < NR_RANKS; rank++)
 		vec_for_each(site, &uses->sites)
-			if (site->role == found && site->at_start == at_start)
+			if (site->role == found && rank_of(suspect, site, role) == rank)
 				add_site(suspect, site, role);
 }
 

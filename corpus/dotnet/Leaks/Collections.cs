@@ -80,7 +80,7 @@ static class Collections
         Plant.Repeat(i => Rooms[i % Rooms.Length].History.Enqueue(new Remark()));
         foreach (var room in Rooms.Where(_ => fix))
             room.History.Clear();
-        return new("collection", "Leaks.Remark", Plant.Count, "Leaks.Room.History holds 2,000 Leaks.Remark in 20 places");
+        return new("collection", "Leaks.Remark", Plant.Count, "Leaks.Room.History holds 2,000 Leaks.Remark, summed over 20 instances");
     }
 
     /// <summary>A singleton of a running web app, which no static of the program leads to.</summary>

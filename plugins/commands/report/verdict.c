@@ -148,13 +148,19 @@ static const char *headline(struct verdict *verdict, const struct suspect *suspe
 				    format_bytes(suspect->retained).text,
 				    100.0 * suspect->retained / live);
 	line = arena_printf(&verdict->arena, "%s: %s.", line, suspect->what);
-	for (size_t i = 0; i < suspect->also_held_by.len; i++)
-		line = arena_printf(&verdict->arena, "%s %s holds them too.", line,
-				    suspect->also_held_by.items[i]);
+	if (suspect->also_held_by.len)
+		line = arena_printf(&verdict->arena, "%s %s holds them too%s.", line,
+				    suspect->also_held_by.items[0],
+				    suspect->also_held_by.len == 2
+					    ? arena_printf(&verdict->arena, ", and so does %s",
+							   suspect->also_held_by.items[1])
+				    : suspect->also_held_by.len > 2 ? ", and so do others"
+								    : "");
 	return line;
 }
 
-static const char *reasons(struct verdict *verdict, const struct suspect *suspect)
+static const char *reasons(struct verdict *verdict, const struct suspect *suspect,
+			   bool with_evidence)
 {
 	struct strbuf text = {};
 
@@ -164,8 +170,8 @@ static const char *reasons(struct verdict *verdict, const struct suspect *suspec
 	    (suspect->sites.items[0].role == USE_ADDS ||
 	     (suspect->sites.items[0].role == USE_CREATES && suspect->nr_makers <= 1)))
 		add_site(&text, suspect, suspect->sites.items);
-	vec_for_each(sentence, &suspect->evidence)
-		strbuf_printf(&text, "%s%s", text.len ? " " : "", *sentence);
+	for (size_t i = 0; with_evidence && i < suspect->evidence.len; i++)
+		strbuf_printf(&text, "%s%s", text.len ? " " : "", suspect->evidence.items[i]);
 	return strbuf_keep(&text, &verdict->arena);
 }
 
@@ -178,17 +184,20 @@ static const char *advice(struct verdict *verdict, const struct suspect *suspect
 void verdict_add_suspects(struct verdict *verdict, const struct suspect_vec *leaks, u64 live)
 {
 	const struct suspect *first = leaks->items;
-	const char *why = reasons(verdict, first);
+	const char *why = reasons(verdict, first, true);
 
 	verdict_add(verdict, "%s", headline(verdict, first, live));
 	if (*why)
 		verdict_add(verdict, "%s", why);
 	verdict_add(verdict, "%s", advice(verdict, first));
 	for (size_t i = 1; i < MIN(leaks->len, SUSPECTS_IN_VERDICT); i++) {
-		const char *line = headline(verdict, &leaks->items[i], live);
+		const struct suspect *next = &leaks->items[i];
+		const char *line = headline(verdict, next, live),
+			   *site = reasons(verdict, next, false);
 
-		if (leaks->items[i].confidence == UNDECIDED ||
-		    !verdict_add(verdict, "%s %s", line, advice(verdict, &leaks->items[i])))
+		if (next->confidence == UNDECIDED ||
+		    !verdict_add(verdict, "%s%s%s %s", line, *site ? " " : "", site,
+				 advice(verdict, next)))
 			verdict_add(verdict, "%s", line);
 	}
 }

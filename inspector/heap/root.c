@@ -17,6 +17,8 @@ enum root_tier root_tier(const struct root *root)
 {
 	if (root->flags & ROOT_CONSERVATIVE)
 		return TIER_GUESSED;
+	if (root->form == FORM_CONSTANT)
+		return TIER_COPIED;
 	if (root->flags & ROOT_PASSING)
 		return TIER_PASSING;
 	return root->kind == ROOT_STACK || root->kind == ROOT_FINALIZER ? TIER_PASSING

@@ -19,6 +19,7 @@ enum root_kind {
 enum root_tier {
 	TIER_LASTING,
 	TIER_PASSING, /* stacks, registers and the finalizer queue */
+	TIER_COPIED,  /* constants of compiled code, which a compiler copies from variables */
 	TIER_GUESSED, /* words that merely look like references */
 	TIER_LOOSE, /* no roots, but references that a collector may give up: type->loose_offset */
 	NR_TIERS,

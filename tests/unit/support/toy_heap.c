@@ -207,9 +207,10 @@ static int toy_list_roots(struct heap *heap, struct error *err)
 
 	vec_for_each(tier, &toy->roots)
 		heap_add_root(heap,
-			      &(struct root){ "root",
-					      *tier == TIER_LASTING ? ROOT_STATIC : ROOT_STACK,
-					      *tier == TIER_GUESSED ? ROOT_CONSERVATIVE : 0 });
+			      &(struct root){
+				      "root", *tier == TIER_LASTING ? ROOT_STATIC : ROOT_STACK,
+				      *tier == TIER_GUESSED ? ROOT_CONSERVATIVE : 0,
+				      .form = *tier == TIER_COPIED ? FORM_CONSTANT : FORM_FIXED });
 	vec_for_each(hold, &toy->holds)
 		heap_add_hold(heap, hold->from, toy->address[hold->to], 0, 0);
 	vec_for_each(edge, &toy->hidden_edges)

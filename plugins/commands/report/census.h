@@ -43,4 +43,17 @@ struct census_pair {
 /* For struct inquiry, with a struct census_pair. */
 struct owner_growth census_growth(const void *pair, const char *owner);
 
+/*
+ * A report without owners is from a build that may choose other roots for the same objects. Fill
+ * the empty @aligned with the later census, in which a root has gained no objects of a type that
+ * another has lost. It has no owners, and its names are those of @pair.
+ */
+void census_align(struct census *aligned, const struct census_pair *pair);
+
+/* For making rows. Names are kept as a JSON report spells them, so that a dump compares with one. */
+const char *census_keep_name(struct census *census, const char *name);
+const char *census_keep_root(struct census *census, const char *root);
+/* Sort the rows, and add up those that have the same names. */
+void census_merge_rows(struct census *census);
+
 #endif

@@ -156,10 +156,34 @@ static void forget_entries(struct series_table *table)
 		memset(series->entries.items, 0, series->entries.len * sizeof(u64));
 }
 
+/* The latest sample by root, with the names that @growth keeps. */
+static void recall_latest(const struct growth *growth, struct census *census)
+{
+	vec_for_each(pair, &growth->by_root.pairs.list)
+		vec_push(&census->rows,
+			 (struct census_row){ pair->root, pair->type, NULL, pair->last_count,
+					      vec_last(&pair->bytes) });
+}
+
+static void add_aligned(struct growth *growth, const struct census *census, const char *name)
+{
+	struct census latest = {}, aligned = { census->program };
+
+	recall_latest(growth, &latest);
+	census_align(&aligned, &(struct census_pair){ &latest, census });
+	add_census(growth, &aligned, name);
+	census_free(&aligned);
+	census_free(&latest);
+}
+
 void growth_add(struct growth *growth, const struct census *census, const char *name,
 		struct doc *doc)
 {
-	add_census(growth, census, name);
+	growth->has_owners |= census->rows.len && !census->lacks_owners;
+	if (growth->has_owners && (growth->lacks_owners || census->lacks_owners))
+		add_aligned(growth, census, name);
+	else
+		add_census(growth, census, name);
 	if (growth->lacks_owners) {
 		forget_entries(&growth->types);
 		forget_entries(&growth->by_root.holders);
@@ -231,11 +255,22 @@ static int by_names(const struct series *x, const struct series *y)
 	return order ? order : compare_names(x->type, y->type);
 }
 
+/* New entries count as their share of the table, though it may have had room for them. */
+static s64 weight(const struct series *series)
+{
+	double share;
+
+	if (!goes_by_entries(series))
+		return change(series);
+	share = (double)entries_change(series) / vec_last(&series->entries);
+	return MAX(change(series), (s64)(share * vec_last(&series->bytes)));
+}
+
 static int most_grown_first(const void *a, const void *b)
 {
 	const struct series *x = *(const struct series **)a, *y = *(const struct series **)b;
 
-	return change(x) != change(y) ? COMPARE(change(y), change(x)) : by_names(x, y);
+	return COMPARE(weight(y), weight(x)) ?: by_names(x, y);
 }
 
 static int largest_first(const void *a, const void *b)

@@ -39,6 +39,7 @@ struct growth {
 	struct series_table types;
 	struct breakdown by_owner, by_root;
 	bool lacks_owners; /* some sample does, so roots take their place */
+	bool has_owners; /* some sample has; with both kinds, each is aligned with the one before */
 	struct arena arena;
 };
 

@@ -1,0 +1,151 @@
+/* The census of what the user names: a saved report has one, and of a heap one is taken. */
+#include <jansson.h>
+
+#include "formats/saved_report.h"
+#include "plugins/commands/report/census.h"
+
+/* No address space holds more, and sums of such numbers cannot wrap. */
+#define MAX_CENSUS_TOTAL BIT(56)
+
+#define SAVE_ONE "save one with 'heapscope report TARGET -o FILE.json'"
+
+static int read_rows(struct census *census, json_t *rows, const char *name, struct error *err)
+{
+	u64 total = 0;
+
+	for (size_t i = 0; i < json_array_size(rows); i++) {
+		const char *root, *type, *owner = NULL;
+		json_int_t count, bytes, entries = 0;
+
+		if (json_unpack(json_array_get(rows, i), "{s:s, s:s, s:I, s:I, s?s, s?I}", "root",
+				&root, "type", &type, "count", &count, "bytes", &bytes, "owner",
+				&owner, "entries", &entries) ||
+		    (u64)entries > MAX_CENSUS_TOTAL || (u64)count > MAX_CENSUS_TOTAL ||
+		    (u64)bytes > MAX_CENSUS_TOTAL ||
+		    (total += count + bytes + entries) > MAX_CENSUS_TOTAL)
+			return error_set(err, -EBADMSG,
+					 "'%s' is damaged: row %zu of its census is not valid",
+					 name, i + 1);
+		census->lacks_owners |= !owner;
+		vec_push(&census->rows,
+			 (struct census_row){ census_keep_root(census, root),
+					      census_keep_name(census, type),
+					      owner ? census_keep_name(census, owner) : NULL, count,
+					      bytes, entries });
+	}
+	census_merge_rows(census);
+	return 0;
+}
+
+/* The reason is among the warnings, and nothing marks which one it is. */
+static int explain_withheld(json_t *warnings, const char *name, struct error *err)
+{
+	struct strbuf causes = {};
+
+	for (size_t i = 0; i < json_array_size(warnings); i++)
+		strbuf_printf(&causes, "%s%s", i ? ". Also: " : "",
+			      json_string_value(json_array_get(warnings, i)) ?: "");
+	error_format(err, "'%s' cannot be compared, since that report was withheld: %s", name,
+		     causes.len ? strbuf_text(&causes) : "its command failed");
+	strbuf_free(&causes);
+	return -ENODATA;
+}
+
+static int explain_no_census(json_t *report, const char *name, struct error *err)
+{
+	const char *command = json_string_value(json_object_get(report, "command"));
+
+	if (command && strcmp(command, "report") != 0)
+		return error_set(err, -EINVAL,
+				 "'%s' is the answer of '%s', not a report; " SAVE_ONE, name,
+				 command);
+	if (json_is_false(json_object_get(report, "complete")))
+		return explain_withheld(json_object_get(report, "warnings"), name, err);
+	return error_set(err, -EINVAL, "'%s' has no census; " SAVE_ONE, name);
+}
+
+static int read_report(struct census *census, json_t *report, const char *name, struct error *err)
+{
+	json_int_t version = json_integer_value(json_object_get(report, "format_version"));
+	json_t *rows = json_object_get(report, "census");
+	const char *program = json_string_value(json_object_get(report, "program_name"));
+	int ret;
+
+	if (version > DOC_FORMAT_VERSION)
+		return error_set(
+			err, -ENOTSUP,
+			"'%s' is in format %lld, from a later heapscope; compare it with that one",
+			name, version);
+	if (!json_is_array(rows))
+		return explain_no_census(report, name, err);
+	if (version < 1)
+		return error_set(err, -EBADMSG,
+				 "'%s' is damaged: its format_version is not a whole number", name);
+	census->program = program ? census_keep_name(census, program) : NULL;
+	ret = read_rows(census, rows, name, err);
+	if (!ret && !json_is_true(json_object_get(report, "complete")))
+		return error_set(err, -EPARTIAL, "'%s' was a partial answer", name);
+	return ret;
+}
+
+/* -EPARTIAL means that it was read, and that the report was a partial answer. */
+static int census_read(struct census *census, const struct mapped_file *file, const char *name,
+		       struct error *err)
+{
+	struct strbuf text = {};
+	json_error_t problem;
+	json_t *report;
+	int ret;
+
+	strbuf_add_file_text(&text, cursor_make(file->data, file->size));
+	report = json_loadb(text.items, text.len, JSON_ALLOW_NUL, &problem);
+	strbuf_free(&text);
+	if (!report)
+		return error_set(err, -EBADMSG, "'%s' is not valid JSON: line %d: %s", name,
+				 problem.line, problem.text);
+	ret = read_report(census, report, name, err);
+	json_decref(report);
+	return ret;
+}
+
+static int take_census(struct census *census, struct session *session, bool *partial,
+		       struct error *err)
+{
+	struct target *target;
+	struct heap *heap;
+	u32 needs = 0;
+	int ret = session_target(session, &target, err);
+
+	if (ret)
+		return ret;
+	if (!strcmp(target->format, SAVED_REPORT_FORMAT)) {
+		ret = census_read(census, &target->file, target->name, err);
+		*partial = ret == -EPARTIAL;
+		return *partial ? 0 : ret;
+	}
+	session_serve(session, &needs);
+	ret = session_loaded_heap(session, &heap, err);
+	if (!ret)
+		ret = census_take(census, heap, err);
+	if (ret == -EPARTIAL)
+		error_prefix(err, "%s", target->name);
+	*partial = !ret && session_is_partial(session);
+	session_serve(session, NULL);
+	return ret;
+}
+
+int census_load(struct census *census, struct session *session, const char *name, struct doc *doc,
+		struct error *err)
+{
+	bool partial = false;
+	int ret = take_census(census, session, &partial, err);
+
+	if (session->target)
+		vec_for_each(text, &session->target->warnings)
+			doc_warn(doc, "%s: %s", session->target->name, *text);
+	if (partial) {
+		doc_warn(doc, "'%s' lacks part of the heap, so some changes may not be real", name);
+		doc->incomplete = true;
+	}
+	return ret;
+}

@@ -66,6 +66,18 @@ static bool has_role(const struct search *s, u32 group, u8 role)
 	       (s->table->roles[group] & role);
 }
 
+/* The last node of a singly linked list may be reached through a field for its tail. */
+static void add_tail(struct search *s)
+{
+	const struct group_tree *tree = &s->table->tree;
+	u32 members = s->owner->members, above = tree->groups[members].parent;
+
+	if (group_is_linked(tree, members) && !tree->groups[members].type->elem_size)
+		visit_refs(s, tree->groups[members].last_node, add_member);
+	else if (s->before && !s->before->elem_size && group_is_linked(tree, above))
+		visit_refs(s, tree->groups[above].last_node, add_members_behind);
+}
+
 /* The members themselves, and all of their type that the objects just before them point to. */
 static void list_members(struct search *s)
 {
@@ -79,6 +91,7 @@ static void list_members(struct search *s)
 	    s->table->facts[before->id].live > tree->groups[above].count)
 		for_each_group_node(node, tree, tree->groups[above].parent)
 			visit_refs(s, node, add_members_behind);
+	add_tail(s);
 	for (u32 group = 1; group < tree->nr_groups; group++) {
 		if (has_role(s, group, ROLE_MEMBER))
 			for_each_group_node(node, tree, group)

@@ -31,5 +31,11 @@ void suspects_detach(struct suspects *found);
 
 /* Lay the trail through @group, and return the index of its hop. For trail.c and suspects.c. */
 int suspect_trace_group(struct suspect *suspect, u32 group, int keep);
+/*
+ * A trail is one way to the members of @owner, and there may be others: the ends of a linked list,
+ * or the instantiations of a generic class. Have the members' hop and those behind it stand for all.
+ */
+void suspect_count_all_members(struct suspect *suspect, const struct ownership *table,
+			       const struct owner *owner);
 
 #endif

@@ -95,6 +95,74 @@ int suspect_trace_group(struct suspect *suspect, u32 group, int keep)
 	return last;
 }
 
+static void sum_hop(struct hop *hop, const struct group_tree *tree, const struct u32_vec *groups)
+{
+	u64 count = 0;
+
+	hop->reach = hop->retained = 0;
+	vec_for_each(group, groups) {
+		count += tree->groups[*group].count;
+		hop->reach += tree->branches[*group].reach;
+		hop->retained += group_retained(tree, *group);
+	}
+	hop->count = MAX(hop->count, count);
+}
+
+/* Replace @groups with their children that are of the type of @model, and held by the same field. */
+static void step_down(const struct group_tree *tree, struct u32_vec *groups, u32 model)
+{
+	const struct graph *graph = tree->heap->analysis.graph;
+	const struct path_group *like = &tree->groups[model];
+	struct u32_vec below = {};
+
+	vec_for_each(group, groups)
+		for_each_child_group(child, tree, *group)
+			if (tree->groups[child].type == like->type &&
+			    node_slot(graph, tree->groups[child].first_node) ==
+				    node_slot(graph, like->first_node))
+				vec_push(&below, child);
+	vec_free(groups);
+	*groups = below;
+}
+
+/* The groups of members of one type. False if some lie behind others, and so would count twice. */
+static bool list_member_groups(const struct ownership *table, const struct owner *owner,
+			       struct u32_vec *groups)
+{
+	const struct group_tree *tree = &table->tree;
+	u64 reach = 0;
+
+	for (u32 group = 1; group < tree->nr_groups; group++) {
+		if (table->owner_of[group] != owner_index(table, owner) ||
+		    !(table->roles[group] & ROLE_MEMBER) ||
+		    tree->groups[group].type != tree->groups[owner->members].type)
+			continue;
+		vec_push(groups, group);
+		reach += tree->branches[group].reach;
+	}
+	return groups->len > 1 && reach <= owner->bytes;
+}
+
+void suspect_count_all_members(struct suspect *suspect, const struct ownership *table,
+			       const struct owner *owner)
+{
+	const struct group_tree *tree = suspect->tree;
+	struct u32_vec groups = {};
+	bool behind = false;
+
+	vec_for_each(hop, &suspect->hops) {
+		u32 group = group_of_node(tree, hop->node);
+
+		if (behind)
+			step_down(tree, &groups, group);
+		else if (owner->pile && group == owner->members)
+			behind = list_member_groups(table, owner, &groups);
+		if (behind && groups.len)
+			sum_hop(hop, tree, &groups);
+	}
+	vec_free(&groups);
+}
+
 int suspect_trace(struct suspect *suspect, u32 node, int keep)
 {
 	int pile = suspect->pile;

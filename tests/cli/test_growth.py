@@ -3,7 +3,6 @@
 import gzip
 import json
 import signal
-import threading
 
 import pytest
 
@@ -128,21 +127,10 @@ def test_a_report_is_untrusted(scratch):
 
 
 def test_watch_names_the_leak_in_a_web_app_and_clears_its_cache():
-    done = threading.Event()
-    with start(dotnet.web("leak", 200, "bounded", 200)) as app:
-        def load():
-            for _ in range(1000):
-                if not done.wait(0.05):
-                    app.ask("leak 10 bounded 10 healthy 10")
-
-        loader = threading.Thread(target=load)
-        loader.start()
-        try:
-            document = heapscope.json("watch", "-p", app.pid, "--interval", "1.5", "--count", 4,
-                                      "--fail-over", "100K", status=heapscope.OVER_LIMIT)
-        finally:
-            done.set()
-            loader.join()
+    with start(dotnet.web("leak", 200, "bounded", 200)) as app, \
+            live.working(app, "leak 10 bounded 10 healthy 10", 0.05):
+        document = heapscope.json("watch", "-p", app.pid, "--interval", "1.5", "--count", 4,
+                                  "--fail-over", "100K", status=heapscope.OVER_LIMIT)
     assert document["complete"] and len(document["samples"]) == 4
     assert document["roots"][0]["root"] == document["growth"][0]["root"] == app.answers["leak"]
     assert document["roots"][0]["trend"] in ("steady", "uneven")
@@ -169,7 +157,7 @@ def test_watch_tells_as_it_goes_and_answers_when_cut_short(ending):
             live.running("watch", "-p", process.pid, "--interval", "0.1", "--count", 100) as child:
         assert "live, stopped for" in child.stdout.readline()
         process.ask("")
-        assert any("grew by" in line and "no root" not in line for line in child.stdout)
+        assert any("grew by" in line and "no owner" not in line for line in child.stdout)
         if ending == "exit":
             process.child.kill()
         else:

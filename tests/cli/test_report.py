@@ -44,6 +44,18 @@ def test_a_report_holds_no_contents_unless_asked(secrets, form, tmp_path):
     assert f"{MARKER}-exception" in report("--values")
 
 
+def test_owners_and_growth_hold_no_contents(secrets, tmp_path):
+    os.symlink(secrets, tmp_path / "core")
+    empty = tmp_path / "empty.json"
+    empty.write_text('{"format_version": 1, "complete": true, "census": []}')
+    for command in (["owners", "core"], ["report", "core", "--since", empty],
+                    ["diff", empty, "core"]):
+        shown = heapscope.text(*command, cwd=tmp_path) + \
+            heapscope.text(*command, "--json", cwd=tmp_path)
+        assert secrets.answers["root"] in shown
+        assert MARKER not in shown and str(NUMBER) not in shown
+
+
 def test_duplicates_are_named_by_their_owners(secrets):
     owners = [row["owner"] for row in heapscope.json("report", secrets)["strings"]["duplicates"]]
     assert set(owners[:2]) == {"Leaks.Account.password", "System.Exception._message"}

@@ -47,6 +47,7 @@ public final class Main {
             case "containers" -> Containers.run();
             case "uses" -> Uses.run();
             case "leak" -> Leaks.run(argument);
+            case "owners" -> Owners.run();
             case "shop" -> Shop.run(Integer.parseInt(argument));
             case "exhaust" -> Shop.exhaust();
             case "churn" -> Shop.churn();

@@ -5,13 +5,14 @@ import ctypes
 import os
 import re
 import subprocess
+import threading
 import time
 from pathlib import Path
 from typing import Any, Callable, Iterator
 
 from . import heapscope
 from .elfcore import PT_LOAD, segments
-from .programs import Program
+from .programs import Process, Program
 from .project import Argument, Unavailable, make
 
 # Seconds; far above what a loaded machine needs.
@@ -85,3 +86,22 @@ def running(*arguments: Argument, **options: Any) -> "Iterator[subprocess.Popen[
             yield child
         finally:
             child.kill()
+
+
+@contextlib.contextmanager
+def working(process: Process, line: str, interval: float) -> Iterator[None]:
+    """Ask a program for more work at intervals, up to a thousand times."""
+    done = threading.Event()
+
+    def load() -> None:
+        for _ in range(1000):
+            if not done.wait(interval):
+                process.ask(line)
+
+    loader = threading.Thread(target=load)
+    loader.start()
+    try:
+        yield
+    finally:
+        done.set()
+        loader.join()

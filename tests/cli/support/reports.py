@@ -7,6 +7,13 @@ from . import heapscope
 from .project import TIMEOUT
 
 
+def by_owner(rows: Any) -> dict[str, Any]:
+    """Suspects or rows of `owners` by their owner, which only one of them may have."""
+    found = {row["owner"]: row for row in rows}
+    assert len(found) == len(rows), [row["owner"] for row in rows]
+    return found
+
+
 def check_suspect(suspect: Any, expected: Any) -> None:
     """`expected` has the shape, (part of) the type, the count, names and the bytes planted."""
     assert suspect["shape"] == expected["shape"], suspect

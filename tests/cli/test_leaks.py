@@ -145,10 +145,12 @@ def test_a_leaking_web_app_is_explained_in_the_first_lines():
     # The dictionary is shown as its entries, without its tables and nodes.
     assert [step["field"] for step in suspect["path"]] == ["[]", "Page", None]
     opening = " ".join(heapscope.text(taken).split("\n\n")[0].split())
-    assert "Likely leak" in opening and "Tracking.Visits holds" in opening and "Program.cs:" in opening
+    assert "Likely leak" in opening and "Tracking.Visits holds" in opening
+    assert "Program.cs:" in opening
 
 
 def test_a_service_is_blamed_rather_than_its_container_or_a_librarys_insides():
     taken = dump(dotnet.web("audit", 1000))
     suspects = heapscope.json("report", taken)["suspects"]
-    assert {s["owner"] for s in suspects} == {f"Web.Audit.{f}" for f in ("bodies", "table", "headers")}
+    assert {s["owner"] for s in suspects} == \
+        {f"Web.Audit.{f}" for f in ("bodies", "table", "headers")}

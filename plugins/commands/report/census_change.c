@@ -81,6 +81,7 @@ static void cancel_moves(struct change *first, const struct change *end, enum me
 /* The caller frees @changes, which are by type and root. */
 static void find_net_changes(struct changes *changes, const struct census_pair *pair)
 {
+	vec_reserve(changes, 1);
 	list_changes(changes, pair);
 	vec_sort(changes, new_and_large_first);
 	for (size_t first = 0, end = 0; first < changes->len; first = end) {

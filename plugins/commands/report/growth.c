@@ -354,7 +354,7 @@ struct listing {
 
 static bool any_entries(const struct series_refs *rows, u64 count)
 {
-	for (u64 i = 0; i < count; i++)
+	for (u64 i = 0; i < rows->len && i < count; i++)
 		if (entries_change(rows->items[i]))
 			return true;
 	return false;

@@ -13,7 +13,7 @@
 
 struct ascent {
 	struct listing *listing;
-	bool main_starts;
+	u32 flags;
 	struct hashmap seen; /* members */
 };
 
@@ -70,14 +70,46 @@ static bool has_many_instances(struct heap *heap, const char *class)
 	return false;
 }
 
+static bool waits(const struct listing *listing, const struct op *op)
+{
+	static const char *const verbs[] = { "sleep",	      "delay",	      "take",	 "poll",
+					     "wait",	      "accept",	      "receive", "consume",
+					     "MoveNextAsync", "GetConsuming", NULL };
+
+	return op->kind == OP_CALL &&
+	       begins_with_any(listing->members.items[op->operand].name, verbs);
+}
+
+/* Is the operation in a loop, in a method that waits for nothing? One that waits may never end. */
+static bool is_in_bulk_loop(const struct listing *listing, u32 at)
+{
+	const struct body *body = &listing->bodies.items[listing_body_at(listing, at)];
+	const struct op *ops = listing->ops.items;
+	bool in_loop = false;
+
+	for (u64 i = body->first_op; i < body->first_op + body->nr_ops; i++) {
+		if (waits(listing, &ops[i]))
+			return false;
+		in_loop |= i > at && ops[i].kind >= OP_BRANCH && ops[i].kind <= OP_LEAVE &&
+			   ops[i].operand <= ops[at].offset;
+	}
+	return in_loop;
+}
+
 static bool runs_once(struct ascent *ascent, u32 member);
 
-static bool all_run_once(struct ascent *ascent, const struct u32_vec *calls)
+static bool op_runs_once(struct ascent *ascent, u32 at)
 {
 	const struct listing *listing = ascent->listing;
 
+	return ((ascent->flags & ONCE_IN_LOOP) && is_in_bulk_loop(listing, at)) ||
+	       runs_once(ascent, listing->bodies.items[listing_body_at(listing, at)].member);
+}
+
+static bool all_run_once(struct ascent *ascent, const struct u32_vec *calls)
+{
 	vec_for_each(at, calls)
-		if (!runs_once(ascent, listing->bodies.items[listing_body_at(listing, *at)].member))
+		if (!op_runs_once(ascent, *at))
 			return false;
 	return true;
 }
@@ -111,7 +143,7 @@ static bool judge(struct ascent *ascent, u32 member, const char *name, struct u3
 	if (starts(name))
 		return true;
 	if (!strcasecmp(name, "main") || !strcmp(name, "<Main>$"))
-		return ascent->main_starts;
+		return ascent->flags & ONCE_IN_MAIN;
 	if (class->generated && member_is_named(listing, member, "MoveNext"))
 		add_async_calls(listing, member, name, calls);
 	if (calls->len)
@@ -138,10 +170,10 @@ static bool runs_once(struct ascent *ascent, u32 member)
 	return once;
 }
 
-bool site_runs_once(struct heap *heap, const struct site *site, bool main_starts)
+bool site_runs_once(struct heap *heap, const struct site *site, u32 flags)
 {
-	struct ascent ascent = { heap_listing(heap), main_starts };
-	bool once = site->member && runs_once(&ascent, site->member);
+	struct ascent ascent = { heap_listing(heap), flags };
+	bool once = site->op && op_runs_once(&ascent, site->op - 1);
 
 	hashmap_free(&ascent.seen);
 	return once;

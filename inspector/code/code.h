@@ -37,7 +37,8 @@ struct site {
 	 */
 	bool at_start;
 	bool nested; /* it acts on a collection within the collection, as in map.get(key).add(x) */
-	u32 member;  /* belongs to this folder */
+	bool in_lambda;
+	u32 op; /* belongs to this folder */
 };
 
 /* "Nothing removes" needs @whole, and no site of USE_REMOVES, USE_CALLS or USE_ESCAPES. */
@@ -73,11 +74,16 @@ void code_calls_of(struct heap *heap, const char *type_pattern, const char *meth
  */
 void code_uses_of_global(struct heap *heap, const struct root *root, struct uses *uses);
 
+/* Main only starts things, as it does in a service. */
+#define ONCE_IN_MAIN 0x1u
+/* A loop that waits for nothing loads a table in bulk. */
+#define ONCE_IN_LOOP 0x2u
+
 /*
- * Is the site reached only from methods whose names say that they load or start something? In a
- * service that is true of main too, so there @main_starts. This is a guess, for doubting a leak.
+ * Is the site reached only from methods whose names say that they load or start something, or in
+ * the further ways that the ONCE_ @flags allow? This is a guess, for doubting a leak.
  */
-bool site_runs_once(struct heap *heap, const struct site *site, bool main_starts);
+bool site_runs_once(struct heap *heap, const struct site *site, u32 flags);
 
 static inline void uses_free(struct uses *uses)
 {

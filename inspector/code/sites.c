@@ -62,6 +62,15 @@ static const char *callee_of(struct listing *listing, const struct op *op)
 	return listing->members.items[op->operand].name;
 }
 
+/* By the names that compilers give it. That of an async lambda is in its state machine's. */
+static bool is_lambda(const struct listing *listing, u32 member)
+{
+	const char *name = listing->members.items[member].name;
+
+	return starts_with(name, "lambda$") || strstr(name, ">b__") ||
+	       strstr(member_class(listing, member)->name, ">b__");
+}
+
 static struct site site_of(struct listing *listing, const struct finding *finding)
 {
 	const struct body *body = &listing->bodies.items[listing_body_at(listing, finding->at)];
@@ -77,7 +86,8 @@ static struct site site_of(struct listing *listing, const struct finding *findin
 		.callee = callee_of(listing, op),
 		.at_start = finding->at_start,
 		.nested = finding->nested,
-		.member = body->member,
+		.in_lambda = is_lambda(listing, body->member),
+		.op = finding->at + 1,
 	};
 }
 

@@ -4,7 +4,8 @@
 #include "inspector/graph/dominators.h"
 
 /* Fewer entries than this may be all the keys that there are. */
-#define LEAST_KEPT 1000
+#define LEAST_KEPT	 1000
+#define SIZE_CHECK_LINES 2
 
 /* With these a table grows only with its different keys, which may be few. */
 static bool memoizes(const char *callee)
@@ -18,18 +19,25 @@ struct code_summary {
 	bool creates, escapes, removes;
 };
 
+/* A cache without a limit is suspicious by itself, and so gets less benefit of the doubt. */
+static u32 ways_to_run_once(struct dossier *d)
+{
+	bool serves = library_serves(d->table->heap);
+
+	if (d->traits & TRAIT_KEEPS)
+		return serves ? ONCE_IN_MAIN : 0;
+	return serves || library_has_workers(d->table->heap) ? ONCE_IN_MAIN | ONCE_IN_LOOP : 0;
+}
+
 static struct code_summary summarize(struct dossier *d)
 {
 	struct heap *heap = d->table->heap;
-	/* A cache without a limit is suspicious by itself, and so gets less benefit of the doubt. */
-	bool is_service =
-		d->uses.sites.len &&
-		(library_serves(heap) || (!(d->traits & TRAIT_KEEPS) && library_has_workers(heap)));
+	u32 flags = d->uses.sites.len ? ways_to_run_once(d) : 0;
 	struct code_summary code = {};
 
 	vec_for_each(site, &d->uses.sites) {
 		bool adds = site->role == USE_ADDS && !site->at_start;
-		bool once = adds && site_runs_once(heap, site, is_service);
+		bool once = adds && site_runs_once(heap, site, flags);
 
 		code.loads |= once;
 		code.memoizes |= adds && !once && memoizes(site->callee);
@@ -90,30 +98,48 @@ static bool is_at_own_limit(struct dossier *d)
 	return false;
 }
 
+/* Does the method look at a collection's size just before it removes? */
+static bool follows_size_check(struct heap *heap, const struct site *site)
+{
+	static const char *const sizes[] = { "get_Count", "size" };
+	bool found = false;
+
+	for (size_t i = 0; site->line && i < ARRAY_SIZE(sizes); i++) {
+		struct uses calls;
+
+		code_calls_of(heap, NULL, sizes[i], &calls);
+		vec_for_each(call, &calls.sites)
+			found |= !strcmp(call->method, site->method) &&
+				 site->line - call->line <= SIZE_CHECK_LINES;
+		uses_free(&calls);
+	}
+	return found;
+}
+
 /* A site that calls nothing stores into the field, or into its array. */
 static bool tell_of_removal(struct dossier *d)
 {
 	const struct site *best = NULL;
-	const char *place;
+	const char *place, *deed = "removes from it: check that every path gets there";
 
 	vec_for_each(site, &d->suspect->sites)
 		if (site->role == USE_REMOVES && (!best || (site->callee && !best->callee)))
 			best = site;
 	if (!best)
 		return decide(d, UNDECIDED, NULL);
-	if (ends_with(best->method, ".removeEldestEntry")) {
-		d->suspect->fix = "Check the limit in removeEldestEntry().";
-		return decide(d, UNDECIDED,
-			      "It evicts its oldest entries, so it is probably at its limit.");
-	}
 	place = best->file && best->line
 			? suspect_text(d->suspect, " (%s:%u)", best->file, best->line)
 			: "";
+	d->has_limit = ends_with(best->method, ".removeEldestEntry") ||
+		       follows_size_check(d->table->heap, best);
+	if (d->has_limit) {
+		d->suspect->fix = "Check that limit.";
+		deed = "seems to keep it within a limit";
+	} else if (!best->callee) {
+		deed = "replaces it, or clears entries of it";
+	}
 	return decide(d, UNDECIDED,
-		      suspect_text(d->suspect, "%s%s %s.", best->method, place,
-				   best->callee
-					   ? "removes from it: check that every path gets there"
-					   : "replaces it, or clears entries of it"));
+		      suspect_text(d->suspect, "%s%s %s.", best->method, place, deed));
 }
 
 bool accuse(struct dossier *d, const char *evidence)
@@ -154,9 +180,11 @@ bool weigh_code(struct dossier *d)
 			"It is an array of a fixed length, so it cannot hold more objects than that.");
 	}
 	if (code.loads && !code.adds && !code.memoizes)
-		return decide(d, UNDECIDED, "Only code that seems to run at the start adds to it.");
+		return decide(d, UNDECIDED,
+			      "The code that adds to it may run only once, to load it.");
 	if (d->traits & TRAIT_KEEPS)
-		return count_of(d) >= LEAST_KEPT ? accuse(d, NULL) : decide(d, UNDECIDED, NULL);
+		return count_of(d) >= (d->least ?: LEAST_KEPT) ? accuse(d, NULL)
+							       : decide(d, UNDECIDED, NULL);
 	if (!is_known || !is_plain_and_private(d))
 		return false;
 	if (code.adds)

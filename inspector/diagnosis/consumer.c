@@ -85,6 +85,17 @@ static bool search_tasks(struct hunt *h)
 	return found;
 }
 
+static const char *describe_absence(struct dossier *d)
+{
+	vec_for_each(site, &d->uses.sites)
+		if (site->role == USE_REMOVES && (d->traits & TRAIT_BUFFERS))
+			return suspect_text(
+				d->suspect,
+				"No thread or task is in its consumer, %s: check that it has not ended.",
+				site->method);
+	return NULL;
+}
+
 const char *describe_consumer(struct dossier *d)
 {
 	const struct group_tree *tree = &d->table->tree;
@@ -94,7 +105,7 @@ const char *describe_consumer(struct dossier *d)
 	if (d->owner->kind == OWNER_LIBRARY && !d->owner->is_thing && holder)
 		h.holder = type_name(h.heap, holder);
 	if (!search_threads(&h) && !search_tasks(&h))
-		return NULL;
+		return describe_absence(d);
 	if (h.innermost)
 		return suspect_text(d->suspect, "Its consumer is in %s, which has called %s.",
 				    h.programs, h.innermost);

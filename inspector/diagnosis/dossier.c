@@ -20,6 +20,7 @@ static void add_rule(struct dossier *d, const struct library_type *known, u32 gr
 {
 	vec_push(&d->rules, (struct rule){ known, group });
 	d->traits |= known->traits;
+	d->least = MAX(d->least, known->least);
 }
 
 /* @next is the group after @group on the way, or 0. */

@@ -250,7 +250,7 @@ static bool is_added_once(struct dossier *d)
 
 	/* Sites that run again and again come first. */
 	return d->suspect->sites.len && first->role == USE_ADDS &&
-	       site_runs_once(heap, first, library_serves(heap));
+	       site_runs_once(heap, first, library_serves(heap) ? ONCE_IN_MAIN : 0);
 }
 
 static bool is_forgotten(struct dossier *d)
@@ -259,7 +259,7 @@ static bool is_forgotten(struct dossier *d)
 
 	if (!(d->traits & TRAIT_FORGETS))
 		return false;
-	if (suspect->shared || count_of(d) < LEAST_FORGOTTEN)
+	if (suspect->shared || count_of(d) < (d->least ?: LEAST_FORGOTTEN))
 		return decide(d, UNDECIDED, NULL);
 	if (is_added_once(d))
 		return decide(d, UNDECIDED, "Only code that seems to run at the start adds to it.");
@@ -286,7 +286,7 @@ static void weigh_growth(struct dossier *d)
 		if (!d->has_limit && d->owner->kind != OWNER_CALL)
 			suspect->confidence = MAX(suspect->confidence, LIKELY);
 	} else if (suspect->confidence != CERTAIN) {
-		decide(d, UNDECIDED, "It has not grown since the earlier dump.");
+		decide(d, UNDECIDED, "No growth shows since the earlier dump.");
 	}
 }
 
@@ -335,18 +335,23 @@ void weigh_evidence(struct dossier *d)
 		suspect_add_evidence(suspect, rule->known->cause);
 	for (size_t i = 0; !suspect->confidence && !suspect->harmless; i++)
 		tests[i](d);
-	if (suspect->harmless)
+	consumer = d->traits & (d->owner->kind >= OWNER_FIELD ? TRAIT_QUEUE : TRAIT_BUFFERS)
+			   ? describe_consumer(d)
+			   : NULL;
+	if (suspect->harmless) {
+		if (consumer)
+			suspect->fix = suspect_text(
+				suspect, "A full queue holds up its producers. %s", consumer);
 		return;
-	if (suspect->confidence == UNDECIDED && !suspect->lead && was_never_reduced(d))
+	}
+	if (suspect->confidence == UNDECIDED && !suspect->lead && !(d->traits & TRAIT_BUFFERS) &&
+	    was_never_reduced(d))
 		suspect_add_evidence(suspect, "So far, nothing has been removed from it.");
 	if (d->out_of_memory && suspect->confidence == UNDECIDED &&
 	    suspect->retained > d->table->heap->analysis.graph->live_bytes / 2)
 		decide(d, LIKELY, "The process ran out of memory, and this is most of its heap.");
 	if (d->traits & TRAIT_BUFFERS)
-		suspect->lead = "Backlog, which may yet drain";
-	consumer = d->traits & (d->owner->kind >= OWNER_FIELD ? TRAIT_QUEUE : TRAIT_BUFFERS)
-			   ? describe_consumer(d)
-			   : NULL;
+		suspect->lead = "Backlog, not shown to grow";
 	if (consumer)
 		suspect_add_evidence(suspect, consumer);
 	if (d->growth)

@@ -23,6 +23,7 @@ struct dossier {
 	struct suspect *suspect;
 	VEC(struct rule) rules; /* the most specific first */
 	u32 traits;		/* of all the rules */
+	u32 least;		/* the highest of all the rules */
 	struct u32_vec way;	/* the groups from the owner's entry to its members or its bulk */
 	const struct owner
 		*enclosing; /* that has the container, if the owner is a field of one; or NULL */

@@ -229,9 +229,11 @@ static const char *general_fix(const struct dossier *d)
 
 	if (rule)
 		return rule->known->fix;
+	if (d->owner->kind == OWNER_CALL && d->owner->holders >= MANY_OBJECTS)
+		return "Limit how many such calls run at once, and give them a time-out.";
 	if (d->owner->kind == OWNER_CALL)
 		return "Work through the items in batches, rather than holding them all at once.";
-	if (d->suspect->grows_within)
+	if (d->suspect->grows_within && d->owner->kind != OWNER_CALL)
 		return "Remove entries from each inner collection once they are no longer needed, or limit how many it has.";
 	if (link_of(d))
 		return suspect_text(

@@ -55,7 +55,7 @@ struct condition {
 	s64 value; /* 0 for a null reference */
 };
 
-#define MAX_CONDITIONS 3
+#define MAX_CONDITIONS 5
 #define MAX_ADDERS     3
 
 /* A method that puts entries in. A NULL @method is a constructor; a NULL @type is any. */
@@ -77,6 +77,8 @@ struct library_type {
 	/* The most entries that it takes; negative or INT32_MAX and above for no limit. */
 	const char *limit;
 	const char *level; /* what counts against the limit; by default the members */
+
+	u32 least; /* fewer entries are no leak by TRAIT_KEEPS or TRAIT_FORGETS; 0 for the usual number */
 
 	const char *shape;
 	const char *cause; /* a sentence of evidence */

@@ -55,6 +55,8 @@ bool most_meet(const struct group_tree *tree, u32 group, const struct condition 
 	u64 spare = total / step * (100 - MOST_PERCENT) / 100;
 	struct object object;
 
+	if (tree->heap->lacks & LACKS_NUMBERS)
+		return false;
 	for_each_group_node(node, tree, group) {
 		bool all = true;
 
@@ -109,6 +111,9 @@ u64 count_distinct(const struct group_tree *tree, u32 group)
 	bool readable = true;
 	u64 count;
 
+	/* Wiped contents are all equal. */
+	if (tree->heap->lacks & (LACKS_TEXTS | LACKS_NUMBERS))
+		return 0;
 	for_each_group_node(node, tree, group) {
 		node_object(tree->heap->analysis.graph, node, &object);
 		contents.len = 0;

@@ -27,7 +27,7 @@ static int rank_of(const struct suspect *suspect, const struct site *site, enum 
 		return NR_RANKS - 1;
 	if (role != USE_ADDS)
 		return 0;
-	return 2 * site_runs_once(suspect->heap, site, true) +
+	return 2 * site_runs_once(suspect->heap, site, ONCE_IN_MAIN) +
 	       (site->nested != suspect->grows_within);
 }
 
@@ -49,8 +49,9 @@ static void add_calls(struct suspect *suspect, const struct uses *calls)
 		vec_for_each(site, &calls->sites)
 			if (!ends_with(site->method, "cctor") &&
 			    !ends_with(site->method, "<clinit>") &&
-			    (pass == 2 || (pass == 1 ? !ends_with(site->method, ".main")
-						     : !site_runs_once(suspect->heap, site, true))))
+			    (pass == 2 ||
+			     (pass == 1 ? !ends_with(site->method, ".main")
+					: !site_runs_once(suspect->heap, site, ONCE_IN_MAIN))))
 				add_site(suspect, site, USE_ADDS);
 }
 

@@ -34,7 +34,9 @@ static void add_sharers(struct search *s, struct suspect *suspect, const struct 
 	vec_for_each(index, &owner->sharers) {
 		const struct owner *other = &s->table->owners.items[*index];
 
-		vec_push(&suspect->also_held_by, other->name);
+		/* A framework's root, such as its list of sockets, is no place to look. */
+		if (other->kind >= OWNER_FIELD || other->is_thing || other->type == owner->type)
+			vec_push(&suspect->also_held_by, other->name);
 		if (other->type == owner->type && !s->taken[*index]) {
 			s->taken[*index] = true;
 			suspect->retained += other->shared;

@@ -282,7 +282,7 @@ static const struct command_ops report_command = {
 	.summary = "Where is the memory, what leaks, what do I do?",
 	.help = "Gives a verdict, says where the process's memory is, and explains each leak\n"
 		"suspect: the field that holds it, the evidence, the lines that add to it, and\n"
-		"the fix. What one dump cannot settle is called undecided; --since settles it.\n"
+		"the fix. What one dump cannot settle is called undecided; --since adds growth.\n"
 		"Then come the largest owners, duplicate strings, empty and oversized\n"
 		"collections, the large object heap and the finalizers.\n"
 		"\n"

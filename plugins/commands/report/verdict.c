@@ -102,6 +102,7 @@ static void add_site(struct strbuf *out, const struct suspect *suspect, const st
 {
 	const char *method = site->method,
 		   *end = strstr(method, "..ctor") ?: strstr(method, ".<init>");
+	const char *statics = strstr(method, "..cctor") ?: strstr(method, ".<clinit>");
 	const char *verb = role_verbs[site->role];
 
 	if (site->role == USE_ADDS && suspect->site_is_guess)
@@ -109,10 +110,13 @@ static void add_site(struct strbuf *out, const struct suspect *suspect, const st
 	else if (site->role == USE_CREATES && suspect->nr_makers)
 		verb = suspect->nr_makers > 1 ? "Such objects are created" : "They are created";
 	strbuf_puts(out, verb);
-	if (end)
+	if (statics)
+		strbuf_printf(out, " in the static initialiser of %.*s", (int)(statics - method),
+			      method);
+	else if (end)
 		strbuf_printf(out, " in the constructor of %.*s", (int)(end - method), method);
 	else
-		strbuf_printf(out, " in %s", method);
+		strbuf_printf(out, " in %s%s", site->in_lambda ? "a lambda in " : "", method);
 	if (site->file && site->line)
 		strbuf_printf(out, ", %s:%u", site->file, site->line);
 	strbuf_puts(out, ".");

@@ -3,6 +3,7 @@
  * slot is claimed for its field, so that the array does not take the blame. The statics of a type
  * that can be unloaded are no roots, but hang under the object that keeps it loaded.
  */
+#include "inspector/heap/type_names.h"
 #include "plugins/runtimes/coreclr/vm/roots.h"
 
 struct statics {
@@ -30,14 +31,18 @@ static struct edge static_edge(struct statics *s, const struct field_desc *field
 	return edge;
 }
 
-/* The task that a thread is running has its variables, as a frame does. */
+/*
+ * The task that a thread is running has its variables, as a frame does. And a ThreadLocal leads to all
+ * its values itself, so they are known by the field that has it, rather than by each thread's table.
+ */
 static u32 add_root(struct heap *heap, const struct edge *edge, u32 tid)
 {
 	u32 index = heap_add_static(heap, edge, tid);
 	struct root *root = &heap->roots.list.items[index];
 
 	if (edge->kind == EDGE_THREAD_STATIC &&
-	    !strcmp(root->name, "System.Threading.Tasks.Task.t_currentTask"))
+	    (!strcmp(root->name, "System.Threading.Tasks.Task.t_currentTask") ||
+	     name_matches(root->name, "System.Threading.ThreadLocal.ts_*")))
 		root->flags |= ROOT_PASSING;
 	return index;
 }

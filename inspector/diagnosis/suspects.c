@@ -96,6 +96,7 @@ static void investigate(struct search *s, struct owner *owner)
 	owner_find_sharers(s->table, owner);
 	dossier_open(&dossier);
 	explain_owner(&dossier);
+	suspect_count_all_members(&suspect, s->table, owner);
 	suspect.owner = suspect.owner ?: owner->name;
 	add_sharers(s, &suspect, owner);
 	if (!suspect.harmless)

@@ -79,7 +79,7 @@ def test_why_counts_each_object_for_one_owner(shapes):
 def test_spare_capacity_does_not_excuse_a_table_of_lists(shapes, field, empty_lists):
     users, owner = shapes.answers["users"], f"Owners.Shapes.{field}"
     suspect = suspects(shapes)[owner]
-    assert (suspect["confidence"], suspect["count"]) == ("likely", users + empty_lists)
+    assert (suspect["shape"], suspect["count"]) == ("collection", users + empty_lists)
     assert users * shapes.answers["slots"] * 8 < suspect["retained"] == \
         retained_in_top(shapes, owner)
     over = heapscope.json("report", shapes, "--fail-over", "5M", status=heapscope.OVER_LIMIT)
@@ -90,6 +90,9 @@ def test_a_static_of_a_generic_class_is_one_owner(shapes):
     suspect = suspects(shapes)["Owners.PerType<T>.Items"]
     assert (suspect["type"], suspect["count"]) == (ORDER, shapes.answers["orders"])
     assert suspect["retained"] > suspect["count"] * shapes.answers["order_bytes"]
+    assert [(step["count"], step["reach"]) for step in suspect["path"][-2:]] == \
+        [(step["count"], step["reach"])
+         for step in suspects(shapes)["Owners.Shapes.Alone"]["path"][-2:]]
 
 
 def test_two_holders_of_one_set_are_one_suspect(shapes):
@@ -117,6 +120,8 @@ def test_the_tail_of_a_list_is_counted(shapes):
 def test_the_ends_of_a_linked_set_are_counted(jvm):
     check_owner(jvm, "corpus.Owners.NAMES", "corpus.Owners.NAMES", "java.lang.String",
                 jvm.answers["names"], 90)
+    path = suspects(jvm)["corpus.Owners.NAMES"]["path"]
+    assert [step["count"] for step in path] == [1] + 2 * [jvm.answers["names"]]
 
 
 def test_a_static_is_blamed_rather_than_its_copy_in_compiled_code():

@@ -5,6 +5,7 @@
 
 /* Fewer entries than this may be all the keys that there are. */
 #define LEAST_KEPT	 1000
+#define HAS_LIMIT	 "Large, but it seems to have a limit"
 #define SIZE_CHECK_LINES 2
 
 /* With these a table grows only with its different keys, which may be few. */
@@ -134,6 +135,7 @@ static bool tell_of_removal(struct dossier *d)
 		       follows_size_check(d->table->heap, best);
 	if (d->has_limit) {
 		d->suspect->fix = "Check that limit.";
+		d->suspect->lead = HAS_LIMIT;
 		deed = "seems to keep it within a limit";
 	} else if (!best->callee) {
 		deed = "replaces it, or clears entries of it";
@@ -142,7 +144,8 @@ static bool tell_of_removal(struct dossier *d)
 		      suspect_text(d->suspect, "%s%s %s.", best->method, place, deed));
 }
 
-bool accuse(struct dossier *d, const char *evidence)
+/* What is loaded once looks like a leak in the code, but then stops growing. */
+static bool accuse(struct dossier *d, const char *evidence)
 {
 	decide(d, LIKELY, evidence);
 	if (d->owner->pile && !d->out_of_memory && has_stopped_growing(d->table, d->owner))
@@ -173,6 +176,7 @@ bool weigh_code(struct dossier *d)
 	if (code.removes)
 		return is_at_own_limit(d) || tell_of_removal(d);
 	if (is_fixed_array(d, &code)) {
+		d->suspect->lead = HAS_LIMIT;
 		d->suspect->fix =
 			"Make the array smaller, or clear the elements that are no longer needed.";
 		return decide(

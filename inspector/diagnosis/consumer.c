@@ -87,12 +87,16 @@ static bool search_tasks(struct hunt *h)
 
 static const char *describe_absence(struct dossier *d)
 {
-	vec_for_each(site, &d->uses.sites)
-		if (site->role == USE_REMOVES && (d->traits & TRAIT_BUFFERS))
-			return suspect_text(
-				d->suspect,
-				"No thread or task is in its consumer, %s: check that it has not ended.",
-				site->method);
+	vec_for_each(site, &d->uses.sites) {
+		if (site->role != USE_REMOVES || !(d->traits & TRAIT_BUFFERS))
+			continue;
+		d->suspect->fix =
+			"Keep its consumer running, also after an error, and give the queue a limit.";
+		return suspect_text(
+			d->suspect,
+			"No thread or task is in its consumer, %s: check that it has not ended.",
+			site->method);
+	}
 	return NULL;
 }
 

@@ -239,31 +239,33 @@ static bool is_at_work(struct dossier *d)
 	if (d->owner->kind != OWNER_CALL && !belongs_to_work(d))
 		return false;
 	d->suspect->lead = "Work in progress, not shown to leak";
-	return decide(d, UNDECIDED,
-		      "A method at work holds it, so it should be freed when that returns.");
+	return decide(d, UNDECIDED, "A running method holds it, and it is freed if that returns.");
 }
 
-static bool is_added_once(struct dossier *d)
+/* Subscribers and timers may be meant to last. A library that knows a cause knows that these are not. */
+static bool are_meant_to_last(struct dossier *d)
 {
 	struct heap *heap = d->table->heap;
+	/* Sites that run again and again come first. */
 	const struct site *first = d->suspect->sites.items;
 
-	/* Sites that run again and again come first. */
-	return d->suspect->sites.len && first->role == USE_ADDS &&
-	       site_runs_once(heap, first, library_serves(heap) ? ONCE_IN_MAIN : 0);
+	if (!d->suspect->sites.len || first->role != USE_ADDS ||
+	    !site_runs_once(heap, first, ONCE_IN_MAIN))
+		return false;
+	if (d->owner->pile && has_stopped_growing(d->table, d->owner))
+		return true;
+	return !dossier_rule_with(d, cause) &&
+	       (library_serves(heap) || site_runs_once(heap, first, 0));
 }
 
 static bool is_forgotten(struct dossier *d)
 {
-	const struct suspect *suspect = d->suspect;
-
-	if (!(d->traits & TRAIT_FORGETS))
+	if (!(d->traits & TRAIT_FORGETS) || d->suspect->shared ||
+	    count_of(d) < (d->least ?: LEAST_FORGOTTEN))
 		return false;
-	if (suspect->shared || count_of(d) < (d->least ?: LEAST_FORGOTTEN))
-		return decide(d, UNDECIDED, NULL);
-	if (is_added_once(d))
+	if (are_meant_to_last(d))
 		return decide(d, UNDECIDED, "Only code that seems to run at the start adds to it.");
-	return accuse(d, "Nothing else holds them.");
+	return decide(d, LIKELY, "Nothing else holds them.");
 }
 
 /* A second dump outweighs all but proof. */

@@ -74,8 +74,6 @@ bool weigh_code(struct dossier *dossier);
 
 /* The ways in which a test ends; all return true. @evidence may be NULL. @reason continues the owner's name. */
 bool decide(struct dossier *dossier, enum confidence confidence, const char *evidence);
-/* Call it likely, unless it has stopped growing: what is loaded once looks like a leak in the code. */
-bool accuse(struct dossier *dossier, const char *evidence);
 bool clear_owner(struct dossier *dossier, const char *shape, const char *reason, const char *fix);
 bool clear_as_full(struct dossier *dossier, s64 limit);
 

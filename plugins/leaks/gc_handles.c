@@ -12,9 +12,9 @@ static bool match_gc_handles(struct suspect *suspect)
 	suspect_blame(suspect, 0, 0);
 	suspect->what =
 		suspect_text(suspect, "%s are held by %s", suspect_culprits(suspect), root->name);
-	suspect->fix =
-		suspect_text(suspect, "Free each handle to a %s when native code is done with it.",
-			     suspect->type);
+	suspect->fix = suspect_text(suspect,
+				    "Free each handle to a %s when native code no longer needs it.",
+				    suspect->type);
 	return true;
 }
 

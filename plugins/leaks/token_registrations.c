@@ -1,4 +1,5 @@
 /* Callbacks and linked sources that were registered on a long-lived token, and never disposed. */
+#include "inspector/diagnosis/evidence.h"
 #include "inspector/graph/path.h"
 #include "plugins/leaks/dotnet.h"
 
@@ -69,6 +70,8 @@ static bool match_token_registrations(struct suspect *suspect)
 				hop_count(suspect, held),
 				type_name(suspect->heap, suspect_hop(suspect, held)->type));
 		}
+		suspect_add_callers(suspect, (struct adder[MAX_ADDERS]){
+						     { SOURCE, "CreateLinkedTokenSource" } });
 		suspect->fix =
 			"Dispose what CancellationTokenSource.CreateLinkedTokenSource() returns.";
 		return true;

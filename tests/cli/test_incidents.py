@@ -4,39 +4,46 @@ import pytest
 
 from support import heapscope, incidents, java
 
-JAVA_LEAKS = [each for each in incidents.ALL if (each.runtime, each.kind) == ("java", "leak")]
+# Of the first set's leaks, one dump settles all but these. In the three Java programs of the second
+# line, the leak is driven by a loop at the start.
+UNDECIDED = {"dotnet/channel-backlog", "dotnet/log-backlog", "dotnet/dataflow-stall",
+             "java/guava-cache", "java/two-leaks", "java/small-leak",
+             "dotnet/ef-query-cache", "java/log4j-backlog"}
+# For these, no site is a line with one of the names that the verdict must have.
+WITHOUT_LINE = {"dotnet/log-backlog", "dotnet/two-leaks", "dotnet/ef-query-cache",
+                "java/tomcat-sessions", "java/webapp-redeploy", "java/log4j-backlog",
+                "java/log4j-context"}
+
+each_incident = pytest.mark.parametrize("incident", incidents.ALL, ids=lambda each: each.name)
 
 
-def each_of(chosen):
-    return pytest.mark.parametrize("incident", chosen, ids=lambda incident: incident.name)
+def suspects_of(report):
+    return {(suspect["owner"], suspect["type"]): suspect["count"] for suspect in report["suspects"]}
 
 
-def check_verdict(incident, version=None):
-    score = incidents.score(incident, incidents.dump(incident, version))
+def check_hprof_agrees(incident, core, report):
+    # The hprof file is written a moment after the core, and a backlog's consumer goes on working.
+    expected = pytest.approx(suspects_of(report), rel=0.01 if incident.drains else 0, abs=0)
+    assert suspects_of(heapscope.json("report", java.hprof(core))) == expected
+
+
+def check_incident(incident, version=None):
+    taken = incidents.dump(incident, version)
+    score = incidents.score(incident, taken)
     assert not score.faults, f"{score.verdict}\nExpected: {incident.truth}"
+    if (incident.set, incident.kind) == ("first", "leak"):
+        assert score.is_sure or incident.name in UNDECIDED, score.verdict
+        assert score.has_line or incident.name in WITHOUT_LINE, score.verdict
+    if (incident.runtime, incident.kind) == ("java", "leak"):
+        check_hprof_agrees(incident, taken, score.report)
 
 
-@each_of(incidents.ALL)
+@each_incident
 def test_verdict(incident):
-    check_verdict(incident)
+    check_incident(incident)
 
 
 @pytest.mark.soak
-@each_of(incidents.ALL)
+@each_incident
 def test_verdict_on_other_version(incident):
-    check_verdict(incident, incidents.VERSIONS[incident.runtime][1])
-
-
-def suspects_of(target):
-    suspects = heapscope.json("report", target)["suspects"]
-    return {(suspect["owner"], suspect["type"]): suspect["count"] for suspect in suspects}
-
-
-@each_of(JAVA_LEAKS)
-def test_hprof_agrees_with_core(incident):
-    core = incidents.dump(incident)
-    expected = suspects_of(core)
-    assert expected
-    # The hprof file is written a moment after the core, and a backlog's consumer goes on working.
-    tolerance = 0.01 if incident.drains else 0
-    assert suspects_of(java.hprof(core)) == pytest.approx(expected, rel=tolerance, abs=0)
+    check_incident(incident, incidents.VERSIONS[incident.runtime][1])

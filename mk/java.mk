@@ -34,6 +34,15 @@ build/java/incidents/service.jar: $(wildcard corpus/incidents/java/*/*.java)
 	$(Q)$(INCIDENT_JAVAC) -d $(@:.jar=) $(filter corpus/incidents/java/service/%,$^)
 	$(Q)$(JDK)/jar --create --file $@ -C $(@:.jar=) .
 
+LIBRARY_JARS := $(INCIDENT_JARS) $(patsubst %,/usr/share/java/%.jar,disruptor ehcache-core \
+	jetty9-http jetty9-io jetty9-server jetty9-util servlet-api)
+
+build/java/libraries/cases.jar: $(wildcard corpus/libraries/java/*/*.java)
+	$(call say,JAVAC,$@)
+	$(Q)rm -rf $(@D) && mkdir -p $(@D)/lib && ln -s $(LIBRARY_JARS) $(@D)/lib
+	$(Q)$(INCIDENT_JAVAC) -d $(@:.jar=) $^
+	$(Q)$(JDK)/jar --create --file $@ -C $(@:.jar=) .
+
 build/java/visualvm/Retained.class: tests/oracle/visualvm/Retained.java
 	$(call say,JAVAC,$@)
 	$(Q)$(JDK)/javac -cp $(VISUALVM_HEAP) -d $(@D) $<

@@ -1,11 +1,9 @@
 /* .NET's collections, channels and pools. */
-#include "inspector/diagnosis/library.h"
+#include "plugins/libraries/wording.h"
 
 #define GENERIC	   "System.Collections.Generic."
 #define CONCURRENT "System.Collections.Concurrent."
 #define CHANNELS   "System.Threading.Channels."
-
-#define BOUND_QUEUE "Give it a limit, so that producers wait; or make its consumer faster."
 
 static const struct library_type dotnet_collections[] = {
 	{ GENERIC "List", TRAIT_PLAIN },
@@ -37,17 +35,14 @@ static const struct library_type dotnet_collections[] = {
 	{ "System.ValueTuple", TRAIT_PART },
 	{ "System.Runtime.CompilerServices.StrongBox", TRAIT_PART },
 	{ "System.Runtime.CompilerServices.ConditionalWeakTable*", TRAIT_PART },
-	{ "System.Threading.Tasks.TaskCompletionSource",
-	  .fix = "Complete and remove each one on every path, time-outs and errors too." },
+	{ "System.Threading.Tasks.TaskCompletionSource", .fix = COMPLETE_EACH },
 
 	{ CONCURRENT "BlockingCollection", TRAIT_QUEUE | TRAIT_BUFFERS, .limit = "_boundedCapacity",
 	  .fix = BOUND_QUEUE },
 	{ CHANNELS "BoundedChannel", TRAIT_QUEUE | TRAIT_BUFFERS, .limit = "_bufferedCapacity",
-	  .fix = "Lower its limit, or make its consumer faster." },
+	  .fix = LOWER_QUEUE },
 	{ CHANNELS "UnboundedChannel", TRAIT_QUEUE | TRAIT_BUFFERS, .fix = BOUND_QUEUE },
 	{ CHANNELS "SingleConsumerUnboundedChannel", TRAIT_QUEUE | TRAIT_BUFFERS,
-	  .fix = BOUND_QUEUE },
-	{ CHANNELS "UnboundedPrioritizedChannel", TRAIT_QUEUE | TRAIT_BUFFERS, "channel",
 	  .fix = BOUND_QUEUE },
 	{ CHANNELS "*", TRAIT_PART },
 

@@ -12,6 +12,8 @@ static const struct library_type dataflow[] = {
 	{ INTERNAL "TargetCore", TRAIT_QUEUE | TRAIT_BUFFERS, "block", "_messages",
 	  .cause = "They wait in its input.",
 	  .fix = "Set its BoundedCapacity, and await SendAsync()." },
+	{ INTERNAL "TargetCore", .field = "_messages", .limit = "_boundingState.BoundedCapacity",
+	  .level = "_boundingState.CurrentCount" },
 	{ INTERNAL "SpscTargetCore", TRAIT_QUEUE | TRAIT_BUFFERS, "block", "_messages",
 	  .cause = "They wait in its input.",
 	  .fix = "Set its BoundedCapacity, and await SendAsync()." },

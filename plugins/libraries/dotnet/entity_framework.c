@@ -3,6 +3,13 @@
 #define EF	 "Microsoft.EntityFrameworkCore."
 #define TRACKING EF "ChangeTracking.Internal."
 
+#define QUERY_CACHE(key)                                                                      \
+	EF "Query." key, .noun = "query cache of EF Core", .shape = "query-cache",            \
+			 .cause = "It keeps a compiled query for each different expression, " \
+				  "so constants make a new one each time.",                   \
+			 .fix = "Pass the values that vary as parameters: "                   \
+				"capture a variable rather than use Expression.Constant()."
+
 static const struct library_type entity_framework[] = {
 	{ "System.Runtime.CompilerServices.Closure", TRAIT_PART },
 	{ TRACKING "*", TRAIT_PART },
@@ -10,15 +17,7 @@ static const struct library_type entity_framework[] = {
 	{ TRACKING "InternalEntityEntry", TRAIT_KEEPS, "DbContext", .shape = "tracked-entities",
 	  .cause = "A DbContext tracks every entity that it loads or saves, until it is disposed.",
 	  .fix = "Use a new context for each unit of work, or query with AsNoTracking()." },
-	{ EF "Query.CompiledQueryCacheKeyGenerator+CompiledQueryCacheKey",
-	  .noun = "query cache of EF Core", .shape = "query-cache",
-	  .cause =
-		  "It keeps a compiled query for each different expression, so constants make a new one each time.",
-	  .fix = "Pass the values that vary as parameters: capture a variable rather than use Expression.Constant()." },
-	{ EF "Query.RelationalCompiledQueryCacheKeyGenerator+RelationalCompiledQueryCacheKey",
-	  .noun = "query cache of EF Core", .shape = "query-cache",
-	  .cause =
-		  "It keeps a compiled query for each different expression, so constants make a new one each time.",
-	  .fix = "Pass the values that vary as parameters: capture a variable rather than use Expression.Constant()." },
+	{ QUERY_CACHE("CompiledQueryCacheKeyGenerator+CompiledQueryCacheKey") },
+	{ QUERY_CACHE("RelationalCompiledQueryCacheKeyGenerator+RelationalCompiledQueryCacheKey") },
 };
 REGISTER_LIBRARY(entity_framework);

@@ -1,5 +1,5 @@
 /* Microsoft.Extensions: dependency injection, options, logging and the memory cache. */
-#include "inspector/diagnosis/library.h"
+#include "plugins/libraries/wording.h"
 
 #define EXTENSIONS "Microsoft.Extensions."
 #define SCOPE	   EXTENSIONS "DependencyInjection.ServiceLookup.ServiceProviderEngineScope"
@@ -20,9 +20,7 @@ static const struct library_type microsoft_extensions[] = {
 	  .cause = "Each listens for changes through ChangeToken.OnChange().",
 	  .fix = "Dispose what OnChange() returns; or the options monitor or configuration that called it.",
 	  .adders = { { NULL, "OnChange" } } },
-	{ EXTENSIONS "Logging.LoggerFactory", TRAIT_KEEPS, .field = "_loggers",
-	  .shape = "many-names", .cause = "The factory keeps a logger for each category name.",
-	  .fix = "Use fixed names for loggers, and put what varies into the message or a scope.",
+	{ EXTENSIONS "Logging.LoggerFactory", TRAIT_KEEPS, .field = "_loggers", KEEPS_LOGGERS,
 	  .adders = { { NULL, "CreateLogger" } } },
 
 	{ CACHING "MemoryCache", .noun = "MemoryCache", .limit = "_options._sizeLimit",
@@ -36,6 +34,7 @@ static const struct library_type microsoft_extensions[] = {
 	{ CACHING "CacheEntry", TRAIT_KEEPS,
 	  .when = { { "_absoluteExpirationTicks", IS, -1 },
 		    { "_slidingExpiration._ticks", IS, 0 },
+		    { "_tokens", IS, 0 },
 		    { "_cache._options._sizeLimit", IS, -1 } },
 	  .cause = "Its entries never expire, and it has no size limit." },
 };

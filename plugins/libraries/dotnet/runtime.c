@@ -18,8 +18,12 @@ static const struct library_type dotnet_runtime[] = {
 		      { THREADING "PeriodicTimer" } } },
 
 	{ THREADING "CancellationTokenSource+Registrations", TRAIT_PART },
-	{ THREADING "CancellationTokenSource+CallbackNode", TRAIT_PART | TRAIT_FORGETS },
-	{ THREADING "CancellationTokenSource+CallbackNode",
+	/* A source keeps the nodes of disposed registrations for reuse. */
+	{ THREADING "CancellationTokenSource+CallbackNode", TRAIT_POOL,
+	  .when = { { "Callback", IS, 0 } } },
+	{ THREADING "CancellationTokenSource+CallbackNode", TRAIT_FORGETS,
+	  .when = { { "Callback", IS_NOT, 0 } } },
+	{ THREADING "CancellationTokenSource+CallbackNode", TRAIT_PART,
 	  .adders = { { THREADING "CancellationToken", "Register" },
 		      { THREADING "CancellationToken", "UnsafeRegister" } } },
 

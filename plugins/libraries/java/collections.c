@@ -1,10 +1,8 @@
 /* The JDK's collections and queues. */
-#include "inspector/diagnosis/library.h"
+#include "plugins/libraries/wording.h"
 
 #define UTIL	   "java.util."
 #define CONCURRENT UTIL "concurrent."
-
-#define BOUND_QUEUE "Give it a limit, so that producers wait; or make its consumer faster."
 
 static const struct library_type java_collections[] = {
 	{ UTIL "ArrayList", TRAIT_PLAIN },
@@ -43,7 +41,7 @@ static const struct library_type java_collections[] = {
 	{ CONCURRENT "LinkedBlockingDeque", TRAIT_PLAIN | TRAIT_QUEUE | TRAIT_BUFFERS,
 	  .limit = "capacity", .fix = BOUND_QUEUE },
 	{ CONCURRENT "ArrayBlockingQueue", TRAIT_QUEUE | TRAIT_BUFFERS, .limit = "items",
-	  .level = "count", .fix = "Lower its limit, or make its consumer faster." },
+	  .level = "count", .fix = LOWER_QUEUE },
 
 	{ "*$Node", TRAIT_PART },
 	{ "*$TreeNode", TRAIT_PART },

@@ -3,14 +3,24 @@
 #define GUAVA "com.google.common."
 #define CACHE GUAVA "cache.LocalCache"
 
+/* Of LocalCache.Strength. The collector drops entries that are soft or weak. */
+#define STRONG 0
+
 static const struct library_type guava[] = {
 	{ CACHE "$*", TRAIT_PART },
-	{ CACHE, TRAIT_PART, "cache", .limit = "maxWeight", .shape = "collection",
+	{ CACHE, .when = { { "maxWeight", IS_NOT, -1 } },
+	  .cause = "It evicts entries at its maximum size or weight.",
+	  .fix = "Lower its maximumSize() or maximumWeight()." },
+	{ CACHE, TRAIT_PART, "cache", .shape = "collection",
 	  .fix = "Give it a maximumSize() or an expiry." },
+	/* With any weigher but the default, which is an enum, the limit is no count of entries. */
+	{ CACHE, .when = { { "weigher.ordinal", IS, 0 } }, .limit = "maxWeight" },
 	{ CACHE, TRAIT_KEEPS,
 	  .when = { { "maxWeight", IS, -1 },
 		    { "expireAfterWriteNanos", IS, 0 },
-		    { "expireAfterAccessNanos", IS, 0 } },
+		    { "expireAfterAccessNanos", IS, 0 },
+		    { "keyStrength.ordinal", IS, STRONG },
+		    { "valueStrength.ordinal", IS, STRONG } },
 	  .cause = "It has no maximum size and no expiry." },
 
 	{ GUAVA "eventbus.*", TRAIT_PART },

@@ -1,5 +1,5 @@
 /* Lambdas, tasks, and what the JDK keeps until the program ends it. */
-#include "inspector/diagnosis/library.h"
+#include "plugins/libraries/wording.h"
 
 #define CONCURRENT "java.util.concurrent."
 
@@ -20,8 +20,7 @@ static const struct library_type jdk[] = {
 	{ CONCURRENT "Executors$*", TRAIT_PART },
 	{ CONCURRENT "FutureTask", TRAIT_PART },
 	{ CONCURRENT "CompletableFuture$*", TRAIT_PART },
-	{ CONCURRENT "CompletableFuture",
-	  .fix = "Complete and remove each one on every path, time-outs and errors too." },
+	{ CONCURRENT "CompletableFuture", .fix = COMPLETE_EACH },
 	{ CONCURRENT "ThreadPoolExecutor", .field = "workQueue",
 	  .adders = { { CONCURRENT "*", "submit" },
 		      { CONCURRENT "*", "execute" },
@@ -60,11 +59,13 @@ static const struct library_type jdk[] = {
 	{ "java.util.Observable", TRAIT_FORGETS, .field = "obs", .shape = "subscriptions",
 	  .fix = "Call deleteObserver() when the observer is done with.",
 	  .adders = { { NULL, "addObserver" } } },
-	{ "com.sun.jmx.mbeanserver.Repository", TRAIT_KEEPS, "MBean server",
-	  .shape = "subscriptions", .cause = "It keeps each MBean until that is unregistered.",
+	/* A healthy broker has tens of thousands. */
+	{ "com.sun.jmx.mbeanserver.Repository", .noun = "MBean server", .shape = "subscriptions",
+	  .cause = "It keeps each MBean until that is unregistered.",
 	  .fix = "Call unregisterMBean() when its owner is done with.",
 	  .adders = { { NULL, "registerMBean" } } },
-	{ "com.sun.jmx.mbeanserver.*", TRAIT_PART },
+	{ "com.sun.jmx.mbeanserver.NamedObject", TRAIT_PART },
+	{ "com.sun.jmx.mbeanserver.MBeanSupport", TRAIT_PART },
 	{ "javax.management.StandardMBean", TRAIT_PART },
 };
 REGISTER_LIBRARY(jdk);

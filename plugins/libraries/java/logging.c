@@ -1,10 +1,8 @@
 /* Log4j 2 and Logback */
-#include "inspector/diagnosis/library.h"
+#include "plugins/libraries/wording.h"
 
 #define LOG4J	"org.apache.logging.log4j."
 #define LOGBACK "ch.qos.logback."
-
-#define FIXED_NAMES "Use fixed names for loggers, and put what varies into the message."
 
 static const struct library_type java_logging[] = {
 	{ LOG4J "core.appender.AsyncAppender", .field = "queue",
@@ -15,16 +13,13 @@ static const struct library_type java_logging[] = {
 	  .cause = "They were pushed on log4j's ThreadContext, and never popped.",
 	  .fix = "Call ThreadContext.pop() or clearAll() in a finally block.",
 	  .adders = { { LOG4J "ThreadContext", "push" } } },
-	{ LOG4J "spi.LoggerRegistry", TRAIT_KEEPS | TRAIT_PART, .shape = "many-names",
-	  .cause = "Log4j keeps a logger for each name.", .fix = FIXED_NAMES,
+	{ LOG4J "spi.LoggerRegistry", TRAIT_KEEPS | TRAIT_PART, KEEPS_LOGGERS,
 	  .adders = { { NULL, "getLogger" } } },
 	{ "com.lmax.disruptor.RingBuffer", TRAIT_POOL },
 
-	{ LOGBACK "classic.LoggerContext", TRAIT_KEEPS, .field = "loggerCache",
-	  .shape = "many-names", .cause = "Logback keeps a logger for each name.",
-	  .fix = FIXED_NAMES, .adders = { { NULL, "getLogger" } } },
-	{ LOGBACK "classic.Logger", TRAIT_KEEPS, .field = "childrenList", .shape = "many-names",
-	  .cause = "Logback keeps a logger for each name.", .fix = FIXED_NAMES,
+	{ LOGBACK "classic.LoggerContext", TRAIT_KEEPS, .field = "loggerCache", KEEPS_LOGGERS,
+	  .adders = { { NULL, "getLogger" } } },
+	{ LOGBACK "classic.Logger", TRAIT_KEEPS, .field = "childrenList", KEEPS_LOGGERS,
 	  .adders = { { NULL, "getLogger" } } },
 	{ LOGBACK "core.read.ListAppender", TRAIT_KEEPS, .field = "list",
 	  .cause = "A ListAppender keeps every event.", .fix = "Use it only in tests." },

@@ -1,20 +1,20 @@
-/* Tomcat, Jetty, Spring and Netty */
+/* Tomcat, Jetty and Netty */
 #include "inspector/diagnosis/library.h"
 
 #define CATALINA "org.apache.catalina."
 
+#define KEEPS_SESSIONS                                             \
+	.shape = "sessions", .adders = { { NULL, "getSession" } }, \
+	.fix = "Give sessions a time-out, and call getSession(false) where a request needs no new one."
+
 static const struct library_type java_servers[] = {
 	{ CATALINA "core.StandardServer", TRAIT_SERVES },
 	{ "org.eclipse.jetty.server.Server", TRAIT_SERVES },
-	{ "io.undertow.Undertow", TRAIT_SERVES },
 	{ "io.netty.bootstrap.ServerBootstrap$ServerBootstrapAcceptor", TRAIT_SERVES },
 	{ "sun.net.httpserver.ServerImpl", TRAIT_SERVES },
 
 	{ CATALINA "core.*", TRAIT_REGISTRY },
-	{ CATALINA "session.ManagerBase", .field = "sessions", .limit = "maxActiveSessions",
-	  .shape = "sessions",
-	  .fix = "Give sessions a time-out, and make none for clients that send no cookie.",
-	  .adders = { { NULL, "getSession" } } },
+	{ CATALINA "session.ManagerBase", .field = "sessions", KEEPS_SESSIONS },
 	{ CATALINA "session.StandardSession", TRAIT_KEEPS,
 	  .when = { { "maxInactiveInterval", IS_AT_MOST, 0 } },
 	  .cause = "These sessions never time out." },
@@ -24,28 +24,11 @@ static const struct library_type java_servers[] = {
 
 	{ "org.eclipse.jetty.util.component.ContainerLifeCycle$Bean", TRAIT_REGISTRY },
 	{ "org.eclipse.jetty.server.session.DefaultSessionCache", .field = "_sessions",
-	  .shape = "sessions",
-	  .fix = "Give sessions a time-out, and make none for clients that send no cookie.",
-	  .adders = { { NULL, "getSession" } } },
+	  KEEPS_SESSIONS },
 	{ "org.eclipse.jetty.server.session.Session", TRAIT_MEMBER },
 	{ "org.eclipse.jetty.server.session.Session", TRAIT_KEEPS,
 	  .when = { { "_sessionData._maxInactiveMs", IS_AT_MOST, 0 } },
 	  .cause = "These sessions never time out." },
-
-	{ "org.springframework.beans.factory.support.DefaultSingletonBeanRegistry",
-	  TRAIT_REGISTRY },
-	{ "org.springframework.context.support.AbstractApplicationContext", TRAIT_REGISTRY },
-	{ "org.springframework.context.event.AbstractApplicationEventMulticaster$DefaultListenerRetriever",
-	  TRAIT_FORGETS, .field = "applicationListeners", .shape = "subscriptions",
-	  .fix = "Call removeApplicationListener() when the listener is no longer needed.",
-	  .adders = { { NULL, "addApplicationListener" } } },
-	{ "org.springframework.context.support.AbstractApplicationContext", TRAIT_FORGETS,
-	  .field = "applicationListeners", .shape = "subscriptions",
-	  .fix = "Call removeApplicationListener() when the listener is no longer needed.",
-	  .adders = { { NULL, "addApplicationListener" } } },
-	{ "org.springframework.cache.concurrent.ConcurrentMapCache", TRAIT_KEEPS, "cache",
-	  .shape = "collection", .cause = "Spring's default cache has no limit and no expiry.",
-	  .fix = "Use a cache manager that evicts, such as Caffeine's." },
 
 	{ "io.netty.buffer.PoolArena", TRAIT_POOL },
 	{ "io.netty.buffer.PoolChunk", TRAIT_POOL },

@@ -2,8 +2,8 @@
 #ifndef STATS_TEXT_TABLE_H
 #define STATS_TEXT_TABLE_H
 
-#include "inspector/stats/duplicates.h"
 #include "inspector/heap/map.h"
+#include "inspector/stats/duplicates.h"
 
 #define TEXT_POS_BITS 40
 

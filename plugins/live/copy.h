@@ -6,8 +6,8 @@
 #ifndef LIVE_COPY_H
 #define LIVE_COPY_H
 
-#include "plugins/live/areas.h"
 #include "inspector/target/target.h"
+#include "plugins/live/areas.h"
 
 /* One read, within one area. */
 struct piece {

@@ -21,8 +21,8 @@ sealed class Download(IHostApplicationLifetime lifetime)
 
     public int Run(CancellationToken aborted)
     {
-        var either =
-            CancellationTokenSource.CreateLinkedTokenSource(aborted, lifetime.ApplicationStopping);
+        var stopping = lifetime.ApplicationStopping;
+        var either = CancellationTokenSource.CreateLinkedTokenSource(aborted, stopping);
         either.Token.Register(Abandon);
         return _body.Capacity;
     }

@@ -25,7 +25,7 @@ static const struct library_type microsoft_extensions[] = {
 
 	{ CACHING "MemoryCache", .noun = "MemoryCache", .limit = "_options._sizeLimit",
 	  .level = "_coherentState._cacheSize", .shape = "collection",
-	  .fix = "Give each entry an expiry, or set SizeLimit and each entry's Size.",
+	  .fix = "Set SizeLimit and each entry's Size, or let entries expire sooner.",
 	  .adders = { { CACHING "*", "Set" },
 		      { CACHING "*", "GetOrCreate" },
 		      { CACHING "*", "GetOrCreateAsync" } } },
@@ -36,6 +36,7 @@ static const struct library_type microsoft_extensions[] = {
 		    { "_slidingExpiration._ticks", IS, 0 },
 		    { "_tokens", IS, 0 },
 		    { "_cache._options._sizeLimit", IS, -1 } },
-	  .cause = "Its entries never expire, and it has no size limit." },
+	  .cause = "These entries never expire, and the cache has no size limit.",
+	  .fix = "Give each entry an expiry, or set SizeLimit and each entry's Size." },
 };
 REGISTER_LIBRARY(microsoft_extensions);

@@ -6,7 +6,7 @@
 #define SUBJECT(name, observers)                                               \
 	RX "Subjects." name, TRAIT_FORGETS, "subject", observers,              \
 		.adders = { { NULL, "Subscribe" } }, .shape = "subscriptions", \
-		.fix = "Dispose what Subscribe() returns when the subscriber is done with."
+		.fix = "Dispose what Subscribe() returns when the subscriber is no longer needed."
 
 static const struct library_type reactive[] = {
 	{ RX "*", TRAIT_PART },

@@ -1,12 +1,14 @@
 /* What .NET's own libraries keep until the program ends it: events, timers, tokens, activities. */
 #include "inspector/diagnosis/library.h"
 
-#define THREADING "System.Threading."
+#define THREADING   "System.Threading."
+#define UNSUBSCRIBE "Unsubscribe with -= when the subscriber is no longer needed."
 
 static const struct library_type dotnet_runtime[] = {
 	{ "System.MulticastDelegate", TRAIT_PART },
-	{ "System.MulticastDelegate", TRAIT_FORGETS, .field = "_invocationList" },
-	{ "System.MulticastDelegate", TRAIT_FORGETS, .field = "_helperObject" },
+	{ "System.MulticastDelegate", TRAIT_FORGETS, .field = "_invocationList",
+	  .fix = UNSUBSCRIBE },
+	{ "System.MulticastDelegate", TRAIT_FORGETS, .field = "_helperObject", .fix = UNSUBSCRIBE },
 
 	{ THREADING "TimerQueue", TRAIT_REGISTRY },
 	{ THREADING "TimerQueueTimer", TRAIT_PART },
@@ -27,8 +29,7 @@ static const struct library_type dotnet_runtime[] = {
 	  .adders = { { THREADING "CancellationToken", "Register" },
 		      { THREADING "CancellationToken", "UnsafeRegister" } } },
 
-	{ THREADING "CancellationTokenSource+Linked*", TRAIT_PART,
-	  .adders = { { THREADING "CancellationTokenSource", "CreateLinkedTokenSource" } } },
+	{ THREADING "CancellationTokenSource+Linked*", TRAIT_PART },
 
 	{ THREADING "ExecutionContext", TRAIT_PART | TRAIT_REGISTRY },
 	{ THREADING "AsyncLocalValueMap+*", TRAIT_PART },

@@ -25,7 +25,7 @@ static const struct library_type guava[] = {
 
 	{ GUAVA "eventbus.*", TRAIT_PART },
 	{ GUAVA "eventbus.SubscriberRegistry", TRAIT_FORGETS, "event bus", .shape = "subscriptions",
-	  .fix = "Call unregister() when the subscriber is done with.",
+	  .fix = "Call unregister() when the subscriber is no longer needed.",
 	  .adders = { { GUAVA "eventbus.*", "register" } } },
 
 	{ GUAVA "collect.ImmutableCollection", TRAIT_FROZEN },

@@ -8,7 +8,7 @@
 #define SUBJECT(type, observers)                                                 \
 	RX type, TRAIT_FORGETS, "subject", observers,                            \
 		.adders = { { RX "*", "subscribe" } }, .shape = "subscriptions", \
-		.fix = "Dispose what subscribe() returns when the subscriber is done with."
+		.fix = "Dispose what subscribe() returns when the subscriber is no longer needed."
 
 static const struct library_type rxjava[] = {
 	{ RX "*", TRAIT_PART },

@@ -81,7 +81,7 @@ def test_anything_may_remove_from_a_field_that_escapes(suspects):
 def test_a_running_task_is_work_in_progress(evidence, report):
     (suspect,) = (each for each in report["suspects"] if each["type"] == "Owners.Evidence+Row")
     assert (suspect["confidence"], suspect["count"]) == ("undecided", evidence.answers["orders"])
-    assert says(suspect, "at work")
+    assert says(suspect, "A running method holds it")
 
 
 def test_missing_files_take_away_lines_and_then_claims(scratch):

@@ -5,7 +5,9 @@
 /* A larger set is not gone through, and keeps the count that its shortest paths give. */
 #define MAX_MEMBERS (1u << 21)
 /* Another owner is judged by this many of its objects at most. */
-#define MAX_SAMPLE  4096
+#define MAX_SAMPLE 4096
+/* A prime, so that it meets every field of an array's structs. */
+#define PROBE_STEP  61
 #define MAX_SHARERS 4
 
 struct search {
@@ -16,7 +18,7 @@ struct search {
 	struct hashmap members;	   /* positions */
 	u64 offset;		   /* of the field that leads to them, or NO_SLOT for any */
 	const struct type *before; /* of the objects that point to them */
-	u64 hits;
+	u64 hits, seen;
 };
 
 static bool has_member_type(struct search *s, u64 address, struct object *object)
@@ -50,6 +52,15 @@ static void count_hit(void *context, u64 target, u64 offset)
 
 	s->hits += has_member_type(s, target, &object) &&
 		   (!s->members.len || hashmap_find(&s->members, object.pos));
+}
+
+/* Each look at a target misses the cache, so of a large array only a few are looked at. */
+static void probe(void *context, u64 target, u64 offset)
+{
+	struct search *s = context;
+
+	if (!s->hits && (++s->seen < PROBE_STEP || s->seen % PROBE_STEP == 0))
+		count_hit(s, target, offset);
 }
 
 static void visit_refs(struct search *s, u32 node, ref_visitor *visit)
@@ -117,8 +128,10 @@ static bool may_share(struct search *s, u32 group)
 				    : !at->type->nr_refs || at->count < least))
 		return false;
 	s->hits = 0;
-	visit_refs(s, at->first_node, count_hit);
-	visit_refs(s, at->last_node, count_hit);
+	s->seen = 0;
+	visit_refs(s, at->first_node, probe);
+	if (at->last_node != at->first_node)
+		visit_refs(s, at->last_node, probe);
 	return s->hits;
 }
 

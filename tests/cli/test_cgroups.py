@@ -12,6 +12,8 @@ import pytest
 from support import Program, dump, heapscope, live, privileges, start, tenure
 from support.heapscope import NO_ANSWER
 
+pytestmark = pytest.mark.slow
+
 MIB = 1 << 20
 # As on a large machine.
 MANY_PROCESSORS = {"OMP_NUM_THREADS": "64"}

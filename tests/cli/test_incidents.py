@@ -4,6 +4,8 @@ import pytest
 
 from support import heapscope, incidents, java
 
+pytestmark = pytest.mark.slow
+
 # Of the first set's leaks, one dump settles all but these. In the three Java programs of the second
 # line, the leak is driven by a loop at the start.
 UNDECIDED = {"dotnet/channel-backlog", "dotnet/log-backlog", "dotnet/dataflow-stall",

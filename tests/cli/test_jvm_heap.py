@@ -70,6 +70,7 @@ def fillers(core):
     return PLAIN_FILLERS if version.startswith("17.") else set()
 
 
+@pytest.mark.slow
 def test_histogram_equals_jcmds(core):
     unsure = fillers(core)
     assert without(unsure, heapscope.histogram(core)) == without(unsure, jcmd_said(core, ".all"))

@@ -4,6 +4,8 @@ import pytest
 
 from support import dump, heapscope, java
 
+pytestmark = pytest.mark.slow
+
 SESSION = "corpus.Leaks$Session"
 
 # What is planted: the JDK, the shape, words of the explanation, and the culprits.

@@ -32,6 +32,7 @@ def each_leak_on_each_runtime():
 
 
 @pytest.mark.parametrize("name, runtime", each_leak_on_each_runtime())
+@pytest.mark.slow
 def test_the_leak_is_the_first_suspect_and_the_only_one(name, runtime):
     taken = leaks("leak", name, runtime=runtime)
     report = heapscope.json("report", taken)
@@ -118,6 +119,7 @@ def test_what_a_pooled_buffer_still_holds_is_a_suspect():
 @on_runtimes("10")
 @pytest.mark.parametrize("name", ["native", "garbage", "pool", "kestrel", "holes", "pins",
                                   "free-list", "delays"])
+@pytest.mark.slow
 def test_what_is_no_leak_is_called_what_it_is(name, runtime):
     taken = leaks(name, runtime=runtime)
     report = heapscope.json("report", taken)

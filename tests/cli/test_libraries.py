@@ -10,6 +10,8 @@ import pytest
 
 from support import heapscope, libraries
 
+pytestmark = pytest.mark.slow
+
 # For each case, words of its suspect: the owner, and the cause or the fix.
 LEAKS = {
     "dotnet": {

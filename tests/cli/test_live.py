@@ -10,6 +10,8 @@ import pytest
 
 from support import ROOT, Program, dotnet, heapscope, live, make, settle, start, take, tenure
 
+pytestmark = pytest.mark.slow
+
 BUSY = {
     "tenure": (lambda: tenure.program("churn"), "Churn.Kept"),
     "tenure-collecting": (lambda: tenure.program("churn", "collect"), "Churn.Kept"),

@@ -10,6 +10,8 @@ import pytest
 from support import Program, dotnet, dump, elfcore, heapscope, java, settle, start, take, tenure
 from support.heapscope import COMPLETE, NO_ANSWER, PARTIAL
 
+pytestmark = pytest.mark.slow
+
 # Each with a type of which the heap has a long run of live objects.
 RUNTIMES = {
     "dotnet": (lambda: dump(dotnet.scenario("basics")), "Corpus.PluginItem"),

@@ -159,6 +159,7 @@ def incident(name):
 @pytest.mark.parametrize("name, count", [
     ("dotnet/shared-roots", 3000), ("dotnet/batch-job", 200_000), ("dotnet/linked-tokens", 3000),
     ("java/webapp-redeploy", 3)])
+@pytest.mark.slow
 def test_one_cause_is_one_suspect_with_an_exact_count(name, count):
     report = heapscope.json("report", incident(name))
     (suspect,) = report["suspects"]

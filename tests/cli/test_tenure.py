@@ -233,6 +233,7 @@ def answered_at_random_instant(process, path):
 
 
 @pytest.mark.parametrize("wanted", [5, pytest.param(200, marks=pytest.mark.soak)])
+@pytest.mark.slow
 def test_any_instant_of_allocation_can_be_walked(wanted, tmp_path):
     with start(tenure.program("churn")) as process:
         for _ in range(wanted):
@@ -240,6 +241,7 @@ def test_any_instant_of_allocation_can_be_walked(wanted, tmp_path):
 
 
 @pytest.mark.parametrize("each", [2, pytest.param(20, marks=pytest.mark.soak)])
+@pytest.mark.slow
 def test_a_dump_amid_collections_is_right_or_says_so(each, tmp_path):
     answered = Counter()
     with start(tenure.program("churn", "collect")) as process:

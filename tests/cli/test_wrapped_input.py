@@ -12,6 +12,8 @@ import pytest
 
 from support import dump, heapscope, live, tenure, tool
 
+pytestmark = pytest.mark.slow
+
 PACKERS = ["zstd", "lz4", "xz", "gzip"]
 SKIPPABLE_FRAME = struct.pack("<II4s", 0x184d2a5e, 4, b"note")
 

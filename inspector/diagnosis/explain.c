@@ -91,7 +91,7 @@ static const char *subject_of(struct dossier *d)
 
 	if (owner->is_thing)
 		return suspect_text(d->suspect, "the %s", rule ? rule->known->noun : owner->name);
-	if (!rule && owner->holders == 1 && d->table->tree.groups[first].type)
+	if (!rule && owner->holders == 1)
 		view = group_facts(d->table, first)->view;
 	if (owner->kind == OWNER_CALL || owner->kind == OWNER_ROOT ||
 	    (!rule && !(view && view->noun)))
@@ -196,7 +196,7 @@ static void describe_owner(struct dossier *d)
 	const char *members, *spread = spread_of(d);
 
 	suspect->type = type_name(suspect->heap, owner->type);
-	suspect->count = owner->entries ?: owner->count;
+	suspect->count = count_of(d);
 	suspect->retained = owner_size(owner);
 	suspect->shape_name =
 		owner->pile || owner->entries >= MANY_OBJECTS ? "collection" : "unexplained";
@@ -233,7 +233,7 @@ static const char *general_fix(const struct dossier *d)
 		return "Limit how many such calls run at once, and give them a time-out.";
 	if (d->owner->kind == OWNER_CALL)
 		return "Work through the items in batches, rather than holding them all at once.";
-	if (d->suspect->grows_within && d->owner->kind != OWNER_CALL)
+	if (d->suspect->grows_within)
 		return "Remove entries from each inner collection once they are no longer needed, or limit how many it has.";
 	if (link_of(d))
 		return suspect_text(

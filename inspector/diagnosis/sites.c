@@ -34,10 +34,15 @@ static int rank_of(const struct suspect *suspect, const struct site *site, enum 
 static void add_sites(struct suspect *suspect, const struct uses *uses, enum use_role found,
 		      enum use_role role)
 {
-	for (int rank = 0; rank < NR_RANKS; rank++)
-		vec_for_each(site, &uses->sites)
-			if (site->role == found && rank_of(suspect, site, role) == rank)
-				add_site(suspect, site, role);
+	struct u32_vec ranks = {};
+
+	vec_for_each(site, &uses->sites)
+		vec_push(&ranks, site->role == found ? rank_of(suspect, site, role) : NR_RANKS);
+	for (u32 rank = 0; rank < NR_RANKS; rank++)
+		for (size_t i = 0; i < ranks.len; i++)
+			if (ranks.items[i] == rank)
+				add_site(suspect, &uses->sites.items[i], role);
+	vec_free(&ranks);
 }
 
 /* The calls that run again and again, if there are any. Those of a static initialiser never do. */

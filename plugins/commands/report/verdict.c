@@ -77,17 +77,16 @@ bool verdict_add(struct verdict *verdict, const char *fmt, ...)
 	bool fits;
 
 	va_start(arguments, fmt);
-	if (vasprintf(&text, fmt, arguments) < 0)
-		text = NULL;
+	text = xvasprintf(fmt, arguments);
 	va_end(arguments);
-	add_with_short_names(&line, verdict, text ?: "");
+	add_with_short_names(&line, verdict, text);
 	if (!verdict->lines.len)
 		clip(&line, MAX_FIRST_LINE);
 	fits = verdict->length + line.len <= MAX_LENGTH;
 	if (fits) {
 		verdict->length += line.len + 1;
 		vec_push(&verdict->lines, arena_strdup(&verdict->arena, strbuf_text(&line)));
-		strbuf_printf(&verdict->whole, "%s%s", verdict->whole.len ? " " : "", text ?: "");
+		strbuf_printf(&verdict->whole, "%s%s", verdict->whole.len ? " " : "", text);
 	}
 	free(text);
 	strbuf_free(&line);

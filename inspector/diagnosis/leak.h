@@ -55,6 +55,7 @@ struct suspect {
 	int holder, culprit; /* hops; the holder is NO_HOP if it is the root */
 	const char *type;
 	u64 count, retained;
+	u64 native;  /* the bytes outside the managed heap that would be freed too */
 	bool shared; /* something other than the holder keeps the culprits alive as well */
 
 	/* Set by the shape. No text may quote the heap's contents: reports are shared. */
@@ -105,6 +106,11 @@ struct leak_ops {
 
 DECLARE_REGISTRY(leak_ops);
 #define REGISTER_LEAK(ops) REGISTER(leak_ops, ops)
+
+static inline u64 suspect_size(const struct suspect *suspect)
+{
+	return suspect->retained + suspect->native;
+}
 
 /* Looking at a trail. Any index may be given: one that is no hop matches nothing. */
 

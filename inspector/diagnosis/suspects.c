@@ -226,7 +226,7 @@ static int compare_suspects(const void *left, const void *right)
 {
 	const struct suspect *a = left, *b = right;
 
-	return COMPARE(b->confidence > UNDECIDED, a->confidence > UNDECIDED) ?: COMPARE(b->retained, a->retained) ?: strcmp(a->what, b->what);
+	return COMPARE(b->confidence > UNDECIDED, a->confidence > UNDECIDED) ?: COMPARE(suspect_size(b), suspect_size(a)) ?: strcmp(a->what, b->what);
 }
 
 int heap_suspects(struct heap *heap, const struct inquiry *inquiry, struct suspects *found,

@@ -120,7 +120,8 @@ struct target {
 	bool was_live;
 	double pause_ms; /* how long a live process was stopped */
 
-	/* Made on first need, by unwind.c, debug_file.c and disasm.c. */
+	/* Made on first need, by unwind.c, debug_file.c, disasm.c and allocator.c. */
+	struct malloc_heap *malloc;
 	struct unwinder *unwinder;
 	struct debug_files *debug_files;
 	struct decoder *decoder;

@@ -256,7 +256,7 @@ static int run_report(struct request *request, struct doc *doc, struct error *er
 		ret = analyse(&report, &death, doc, err) ?: show_report(doc, &report, err);
 	}
 	vec_for_each(suspect, &report.suspects.leaks)
-		request->over_limit |= suspect->retained > limit;
+		request->over_limit |= suspect_size(suspect) > limit;
 
 	vec_free(&death.exceptions);
 	census_free(&report.earlier);

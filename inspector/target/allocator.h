@@ -1,0 +1,68 @@
+/*
+ * The heap of the process's malloc, found by its shape and without symbols.
+ *
+ * To add an allocator: write these operations in a file under plugins/allocators/, and
+ * REGISTER_ALLOCATOR() the table.
+ */
+#ifndef TARGET_ALLOCATOR_H
+#define TARGET_ALLOCATOR_H
+
+#include "inspector/base/registry.h"
+#include "inspector/target/target.h"
+
+struct range_vec VEC_OF(struct range);
+
+/* A block that malloc returned and that has not been freed. Its address is a multiple of 16. */
+struct chunk {
+	u64 address; /* as malloc returned it */
+	u64 size;    /* the bytes that the program may use */
+};
+
+/* A place where the allocator's own data is not sound. */
+struct bad_chunk {
+	u64 address;
+	u64 previous; /* the last sound chunk before it, or 0 */
+	u64 lost;     /* the bytes from there on that could not be walked */
+	const char *cause;
+};
+
+struct malloc_heap {
+	const struct allocator_ops *ops;
+	void *private;
+
+	/* Set by survey(). */
+	u32 nr_arenas;
+	struct range_vec areas; /* the memory that it has from the kernel; by address */
+	u64 system;		/* the sum of @areas */
+	struct range_vec
+		tables; /* its own data outside @areas, whose pointers keep no chunk alive */
+	bool lacks_data; /* the dump lacks the allocator's variables, so some free chunks count as used */
+
+	/* Set by walk(). */
+	struct chunk *chunks; /* by address; from big_alloc() */
+	u64 nr_chunks;
+	u64 used, free; /* with headers, as the allocator itself counts them */
+	u64 cached; /* the part of @used that was freed into threads' caches, and is not in @chunks */
+	struct range_vec holes;	      /* the free chunks of a page or more; by address */
+	VEC(struct bad_chunk) faults; /* by address; capped */
+	bool walked;
+};
+
+struct allocator_ops {
+	const char *name; /* such as "glibc" */
+
+	/* False if the process does not use this allocator. Quick: it reads no list of chunks. */
+	bool (*survey)(struct target *target, struct malloc_heap *heap);
+	/* NULL for an allocator of which only the total is known. */
+	int (*walk)(struct target *target, struct malloc_heap *heap, struct error *err);
+};
+
+DECLARE_REGISTRY(allocator_ops);
+#define REGISTER_ALLOCATOR(ops) REGISTER(allocator_ops, ops)
+
+/* The surveyed heap, which lasts as long as @target; NULL if no allocator was found. */
+struct malloc_heap *target_malloc(struct target *target);
+/* Walk it, unless that is done or its allocator cannot be walked; @heap->walked tells which. */
+int malloc_walk(struct target *target, struct malloc_heap *heap, struct error *err);
+
+#endif

@@ -20,12 +20,14 @@ def outcome(score: Score) -> str:
 
 
 def print_totals(scores: list[Score]) -> None:
-    table = Table("Totals", "Set", "Leaks named", "Sure", "With a line", "Healthy, no alarm")
+    table = Table("Totals", "Set", "Leaks named", "Sure", "With a line", "Native", "Hangs",
+                  "Healthy, no alarm")
     for name in sorted({score.incident.set for score in scores}):
-        leaks, healthy = ([s for s in scores if (s.incident.set, s.incident.kind) == (name, kind)]
-                          for kind in ("leak", "healthy"))
+        leaks, *others = ([s for s in scores if (s.incident.set, s.incident.kind) == (name, kind)]
+                          for kind in ("leak", "native", "hang", "healthy"))
         table.row(name, share([not s.faults for s in leaks]), share([s.is_sure for s in leaks]),
-                  share([s.has_line for s in leaks]), share([not s.faults for s in healthy]))
+                  share([s.has_line for s in leaks]),
+                  *(share([not s.faults for s in kind]) for kind in others))
 
 
 def run() -> None:

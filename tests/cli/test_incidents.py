@@ -1,4 +1,4 @@
-"""`report` names the leak in each service of corpus/incidents, and clears the healthy ones."""
+"""`report` names the fault in each service of corpus/incidents, and clears the healthy ones."""
 
 import pytest
 
@@ -16,7 +16,10 @@ WITHOUT_LINE = {"dotnet/log-backlog", "dotnet/two-leaks", "dotnet/ef-query-cache
                 "java/tomcat-sessions", "java/webapp-redeploy", "java/log4j-backlog",
                 "java/log4j-context"}
 
-each_incident = pytest.mark.parametrize("incident", incidents.ALL, ids=lambda each: each.name)
+ON_DEFAULT = [pytest.param(each, id=each.name, marks=pytest.mark.soak if each.soak else ())
+              for each in incidents.ALL]
+ON_OTHERS = [pytest.param(each, version, id=f"{each.name}-{version}")
+             for each in incidents.ALL for version in each.versions[1:]]
 
 
 def suspects_of(report):
@@ -40,12 +43,12 @@ def check_incident(incident, version=None):
         check_hprof_agrees(incident, taken, score.report)
 
 
-@each_incident
+@pytest.mark.parametrize("incident", ON_DEFAULT)
 def test_verdict(incident):
     check_incident(incident)
 
 
 @pytest.mark.soak
-@each_incident
-def test_verdict_on_other_version(incident):
-    check_incident(incident, incidents.VERSIONS[incident.runtime][1])
+@pytest.mark.parametrize("incident, version", ON_OTHERS)
+def test_verdict_on_other_version(incident, version):
+    check_incident(incident, version)

@@ -15,6 +15,13 @@ sealed class Client(string address)
         Parallel.ForAsync(0, count, new ParallelOptions { MaxDegreeOfParallelism = parallel },
             async (_, _) => await Send(path));
 
+    /// <summary>Requests PATH/N one at a time, and accepts answers that are errors.</summary>
+    public async Task Try(string path, int count)
+    {
+        for (var i = 0; i < count; i++)
+            (await http.GetAsync($"{path}/{Interlocked.Increment(ref next)}")).Dispose();
+    }
+
     /// <summary>Requests PATH/N without waiting for the answers.</summary>
     public void Start(string path, int count)
     {

@@ -20,4 +20,16 @@ abstract class Scenario
         while (!done())
             await Task.Delay(20);
     }
+
+    /// <summary>
+    /// Waits until the calls have arrived, and then a second for them to block. It sleeps, because
+    /// Task.Delay needs a free pool thread.
+    /// </summary>
+    protected static Task Stalled(Func<bool> arrived)
+    {
+        while (!arrived())
+            Thread.Sleep(20);
+        Thread.Sleep(1000);
+        return Task.CompletedTask;
+    }
 }

@@ -13,6 +13,8 @@ from .project import ROOT, Unavailable, make
 FOLDER = ROOT / "corpus/incidents"
 # The versions of each runtime that incidents run on. The first is the default.
 VERSIONS = {"dotnet": ["10", "8"], "java": ["17", "25"]}
+# Locks and thread pools change from one version to the next, so hangs run on these too.
+HANG_VERSIONS = {"dotnet": ["11"], "java": ["21"]}
 
 LONGEST_VERDICT = 900
 ANSWERED = (heapscope.COMPLETE, heapscope.PARTIAL)
@@ -30,10 +32,19 @@ class Incident:
     must_name: list[list[str]]
     must_not_name: list[str]
     drains: bool = False
+    no_suspects: bool = False
+    soak: bool = False
+    only_on: list[str] | None = None
 
     @property
     def name(self) -> str:
         return f"{self.runtime}/{self.scenario}"
+
+    @property
+    def versions(self) -> list[str]:
+        """The versions of its runtime that it runs on. The first is the default."""
+        more = HANG_VERSIONS.get(self.runtime, []) if self.kind == "hang" else []
+        return self.only_on or VERSIONS[self.runtime] + more
 
 
 ALL = [Incident(**entry)
@@ -52,7 +63,7 @@ def _java_program(scenario: str, jdk: str) -> Program:
 
 
 def program(incident: Incident, version: str | None = None) -> Program:
-    version = version or VERSIONS[incident.runtime][0]
+    version = version or incident.versions[0]
     if incident.runtime == "java":
         return _java_program(incident.scenario, version)
     return dotnet.program(dotnet.assembly("Service"), incident.scenario, runtime=version)
@@ -104,6 +115,8 @@ class Score:
             if self.report.get("hangs") or any(suspect.get("confidence") != "undecided"
                                                for suspect in self._suspects):
                 faults.append("raises a false alarm")
+            elif self.incident.no_suspects and self._suspects:
+                faults.append("has a suspect")
             if not self.report["complete"]:
                 faults.append("is partial")
         return faults

@@ -3,6 +3,7 @@ package service;
 import ch.qos.logback.classic.Level;
 import ch.qos.logback.classic.Logger;
 import java.io.OutputStream;
+import java.util.Random;
 import java.util.concurrent.Callable;
 import org.slf4j.LoggerFactory;
 
@@ -41,6 +42,13 @@ public final class Service {
             case "healthy-web" -> Web.healthy();
             case "healthy-netty" -> Healthy.netty();
             case "healthy-jdbc" -> Healthy.jdbc();
+            case "direct-buffers" -> OffHeap.directBuffers();
+            case "netty-bytebuf" -> OffHeap.nettyByteBuf();
+            case "deflaters" -> OffHeap.deflaters();
+            case "thread-leak" -> OffHeap.threadLeak();
+            case "monitor-deadlock" -> Hangs.monitorDeadlock();
+            case "lock-deadlock" -> Hangs.lockDeadlock();
+            case "pool-exhausted" -> Hangs.poolExhausted();
 
             case "page-layouts" -> PageLayouts.start();
             case "exchange" -> Exchange.start();
@@ -62,6 +70,13 @@ public final class Service {
     static String text(int seed, int length) {
         String word = Integer.toHexString(seed | 1 << 30);
         return word.repeat(length / word.length());
+    }
+
+    /** Bytes that do not compress. */
+    public static byte[] noise(int length) {
+        byte[] bytes = new byte[length];
+        new Random(1).nextBytes(bytes);
+        return bytes;
     }
 
     /** Repeats a request some times now, and then in the background until the program ends. */

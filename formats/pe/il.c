@@ -4,7 +4,6 @@
 #define HEADER_FORM	 0x03
 #define HEADER_TINY	 0x02
 #define HEADER_SECTIONS	 0x08
-#define FAT_HEADER_SIZE	 12
 #define SECTION_HANDLERS 0x01
 #define SECTION_FAT	 0x40
 #define CLAUSE_FILTER	 0x01
@@ -12,8 +11,13 @@
 
 #define MAX_BODY_BYTES MiB
 
-#define IL_PREFIX 0xfe
-#define IL_NEWOBJ 0x73
+#define IL_LDARG_0  0x02
+#define IL_LDC_0    0x16
+#define IL_LDC_8    0x1e
+#define IL_LDC_BYTE 0x1f
+#define IL_LDC_WORD 0x20
+#define IL_PREFIX   0xfe
+#define IL_NEWOBJ   0x73
 /* The opcodes that follow the prefix. */
 #define LONG(opcode) (0x100 + (opcode))
 
@@ -268,26 +272,64 @@ static bool add_handlers(struct decoding *d, u32 rva)
 	return !section.failed && section.len == size;
 }
 
+bool il_body_range(struct cursor header, u32 rva, struct pe_range *code)
+{
+	u32 flags = cursor_u8(&header);
+
+	*code = (struct pe_range){ rva + 1, flags >> 2 };
+	if ((flags & HEADER_FORM) == HEADER_TINY)
+		return true;
+	cursor_seek(&header, sizeof(u32));
+	*code = (struct pe_range){ rva + IL_MAX_HEADER, cursor_u32(&header) };
+	return !header.failed && code->size <= MAX_BODY_BYTES;
+}
+
 bool il_decode_body(struct il_assembly *assembly, u32 rva, const struct il_member *method)
 {
-	struct cursor header = assembly->view(assembly, rva, FAT_HEADER_SIZE);
+	struct cursor header = assembly->view(assembly, rva, IL_MAX_HEADER);
 	struct decoding d = { assembly, method };
-	u32 flags = cursor_u8(&header), size = flags >> 2;
+	struct pe_range code;
+	u32 flags;
 
-	if ((flags & HEADER_FORM) == HEADER_TINY) {
-		rva++;
-	} else {
-		cursor_seek(&header, sizeof(u32));
-		size = cursor_u32(&header);
-		rva += FAT_HEADER_SIZE;
-		if (header.failed || size > MAX_BODY_BYTES ||
-		    ((flags & HEADER_SECTIONS) && !add_handlers(&d, ALIGN(rva + size, 4))))
-			return false;
-	}
-	d.code = assembly->view(assembly, rva, size);
-	if (d.code.len != size || !listing_spend(assembly->listing, size))
+	if (!il_body_range(header, rva, &code))
+		return false;
+	flags = cursor_u8(&header);
+	if ((flags & HEADER_FORM) != HEADER_TINY && (flags & HEADER_SECTIONS) &&
+	    !add_handlers(&d, ALIGN(code.rva + code.size, 4)))
+		return false;
+	d.code = assembly->view(assembly, code.rva, code.size);
+	if (d.code.len != code.size || !listing_spend(assembly->listing, code.size))
 		return false;
 	while (cursor_left(&d.code) && !d.code.failed)
 		decode_instruction(&d);
 	return !d.code.failed;
+}
+
+/* The number that the next instruction loads, or a negative one if it is no such instruction. */
+static s32 take_constant(struct cursor *code)
+{
+	u8 opcode = cursor_u8(code);
+
+	if (opcode >= IL_LDC_0 && opcode <= IL_LDC_8)
+		return opcode - IL_LDC_0;
+	if (opcode == IL_LDC_BYTE)
+		return (s8)cursor_u8(code);
+	return opcode == IL_LDC_WORD ? (s32)cursor_u32(code) : -1;
+}
+
+/* C# sets the state in its field and in local 0 at once: ldarg.0, ldc, dup, stloc.0, stfld. */
+s64 il_next_await(struct cursor *code)
+{
+	while (cursor_left(code)) {
+		struct cursor rest;
+		s32 state;
+
+		if (cursor_u8(code) != IL_LDARG_0)
+			continue;
+		rest = *code;
+		state = take_constant(&rest);
+		if (state >= 0 && cursor_starts_with(rest, "\x25\x0a\x7d"))
+			return state;
+	}
+	return -1;
 }

@@ -3,6 +3,7 @@
 #define PE_IL_H
 
 #include "formats/pe/metadata.h"
+#include "formats/pe/pe.h"
 #include "inspector/code/listing.h"
 
 /* What a token in an instruction stands for. */
@@ -38,6 +39,12 @@ void il_add_source_name(const struct metadata *md, u32 row, struct strbuf *out);
 
 /* il.c */
 
+#define IL_MAX_HEADER 12
+
+/* Where the instructions lie of the body at @rva, which begins with @header. */
+bool il_body_range(struct cursor header, u32 rva, struct pe_range *code);
+/* Move to where a state machine next suspends itself at an await, and return that state; or -1. */
+s64 il_next_await(struct cursor *code);
 /* Add the operations of the body at @rva. False if it is missing or damaged. */
 bool il_decode_body(struct il_assembly *assembly, u32 rva, const struct il_member *method);
 

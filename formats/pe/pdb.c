@@ -70,12 +70,20 @@ static bool add_file_name(const struct metadata *pdb, u32 document, struct strbu
 	return true;
 }
 
-u32 pdb_line(const struct metadata *pdb, u32 row, u32 offset, struct strbuf *file)
+/* The sequence point that covers some IL. A hidden one has the line of the last that is not. */
+struct point {
+	u32 start, end;
+	u32 line, document;
+	bool hidden;
+};
+
+static bool find_point(const struct metadata *pdb, u32 row, u32 offset, struct point *point)
 {
 	struct cursor points = metadata_blob(pdb, MD_METHOD_DEBUG, row, METHOD_POINTS);
 	u32 document = metadata_cell(pdb, MD_METHOD_DEBUG, row, METHOD_DOCUMENT);
-	u32 at = 0, line = 0, line_document = 0;
+	u32 at = 0;
 
+	*point = (struct point){ .end = UINT32_MAX, .hidden = true };
 	signature_number(&points); /* the signature of the locals */
 	if (!document)
 		document = signature_number(&points);
@@ -87,16 +95,41 @@ u32 pdb_line(const struct metadata *pdb, u32 row, u32 offset, struct strbuf *fil
 			continue;
 		}
 		at += step;
-		if (at > offset && line)
+		if (at > offset)
+			point->end = MIN(point->end, at);
+		if (at > offset && point->line)
 			break;
 		/* The statement's lines and columns. With neither, it is code of the compiler's. */
 		extent = signature_number(&points);
 		extent |= signature_number(&points);
+		if (at <= offset) {
+			point->start = at;
+			point->hidden = !extent;
+		}
 		if (!extent)
 			continue;
-		line = line ? line + signed_number(&points) : signature_number(&points);
+		point->line += point->line ? signed_number(&points) : signature_number(&points);
 		signature_number(&points); /* the column */
-		line_document = document;
+		point->document = document;
 	}
-	return !points.failed && line && add_file_name(pdb, line_document, file) ? line : 0;
+	return !points.failed;
+}
+
+u32 pdb_line(const struct metadata *pdb, u32 row, u32 offset, struct strbuf *file)
+{
+	struct point point;
+
+	if (!find_point(pdb, row, offset, &point) || !point.line)
+		return 0;
+	return add_file_name(pdb, point.document, file) ? point.line : 0;
+}
+
+bool pdb_is_hidden(const struct metadata *pdb, u32 row, u32 offset, u32 *start, u32 *end)
+{
+	struct point point;
+
+	find_point(pdb, row, offset, &point);
+	*start = point.start;
+	*end = point.end;
+	return point.hidden;
 }

@@ -16,5 +16,7 @@ struct cursor pdb_unpack(struct cursor embedded, struct arena *arena);
  * is appended to @file, without folders.
  */
 u32 pdb_line(const struct metadata *pdb, u32 row, u32 offset, struct strbuf *file);
+/* Whether the compiler added the IL at @offset. If so, that stretch is from @start up to @end. */
+bool pdb_is_hidden(const struct metadata *pdb, u32 row, u32 offset, u32 *start, u32 *end);
 
 #endif

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from support import Dump, dotnet, heapscope, start
-from support.project import TIMEOUT
+from support.project import ROOT, TIMEOUT
 
 CRASHES = "Corpus.Stacks.Crashes"
 DUMP_ON_CRASH = {"DOTNET_DbgEnableMiniDump": "1", "DOTNET_DbgMiniDumpName": "crash.core",
@@ -70,6 +70,15 @@ def test_inner_exceptions_come_with_their_stacks(died):
         (f"{CRASHES}+OrderException", f"{CRASHES}.Checkout"),
         ("System.TimeoutException", f"{CRASHES}.Charge"),
     ]
+
+
+@pytest.mark.parametrize("how, statement", [("unhandled", "throw new OrderException"),
+                                            ("null", "static int Length(")])
+def test_an_exception_has_the_line_that_threw_it(died, how, statement):
+    frame = crash(died(how))["exceptions"][0]["frames"][0]
+    source = (ROOT / "corpus/dotnet/Corpus/Scenarios" / frame["file"]).read_text().splitlines()
+
+    assert statement in source[frame["line"] - 1]
 
 
 def test_every_part_of_an_aggregate_is_shown(died):

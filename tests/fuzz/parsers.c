@@ -11,6 +11,7 @@
 #include "inspector/dwarf/location.h"
 #include "inspector/target/module.h"
 #include "plugins/runtimes/coreclr/stack/gcinfo.h"
+#include "plugins/runtimes/coreclr/stack/il_map.h"
 #include "plugins/runtimes/coreclr/stack/unwind_codes.h"
 #include "tests/fuzz/support/fuzz.h"
 
@@ -331,16 +332,45 @@ static void fuzz_pdb(struct cursor input)
 			input = pdb_unpack(pe_file_view(&image, input, entry.rva), &arena);
 	}
 	if (metadata_parse(&pdb, input))
-		for (u32 row = 0; row < ROWS_READ; row++)
+		for (u32 row = 0, start, end; row < ROWS_READ; row++) {
 			pdb_line(&pdb, row, row * row, &files);
+			pdb_is_hidden(&pdb, row, row * row, &start, &end);
+		}
 	strbuf_free(&files);
 	arena_free(&arena);
+}
+
+struct fuzzed_image {
+	struct il_map_image image;
+	struct cursor bytes;
+};
+
+static struct cursor view_fuzzed(const struct il_map_image *image, u32 rva, u64 max)
+{
+	struct cursor bytes = container_of(image, struct fuzzed_image, image)->bytes;
+
+	cursor_seek(&bytes, rva);
+	return cursor_sub(&bytes, MIN(cursor_left(&bytes), max));
+}
+
+/* A method's debug information, a ReadyToRun image that begins with its header, or IL. */
+static void fuzz_il_map(struct cursor input)
+{
+	struct fuzzed_image fuzzed = { { view_fuzzed }, input };
+	u32 il;
+
+	for (u32 major = 8; major <= 11; major++) {
+		il_map_find(input, major, false, input.len, &il);
+		il_map_find(il_map_in_image(&fuzzed.image, major * major), major, true, major, &il);
+	}
+	while (il_next_await(&input) >= 0)
+		continue;
 }
 
 /* fuzz.py numbers its seeds in this order. */
 static void (*const parsers[])(struct cursor input) = {
 	fuzz_elf_image, fuzz_assembly, fuzz_gcinfo,   fuzz_unwind_codes, fuzz_expression,
-	fuzz_line,	fuzz_il,       fuzz_bytecode, fuzz_pdb,
+	fuzz_line,	fuzz_il,       fuzz_bytecode, fuzz_pdb,		 fuzz_il_map,
 };
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)

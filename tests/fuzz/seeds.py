@@ -6,6 +6,7 @@ import lzma
 import os
 import re
 import shlex
+import struct
 import subprocess
 from pathlib import Path
 from typing import Any, Iterator
@@ -144,6 +145,7 @@ def parsers() -> Iterator[bytes]:
     kinds = [[program], [dotnet.assembly("Idle").read_bytes()], noise, noise, noise,
              [b"why 'a b' List<A, B> --limit=3 --max-memory 2G -o \"x\\y\" | less # so"],
              [uses.read_bytes()], [JAVA_METHODS, *noise],
-             [uses.with_suffix(".pdb").read_bytes(), uses.with_name("Ledger.dll").read_bytes()]]
+             [uses.with_suffix(".pdb").read_bytes(), uses.with_name("Ledger.dll").read_bytes()],
+             [*noise, *(b"RTR\0" + struct.pack("<6I", 0, 0, 1, 105, 28, 0) + n for n in noise)]]
     for number, seeds in enumerate(kinds):
         yield from (bytes([number]) + seed for seed in seeds)

@@ -19,6 +19,7 @@ static class Stacks
                     Sp = Program.Hex(frame.StackPointer),
                     Type = frame.Method?.Type?.Name,
                     Method = frame.Method?.Name,
+                    Line = args.Contains("lines") ? Lines.Of(frame) : null,
                 }),
             Roots = args.Contains("roots")
                 ? thread.EnumerateStackRoots().Where(root => root.Object.IsValid).Select(root => Program.Hex(root.Object))

@@ -96,7 +96,7 @@ static bool find_pdb_file(struct clr *clr, struct clr_module *module, struct wan
 	return found;
 }
 
-static const struct metadata *module_pdb(struct clr *clr, struct clr_module *module)
+const struct metadata *clr_module_pdb(struct clr *clr, struct clr_module *module)
 {
 	struct pe_debug_entry entry;
 	struct wanted_pdb wanted;
@@ -117,7 +117,7 @@ static void locate(struct heap *heap, u64 handle, u32 offset, struct place *plac
 {
 	struct clr *clr = clr_of(heap);
 	struct clr_module *module = clr->modules.items[handle >> HANDLE_SHIFT];
-	const struct metadata *pdb = module_pdb(clr, module);
+	const struct metadata *pdb = clr_module_pdb(clr, module);
 	struct strbuf name = {}, file = {};
 
 	il_add_source_name(&module->metadata, (u32)handle, &name);
@@ -133,7 +133,7 @@ static void find_files(struct heap *heap)
 	clr_find_program(clr);
 	vec_for_each(module, &clr->modules)
 		if (has_programs_code(clr, *module))
-			module_pdb(clr, *module);
+			clr_module_pdb(clr, *module);
 }
 
 const struct code_ops clr_code_ops = {

@@ -19,6 +19,9 @@ struct cursor clr_debug_data(struct clr *clr, struct clr_module *module, enum pe
 bool clr_codeview(struct clr *clr, struct clr_module *module, struct pe_codeview *codeview);
 
 /* code.c */
+
+/* The PDB that is embedded in @module or lies beside it, or NULL. Sets module->pdb. */
+const struct metadata *clr_module_pdb(struct clr *clr, struct clr_module *module);
 extern const struct code_ops clr_code_ops;
 
 #endif

@@ -48,8 +48,8 @@ struct box_type {
 
 struct box {
 	u64 address;
-	const char *name; /* of the method and its await; shared by all that are alike */
-	u64 next;	  /* the object that is to run when it ends */
+	const struct place *place; /* the method and its await; shared by all that are alike */
+	u64 next;		   /* the object that is to run when it ends */
 	struct box *caller;
 	bool is_caller;
 	size_t listed_in; /* the last stack that has it, from 1 */
@@ -58,7 +58,7 @@ struct box {
 struct search {
 	struct heap *heap;
 	struct hashmap types;  /* a type's key to its struct box_type */
-	struct hashmap names;  /* a state machine's type id and state to a name */
+	struct hashmap names;  /* a state machine's type id and state to a place */
 	struct hashmap sites;  /* the same for a continuation's ResumeInfo */
 	struct strmap stacks;  /* from a list of function names, by pointer, to their places */
 	VEC(struct box) boxes; /* by address */
@@ -148,13 +148,17 @@ void clr_add_async_method(struct strbuf *out, struct heap *heap, struct type *ma
 	strbuf_puts(out, name);
 }
 
-static char *await_name(struct heap *heap, struct type *machine, u32 state)
+static struct place *await_place(struct heap *heap, struct type *machine, u32 state)
 {
+	struct place *place = arena_alloc(&heap->arena, sizeof(*place));
 	struct strbuf name = {};
 
 	clr_add_async_method(&name, heap, machine);
 	strbuf_printf(&name, " (await %u)", state + 1);
-	return strbuf_keep(&name, &heap->arena);
+	place->function = strbuf_keep(&name, &heap->arena);
+	if (stacks_of(heap))
+		locate_await(stacks_of(heap), machine->key, state, place);
+	return place;
 }
 
 bool clr_task_is_unfinished(struct heap *heap, const struct object *task)
@@ -224,17 +228,18 @@ static void add_box(struct search *search, const struct object *box, const struc
 		return;
 	name = hashmap_pointer_slot(&search->names, (u64)machine->id << 32 | state);
 	if (!*name)
-		*name = await_name(heap, machine, state);
+		*name = await_place(heap, machine, state);
 	vec_push(&search->boxes,
 		 (struct box){ box->address, *name, next_after(search, box, &holder) });
 }
 
 /* NULL for the continuations that only tie the list to what it awaits. */
-static const char *continuation_name(struct search *search, const struct object *continuation)
+static const struct place *continuation_place(struct search *search,
+					      const struct object *continuation)
 {
 	struct clr_stacks *stacks = stacks_of(search->heap);
 	const struct code *code;
-	const char *method;
+	struct place place = {};
 	s64 info, state;
 	void **name;
 	u64 pc = 0;
@@ -246,9 +251,12 @@ static const char *continuation_name(struct search *search, const struct object 
 	if (*name || (code_read_pointer(stacks, info + RESUME_INFO_PC, &pc) && !pc))
 		return *name;
 	code = code_at(stacks, pc);
-	method = code ? clr_method(stacks, code->method)->place.function : NULL;
-	*name = arena_printf(&search->heap->arena, "%s (await %u)",
-			     method ?: "a method whose code is not in the dump", (u32)state + 1);
+	if (code)
+		place = *code_place(stacks, code, pc);
+	place.function = arena_printf(&search->heap->arena, "%s (await %u)",
+				      place.function ?: "a method whose code is not in the dump",
+				      (u32)state + 1);
+	*name = arena_copy(&search->heap->arena, &place, sizeof(place));
 	return *name;
 }
 
@@ -261,12 +269,12 @@ static void add_continuations(struct search *search, const struct object *task)
 	if (!clr_task_is_unfinished(search->heap, task))
 		return;
 	for (u32 i = 0; i < MAX_DEPTH && object_at(search->heap, at, &object); i++) {
-		const char *name = continuation_name(search, &object);
+		const struct place *place = continuation_place(search, &object);
 		struct object next;
 
 		at = object_get_object(search->heap, &object, "Next", &next) ? next.address : 0;
-		if (name)
-			vec_push(&search->boxes, (struct box){ object.address, name, at });
+		if (place)
+			vec_push(&search->boxes, (struct box){ object.address, place, at });
 	}
 	if (search->boxes.len > before &&
 	    object_get_object(search->heap, task, "m_continuationObject", &object))
@@ -360,10 +368,7 @@ static void add_task(struct search *search, struct box *innermost, struct task_v
 	for (struct box *box = innermost;
 	     box && box->listed_in != tasks->len + 1 && search->places.len < MAX_DEPTH;
 	     box = box->caller) {
-		struct place *place = &search->places.items[search->places.len++];
-
-		memset(place, 0, sizeof(*place)); /* the padding is hashed too */
-		place->function = box->name;
+		search->places.items[search->places.len++] = *box->place;
 		box->listed_in = tasks->len + 1;
 	}
 	task.places = share_places(search);

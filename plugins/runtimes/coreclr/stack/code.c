@@ -31,6 +31,7 @@
 #define CODE_ALIGNMENT	 4
 #define MAX_METHOD_SIZE	 (4 * MiB)
 
+#define HEADER_DEBUG_INFO   0
 #define HEADER_CLAUSES	    8
 #define HEADER_GCINFO	    16
 #define HEADER_METHOD	    24
@@ -39,6 +40,7 @@
 /* A block of stubs has its kind in place of a header's address. */
 #define LAST_STUB_KIND 0xff
 
+#define IMAGE_HEADER	   16
 #define IMAGE_FUNCTIONS	   80
 #define IMAGE_NR_FUNCTIONS 88
 #define LINEAR_SEARCH	   10
@@ -168,6 +170,7 @@ static bool find_compiled(struct clr_stacks *stacks, u64 heap, u64 address, stru
 		return false;
 	code->method = read_u64(&r, header + HEADER_METHOD);
 	code->gcinfo = read_u64(&r, header + HEADER_GCINFO);
+	code->debug_info = read_u64(&r, header + HEADER_DEBUG_INFO);
 	code->clauses = read_u64(&r, header + HEADER_CLAUSES);
 	return find_function(stacks, code, header + HEADER_FUNCTIONS,
 			     read_u32(&r, header + HEADER_NR_FUNCTIONS), address) >= 0 &&
@@ -215,6 +218,7 @@ static bool find_entry_point(struct clr_stacks *stacks, struct code *code, u64 t
 		codes = code->base + function.unwind_codes;
 		size = unwind_codes_size(code_view(stacks, code, codes, sizeof(u32)));
 		code->method = *method;
+		code->first_function = i;
 		code->method_start = code->base + function.start;
 		code->gcinfo = size ? codes + size + PERSONALITY_SIZE : 0;
 		return true;
@@ -236,6 +240,7 @@ static bool find_image(struct clr_stacks *stacks, u64 module, struct code *code,
 	u64 own = read_u64(&r, module + stacks->layout->ready_to_run.in_module);
 
 	image->address = read_u64(&r, own + stacks->layout->ready_to_run.composite);
+	code->debug_info = read_u64(&r, image->address + IMAGE_HEADER);
 	image->functions = read_u64(&r, image->address + IMAGE_FUNCTIONS);
 	image->nr_functions = read_u32(&r, image->address + IMAGE_NR_FUNCTIONS);
 	if (r.failed)

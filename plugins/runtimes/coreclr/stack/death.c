@@ -25,6 +25,16 @@ static const char *text_of(struct heap *heap, const struct object *string)
 	return copy;
 }
 
+/* The runtime has moved a return address back into its call. */
+static struct place trace_place(struct clr_stacks *stacks, const struct clr_trace_frame *frame)
+{
+	const struct place *method = &clr_method(stacks, frame->method)->place;
+	const struct code *code = code_at(stacks, frame->pc);
+
+	return code && code->method == frame->method ? *code_place(stacks, code, frame->pc)
+						     : *method;
+}
+
 static void read_trace(struct heap *heap, const struct object *object, struct exception *exception)
 {
 	struct clr_trace_frame frame;
@@ -36,7 +46,7 @@ static void read_trace(struct heap *heap, const struct object *object, struct ex
 	trace.count = MIN(trace.count, MAX_TRACE);
 	exception->places = places = arena_alloc(&heap->arena, (trace.count + 1) * sizeof(*places));
 	while (clr_trace_read(heap, &trace, exception->nr_places, &frame))
-		places[exception->nr_places++] = clr_method(stacks_of(heap), frame.method)->place;
+		places[exception->nr_places++] = trace_place(stacks_of(heap), &frame);
 }
 
 static void add_exception(struct heap *heap, struct death *death, const struct object *object)

@@ -17,6 +17,7 @@ struct clr_stacks {
 	const struct stack_layout *layout;
 	struct hashmap codes;	/* an address to its struct code, or to 0 */
 	struct hashmap methods; /* a MethodDesc to its struct method */
+	struct hashmap places;	/* an address to its struct place */
 	struct hashmap threads; /* a thread id to its struct managed_thread */
 	struct hashmap images;	/* ReadyToRun images whose entry points have been read */
 	struct hashmap entries; /* their entry points to MethodDescs */
@@ -43,7 +44,9 @@ struct code {
 	u64 unwind_codes, gcinfo;
 	u64 clauses;		   /* of compiled code: the table of its handlers, or 0 */
 	u64 base;		   /* of its ReadyToRun image, or of its range of compiled code */
+	u64 debug_info;		   /* of ReadyToRun code: the image's header, which leads to it */
 	struct clr_module *module; /* of ReadyToRun code */
+	u32 first_function; /* of ReadyToRun code: the index of the method's body in the image */
 };
 
 /* The managed code at @address, or NULL. */
@@ -91,6 +94,8 @@ struct method {
 	struct place place; /* its function is NULL if the MethodDesc is none */
 	bool named;	    /* its name is no placeholder */
 	u64 table;
+	struct clr_module *module; /* that has its MethodDef @row; NULL for a dynamic method */
+	u32 row;
 	u64 resolver; /* of a dynamic method: the object that keeps its code alive, or 0 */
 };
 
@@ -98,6 +103,13 @@ struct method {
 const struct method *clr_method(struct clr_stacks *stacks, u64 address);
 /* The name of the method that @frame runs, or "" if it runs none. */
 const char *frame_method_name(struct clr_stacks *stacks, const struct frame *frame);
+
+/* lines.c */
+
+/* The method that @code is part of, with the line of the instruction at @address if that is known. */
+const struct place *code_place(struct clr_stacks *stacks, const struct code *code, u64 address);
+/* Add the module and line at which the state machine with method table @machine waits in @state. */
+void locate_await(struct clr_stacks *stacks, u64 machine, u32 state, struct place *place);
 
 /* callee.c */
 

@@ -72,7 +72,9 @@ static void read_method(struct clr_stacks *stacks, u64 address, struct method *m
 	module = clr_table_module(stacks->clr, method->table);
 	if (!module)
 		return;
-	clr_method_name(stacks->clr, method->table, high << ROW_BITS | low, &name);
+	method->module = module;
+	method->row = high << ROW_BITS | low;
+	clr_method_name(stacks->clr, method->table, method->row, &name);
 	if (kind == METHOD_GENERIC)
 		add_type_arguments(stacks, address, &name);
 	method->place.function = arena_strdup(&stacks->arena, strbuf_text(&name));

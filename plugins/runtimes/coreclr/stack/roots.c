@@ -43,6 +43,14 @@ static u32 add_root(struct scan *scan, const char *name, u32 flags)
 			     &(struct root){ name, ROOT_STACK, flags, scan->thread->tid });
 }
 
+/* As frame_function(), which would also look for the line and so load a PDB. */
+static const char *frame_name(struct clr_stacks *stacks, const struct frame *frame)
+{
+	const char *name = frame_method_name(stacks, frame);
+
+	return *name ? name : frame_function(stacks->clr->target, frame);
+}
+
 static u32 add_frame_root(struct scan *scan, size_t index, bool sure)
 {
 	struct root root = { .kind = ROOT_STACK,
@@ -50,8 +58,7 @@ static u32 add_frame_root(struct scan *scan, size_t index, bool sure)
 			     .tid = scan->thread->tid,
 			     .frame = index + 1,
 			     .form = FORM_FRAME,
-			     .function =
-				     frame_function(scan->heap->target, frame_at(scan, index)) };
+			     .function = frame_name(scan->stacks, frame_at(scan, index)) };
 
 	return heap_add_root(scan->heap, &root);
 }

@@ -45,6 +45,7 @@ void clr_stacks_free(struct clr_stacks *stacks)
 	vec_free(&stacks->managed);
 	hashmap_free(&stacks->codes);
 	hashmap_free(&stacks->methods);
+	hashmap_free(&stacks->places);
 	hashmap_free(&stacks->threads);
 	hashmap_free(&stacks->images);
 	hashmap_free(&stacks->entries);

@@ -169,7 +169,7 @@ static u32 describe(void *context, const struct frame *frame, struct place *plac
 
 	if (!code)
 		return 0;
-	places[0] = clr_method(stacks_of(context), code->method)->place;
+	places[0] = *code_place(stacks_of(context), code, frame_site(frame));
 	return !!places[0].function;
 }
 

@@ -54,6 +54,24 @@ struct tls_layout {
 	s64 min_offset, max_offset;
 };
 
+enum syscall_kind {
+	SYSCALL_OTHER,
+	SYSCALL_FUTEX,
+	SYSCALL_SLEEP,	     /* nanosleep() */
+	SYSCALL_CLOCK_SLEEP, /* clock_nanosleep() */
+	SYSCALL_RESTART,     /* a timed wait that goes on after a stop */
+	SYSCALL_IO,
+	SYSCALL_IDLE, /* it waits for events, connections or signals */
+};
+
+/* The system call in which a thread was stopped. */
+struct syscall_layout {
+	u8 number_word;	 /* its index in the general set; the word is negative outside a call */
+	u8 arguments[4]; /* registers */
+	u32 nr_kinds;
+	const u8 *kinds; /* an enum syscall_kind for each number */
+};
+
 struct arch {
 	const char *name;     /* for messages */
 	const char *platform; /* the string that AT_PLATFORM points to */
@@ -77,6 +95,7 @@ struct arch {
 	struct step_guess frame_record; /* from fp, which points to the caller's fp */
 	struct signal_frame_layout signal_frame;
 	struct tls_layout tls;
+	struct syscall_layout syscalls;
 	const struct decoder_ops *decoder;
 };
 

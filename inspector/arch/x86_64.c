@@ -5,6 +5,34 @@
 
 _Static_assert(NR_X86_REGS <= MAX_REGS, "a frame must have room for all registers");
 
+static const u8 syscall_kinds[] = {
+	[0] = SYSCALL_IO,	     /* read */
+	[1] = SYSCALL_IO,	     /* write */
+	[7] = SYSCALL_IO,	     /* poll */
+	[17 ... 20] = SYSCALL_IO,    /* pread64 to writev */
+	[23] = SYSCALL_IO,	     /* select */
+	[34] = SYSCALL_IDLE,	     /* pause */
+	[35] = SYSCALL_SLEEP,	     /* nanosleep */
+	[42] = SYSCALL_IO,	     /* connect */
+	[43] = SYSCALL_IDLE,	     /* accept */
+	[44 ... 47] = SYSCALL_IO,    /* sendto to recvmsg */
+	[61] = SYSCALL_IO,	     /* wait4 */
+	[72 ... 75] = SYSCALL_IO,    /* fcntl to fdatasync */
+	[128] = SYSCALL_IDLE,	     /* rt_sigtimedwait */
+	[130] = SYSCALL_IDLE,	     /* rt_sigsuspend */
+	[202] = SYSCALL_FUTEX,	     /* futex */
+	[219] = SYSCALL_RESTART,     /* restart_syscall */
+	[230] = SYSCALL_CLOCK_SLEEP, /* clock_nanosleep */
+	[232] = SYSCALL_IDLE,	     /* epoll_wait */
+	[247] = SYSCALL_IO,	     /* waitid */
+	[257] = SYSCALL_IO,	     /* openat */
+	[270 ... 271] = SYSCALL_IO,  /* pselect6, ppoll */
+	[281] = SYSCALL_IDLE,	     /* epoll_pwait */
+	[288] = SYSCALL_IDLE,	     /* accept4 */
+	[426] = SYSCALL_IDLE,	     /* io_uring_enter */
+	[441] = SYSCALL_IDLE,	     /* epoll_pwait2 */
+};
+
 const struct arch arch_x86_64 = {
 	.name = "x86-64",
 	.platform = "x86_64",
@@ -51,6 +79,12 @@ const struct arch arch_x86_64 = {
 		.descriptor_relocation = R_X86_64_TLSDESC,
 		.min_offset = INT64_MIN,
 		.max_offset = -1,
+	},
+	.syscalls = {
+		.number_word = 15, /* orig_rax */
+		.arguments = { R_DI, R_SI, R_DX, R_10 },
+		.nr_kinds = ARRAY_SIZE(syscall_kinds),
+		.kinds = syscall_kinds,
 	},
 	.decoder = &x86_64_decoder,
 };

@@ -63,6 +63,7 @@ struct thread {
 	u64 thread_pointer;
 	const char *name; /* or NULL */
 	const char *role; /* from the runtime, such as "finalizer"; or NULL */
+	u64 asleep_ms; /* for how long it had not run when the process was stopped; 0 if unknown */
 	/* The kernel's register sets, laid out as arch->regsets says; empty if not dumped. */
 	struct cursor general_set, vector_set;
 };

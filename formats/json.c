@@ -194,12 +194,30 @@ static void json_close(struct doc *doc, const struct doc_block *block)
 		leave(doc->private, block->kind == DOC_SECTION ? '}' : ']');
 }
 
+static void json_array_row(struct doc *doc, const struct doc_value *values)
+{
+	struct json_writer *w = doc->private;
+
+	start_member(w, NULL);
+	vec_push(&w->out, '[');
+	for (size_t i = 0; i < doc_current(doc)->nr_columns; i++) {
+		strbuf_puts(&w->out, i ? ", " : "");
+		json_add_value(&w->out, values[i]);
+	}
+	vec_push(&w->out, ']');
+	flush(doc, FLUSH_BYTES);
+}
+
 static void json_row(struct doc *doc, u32 depth, const struct doc_value *values)
 {
 	const struct doc_block *table = doc_current(doc);
 	struct json_writer *w = doc->private;
 	bool first = true;
 
+	if (table->flags & DOC_ROWS_ARE_ARRAYS) {
+		json_array_row(doc, values);
+		return;
+	}
 	close_rows(w, depth);
 	if (depth >= MAX_TREE_LEVELS && !w->flat)
 		begin_descendants(w);

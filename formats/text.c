@@ -8,7 +8,6 @@
 #include "inspector/doc/doc.h"
 
 #define MAX_HELD_CELLS 8192
-#define MAX_COLUMNS    16
 /* One long name should not push the other rows' columns off the screen. */
 #define MAX_COLUMN_WIDTH 60
 #define PROSE_WIDTH	 100
@@ -23,14 +22,17 @@ struct cell {
 	u32 width;
 };
 
+struct column {
+	u32 width;
+	bool numeric;
+};
+
 struct text_writer {
 	bool colour, started, separated;
 	bool has_sibling; /* a block has closed since the innermost one opened */
 	u32 indent, prose_width;
 
-	u32 nr_columns;
-	u32 widths[MAX_COLUMNS];
-	bool numeric[MAX_COLUMNS];
+	VEC(struct column) columns;
 	bool holds_fields, holds_titles;
 	VEC(struct cell) cells;
 	struct strbuf held, line, scratch;
@@ -82,15 +84,17 @@ static void put_held_rows(struct doc *doc)
 {
 	struct text_writer *w = doc->private;
 
-	for (size_t i = 0; w->nr_columns && i < w->cells.len; i++) {
+	for (size_t i = 0; w->columns.len && i < w->cells.len; i++) {
 		const struct cell *cell = &w->cells.items[i];
-		u32 column = i % w->nr_columns,
-		    room = w->widths[column] - MIN(cell->width, w->widths[column]);
+		u32 column = i % w->columns.len,
+		    room = w->columns.items[column].width -
+			   MIN(cell->width, w->columns.items[column].width);
 
-		pad(&w->line, (column ? 2 : w->indent) + (w->numeric[column] ? room : 0));
+		pad(&w->line,
+		    (column ? 2 : w->indent) + (w->columns.items[column].numeric ? room : 0));
 		strbuf_add(&w->line, w->held.items + cell->start, cell->size);
-		pad(&w->line, w->numeric[column] ? 0 : room);
-		if (column == w->nr_columns - 1) {
+		pad(&w->line, w->columns.items[column].numeric ? 0 : room);
+		if (column == w->columns.len - 1) {
 			put_line(doc, w->holds_titles ? FAINT : NULL);
 			w->holds_titles = false;
 		}
@@ -103,10 +107,8 @@ static void end_rows(struct doc *doc)
 	struct text_writer *w = doc->private;
 
 	put_held_rows(doc);
-	memset(w->widths, 0, sizeof(w->widths));
-	memset(w->numeric, 0, sizeof(w->numeric));
 	w->holds_fields = false;
-	w->nr_columns = 0;
+	w->columns.len = 0;
 }
 
 static void hold_cell(struct text_writer *w, u32 column, u32 indent, struct doc_value value)
@@ -120,7 +122,7 @@ static void hold_cell(struct text_writer *w, u32 column, u32 indent, struct doc_
 	cell.size = w->held.len - cell.start;
 	vec_push(&w->cells, cell);
 	if (cell.width <= MAX_COLUMN_WIDTH)
-		w->widths[column] = MAX(w->widths[column], cell.width);
+		w->columns.items[column].width = MAX(w->columns.items[column].width, cell.width);
 }
 
 static void text_field(struct doc *doc, const char *key, const char *label, struct doc_value value)
@@ -132,16 +134,12 @@ static void text_field(struct doc *doc, const char *key, const char *label, stru
 	if (!w->holds_fields)
 		end_rows(doc);
 	w->holds_fields = true;
-	w->nr_columns = 2;
+	while (w->columns.len < 2)
+		vec_push(&w->columns, (struct column){});
 	hold_cell(w, 0, 0, doc_text(label));
 	hold_cell(w, 1, 0, value);
 	if (w->cells.len >= MAX_HELD_CELLS)
 		put_held_rows(doc);
-}
-
-static bool has_rows(const struct doc_block *block)
-{
-	return block->kind == DOC_TABLE || block->kind == DOC_TREE;
 }
 
 static void begin_rows(struct doc *doc, const struct doc_block *table)
@@ -153,12 +151,12 @@ static void begin_rows(struct doc *doc, const struct doc_block *table)
 		separate(doc);
 	if (table->title)
 		put_text(doc, BOLD, table->title);
-	for (size_t i = 0; i < table->nr_columns && w->nr_columns < MAX_COLUMNS; i++) {
+	for (size_t i = 0; i < table->nr_columns; i++) {
 		if (!table->columns[i].title)
 			continue;
+		vec_push(&w->columns, (struct column){});
 		if (w->holds_titles)
-			hold_cell(w, w->nr_columns, 0, doc_text(table->columns[i].title));
-		w->nr_columns++;
+			hold_cell(w, w->columns.len - 1, 0, doc_text(table->columns[i].title));
 	}
 }
 
@@ -168,19 +166,19 @@ static void text_row(struct doc *doc, u32 depth, const struct doc_value *values)
 	struct text_writer *w = doc->private;
 	u32 column = 0;
 
-	if (!w->nr_columns)
+	if (!w->columns.len)
 		begin_rows(doc, table);
-	for (size_t i = 0; i < table->nr_columns && column < w->nr_columns; i++) {
+	for (size_t i = 0; i < table->nr_columns && column < w->columns.len; i++) {
 		enum doc_kind kind = values[i].kind;
-		bool last = column == w->nr_columns - 1;
+		bool last = column == w->columns.len - 1;
 
 		if (!table->columns[i].title)
 			continue;
 		if (!last || table->kind != DOC_TREE)
-			w->numeric[column] |= kind == DOC_COUNT || kind == DOC_BYTES ||
-					      kind == DOC_SHARE || kind == DOC_COUNT_CHANGE ||
-					      kind == DOC_BYTES_CHANGE ||
-					      (kind == DOC_INTEGER && !last);
+			w->columns.items[column].numeric |=
+				kind == DOC_COUNT || kind == DOC_BYTES || kind == DOC_SHARE ||
+				kind == DOC_COUNT_CHANGE || kind == DOC_BYTES_CHANGE ||
+				(kind == DOC_INTEGER && !last);
 		hold_cell(w, column++, last ? 2 * MIN(depth, MAX_TREE_INDENT) : 0,
 			  kind == DOC_NULL ? doc_text("-") : values[i]);
 	}
@@ -197,7 +195,7 @@ static void text_open(struct doc *doc, const struct doc_block *block)
 	if (block->kind == DOC_SECTION && !block->title && !(outer && outer->kind == DOC_LIST))
 		return;
 	end_rows(doc);
-	if (has_rows(block))
+	if (doc_has_rows(block))
 		return;
 	if (!w->indent || (outer && outer->kind == DOC_LIST && outer->title && w->has_sibling))
 		separate(doc);
@@ -214,7 +212,7 @@ static void text_close(struct doc *doc, const struct doc_block *block)
 
 	if (block->title || block->kind != DOC_SECTION)
 		end_rows(doc);
-	if (block->title && !has_rows(block))
+	if (block->title && !doc_has_rows(block))
 		w->indent -= 2;
 	w->has_sibling = true;
 }
@@ -266,6 +264,7 @@ static void text_end(struct doc *doc, bool complete)
 		put_text(doc, BOLD, "This answer is partial; the warnings say what it lacks.");
 	}
 	vec_free(&w->cells);
+	vec_free(&w->columns);
 	strbuf_free(&w->held);
 	strbuf_free(&w->line);
 	strbuf_free(&w->scratch);

@@ -183,6 +183,17 @@ static void show_pause(const struct request *request, struct doc *doc)
 		doc_say(doc, DOC_FAINT, "The process was stopped for %.1f ms.", target->pause_ms);
 }
 
+/* An answer that is withheld has no table, and is still partial rather than wrong usage. */
+static int check_one_table(const struct doc *doc, struct error *err)
+{
+	if (!doc->writer->one_table || doc->nr_tables == 1 || (!doc->nr_tables && doc->incomplete))
+		return 0;
+	return error_set(
+		err, -EUSAGE,
+		"a %s file holds one table, and this answer of '%s' has %s; use .json, or 'query'",
+		doc->writer->extension, doc->command, doc->nr_tables ? "several" : "none");
+}
+
 /* Returns an exit status, or an error. */
 static int run(struct request *request, FILE *out, struct error *err)
 {
@@ -208,6 +219,8 @@ static int run(struct request *request, FILE *out, struct error *err)
 		doc->incomplete = true;
 		ret = 0;
 	}
+	if (!ret)
+		ret = check_one_table(doc, err);
 	if (!ret)
 		show_pause(request, doc);
 	/* What was begun is ended, but not as if it were whole. */

@@ -16,9 +16,9 @@ static const struct writer_ops *writer_named(const char *name)
 /* Text under such a name would pass for a damaged file of that kind. */
 static bool promises_other_form(const char *extension)
 {
-	static const char *const others[] = { ".csv", ".tsv", ".xml",  ".yaml", ".yml",	 ".htm",
-					      ".svg", ".png", ".pdf",  ".gz",	".zst",	 ".xz",
-					      ".lz4", ".zip", ".core", ".dmp",	".hprof" };
+	static const char *const others[] = { ".tsv", ".xml",  ".yaml", ".yml",	 ".htm", ".svg",
+					      ".png", ".pdf",  ".gz",	".zst",	 ".xz",	 ".lz4",
+					      ".zip", ".core", ".dmp",	".hprof" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
 		if (!strcasecmp(extension, others[i]))
@@ -38,7 +38,7 @@ static int choose_writer(struct output *output, const struct request *request, s
 			chosen = writer;
 	if (chosen == plain && extension && promises_other_form(extension))
 		return error_set(err, -EUSAGE,
-				 "'%s' cannot write a %s file; use .txt, .json or .html",
+				 "'%s' cannot write a %s file; use .txt, .json, .csv or .html",
 				 request->command->name, extension);
 	if (chosen != plain && option_given(request, "json"))
 		return error_set(err, -EUSAGE, "--json disagrees with the extension of '%s'",

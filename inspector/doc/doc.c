@@ -22,6 +22,7 @@ void doc_open(struct doc *doc, const struct doc_block *block)
 		flags |= DOC_FOR_PEOPLE;
 	if (visible(doc) && (flags & doc->writer->hides))
 		doc->hidden_from = doc->depth + 1;
+	doc->nr_tables += visible(doc) && doc_has_rows(block);
 	if (visible(doc) && doc->writer->open)
 		doc->writer->open(doc, block);
 	doc->open[doc->depth++] = *block;
@@ -79,7 +80,8 @@ void doc_omitted(struct doc *doc, u64 count)
 
 bool doc_stopped(const struct doc *doc)
 {
-	return ferror_unlocked(doc->out) || interrupted();
+	return ferror_unlocked(doc->out) || interrupted() ||
+	       (doc->writer->one_table && doc->nr_tables > 1);
 }
 
 void doc_finish(struct doc *doc, bool complete)

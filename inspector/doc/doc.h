@@ -33,6 +33,8 @@ enum doc_block_kind {
 #define DOC_NOT_IN_TEXT 0x4u
 /* A table that text shows without its column titles. */
 #define DOC_BARE 0x8u
+/* A table whose rows are arrays in JSON, since the keys of its columns may repeat. */
+#define DOC_ROWS_ARE_ARRAYS 0x10u
 
 struct doc_block {
 	enum doc_block_kind kind;
@@ -63,6 +65,7 @@ struct doc {
 	/* The rest belongs to doc.c. */
 	bool begun;
 	u32 depth, hidden_from;
+	u64 nr_tables; /* that the writer has not hidden */
 	struct doc_block open[DOC_MAX_DEPTH];
 };
 
@@ -91,7 +94,12 @@ void doc_omitted(struct doc *doc, u64 count);
 
 #define doc_warn(doc, ...) warnings_add(&(doc)->warnings, __VA_ARGS__)
 
-/* True once there is no point in more rows: the reader has gone, or the user asked to stop. */
+static inline bool doc_has_rows(const struct doc_block *block)
+{
+	return block->kind == DOC_TABLE || block->kind == DOC_TREE;
+}
+
+/* True once there is no point in more rows: they cannot be written, or the user asked to stop. */
 bool doc_stopped(const struct doc *doc);
 
 /* Close what is open, and write the ending. */
@@ -111,6 +119,7 @@ struct writer_ops {
 	bool all_rows;	       /* by default */
 	u64 default_rows;      /* if not what the command thinks right for a terminal */
 	const char *only_for;  /* the one command that it can write, or NULL */
+	bool one_table;	       /* it can write only an answer that has exactly one table */
 
 	void (*begin)(struct doc *doc);
 	void (*open)(struct doc *doc, const struct doc_block *block);

@@ -139,7 +139,7 @@ def test_output_never_overwrites_another_dump(one_basics, scratch):
     assert other.read_bytes() == b"\x7fELF\0"
 
 
-@pytest.mark.parametrize("name", ["out.csv", "out.json.gz", "out.SVG", "out.core"])
+@pytest.mark.parametrize("name", ["out.tsv", "out.json.gz", "out.SVG", "out.core"])
 def test_text_does_not_pose_as_another_kind_of_file(name, one_basics, scratch):
     heapscope.run("types", one_basics, "-o", scratch / name, status=USAGE)
 

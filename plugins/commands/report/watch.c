@@ -191,6 +191,9 @@ static int watch_run(struct request *request, struct doc *doc, struct error *err
 
 	if (ret)
 		return ret;
+	if (doc->writer->one_table)
+		return error_set(err, -EUSAGE,
+				 "the answer of 'watch' has several tables; use .json");
 	watch.process = syscall(SYS_pidfd_open, request->session->spec.pid, 0);
 	sigaction(SIGINT, &stop, &old_interrupt);
 	sigaction(SIGTERM, &stop, &old_terminate);

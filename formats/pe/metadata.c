@@ -354,6 +354,54 @@ static const char *attribute_type(const struct metadata *md, u32 row)
 	return metadata_string(md, MD_TOKEN_TABLE(token), MD_TOKEN_ROW(token), TYPE_DEF_NAME);
 }
 
+/* A table is sorted by the coded index of its parent, in which the row counts more than the table. */
+static u32 first_row_of(const struct metadata *md, enum md_table table, u32 column, u32 token)
+{
+	u32 low = 1, high = md->tables[table].count + 1;
+
+	while (low < high) {
+		u32 middle = low + (high - low) / 2;
+
+		if (MD_TOKEN_ROW(metadata_cell(md, table, middle, column)) < MD_TOKEN_ROW(token))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* The next row after @row, or with 0 the first, whose parent in @column is @token; or 0. */
+static u32 next_row_of(const struct metadata *md, enum md_table table, u32 column, u32 token,
+		       u32 row)
+{
+	for (row = row ? row + 1 : first_row_of(md, table, column, token); has_row(md, table, row);
+	     row++) {
+		u32 parent = metadata_cell(md, table, row, column);
+
+		if (parent == token)
+			return row;
+		if (MD_TOKEN_ROW(parent) != MD_TOKEN_ROW(token))
+			break;
+	}
+	return 0;
+}
+
+struct cursor metadata_constant(const struct metadata *md, u32 token)
+{
+	return metadata_blob(md, MD_CONSTANT,
+			     next_row_of(md, MD_CONSTANT, CONSTANT_PARENT, token, 0),
+			     CONSTANT_VALUE);
+}
+
+bool metadata_has_attribute(const struct metadata *md, u32 token, const char *name)
+{
+	for (u32 row = 0;
+	     (row = next_row_of(md, MD_CUSTOM_ATTRIBUTE, ATTRIBUTE_PARENT, token, row));)
+		if (!strcmp(attribute_type(md, row) ?: "", name))
+			return true;
+	return false;
+}
+
 bool metadata_assembly_attribute(const struct metadata *md, const char *name, struct strbuf *out)
 {
 	for (u32 row = 1; row <= md->tables[MD_CUSTOM_ATTRIBUTE].count; row++) {

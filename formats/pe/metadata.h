@@ -30,6 +30,7 @@ enum { FIELD_DEF_NAME = 1, FIELD_DEF_SIGNATURE };
 enum { METHOD_DEF_RVA, METHOD_DEF_NAME = 3, METHOD_DEF_SIGNATURE };
 enum { MEMBER_REF_CLASS, MEMBER_REF_NAME };
 enum { ATTRIBUTE_PARENT, ATTRIBUTE_CONSTRUCTOR, ATTRIBUTE_VALUE };
+enum { CONSTANT_PARENT = 1, CONSTANT_VALUE };
 enum { NESTED_CLASS_INNER, NESTED_CLASS_OUTER };
 
 /* The codes of types in signatures. */
@@ -94,6 +95,11 @@ u32 metadata_field_owner(const struct metadata *md, u32 field_row);
 
 /* Append a field's @name as the programmer wrote it: that of the property or parameter behind it. */
 void metadata_add_field_name(struct strbuf *out, const char *name);
+
+/* The bytes of the constant that the field @token has, or a failed cursor. */
+struct cursor metadata_constant(const struct metadata *md, u32 token);
+/* Has @token an attribute of the type called @name? */
+bool metadata_has_attribute(const struct metadata *md, u32 token, const char *name);
 
 /* Append the first argument, a string, of the assembly's attribute of the type called @name. */
 bool metadata_assembly_attribute(const struct metadata *md, const char *name, struct strbuf *out);

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <float.h>
 #include <stdio.h>
 #include <strings.h>
 #include <utf8proc.h>
@@ -313,6 +314,18 @@ struct number_text format_count(u64 count)
 	}
 	*p = '\0';
 	return out;
+}
+
+double shortest_real(float single)
+{
+	struct number_text digits;
+
+	for (int precision = FLT_DIG; precision < FLT_DECIMAL_DIG; precision++) {
+		snprintf(digits.text, sizeof(digits.text), "%.*g", precision, single);
+		if (strtof(digits.text, NULL) == single)
+			return strtod(digits.text, NULL);
+	}
+	return single;
 }
 
 static bool parse_number(const char *text, int base, u64 *value)

@@ -66,6 +66,9 @@ struct number_text format_plain(u64 number);	/* "1048576" */
 struct number_text format_bytes(u64 bytes);	/* "1.5 GiB" */
 struct number_text format_count(u64 count);	/* "1,048,576" */
 
+/* The double with the fewest digits that stands for @single: 0.1 rather than 0.100000001490116. */
+double shortest_real(float single);
+
 /* These accept nothing but a whole number. A size may have a fraction and a binary unit: 1.5G, 16MiB. */
 bool parse_count(const char *text, u64 *count);
 bool parse_size(const char *text, u64 *bytes);

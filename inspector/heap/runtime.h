@@ -16,6 +16,7 @@
 #include "inspector/heap/encoding.h"
 #include "inspector/heap/object.h"
 
+struct class_ops;
 struct code_ops;
 struct error;
 struct producer_ops;
@@ -97,6 +98,8 @@ struct runtime_ops {
 	bool (*method_is_programs)(struct heap *heap, const struct place *place);
 	/* Decodes the program's own code; see inspector/code/listing.h. */
 	const struct code_ops *code;
+	/* Enums, static fields and loaders; see classes.h. */
+	const struct class_ops *classes;
 	/* What goes before the name of a static that is a step of a path, such as "static ". */
 	const char *static_prefix;
 	/*

@@ -48,7 +48,7 @@ struct field {
 	const char *name;
 	u32 offset; /* from the start of an instance, header included */
 	enum field_kind kind;
-	struct type *type;  /* of a FIELD_STRUCT, or NULL if unknown */
+	struct type *type;  /* of a FIELD_STRUCT, or the enum of a number; NULL if unknown */
 	struct type *owner; /* the type that declares it */
 };
 
@@ -85,6 +85,9 @@ struct type {
 	const char *name;
 	bool detailed;
 	bool origin_known, is_programs; /* for type_is_programs() */
+	bool view_known;		/* for view_find() */
+	const struct view_ops *view;
+	struct type_reading *reading; /* for reading.c */
 };
 
 /* The type that @key stands for in the heap's first runtime, or NULL. Safe from any thread. */

@@ -7,7 +7,7 @@
 #define MAX_DERIVATION 16
 #define MAX_WRAPPERS   8
 
-const struct view_ops *view_find(struct heap *heap, struct type *type)
+static const struct view_ops *search_views(struct heap *heap, struct type *type)
 {
 	for (int i = 0; type && i < MAX_DERIVATION; i++) {
 		const char *name = type_name(heap, type);
@@ -19,6 +19,16 @@ const struct view_ops *view_find(struct heap *heap, struct type *type)
 		type = type_detail(heap, type)->parent;
 	}
 	return NULL;
+}
+
+const struct view_ops *view_find(struct heap *heap, struct type *type)
+{
+	if (!type)
+		return NULL;
+	if (!type->view_known)
+		type->view = search_views(heap, type);
+	type->view_known = true;
+	return type->view;
 }
 
 struct counting_walk {

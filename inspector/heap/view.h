@@ -16,7 +16,7 @@ struct slot {
 	struct object object;
 	u64 offset;
 	enum field_kind kind;
-	struct type *type; /* of a FIELD_STRUCT, or NULL */
+	struct type *type; /* as in struct field */
 };
 
 /* Any of the three may be absent. An entry with neither a label nor a key is known by its index. */

@@ -111,6 +111,7 @@ static const struct runtime_ops coreclr_ops = {
 	.type_is_programs = clr_type_is_programs,
 	.method_is_programs = clr_method_is_programs,
 	.code = &clr_code_ops,
+	.classes = &clr_class_ops,
 	.attach = coreclr_attach,
 	.detach = coreclr_detach,
 	.list_regions = clr_list_regions,

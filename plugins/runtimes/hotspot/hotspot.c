@@ -227,6 +227,7 @@ static const struct runtime_ops hotspot_ops = {
 	.method_is_programs = java_method_is_programs,
 	.static_prefix = "static ",
 	.code = &jvm_code_ops,
+	.classes = &jvm_class_ops,
 	.attach = hotspot_attach,
 	.detach = hotspot_detach,
 	.list_regions = jvm_list_regions,

@@ -146,6 +146,7 @@ u64 klass_unloadable_mirror(struct peek *p, u64 klass);
 /* types.c */
 
 bool jvm_describe_type(struct heap *heap, struct type *type);
+void jvm_name_class(struct heap *heap, u64 key, struct strbuf *name);
 void jvm_name_type(struct heap *heap, struct type *type, struct strbuf *name);
 void jvm_detail_type(struct heap *heap, struct type *type);
 
@@ -163,6 +164,7 @@ void jvm_object_refs(const struct heap *heap, const struct object *object, ref_v
 		     void *context);
 int jvm_object_age(const struct heap *heap, const struct object *object);
 bool jvm_is_filler(const struct heap *heap, const struct object *object);
+bool jvm_is_mirror(const struct type *type);
 bool jvm_is_chunk(const struct type *type);
 /* The part of a StackChunk that holds frames, which may be empty. */
 struct cursor jvm_chunk_frames(const struct heap *heap, const struct object *chunk);
@@ -198,11 +200,19 @@ void jvm_add_stack_roots(struct jvm *jvm, const struct java_thread *thread);
 /* virtual_threads.c */
 void jvm_list_tasks(struct heap *heap, struct task_vec *tasks);
 
+/* classes.c */
+extern const struct class_ops jvm_class_ops;
+
 /* listing.c */
 extern const struct code_ops jvm_code_ops;
 
 /* frames.c */
 extern const struct unwind_ops jvm_unwind_ops;
+
+static inline u64 klass_of_key(const struct jvm *jvm, u64 key)
+{
+	return jvm->klass_base + (key << jvm->klass_shift);
+}
 
 /* The key of the type that @klass describes. */
 static inline u64 klass_key(const struct jvm *jvm, u64 klass)

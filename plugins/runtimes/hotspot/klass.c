@@ -52,7 +52,7 @@ u64 klass_of_object(struct peek *p, u64 address)
 	u64 word = read_u64(&p->mem, address + encoding->key_offset);
 	u64 key = word >> encoding->key_shift & encoding->key_mask;
 
-	return p->jvm->klass_base + (key << p->jvm->klass_shift);
+	return klass_of_key(p->jvm, key);
 }
 
 /* A field as either encoding gives it. */

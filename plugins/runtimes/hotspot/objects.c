@@ -147,6 +147,11 @@ static void guess_refs(const struct heap *heap, const struct object *chunk, u64 
 	}
 }
 
+bool jvm_is_mirror(const struct type *type)
+{
+	return shape_of(type) == SHAPE_MIRROR;
+}
+
 bool jvm_is_chunk(const struct type *type)
 {
 	return shape_of(type) == SHAPE_STACK_CHUNK;

@@ -7,11 +7,6 @@
 /* The first letters of descriptors, by the JVM's BasicType. */
 static const char element_letters[] = "????ZCFDBSIJL[";
 
-static u64 klass_of_type(const struct jvm *jvm, const struct type *type)
-{
-	return jvm->klass_base + (type->key << jvm->klass_shift);
-}
-
 /* A class finds itself among its own supertypes, unless it is too deep to have a slot there. */
 static bool looks_like_klass(struct peek *p, u64 klass)
 {
@@ -172,7 +167,7 @@ static bool describe_instance(struct peek *p, struct type *type, u64 klass, cons
 bool jvm_describe_type(struct heap *heap, struct type *type)
 {
 	struct peek p = jvm_peek(heap->runtime.private), names = p;
-	u64 klass = klass_of_type(p.jvm, type);
+	u64 klass = klass_of_key(p.jvm, type->key);
 	const char *name;
 	s32 helper;
 
@@ -192,10 +187,10 @@ bool jvm_describe_type(struct heap *heap, struct type *type)
 	return type->base_size && describe_instance(&p, type, klass, name) && !p.mem.failed;
 }
 
-void jvm_name_type(struct heap *heap, struct type *type, struct strbuf *name)
+void jvm_name_class(struct heap *heap, u64 key, struct strbuf *name)
 {
 	struct peek p = jvm_peek(heap->runtime.private);
-	u64 klass = klass_of_type(p.jvm, type);
+	u64 klass = klass_of_key(p.jvm, key);
 
 	java_add_name(name, klass_name(&p, klass));
 	if (p.mem.failed) {
@@ -204,10 +199,15 @@ void jvm_name_type(struct heap *heap, struct type *type, struct strbuf *name)
 	}
 }
 
+void jvm_name_type(struct heap *heap, struct type *type, struct strbuf *name)
+{
+	jvm_name_class(heap, type->key, name);
+}
+
 void jvm_detail_type(struct heap *heap, struct type *type)
 {
 	struct peek p = jvm_peek(heap->runtime.private);
-	u64 klass = klass_of_type(p.jvm, type);
+	u64 klass = klass_of_key(p.jvm, type->key);
 	struct klass_fields fields = {};
 	u64 parent;
 

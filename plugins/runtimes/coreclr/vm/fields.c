@@ -137,7 +137,9 @@ static struct field element_of(struct heap *heap, const struct table *array)
 	kind = table_is_struct(&element) ? kind_of(table_element_type(&r, &element)) : FIELD_REF;
 	return (struct field){
 		.kind = kind,
-		.type = kind == FIELD_STRUCT ? heap_type(heap, element.address) : NULL,
+		.type = kind == FIELD_REF || table_is_primitive(&element)
+				? NULL
+				: heap_type(heap, element.address),
 	};
 }
 
@@ -152,7 +154,7 @@ static void add_fields(struct heap *heap, struct type *type, const struct table 
 	for (u32 i = 0; i < fields.nr_instance; i++) {
 		struct field_desc field = field_desc_read(&r, fields.address, i);
 		enum field_kind kind = kind_of(field.element_type);
-		u64 inner = kind == FIELD_STRUCT ? clr_field_struct(clr, table, field.row) : 0;
+		u64 inner = kind == FIELD_REF ? 0 : clr_field_struct(clr, table, field.row);
 
 		if (r.failed)
 			break;

@@ -14,6 +14,9 @@ enum tristate clr_wrapper_is_referenced(struct clr *clr, u64 handle, u64 object)
 
 bool clr_list_interned(struct heap *heap, struct u64_vec *strings);
 
+/* classes.c */
+extern const struct class_ops clr_class_ops;
+
 /* static_bases.c: where the static references of a type lie. A field's offset counts from there. */
 
 /* The FieldDescs of the type's statics, given @fields from table_fields(). */

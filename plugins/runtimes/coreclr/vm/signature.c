@@ -127,6 +127,19 @@ static u64 decode_type(struct decoding *d)
 	return handle;
 }
 
+/* A number or a pointer, for which the list of loaded types need not be read. */
+static bool is_plain(struct cursor signature)
+{
+	u8 code = cursor_u8(&signature);
+
+	while (code == ELEMENT_CMOD_REQD || code == ELEMENT_CMOD_OPT) {
+		signature_token(&signature);
+		code = cursor_u8(&signature);
+	}
+	return code != ELEMENT_VALUETYPE && code != ELEMENT_GENERICINST && code != ELEMENT_VAR &&
+	       code != ELEMENT_TYPEDBYREF;
+}
+
 u64 clr_field_struct(struct clr *clr, const struct table *owner, u32 row)
 {
 	struct reader r = clr_reader(clr);
@@ -139,8 +152,11 @@ u64 clr_field_struct(struct clr *clr, const struct table *owner, u32 row)
 		return 0;
 	d.nr_arguments = table_arguments(&r, owner, &d.arguments);
 	d.signature = metadata_blob(md, MD_FIELD, row, FIELD_DEF_SIGNATURE);
-	handle = cursor_u8(&d.signature) == SIGNATURE_OF_FIELD ? decode_type(&d) : 0;
-	if (d.signature.failed || !table_read(clr, handle, &table) || !table_is_struct(&table))
+	if (cursor_u8(&d.signature) != SIGNATURE_OF_FIELD || is_plain(d.signature))
+		return 0;
+	handle = decode_type(&d);
+	if (d.signature.failed || !table_read(clr, handle, &table) || !table_is_struct(&table) ||
+	    table_is_primitive(&table))
 		return 0;
 	return handle;
 }

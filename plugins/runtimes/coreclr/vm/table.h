@@ -135,7 +135,7 @@ u64 clr_find_struct(struct clr *clr, const struct table *definition, const u64 *
 
 /* signature.c */
 
-/* The method table of the struct in Field @row, which @owner declares; or 0. */
+/* The method table of the struct or enum in Field @row, which @owner declares; or 0. */
 u64 clr_field_struct(struct clr *clr, const struct table *owner, u32 row);
 
 #endif

@@ -153,6 +153,9 @@ u64 dump_note_chunk(struct dump *dump, const struct hprof_item *chunk);
 u64 dump_chunk_size(const struct dump *dump, u64 words);
 void dump_check_chunks(struct dump *dump);
 
+/* classes.c */
+extern const struct class_ops dump_class_ops;
+
 /* roots.c */
 int dump_list_roots(struct heap *heap, struct error *err);
 

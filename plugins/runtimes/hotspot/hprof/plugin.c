@@ -187,6 +187,7 @@ static const struct runtime_ops hprof_ops = {
 	.type_is_programs = java_type_is_programs,
 	.method_is_programs = java_method_is_programs,
 	.static_prefix = "static ",
+	.classes = &dump_class_ops,
 	.attach = dump_attach,
 	.detach = dump_detach,
 	.list_regions = dump_list_objects,

@@ -29,6 +29,14 @@ sealed class Client(string address)
             _ = Send(path);
     }
 
+    /// <summary>Waits for 200 answers, then keeps requests in flight until the end.</summary>
+    public async Task Keep(string path, int parallel)
+    {
+        await Get(path, 200, parallel);
+        _ = Get(path, int.MaxValue, parallel);
+        await Task.Delay(300);
+    }
+
     async Task Send(string path)
     {
         using var response = await http.GetAsync($"{path}/{Interlocked.Increment(ref next)}");

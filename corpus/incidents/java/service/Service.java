@@ -62,6 +62,19 @@ public final class Service {
             case "translations" -> Translations.start();
             case "portal-logins" -> PortalLogins.start();
             case "bulk-indexer" -> BulkIndexer.start();
+            case "flight-desk" -> backoffice.FlightDesk.start();
+            case "tenant-routes" -> backoffice.TenantRoutes.start();
+            case "claim-intake" -> backoffice.ClaimIntake.start();
+            case "gift-cards" -> backoffice.GiftCards.start();
+            case "statements" -> backoffice.Statements.start();
+            case "chat-relay" -> backoffice.ChatRelay.start();
+            case "vouchers" -> backoffice.Vouchers.start();
+            case "pricing" -> backoffice.Pricing.start();
+            case "ride-share" -> backoffice.RideShare.start();
+            case "sales-reports" -> portal.SalesReports.start();
+            case "passwords" -> portal.Passwords.start();
+            case "bidding" -> portal.Bidding.start();
+            case "night-shift" -> portal.NightShift.start();
             default -> throw new IllegalArgumentException("no such scenario: " + scenario);
         };
     }

@@ -12,6 +12,7 @@
 #include <elf.h>
 
 #include "formats/sink.h"
+#include "inspector/base/text.h"
 #include "inspector/target/target.h"
 
 #define SNAPSHOT_NOTE_NAME "HEAPSCOPE"
@@ -32,11 +33,27 @@ enum snapshot_record {
 	SNAPSHOT_PROGRAM = 3,
 	/* u64 offset in the core of a file such as a PDB, u64 size, its path with a NUL. */
 	SNAPSHOT_COMPANION = 4,
+	/* Of a mapping, each a u64: start, end, and the bytes of Rss, Swap, AnonHugePages, LazyFree. */
+	SNAPSHOT_AREA = 5,
+	/* Pairs of u64, start and end: the resident pages of the mappings that are partly resident. */
+	SNAPSHOT_PAGES = 6,
+	/* Of the cgroup, each a u64: bytes used, of page cache, of shared memory, and the limit or 0. */
+	SNAPSHOT_CGROUP = 7,
+	/* The open files are listed. u64 limit or 0; u64 flags, of which 1 says that kinds include 4. */
+	SNAPSHOT_OPEN_FILES = 8,
+	/* u32 descriptor, u32 kind (inspector/target/accounting.h), path with a NUL. */
+	SNAPSHOT_OPEN_FILE = 9,
 };
 
 /* Write @target, which was copied from a live process. */
 int snapshot_write(struct target *target, struct sink *sink, struct error *err);
 /* Apply our note to @target, which is sealed. Returns the offset at which its last file ends. */
 u64 snapshot_read_note(struct target *target, struct cursor note);
+
+/* snapshot_usage.c */
+void snapshot_begin_record(struct strbuf *note, enum snapshot_record kind, size_t size);
+void snapshot_add_usage(const struct target *target, struct strbuf *note);
+/* A record of any other @kind is ignored. */
+void snapshot_read_usage(struct target *target, u32 kind, struct cursor record);
 
 #endif

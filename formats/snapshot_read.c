@@ -1,5 +1,6 @@
 #include "formats/snapshot.h"
 #include "inspector/base/hashmap.h"
+#include "inspector/target/accounting.h"
 #include "inspector/target/module.h"
 
 /* @index_of holds 1 + the index of each thread id. */
@@ -70,8 +71,12 @@ u64 snapshot_read_note(struct target *target, struct cursor note)
 			read_file(target, record, &end);
 		} else if (kind == SNAPSHOT_COMPANION) {
 			read_companion(target, record, &end);
+		} else {
+			snapshot_read_usage(target, kind, record);
 		}
 	}
+	if (target->accounting)
+		accounting_seal(target->accounting);
 	hashmap_free(&index_of);
 	return end;
 }

@@ -133,19 +133,13 @@ static void add_load(struct writer *w, const struct segment *segment)
 	vec_push(&w->headers, load);
 }
 
-static void begin_record(struct strbuf *note, enum snapshot_record kind, size_t size)
-{
-	u32 header[] = { kind, size };
-
-	strbuf_add(note, header, sizeof(header));
-}
-
 static void add_companions(struct writer *w, struct strbuf *note)
 {
 	vec_for_each(file, &w->target->companions) {
 		u64 record[] = { add_part(w, file->bytes.data, file->bytes.len), file->bytes.len };
 
-		begin_record(note, SNAPSHOT_COMPANION, sizeof(record) + strlen(file->path) + 1);
+		snapshot_begin_record(note, SNAPSHOT_COMPANION,
+				      sizeof(record) + strlen(file->path) + 1);
 		strbuf_add(note, record, sizeof(record));
 		strbuf_add(note, file->path, strlen(file->path) + 1);
 	}
@@ -158,13 +152,14 @@ static void add_own_note(struct writer *w)
 	struct strbuf note = {};
 
 	if (program) {
-		begin_record(&note, SNAPSHOT_PROGRAM, strlen(program) + 1);
+		snapshot_begin_record(&note, SNAPSHOT_PROGRAM, strlen(program) + 1);
 		strbuf_add(&note, program, strlen(program) + 1);
 	}
 	vec_for_each(thread, &w->target->threads) {
 		const char *name = thread->name ? thread->name : "";
 
-		begin_record(&note, SNAPSHOT_THREAD, sizeof(thread->tid) + strlen(name) + 1);
+		snapshot_begin_record(&note, SNAPSHOT_THREAD,
+				      sizeof(thread->tid) + strlen(name) + 1);
 		strbuf_add(&note, &thread->tid, sizeof(thread->tid));
 		strbuf_add(&note, name, strlen(name) + 1);
 	}
@@ -177,10 +172,11 @@ static void add_own_note(struct writer *w)
 			continue;
 		record[1] = add_part(w, file->data, file->size);
 		record[2] = file->size;
-		begin_record(&note, SNAPSHOT_FILE, sizeof(record));
+		snapshot_begin_record(&note, SNAPSHOT_FILE, sizeof(record));
 		strbuf_add(&note, record, sizeof(record));
 	}
 	add_companions(w, &note);
+	snapshot_add_usage(w->target, &note);
 	add_note(w, SNAPSHOT_NOTE_NAME, SNAPSHOT_NOTE_TYPE, strbuf_text(&note), note.len);
 	strbuf_free(&note);
 }

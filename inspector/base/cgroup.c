@@ -25,13 +25,16 @@ struct group {
 static const struct {
 	const char *limits[2], *usage;
 	const char *cache[2]; /* keys in memory.stat of pages that can be dropped */
+	const char *shared;
 } memory_files[] = {
 	[V1] = { { "memory.limit_in_bytes" },
 		 "memory.usage_in_bytes",
-		 { "total_inactive_file ", "total_active_file " } },
+		 { "total_inactive_file ", "total_active_file " },
+		 "total_shmem " },
 	[V2] = { { "memory.max", "memory.high" },
 		 "memory.current",
-		 { "inactive_file ", "active_file " } },
+		 { "inactive_file ", "active_file " },
+		 "shmem " },
 };
 
 static bool list_has(char *list, const char *word)
@@ -132,14 +135,23 @@ static u64 group_memory_limit(const struct group *group)
 	return least;
 }
 
+static struct cgroup_memory group_memory(const struct group *group)
+{
+	const typeof(*memory_files) *files = &memory_files[group->version];
+
+	return (struct cgroup_memory){
+		.used = read_number(group->dir, files->usage, "", 0),
+		.page_cache = read_number(group->dir, "memory.stat", files->cache[0], 0) +
+			      read_number(group->dir, "memory.stat", files->cache[1], 0),
+		.shared = read_number(group->dir, "memory.stat", files->shared, 0),
+	};
+}
+
 static u64 group_memory_used(const struct group *group)
 {
-	const char *const *keys = memory_files[group->version].cache;
-	u64 used = read_number(group->dir, memory_files[group->version].usage, "", 0);
-	u64 cache = read_number(group->dir, "memory.stat", keys[0], 0) +
-		    read_number(group->dir, "memory.stat", keys[1], 0);
+	struct cgroup_memory memory = group_memory(group);
 
-	return used - MIN(used, cache);
+	return memory.used - MIN(memory.used, memory.page_cache);
 }
 
 u64 memory_headroom(void)
@@ -191,6 +203,36 @@ bool memory_headroom_covers(int pid)
 						shares_our_group(pid, group.version)))
 			return true;
 	return false;
+}
+
+/* Only of our own group do we know that it is the top of the mount, if its path does not exist. */
+static bool find_visible_group(struct group *group, int pid, enum version version)
+{
+	const char *usage = memory_files[version].usage;
+
+	if (!group_find(group, pid, version, "memory") || strstr(group->dir, "/.."))
+		return false;
+	if (!group_has_file(group, "") && shares_our_group(pid, version))
+		group->dir[group->mount_len] = '\0';
+	return group_has_file(group, usage) && !is_machine_root(group);
+}
+
+struct cgroup_memory cgroup_memory_of(int pid)
+{
+	struct cgroup_memory memory = {};
+	u64 least = NO_MEMORY_LIMIT;
+	struct group group;
+
+	if (!find_visible_group(&group, pid, V1) && !find_visible_group(&group, pid, V2))
+		return memory;
+	memory = group_memory(&group);
+	do {
+		u64 limit = group_memory_limit(&group);
+
+		least = MIN(least, limit);
+	} while (group_go_up(&group));
+	memory.limit = least == NO_MEMORY_LIMIT ? 0 : least;
+	return memory;
 }
 
 u32 cpu_quota(void)

@@ -16,6 +16,16 @@ u64 memory_headroom(void);
  */
 bool memory_headroom_covers(int pid);
 
+struct cgroup_memory {
+	u64 used;	/* by all of its processes */
+	u64 page_cache; /* the part of that which is files' pages that can be dropped */
+	u64 shared;	/* the part that is shared memory and files in tmpfs */
+	u64 limit;	/* the tightest of it and of the visible groups above it; 0 for none */
+};
+
+/* Of the group of process @pid. All 0 if we cannot see that group, or it is the whole machine. */
+struct cgroup_memory cgroup_memory_of(int pid);
+
 /* The tightest CPU quota above us in whole processors, rounded up; UINT32_MAX if there is none. */
 u32 cpu_quota(void);
 

@@ -10,15 +10,15 @@
 
 #define MAX_RANGES (1u << 20)
 
-struct range_vec VEC_OF(struct die_range);
+struct die_range_vec VEC_OF(struct die_range);
 
 /* Shared by the ranges of one compilation unit. */
 struct unit {
 	bool indexed;
-	struct range_vec functions; /* in the target's arena */
+	struct die_range_vec functions; /* in the target's arena */
 };
 
-static void add_ranges(struct range_vec *ranges, Dwarf_Die *die, struct unit *unit)
+static void add_ranges(struct die_range_vec *ranges, Dwarf_Die *die, struct unit *unit)
 {
 	Dwarf_Addr base, start, end;
 	ptrdiff_t at = 0;
@@ -33,7 +33,7 @@ static void add_ranges(struct range_vec *ranges, Dwarf_Die *die, struct unit *un
 static void index_units(struct debug_file *file)
 {
 	Dwarf *dwarf = debug_file_dwarf(file);
-	struct range_vec ranges = {};
+	struct die_range_vec ranges = {};
 	Dwarf_CU *cu = NULL;
 	Dwarf_Die die;
 
@@ -55,7 +55,7 @@ static int add_function(Dwarf_Die *function, void *ranges)
 
 static void index_functions(struct target *target, struct die_range *unit)
 {
-	struct range_vec ranges = {}, *kept = &unit->unit->functions;
+	struct die_range_vec ranges = {}, *kept = &unit->unit->functions;
 
 	unit->unit->indexed = true;
 	dwarf_getfuncs(&unit->die, add_function, &ranges, 0);

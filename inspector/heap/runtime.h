@@ -20,6 +20,7 @@ struct class_ops;
 struct code_ops;
 struct error;
 struct producer_ops;
+struct runtime_memory;
 struct unwind_ops;
 
 struct fact {
@@ -120,6 +121,8 @@ struct runtime_ops {
 	bool (*explain_death)(struct heap *heap, struct death *death);
 	/* For `stacks --async`, which groups them. The heap has been walked. */
 	void (*list_tasks)(struct heap *heap, struct task_vec *tasks);
+	/* Add its other memory, as far as it can be read. The regions are listed. May run again. */
+	void (*list_memory)(struct heap *heap, struct runtime_memory *memory);
 
 	/* These are called from parallel loops. */
 

@@ -1,14 +1,11 @@
-/*
- * Where a process's memory is. A dump does not say what was resident, so memory outside the heap
- * counts where it has been written to, and a mapped file counts whole.
- */
+/* Where a process's memory is: the heap by what it holds, and the ledger of what is resident. */
 #ifndef STATS_FOOTPRINT_H
 #define STATS_FOOTPRINT_H
 
-#include "inspector/heap/heap.h"
+#include "inspector/stats/ledger.h"
 
 struct footprint {
-	/* In the heap. */
+	/* In the heap, resident or not. */
 	u64 used, live; /* by objects; @live is 0 unless it was asked for */
 	u64 free;
 	u64 large_free;	 /* the part of @free in spaces of large objects */
@@ -16,12 +13,7 @@ struct footprint {
 	u64 nr_pinned;
 	u64 unread;
 
-	/* Outside it. */
-	bool knows_outside; /* a dump of records holds only the heap */
-	u64 stacks;
-	u64 code; /* generated at run time */
-	u64 files;
-	u64 anonymous;
+	struct ledger ledger; /* the caller frees it */
 };
 
 int heap_footprint(struct heap *heap, bool with_live, struct footprint *footprint,
@@ -32,9 +24,13 @@ static inline u64 footprint_heap(const struct footprint *footprint)
 	return footprint->used + footprint->free + footprint->unread;
 }
 
+/* Outside the heap: what is resident, but mapped files whole. */
 static inline u64 footprint_outside(const struct footprint *footprint)
 {
-	return footprint->stacks + footprint->code + footprint->files + footprint->anonymous;
+	const struct ledger *ledger = &footprint->ledger;
+
+	return ledger->resident - ledger_heap(ledger) - ledger->parts[PART_FILES] +
+	       ledger->file_bytes;
 }
 
 #endif

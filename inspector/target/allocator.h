@@ -10,8 +10,6 @@
 #include "inspector/base/registry.h"
 #include "inspector/target/target.h"
 
-struct range_vec VEC_OF(struct range);
-
 /* A block that malloc returned and that has not been freed. Its address is a multiple of 16. */
 struct chunk {
 	u64 address; /* as malloc returned it */

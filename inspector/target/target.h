@@ -10,6 +10,7 @@
 #include "inspector/base/cursor.h"
 #include "inspector/base/file.h"
 #include "inspector/base/warnings.h"
+#include "inspector/target/ranges.h"
 
 #define MAX_APP_PREFIXES 32
 
@@ -23,10 +24,6 @@ struct target_spec {
 	u64 max_pause_ms;
 	bool or_report;	   /* a saved JSON report will do, and is left in target->file */
 	bool headers_only; /* of a compressed dump, the beginning will do */
-};
-
-struct range {
-	u64 start, end;
 };
 
 /* As in a program header. */
@@ -119,7 +116,8 @@ struct target {
 	bool unverified;  /* the checksum that should cover it is lost, so any answer is partial */
 	bool is_snapshot; /* heapscope wrote the dump */
 	bool was_live;
-	double pause_ms; /* how long a live process was stopped */
+	double pause_ms;	       /* how long a live process was stopped */
+	struct accounting *accounting; /* NULL unless it was live, or its snapshot has that */
 
 	/* Made on first need, by unwind.c, debug_file.c, disasm.c and allocator.c. */
 	struct malloc_heap *malloc;

@@ -11,6 +11,7 @@
 #include "inspector/target/source.h"
 #include "plugins/live/copy.h"
 #include "plugins/live/pause.h"
+#include "plugins/live/usage.h"
 
 /* How long to wait for a moment between collections, and how often to stop in hope of one. */
 #define PATIENCE_MS 10000
@@ -232,6 +233,8 @@ static int live_attach(struct target *target, struct error *err)
 	ret = rehearse(&live, err);
 	if (!ret)
 		ret = take_copy(&live, err);
+	if (!ret)
+		usage_record(target, &live.copy->process);
 	areas_free(&live.rehearsed);
 	if (ret && ret != -EINTR)
 		ret = process_explain(&live.copy->process, ret, err);

@@ -4,27 +4,9 @@
 #include "inspector/load/load.h"
 #include "plugins/live/copy.h"
 
-static void add_pages(struct page_ranges *ranges, u64 start, u64 end)
+static void add_pages(struct range_vec *ranges, u64 start, u64 end)
 {
-	struct range pages = { ALIGN_DOWN(start, host_page_size()), ALIGN(end, host_page_size()) };
-
-	if (pages.start < pages.end)
-		vec_push(&ranges->list, pages);
-}
-
-static void sort_and_merge(struct page_ranges *ranges)
-{
-	struct range *items = ranges->list.items;
-	size_t kept = 0;
-
-	vec_sort(&ranges->list, compare_u64);
-	vec_for_each(range, &ranges->list) {
-		if (kept && range->start <= items[kept - 1].end)
-			items[kept - 1].end = MAX(items[kept - 1].end, range->end);
-		else
-			items[kept++] = *range;
-	}
-	ranges->list.len = kept;
+	ranges_add(ranges, ALIGN_DOWN(start, host_page_size()), ALIGN(end, host_page_size()));
 }
 
 static void add_heap(struct outline *outline, const struct heap *heap)
@@ -36,8 +18,8 @@ static void add_heap(struct outline *outline, const struct heap *heap)
 	for_each_runtime(runtime, heap)
 		vec_for_each(range, &runtime->reserved)
 			add_pages(&outline->owned, range->start, range->end);
-	sort_and_merge(&outline->used);
-	sort_and_merge(&outline->owned);
+	ranges_merge(&outline->used);
+	ranges_merge(&outline->owned);
 }
 
 void outline_take(struct outline *outline, struct copy *copy, struct target *sketch)
@@ -57,6 +39,6 @@ void outline_take(struct outline *outline, struct copy *copy, struct target *ske
 
 void outline_free(struct outline *outline)
 {
-	vec_free(&outline->used.list);
-	vec_free(&outline->owned.list);
+	vec_free(&outline->used);
+	vec_free(&outline->owned);
 }

@@ -31,6 +31,7 @@ struct scan_range {
 int pages_find_slowly(const struct page_query *query)
 {
 	u64 unwanted = query->without_file ? ENTRY_FILE : 0, entries[4096];
+	u64 wanted = ENTRY_PRESENT | (query->without_swap ? 0 : ENTRY_SWAPPED);
 	u64 page_size = host_page_size();
 
 	for (u64 at = query->start; at < query->end;) {
@@ -41,8 +42,7 @@ int pages_find_slowly(const struct page_query *query)
 		if (size < (ssize_t)sizeof(u64))
 			return size < 0 ? -errno : -ESRCH;
 		for (size_t i = 0; i < size / sizeof(u64); i++, at += page_size)
-			if ((entries[i] & (ENTRY_PRESENT | ENTRY_SWAPPED)) &&
-			    !(entries[i] & unwanted))
+			if ((entries[i] & wanted) && !(entries[i] & unwanted))
 				query->found(query->context, at, at + page_size);
 	}
 	return 0;
@@ -59,7 +59,7 @@ int pages_find(const struct page_query *query)
 		.nr_ranges = ARRAY_SIZE(ranges),
 		.inverted = query->without_file ? SCAN_FILE : 0,
 		.all_of = query->without_file ? SCAN_FILE : 0,
-		.any_of = SCAN_PRESENT | SCAN_SWAPPED,
+		.any_of = SCAN_PRESENT | (query->without_swap ? 0 : SCAN_SWAPPED),
 	};
 
 	while (request.start < request.end) {

@@ -8,6 +8,7 @@ struct page_query {
 	int pagemap;
 	u64 start, end;
 	bool without_file; /* leave out pages that are still a file's */
+	bool without_swap;
 	/* Is given ranges in order, which may touch. */
 	void (*found)(void *context, u64 start, u64 end);
 	void *context;

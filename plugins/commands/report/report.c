@@ -263,6 +263,7 @@ static int run_report(struct request *request, struct doc *doc, struct error *er
 	census_free(&report.census);
 	suspects_free(&report.suspects);
 	slack_free(&report.slack);
+	ledger_free(&report.footprint.ledger);
 	duplicates_free(&report.duplicates);
 	vec_free(&report.non_leaks);
 	arena_free(&report.arena);

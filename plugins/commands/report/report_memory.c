@@ -1,104 +1,147 @@
 /* Where the process's memory is, and which of it is large without being a leak. */
 #include "inspector/stats/usage.h"
+#include "plugins/commands/native/parts.h"
 #include "plugins/commands/report/report.h"
 #include "plugins/commands/threads/crash.h"
 
 /* A runtime needs some tens of megabytes for itself, so it takes this many times the least to matter. */
 #define NATIVE_FACTOR 4
 
-static const struct doc_column columns[] = { { "bytes", "Size" },
-					     { "share", "Share" },
-					     { "name", "Part" } };
+/* The chart divides the heap by what it holds if at least this much of its objects is resident. */
+#define RESIDENT_PERCENT 90
 
 static bool knows_garbage(const struct report *report)
 {
 	return report->traced && heap_knows_garbage(report->heap);
 }
 
-static void show_keys(struct doc *doc, const struct report *report, u64 total)
+static void show_keys(struct doc *doc, const struct report *report)
 {
 	const struct footprint *memory = &report->footprint;
-	bool outside = memory->knows_outside;
-	u64 rest = memory->used - memory->live;
+	const struct ledger *ledger = &memory->ledger;
+	u64 rest = memory->used - memory->live, other = footprint_outside(memory);
+	u64 stacks = ledger->parts[PART_STACKS], code = ledger->parts[PART_CODE];
+	bool outside = ledger->known;
 
 	doc_open(doc, &(struct doc_block){ DOC_SECTION, "memory", NULL, DOC_FOR_PROGRAMS });
-	doc_field(doc, "total", NULL, doc_bytes(total));
+	doc_field(doc, "total", NULL, doc_bytes(footprint_heap(memory) + other));
 	doc_field(doc, "live", NULL, doc_if(report->traced, doc_bytes(memory->live)));
 	doc_field(doc, "garbage", NULL, doc_if(knows_garbage(report), doc_bytes(rest)));
 	doc_field(doc, "free", NULL, doc_bytes(memory->free));
-	doc_field(doc, "other", NULL, doc_if(outside, doc_bytes(footprint_outside(memory))));
+	doc_field(doc, "other", NULL, doc_if(outside, doc_bytes(other)));
 	if (!knows_garbage(report) || memory->unread)
 		doc_field(doc, "unknown", NULL,
 			  doc_bytes((knows_garbage(report) ? 0 : rest) + memory->unread));
 	doc_close(doc);
 
 	doc_open(doc, &(struct doc_block){ DOC_SECTION, "outside_heap", NULL, DOC_FOR_PROGRAMS });
-	doc_field(doc, "stacks", NULL, doc_if(outside, doc_bytes(memory->stacks)));
-	doc_field(doc, "code", NULL, doc_if(outside, doc_bytes(memory->code)));
-	doc_field(doc, "mapped_files", NULL, doc_if(outside, doc_bytes(memory->files)));
-	doc_field(doc, "anonymous", NULL, doc_if(outside, doc_bytes(memory->anonymous)));
+	doc_field(doc, "stacks", NULL, doc_if(outside, doc_bytes(stacks)));
+	doc_field(doc, "code", NULL, doc_if(outside, doc_bytes(code)));
+	doc_field(doc, "mapped_files", NULL, doc_if(outside, doc_bytes(ledger->file_bytes)));
+	doc_field(doc, "anonymous", NULL,
+		  doc_if(outside, doc_bytes(other - stacks - code - ledger->file_bytes)));
+	doc_close(doc);
+
+	doc_open(doc, &(struct doc_block){ DOC_SECTION, "native", NULL, DOC_FOR_PROGRAMS });
+	show_ledger_keys(doc, ledger, report->heap->target);
 	doc_close(doc);
 }
 
-static void show_part(struct doc *doc, u64 total, u64 bytes, const char *name)
-{
-	doc_row(doc, doc_bytes(bytes), doc_share(total ? (double)bytes / total : 0),
-		doc_text(name));
-}
-
-void report_show_memory(struct doc *doc, const struct report *report)
+static void show_objects(struct doc *doc, const struct report *report, u64 total)
 {
 	const struct footprint *memory = &report->footprint;
-	u64 total = footprint_heap(memory) + footprint_outside(memory);
-	char *title = xasprintf("Memory: %s", format_bytes(total).text);
 
-	show_keys(doc, report, total);
-	doc_section(doc, NULL, title);
-	doc_open(doc,
-		 &(struct doc_block){ DOC_TABLE, "memory_parts", NULL, DOC_FOR_PEOPLE | DOC_BARE,
-				      columns, ARRAY_SIZE(columns) });
 	if (report->traced)
 		show_part(doc, total, memory->live, "live objects");
 	show_part(doc, total, memory->used - memory->live,
 		  knows_garbage(report) ? "garbage, not yet collected"
 					: "objects that may be live or garbage");
-	if (memory->unread)
+	if (memory->unread && !memory->ledger.known)
 		show_part(doc, total, memory->unread, "heap that is missing or damaged");
-	if (memory->knows_outside) {
-		show_part(doc, total, memory->free, "free space in the heap");
-		show_part(doc, total, memory->anonymous,
-			  "native memory: malloc, the runtime's own data");
-		show_part(doc, total, memory->stacks, "thread stacks");
-		show_part(doc, total, memory->code, "generated code");
-		show_part(doc, total, memory->files, "mapped files, resident or not");
+}
+
+/* What of the heap's resident memory holds no objects. */
+static u64 resident_free(const struct footprint *memory)
+{
+	u64 resident = ledger_heap(&memory->ledger);
+
+	if (!memory->ledger.known)
+		return memory->free;
+	return MAX(memory->ledger.parts[PART_HEAP_FREE],
+		   resident - MIN(resident, memory->used + memory->unread));
+}
+
+/* An array that was never written to takes no memory, and nothing tells whether it is live. */
+static void show_resident_heap(struct doc *doc, const struct report *report)
+{
+	const struct footprint *memory = &report->footprint;
+	const struct ledger *ledger = &memory->ledger;
+	u64 free_space = resident_free(memory), objects = ledger_heap(ledger) - free_space;
+	char *name;
+
+	if (objects >= memory->used / 100 * RESIDENT_PERCENT && !memory->unread) {
+		show_objects(doc, report, ledger->resident);
+	} else {
+		name = xasprintf(report->traced
+					 ? "objects: the resident part of %s, of which %s is live"
+					 : "objects: the resident part of %s",
+				 format_bytes(memory->used).text, format_bytes(memory->live).text);
+		show_part(doc, ledger->resident, objects, name);
+		free(name);
+	}
+	show_part(doc, ledger->resident, free_space, part_name(ledger, PART_HEAP_FREE));
+}
+
+void report_show_memory(struct doc *doc, const struct report *report)
+{
+	const struct footprint *memory = &report->footprint;
+	const struct ledger *ledger = &memory->ledger;
+	char *title = ledger->known
+			      ? ledger_title(ledger)
+			      : xasprintf("Memory: %s", format_bytes(footprint_heap(memory)).text);
+
+	show_keys(doc, report);
+	doc_section(doc, NULL, title);
+	open_parts_table(doc, "memory_parts");
+	if (ledger->known) {
+		show_resident_heap(doc, report);
+		show_parts_from(doc, ledger, PART_GC_TABLES);
+	} else {
+		show_objects(doc, report, footprint_heap(memory));
 	}
 	doc_close(doc);
+	if (ledger->known && memory->unread)
+		doc_say(doc, DOC_PLAIN, "%s of the heap is missing or damaged.",
+			format_bytes(memory->unread).text);
+	if (ledger->known)
+		say_ledger_notes(doc, ledger, report->heap->target);
 	doc_close(doc);
 	free(title);
 }
 
 static void find_native(struct report *report)
 {
-	const struct footprint *memory = &report->footprint;
-	u64 native = footprint_outside(memory) - memory->files;
-	struct non_leak found = { "native-memory", .bytes = native };
-	const char *most = "native memory";
+	const struct ledger *ledger = &report->footprint.ledger;
+	u64 heap = ledger_heap(ledger);
+	struct non_leak found = { "native-memory", .command = "native",
+				  .bytes = ledger->resident - heap - ledger->parts[PART_FILES] };
+	enum part most = PART_OTHER;
 
-	if (native / NATIVE_FACTOR < report->min_non_leak || native <= footprint_heap(memory))
+	if (found.bytes / NATIVE_FACTOR < report->min_non_leak || found.bytes <= heap)
 		return;
+	for (enum part part = PART_GC_TABLES; part < PART_FILES; part++)
+		most = ledger->parts[part] > ledger->parts[most] ? part : most;
 	found.fix =
 		"Look at native allocations, with heaptrack or the like. With glibc and many threads, try MALLOC_ARENA_MAX=2.";
-	if (memory->stacks > MAX(memory->anonymous, memory->code)) {
-		most = "thread stacks";
+	if (most == PART_STACKS) {
 		found.fix = "Look for threads that never end, or for deep recursion.";
 		found.command = "stacks";
-	} else if (memory->code > memory->anonymous) {
-		most = "generated code";
+	} else if (most == PART_CODE || most == PART_METADATA) {
 		found.fix = "Look for code that is generated or loaded again and again.";
 	}
 	found.what = arena_printf(
-		&report->arena, "%s lies outside the managed heap of %s, most of it %s",
-		format_bytes(native).text, format_bytes(footprint_heap(memory)).text, most);
+		&report->arena, "%s lies outside the managed heap of %s; the largest part is %s",
+		format_bytes(found.bytes).text, format_bytes(heap).text, part_name(ledger, most));
 	vec_push(&report->non_leaks, found);
 }
 
@@ -168,19 +211,22 @@ static void find_garbage(struct report *report, const struct death *death)
 static void find_free_space(struct report *report)
 {
 	const struct footprint *memory = &report->footprint;
-	struct non_leak found = { "free-space", .command = "generations", .bytes = memory->free };
+	struct non_leak found = { "free-space", .command = "generations",
+				  .bytes = resident_free(memory) };
 	const char *where = "that the collector keeps for new objects";
 
-	if (memory->free < report->min_non_leak || memory->free <= memory->used / 2)
+	/* Holes that were given back are not resident, but still use up a limit on the heap. */
+	found.bytes = report->out_of_memory ? memory->free : MAX(found.bytes, memory->large_free);
+	if (found.bytes < report->min_non_leak || found.bytes <= memory->used / 2)
 		return;
 	found.fix = idle_memory_fix(
 		report, "None is needed. To have it given back sooner, limit the heap.");
-	if (memory->large_free > memory->free / 2) {
+	if (memory->large_free > found.bytes / 2) {
 		where = "between large objects, which are not moved";
 		found.fix = "Reuse large buffers from a pool, or keep them smaller.";
 		found.command = "loh";
 		found.bytes = memory->large_free;
-	} else if (memory->pinned_free > memory->free / 2) {
+	} else if (memory->pinned_free > found.bytes / 2) {
 		where = arena_printf(&report->arena,
 				     "around %s pinned objects, which cannot be moved",
 				     format_count(memory->nr_pinned).text);

@@ -124,6 +124,7 @@ static const struct runtime_ops coreclr_ops = {
 	.unwind = &clr_unwind_ops,
 	.explain_death = clr_explain_death,
 	.list_tasks = clr_list_tasks,
+	.list_memory = clr_list_memory,
 	.skip_unknown = clr_skip_unborn,
 };
 REGISTER_RUNTIME(coreclr_ops);

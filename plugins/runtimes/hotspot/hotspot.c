@@ -240,6 +240,7 @@ static const struct runtime_ops hotspot_ops = {
 	.unwind = &jvm_unwind_ops,
 	.explain_death = hotspot_explain_death,
 	.list_tasks = jvm_list_tasks,
+	.list_memory = jvm_list_memory,
 	.object_size = jvm_object_size,
 	.object_refs = jvm_object_refs,
 	.string_text = java_string_text,

@@ -175,6 +175,9 @@ u64 jvm_size_at(struct heap *heap, u64 address);
 /* spaces.c */
 int jvm_list_regions(struct heap *heap, struct error *err);
 
+/* memory.c */
+void jvm_list_memory(struct heap *heap, struct runtime_memory *memory);
+
 /* storage.c */
 
 typedef void slot_visitor(struct jvm *jvm, void *context, u64 slot, u64 value);

@@ -1,5 +1,6 @@
 /* Spaces, from the block table and the large object heap's bounds. */
 #include "inspector/heap/object.h"
+#include "inspector/heap/runtime_memory.h"
 #include "plugins/runtimes/tenure/tenure.h"
 
 /* Neighbouring blocks of a space make one region, up to a size that still spreads over threads. */
@@ -67,6 +68,18 @@ int tenure_list_regions(struct heap *heap, struct error *err)
 	if (d->large_end > d->large_start)
 		heap_add_region(heap, large, d->large_start, d->large_end, d->large_end, 0);
 	return 0;
+}
+
+void tenure_list_memory(struct heap *heap, struct runtime_memory *memory)
+{
+	const struct tnd_descriptor *d = descriptor_of(heap);
+
+	ranges_add(&memory->heap, d->heap_start, d->heap_start + d->block_count * d->block_size);
+	ranges_add(&memory->tables, d->blocks, d->blocks + d->block_count * d->block_stride);
+	ranges_add(&memory->tables, d->handles,
+		   d->handles + d->handle_count * sizeof(struct tnd_handle));
+	ranges_add(&memory->metadata, d->tables_start, d->tables_end);
+	memory->metadata_name = "method tables";
 }
 
 int tenure_object_age(const struct heap *heap, const struct object *object)

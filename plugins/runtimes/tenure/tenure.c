@@ -190,6 +190,7 @@ static const struct runtime_ops tenure_ops = {
 	.attach = tenure_attach,
 	.detach = tenure_detach,
 	.list_regions = tenure_list_regions,
+	.list_memory = tenure_list_memory,
 	.describe_type = tenure_describe_type,
 	.name_type = tenure_name_type,
 	.detail_type = tenure_detail_type,

@@ -25,6 +25,7 @@ struct thread *tenure_thread(const struct heap *heap, u64 thread_pointer);
 
 /* regions.c */
 int tenure_list_regions(struct heap *heap, struct error *err);
+void tenure_list_memory(struct heap *heap, struct runtime_memory *memory);
 int tenure_object_age(const struct heap *heap, const struct object *object);
 
 /* types.c */

@@ -120,10 +120,16 @@ bool clr_is_collector(struct clr *clr, u64 address);
 void clr_describe_collector(struct clr *clr);
 int clr_list_regions(struct heap *heap, struct error *err);
 u64 clr_skip_unborn(struct heap *heap, u64 address, const u8 *data, u64 room);
+/* Its card table, mark array and the like, which are one reservation; empty if unknown. */
+struct range clr_collector_tables(struct clr *clr);
 /* The address of the map of handle tables. */
 u64 clr_handle_map(struct reader *r, const struct clr *clr);
 /* All objects in the queues, suppressed ones too; @registered may be NULL. */
 bool clr_finalizer_queues(struct clr *clr, struct u64_vec *ready, struct u64_vec *registered);
+
+/* memory.c */
+
+void clr_list_memory(struct heap *heap, struct runtime_memory *memory);
 
 /* assembly.c; not for parallel loops. */
 

@@ -230,19 +230,36 @@ static void add_reserved(struct listing *l, u64 start, u64 end)
 		vec_push(&l->clr->heap->runtime.reserved, (struct range){ start, end });
 }
 
+/* Returns the address of the bookkeeping, or 0 if what is there does not cover the heap. */
+static u64 read_card_table(struct clr *clr, struct raw_card_table *table)
+{
+	struct reader r = clr_reader(clr);
+	u64 address = read_u64(&r, gc_word(&r, clr, GC_BOOKKEEPING));
+	u64 allocated = read_u64(&r, find_heap(&r, clr, 0).allocated);
+
+	if (!target_read(clr->target, address, table, sizeof(*table)) ||
+	    allocated < table->lowest || allocated > table->highest)
+		return 0;
+	return address;
+}
+
+struct range clr_collector_tables(struct clr *clr)
+{
+	struct raw_card_table table;
+	u64 address = read_card_table(clr, &table);
+
+	return (struct range){ address, address ? address + table.size : 0 };
+}
+
 /*
  * All regions are cut from one reservation. Segments are reserved one by one, so for them the card
  * table's range also covers whatever else is mapped in between.
  */
 static void add_range_of_regions(struct listing *l)
 {
-	struct reader r = clr_reader(l->clr);
-	u64 address = read_u64(&r, gc_word(&r, l->clr, GC_BOOKKEEPING));
-	u64 allocated = read_u64(&r, find_heap(&r, l->clr, 0).allocated);
 	struct raw_card_table table;
 
-	if (target_read(l->clr->target, address, &table, sizeof(table)) &&
-	    table.lowest <= allocated && allocated <= table.highest)
+	if (read_card_table(l->clr, &table))
 		add_reserved(l, table.lowest, table.highest);
 }
 

@@ -1,0 +1,68 @@
+#include "inspector/cli/request.h"
+#include "plugins/commands/native/parts.h"
+
+/* *@heap is NULL for a program without a runtime. */
+static int find_heap(struct request *request, struct heap **heap, struct error *err)
+{
+	int ret = session_heap(request->session, heap, err);
+
+	return ret == -ENOENT && request->session->target ? 0 : ret;
+}
+
+static void show_ledger(struct doc *doc, const struct ledger *ledger, const struct target *target)
+{
+	char *title = ledger_title(ledger);
+
+	show_ledger_keys(doc, ledger, target);
+	if (ledger->known) {
+		doc_section(doc, NULL, title);
+		open_parts_table(doc, NULL);
+		show_parts_from(doc, ledger, 0);
+		doc_close(doc);
+		say_ledger_notes(doc, ledger, target);
+		doc_close(doc);
+	} else {
+		doc_say(doc, DOC_PLAIN,
+			"This dump holds only the managed objects, so the resident memory is unknown. Use -p PID, a snapshot or a core.");
+	}
+	free(title);
+}
+
+static int native_run(struct request *request, struct doc *doc, struct error *err)
+{
+	struct ledger ledger = {};
+	struct target *target;
+	struct heap *heap;
+	int ret = find_heap(request, &heap, err);
+
+	if (ret)
+		return ret;
+	target = request->session->target;
+	ret = ledger_make(&ledger, target, heap, MALLOC_ALWAYS, err);
+	if (!ret) {
+		/* An estimate counts the pages that the dump has. */
+		doc->incomplete |= target->memory_cut;
+		show_ledger(doc, &ledger, target);
+		show_open_files(doc, target, option_given(request, "values"));
+	}
+	ledger_free(&ledger);
+	return ret;
+}
+
+static const struct option_spec options[] = {
+	{ "values", OPTION_FLAG, NULL, "show the paths of open files too" },
+	{},
+};
+
+static const struct command_ops native_command = {
+	.name = "native",
+	.summary = "Where is the resident memory, in and outside the managed heap?",
+	.help = "Divides the process's resident memory (RSS) into parts that add up to it: the\n"
+		"managed heap, the collector's own memory, metadata, generated code, stacks,\n"
+		"malloc and mapped files. With -p and from a snapshot the sizes are the kernel's,\n"
+		"and the cgroup and the open files are shown too. From a core they are estimated.\n"
+		"The program need not have a managed heap.",
+	.options = options,
+	.run = native_run,
+};
+REGISTER_COMMAND(native_command);

@@ -87,17 +87,17 @@ static int claim_malloc(struct survey *s, enum malloc_detail detail, struct erro
 {
 	struct malloc_heap *heap = target_malloc(s->target);
 	struct range_vec areas = {};
+	bool split;
 	int ret;
 
 	if (!heap)
 		return 0;
+	split = detail != MALLOC_IF_LARGE || heap->system >= LARGE_MALLOC_BYTES;
+	ret = split ? malloc_walk(s->target, heap, err) : 0;
 	vec_for_each(area, &heap->areas)
 		vec_push(&areas, *area);
 	claim(s, PART_MALLOC, &areas, PRESENCE_UNKNOWN);
-	if (detail == MALLOC_IF_LARGE && heap->system < LARGE_MALLOC_BYTES)
-		return 0;
-	ret = malloc_walk(s->target, heap, err);
-	if (!ret && heap->walked)
+	if (split && heap->walked)
 		split_malloc(s, heap);
 	return ret;
 }

@@ -34,7 +34,7 @@ struct ledger {
 
 	u64 free_regions; /* the part of PART_HEAP_FREE that lies in none of the heap's regions */
 	u64 file_bytes;	  /* of all mapped files, resident or not */
-	const char *metadata_name;
+	const char *metadata_name; /* a constant, or NULL */
 };
 
 /* When to walk malloc's chunks, in order to tell those in use from the free ones. */
@@ -46,6 +46,7 @@ enum malloc_detail {
 /* @heap is NULL for a program without a runtime. It need not have been walked. */
 int ledger_make(struct ledger *ledger, struct target *target, struct heap *heap,
 		enum malloc_detail detail, struct error *err);
+/* Free its ranges. The sizes stay. */
 void ledger_free(struct ledger *ledger);
 
 /* A part's name for programs, which is the same for all runtimes, and the one for people. */

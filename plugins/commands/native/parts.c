@@ -44,6 +44,7 @@ void show_ledger_keys(struct doc *doc, const struct ledger *ledger, const struct
 	doc_field(doc, "huge_pages", NULL, doc_if(measured, doc_bytes(kernel->total.huge)));
 	doc_field(doc, "lazy_free", NULL, doc_if(measured, doc_bytes(kernel->total.lazy_free)));
 	show_cgroup(doc, &kernel->cgroup);
+	doc_field(doc, "threads", NULL, doc_count(target->threads.len));
 	doc_close(doc);
 }
 

@@ -8,6 +8,7 @@
 
 #include "inspector/cli/request.h"
 #include "inspector/diagnosis/evidence.h"
+#include "inspector/stats/ledger.h"
 
 struct census_row {
 	const char *root, *type;
@@ -16,11 +17,18 @@ struct census_row {
 	u64 entries; /* of a collection whose entries are no objects */
 };
 
+/* The process as a whole. What is unknown is 0. */
+struct census_process {
+	struct ledger ledger; /* without its ranges */
+	u64 threads, open_files;
+};
+
 /* A zeroed one is empty. It outlives the heap. */
 struct census {
 	const char *program;	     /* as program.h names it, or NULL */
 	VEC(struct census_row) rows; /* by root, type and owner; each of those once */
 	bool lacks_owners;
+	struct census_process process; /* set only by census_load() */
 	struct arena arena;
 };
 

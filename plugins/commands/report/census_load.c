@@ -2,6 +2,7 @@
 #include <jansson.h>
 
 #include "formats/saved_report.h"
+#include "inspector/target/accounting.h"
 #include "plugins/commands/report/census.h"
 
 /* No address space holds more, and sums of such numbers cannot wrap. */
@@ -35,6 +36,35 @@ static int read_rows(struct census *census, json_t *rows, const char *name, stru
 	}
 	census_merge_rows(census);
 	return 0;
+}
+
+/* 0 unless it is a number that a process can have. */
+static u64 read_amount(json_t *object, const char *key)
+{
+	u64 amount = json_integer_value(json_object_get(object, key));
+
+	return amount > MAX_CENSUS_TOTAL ? 0 : amount;
+}
+
+/* A report from an earlier build has no such section. A part that this build lacks is skipped. */
+static void read_process(struct census_process *process, json_t *native)
+{
+	json_t *rows = json_object_get(native, "parts");
+	struct ledger *ledger = &process->ledger;
+
+	process->threads = read_amount(native, "threads");
+	process->open_files = read_amount(json_object_get(native, "open_files"), "count");
+	ledger->resident = read_amount(native, "resident");
+	ledger->known = ledger->resident;
+	ledger->measured = json_is_false(json_object_get(native, "estimated"));
+	for (size_t i = 0; i < json_array_size(rows); i++) {
+		json_t *row = json_array_get(rows, i);
+		const char *kind = json_string_value(json_object_get(row, "kind"));
+
+		for (enum part part = 0; kind && part < NR_PARTS; part++)
+			if (!strcmp(kind, part_key(part)))
+				ledger->parts[part] = read_amount(row, "bytes");
+	}
 }
 
 /* The reason is among the warnings, and nothing marks which one it is. */
@@ -82,6 +112,7 @@ static int read_report(struct census *census, json_t *report, const char *name, 
 		return error_set(err, -EBADMSG,
 				 "'%s' is damaged: its format_version is not a whole number", name);
 	census->program = program ? census_keep_name(census, program) : NULL;
+	read_process(&census->process, json_object_get(report, "native"));
 	ret = read_rows(census, rows, name, err);
 	if (!ret && !json_is_true(json_object_get(report, "complete")))
 		return error_set(err, -EPARTIAL, "'%s' was a partial answer", name);
@@ -108,6 +139,19 @@ static int census_read(struct census *census, const struct mapped_file *file, co
 	return ret;
 }
 
+static int take_process(struct census_process *process, struct heap *heap, struct error *err)
+{
+	const struct target *target = heap->target;
+	int ret = ledger_make(&process->ledger, heap->target, heap, MALLOC_ALWAYS, err);
+
+	ledger_free(&process->ledger);
+	/* What a cut dump lacks would count as a change. */
+	process->ledger.known &= process->ledger.measured || !target->memory_cut;
+	process->threads = target->threads.len;
+	process->open_files = target->accounting ? target->accounting->files.len : 0;
+	return ret;
+}
+
 static int take_census(struct census *census, struct session *session, bool *partial,
 		       struct error *err)
 {
@@ -126,7 +170,7 @@ static int take_census(struct census *census, struct session *session, bool *par
 	session_serve(session, &needs);
 	ret = session_loaded_heap(session, &heap, err);
 	if (!ret)
-		ret = census_take(census, heap, err);
+		ret = census_take(census, heap, err) ?: take_process(&census->process, heap, err);
 	if (ret == -EPARTIAL)
 		error_prefix(err, "%s", target->name);
 	*partial = !ret && session_is_partial(session);

@@ -33,7 +33,8 @@ static const struct command_ops diff_command = {
 	.summary = "What grew, and under which owner?",
 	.help = "Compares dumps of one program, oldest first, by the names of owners and types.\n"
 		"Any of them may be a report that was saved as JSON. Only live objects count. With\n"
-		"three or more, what grows at every step is told from what levels off.",
+		"three or more, what grows at every step is told from what levels off. The parts\n"
+		"of the resident memory, the threads and the open files are compared too.",
 	.arguments = "A B [C...]",
 	.min_arguments = 2,
 	.max_arguments = UINT32_MAX,

@@ -6,25 +6,11 @@
 #define CHART_SAMPLES	500
 #define TEXT_ROWS	10
 #define TEXT_LEVEL_ROWS 5
-/* Growth has levelled off if it has slowed to this fraction of its average. */
+/* An owner that wavers by less than this fraction of its size is level. */
 #define LEVEL_DIVISOR 10
 /* Less than this comes and goes in any program, so it is listed but gets no verdict. */
 #define NOTABLE_BYTES	(64 * KiB)
 #define NOTABLE_ENTRIES 4096
-
-enum trend {
-	TREND_UNKNOWN, /* two samples cannot tell */
-	TREND_STEADY,
-	TREND_UNEVEN,
-	TREND_LEVELS_OFF,
-	TREND_FLAT,
-	TREND_SHRINKS,
-};
-
-static const char *const trend_names[] = {
-	[TREND_STEADY] = "steady", [TREND_UNEVEN] = "uneven",	[TREND_LEVELS_OFF] = "levels off",
-	[TREND_FLAT] = "flat",	   [TREND_SHRINKS] = "shrinks",
-};
 
 struct series_refs VEC_OF(const struct series *);
 
@@ -179,6 +165,7 @@ static void add_aligned(struct growth *growth, const struct census *census, cons
 void growth_add(struct growth *growth, const struct census *census, const char *name,
 		struct doc *doc)
 {
+	vec_push(&growth->native, census->process);
 	growth->has_owners |= census->rows.len && !census->lacks_owners;
 	if (growth->has_owners && (growth->lacks_owners || census->lacks_owners))
 		add_aligned(growth, census, name);
@@ -210,6 +197,7 @@ void growth_free(struct growth *growth)
 	table_free(&growth->by_owner.holders);
 	table_free(&growth->by_owner.pairs);
 	vec_free(&growth->samples);
+	vec_free(&growth->native);
 	arena_free(&growth->arena);
 }
 
@@ -229,23 +217,9 @@ static bool goes_by_entries(const struct series *series)
 	return entries_change(series) >= NOTABLE_ENTRIES;
 }
 
-/* Levelling off is judged by the last third of the steps. */
 static enum trend trend_of(const struct series *series)
 {
-	const u64 *sizes = goes_by_entries(series) ? series->entries.items : series->bytes.items;
-	size_t steps = series->bytes.len - 1, tail = MAX(steps / 3, 1);
-	s64 all = sizes[steps] - sizes[0], late = sizes[steps] - sizes[steps - tail];
-
-	if (steps < 2)
-		return TREND_UNKNOWN;
-	if (all <= 0)
-		return all ? TREND_SHRINKS : TREND_FLAT;
-	if ((double)late / tail * LEVEL_DIVISOR <= (double)all / steps)
-		return TREND_LEVELS_OFF;
-	for (size_t i = 0; i < steps; i++)
-		if (sizes[i + 1] <= sizes[i])
-			return TREND_UNEVEN;
-	return TREND_STEADY;
+	return trend_of_values(goes_by_entries(series) ? &series->entries : &series->bytes);
 }
 
 static int by_names(const struct series *x, const struct series *y)
@@ -325,7 +299,6 @@ void growth_describe(struct growth *growth, struct strbuf *out)
 
 	if (roots.len) {
 		const struct series *top = roots.items[0];
-		enum trend trend = trend_of(top);
 
 		strbuf_printf(out, "%s grew by ", top->root);
 		if (change(top) > 0)
@@ -333,9 +306,7 @@ void growth_describe(struct growth *growth, struct strbuf *out)
 				      goes_by_entries(top) ? " and " : "");
 		if (goes_by_entries(top))
 			strbuf_printf(out, "%s entries", format_count(entries_change(top)).text);
-		strbuf_puts(out, trend == TREND_STEADY	 ? ", at every step"
-				 : trend == TREND_UNEVEN ? ", unevenly"
-							 : "");
+		strbuf_puts(out, trend_clause(trend_of(top)));
 	} else if (growth->samples.len > 2) {
 		strbuf_printf(out, "no owner is still growing, by %s or more in all",
 			      format_bytes(NOTABLE_BYTES).text);
@@ -343,6 +314,19 @@ void growth_describe(struct growth *growth, struct strbuf *out)
 		strbuf_printf(out, "no owner grew by %s or more", format_bytes(NOTABLE_BYTES).text);
 	}
 	vec_free(&roots);
+}
+
+bool growth_describe_native(const struct growth *growth, struct strbuf *out)
+{
+	size_t before = out->len;
+
+	strbuf_printf(out, "%sOutside the heap, ", before ? " " : "");
+	if (!native_growth_describe(&growth->native, out)) {
+		out->len = before;
+		return false;
+	}
+	strbuf_puts(out, ".");
+	return true;
 }
 
 struct listing {
@@ -385,7 +369,7 @@ static void show_series(struct doc *doc, const struct growth *growth,
 		doc_row(doc, doc_bytes_change(change(s)),
 			doc_count_change(s->last_count - s->first_count),
 			doc_count_change(entries_change(s)), doc_bytes(vec_last(&s->bytes)),
-			doc_text(trend_names[trend_of(s)]), doc_text(s->root), doc_text(s->type));
+			doc_text(trend_name(trend_of(s))), doc_text(s->root), doc_text(s->type));
 	}
 	doc_close(doc);
 	doc_omitted(doc, rows.len - shown);
@@ -433,7 +417,9 @@ static void say_verdict(struct doc *doc, struct growth *growth, s64 total)
 	doc_format(&text, doc_bytes_change(total));
 	strbuf_puts(&text, "; ");
 	growth_describe(growth, &text);
-	doc_say(doc, DOC_STRONG, "%s.", strbuf_text(&text));
+	strbuf_puts(&text, ".");
+	growth_describe_native(growth, &text);
+	doc_say(doc, DOC_STRONG, "%s", strbuf_text(&text));
 	strbuf_free(&text);
 }
 
@@ -445,6 +431,7 @@ static void apply_limit(struct request *request, struct doc *doc, const struct g
 
 	vec_for_each(root, &breakdown_of(growth)->holders.list)
 		most = MAX(most, change(root));
+	most = MAX(most, (s64)native_growth_bytes(&growth->native));
 	request->over_limit = most > 0 && (u64)most > limit;
 	if (request->over_limit)
 		doc_say(doc, DOC_STRONG, "Growth of %s is over the limit of %s.",
@@ -474,5 +461,6 @@ void show_growth(struct request *request, struct doc *doc, struct growth *growth
 	show_series(doc, growth, &breakdown_of(growth)->holders,
 		    &(struct listing){ "level", "Large, but not growing", is_level, largest_first,
 				       TEXT_LEVEL_ROWS });
+	show_native_growth(doc, &growth->native);
 	apply_limit(request, doc, growth, total);
 }

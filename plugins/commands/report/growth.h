@@ -3,11 +3,11 @@
 #define REPORT_GROWTH_H
 
 #include "inspector/cli/request.h"
-#include "plugins/commands/report/census.h"
+#include "plugins/commands/report/native_growth.h"
 
 /* clang-format off */
 #define GROWTH_OPTIONS \
-	{ "fail-over", OPTION_SIZE, "SIZE", "exit with status 4 if the heap or one owner grew by more" }, \
+	{ "fail-over", OPTION_SIZE, "SIZE", "exit with status 4 if the heap, one owner or native memory grew by more" }, \
 	{ "values", OPTION_FLAG, NULL, "taken as by report; growth has no contents to show" }
 /* clang-format on */
 
@@ -36,6 +36,7 @@ struct breakdown {
 /* A zeroed one has no samples. */
 struct growth {
 	VEC(struct sample) samples;
+	struct native_growth native;
 	struct series_table types;
 	struct breakdown by_owner, by_root;
 	bool lacks_owners; /* some sample does, so roots take their place */
@@ -50,6 +51,8 @@ void growth_free(struct growth *growth);
 
 /* Append a few words on the owner that has grown most so far. */
 void growth_describe(struct growth *growth, struct strbuf *out);
+/* The same as a sentence on what grew outside the heap. False if nothing did notably. */
+bool growth_describe_native(const struct growth *growth, struct strbuf *out);
 /* Fill @doc and apply --fail-over. There are at least two samples. */
 void show_growth(struct request *request, struct doc *doc, struct growth *growth);
 

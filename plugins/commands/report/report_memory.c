@@ -44,6 +44,7 @@ static void show_keys(struct doc *doc, const struct report *report)
 
 	doc_open(doc, &(struct doc_block){ DOC_SECTION, "native", NULL, DOC_FOR_PROGRAMS });
 	show_ledger_keys(doc, ledger, report->heap->target);
+	show_open_files(doc, report->heap->target, false);
 	doc_close(doc);
 }
 

@@ -45,16 +45,19 @@ static int read_options(struct watch *watch, struct error *err)
 static void say_sample(struct watch *watch, double pause_ms)
 {
 	const struct sample *sample = &vec_last(&watch->growth.samples);
-	struct strbuf trend = {};
+	struct strbuf trend = {}, native = {};
 
 	if (watch->growth.samples.len > 1) {
 		strbuf_puts(&trend, "; ");
 		growth_describe(&watch->growth, &trend);
+		if (native_growth_describe(&watch->growth.native, &native))
+			strbuf_printf(&trend, "; %s", strbuf_text(&native));
 	}
 	doc_say(watch->doc, DOC_PLAIN, "%s  %s live, stopped for %.0f ms%s", sample->name,
 		format_bytes(sample->bytes).text, pause_ms, strbuf_text(&trend));
 	fflush(watch->doc->out);
 	strbuf_free(&trend);
+	strbuf_free(&native);
 }
 
 /* Any sample may be the last, and its heap is not kept. */
@@ -98,7 +101,11 @@ static int add_sample(struct watch *watch, struct session *session, const char *
 static void show_findings(struct watch *watch)
 {
 	struct doc *doc = watch->doc;
+	struct strbuf native = {};
 
+	if (growth_describe_native(&watch->growth, &native))
+		verdict_add(&watch->verdict, "%s", strbuf_text(&native));
+	strbuf_free(&native);
 	doc_say(doc, DOC_PLAIN, "%s", "");
 	show_verdict(doc, &watch->verdict);
 	doc_open(doc, &(struct doc_block){ DOC_LIST, "suspects", NULL, DOC_FOR_PROGRAMS });

@@ -19,13 +19,14 @@ build/java/corpus.jar: $(wildcard corpus/java/corpus/*.java)
 	$(Q)$(JDK)/jar --create --file $@ -C $(@:.jar=) .
 
 # The incidents are laid out like a deployed service: its jar, lib/ and a web application.
-INCIDENT_JARS := $(patsubst %,/usr/share/java/%.jar,caffeine commons-dbcp2 commons-logging \
-	commons-pool2 gson guava h2 HikariCP jackson-annotations jackson-core jackson-databind \
-	log4j-api log4j-core logback-classic logback-core metrics-core netty-buffer netty-codec \
-	netty-common netty-resolver netty-transport reactive-streams rxjava slf4j-api spring3-aop \
-	spring3-beans spring3-context spring3-core spring3-expression tomcat10-annotations-api \
-	tomcat10-embed-core)
-INCIDENT_JAVAC = $(JDK)/javac -J-XX:TieredStopAtLevel=1 -g -proc:none \
+INCIDENT_JARS := $(patsubst %,/usr/share/java/%.jar,asm caffeine commons-dbcp2 \
+	commons-logging commons-pool2 gson guava h2 HikariCP jackson-annotations jackson-core \
+	jackson-databind log4j-api log4j-core logback-classic logback-core metrics-core \
+	netty-buffer netty-codec netty-common netty-resolver netty-transport reactive-streams \
+	rxjava slf4j-api spring3-aop spring3-beans spring3-context spring3-core spring3-expression \
+	tomcat10-annotations-api tomcat10-embed-core zstd-jni)
+# Without -XDignore.symbol.file, each use of sun.misc.Unsafe is a warning.
+INCIDENT_JAVAC = $(JDK)/javac -J-XX:TieredStopAtLevel=1 -g -proc:none -XDignore.symbol.file \
 	-Xlint:all,-classfile,-path,-serial -Werror -cp '$(@D)/lib/*'
 
 build/java/incidents/service.jar: $(wildcard corpus/incidents/java/*/*.java)

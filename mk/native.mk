@@ -30,3 +30,14 @@ $$(BUILD)/corpus/native/$(1)/%: corpus/native/%.c
 		$$(foreach word,$$(call native_variant,%),$$(NATIVE_$$(word))) -o $$@ $$<
 endef
 $(foreach variant,$(NATIVE_VARIANTS),$(eval $(call native_corpus_rule,$(variant))))
+
+# The C and C++ incidents, built like a release with debug information.
+build/corpus/incidents/%: corpus/incidents/c/%.c corpus/incidents/c/incident.h
+	$(call say,CC,$@)
+	$(Q)mkdir -p $(@D)
+	$(Q)gcc -std=gnu11 -pthread -O2 -g $(WARNINGS) -o $@ $<
+
+build/corpus/incidents/%: corpus/incidents/c/%.cpp corpus/incidents/c/incident.h
+	$(call say,CXX,$@)
+	$(Q)mkdir -p $(@D)
+	$(Q)g++ -std=gnu++17 -O2 -g -Wall -Wextra -o $@ $<

@@ -12,7 +12,7 @@ from .project import ROOT, Unavailable, make
 
 FOLDER = ROOT / "corpus/incidents"
 # The versions of each runtime that incidents run on. The first is the default.
-VERSIONS = {"dotnet": ["10", "8"], "java": ["17", "25"]}
+VERSIONS = {"dotnet": ["10", "8"], "java": ["17", "25"], "c": ["system"]}
 # Locks and thread pools change from one version to the next, so hangs run on these too.
 HANG_VERSIONS = {"dotnet": ["11"], "java": ["21"]}
 
@@ -66,6 +66,8 @@ def program(incident: Incident, version: str | None = None) -> Program:
     version = version or incident.versions[0]
     if incident.runtime == "java":
         return _java_program(incident.scenario, version)
+    if incident.runtime == "c":
+        return Program([make(f"build/corpus/incidents/{incident.scenario}")])
     return dotnet.program(dotnet.assembly("Service"), incident.scenario, runtime=version)
 
 
@@ -80,7 +82,7 @@ def _take(process: Process, path: Path) -> None:
         walk = heapscope.run("types", "--live", path, status=(*ANSWERED, heapscope.NO_ANSWER))
         if walk.returncode == heapscope.COMPLETE:
             break
-    if not process.program.createdump:
+    if process.program.is_managed and not process.program.createdump:
         java.jcmd(process, "GC.heap_dump", path.with_suffix(".hprof"))
         Path(f"/tmp/.java_pid{process.pid}").unlink(missing_ok=True)
 

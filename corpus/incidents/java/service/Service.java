@@ -75,6 +75,14 @@ public final class Service {
             case "passwords" -> portal.Passwords.start();
             case "bidding" -> portal.Bidding.start();
             case "night-shift" -> portal.NightShift.start();
+            case "event-store" -> media.EventStore.start();
+            case "map-tiles" -> media.MapTiles.start();
+            case "checksums" -> media.Checksums.start();
+            case "cold-archive" -> media.ColdArchive.start();
+            case "licenses" -> media.Licenses.start();
+            case "camera-hub" -> media.CameraHub.start();
+            case "row-mappers" -> media.RowMappers.start();
+            case "master-copies" -> media.MasterCopies.start();
             default -> throw new IllegalArgumentException("no such scenario: " + scenario);
         };
     }

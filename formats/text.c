@@ -220,14 +220,15 @@ static void text_close(struct doc *doc, const struct doc_block *block)
 static void text_say(struct doc *doc, enum doc_style style, const char *text)
 {
 	static const char *const colours[] = {
-		[DOC_STRONG] = BOLD, [DOC_FAINT] = FAINT, [DOC_COMMAND] = CYAN
+		[DOC_STRONG] = BOLD,	  [DOC_FAINT] = FAINT,	    [DOC_COMMAND] = CYAN,
+		[DOC_STRONG_LINE] = BOLD, [DOC_FAINT_LINE] = FAINT,
 	};
 	struct text_writer *w = doc->private;
 	size_t width = w->prose_width - MIN(w->indent, w->prose_width / 2);
 	char *copy = xstrdup(text), *rest = copy, *space;
 
 	end_rows(doc);
-	while (style != DOC_COMMAND && strlen(rest) > width) {
+	while (style < DOC_COMMAND && strlen(rest) > width) {
 		space = memrchr(rest, ' ', width + 1);
 		if (!space && !(space = strchr(rest, ' ')))
 			break;

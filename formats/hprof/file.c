@@ -201,7 +201,11 @@ static bool has_lost_step(struct cursor file)
 static int hprof_load(struct target *target, struct error *err)
 {
 	struct cursor file = cursor_make(target->file.data, target->file.size);
+	struct cursor header = file;
 
+	cursor_string(&header);
+	cursor_u32(&header); /* the size of an id */
+	target->taken_ms = hprof_number(&header, sizeof(u64));
 	target_seal(target);
 	if (has_lost_step(file) && lacks_crlf(file, 0))
 		return refuse_shortened(target, err);

@@ -49,6 +49,10 @@ enum doc_style {
 	DOC_STRONG,  /* a verdict */
 	DOC_FAINT,   /* an aside */
 	DOC_COMMAND, /* something to type */
+	/* A line of a listing, such as a frame. It is not wrapped, and its spaces count. */
+	DOC_LINE,
+	DOC_STRONG_LINE,
+	DOC_FAINT_LINE,
 };
 
 #define DOC_MAX_DEPTH 16

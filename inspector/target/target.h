@@ -116,7 +116,8 @@ struct target {
 	bool unverified;  /* the checksum that should cover it is lost, so any answer is partial */
 	bool is_snapshot; /* heapscope wrote the dump */
 	bool was_live;
-	double pause_ms;	       /* how long a live process was stopped */
+	u64 taken_ms;	 /* when it was stopped, in ms since 1970; 0 if the dump does not say */
+	double pause_ms; /* how long a live process was stopped */
 	struct accounting *accounting; /* NULL unless it was live, or its snapshot has that */
 
 	/* Made on first need, by unwind.c, debug_file.c, disasm.c and allocator.c. */

@@ -5,6 +5,7 @@
  */
 #include <stdio.h>
 #include <sys/resource.h>
+#include <time.h>
 
 #include "inspector/base/bigmem.h"
 #include "inspector/base/progress.h"
@@ -208,6 +209,7 @@ static int take_copy(struct live *live, struct error *err)
 		request.limit_ms = target->spec.max_pause_ms - target->pause_ms;
 		last = stops >= MAX_STOPS || now_ms() >= request.patience_ms ||
 		       target->pause_ms > request.limit_ms;
+		target->taken_ms = time(NULL) * UINT64_C(1000);
 		ret = stop_and_copy(live, &request, last, err);
 		request.eager |= ret == -EBUSY;
 		if (ret == -EBUSY)

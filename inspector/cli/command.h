@@ -10,6 +10,7 @@
 #include "inspector/doc/doc.h"
 
 struct heap;
+struct language_ops;
 struct session;
 
 enum exit_status {
@@ -77,6 +78,9 @@ struct command_ops {
 	 * command relied on, or if it fails with -EPARTIAL.
 	 */
 	int (*run)(struct request *request, struct doc *doc, struct error *err);
+
+	/* If its argument is a statement that the shell must not split into words; else NULL. */
+	const struct language_ops *language;
 };
 
 DECLARE_REGISTRY(command_ops);

@@ -17,26 +17,20 @@ struct prompt {
 	char *history_path; /* or NULL */
 };
 
-struct matches {
-	const char *typed;
-	VEC(const char *) names;
-	struct arena arena;
-};
-
-static void offer(struct matches *m, const char *name)
+static void offer(struct completions *m, const char *name)
 {
 	if (starts_with(name, m->typed))
 		vec_push(&m->names, name);
 }
 
-static void offer_options(struct matches *m, const struct option_spec *specs)
+static void offer_options(struct completions *m, const struct option_spec *specs)
 {
 	for (; specs && specs->name; specs++)
 		offer(m, arena_printf(&m->arena, "--%s", specs->name));
 }
 
 /* A name is also found by a part of it, as commands take that. One with control codes is left out. */
-static void offer_types(struct matches *m, struct heap *heap, bool by_part)
+static void offer_types(struct completions *m, struct heap *heap, bool by_part)
 {
 	struct strbuf clean = {};
 
@@ -61,7 +55,7 @@ static int compare_names(const void *a, const void *b)
 	return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static void find_matches(struct matches *m, const struct words *words, struct heap *heap)
+static void find_matches(struct completions *m, const struct words *words, struct heap *heap)
 {
 	size_t index = words->list.len - words->in_word;
 	const struct command_ops *command = index ? command_find(words->list.items[0]) : NULL;
@@ -81,7 +75,6 @@ static void find_matches(struct matches *m, const struct words *words, struct he
 		if (!m->names.len)
 			offer_types(m, heap, true);
 	}
-	vec_sort(&m->names, compare_names);
 }
 
 /* Of sorted names, in whole characters. */
@@ -96,7 +89,7 @@ static size_t common_length(const char *first, const char *last)
 	return length;
 }
 
-static unsigned char list_matches(const struct matches *m)
+static unsigned char list_matches(const struct completions *m)
 {
 	putchar('\n');
 	for (size_t i = 0; i < MIN(m->names.len, MAX_LISTED); i++)
@@ -106,7 +99,8 @@ static unsigned char list_matches(const struct matches *m)
 	return CC_REDISPLAY;
 }
 
-static unsigned char insert_match(EditLine *editor, const struct matches *m, const char *replaced)
+static unsigned char insert_match(EditLine *editor, const struct completions *m,
+				  const char *replaced, bool as_word)
 {
 	const char *first = m->names.items[0], *last = vec_last(&m->names);
 	size_t length = common_length(first, last);
@@ -116,8 +110,11 @@ static unsigned char insert_match(EditLine *editor, const struct matches *m, con
 	if (!whole &&
 	    (length <= strlen(m->typed) || !memmem(first, length, m->typed, strlen(m->typed))))
 		return list_matches(m);
-	words_escape(&text, first, length);
-	strbuf_puts(&text, whole ? " " : "");
+	if (as_word)
+		words_escape(&text, first, length);
+	else
+		strbuf_add(&text, first, length);
+	strbuf_puts(&text, whole && as_word ? " " : "");
 	el_deletestr(editor, mbstowcs(NULL, replaced, 0));
 	el_insertstr(editor, strbuf_text(&text));
 	strbuf_free(&text);
@@ -129,17 +126,30 @@ static unsigned char complete(EditLine *editor, int key)
 	const LineInfo *info = el_line(editor);
 	char *line = xasprintf("%.*s", (int)(info->cursor - info->buffer), info->buffer);
 	unsigned char result = CC_ERROR;
-	struct matches matches = {};
+	struct completions matches = {};
 	struct words words = {};
 	struct prompt *prompt;
+	bool in_statement;
 
 	el_get(editor, EL_CLIENTDATA, &prompt);
 	words_split(&words, line);
-	if (!words.pipeline)
+	in_statement = words.language && words.in_word;
+	/* What follows the cursor may say which names are meant, as FROM does. */
+	if (in_statement)
+		words.language->complete(
+			prompt->session,
+			arena_printf(&matches.arena, "%.*s",
+				     (int)(info->lastchar - info->buffer - words.last_start),
+				     info->buffer + words.last_start),
+			strlen(line) - words.last_start, &matches);
+	else if (!words.pipeline)
 		find_matches(&matches, &words, prompt->session->heap);
-	if (matches.names.len)
+	vec_sort(&matches.names, compare_names);
+	if (matches.names.len && in_statement)
+		result = insert_match(editor, &matches, matches.typed, false);
+	else if (matches.names.len)
 		result = insert_match(editor, &matches,
-				      words.in_word ? line + words.last_start : "");
+				      words.in_word ? line + words.last_start : "", true);
 	vec_free(&matches.names);
 	arena_free(&matches.arena);
 	words_free(&words);

@@ -1,5 +1,7 @@
 #include "inspector/cli/words.h"
 
+#include "inspector/cli/command.h"
+
 #define SPACES " \t\r\n"
 
 static const char *read_word(struct words *words, const char *p, struct strbuf *word)
@@ -25,6 +27,31 @@ static const char *read_word(struct words *words, const char *p, struct strbuf *
 	return p;
 }
 
+/* Returns the end of the statement at @p, or NULL if none is due or none begins there. */
+static const char *read_statement(struct words *words, const char *p, struct strbuf *word)
+{
+	const char *name = NULL;
+
+	vec_for_each(earlier, &words->list)
+		if (!name && **earlier != '-')
+			name = *earlier;
+	registry_for_each(command, command_ops) {
+		size_t length = command->language && (!name || !strcmp(name, command->name))
+					? command->language->measure(p)
+					: 0;
+
+		if (!length)
+			continue;
+		if (!name)
+			vec_push(&words->list, arena_strdup(&words->arena, command->name));
+		strbuf_add(word, p, length);
+		words->language = command->language;
+		return p + length;
+	}
+	words->language = NULL;
+	return NULL;
+}
+
 void words_split(struct words *words, const char *line)
 {
 	const char *p = line + strspn(line, SPACES);
@@ -33,7 +60,7 @@ void words_split(struct words *words, const char *line)
 	while (*p && *p != '|' && *p != '#') {
 		words->last_start = p - line;
 		word.len = 0;
-		p = read_word(words, p, &word);
+		p = read_statement(words, p, &word) ?: read_word(words, p, &word);
 		vec_push(&words->list, arena_strdup(&words->arena, strbuf_text(&word)));
 		words->in_word = !*p;
 		p += strspn(p, SPACES);

@@ -8,6 +8,8 @@
 #include "inspector/graph/instance_index.h"
 #include "inspector/heap/map.h"
 
+#define SLICES_PER_TURN 8
+
 struct size_class {
 	u64 size, count;
 };
@@ -118,6 +120,60 @@ int heap_instances(struct heap *heap, const bool *selected, enum object_filter f
 	if (index_get(heap, INDEX_INSTANCES))
 		return look_up_instances(heap, selected, filter, limit, found, err);
 	return scan_instances(heap, selected, filter, limit, found, err);
+}
+
+static void list_slices(const struct heap *heap, const bool *selected, struct instances *found,
+			struct progress *progress)
+{
+	struct u64_vec own = {};
+
+#pragma omp for schedule(dynamic) ordered
+	for (u64 first = 0; first < heap_nr_slices(heap); first += SLICES_PER_TURN) {
+		struct object_iter iter =
+			objects_in_slices(heap, first, first + SLICES_PER_TURN, ALL_OBJECTS);
+		struct object object;
+
+		own.len = 0;
+		if (progress_step(progress, 1))
+			while (map_next(&iter, &object))
+				if (selected[object.type->id])
+					vec_push(&own, object.pos);
+#pragma omp ordered
+		for (size_t i = 0; i < own.len && found->nr_largest < found->count; i++)
+			found->largest[found->nr_largest++] = own.items[i];
+	}
+	vec_free(&own);
+}
+
+int heap_list_instances(struct heap *heap, const bool *selected, struct instances *found,
+			struct error *err)
+{
+	struct progress progress;
+	int ret;
+
+	*found = (struct instances){};
+	for_each_type(type, heap)
+		found->count += type->count && selected[type->id] ? type->count : 0;
+	/* Sorting many would take longer than a scan. */
+	if (found->count < heap->objects.count / 64) {
+		ret = index_want(heap, &instance_index_ops, err);
+		if (ret)
+			return ret;
+		if (index_get(heap, INDEX_INSTANCES)) {
+			ret = heap_instances(heap, selected, ALL_OBJECTS, UINT64_MAX, found, err);
+			if (!ret)
+				qsort(found->largest, found->nr_largest, sizeof(u64), compare_u64);
+			return ret;
+		}
+	}
+	found->largest = big_alloc(found->count, sizeof(*found->largest), err);
+	if (!found->largest)
+		return -ENOMEM;
+	progress_begin(&progress, "Finding instances", 0);
+#pragma omp parallel if (heap_is_large(heap))
+	list_slices(heap, selected, found, &progress);
+	found->count = found->nr_largest;
+	return progress_end(&progress, err);
 }
 
 void instances_free(struct instances *found)

@@ -13,6 +13,12 @@ struct instances {
 /* @selected is indexed by type id. At most @limit objects are listed. */
 int heap_instances(struct heap *heap, const bool *selected, enum object_filter filter, u64 limit,
 		   struct instances *found, struct error *err);
+/*
+ * List them all in found->largest, but by address. Their bytes are not added up. Free @found
+ * even if this fails.
+ */
+int heap_list_instances(struct heap *heap, const bool *selected, struct instances *found,
+			struct error *err);
 void instances_free(struct instances *found);
 
 #endif

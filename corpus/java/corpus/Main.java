@@ -48,6 +48,7 @@ public final class Main {
             case "uses" -> Uses.run();
             case "leak" -> Leaks.run(argument);
             case "owners" -> Owners.run();
+            case "webhooks" -> Webhooks.run();
             case "shop" -> Shop.run(Integer.parseInt(argument));
             case "exhaust" -> Shop.exhaust();
             case "churn" -> Shop.churn();

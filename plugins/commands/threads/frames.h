@@ -13,6 +13,9 @@
 int request_any_target(struct request *request, struct doc *doc, struct target **target,
 		       struct heap **heap, struct error *err);
 
+/* Warn of the stacks that stop early, which make the answer partial. */
+void note_early_ends(struct doc *doc, struct target *target);
+
 /* Append "function at file:line", or as much as is known. @pc may be 0. */
 void format_place(struct strbuf *out, struct target *target, const struct place *place, u64 pc);
 /* Add `function`, `file`, `line` and `module` to the open section, for programs only. */

@@ -155,7 +155,7 @@ static void show_for_people(struct doc *doc, struct stacks *stacks)
 	doc_omitted(doc, stacks->threads.groups.len - shown);
 }
 
-static void note_early_ends(struct doc *doc, struct target *target)
+void note_early_ends(struct doc *doc, struct target *target)
 {
 	u64 counts[STACK_TOO_DEEP + 1] = {};
 

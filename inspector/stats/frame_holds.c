@@ -1,5 +1,7 @@
 #include "inspector/stats/frame_holds.h"
 
+#include "inspector/graph/dominators.h"
+
 static u32 is_guessed(const struct held *held)
 {
 	return held->root->flags & ROOT_CONSERVATIVE;
@@ -9,7 +11,7 @@ static int compare_held(const void *left, const void *right)
 {
 	const struct held *a = left, *b = right;
 
-	return COMPARE(a->key, b->key) ?: COMPARE(is_guessed(a), is_guessed(b)) ?:
+	return COMPARE(a->key, b->key) ?: COMPARE(a->lasting, b->lasting) ?: COMPARE(b->bytes, a->bytes) ?: COMPARE(is_guessed(a), is_guessed(b)) ?:
 	       COMPARE(a->hold->pos, b->hold->pos) ?: COMPARE(a->hold, b->hold);
 }
 
@@ -30,10 +32,13 @@ void list_frame_holds(const struct heap *heap, struct held_vec *all)
 
 	vec_for_each(hold, &heap->roots.holds) {
 		const struct root *root = &heap->roots.list.items[hold->root];
+		struct object object;
 
-		if (root->kind == ROOT_STACK && root->tid)
-			vec_push(all,
-				 (struct held){ held_key(root->tid, root->frame), hold, root });
+		if (root->kind != ROOT_STACK || !root->tid)
+			continue;
+		object_load(heap, hold->pos, &object);
+		vec_push(all, (struct held){ held_key(root->tid, root->frame), hold, root,
+					     object.size });
 	}
 	vec_sort(all, compare_held);
 	vec_for_each(held, all)
@@ -42,11 +47,41 @@ void list_frame_holds(const struct heap *heap, struct held_vec *all)
 	all->len = kept;
 }
 
-struct held_range held_by_frame(const struct held_vec *all, u32 tid, u32 number)
+void weigh_frame_holds(const struct heap *heap, struct held_vec *all)
 {
-	u64 key = held_key(tid, number);
-	size_t first = key ? vec_upper_bound(all, key, key - 1) : 0;
-	size_t end = vec_upper_bound(all, key, key);
+	const struct graph *graph = heap->analysis.graph;
+	u64 *positions = xcalloc(all->len + 1, sizeof(*positions));
+	u32 *nodes = xcalloc(all->len + 1, sizeof(*nodes));
+
+	for (size_t i = 0; i < all->len; i++)
+		positions[i] = all->items[i].hold->pos;
+	graph_find_all(graph, positions, nodes, all->len);
+	for (size_t i = 0; i < all->len; i++) {
+		if (nodes[i] == NO_NODE)
+			continue;
+		all->items[i].bytes = node_retained(heap, nodes[i]);
+		all->items[i].weighed = true;
+		all->items[i].lasting = nodes[i] < graph->tier_end[TIER_LASTING];
+	}
+	vec_sort(all, compare_held);
+	free(positions);
+	free(nodes);
+}
+
+static struct held_range held_between(const struct held_vec *all, u64 first_key, u64 last_key)
+{
+	size_t first = first_key ? vec_upper_bound(all, key, first_key - 1) : 0;
+	size_t end = vec_upper_bound(all, key, last_key);
 
 	return (struct held_range){ first < end ? &all->items[first] : NULL, end - first };
+}
+
+struct held_range held_by_thread(const struct held_vec *all, u32 tid)
+{
+	return held_between(all, held_key(tid, 0), held_key(tid, UINT32_MAX));
+}
+
+struct held_range held_by_frame(const struct held_vec *all, u32 tid, u32 number)
+{
+	return held_between(all, held_key(tid, number), held_key(tid, number));
 }

@@ -9,6 +9,9 @@ struct held {
 	u64 key; /* the thread's id, and then root.frame */
 	const struct hold *hold;
 	const struct root *root;
+	u64 bytes; /* its own size; after weigh_frame_holds(), what it retains */
+	bool weighed;
+	bool lasting; /* after weigh_frame_holds(): a static or the like leads to it too */
 };
 
 struct held_vec VEC_OF(struct held);
@@ -18,8 +21,12 @@ struct held_range {
 	size_t len;
 };
 
-/* List what all frames hold, each object once under each name. Needs heap_roots(). */
+/* List what all frames hold, each object once under each name, largest first. Needs heap_roots(). */
 void list_frame_holds(const struct heap *heap, struct held_vec *all);
+/* Find the retained sizes, and order by those. Needs heap_dominators(). */
+void weigh_frame_holds(const struct heap *heap, struct held_vec *all);
+/* What all the frames of a thread hold, in the order of the frames. */
+struct held_range held_by_thread(const struct held_vec *all, u32 tid);
 /* @number is as in root.frame: 0 stands for no frame in particular. */
 struct held_range held_by_frame(const struct held_vec *all, u32 tid, u32 number);
 

@@ -39,7 +39,7 @@ static int compare_groups(const void *left, const void *right)
 		       COMPARE(b->count, a->count) ?: COMPARE(a->order, b->order);
 }
 
-static u64 stack_signature(struct target *target, const struct thread *thread)
+u64 stack_signature(struct target *target, const struct thread *thread)
 {
 	const struct stack *stack = thread_stack(target, thread);
 	u64 hash = stack->end * 2 + thread_has_crashed(target, thread);
@@ -70,6 +70,13 @@ void thread_groups_init(struct thread_groups *found, struct target *target)
 	vec_for_each(thread, &target->threads)
 		vec_push(&found->members,
 			 (struct group_member){ stack_signature(target, thread), thread });
+	thread_groups_form(found);
+}
+
+void thread_groups_form(struct thread_groups *found)
+{
+	struct target *target = found->target;
+
 	vec_sort(&found->members, compare_members);
 	for (u32 i = 0; i < found->members.len; i++) {
 		const struct group_member *member = &found->members.items[i];

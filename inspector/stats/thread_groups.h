@@ -24,6 +24,8 @@ struct thread_groups {
 };
 
 void thread_groups_init(struct thread_groups *found, struct target *target);
+/* The same for a caller that has set the target, and added members with signatures of its own. */
+void thread_groups_form(struct thread_groups *found);
 void thread_groups_deinit(struct thread_groups *found);
 
 /* A function on a stack. A frame has several if some were inlined. */
@@ -41,5 +43,6 @@ void list_calls(struct target *target, const struct stack *stack, struct call_ve
 u64 hash_places(const struct place *places, u32 count);
 /* Equal for frames that are shown alike. */
 u64 frame_signature(struct target *target, const struct frame *frame);
+u64 stack_signature(struct target *target, const struct thread *thread);
 
 #endif

@@ -56,9 +56,8 @@ struct table frames_table(const struct call_vec *calls)
 	return (struct table){ &ops, NULL, calls->items, calls->len };
 }
 
-static const struct doc_column held_columns[] = {
-	{ "name" }, { "address" }, { "type" }, { "bytes" }, { "conservative" }
-};
+static const struct doc_column held_columns[] = { { "name" },  { "address" },	   { "type" },
+						  { "bytes" }, { "conservative" }, { "retained" } };
 
 static void read_held(const struct table *table, u64 index, struct table_row *row)
 {
@@ -68,7 +67,8 @@ static void read_held(const struct table *table, u64 index, struct table_row *ro
 	object_load(table->heap, held->hold->pos, &object);
 	row_set(row, doc_text(held->root->name), doc_address(object.address),
 		doc_text(type_name(table->heap, object.type)), doc_bytes(object.size),
-		doc_bool(held->root->flags & ROOT_CONSERVATIVE));
+		doc_bool(held->root->flags & ROOT_CONSERVATIVE),
+		doc_if(held->weighed, doc_bytes(held->bytes)));
 }
 
 struct table held_table(struct heap *heap, struct held_range held)

@@ -25,5 +25,5 @@ def run() -> None:
     assert found == theirs.output.count(METHOD) >= THREADS
 
     table = Comparison(f".NET, {THREADS:,} threads", "dotnet-dump `clrstack -all`")
-    table.add(label, grouped.seconds, theirs.seconds, 5)
+    table.add(label, grouped.seconds, theirs.seconds, 10)
     table.add("`stacks --json`, every frame", listed.seconds, theirs.seconds)

@@ -149,8 +149,7 @@ static void show_death(struct doc *doc, struct target *target, const struct deat
 		doc_say(doc, DOC_FAINT, "Messages are left out; --values shows them.");
 	if (thread && (!death->exceptions.len || !death->exceptions.items[0].nr_places ||
 		       death->kind == DEATH_FAIL_FAST))
-		say_stack(doc, target, thread_stack(target, thread),
-			  &(struct stack_style){ CRASH_ROWS, .brief = true });
+		say_stack(doc, target, thread_stack(target, thread), CRASH_ROWS);
 	doc_close(doc);
 }
 

@@ -1,104 +1,78 @@
 #include "inspector/doc/pour.h"
+#include "inspector/graph/dominators.h"
 #include "inspector/table/thread_tables.h"
-#include "plugins/commands/threads/frames.h"
+#include "plugins/commands/threads/survey.h"
 
-#define GROUPS_FOR_PEOPLE  100
-#define FRAMES_FOR_PEOPLE  200
-#define OBJECTS_FOR_PEOPLE 4
-#define THREADS_FOR_PEOPLE 8
+/* Retained sizes take about a quarter of a second for so many objects. Beyond, they are asked for. */
+#define MAX_OBJECTS_TO_WEIGH 5000000
 
-struct stacks {
-	struct target *target;
-	struct heap *heap; /* NULL if the objects are not known */
-	struct held_vec held;
-	struct thread_groups threads;
-	const struct thread *thread; /* that is being shown */
-};
+static bool is_worth_weighing(struct request *request, const struct heap *heap)
+{
+	return heap->analysis.dominators || option_given(request, "retained") ||
+	       heap_nr_objects(heap) <= MAX_OBJECTS_TO_WEIGH;
+}
 
 /* Stacks are still worth showing when the heap cannot be read. */
-static void find_held(struct stacks *stacks, struct heap *heap, struct doc *doc)
+static int read_heap(struct request *request, struct survey *survey, struct doc *doc,
+		     struct error *err)
 {
+	struct heap *heap = survey->runtime;
 	struct error why;
+	int ret;
 
 	if (heap_roots(heap, &why)) {
 		doc_warn(doc, "the objects that frames hold are not known: %s", why.text);
 		doc->incomplete = true;
-		return;
+		return 0;
 	}
-	stacks->heap = heap;
-	list_frame_holds(heap, &stacks->held);
+	survey->heap = heap;
+	if (!is_worth_weighing(request, heap))
+		return 0;
+	ret = heap_dominators(heap, err);
+	survey->weighed = !ret;
+	return ret == -EINTR || option_given(request, "retained") ? ret : 0;
 }
 
-static struct held_range held_by(const struct stacks *stacks, u32 number)
+/* @wanted is a list of ids, or else part of a name or role. */
+static bool is_wanted(const struct thread *thread, const char *wanted)
 {
-	return held_by_frame(&stacks->held, stacks->thread->tid, number);
+	char *end;
+
+	if (wanted[strspn(wanted, "0123456789,")])
+		return strcasestr(thread->name ?: "", wanted) ||
+		       strcasestr(thread->role ?: "", wanted);
+	for (; *wanted; wanted = end + !!*end)
+		if (strtoull(wanted, &end, 10) == thread->tid && end > wanted)
+			return true;
+	return false;
 }
 
-static void say_held(struct doc *doc, struct stacks *stacks, u32 number)
+static bool has_match(const struct survey *survey, const struct thread *thread)
 {
-	struct held_range range = held_by(stacks, number);
+	vec_for_each(frame, &thread_stack(survey->target, thread)->frames) {
+		struct place places[MAX_PLACES];
 
-	for (size_t i = 0; i < MIN(range.len, OBJECTS_FOR_PEOPLE); i++) {
-		const struct held *held = &range.items[i];
-		const struct root *root = held->root;
-		const char *local = root->form == FORM_LOCAL ? root->variable : NULL;
-		struct object object;
-
-		object_load(stacks->heap, held->hold->pos, &object);
-		doc_say(doc, DOC_FAINT, "       %s 0x%" PRIx64 " %s%s%s%s",
-			root->flags & ROOT_CONSERVATIVE ? "may hold" : "holds", object.address,
-			type_name(stacks->heap, object.type), local ? " in local \"" : "",
-			local ?: "", local ? "\"" : "");
+		for (u32 count = frame_places(survey->target, frame, places); count--;)
+			if (survey_matches(survey, &places[count]))
+				return true;
 	}
-	if (range.len > OBJECTS_FOR_PEOPLE)
-		doc_say(doc, DOC_FAINT, "       and %s more",
-			format_count(range.len - OBJECTS_FOR_PEOPLE).text);
+	return false;
 }
 
-static void annotate_frame(struct doc *doc, void *stacks, u32 index)
+static int choose_threads(struct survey *survey, const char *wanted, struct error *err)
 {
-	say_held(doc, stacks, index + 1);
-}
+	bool found = !wanted;
 
-static void say_members(struct doc *doc, const struct group_member *members, u32 count)
-{
-	struct strbuf line = {};
-
-	for (u32 i = 0; i < MIN(count, THREADS_FOR_PEOPLE); i++) {
-		strbuf_puts(&line, i ? ", " : "");
-		format_thread(&line, members[i].thread);
+	vec_for_each(thread, &survey->target->threads) {
+		if (wanted && !is_wanted(thread, wanted))
+			continue;
+		found = true;
+		survey_thread(survey, thread)->chosen = !survey->match || has_match(survey, thread);
 	}
-	if (count > THREADS_FOR_PEOPLE)
-		strbuf_printf(&line, " and %s more", format_count(count - THREADS_FOR_PEOPLE).text);
-	doc_say(doc, DOC_FAINT, "%s", strbuf_text(&line));
-	strbuf_free(&line);
-}
-
-static void say_group(struct doc *doc, struct stacks *stacks, const struct thread_group *group)
-{
-	const struct group_member *members = &stacks->threads.members.items[group->first];
-	struct strbuf title = {};
-
-	stacks->thread = members->thread;
-	if (group->count > 1)
-		strbuf_printf(&title, "%s threads with this stack%s",
-			      format_count(group->count).text,
-			      stacks->heap ? "; objects are those of the first" : "");
-	else
-		format_thread(&title, stacks->thread);
-	if (group->crashed)
-		strbuf_puts(&title, ", which took the signal");
-	doc_open(doc,
-		 &(struct doc_block){ DOC_SECTION, NULL, strbuf_text(&title), DOC_FOR_PEOPLE });
-	if (group->count > 1)
-		say_members(doc, members, group->count);
-	say_stack(doc, stacks->target, thread_stack(stacks->target, stacks->thread),
-		  &(struct stack_style){ FRAMES_FOR_PEOPLE, false, annotate_frame, stacks });
-	if (held_by(stacks, 0).len)
-		doc_say(doc, DOC_FAINT, "     Outside these frames, the thread");
-	say_held(doc, stacks, 0);
-	doc_close(doc);
-	strbuf_free(&title);
+	if (found)
+		return 0;
+	return error_set(err, -ENOENT, "'%s' has no thread '%s'; `stacks --all` lists them",
+			 survey->target->name, wanted);
 }
 
 static void show_held(struct doc *doc, struct heap *heap, struct held_range held)
@@ -110,49 +84,61 @@ static void show_held(struct doc *doc, struct heap *heap, struct held_range held
 }
 
 /* An inlined function has no roots of its own. */
-static void show_frames(struct doc *doc, struct stacks *stacks)
+static void show_frames(struct doc *doc, struct survey *survey, const struct thread *thread)
 {
-	const struct stack *stack = thread_stack(stacks->target, stacks->thread);
+	const struct stack *stack = thread_stack(survey->target, thread);
 	struct call_vec calls = {};
 
-	list_calls(stacks->target, stack, &calls);
+	list_calls(survey->target, stack, &calls);
 	doc_list(doc, "frames", NULL);
 	for (size_t i = 0; i < calls.len && !doc_stopped(doc); i++) {
 		u32 number = 1 + (calls.items[i].frame - stack->frames.items);
 
 		doc_section(doc, NULL, NULL);
 		doc_add_fields(doc, frames_table(&calls), i);
-		show_held(doc, stacks->heap,
-			  calls.items[i].inlined ? (struct held_range){} : held_by(stacks, number));
+		show_held(doc, survey->heap,
+			  calls.items[i].inlined
+				  ? (struct held_range){}
+				  : held_by_frame(&survey->held, thread->tid, number));
 		doc_close(doc);
 	}
 	doc_close(doc);
 	vec_free(&calls);
 }
 
-static void show_for_programs(struct doc *doc, struct stacks *stacks)
+static void show_thread(struct doc *doc, struct survey *survey, const struct thread *thread)
 {
-	u64 shown = MIN(doc_limit(doc, ALL_ROWS), stacks->threads.members.len);
+	const struct survey_thread *own = survey_thread(survey, thread);
+	const struct pool *pool = own->actor->pool;
 
-	doc_open(doc, &(struct doc_block){ DOC_LIST, "threads", NULL, DOC_FOR_PROGRAMS });
-	for (u64 i = 0; i < shown; i++) {
-		stacks->thread = stacks->threads.members.items[i].thread;
-		doc_section(doc, NULL, NULL);
-		doc_add_fields(doc, threads_table(&stacks->threads), i);
-		show_frames(doc, stacks);
-		show_held(doc, stacks->heap, held_by(stacks, 0));
-		doc_close(doc);
-	}
-	doc_close(doc);
+	doc_field(doc, "state", NULL, doc_text(actor_state_name(own->actor->state)));
+	doc_field(doc, "pool", NULL, doc_text(pool ? pool->lock->name ?: pool->name : NULL));
+	show_awaited(doc, own->actor->awaits);
+	doc_field(doc, "retained", NULL, doc_if(survey->weighed, doc_bytes(own->retained)));
+	show_frames(doc, survey, thread);
+	show_held(doc, survey->heap, held_by_frame(&survey->held, thread->tid, 0));
 }
 
-static void show_for_people(struct doc *doc, struct stacks *stacks)
+static void show_for_programs(struct doc *doc, struct survey *survey)
 {
-	u64 shown = MIN(doc_limit(doc, GROUPS_FOR_PEOPLE), stacks->threads.groups.len);
+	u64 left = doc_limit(doc, ALL_ROWS);
+	struct thread_groups groups;
 
-	for (u64 i = 0; i < shown && !doc_stopped(doc); i++)
-		say_group(doc, stacks, &stacks->threads.groups.items[i]);
-	doc_omitted(doc, stacks->threads.groups.len - shown);
+	thread_groups_init(&groups, survey->target);
+	doc_open(doc, &(struct doc_block){ DOC_LIST, "threads", NULL, DOC_FOR_PROGRAMS });
+	for (u64 i = 0; i < groups.members.len && left; i++) {
+		const struct thread *thread = groups.members.items[i].thread;
+
+		if (!survey_thread(survey, thread)->chosen)
+			continue;
+		doc_section(doc, NULL, NULL);
+		doc_add_fields(doc, threads_table(&groups), i);
+		show_thread(doc, survey, thread);
+		doc_close(doc);
+		left--;
+	}
+	doc_close(doc);
+	thread_groups_deinit(&groups);
 }
 
 void note_early_ends(struct doc *doc, struct target *target)
@@ -170,47 +156,101 @@ void note_early_ends(struct doc *doc, struct target *target)
 	}
 }
 
-static int stacks_run(struct request *request, struct doc *doc, struct error *err)
+static int show_threads(struct request *request, struct survey *survey, struct doc *doc,
+			struct error *err)
 {
-	struct stacks stacks = {};
-	struct heap *heap;
-	int ret;
+	struct web_requests requests = {};
+	int ret = choose_threads(survey, option_text(request, "thread"), err);
 
-	if (option_given(request, "async"))
-		return request_heap(request, &heap, err) ?: show_tasks(doc, heap, err);
-	ret = request_any_target(request, doc, &stacks.target, &heap, err);
+	if (!ret && survey->heap)
+		ret = list_web_requests(survey->heap, &requests, err);
+	if (!ret) {
+		note_early_ends(doc, survey->target);
+		show_overview(doc, survey, &requests, option_given(request, "values"));
+		if (!(doc->writer->hides & DOC_FOR_PROGRAMS))
+			show_for_programs(doc, survey);
+		if (!(doc->writer->hides & DOC_FOR_PEOPLE))
+			say_threads(doc, survey);
+	}
+	vec_free(&requests);
+	return ret;
+}
+
+static int prepare_threads(struct request *request, struct survey *survey, struct doc *doc,
+			   struct error *err)
+{
+	int ret = request_any_target(request, doc, &survey->target, &survey->runtime, err);
+
 	if (ret)
 		return ret;
-	if (heap && !option_given(request, "no-objects"))
-		find_held(&stacks, heap, doc);
-	if (!stacks.target->threads.len)
+	if (!survey->target->threads.len)
 		return error_set(err, -ENODATA,
 				 "'%s' lists no threads; if it was cut short, take it again",
-				 stacks.target->name);
-	thread_groups_init(&stacks.threads, stacks.target);
-	note_early_ends(doc, stacks.target);
-	if (!(doc->writer->hides & DOC_FOR_PROGRAMS))
-		show_for_programs(doc, &stacks);
-	if (!(doc->writer->hides & DOC_FOR_PEOPLE))
-		show_for_people(doc, &stacks);
-	vec_free(&stacks.held);
-	thread_groups_deinit(&stacks.threads);
-	return 0;
+				 survey->target->name);
+	if (!survey->runtime || option_given(request, "no-objects"))
+		return 0;
+	return read_heap(request, survey, doc, err);
+}
+
+static int prepare_tasks(struct request *request, struct survey *survey, struct error *err)
+{
+	int ret = request_heap(request, &survey->heap, err);
+	struct heap *heap = survey->heap;
+
+	if (ret)
+		return ret;
+	if (!heap->runtime.ops->list_tasks)
+		return error_set(err, -ENOTSUP,
+				 "the runtime of '%s', %s, has no async methods; leave out --async",
+				 heap->target->name, heap->runtime.ops->name);
+	survey->runtime = heap;
+	survey->target = heap->target;
+	survey->weighed = true;
+	return heap_dominators(heap, err);
+}
+
+static int stacks_run(struct request *request, struct doc *doc, struct error *err)
+{
+	struct survey survey = { .match = option_text(request, "match") };
+	bool async = option_given(request, "async");
+	int ret;
+
+	if (async && option_given(request, "thread"))
+		return error_set(err, -EINVAL, "a suspended method is on no thread; use --match");
+	ret = async ? prepare_tasks(request, &survey, err)
+		    : prepare_threads(request, &survey, doc, err);
+	if (ret)
+		return ret;
+	survey.filtered = survey.match || option_given(request, "thread");
+	survey.folds = survey.runtime && survey.runtime->runtime.ops->unwind &&
+		       !option_given(request, "all") && (doc->writer->hides & DOC_FOR_PROGRAMS);
+	survey_threads(&survey);
+	if (async)
+		show_tasks(doc, &survey);
+	else
+		ret = show_threads(request, &survey, doc, err);
+	survey_free(&survey);
+	return ret;
 }
 
 static const struct option_spec stacks_options[] = {
+	{ "all", OPTION_FLAG, NULL, "show every thread and frame, and the objects under each" },
+	{ "thread", OPTION_TEXT, "ID", "only these threads: ids with commas, or part of a name" },
+	{ "match", OPTION_TEXT, "TEXT", "only stacks with TEXT in a function, file or module" },
 	{ "async", OPTION_FLAG, NULL, "show suspended async methods instead of threads" },
-	{ "no-objects", OPTION_FLAG, NULL, "leave out the objects, and so do not read the heap" },
+	{ "values", OPTION_FLAG, NULL, "list the requests in flight with their URLs" },
+	{ "retained", OPTION_FLAG, NULL, "find retained sizes, however large the heap" },
+	{ "no-objects", OPTION_FLAG, NULL, "do not read the heap: no objects, locks or pools" },
 	{},
 };
 
 static const struct command_ops stacks_command = {
 	.name = "stacks",
 	.summary = "What is each thread doing, and which objects do its frames hold?",
-	.help = "Shows native and managed frames in one list, with inlined functions, files and\n"
-		"lines where they are known. Threads with the same stack are grouped, and\n"
-		"recursion is folded; JSON has every frame of every thread. It works on a core\n"
-		"of any x86-64 program.\n",
+	.help = "Begins with the threads by pool and state, and the requests in flight. Like\n"
+		"threads are then grouped, with what they wait for and their large objects.\n"
+		"On .NET and the JVM, all but the program's own frames are folded. JSON has\n"
+		"every frame of every thread. It works on a core of any x86-64 program.\n",
 	.options = stacks_options,
 	.run = stacks_run,
 };

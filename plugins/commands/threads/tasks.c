@@ -1,37 +1,53 @@
 /* `stacks --async`: suspended work, grouped by where it waits. */
 #include "inspector/graph/dominators.h"
-#include "plugins/commands/threads/frames.h"
+#include "plugins/commands/threads/survey.h"
 
 #define GROUPS_FOR_PEOPLE 20
+#define FRAMES_FOR_PEOPLE 24
+#define SITES_FOR_PEOPLE  3
 
 struct task_group {
-	const struct task *first;
+	const struct actor *first;
+	const struct lock *awaits; /* by all of them, or else by the first; or NULL */
+	bool awaits_differ;
 	u64 count, retained;
 	u64 unreachable; /* nothing can resume these, and they are not in @count */
 };
 
 struct task_groups VEC_OF(struct task_group);
 
+/* Returns the index of the group with @key, to which @task now belongs. It is not yet counted. */
+static size_t join_group(struct task_groups *groups, struct hashmap *index, u64 key,
+			 const struct actor *task)
+{
+	size_t number = hashmap_index(index, key >> 1, groups->len);
+
+	if (number == groups->len)
+		vec_push(groups, (struct task_group){ task, task->awaits });
+	groups->items[number].awaits_differ |= groups->items[number].awaits != task->awaits;
+	return number;
+}
+
 static int compare_groups(const void *left, const void *right)
 {
 	const struct task_group *a = left, *b = right;
 
 	return COMPARE(b->retained, a->retained) ?:
-		       COMPARE(b->count, a->count) ?: COMPARE(a->first, b->first);
+		       COMPARE(b->count, a->count) ?: COMPARE(a->first->address, b->first->address);
 }
 
-static u32 *find_nodes(struct heap *heap, const struct task_vec *tasks)
+static u32 *find_nodes(struct heap *heap, const struct actor_vec *tasks)
 {
 	u64 *positions = xcalloc(tasks->len + 1, sizeof(*positions));
 	u32 *nodes = xcalloc(tasks->len + 1, sizeof(*nodes));
 	struct object object;
 
 	for (size_t i = 0; i < tasks->len; i++)
-		if (object_at(heap, tasks->items[i].address, &object))
+		if (object_at(heap, tasks->items[i]->address, &object))
 			positions[i] = object.pos;
 	graph_find_all(heap->analysis.graph, positions, nodes, tasks->len);
 	for (size_t i = 0; i < tasks->len; i++)
-		if (!object_at(heap, tasks->items[i].address, &object))
+		if (!object_at(heap, tasks->items[i]->address, &object))
 			nodes[i] = NO_NODE;
 	free(positions);
 	return nodes;
@@ -56,22 +72,45 @@ static bool is_nested(const struct heap *heap, struct hashmap *seen, u64 group, 
 	return nested == YES;
 }
 
-static void group_tasks(struct heap *heap, const struct task_vec *tasks, struct task_groups *groups)
+/* Returns false for a stack that people are not shown, as it has none of the program's code. */
+static bool list_rows(struct survey *survey, const struct actor *task, struct frame_rows *rows)
 {
+	rows->len = 0;
+	list_place_rows(task->places, task->nr_places,
+			survey->folds ? FRAMES_TO_FOLD : FRAMES_FOR_PEOPLE, rows);
+	return !survey->folds || survey_fold(survey, rows, false) || survey->filtered;
+}
+
+/* Tasks with equal stacks share their places, by which @keys remembers the answer. */
+static u64 stack_key(struct survey *survey, struct hashmap *keys, const struct actor *task)
+{
+	u64 *key = hashmap_slot(keys, pointer_key(task->places));
+	struct frame_rows rows = {};
+
+	if (*key)
+		return *key;
+	if (survey->folds) {
+		list_rows(survey, task, &rows);
+		*key = hash_rows(&rows);
+	} else {
+		*key = hash_places(task->places, task->nr_places);
+	}
+	vec_free(&rows);
+	return *key;
+}
+
+static void group_tasks(struct survey *survey, const struct actor_vec *tasks,
+			struct task_groups *groups)
+{
+	struct heap *heap = survey->heap;
 	u32 *nodes = find_nodes(heap, tasks),
 	    *group_of = xcalloc(tasks->len + 1, sizeof(*group_of));
-	struct hashmap by_stack = {}, seen = {};
+	struct hashmap by_stack = {}, seen = {}, keys = {};
 
 	for (size_t i = 0; i < tasks->len; i++) {
-		const struct task *task = &tasks->items[i];
-		u64 *number =
-			hashmap_slot(&by_stack, hash_places(task->places, task->nr_places) >> 1);
+		const struct actor *task = tasks->items[i];
 
-		if (!*number) {
-			vec_push(groups, (struct task_group){ task });
-			*number = groups->len;
-		}
-		group_of[i] = *number - 1;
+		group_of[i] = join_group(groups, &by_stack, stack_key(survey, &keys, task), task);
 		*hashmap_slot(&seen, (u64)group_of[i] << 32 | nodes[i]) = YES;
 	}
 	for (size_t i = 0; i < tasks->len && group_of[i] < groups->len; i++) {
@@ -87,53 +126,147 @@ static void group_tasks(struct heap *heap, const struct task_vec *tasks, struct 
 	vec_sort(groups, compare_groups);
 	hashmap_free(&by_stack);
 	hashmap_free(&seen);
+	hashmap_free(&keys);
 	free(group_of);
 	free(nodes);
 }
 
-static void show_group(struct doc *doc, struct heap *heap, const struct task_group *group)
+static void add_awaits(struct strbuf *out, const struct task_group *group)
 {
-	char *title = group->count ? xasprintf("%s suspended, retaining %s",
-					       format_count(group->count).text,
-					       format_bytes(group->retained).text)
-				   : xstrdup("Abandoned");
+	if (group->awaits_differ)
+		strbuf_puts(out, "several things, such as ");
+	add_awaited(out, group->awaits, true);
+}
 
-	doc_section(doc, NULL, title);
+static void show_group(struct doc *doc, struct survey *survey, const struct task_group *group,
+		       const struct frame_rows *rows)
+{
+	struct strbuf text = {};
+
+	if (group->count)
+		strbuf_printf(&text, "%s suspended, retaining %s", format_count(group->count).text,
+			      format_bytes(group->retained).text);
+	doc_section(doc, "task", group->count ? strbuf_text(&text) : "Abandoned");
 	doc_field(doc, "count", NULL, doc_count(group->count));
 	doc_field(doc, "retained", NULL, doc_bytes(group->retained));
 	doc_field(doc, "unreachable", group->unreachable ? "Unreachable (will never resume)" : NULL,
 		  doc_count(group->unreachable));
 	doc_field(doc, "address", "One of them", doc_address(group->first->address));
-	show_places(doc, heap->target, group->first->places, group->first->nr_places);
+	show_awaited(doc, group->awaits);
+	text.len = 0;
+	if (group->awaits) {
+		add_awaits(&text, group);
+		doc_say(doc, DOC_PLAIN, "%s %s.",
+			group->count + group->unreachable > 1 ? "They await" : "It awaits",
+			strbuf_text(&text));
+	}
+	show_place_list(doc, group->first->places, group->first->nr_places);
+	say_rows(doc, survey->target, rows, NULL);
 	doc_close(doc);
-	free(title);
+	strbuf_free(&text);
 }
 
-int show_tasks(struct doc *doc, struct heap *heap, struct error *err)
+static bool is_chosen(const struct survey *survey, const struct actor *task)
+{
+	for (u32 i = 0; i < task->nr_places; i++)
+		if (survey_matches(survey, &task->places[i]))
+			return true;
+	return !survey->match;
+}
+
+static void show_groups(struct doc *doc, struct survey *survey, const struct task_groups *groups)
+{
+	u64 left = doc_limit(doc, GROUPS_FOR_PEOPLE), omitted = 0;
+	struct task_group quiet = {};
+	struct frame_rows rows = {};
+
+	doc_list(doc, "async", NULL);
+	vec_for_each(group, groups) {
+		if (!list_rows(survey, group->first, &rows) && group->retained < NOTABLE_BYTES) {
+			quiet.count += group->count + group->unreachable;
+			quiet.retained += group->retained;
+		} else if (left) {
+			show_group(doc, survey, group, &rows);
+			left--;
+		} else {
+			omitted++;
+		}
+	}
+	doc_close(doc);
+	doc_omitted(doc, omitted);
+	if (quiet.count) {
+		doc_say(doc, DOC_PLAIN, "%s", "");
+		doc_say(doc, DOC_FAINT,
+			"Suspended in none of the program's code: %s, retaining %s. --all shows them.",
+			format_count(quiet.count).text, format_bytes(quiet.retained).text);
+	}
+	vec_free(&rows);
+}
+
+void show_tasks(struct doc *doc, struct survey *survey)
 {
 	struct task_groups groups = {};
-	struct task_vec tasks = {};
-	u64 shown;
-	int ret;
+	struct actor_vec tasks = {};
 
-	if (!heap->runtime.ops->list_tasks)
-		return error_set(err, -ENOTSUP,
-				 "the runtime of '%s', %s, has no async methods; leave out --async",
-				 heap->target->name, heap->runtime.ops->name);
-	ret = heap_dominators(heap, err);
-	if (ret)
-		return ret;
-	heap->runtime.ops->list_tasks(heap, &tasks);
-	group_tasks(heap, &tasks, &groups);
-	shown = MIN(doc_limit(doc, GROUPS_FOR_PEOPLE), groups.len);
-	doc_list(doc, "async", NULL);
-	for (u64 i = 0; i < shown; i++)
-		show_group(doc, heap, &groups.items[i]);
-	doc_close(doc);
-	doc_omitted(doc, groups.len - shown);
+	vec_for_each(actor, &survey->waits.actors)
+		if ((*actor)->kind == ACTOR_TASK && is_chosen(survey, *actor))
+			vec_push(&tasks, *actor);
+	group_tasks(survey, &tasks, &groups);
+	show_groups(doc, survey, &groups);
 	if (!groups.len)
-		doc_say(doc, DOC_PLAIN, "No async method is suspended.");
+		doc_say(doc, DOC_PLAIN, "No %s.",
+			survey->match ? "suspended method matches" : "async method is suspended");
 	vec_free(&groups);
 	vec_free(&tasks);
-	return 0;
+}
+
+/* Without retained sizes, it is not known which tasks are garbage. */
+static bool may_resume(const struct survey *survey, const struct actor *task)
+{
+	struct object object;
+
+	return !survey->weighed || !heap_knows_garbage(survey->heap) ||
+	       !object_at(survey->heap, task->address, &object) ||
+	       object_is_live(survey->heap, &object);
+}
+
+static void say_site(struct doc *doc, struct survey *survey, const struct task_group *group)
+{
+	struct strbuf text = {};
+
+	format_place(&text, survey->target, group->first->site, 0);
+	if (group->awaits && !group->awaits_differ) {
+		strbuf_puts(&text, ", for ");
+		add_awaited(&text, group->awaits, false);
+	}
+	doc_say(doc, DOC_LINE, "%6s  %s", format_count(group->count).text, strbuf_text(&text));
+	strbuf_free(&text);
+}
+
+void say_task_summary(struct doc *doc, struct survey *survey)
+{
+	struct task_groups groups = {};
+	struct hashmap by_site = {};
+	u64 count = 0;
+
+	vec_for_each(actor, &survey->waits.actors) {
+		const struct actor *task = *actor;
+		size_t number;
+
+		if (task->kind != ACTOR_TASK || !task->site || !may_resume(survey, task))
+			continue;
+		number = join_group(&groups, &by_site, hash_places(task->site, 1), task);
+		groups.items[number].count++;
+		count++;
+	}
+	vec_sort(&groups, compare_groups);
+	if (count)
+		doc_say(doc, DOC_PLAIN,
+			"%s of the program's calls %s on no thread; --async has %s:",
+			format_count(count).text, count == 1 ? "waits" : "wait",
+			groups.len > SITES_FOR_PEOPLE ? "more than these" : "their stacks");
+	for (size_t i = 0; i < MIN(groups.len, SITES_FOR_PEOPLE); i++)
+		say_site(doc, survey, &groups.items[i]);
+	vec_free(&groups);
+	hashmap_free(&by_site);
 }

@@ -25,6 +25,12 @@ int request_heap(struct request *request, struct heap **heap, struct error *err)
 	return session_loaded_heap(request->session, heap, err);
 }
 
+int request_native_heap(struct request *request, struct heap **heap, struct error *err)
+{
+	request->session->native = true;
+	return request_heap(request, heap, err);
+}
+
 static void add_word(struct strbuf *out, const char *word)
 {
 	strbuf_puts(out, " ");
@@ -194,6 +200,20 @@ static int check_one_table(const struct doc *doc, struct error *err)
 		doc->writer->extension, doc->command, doc->nr_tables ? "several" : "none");
 }
 
+/* An address or a type that the managed heap does not have may be a chunk's. */
+static int run_command(struct request *request, struct doc *doc, struct error *err)
+{
+	struct session *session = request->session;
+	int ret;
+
+	session->native = option_given(request, "native");
+	ret = request->command->run(request, doc, err);
+	if ((ret != -EFAULT && ret != -ESRCH) || doc->begun || !session->heap || session->native)
+		return ret;
+	session->native = true;
+	return request->command->run(request, doc, err);
+}
+
 /* Returns an exit status, or an error. */
 static int run(struct request *request, FILE *out, struct error *err)
 {
@@ -209,7 +229,7 @@ static int run(struct request *request, FILE *out, struct error *err)
 	doc->subject = session->spec.pid ? process : session->spec.path;
 	session_serve(session, &request->needs);
 	apply_resources(request);
-	ret = request->command->run(request, doc, err);
+	ret = run_command(request, doc, err);
 	if (!ret && interrupted())
 		ret = error_set(err, -EINTR, "interrupted");
 	session_report(session, doc);

@@ -17,6 +17,7 @@ const struct option_spec common_options[] = {
 	  "look under DIR for the files that the process had mapped" },
 	{ "app", OPTION_TEXT, "PREFIX",
 	  "the program's own code is that whose names begin so; can be repeated" },
+	{ "native", OPTION_FLAG, NULL, "count malloc's chunks and native buffers as objects too" },
 	{ "jobs", OPTION_COUNT, "N", "use N threads (default: one for each usable processor)",
 	  'j' },
 	{ "max-memory", OPTION_SIZE, "SIZE",

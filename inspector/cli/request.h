@@ -8,6 +8,9 @@
 /* How to open @path, or with NULL the process given by -p, under this request's options. */
 struct target_spec request_spec(const struct request *request, const char *path);
 
+/* As request_heap(), but with malloc's chunks. A heap that was asked for before is then out of date. */
+int request_native_heap(struct request *request, struct heap **heap, struct error *err);
+
 /* Note in @doc the warnings of @session and whether its heap lacked what was needed of it. */
 void session_report(struct session *session, struct doc *doc);
 

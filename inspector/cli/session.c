@@ -1,5 +1,7 @@
 #include "inspector/cli/session.h"
 
+#include "inspector/graph/index.h"
+#include "inspector/native/native.h"
 #include "inspector/target/source.h"
 
 #define MAX_COPIES 4
@@ -77,6 +79,8 @@ void session_serve(struct session *session, u32 *needs)
 	session->needs = needs;
 	if (session->heap)
 		session->heap->needs = needs;
+	if (session->whole)
+		session->whole->needs = needs;
 }
 
 int session_heap(struct session *session, struct heap **heap, struct error *err)
@@ -91,23 +95,54 @@ int session_heap(struct session *session, struct heap **heap, struct error *err)
 	return ret;
 }
 
+/* Chunks can be added only before the roots are, and change what later commands would answer. */
+static int open_whole(struct session *session, struct error *err)
+{
+	int ret = 0;
+
+	if (session->whole)
+		return 0;
+	if (!session->heap)
+		ret = heap_open_chunks(session->target, &session->whole, err);
+	else if (session->interactive || session->heap->stages.done[STAGE_ROOTS])
+		ret = heap_open(session->target, &session->whole, err);
+	else
+		session->whole = session->heap;
+	if (!ret && session->interactive)
+		heap_allow_indexes(session->whole);
+	session_serve(session, session->needs);
+	return ret;
+}
+
 int session_loaded_heap(struct session *session, struct heap **heap, struct error *err)
 {
 	int ret = session_heap(session, heap, err);
 
-	return ret ? ret : name_input(session->target, heap_load_objects(*heap, err), err);
+	if (ret == -ENOENT ? !session->target : ret || !session->native)
+		return ret ?: name_input(session->target, heap_load_objects(*heap, err), err);
+	ret = open_whole(session, err);
+	*heap = session->whole;
+	return ret ?: name_input(session->target, heap_add_chunks(*heap, err), err);
+}
+
+static bool lacks_what_is_needed(const struct session *session, const struct heap *heap)
+{
+	return heap && session->needs && (*session->needs & heap->lacks);
 }
 
 bool session_is_partial(const struct session *session)
 {
 	return (session->target && session->target->unverified) ||
-	       (session->heap && session->needs && (*session->needs & session->heap->lacks));
+	       lacks_what_is_needed(session, session->heap) ||
+	       lacks_what_is_needed(session, session->whole);
 }
 
 void session_close(struct session *session)
 {
+	if (session->whole != session->heap)
+		heap_close(session->whole);
 	heap_close(session->heap);
 	target_destroy(session->target);
-	session->heap = NULL;
+	session->heap = session->whole = NULL;
 	session->target = NULL;
 }

@@ -9,8 +9,11 @@ struct session {
 	struct target_spec spec;
 	bool interactive; /* more questions will follow, so the whole graph is worth keeping */
 	struct target *target;
-	struct heap *heap;
-	u32 *needs;	      /* of the request that it is serving, or NULL */
+	struct heap *heap; /* NULL for a program without a runtime */
+	struct heap
+		*whole; /* with malloc's chunks; @heap itself, unless that must stay without them */
+	bool native;	/* the running command wants the chunks */
+	u32 *needs;	/* of the request that it is serving, or NULL */
 	size_t warnings_said; /* how many of the target's have been printed */
 };
 
@@ -20,7 +23,10 @@ void session_serve(struct session *session, u32 *needs);
 /* A live process that was caught at a bad moment is let run and copied again, a few times. */
 int session_target(struct session *session, struct target **target, struct error *err);
 int session_heap(struct session *session, struct heap **heap, struct error *err);
-/* With its objects, on none of which the answer relies yet. */
+/*
+ * With its objects, on none of which the answer relies yet. They include malloc's chunks if
+ * session->native is set, or if the program has no other heap.
+ */
 int session_loaded_heap(struct session *session, struct heap **heap, struct error *err);
 /* Whether data that the running command has relied on is missing or cannot be trusted. */
 bool session_is_partial(const struct session *session);

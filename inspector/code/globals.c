@@ -6,6 +6,7 @@
 #include "inspector/code/sites.h"
 #include "inspector/dwarf/scopes.h"
 #include "inspector/dwarf/symbols.h"
+#include "inspector/heap/chunks.h"
 #include "inspector/heap/type_names.h"
 #include "inspector/target/disasm.h"
 
@@ -42,7 +43,8 @@ static bool is_global(const struct search *search, const struct operand *operand
 }
 
 /* Of functions that are inlined into each other, the innermost that is the program's. */
-static struct place place_at(struct heap *heap, const struct symbol *function, u64 address)
+static struct place place_at(struct heap *heap, const struct symbol *function, u64 address,
+			     bool *in_library)
 {
 	struct place places[MAX_PLACES] = {};
 	struct scopes scopes;
@@ -54,6 +56,7 @@ static struct place place_at(struct heap *heap, const struct symbol *function, u
 		if (method_is_programs(heap, &places[i]))
 			break;
 	}
+	*in_library = i && places[0].function && starts_with(places[0].function, "std::");
 	places[i].function = places[i].function ?: function->name;
 	return places[i];
 }
@@ -61,9 +64,13 @@ static struct place place_at(struct heap *heap, const struct symbol *function, u
 static void add_site(struct search *search, const struct symbol *function, u64 address,
 		     enum use_role role)
 {
-	struct place place = place_at(search->heap, function, address);
-	struct site site = { role, place.function };
+	bool in_library;
+	struct place place = place_at(search->heap, function, address, &in_library);
+	/* What a library's inlined code does to its own container says nothing of the entries. */
+	struct site site = { in_library ? USE_CALLS : role, place.function };
 
+	if (starts_with(place.function, "std::"))
+		return;
 	if (place.file && place.line) {
 		site.file = basename(place.file);
 		site.line = place.line;
@@ -124,6 +131,9 @@ static void read_function(struct search *search, const struct symbol *function)
 			   (is_global(search, to) || is_global(search, from))) {
 			add_site(search, function, at, USE_CALLS);
 			search->was_read = true;
+		} else if (insn.kind == INSN_LEA && heap_is_chunks(search->heap) &&
+			   is_global(search, from)) {
+			add_site(search, function, at, USE_CALLS);
 		}
 		follow_registers(search, &insn);
 	}

@@ -275,7 +275,8 @@ static void weigh_growth(struct dossier *d)
 		&d->table->owners.items[outermost_owner(d->table, owner_index(d->table, d->owner))];
 	struct suspect *suspect = d->suspect;
 	s64 bytes = d->growth->bytes, entries = d->growth->entries;
-	bool more_bytes = bytes > (s64)(whole->bytes / GROWTH_SHARE);
+	u64 compared = whole->bytes - (d->growth->has_native ? 0 : whole->native_bytes);
+	bool more_bytes = bytes > (s64)(compared / GROWTH_SHARE);
 
 	suspect->compared = true;
 	if (more_bytes || entries > (s64)(whole->entries / GROWTH_SHARE)) {
@@ -287,6 +288,10 @@ static void weigh_growth(struct dossier *d)
 						  more_bytes ? "" : " entries"));
 		if (!d->has_limit && d->owner->kind != OWNER_CALL)
 			suspect->confidence = MAX(suspect->confidence, LIKELY);
+	} else if (compared < whole->bytes / 2) {
+		suspect->compared = false;
+		suspect_add_evidence(suspect,
+				     "The earlier report does not have its native memory.");
 	} else if (suspect->confidence != CERTAIN) {
 		decide(d, UNDECIDED, "No growth shows since the earlier dump.");
 	}

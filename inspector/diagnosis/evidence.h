@@ -14,6 +14,7 @@ struct rule {
 /* How an owner has changed since an earlier dump. */
 struct owner_growth {
 	s64 bytes, entries;
+	bool has_native; /* @bytes includes its chunks */
 };
 
 /* All that is gathered about one owner. */
@@ -64,6 +65,9 @@ void find_sites(struct dossier *dossier);
 void suspect_add_callers(struct suspect *suspect, const struct adder *adders);
 /* Unless the suspect has sites that create its owner, add those that construct a @type of the program's. */
 void suspect_add_makers(struct suspect *suspect, struct type *type);
+/* Add the sites that construct any @type, or that call @makers. False if there are none. */
+bool suspect_add_constructors(struct suspect *suspect, struct type *type);
+bool suspect_add_making_calls(struct suspect *suspect, const struct adder *makers);
 /* For a queue: a sentence on what takes from it and where that waits, or NULL. */
 const char *describe_consumer(struct dossier *dossier);
 

@@ -271,6 +271,8 @@ void explain_owner(struct dossier *d)
 		suspect->shape_name = rule ? rule->known->shape : suspect->shape_name;
 	}
 	suspect->fix = suspect->fix ?: general_fix(d);
+	rule = dossier_rule_with(d, fix);
+	suspect->fix_is_whole = rule && rule->known->cause && (rule->known->traits & TRAIT_PART);
 }
 
 bool has_mechanism(struct dossier *d)

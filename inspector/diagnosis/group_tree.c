@@ -38,6 +38,7 @@ static void weigh_nodes(const struct group_tree *tree, u32 first, u32 end,
 		u64 retained = node_retained(heap, node);
 
 		weight->retained += ruler < group ? retained : 0;
+		weight->native += ruler < group ? node_native(heap, node) : 0;
 		weight->inner += above >= group;
 		if (retained > weight->largest) {
 			weight->largest = retained;
@@ -50,6 +51,7 @@ static void weigh_nodes(const struct group_tree *tree, u32 first, u32 end,
 static void add_weight(struct group_weight *sum, const struct group_weight *later)
 {
 	sum->retained += later->retained;
+	sum->native += later->native;
 	sum->inner += later->inner;
 	if (later->largest > sum->largest) {
 		sum->largest = later->largest;

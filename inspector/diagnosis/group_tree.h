@@ -9,6 +9,7 @@
 
 struct group_weight {
 	u64 retained; /* by the members that no other member dominates */
+	u64 native;   /* the part of that which is TYPE_NATIVE */
 	u64 largest;  /* what one member retains at most */
 	u32 node;     /* that member */
 	u32 inner;    /* how many members continue a list or a tree */
@@ -64,6 +65,21 @@ static inline u32 group_next_node(const struct group_tree *tree, u32 group, u32 
 static inline u64 group_retained(const struct group_tree *tree, u32 group)
 {
 	return MIN(tree->weights[group].retained, tree->branches[group].reach);
+}
+
+static inline u64 group_native(const struct group_tree *tree, u32 group)
+{
+	return MIN(tree->weights[group].native, group_retained(tree, group));
+}
+
+static inline bool group_is_chunks(const struct group_tree *tree, u32 group)
+{
+	return tree->groups[group].type && (tree->groups[group].type->flags & TYPE_CHUNK);
+}
+
+static inline bool group_is_native(const struct group_tree *tree, u32 group)
+{
+	return tree->groups[group].type && (tree->groups[group].type->flags & TYPE_NATIVE);
 }
 
 static inline bool group_is_linked(const struct group_tree *tree, u32 group)

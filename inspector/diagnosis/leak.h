@@ -32,6 +32,7 @@ struct hop {
 	u64 count;
 	u64 reach;    /* their bytes, and those of all whose shortest path leads through them */
 	u64 retained; /* what they keep alive, each by itself */
+	u64 native;   /* the part of that which lies outside the managed heap */
 };
 
 enum confidence {
@@ -45,6 +46,7 @@ const char *confidence_name(enum confidence confidence);
 
 struct suspect {
 	struct heap *heap;
+	u64 least;		 /* for find(): the bytes from which a size matters */
 	const struct root *root; /* NULL, with no hops, for a finding that has no path */
 	u64 nr_roots;		 /* of that name, such as one for each thread */
 	u64 root_retained;
@@ -60,9 +62,11 @@ struct suspect {
 
 	/* Set by the shape. No text may quote the heap's contents: reports are shared. */
 	const char *what;     /* a sentence for the verdict */
+	const char *title;    /* what the verdict calls it, if "leak" is not the word */
 	const char *fix;      /* if it can be more exact than the shape's */
 	const char *command;  /* that digs further; by default `why` for a culprit */
 	const char *argument; /* of that command, or NULL */
+	bool is_garbage;      /* so it is no part of the live heap */
 	bool harmless;	      /* large, but no leak */
 	enum confidence
 		confidence; /* only if the shape itself settles it; else the evidence does */
@@ -76,6 +80,8 @@ struct suspect {
 	bool site_is_guess; /* the first site is one of several calls that may add */
 	u32 nr_makers;	    /* the sites that create are those of the members, and this many */
 	bool grows_within;  /* the members lie in few collections within the owner's */
+	bool knows_native;  /* the heap had its chunks */
+	bool fix_is_whole;  /* a library's table knows the cause, so no general advice is added */
 	bool compared;	    /* with an earlier dump */
 	VEC(const char *) also_held_by;
 	const struct group_tree *tree;

@@ -44,6 +44,11 @@
 /* The same may be true of a program that calls one of its adders, which start work on other threads. */
 #define TRAIT_WORKER 0x4000u
 
+/* It owns native memory, and is what the program has in its hands. */
+#define TRAIT_WRAPPER 0x100000u
+/* Its makers return native memory that the program itself must free. */
+#define TRAIT_ALLOCATES 0x200000u
+
 /* A test of a field. The path may lead through references, as in "_options._sizeLimit". */
 struct condition {
 	const char *path;
@@ -84,6 +89,10 @@ struct library_type {
 	const char *cause; /* a sentence of evidence */
 	const char *fix;
 	struct adder adders[MAX_ADDERS];
+
+	/* For TRAIT_WRAPPER, a sentence on how to free one; for TRAIT_ALLOCATES, the call that frees. */
+	const char *release;
+	struct adder makers[MAX_ADDERS];
 
 	/* For an entry of a table of variables: the field with the key, whose holder names the value. */
 	const char *named_by;

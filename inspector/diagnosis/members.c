@@ -191,7 +191,7 @@ static void choose_on_way(struct chooser *c, struct owner *owner)
 		if (best == MEANS_PROGRAM)
 			break;
 	}
-	if (first && first != owner->members &&
+	if (first && first != owner->members && !group_is_chunks(c->tree, first) &&
 	    group_at(c, first)->count == group_at(c, owner->members)->count)
 		owner->via = group_at(c, first)->type;
 	if (!owner->via && best < MEANS_PROGRAM)
@@ -263,7 +263,9 @@ static void choose_for(struct chooser *c, struct owner *owner)
 				owner->pile = group;
 			break;
 		}
-		if (last && c->own[group] < most && !collection)
+		if (last && !collection &&
+		    (c->own[group] < most ||
+		     group_is_native(c->tree, group) > group_is_native(c->tree, last)))
 			break;
 		last = c->own[group] >= most || !last ? group : last;
 		if (!collection && meaning_of(c, group) == MEANS_COLLECTION &&

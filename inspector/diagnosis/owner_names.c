@@ -535,10 +535,12 @@ void assign_owners(struct ownership *table)
 	start_at_fields(&n);
 	start_at_keys(&n);
 	for (u32 group = 1; group < table->tree.nr_groups; group++) {
-		if (is_pile(&n, group)) {
-			table->roles[group] |= ROLE_PILE;
+		if (!is_pile(&n, group))
+			continue;
+		table->roles[group] |= ROLE_PILE;
+		/* A chunk has no fields that could be owners. */
+		if (!group_is_chunks(n.tree, group_at(&n, group)->parent))
 			start_for_pile(&n, group);
-		}
 	}
 	hand_down(&n);
 	hashmap_for_each(slot, &n.referrers)

@@ -1,7 +1,11 @@
 #include "inspector/diagnosis/ownership.h"
 
 #include "inspector/graph/dominators.h"
+#include "inspector/heap/chunks.h"
 #include "inspector/heap/type_names.h"
+
+/* Native libraries keep up to about this much for themselves. */
+#define LEAST_NATIVE_GLOBAL (32 * MiB)
 
 const struct type_facts *type_facts(struct ownership *table, struct type *type)
 {
@@ -49,10 +53,14 @@ static void sum_retained(struct ownership *table)
 	const u32 *idom = heap->analysis.dominators->idom;
 	const struct group_tree *tree = &table->tree;
 
-	for (u32 group = 1; group < tree->nr_groups; group++)
-		if (table->roles[group] & ROLE_ENTRY)
-			table->owners.items[table->owner_of[group]].retained +=
-				group_retained(tree, group);
+	for (u32 group = 1; group < tree->nr_groups; group++) {
+		struct owner *owner = &table->owners.items[table->owner_of[group]];
+
+		if (table->roles[group] & ROLE_ENTRY) {
+			owner->retained += group_retained(tree, group);
+			owner->native_retained += group_native(tree, group);
+		}
+	}
 #pragma omp parallel for schedule(static) if (heap_is_large(heap))
 	for (u32 node = graph->first_object; node < graph->nr_nodes; node++) {
 		struct owner *owner;
@@ -68,6 +76,8 @@ static void sum_retained(struct ownership *table)
 			continue;
 		owner = &table->owners.items[table->owner_of[group]];
 		__atomic_fetch_add(&owner->retained, node_retained(heap, node), __ATOMIC_RELAXED);
+		__atomic_fetch_add(&owner->native_retained, node_native(heap, node),
+				   __ATOMIC_RELAXED);
 		if (table->roles[group] & ROLE_MEMBER)
 			__atomic_fetch_add(&owner->shared, node_retained(heap, node),
 					   __ATOMIC_RELAXED);
@@ -85,15 +95,22 @@ static void pass_outward(struct ownership *table)
 			continue;
 		outer->shared += owner_size(inner) - outer->retained;
 		outer->retained = owner_size(inner);
+		outer->native_retained = owner_native(inner);
 	}
 }
 
 static void sum_bytes(struct ownership *table)
 {
-	for (u32 group = 1; group < table->tree.nr_groups; group++)
+	for (u32 group = 1; group < table->tree.nr_groups; group++) {
+		u64 bytes = table->tree.groups[group].bytes;
+
 		for (u32 owner = table->owner_of[group]; owner;
-		     owner = table->owners.items[owner].outer)
-			table->owners.items[owner].bytes += table->tree.groups[group].bytes;
+		     owner = table->owners.items[owner].outer) {
+			table->owners.items[owner].bytes += bytes;
+			if (group_is_native(&table->tree, group))
+				table->owners.items[owner].native_bytes += bytes;
+		}
+	}
 }
 
 static void drop_ownership(struct heap *heap)
@@ -150,13 +167,54 @@ static int compare_owners(const void *a, const void *b, void *context)
 	return COMPARE(owner_size(y), owner_size(x)) ?: strcmp(x->name, y->name);
 }
 
+const struct root *owner_root(const struct ownership *table, const struct owner *owner)
+{
+	const struct path_group *groups = table->tree.groups;
+
+	return node_root(table->heap->analysis.graph, groups[groups[owner->entry].root].first_node);
+}
+
+static bool is_overhead(const struct ownership *table, const struct owner *owner)
+{
+	const struct root *root = owner_root(table, owner);
+
+	return root_is_runtimes_native(root) ||
+	       ((root->flags & ROOT_NATIVE) && owner_size(owner) < LEAST_NATIVE_GLOBAL);
+}
+
 void owners_by_size(const struct ownership *table, struct u32_vec *order)
 {
 	vec_reserve(order, table->owners.len);
 	vec_for_each(owner, &table->owners)
-		if (owner_size(owner))
+		if (owner_size(owner) && !is_overhead(table, owner))
 			vec_push(order, owner_index(table, owner));
 	qsort_r(order->items, order->len, sizeof(u32), compare_owners, table->owners.items);
+}
+
+u64 owner_chunk_bytes(const struct ownership *table, const struct owner *owner)
+{
+	if (heap_is_chunks(table->heap))
+		return owner->bytes;
+	return owner->native_bytes;
+}
+
+static int compare_by_native(const void *a, const void *b, void *context)
+{
+	const struct ownership *table = context;
+	const struct owner *x = &table->owners.items[load32(a)],
+			   *y = &table->owners.items[load32(b)];
+
+	return COMPARE(owner_chunk_bytes(table, y), owner_chunk_bytes(table, x))
+		       ?: strcmp(x->name, y->name);
+}
+
+void owners_by_native(const struct ownership *table, struct u32_vec *order)
+{
+	vec_reserve(order, table->owners.len);
+	vec_for_each(owner, &table->owners)
+		if (owner_chunk_bytes(table, owner) && !owner->outer)
+			vec_push(order, owner_index(table, owner));
+	qsort_r(order->items, order->len, sizeof(u32), compare_by_native, (void *)table);
 }
 
 static int compare_shares(const void *a, const void *b)

@@ -56,6 +56,7 @@ struct owner {
 	u64 bytes;    /* of its objects, and of the owners within its members */
 	u64 retained; /* by the field, and by the members that others hold too */
 	u64 shared;   /* the part of that which is retained by such members */
+	u64 native_bytes, native_retained; /* the parts of the first two that are TYPE_NATIVE */
 
 	/* Set by owner_find_sharers(). */
 	bool sharers_known;
@@ -100,8 +101,24 @@ static inline u64 owner_size(const struct owner *owner)
 	return MIN(owner->retained, owner->bytes);
 }
 
-/* The owners that retain anything, largest first. The caller frees @order. */
+/* The part of that which lies outside the managed heap. */
+static inline u64 owner_native(const struct owner *owner)
+{
+	return MIN(MIN(owner->native_retained, owner->native_bytes), owner_size(owner));
+}
+
+/* The bytes of the chunks on whose shortest paths it lies. Each live chunk counts for one outermost owner. */
+u64 owner_chunk_bytes(const struct ownership *table, const struct owner *owner);
+/* The root on the way to most of its memory. */
+const struct root *owner_root(const struct ownership *table, const struct owner *owner);
+
+/*
+ * The owners that retain anything, largest first. That leaves out the native memory that the runtime
+ * and libraries ordinarily have. The caller frees @order.
+ */
 void owners_by_size(const struct ownership *table, struct u32_vec *order);
+/* All outermost owners of chunks, by those bytes. */
+void owners_by_native(const struct ownership *table, struct u32_vec *order);
 
 /*
  * Look for other owners of the members. Members that have a shorter path through one of those are

@@ -11,31 +11,9 @@
 #define MAX_KEY_DEPTH 4
 /* A program that is idle after a collection makes less than this. */
 #define LEAST_NEW_BYTES (2 * MiB)
-#define MAX_PATH_BYTES	128
 /* Contents are compared down to this many references from the object, and up to this size. */
 #define MAX_CONTENT_DEPTH 3
 #define MAX_CONTENT_BYTES KiB
-
-bool read_path(struct heap *heap, const struct object *object, const char *path, s64 *value)
-{
-	struct object at = *object;
-
-	/* A dot may lead into an inline struct, or through a reference. */
-	for (const char *dot = path; (dot = strchr(dot, '.')); dot++) {
-		char start[MAX_PATH_BYTES];
-		struct field field;
-
-		snprintf(start, sizeof(start), "%.*s", (int)(dot - path), path);
-		if (!type_find_field(heap, at.type, start, &field))
-			return false;
-		if (field.kind != FIELD_REF)
-			continue;
-		if (!object_get_object(heap, &at, start, &at))
-			return false;
-		path = dot + 1;
-	}
-	return object_get_number(heap, &at, path, value);
-}
 
 static bool meets(struct heap *heap, const struct object *object, const struct condition *condition)
 {
@@ -48,6 +26,15 @@ static bool meets(struct heap *heap, const struct object *object, const struct c
 	return (value == condition->value) == (condition->test == IS);
 }
 
+bool meets_all(struct heap *heap, const struct object *object, const struct condition *conditions,
+	       size_t count)
+{
+	for (size_t i = 0; i < count && conditions[i].path; i++)
+		if (!meets(heap, object, &conditions[i]))
+			return false;
+	return true;
+}
+
 bool most_meet(const struct group_tree *tree, u32 group, const struct condition *conditions,
 	       size_t count)
 {
@@ -58,14 +45,10 @@ bool most_meet(const struct group_tree *tree, u32 group, const struct condition 
 	if (tree->heap->lacks & LACKS_NUMBERS)
 		return false;
 	for_each_group_node(node, tree, group) {
-		bool all = true;
-
 		if (seen++ % step)
 			continue;
 		node_object(tree->heap->analysis.graph, node, &object);
-		for (size_t i = 0; all && i < count && conditions[i].path; i++)
-			all = meets(tree->heap, &object, &conditions[i]);
-		if (!all && !spare--)
+		if (!meets_all(tree->heap, &object, conditions, count) && !spare--)
 			return false;
 	}
 	return true;

@@ -4,10 +4,10 @@
 
 #include "inspector/diagnosis/ownership.h"
 
-/* Read a number, or the address in a reference, by a path as in struct condition. */
-bool read_path(struct heap *heap, const struct object *object, const char *path, s64 *value);
-
-/* Whether four in five of the group's objects meet all @count @conditions. One without a path is met. */
+/* Whether @object meets all @count @conditions. One without a path is met. */
+bool meets_all(struct heap *heap, const struct object *object, const struct condition *conditions,
+	       size_t count);
+/* The same for four in five of the group's objects. */
 bool most_meet(const struct group_tree *tree, u32 group, const struct condition *conditions,
 	       size_t count);
 

@@ -110,18 +110,23 @@ static void prefer_near_makers(struct suspect *suspect, struct uses *calls)
 	uses_free(&makers);
 }
 
+static void find_calls(struct heap *heap, const struct adder *methods, struct uses *all)
+{
+	for (u32 i = 0; i < MAX_ADDERS && (methods[i].type || methods[i].method); i++) {
+		struct uses calls;
+
+		code_calls_of(heap, methods[i].type, methods[i].method, &calls);
+		vec_for_each(site, &calls.sites)
+			vec_push(&all->sites, *site);
+		uses_free(&calls);
+	}
+}
+
 void suspect_add_callers(struct suspect *suspect, const struct adder *adders)
 {
 	struct uses all = {};
 
-	for (u32 i = 0; i < MAX_ADDERS && (adders[i].type || adders[i].method); i++) {
-		struct uses calls;
-
-		code_calls_of(suspect->heap, adders[i].type, adders[i].method, &calls);
-		vec_for_each(site, &calls.sites)
-			vec_push(&all.sites, *site);
-		uses_free(&calls);
-	}
+	find_calls(suspect->heap, adders, &all);
 	prefer_members_own(suspect, &all);
 	if (all.sites.len > 1)
 		prefer_near_makers(suspect, &all);
@@ -155,17 +160,38 @@ static void add_other_calls(struct dossier *d)
 	d->suspect->site_is_guess = d->suspect->sites.len;
 }
 
-void suspect_add_makers(struct suspect *suspect, struct type *type)
+/* Frees @calls. */
+static bool add_making_sites(struct suspect *suspect, struct uses *calls)
+{
+	size_t count = calls->sites.len;
+
+	add_sites(suspect, calls, USE_CALLS, USE_CREATES);
+	suspect->nr_makers += count;
+	uses_free(calls);
+	return count;
+}
+
+bool suspect_add_constructors(struct suspect *suspect, struct type *type)
 {
 	struct uses calls;
 
-	if (!type_is_programs(suspect->heap, type) ||
-	    (suspect->sites.len && vec_last(&suspect->sites).role == USE_CREATES))
-		return;
 	find_makers(suspect, type_name(suspect->heap, type), &calls);
-	add_sites(suspect, &calls, USE_CALLS, USE_CREATES);
-	suspect->nr_makers = calls.sites.len;
-	uses_free(&calls);
+	return add_making_sites(suspect, &calls);
+}
+
+bool suspect_add_making_calls(struct suspect *suspect, const struct adder *makers)
+{
+	struct uses calls = {};
+
+	find_calls(suspect->heap, makers, &calls);
+	return add_making_sites(suspect, &calls);
+}
+
+void suspect_add_makers(struct suspect *suspect, struct type *type)
+{
+	if (type_is_programs(suspect->heap, type) && !(type->flags & TYPE_CHUNK) &&
+	    !(suspect->sites.len && vec_last(&suspect->sites).role == USE_CREATES))
+		suspect_add_constructors(suspect, type);
 }
 
 /* The line to change is where the program uses its own container, and not within that. */

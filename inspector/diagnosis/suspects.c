@@ -4,6 +4,8 @@
  */
 #include "inspector/diagnosis/suspects.h"
 
+#include "inspector/heap/chunks.h"
+
 /* A leak retains at least one part in this many of the live heap, and an undecided suspect more. */
 #define LEAK_SHARE	50
 #define UNDECIDED_SHARE 10
@@ -53,11 +55,13 @@ static bool is_known(const struct suspect_vec *list, const struct suspect *suspe
 	return false;
 }
 
-static void keep(struct search *s, struct suspect *suspect)
+static void keep(struct search *s, struct suspect *suspect, const struct owner *owner)
 {
 	struct suspect_vec *list = suspect->harmless ? &s->found->harmless : &s->found->leaks;
 
 	suspect->what = suspect->what ?: suspect_culprits(suspect);
+	suspect->knows_native = heap_has_native(suspect->heap);
+	suspect_split_native(suspect, owner);
 	if (!suspect->command)
 		suspect_suggest(suspect, "why", suspect->culprit);
 	if (is_known(list, suspect))
@@ -74,7 +78,7 @@ static bool is_worth_telling(const struct search *s, const struct suspect *suspe
 		return true;
 	/* Beside a large table that is cleared, a small owner can be the largest in doubt. */
 	vec_for_each(other, &s->found->harmless)
-		rest -= MIN(rest, other->retained);
+		rest -= MIN(rest, suspect_size(other));
 	return suspect->retained >= (suspect->harmless ? live : rest) / UNDECIDED_SHARE;
 }
 
@@ -104,7 +108,7 @@ static void investigate(struct search *s, struct owner *owner)
 	weigh_evidence(&dossier);
 	dossier_close(&dossier);
 	if (is_worth_telling(s, &suspect))
-		keep(s, &suspect);
+		keep(s, &suspect, owner);
 	else
 		suspect_free(&suspect);
 }
@@ -148,7 +152,8 @@ static bool is_diffuse(const struct search *s, const struct owner *owner)
 
 	if (owner->pile || owner->entries || owner->kind >= OWNER_FIELD)
 		return !owner->type;
-	return !owner->bulk || tree->groups[owner->bulk].bytes < owner->bytes / 4;
+	return !owner->bulk ||
+	       tree->groups[owner->bulk].bytes + group_native(tree, owner->bulk) < owner->bytes / 4;
 }
 
 static void investigate_owners(struct search *s)
@@ -204,6 +209,7 @@ static void find_at_any_size(struct search *s)
 {
 	registry_for_each(shape, leak_ops) {
 		struct suspect suspect = { .heap = s->table->heap,
+					   .least = s->found->threshold,
 					   .holder = NO_HOP,
 					   .culprit = NO_HOP,
 					   .shape_name = shape->name,
@@ -218,7 +224,7 @@ static void find_at_any_size(struct search *s)
 		if (suspect_hop(&suspect, suspect.culprit) && !suspect.sites.len)
 			suspect_add_makers(&suspect, suspect_hop(&suspect, suspect.culprit)->type);
 		drop_parts_of(s->found, &suspect);
-		keep(s, &suspect);
+		keep(s, &suspect, NULL);
 	}
 }
 
@@ -241,7 +247,7 @@ int heap_suspects(struct heap *heap, const struct inquiry *inquiry, struct suspe
 	search.table = heap->analysis.ownership;
 	search.taken = xcalloc(search.table->owners.len, sizeof(*search.taken));
 	found->threshold =
-		MAX(inquiry->min_bytes, heap->analysis.graph->live_bytes / LEAK_SHARE + 1);
+		MAX(inquiry->min_bytes, heap->analysis.graph->managed_bytes / LEAK_SHARE + 1);
 	investigate_owners(&search);
 	find_at_any_size(&search);
 	free(search.taken);

@@ -38,4 +38,14 @@ int suspect_trace_group(struct suspect *suspect, u32 group, int keep);
 void suspect_count_all_members(struct suspect *suspect, const struct ownership *table,
 			       const struct owner *owner);
 
+/* Move the native part of what the suspect retains to ->native, and say so. @owner may be NULL. */
+void suspect_split_native(struct suspect *suspect, const struct owner *owner);
+/* If much of the suspect's native memory is not resident, add that to its evidence. */
+struct residency;
+void suspect_add_residency(struct suspect *suspect, const struct residency *residency);
+/* The entry with TRAIT_WRAPPER for objects like @example, or NULL. */
+const struct library_type *known_wrapper(struct heap *heap, const struct object *example);
+/* A sentence on how to free the native memory of such objects. */
+const char *wrapper_fix(struct suspect *suspect, const struct object *example);
+
 #endif

@@ -25,7 +25,8 @@ static void add_hop(struct suspect *suspect, u32 group)
 					       .linked = group_is_linked(tree, group),
 					       .count = tree->groups[group].count,
 					       .reach = tree->branches[group].reach,
-					       .retained = group_retained(tree, group) });
+					       .retained = group_retained(tree, group),
+					       .native = group_native(tree, group) });
 }
 
 /* One element of a global array is named only if most of the memory is behind it. */
@@ -99,11 +100,12 @@ static void sum_hop(struct hop *hop, const struct group_tree *tree, const struct
 {
 	u64 count = 0;
 
-	hop->reach = hop->retained = 0;
+	hop->reach = hop->retained = hop->native = 0;
 	vec_for_each(group, groups) {
 		count += tree->groups[*group].count;
 		hop->reach += tree->branches[*group].reach;
 		hop->retained += group_retained(tree, *group);
+		hop->native += group_native(tree, *group);
 	}
 	hop->count = MAX(hop->count, count);
 }
@@ -296,8 +298,10 @@ int hop_last_part(const struct suspect *suspect, int hop)
 int hop_outside(const struct suspect *suspect, int first, const char *const *prefixes)
 {
 	for (int hop = first; suspect_hop(suspect, hop); hop++) {
-		if (!name_has_prefix(type_name(suspect->heap, suspect_hop(suspect, hop)->type),
-				     prefixes))
+		struct type *type = suspect_hop(suspect, hop)->type;
+
+		if (!name_has_prefix(type_name(suspect->heap, type), prefixes) &&
+		    !(type->flags & TYPE_NATIVE))
 			return hop;
 	}
 	return NO_HOP;
@@ -319,7 +323,7 @@ int hop_outside_libraries(const struct suspect *suspect, int first)
 		struct type *type = suspect_hop(suspect, hop)->type;
 
 		if (!name_is_library(heap, type_name(heap, type)) &&
-		    !is_primitive_array(heap, type))
+		    !is_primitive_array(heap, type) && !(type->flags & TYPE_NATIVE))
 			return hop;
 	}
 	return NO_HOP;

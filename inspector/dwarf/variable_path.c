@@ -92,6 +92,9 @@ static bool descend_member(struct search *search, Dwarf_Die *member, Dwarf_Die *
 {
 	const char *name = dwarf_diename(member);
 
+	/* The members of C++'s containers mean nothing to the program's authors. */
+	if (name && starts_with(name, "_M_"))
+		return false;
 	if (name)
 		strbuf_printf(search->path, ".%s", name);
 	return descend(search, type, offset);

@@ -10,6 +10,7 @@
 struct dominators {
 	u32 *idom;		    /* by node: the nearest dominator; the super-root's is itself */
 	struct wide_array retained; /* by node, in units of 8 bytes */
+	struct wide_array native;   /* the part of that which is TYPE_NATIVE, if the heap has any */
 };
 
 /* Builds heap->analysis.dominators, and heap->analysis.graph before it. */
@@ -19,6 +20,13 @@ int heap_dominators(struct heap *heap, struct error *err);
 static inline u64 node_retained(const struct heap *heap, u32 node)
 {
 	return wide_get(&heap->analysis.dominators->retained, node) * 8;
+}
+
+static inline u64 node_native(const struct heap *heap, u32 node)
+{
+	const struct wide_array *native = &heap->analysis.dominators->native;
+
+	return unlikely(native->low) ? wide_get(native, node) * 8 : 0;
 }
 
 #endif

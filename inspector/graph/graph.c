@@ -2,6 +2,7 @@
 #include "inspector/graph/graph.h"
 #include "inspector/base/bigmem.h"
 #include "inspector/graph/referrers.h"
+#include "inspector/heap/chunks.h"
 #include "inspector/heap/scan.h"
 
 bool wide_alloc(struct wide_array *array, u64 count, u64 most, struct error *err)
@@ -46,6 +47,9 @@ static struct edge find_edge(struct heap *heap, u32 node, bool with_index)
 	if (graph->slot[node] != SLOT_OTHER && !(with_index && type->elem_size))
 		return type_edge(heap, type, type_slot_offset(type, graph->slot[node]));
 	node_object(graph, parent, &from);
+	/* To search a large chunk takes long. */
+	if ((type->flags & TYPE_CHUNK) && from.size > LARGEST_STRUCT && !with_index)
+		return (struct edge){ EDGE_ELEMENT, type, .name = "" };
 	node_object(graph, node, &to);
 	return object_edge(heap, &from, to.address, reference_offset(heap, &from, &to));
 }

@@ -51,6 +51,7 @@ struct graph {
 	u32 nr_nodes, first_object;
 	u32 tier_end[NR_TIERS]; /* the node after the last object of each tier */
 	u64 live_bytes;
+	u64 managed_bytes; /* the part of those that is not TYPE_NATIVE */
 	bool partial;
 
 	/* By node. All but @parent hold only for objects. */

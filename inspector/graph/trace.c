@@ -11,6 +11,7 @@
 #include "inspector/base/bigmem.h"
 #include "inspector/base/progress.h"
 #include "inspector/graph/graph.h"
+#include "inspector/heap/chunks.h"
 #include "inspector/heap/scan.h"
 #include "inspector/load/load.h"
 
@@ -34,6 +35,8 @@ struct found {
 	u32 from, slot;
 };
 
+struct found_vec VEC_OF(struct found);
+
 struct tracer {
 	struct heap *heap;
 	struct graph *graph;
@@ -43,8 +46,9 @@ struct tracer {
 	u64 max_cross;
 	u64 dangling;
 	u64 faulted_in; /* the nodes whose memory is there */
-	bool defers;	/* loose references, until their tier */
-	VEC(struct found) deferred;
+	enum root_tier tier;
+	/* References that wait for a later tier. The slot of a claim holds its doubt. */
+	struct found_vec deferred[NR_TIERS];
 	struct error *err;
 	int ret;
 	/* The first node of the batch that may commit. */
@@ -56,7 +60,7 @@ struct gatherer {
 	const struct heap_map *map;
 	u32 batch; /* its first node */
 	u32 from;
-	u32 loose_offset; /* of that node's type, while it is scanned by scan_loose() */
+	const struct object *object; /* that node's, while scan_with_care() has it */
 	u64 dangling;
 	struct found *next;
 	struct found found[MAX_FOUND];
@@ -158,23 +162,51 @@ static __always_inline void gather_ref(void *context, u64 target, u64 offset, u3
 		g->dangling++;
 }
 
+static void defer(struct gatherer *g, enum root_tier tier, u64 pos, u32 slot)
+{
+#pragma omp critical(deferred)
+	vec_push(&g->tracer->deferred[tier], (struct found){ pos, g->from, slot });
+}
+
 static void gather_or_defer(void *context, u64 target, u64 offset, u32 slot)
 {
 	struct gatherer *g = context;
+	const struct heap *heap = g->tracer->heap;
+	const struct hidden_edge *claim = NULL;
 	u64 pos = map_pos(g->map, target);
 
-	if (offset + 1 != g->loose_offset || pos == NO_POS) {
+	if (offset == NO_SLOT && pos != NO_POS && heap->chunks &&
+	    map_extent_of_pos(g->map, pos)->runtime == heap->chunks->runtime)
+		claim = hidden_edge(heap, g->object->pos, pos);
+	if (claim)
+		defer(g, TIER_CLAIMED, pos, claim->doubt);
+	else if (offset != NO_SLOT && offset + 1 == g->object->type->loose_offset &&
+		 pos != NO_POS && g->tracer->tier < TIER_LOOSE && g->tracer->depth != MARKS_ONLY)
+		defer(g, TIER_LOOSE, pos, slot);
+	else
 		gather_ref(g, target, offset, slot);
-		return;
-	}
-#pragma omp critical(deferred)
-	vec_push(&g->tracer->deferred, (struct found){ pos, g->from, slot });
 }
 
-static __attribute__((noinline)) void scan_loose(struct gatherer *g, struct object object)
+/* A runtime's own chunks are full of stale words. A library's may have no other pointer than a deep one. */
+static __always_inline void gather_from_chunk(void *context, u64 pos, u64 offset, enum aim aim)
 {
-	g->loose_offset = object.type->loose_offset;
-	scan_object(g->tracer->heap, &object, gather_or_defer, g);
+	struct gatherer *g = context;
+
+	if (likely(aim == AIM_START) || g->tracer->tier == TIER_STRAY)
+		note(g, pos, SLOT_OTHER);
+	else if (aim != AIM_DEEP || g->tracer->tier != TIER_NATIVE)
+		defer(g, TIER_STRAY, pos, SLOT_OTHER);
+}
+
+/* For an object that may have references of a later tier. */
+static __attribute__((noinline)) void scan_with_care(struct gatherer *g, struct object object)
+{
+	g->object = &object;
+	if (object.type->flags & TYPE_CHUNK)
+		scan_chunk(g->tracer->heap, &object, gather_from_chunk, g);
+	else
+		scan_object(g->tracer->heap, &object, gather_or_defer, g);
+	g->object = NULL;
 }
 
 static __always_inline void prefetch_node(const struct heap *heap, const struct wide_array *queue,
@@ -183,7 +215,7 @@ static __always_inline void prefetch_node(const struct heap *heap, const struct 
 	const u8 *data = map_data(heap, wide_get(queue, node));
 
 	__builtin_prefetch(data);
-	__builtin_prefetch(data + 40);
+	__builtin_prefetch((const void *)((uintptr_t)data + 40));
 }
 
 /* A page fault within a batch would hold up the other threads too, so it is taken between batches. */
@@ -222,8 +254,9 @@ static void run_batch(struct gatherer *g, u32 first, u32 end)
 				type_high[node] = object.type->id >> 16;
 		}
 		g->from = node;
-		if (unlikely(object.type->loose_offset) && t->defers)
-			scan_loose(g, object);
+		if (unlikely(object.type->loose_offset |
+			     (object.type->flags & (TYPE_CHUNK | TYPE_CLAIMS))))
+			scan_with_care(g, object);
 		else
 			scan_object(heap, &object, gather_ref, g);
 	}
@@ -267,26 +300,49 @@ static void run_round(struct tracer *t, u32 first, u32 end)
 	}
 }
 
-static int compare_sources(const void *a, const void *b)
+static int compare_sources(const void *left, const void *right)
 {
-	return COMPARE(((const struct found *)a)->from, ((const struct found *)b)->from);
+	const struct found *a = left, *b = right;
+
+	return COMPARE(a->from, b->from) ?: COMPARE(a->slot, b->slot) ?: COMPARE(a->pos, b->pos);
 }
 
-/* Follow the loose references. One whose target is live already is no edge, so it affects no dominator. */
-static void note_deferred(struct gatherer *g)
+static int compare_claims(const void *left, const void *right)
 {
-	struct tracer *t = g->tracer;
+	const struct found *a = left, *b = right;
 
-	t->defers = false;
-	vec_sort(&t->deferred, compare_sources);
-	vec_for_each(found, &t->deferred) {
-		if (map_marked(g->map, found->pos))
-			found->pos = NO_POS;
-	}
-	vec_for_each(found, &t->deferred) {
+	return COMPARE(a->pos, b->pos) ?: COMPARE(a->slot, b->slot) ?: COMPARE(a->from, b->from);
+}
+
+/* A chunk has one owner: of those whose claims are surest, the one that is nearest to a root. */
+static void settle_claims(struct found_vec *claims)
+{
+	size_t kept = 0;
+
+	vec_sort(claims, compare_claims);
+	vec_for_each(claim, claims)
+		if (!kept || claims->items[kept - 1].pos != claim->pos)
+			claims->items[kept++] =
+				(struct found){ claim->pos, claim->from, SLOT_OTHER };
+	claims->len = kept;
+}
+
+/* A deferred reference whose target is live already is no edge, so it affects no dominator. */
+static void note_deferred(struct gatherer *g, enum root_tier tier)
+{
+	struct found_vec *deferred = &g->tracer->deferred[tier];
+	size_t kept = 0;
+
+	vec_for_each(found, deferred)
+		if (!map_marked(g->map, found->pos))
+			deferred->items[kept++] = *found;
+	deferred->len = kept;
+	if (tier == TIER_CLAIMED)
+		settle_claims(deferred);
+	vec_sort(deferred, compare_sources);
+	vec_for_each(found, deferred) {
 		g->from = found->from;
-		if (found->pos != NO_POS)
-			note(g, found->pos, found->slot);
+		note(g, found->pos, found->slot);
 	}
 }
 
@@ -294,18 +350,23 @@ static void start_tier(struct gatherer *g, enum root_tier tier)
 {
 	struct heap *heap = g->tracer->heap;
 
+	g->tracer->tier = tier;
 	g->batch = g->tracer->turn;
 	if (tier == TIER_GUESSED && heap->runtime.ops->trust_guesses &&
 	    !heap->runtime.ops->trust_guesses(heap))
 		return;
-	if (tier == TIER_LOOSE)
-		note_deferred(g);
+	if (tier > TIER_LOOSE && !heap->chunks)
+		return;
+	note_deferred(g, tier);
 	vec_for_each(hold, &heap->roots.holds) {
-		if (root_tier(&heap->roots.list.items[hold->root]) == tier &&
-		    !(hold->flags & (HOLD_WEAK | HOLD_BORROWED))) {
-			g->from = hold->root + 1;
+		if (root_tier(&heap->roots.list.items[hold->root]) != tier ||
+		    (hold->flags & (HOLD_WEAK | HOLD_BORROWED)))
+			continue;
+		g->from = hold->root + 1;
+		if (hold->flags & HOLD_STRAY)
+			defer(g, TIER_STRAY, hold->pos, SLOT_OTHER);
+		else
 			note(g, hold->pos, SLOT_OTHER);
-		}
 	}
 	commit(g);
 }
@@ -400,7 +461,6 @@ static int trace_tiers(struct tracer *t)
 		map->words[i].marks = 0;
 	map->marks = MARKS_PARTIAL;
 	t->turn = t->graph->nr_nodes = t->graph->first_object;
-	t->defers = t->depth != MARKS_ONLY;
 	progress_begin(&progress, "Following references", t->heap->objects.count);
 	for (enum root_tier tier = 0; tier < NR_TIERS && !is_done(t) && !interrupted(); tier++) {
 		start_tier(g, tier);
@@ -408,9 +468,12 @@ static int trace_tiers(struct tracer *t)
 			pass_guessed_objects(g);
 		drain(g, &progress);
 		t->graph->tier_end[tier] = t->graph->nr_nodes;
+		if (tier <= TIER_LOOSE || !heap_has_native(t->heap))
+			t->graph->managed_bytes = t->graph->live_bytes;
 	}
 	free(g);
-	vec_free(&t->deferred);
+	for (enum root_tier tier = 0; tier < NR_TIERS; tier++)
+		vec_free(&t->deferred[tier]);
 	map->nr_marked = t->graph->nr_nodes - t->graph->first_object;
 	ret = progress_end(&progress, t->err);
 	return ret ? ret : t->ret;

@@ -12,7 +12,13 @@ enum tristate {
 	YES,
 };
 
+/* An object that frees what another has, once that other is garbage. These are addresses. */
+struct cleaner {
+	u64 action, subject;
+};
+
 struct finalizers {
+	VEC(struct cleaner) cleaners; /* those whose subject has not been collected yet */
 	struct u64_vec pending;	   /* addresses of objects that wait for their finalizer to run */
 	struct u64_vec registered; /* of those with one, neither pending nor suppressed */
 	u32 tid;		   /* of the finalizer thread, or 0 */

@@ -37,6 +37,7 @@ static void runtime_deinit(struct runtime *runtime)
 static void object_set_deinit(struct object_set *objects)
 {
 	if (objects->finalizers) {
+		vec_free(&objects->finalizers->cleaners);
 		vec_free(&objects->finalizers->pending);
 		vec_free(&objects->finalizers->registered);
 	}

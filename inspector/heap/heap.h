@@ -4,6 +4,7 @@
  *
  *	heap_open()	  runtime		(load/load.h)
  *	heap_walk()	  types, objects, map
+ *	heap_add_chunks() chunks, only if asked	(native/native.h)
  *	heap_roots()	  roots
  *	heap_mark()	  the live set in map	(graph/mark.h)
  *	heap_graph()	  analysis		(graph/graph.h)
@@ -51,11 +52,12 @@ struct given_hold {
 struct given_edge {
 	u64 from, to, slot;
 	u32 label; /* an index in root_set.labels */
+	u32 doubt; /* as in struct edge */
 };
 
 struct hidden_edge {
 	u64 from, to; /* positions */
-	u32 label;
+	u32 label, doubt;
 };
 
 /* What one or more hidden edges are. */
@@ -95,6 +97,7 @@ enum stage {
 	STAGE_REGIONS,
 	STAGE_MAPPED,
 	STAGE_WALKED,
+	STAGE_CHUNKS,
 	STAGE_ROOTS_LISTED,
 	STAGE_ROOTS,
 	NR_STAGES,
@@ -114,6 +117,7 @@ struct heap {
 	struct type_set types;
 	struct object_set objects;
 	struct heap_map *map;
+	struct chunk_set *chunks; /* or NULL */
 	struct root_set roots;
 	struct analysis analysis;
 

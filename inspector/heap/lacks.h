@@ -12,5 +12,7 @@
 #define LACKS_TEXTS    0x8u
 #define LACKS_NUMBERS  0x10u
 #define LACKS_CONTENTS (LACKS_TEXTS | LACKS_NUMBERS)
+/* Part of malloc's heap, beside a managed one. Which managed objects are live does not depend on it. */
+#define LACKS_CHUNKS 0x20u
 
 #endif

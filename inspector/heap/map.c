@@ -77,6 +77,56 @@ int map_index(struct heap *heap, struct error *err)
 	return 0;
 }
 
+/* Copy what @old has for each position of @extent to where that now lies. */
+static void move_extent(struct heap_map *map, const struct heap_map *old,
+			const struct extent *extent, const u32 *old_ranks)
+{
+	u64 from = extent->pos / 32, to = map_pos(map, extent->start) / 32;
+	u64 count = DIV_ROUND_UP(extent->size >> extent->shift, 32);
+
+	memcpy(&map->words[to], &old->words[from], count * sizeof(*map->words));
+	if (extent->listing)
+		memcpy(&extent->listing->ranks[to], &old_ranks[from], count * sizeof(*old_ranks));
+}
+
+int map_extend(struct heap *heap, const struct extent *extents, size_t count, struct error *err)
+{
+	struct heap_map *old = heap->map, *map = heap->map = xcalloc(1, sizeof(*map));
+	struct object_list *listing = NULL; /* only one runtime of a dump has records */
+	u32 *old_ranks = NULL, *ranks = NULL;
+	int ret;
+
+	vec_for_each(extent, &old->extents) {
+		listing = listing ?: (struct object_list *)extent->listing;
+		if (extent->size)
+			vec_push(&map->extents, *extent);
+	}
+	for (size_t i = 0; i < count; i++)
+		vec_push(&map->extents, extents[i]);
+	ret = map_index(heap, err);
+	if (!ret && listing && !(ranks = big_alloc(map->nr_positions / 32, sizeof(*ranks), err)))
+		ret = -ENOMEM;
+	if (ret) {
+		map_free(map);
+		heap->map = old;
+		return ret;
+	}
+	if (listing) {
+		old_ranks = listing->ranks;
+		listing->ranks = ranks;
+	}
+	vec_for_each(extent, &old->extents)
+		if (extent->size)
+			move_extent(map, old, extent, old_ranks);
+	vec_for_each(large, &old->large)
+		vec_push(&map->large,
+			 (struct large_object){ large->address, map_pos(map, large->address) });
+	map->nr_debris = old->nr_debris;
+	big_free(old_ranks);
+	map_free(old);
+	return 0;
+}
+
 void map_free(struct heap_map *map)
 {
 	vec_free(&map->extents);

@@ -25,18 +25,25 @@
 
 /* Some instance has hidden edges or claimed slots. */
 #define TYPE_HAS_HIDDEN 0x100u
+/* Some of those edges claim chunks. */
+#define TYPE_CLAIMS 0x200u
 
 /*
  * The objects of a runtime that has no headers to read: the rank of an object's start bit finds its
- * type, and its bytes within @file.
+ * type, and its bytes within @file. Chunks have no file: their places hold their sizes instead.
  */
-struct listing {
-	const u8 *file;
-	u32 *ranks;  /* by word of the map: how many objects come before it */
-	u64 *places; /* by rank: the offset in @file << LISTED_TYPE_BITS | the type's id */
+struct object_list {
+	const u8 *file; /* NULL for chunks */
+	u32 *ranks;	/* by word of the map: how many objects come before it */
+	u64 *places;	/* by rank: the offset in @file << LISTED_TYPE_BITS | the type's id */
 };
 
 #define LISTED_TYPE_BITS 22
+
+/* In a chunk's place: a field of a managed object points to it; that object's finalizer frees it. */
+#define CHUNK_CLAIMED  BIT(63)
+#define CHUNK_OWNED    BIT(62)
+#define MAX_CHUNK_SIZE (BIT(62 - LISTED_TYPE_BITS) - 8)
 
 struct extent {
 	u64 start, size;
@@ -44,9 +51,9 @@ struct extent {
 	u32 shift; /* from bytes to positions: GRANULE_SHIFT, or less if objects lie closer */
 	u32 space; /* of all its objects; only for an extent that has no regions */
 	struct runtime *runtime;
-	/* One of these two is set. */
+	/* Records have only a listing. Chunks have both, unless the dump lacks their bytes. */
 	const u8 *data;
-	const struct listing *listing;
+	const struct object_list *listing;
 };
 
 /*
@@ -101,6 +108,8 @@ struct heap_map {
 
 /* Sort the extents, give them their positions, and allocate the bits. */
 int map_index(struct heap *heap, struct error *err);
+/* Add extents to an indexed map. Objects keep their bits, but their positions change. */
+int map_extend(struct heap *heap, const struct extent *extents, size_t count, struct error *err);
 void map_free(struct heap_map *map);
 const struct extent *map_search(const struct heap_map *map, u64 address);
 
@@ -178,8 +187,8 @@ static __always_inline u64 map_address(const struct heap_map *map, u64 pos)
 	return extent->start + ((pos - extent->pos) << extent->shift);
 }
 
-static __always_inline u64 *listed_place(const struct heap_map *map, const struct listing *listing,
-					 u64 pos)
+static __always_inline u64 *listed_place(const struct heap_map *map,
+					 const struct object_list *listing, u64 pos)
 {
 	return &listing->places[listing->ranks[pos / 32] +
 				bits_before(map->words[pos / 32].starts, pos)];
@@ -188,11 +197,12 @@ static __always_inline u64 *listed_place(const struct heap_map *map, const struc
 static __always_inline const u8 *map_data(const struct heap *heap, u64 pos)
 {
 	const struct extent *extent = map_extent_of_pos(heap->map, pos);
-	const struct listing *listing = extent->listing;
+	const struct object_list *listing = extent->listing;
 
-	if (unlikely(listing))
+	if (unlikely(listing) && listing->file)
 		return listing->file + (*listed_place(heap->map, listing, pos) >> LISTED_TYPE_BITS);
-	return extent->data + ((pos - extent->pos) << GRANULE_SHIFT);
+	return unlikely(!extent->data) ? NULL
+				       : extent->data + ((pos - extent->pos) << extent->shift);
 }
 
 /* For a header that the walk accepted and that no longer names a type: the dump has changed. */
@@ -211,8 +221,15 @@ static __always_inline void map_load(const struct heap *heap, u64 pos, struct ob
 	if (unlikely(extent->listing)) {
 		u64 place = *listed_place(map, extent->listing, pos);
 
-		data = extent->listing->file + (place >> LISTED_TYPE_BITS);
 		type = heap->types.list.items[place % BIT(LISTED_TYPE_BITS)];
+		if (!extent->listing->file) {
+			*object =
+				(struct object){ extent->start + offset, pos,
+						 extent->data ? extent->data + offset : NULL, type,
+						 place >> LISTED_TYPE_BITS & MAX_CHUNK_SIZE };
+			return;
+		}
+		data = extent->listing->file + (place >> LISTED_TYPE_BITS);
 		length =
 			type->elem_size ? __builtin_bswap32(load32(data + type->length_offset)) : 0;
 	} else {
@@ -261,7 +278,7 @@ static __always_inline bool map_next(struct object_iter *iter, struct object *ob
 	iter->bits &= iter->bits - 1;
 	map_load(iter->heap, pos, object);
 	/* The processor's own prefetching stops at the end of each page. */
-	__builtin_prefetch(object->data + 2 * KiB);
+	__builtin_prefetch((const void *)((uintptr_t)object->data + 2 * KiB));
 	return true;
 }
 

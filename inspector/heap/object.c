@@ -1,6 +1,10 @@
 #include <signal.h>
+#include <stdio.h>
 
+#include "inspector/heap/chunks.h"
 #include "inspector/heap/scan.h"
+
+#define MAX_PATH_BYTES 128
 
 void dump_has_changed(void)
 {
@@ -76,6 +80,8 @@ static struct cursor object_bytes(const struct heap *heap, const struct object *
 	const struct mapped_file *file = &heap->target->file;
 	u64 size;
 
+	if (object->type->flags & TYPE_CHUNK)
+		return chunk_bytes(heap, object);
 	if (!extent->listing)
 		return cursor_make(object->data, MIN(object->size, extent->start + extent->size -
 									   object->address));
@@ -142,6 +148,27 @@ bool object_get_object(struct heap *heap, const struct object *object, const cha
 	return type_find_field(heap, object->type, path, &field) && field.kind == FIELD_REF &&
 	       object_read(heap, object, field.offset, FIELD_REF, &address) &&
 	       object_at(heap, address, target);
+}
+
+bool read_path(struct heap *heap, const struct object *object, const char *path, s64 *value)
+{
+	struct object at = *object;
+
+	/* A dot may lead into an inline struct, or through a reference. */
+	for (const char *dot = path; (dot = strchr(dot, '.')); dot++) {
+		char start[MAX_PATH_BYTES];
+		struct field field;
+
+		snprintf(start, sizeof(start), "%.*s", (int)(dot - path), path);
+		if (!type_find_field(heap, at.type, start, &field))
+			return false;
+		if (field.kind != FIELD_REF)
+			continue;
+		if (!object_get_object(heap, &at, start, &at))
+			return false;
+		path = dot + 1;
+	}
+	return object_get_number(heap, &at, path, value);
 }
 
 bool object_get_element(const struct heap *heap, const struct object *array, u64 index,

@@ -58,6 +58,8 @@ bool object_get_number(struct heap *heap, const struct object *object, const cha
 		       s64 *value);
 bool object_get_object(struct heap *heap, const struct object *object, const char *path,
 		       struct object *target);
+/* A number, or the address in a reference, by a path that may also lead through references. */
+bool read_path(struct heap *heap, const struct object *object, const char *path, s64 *value);
 
 static inline u64 element_offset(const struct type *array, u64 index)
 {

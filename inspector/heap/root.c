@@ -15,6 +15,8 @@ const char *root_kind_name(enum root_kind kind)
 
 enum root_tier root_tier(const struct root *root)
 {
+	if (root->flags & ROOT_NATIVE)
+		return TIER_NATIVE;
 	if (root->flags & ROOT_CONSERVATIVE)
 		return TIER_GUESSED;
 	if (root->form == FORM_CONSTANT)

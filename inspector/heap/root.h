@@ -22,6 +22,10 @@ enum root_tier {
 	TIER_COPIED,  /* constants of compiled code, which a compiler copies from variables */
 	TIER_GUESSED, /* words that merely look like references */
 	TIER_LOOSE, /* no roots, but references that a collector may give up: type->loose_offset */
+	/* The rest reach only chunks. */
+	TIER_NATIVE,  /* the native roots of a managed program */
+	TIER_CLAIMED, /* no roots, but the fields of managed objects that point to chunks */
+	TIER_STRAY,   /* words that point inside a chunk, or to one that is claimed */
 	NR_TIERS,
 };
 
@@ -37,6 +41,8 @@ enum root_tier {
 
 /* A variable that holds only the work in progress, and so counts as a stack does. */
 #define ROOT_PASSING 0x10u
+/* It holds chunks, in a program that also has a managed heap. */
+#define ROOT_NATIVE 0x20u
 
 /* What a root is. This says which members of struct root describe it, and how it is spelled. */
 enum root_form {
@@ -85,11 +91,19 @@ struct root_tally {
 #define HOLD_WEAK 0x4u
 /* Set by heap_roots(): another frame of the thread outlasts this one, and gets the credit. */
 #define HOLD_BORROWED 0x8u
+/* It counts in TIER_STRAY, whatever its root. */
+#define HOLD_STRAY 0x10u
 
 struct hold {
 	u64 pos; /* of the object */
 	u32 root, flags;
 };
+
+/* Whether it holds chunks for the runtime itself, or for nobody that we can name. */
+static inline bool root_is_runtimes_native(const struct root *root)
+{
+	return (root->flags & ROOT_NATIVE) && (root->flags & ROOT_INTERNAL);
+}
 
 const char *root_kind_name(enum root_kind kind);
 enum root_tier root_tier(const struct root *root);

@@ -94,6 +94,10 @@ struct runtime_ops {
 
 	/* How the names of types that are not the program's own begin; ended by NULL. */
 	const char *const *libraries;
+	/* How the file names of the runtime's own libraries begin; ended by NULL. */
+	const char *const *modules;
+	/* Patterns for type_is(), ended by NULL: types whose pointers lead into the runtime. */
+	const char *const *handle_types;
 	/* Is this the program's own? They make no guess if app_is_given(). Without them, nothing is. */
 	bool (*type_is_programs)(struct heap *heap, struct type *type);
 	bool (*method_is_programs)(struct heap *heap, const struct place *place);

@@ -76,7 +76,7 @@ void object_for_each_ref(const struct heap *heap, const struct object *object, r
 	scan_object(heap, object, visit_plainly, &(struct plain_visitor){ visit, context });
 }
 
-const struct edge_label *hidden_label(const struct heap *heap, u64 from, u64 to)
+const struct hidden_edge *hidden_edge(const struct heap *heap, u64 from, u64 to)
 {
 	size_t count;
 	const struct hidden_edge *edges = hidden_edges_from(heap, from, &count);
@@ -84,7 +84,14 @@ const struct edge_label *hidden_label(const struct heap *heap, u64 from, u64 to)
 				    to - 1)
 		      : 0;
 
-	return i < count && edges[i].to == to ? &heap->roots.labels.items[edges[i].label] : NULL;
+	return i < count && edges[i].to == to ? &edges[i] : NULL;
+}
+
+const struct edge_label *hidden_label(const struct heap *heap, u64 from, u64 to)
+{
+	const struct hidden_edge *edge = hidden_edge(heap, from, to);
+
+	return edge ? &heap->roots.labels.items[edge->label] : NULL;
 }
 
 struct edge object_edge(struct heap *heap, const struct object *object, u64 target, u64 offset)

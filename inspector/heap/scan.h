@@ -97,7 +97,8 @@ static __always_inline void scan_objects(struct object_iter iter, source_visitor
 #define scan_slice(heap, slice, filter, ...) \
 	scan_objects(objects_in_slices(heap, slice, (slice) + 1, filter), __VA_ARGS__)
 
-/* The label of the first hidden edge between the objects at two positions, or NULL. */
+/* The first hidden edge between the objects at two positions, and its label; or NULL. */
+const struct hidden_edge *hidden_edge(const struct heap *heap, u64 from, u64 to);
 const struct edge_label *hidden_label(const struct heap *heap, u64 from, u64 to);
 
 /* The offset of @slot in an instance of @type, or in its first element. */

@@ -12,6 +12,8 @@
 #define SPACE_IMMORTAL 0x4u
 /* Its objects have ages. */
 #define SPACE_AGED 0x8u
+/* Its objects are TYPE_NATIVE. */
+#define SPACE_NATIVE 0x10u
 
 #define MAX_SPACES 32
 

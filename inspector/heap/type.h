@@ -16,6 +16,10 @@ struct heap;
 #define TYPE_CUSTOM_SIZE 0x04u
 /* runtime_ops.object_refs() gives references beyond those of the layout. */
 #define TYPE_CUSTOM_REFS 0x08u
+/* Its instances are blocks of native memory; see chunks.h. */
+#define TYPE_CHUNK 0x10u
+/* They also lie outside a managed heap, which they do not in a plain C program. */
+#define TYPE_NATIVE 0x20u
 
 /* The references of a layout are numbered from 0. This stands for one beyond those numbers. */
 #define SLOT_OTHER UINT8_MAX

@@ -3,6 +3,7 @@
 #include "inspector/heap/heap.h"
 #include "inspector/heap/runtime.h"
 #include "inspector/target/frame.h"
+#include "inspector/target/module.h"
 
 #include <ctype.h>
 
@@ -176,6 +177,15 @@ bool type_is_programs(struct heap *heap, struct type *type)
 				    (ops->type_is_programs && ops->type_is_programs(heap, type));
 	type->origin_known = true;
 	return type->is_programs;
+}
+
+bool place_is_in_executable(struct heap *heap, const struct place *place)
+{
+	const struct module *executable = module_main(heap->target);
+
+	return !app_is_given(heap) && executable && place->module &&
+	       !strcmp(place->module, executable->name) && *place->function != '_' &&
+	       !starts_with(place->function, "std::");
 }
 
 bool method_is_programs(struct heap *heap, const struct place *place)

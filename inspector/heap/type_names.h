@@ -37,6 +37,8 @@ bool type_is_programs(struct heap *heap, struct type *type);
 /* The same for the function of a frame. */
 bool method_is_programs(struct heap *heap, const struct place *place);
 
+/* For runtimes of native programs: is @place in the executable, and no function of the toolchain's? */
+bool place_is_in_executable(struct heap *heap, const struct place *place);
 /* For runtimes: did the user say with --app what the program is, and does that cover @name? */
 bool app_is_given(const struct heap *heap);
 bool app_covers(const struct heap *heap, const char *name);

@@ -12,13 +12,13 @@
 
 struct record {
 	u64 address;
-	u64 place; /* as in struct listing */
+	u64 place; /* as in struct object_list */
 };
 
 struct records {
 	struct record *given; /* until they are in @listing */
 	u64 count, room;
-	struct listing listing;
+	struct object_list listing;
 };
 
 static u64 refs_end(const struct type *type)
@@ -180,7 +180,7 @@ static int list_records(struct runtime *runtime, struct error *err)
 {
 	struct records *records = runtime->produced;
 	struct heap *heap = runtime->heap;
-	struct listing *listing;
+	struct object_list *listing;
 	bool repeats;
 
 	if (!records)

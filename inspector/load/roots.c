@@ -89,7 +89,7 @@ static u32 find_label(struct heap *heap, struct edge edge)
 
 void heap_add_edge(struct heap *heap, u64 from, u64 to, u64 slot, struct edge edge)
 {
-	struct given_edge given = { from, to, slot };
+	struct given_edge given = { from, to, slot, .doubt = edge.doubt };
 
 	if (!from || !to || !has_room(heap))
 		return;
@@ -236,7 +236,7 @@ static void match_edges(struct heap *heap)
 
 	vec_for_each(given, &heap->roots.given_edges) {
 		struct hidden_edge edge = { map_pos(map, given->from), map_pos(map, given->to),
-					    given->label };
+					    given->label, given->doubt };
 
 		if (map_starts(map, edge.from) && map_starts(map, edge.to)) {
 			vec_push(&heap->roots.hidden_edges, edge);

@@ -34,8 +34,11 @@ int heap_footprint(struct heap *heap, bool with_live, struct footprint *footprin
 
 	if (ret)
 		return ret;
-	*footprint = (struct footprint){ .unread = heap->objects.unread_bytes };
+	footprint->unread = heap->objects.unread_bytes;
+	footprint->free = footprint->ledger.free_regions;
 	for (size_t i = 0; i < heap->objects.spaces.len; i++) {
+		if (heap->objects.spaces.items[i].flags & SPACE_NATIVE)
+			continue;
 		footprint->used += usage[i].used;
 		footprint->live += usage[i].live;
 		footprint->free += usage[i].free;
@@ -44,7 +47,5 @@ int heap_footprint(struct heap *heap, bool with_live, struct footprint *footprin
 	}
 	if (with_live)
 		measure_pinned(heap, footprint);
-	ret = ledger_make(&footprint->ledger, heap->target, heap, MALLOC_IF_LARGE, err);
-	footprint->free += footprint->ledger.free_regions;
-	return ret;
+	return 0;
 }

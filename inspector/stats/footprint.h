@@ -16,6 +16,7 @@ struct footprint {
 	struct ledger ledger; /* the caller frees it */
 };
 
+/* Fill in the rest of @footprint, which is zeroed but for its ledger. */
 int heap_footprint(struct heap *heap, bool with_live, struct footprint *footprint,
 		   struct error *err);
 

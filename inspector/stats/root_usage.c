@@ -8,15 +8,17 @@ static int compare_rows(const void *a, const void *b)
 					  : COMPARE(x->root, y->root);
 }
 
-int heap_root_usage(struct heap *heap, struct root_usage *usage, struct error *err)
+int heap_root_usage(struct heap *heap, bool with_native, struct root_usage *usage,
+		    struct error *err)
 {
 	int ret = heap_dominators(heap, err);
 	u32 *holds;
 
 	if (ret)
 		return ret;
-	*usage = (struct root_usage){ heap->analysis.graph->live_bytes,
-				      heap->analysis.graph->live_bytes };
+	usage->live = with_native ? heap->analysis.graph->live_bytes
+				  : heap->analysis.graph->managed_bytes;
+	*usage = (struct root_usage){ usage->live, usage->live };
 	holds = xcalloc(heap->roots.list.len, sizeof(*holds));
 	vec_for_each(hold, &heap->roots.holds)
 		holds[hold->root] += !(hold->flags & HOLD_WEAK);
@@ -25,8 +27,9 @@ int heap_root_usage(struct heap *heap, struct root_usage *usage, struct error *e
 		struct root_row row = { node_retained(heap, i + 1), holds[i],
 					&heap->roots.list.items[i] };
 
+		row.retained -= with_native ? 0 : node_native(heap, i + 1);
 		usage->shared -= row.retained;
-		if (row.holds)
+		if (row.holds && (with_native || !(row.root->flags & ROOT_NATIVE)))
 			vec_push(&usage->rows, row);
 	}
 	vec_sort(&usage->rows, compare_rows);

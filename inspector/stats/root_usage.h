@@ -15,6 +15,7 @@ struct root_usage {
 	rows; /* most retained first, without weak roots; the caller frees them */
 };
 
-int heap_root_usage(struct heap *heap, struct root_usage *usage, struct error *err);
+int heap_root_usage(struct heap *heap, bool with_native, struct root_usage *usage,
+		    struct error *err);
 
 #endif

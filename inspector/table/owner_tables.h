@@ -7,6 +7,7 @@
 
 /* @order is from owners_by_size(). */
 struct table owners_table(struct heap *heap, const struct u32_vec *order);
+struct table native_owners_table(struct heap *heap, const struct u32_vec *order);
 struct table owner_shares_table(struct heap *heap, const struct owner_shares *shares);
 
 #endif

@@ -164,12 +164,12 @@ static int shell_run(struct request *request, struct doc *doc, struct error *err
 	ret = session_target(session, &target, err);
 	if (ret)
 		return ret;
+	session->interactive = true;
 	/* Without a heap there are still threads to ask about. */
 	if (request_heap(request, &heap, err))
 		tell_user("warning: ", err->text);
 	if (session->heap)
 		heap_allow_indexes(session->heap);
-	session->interactive = true;
 	return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) ? converse(request, err)
 							     : run_script(request);
 }

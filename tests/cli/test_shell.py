@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support import heapscope
+from support.heapscope import documents
 from support.terminal import Terminal
 
 PROMPT = "heapscope> "
@@ -13,15 +14,6 @@ DICTIONARY = "System.Collections.Generic.Dictionary<System.Int32, Corpus.Session
 
 def script(dump, text, *options, **more):
     return heapscope.run("shell", dump, *options, input=text, **more)
-
-
-def documents(text):
-    decoder, found = json.JSONDecoder(), []
-    while text.strip():
-        document, end = decoder.raw_decode(text.strip())
-        found.append(document)
-        text = text.strip()[end:]
-    return found
 
 
 def test_a_script_gives_the_answers_of_the_commands(one_basics):

@@ -49,6 +49,8 @@ public final class Main {
             case "leak" -> Leaks.run(argument);
             case "owners" -> Owners.run();
             case "webhooks" -> Webhooks.run();
+            case "off-heap" -> OffHeap.run();
+            case "more-buffers" -> OffHeap.grow();
             case "shop" -> Shop.run(Integer.parseInt(argument));
             case "exhaust" -> Shop.exhaust();
             case "churn" -> Shop.churn();

@@ -1,12 +1,23 @@
 #include "inspector/cli/request.h"
+#include "plugins/commands/native/chunks.h"
 #include "plugins/commands/native/parts.h"
 
-/* *@heap is NULL for a program without a runtime. */
-static int find_heap(struct request *request, struct heap **heap, struct error *err)
-{
-	int ret = session_heap(request->session, heap, err);
+#define TEXT_ROWS 10
 
-	return ret == -ENOENT && request->session->target ? 0 : ret;
+/* *@heap is NULL for a program that has no runtime, and an allocator that cannot be walked. */
+static int find_heap(struct request *request, struct doc *doc, struct heap **heap,
+		     struct error *err)
+{
+	int ret = request_native_heap(request, heap, err) ?: analyse_chunks(*heap, err);
+
+	if (!ret || !request->session->target || ret == -EINTR || ret == -ENOMEM)
+		return ret;
+	/* The ledger needs neither objects nor roots. */
+	if (ret != -ENOENT) {
+		doc_warn(doc, "owners are unknown: %s", err->text);
+		doc->incomplete = true;
+	}
+	return 0;
 }
 
 static void show_ledger(struct doc *doc, const struct ledger *ledger, const struct target *target)
@@ -33,16 +44,17 @@ static int native_run(struct request *request, struct doc *doc, struct error *er
 	struct ledger ledger = {};
 	struct target *target;
 	struct heap *heap;
-	int ret = find_heap(request, &heap, err);
+	int ret = find_heap(request, doc, &heap, err);
 
 	if (ret)
 		return ret;
 	target = request->session->target;
-	ret = ledger_make(&ledger, target, heap, MALLOC_ALWAYS, err);
+	ret = ledger_make(&ledger, target, request->session->heap, MALLOC_ALWAYS, err);
 	if (!ret) {
 		/* An estimate counts the pages that the dump has. */
 		doc->incomplete |= target->memory_cut;
 		show_ledger(doc, &ledger, target);
+		show_chunks(doc, target, heap, doc_limit(doc, TEXT_ROWS));
 		show_open_files(doc, target, option_given(request, "values"));
 	}
 	ledger_free(&ledger);
@@ -61,7 +73,10 @@ static const struct command_ops native_command = {
 		"managed heap, the collector's own memory, metadata, generated code, stacks,\n"
 		"malloc and mapped files. With -p and from a snapshot the sizes are the kernel's,\n"
 		"and the cgroup and the open files are shown too. From a core they are estimated.\n"
-		"The program need not have a managed heap.",
+		"\n"
+		"Then come malloc's totals, the owners of native memory, the garbage that still\n"
+		"owns some, and the chunks that nothing reaches. 'why', 'refs', 'object' and 'top'\n"
+		"take a chunk's address. The program need not have a managed heap.",
 	.options = options,
 	.run = native_run,
 };

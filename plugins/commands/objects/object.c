@@ -2,6 +2,7 @@
 #include "inspector/heap/view.h"
 #include "inspector/table/object_tables.h"
 #include "plugins/commands/common/arguments.h"
+#include "plugins/commands/objects/sections.h"
 
 #define TEXT_ELEMENTS	   20
 #define TEXT_CHARACTERS	   2000
@@ -333,6 +334,10 @@ static int object_run(struct request *request, struct doc *doc, struct error *er
 	/* This object is there, whatever else is missing. */
 	if (viewer.heap->moving)
 		heap_rely_on(viewer.heap, LACKS_OBJECTS);
+	if (object.type->flags & TYPE_CHUNK) {
+		show_chunk(doc, viewer.heap, &object);
+		return 0;
+	}
 	type_detail(viewer.heap, object.type);
 	show_header(&viewer);
 	view = option_given(request, "raw") ? NULL : view_find(viewer.heap, object.type);

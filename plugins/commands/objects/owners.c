@@ -20,7 +20,7 @@ int show_owners(struct doc *doc, struct heap *heap, u64 rows, struct error *err)
 static int owners_run(struct request *request, struct doc *doc, struct error *err)
 {
 	struct heap *heap;
-	int ret = request_heap(request, &heap, err);
+	int ret = request_native_heap(request, &heap, err);
 
 	return ret ? ret : show_owners(doc, heap, doc_limit(doc, TEXT_ROWS), err);
 }

@@ -4,10 +4,10 @@
 
 #define TEXT_ROWS 30
 
-int show_roots(struct doc *doc, struct heap *heap, u64 rows, struct error *err)
+int show_roots(struct doc *doc, struct heap *heap, bool with_native, u64 rows, struct error *err)
 {
 	struct root_usage usage;
-	int ret = heap_root_usage(heap, &usage, err);
+	int ret = heap_root_usage(heap, with_native, &usage, err);
 
 	if (ret)
 		return ret;
@@ -23,7 +23,7 @@ static int roots_run(struct request *request, struct doc *doc, struct error *err
 	struct heap *heap;
 	int ret = request_heap(request, &heap, err);
 
-	return ret ? ret : show_roots(doc, heap, doc_limit(doc, TEXT_ROWS), err);
+	return ret ? ret : show_roots(doc, heap, true, doc_limit(doc, TEXT_ROWS), err);
 }
 
 static const struct command_ops roots_command = {

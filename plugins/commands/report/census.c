@@ -2,6 +2,9 @@
 
 #include "inspector/diagnosis/program.h"
 #include "inspector/diagnosis/stable_names.h"
+#include "inspector/native/dead_chunks.h"
+
+#define LOST_OWNER "unreachable chunks"
 
 static int census_compare(const void *a, const void *b)
 {
@@ -94,6 +97,7 @@ static struct census_row *find_row(struct tally *tally, const struct stable_name
 					      known_name(tally,
 							 tally->table->owners.items[owner].name,
 							 census_keep_name) });
+	census->rows.items[row].is_native = type->flags & TYPE_NATIVE;
 	return &census->rows.items[row];
 }
 
@@ -108,7 +112,8 @@ static void count_groups(struct tally *tally, const struct stable_name *roots)
 		const struct owner *owner = &table->owners.items[index];
 		struct census_row *row;
 
-		if (!group->type)
+		/* The runtime's own chunks come and go as it compiles. */
+		if (!group->type || root_is_runtimes_native(owner_root(table, owner)))
 			continue;
 		row = find_row(tally, &roots[i], outermost_owner(table, index), group->type);
 		row->count += group->count;
@@ -117,6 +122,23 @@ static void count_groups(struct tally *tally, const struct stable_name *roots)
 		    group->first_node == table->tree.groups[merged].first_node)
 			row->entries += owner->entries;
 	}
+}
+
+static int count_lost(struct census *census, struct heap *heap, struct error *err)
+{
+	const struct dead_chunks *dead;
+	int ret = heap_dead_chunks(heap, &dead, err);
+
+	for (size_t i = 0; !ret && i < dead->lost.len; i++) {
+		const struct lost_group *group = &dead->lost.items[i];
+
+		vec_push(&census->rows,
+			 (struct census_row){
+				 LOST_OWNER, census_keep_name(census, type_name(heap, group->type)),
+				 LOST_OWNER, group->count, group->bytes, .is_native = true });
+	}
+	census->knows_native = true;
+	return ret;
 }
 
 int census_take(struct census *census, struct heap *heap, struct error *err)
@@ -136,8 +158,20 @@ int census_take(struct census *census, struct heap *heap, struct error *err)
 	hashmap_free(&tally.rows);
 	hashmap_free(&tally.names);
 	arena_free(&arena);
+	ret = heap->chunks ? count_lost(census, heap, err) : 0;
 	census_merge_rows(census);
-	return 0;
+	return ret;
+}
+
+void census_forget_native(struct census *census)
+{
+	size_t kept = 0;
+
+	vec_for_each(row, &census->rows)
+		if (!row->is_native)
+			census->rows.items[kept++] = *row;
+	census->rows.len = kept;
+	census->knows_native = false;
 }
 
 void census_free(struct census *census)
@@ -153,24 +187,34 @@ static int largest_first(const void *a, const void *b)
 	return x->bytes != y->bytes ? COMPARE(y->bytes, x->bytes) : census_compare(a, b);
 }
 
-void show_census(struct doc *doc, const struct census *census)
+static void show_rows(struct doc *doc, const char *key, const struct census *census, bool native)
 {
 	static const struct doc_column columns[] = {
 		{ "root" }, { "type" }, { "count" }, { "bytes" }, { "owner" }, { "entries" },
 	};
 	VEC(struct census_row) rows = {};
 
-	doc_field(doc, "program_name", NULL, doc_text(census->program));
-	if (doc->writer->hides & DOC_FOR_PROGRAMS)
-		return;
 	vec_for_each(row, &census->rows)
-		vec_push(&rows, *row);
+		if (row->is_native == native)
+			vec_push(&rows, *row);
 	vec_sort(&rows, largest_first);
-	doc_open(doc, &(struct doc_block){ DOC_TABLE, "census", NULL, DOC_FOR_PROGRAMS, columns,
+	doc_open(doc, &(struct doc_block){ DOC_TABLE, key, NULL, DOC_FOR_PROGRAMS, columns,
 					   ARRAY_SIZE(columns) });
 	vec_for_each(row, &rows)
 		doc_row(doc, doc_text(row->root), doc_text(row->type), doc_count(row->count),
 			doc_bytes(row->bytes), doc_text(row->owner), doc_count(row->entries));
 	doc_close(doc);
 	vec_free(&rows);
+}
+
+void show_census(struct doc *doc, const struct census *census)
+{
+	doc_field(doc, "program_name", NULL, doc_text(census->program));
+	if (doc->writer->hides & DOC_FOR_PROGRAMS)
+		return;
+	show_rows(doc, "census", census, false);
+	if (census->knows_native)
+		show_rows(doc, "native_census", census, true);
+	else
+		doc_field(doc, "native_census", NULL, doc_null());
 }

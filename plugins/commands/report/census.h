@@ -14,7 +14,8 @@ struct census_row {
 	const char *root, *type;
 	const char *owner; /* the outermost; NULL in a report that has none */
 	u64 count, bytes;
-	u64 entries; /* of a collection whose entries are no objects */
+	u64 entries;	/* of a collection whose entries are no objects */
+	bool is_native; /* its objects are chunks beside a managed heap */
 };
 
 /* The process as a whole. What is unknown is 0. */
@@ -28,6 +29,7 @@ struct census {
 	const char *program;	     /* as program.h names it, or NULL */
 	VEC(struct census_row) rows; /* by root, type and owner; each of those once */
 	bool lacks_owners;
+	bool knows_native;	       /* it has the rows of such chunks, if there are any */
 	struct census_process process; /* set only by census_load() */
 	struct arena arena;
 };
@@ -41,7 +43,10 @@ int census_load(struct census *census, struct session *session, const char *name
 		struct error *err);
 void census_free(struct census *census);
 
-/* Add `program_name` and all rows of `census` to the open section, only for programs. */
+/* Drop the native rows, so that it compares with a census that does not know them. */
+void census_forget_native(struct census *census);
+
+/* Add `program_name`, `census` and `native_census` to the open section, only for programs. */
 void show_census(struct doc *doc, const struct census *census);
 
 struct census_pair {

@@ -119,7 +119,7 @@ static u64 least_growth(const struct census_pair *pair, const char *owner)
 		const struct change *change;
 		u64 explained;
 
-		if (strcmp(row->owner, owner) != 0)
+		if (strcmp(row->owner, owner) != 0 || row->is_native)
 			continue;
 		change = bsearch(&(struct change){ row->root, row->type }, changes.items,
 				 changes.len, sizeof(*change), by_type_and_root);
@@ -130,11 +130,11 @@ static u64 least_growth(const struct census_pair *pair, const char *owner)
 	return bytes;
 }
 
-static void add_owned(const struct census *census, const char *owner, int sign,
+static void add_owned(const struct census *census, const char *owner, int sign, bool with_native,
 		      struct owner_growth *growth)
 {
 	vec_for_each(row, &census->rows) {
-		if (strcmp(row->owner, owner) != 0)
+		if (strcmp(row->owner, owner) != 0 || (row->is_native && !with_native))
 			continue;
 		growth->bytes += sign * (s64)row->bytes;
 		growth->entries += sign * (s64)row->entries;
@@ -144,15 +144,16 @@ static void add_owned(const struct census *census, const char *owner, int sign,
 struct owner_growth census_growth(const void *context, const char *owner)
 {
 	const struct census_pair *pair = context;
-	struct owner_growth growth = {};
+	struct owner_growth growth = { .has_native = pair->earlier->knows_native &&
+						     pair->later->knows_native };
 	struct strbuf name = {};
 
 	strbuf_add_clean(&name, owner, false);
 	if (pair->earlier->lacks_owners) {
 		growth.bytes = least_growth(pair, strbuf_text(&name));
 	} else {
-		add_owned(pair->later, strbuf_text(&name), 1, &growth);
-		add_owned(pair->earlier, strbuf_text(&name), -1, &growth);
+		add_owned(pair->later, strbuf_text(&name), 1, growth.has_native, &growth);
+		add_owned(pair->earlier, strbuf_text(&name), -1, growth.has_native, &growth);
 	}
 	strbuf_free(&name);
 	return growth;

@@ -2,6 +2,7 @@
 #include <jansson.h>
 
 #include "formats/saved_report.h"
+#include "inspector/heap/chunks.h"
 #include "inspector/target/accounting.h"
 #include "plugins/commands/report/census.h"
 
@@ -10,7 +11,8 @@
 
 #define SAVE_ONE "save one with 'heapscope report TARGET -o FILE.json'"
 
-static int read_rows(struct census *census, json_t *rows, const char *name, struct error *err)
+static int read_rows(struct census *census, json_t *rows, bool is_native, const char *name,
+		     struct error *err)
 {
 	u64 total = 0;
 
@@ -32,7 +34,7 @@ static int read_rows(struct census *census, json_t *rows, const char *name, stru
 			 (struct census_row){ census_keep_root(census, root),
 					      census_keep_name(census, type),
 					      owner ? census_keep_name(census, owner) : NULL, count,
-					      bytes, entries });
+					      bytes, entries, is_native });
 	}
 	census_merge_rows(census);
 	return 0;
@@ -98,6 +100,7 @@ static int read_report(struct census *census, json_t *report, const char *name, 
 {
 	json_int_t version = json_integer_value(json_object_get(report, "format_version"));
 	json_t *rows = json_object_get(report, "census");
+	json_t *native_rows = json_object_get(report, "native_census");
 	const char *program = json_string_value(json_object_get(report, "program_name"));
 	int ret;
 
@@ -113,7 +116,9 @@ static int read_report(struct census *census, json_t *report, const char *name, 
 				 "'%s' is damaged: its format_version is not a whole number", name);
 	census->program = program ? census_keep_name(census, program) : NULL;
 	read_process(&census->process, json_object_get(report, "native"));
-	ret = read_rows(census, rows, name, err);
+	census->knows_native = json_is_array(native_rows);
+	ret = read_rows(census, rows, false, name, err)
+		      ?: read_rows(census, native_rows, true, name, err);
 	if (!ret && !json_is_true(json_object_get(report, "complete")))
 		return error_set(err, -EPARTIAL, "'%s' was a partial answer", name);
 	return ret;
@@ -142,7 +147,8 @@ static int census_read(struct census *census, const struct mapped_file *file, co
 static int take_process(struct census_process *process, struct heap *heap, struct error *err)
 {
 	const struct target *target = heap->target;
-	int ret = ledger_make(&process->ledger, heap->target, heap, MALLOC_ALWAYS, err);
+	int ret = ledger_make(&process->ledger, heap->target, heap_is_chunks(heap) ? NULL : heap,
+			      MALLOC_ALWAYS, err);
 
 	ledger_free(&process->ledger);
 	/* What a cut dump lacks would count as a change. */
@@ -168,6 +174,7 @@ static int take_census(struct census *census, struct session *session, bool *par
 		return *partial ? 0 : ret;
 	}
 	session_serve(session, &needs);
+	session->native = true;
 	ret = session_loaded_heap(session, &heap, err);
 	if (!ret)
 		ret = census_take(census, heap, err) ?: take_process(&census->process, heap, err);

@@ -1,25 +1,42 @@
 #include "plugins/commands/report/growth.h"
 
-static int diff_run(struct request *request, struct doc *doc, struct error *err)
+static int load_all(struct request *request, struct doc *doc, struct census *censuses,
+		    struct error *err)
 {
-	struct growth growth = {};
 	int ret = 0;
 
 	for (size_t i = 0; !ret && i < request->arguments.len; i++) {
 		const char *path = request->arguments.items[i];
 		struct session session = { .spec = request_spec(request, path) };
-		struct census census = {};
 
 		session.spec.or_report = true;
-		ret = census_load(&census, &session, path, doc, err);
-		if (!ret)
-			growth_add(&growth, &census, path, doc);
-		census_free(&census);
+		ret = census_load(&censuses[i], &session, path, doc, err);
 		session_close(&session);
+	}
+	return ret;
+}
+
+static int diff_run(struct request *request, struct doc *doc, struct error *err)
+{
+	size_t count = request->arguments.len;
+	struct census *censuses = xcalloc(count, sizeof(*censuses));
+	struct growth growth = {};
+	int ret = load_all(request, doc, censuses, err);
+	bool all_know_native = true;
+
+	for (size_t i = 0; i < count; i++)
+		all_know_native &= censuses[i].knows_native;
+	for (size_t i = 0; i < count; i++) {
+		if (!all_know_native)
+			census_forget_native(&censuses[i]);
+		if (!ret)
+			growth_add(&growth, &censuses[i], request->arguments.items[i], doc);
+		census_free(&censuses[i]);
 	}
 	if (!ret)
 		show_growth(request, doc, &growth);
 	growth_free(&growth);
+	free(censuses);
 	return ret;
 }
 

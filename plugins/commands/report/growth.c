@@ -57,6 +57,7 @@ static void catch_up(const struct growth *growth, struct series *series)
 static void count_row(struct growth *growth, struct series *series, const struct census_row *row)
 {
 	catch_up(growth, series);
+	series->is_native = row->is_native;
 	vec_last(&series->bytes) += row->bytes;
 	vec_last(&series->entries) += row->entries;
 	series->last_count += row->count;
@@ -87,8 +88,8 @@ static void add_census(struct growth *growth, const struct census *census, const
 	if (census->program)
 		vec_last(&growth->samples).program = arena_strdup(&growth->arena, census->program);
 	vec_for_each(row, &census->rows) {
-		vec_last(&growth->samples).count += row->count;
-		vec_last(&growth->samples).bytes += row->bytes;
+		vec_last(&growth->samples).count += row->is_native ? 0 : row->count;
+		vec_last(&growth->samples).bytes += row->is_native ? 0 : row->bytes;
 		count_for(growth, &growth->by_root, row->root, row);
 		if (!growth->lacks_owners)
 			count_for(growth, &growth->by_owner, row->owner, row);
@@ -105,7 +106,8 @@ static bool share_no_types(const struct growth *growth)
 	bool in_first = false, in_last = false;
 
 	vec_for_each(series, &growth->types.list) {
-		if (name_is_any_library(series->type) || ends_with(series->type, "]"))
+		if (name_is_any_library(series->type) || ends_with(series->type, "]") ||
+		    series->is_native)
 			continue;
 		if (series->first_count && series->last_count)
 			return false;

@@ -15,6 +15,7 @@
 struct series {
 	const char *root, *type; /* NULL stands for all */
 	u64 first_count, last_count;
+	bool is_native;		       /* for a type */
 	struct u64_vec bytes, entries; /* by sample */
 };
 

@@ -1,15 +1,15 @@
 #include "plugins/commands/report/report.h"
 
 #include "inspector/cli/request.h"
+#include "inspector/native/native.h"
+#include "plugins/commands/native/chunks.h"
 #include "plugins/commands/objects/sections.h"
 #include "plugins/commands/threads/crash.h"
 
 /* Of garbage, free space or native memory: a runtime has some of each at any time. */
 #define DEFAULT_MIN_NON_LEAK (16 * MiB)
 
-/* Rows of each summary: a terminal gets a few, and a program no more than a person could want. */
-#define ROWS_FOR_PEOPLE	  5
-#define ROWS_FOR_PROGRAMS 100
+#define ROWS_FOR_PEOPLE 5
 /* Text does not go into detail about less. */
 #define NOTABLE_BYTES (256 * KiB)
 /* Nodes of the dominator tree for a page's chart. */
@@ -27,7 +27,7 @@ static int show_largest_owners(struct doc *doc, const struct report *report, str
 
 static int show_holders(struct doc *doc, const struct report *report, struct error *err)
 {
-	return show_roots(doc, report->heap, summary_rows(doc), err);
+	return show_roots(doc, report->heap, false, summary_rows(doc), err);
 }
 
 static int show_duplicates(struct doc *doc, const struct report *report, struct error *err)
@@ -191,10 +191,24 @@ static int check_same_program(const struct report *report, struct error *err)
 			 option_text(report->request, "since"), before, now);
 }
 
+/* A limit or a comparison must not miss native memory for being small. */
+static int add_chunks(struct report *report, struct error *err)
+{
+	struct request *request = report->request;
+	struct heap *heap = report->heap;
+	int ret = ledger_make(&report->footprint.ledger, heap->target,
+			      heap_is_chunks(heap) ? NULL : heap, MALLOC_IF_LARGE, err);
+
+	if (ret || !(option_given(request, "since") || option_given(request, "fail-over") ||
+		     heap_needs_chunks(heap, &report->footprint.ledger)))
+		return ret;
+	return request_native_heap(request, &report->heap, err);
+}
+
 static int analyse(struct report *report, const struct death *death, struct doc *doc,
 		   struct error *err)
 {
-	int ret = heap_graph(report->heap, err);
+	int ret = add_chunks(report, err) ?: heap_graph(report->heap, err);
 
 	/* The table of texts is gone before the dominators' arrays come, which lowers the peak. */
 	if (!ret && !(report->heap->lacks & LACKS_TEXTS))
@@ -202,6 +216,8 @@ static int analyse(struct report *report, const struct death *death, struct doc 
 				      &report->duplicates, err);
 	if (!ret)
 		ret = find_suspects(report, doc, err) ?: check_same_program(report, err);
+	if (!ret && report->heap->chunks)
+		ret = analyse_chunks(report->heap, err);
 	if (ret && ret != -EPARTIAL)
 		return ret;
 	report->traced = !ret;

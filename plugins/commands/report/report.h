@@ -11,6 +11,9 @@
 
 struct death;
 
+/* Of each summary, a program gets no more rows than a person could want. */
+#define ROWS_FOR_PROGRAMS 100
+
 /* Much memory that users take for a leak, and is none. */
 struct non_leak {
 	const char *shape;
@@ -18,10 +21,11 @@ struct non_leak {
 	const char *command, *argument; /* that digs further; both may be NULL */
 	u64 bytes;
 	bool is_live; /* it is live objects */
+	bool is_native;
 };
 
 struct report {
-	const struct request *request;
+	struct request *request;
 	struct heap *heap;
 	u64 min_suspect, min_non_leak;
 	struct census earlier, census;
@@ -35,6 +39,7 @@ struct report {
 	struct arena arena;
 };
 
+void report_find_native(struct report *report);
 void report_find_non_leaks(struct report *report, const struct death *death);
 
 void report_show_verdict(struct doc *doc, struct report *report);

@@ -1,11 +1,9 @@
 /* Where the process's memory is, and which of it is large without being a leak. */
 #include "inspector/stats/usage.h"
+#include "plugins/commands/native/chunks.h"
 #include "plugins/commands/native/parts.h"
 #include "plugins/commands/report/report.h"
 #include "plugins/commands/threads/crash.h"
-
-/* A runtime needs some tens of megabytes for itself, so it takes this many times the least to matter. */
-#define NATIVE_FACTOR 4
 
 /* The chart divides the heap by what it holds if at least this much of its objects is resident. */
 #define RESIDENT_PERCENT 90
@@ -45,6 +43,7 @@ static void show_keys(struct doc *doc, const struct report *report)
 	doc_open(doc, &(struct doc_block){ DOC_SECTION, "native", NULL, DOC_FOR_PROGRAMS });
 	show_ledger_keys(doc, ledger, report->heap->target);
 	show_open_files(doc, report->heap->target, false);
+	show_chunks(doc, report->heap->target, report->heap, doc->limit ?: ROWS_FOR_PROGRAMS);
 	doc_close(doc);
 }
 
@@ -118,32 +117,6 @@ void report_show_memory(struct doc *doc, const struct report *report)
 		say_ledger_notes(doc, ledger, report->heap->target);
 	doc_close(doc);
 	free(title);
-}
-
-static void find_native(struct report *report)
-{
-	const struct ledger *ledger = &report->footprint.ledger;
-	u64 heap = ledger_heap(ledger);
-	struct non_leak found = { "native-memory", .command = "native",
-				  .bytes = ledger->resident - heap - ledger->parts[PART_FILES] };
-	enum part most = PART_OTHER;
-
-	if (found.bytes / NATIVE_FACTOR < report->min_non_leak || found.bytes <= heap)
-		return;
-	for (enum part part = PART_GC_TABLES; part < PART_FILES; part++)
-		most = ledger->parts[part] > ledger->parts[most] ? part : most;
-	found.fix =
-		"Look at native allocations, with heaptrack or the like. With glibc and many threads, try MALLOC_ARENA_MAX=2.";
-	if (most == PART_STACKS) {
-		found.fix = "Look for threads that never end, or for deep recursion.";
-		found.command = "stacks";
-	} else if (most == PART_CODE || most == PART_METADATA) {
-		found.fix = "Look for code that is generated or loaded again and again.";
-	}
-	found.what = arena_printf(
-		&report->arena, "%s lies outside the managed heap of %s; the largest part is %s",
-		format_bytes(found.bytes).text, format_bytes(heap).text, part_name(ledger, most));
-	vec_push(&report->non_leaks, found);
 }
 
 static const char *idle_memory_fix(const struct report *report, const char *usual)
@@ -252,9 +225,9 @@ void report_find_non_leaks(struct report *report, const struct death *death)
 	vec_for_each(suspect, &report->suspects.harmless)
 		vec_push(&report->non_leaks,
 			 (struct non_leak){ suspect->shape_name, suspect->what, suspect->fix,
-					    suspect->command, suspect->argument, suspect->retained,
-					    true });
-	find_native(report);
+					    suspect->command, suspect->argument,
+					    suspect_size(suspect), true });
+	report_find_native(report);
 	find_garbage(report, death);
 	find_free_space(report);
 	vec_sort(&report->non_leaks, compare_non_leaks);

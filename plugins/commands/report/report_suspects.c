@@ -10,6 +10,7 @@
 
 #define SUSPECTS_FOR_PEOPLE 10
 #define TYPES_IN_VERDICT    3
+#define LARGER_FACTOR	    4
 /* How many steps of a path are shown beyond the objects that are blamed. */
 #define STEPS_BEYOND 6
 /* What people are shown of a long way to the holder. */
@@ -46,13 +47,15 @@ static const char *verdict_of_none(struct report *report)
 		return "No suspects in the part of the heap that could be read; a leak may lie in the rest.";
 	vec_for_each(item, &report->non_leaks)
 		if (item->is_live && !report->out_of_memory &&
-		    (item->bytes > largest->bytes / 2 ||
-		     strcmp(largest->shape, "native-memory") != 0))
+		    (item->bytes > largest->bytes / 2 || !largest->is_native))
 			return arena_printf(&report->arena, "No suspects. Not a leak: %s.",
 					    item->what);
 	if (largest && !strcmp(largest->shape, "native-memory"))
 		return arena_printf(&report->arena, "No suspects: this is not a managed leak. %s.",
 				    largest->what);
+	if (largest && largest->is_native)
+		return arena_printf(&report->arena, "No leak found: %s. Fix: %s", largest->what,
+				    largest->fix);
 	if (largest && report->out_of_memory)
 		return arena_printf(&report->arena,
 				    "No suspects, though the process ran out of memory. %s. %s",
@@ -111,8 +114,24 @@ static void add_reservations(struct verdict *verdict, const struct report *repor
 			verdict,
 			"To settle it, take a later dump and run 'heapscope report LATER --since THIS'.");
 	vec_for_each(item, &report->non_leaks)
-		if (item->is_live && item->bytes > first->retained)
+		if (item->is_live && item->bytes > suspect_size(first))
 			verdict_add(verdict, "Not a leak: %s.", item->what);
+}
+
+/* The reader asks where the memory is, and a small suspect must not pass for the answer. */
+static void add_larger_cause(struct verdict *verdict, const struct report *report)
+{
+	u64 suspected = 0;
+
+	vec_for_each(suspect, &report->suspects.leaks)
+		suspected += suspect_size(suspect);
+	vec_for_each(item, &report->non_leaks) {
+		if (item->is_native && item->bytes / LARGER_FACTOR > suspected &&
+		    report->suspects.leaks.items[0].root) {
+			verdict_add(verdict, "%s. %s", item->what, item->fix);
+			return;
+		}
+	}
 }
 
 void report_show_verdict(struct doc *doc, struct report *report)
@@ -128,6 +147,7 @@ void report_show_verdict(struct doc *doc, struct report *report)
 	if (text) {
 		verdict_add(&verdict, "%s", text);
 	} else {
+		add_larger_cause(&verdict, report);
 		verdict_add_suspects(&verdict, &report->suspects.leaks, report->footprint.live);
 		add_reservations(&verdict, report);
 	}
@@ -236,7 +256,7 @@ static void show_suspect(struct doc *doc, struct report *report, struct suspect 
 	doc_section(doc, NULL,
 		    suspect_text(suspect, "Suspect %td: %s, %s, %s",
 				 suspect - report->suspects.leaks.items + 1, suspect->shape_name,
-				 format_bytes(suspect->retained).text,
+				 format_bytes(suspect_size(suspect)).text,
 				 confidence_name(suspect->confidence)));
 	doc_say(doc, DOC_PLAIN, "%s.", report_sentence(report, suspect->what));
 	show_finding(doc, suspect, report->footprint.live);

@@ -9,6 +9,7 @@
 /* The first line leaves room for the evidence and the fix, however long its names are. */
 #define MAX_FIRST_LINE	    500
 #define SUSPECTS_IN_VERDICT 3
+#define MAKERS_IN_VERDICT   3
 
 static bool is_name_character(char c)
 {
@@ -106,6 +107,8 @@ static void add_site(struct strbuf *out, const struct suspect *suspect, const st
 
 	if (site->role == USE_ADDS && suspect->site_is_guess)
 		verb = "Perhaps added";
+	else if (site->role == USE_CREATES && suspect->site_is_guess && !suspect->root)
+		verb = "Perhaps allocated";
 	else if (site->role == USE_CREATES && suspect->nr_makers)
 		verb = suspect->nr_makers > 1 ? "Such objects are created" : "They are created";
 	strbuf_puts(out, verb);
@@ -145,8 +148,11 @@ static const char *headline(struct verdict *verdict, const struct suspect *suspe
 		line = "Large, but not shown to leak";
 	else if (suspect->confidence == UNDECIDED && suspect->lead)
 		line = suspect->lead;
-	/* What a class loader costs lies mostly outside the heap. */
-	if (suspect->retained >= live / 100 && live)
+	else if (suspect->title)
+		line = suspect->title;
+	/* The sentence of a native finding has its size. */
+	if (suspect->retained >= live / 100 && live && suspect->retained > suspect->native &&
+	    !suspect->is_garbage)
 		line = arena_printf(&verdict->arena, "%s, %s (%.0f%% of the heap)", line,
 				    format_bytes(suspect->retained).text,
 				    100.0 * suspect->retained / live);
@@ -162,6 +168,20 @@ static const char *headline(struct verdict *verdict, const struct suspect *suspe
 	return line;
 }
 
+static void add_candidates(struct strbuf *out, const struct suspect *suspect)
+{
+	strbuf_puts(out, suspect->site_is_guess ? "Perhaps allocated in"
+						: "Such objects are created in");
+	vec_for_each(site, &suspect->sites) {
+		if (site != suspect->sites.items)
+			strbuf_puts(out, site == &vec_last(&suspect->sites) ? " or" : ",");
+		strbuf_printf(out, " %s", site->method);
+		if (site->file && site->line)
+			strbuf_printf(out, " (%s:%u)", site->file, site->line);
+	}
+	strbuf_puts(out, ".");
+}
+
 static const char *reasons(struct verdict *verdict, const struct suspect *suspect,
 			   bool with_evidence)
 {
@@ -173,6 +193,8 @@ static const char *reasons(struct verdict *verdict, const struct suspect *suspec
 	    (suspect->sites.items[0].role == USE_ADDS ||
 	     (suspect->sites.items[0].role == USE_CREATES && suspect->nr_makers <= 1)))
 		add_site(&text, suspect, suspect->sites.items);
+	else if (suspect->sites.len && !suspect->root && suspect->nr_makers <= MAKERS_IN_VERDICT)
+		add_candidates(&text, suspect);
 	for (size_t i = 0; with_evidence && i < suspect->evidence.len; i++)
 		strbuf_printf(&text, "%s%s", text.len ? " " : "", suspect->evidence.items[i]);
 	return strbuf_keep(&text, &verdict->arena);
@@ -256,8 +278,10 @@ void show_finding(struct doc *doc, const struct suspect *suspect, u64 live)
 	doc_field(doc, "type", NULL, doc_text(suspect->type));
 	doc_field(doc, "count", NULL, doc_count(suspect->count));
 	doc_field(doc, "retained", NULL, doc_bytes(suspect->retained));
-	doc_field(doc, "share", NULL, doc_share(live ? (double)suspect->retained / live : 0));
-	doc_field(doc, "native", NULL, doc_null());
+	doc_field(doc, "share", NULL,
+		  doc_share(live && !suspect->is_garbage ? (double)suspect->retained / live : 0));
+	doc_field(doc, "native", NULL,
+		  doc_if(suspect->native || suspect->knows_native, doc_bytes(suspect->native)));
 	doc_field(doc, "shared", NULL, doc_bool(suspect->shared));
 	show_texts(doc, "also_held_by", suspect->also_held_by.items, suspect->also_held_by.len,
 		   " holds them too, and must also let go of them.");

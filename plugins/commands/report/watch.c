@@ -77,7 +77,7 @@ static int find_suspects(struct watch *watch, struct session *session, const str
 	verdict_init(&watch->verdict, heap);
 	if (watch->suspects.leaks.len)
 		verdict_add_suspects(&watch->verdict, &watch->suspects.leaks,
-				     heap->analysis.graph->live_bytes);
+				     heap->analysis.graph->managed_bytes);
 	else
 		verdict_add(&watch->verdict, "No suspects.");
 	suspects_detach(&watch->suspects);

@@ -104,10 +104,20 @@ static bool coreclr_list_finalizers(struct heap *heap, struct finalizers *finali
 
 static const char *const libraries[] = { "System.", "Microsoft.", NULL };
 
+static const char *const handle_types[] = {
+	"System.Reflection.Runtime*", "System.Reflection.LoaderAllocator*",
+	"System.Reflection.Emit.*",   "System.Runtime.Loader.*",
+	"System.RuntimeType*",	      "System.RuntimeMethod*",
+	"System.RuntimeField*",	      "System.Signature",
+	"System.Threading.Thread",    NULL,
+};
+
 static const struct runtime_ops coreclr_ops = {
 	.name = "coreclr",
 	.producer = &header_producer,
 	.libraries = libraries,
+	.modules = (const char *const[]){ "libcoreclr.so", "libclr", "libhost", NULL },
+	.handle_types = handle_types,
 	.type_is_programs = clr_type_is_programs,
 	.method_is_programs = clr_method_is_programs,
 	.code = &clr_code_ops,

@@ -74,6 +74,8 @@ static void classify(const struct heap *heap, const struct listed_type *type,
 	    (type->finalizer && !referent))
 		return;
 	vec_push(due ? &found->pending : &found->registered, subject ? subject : object->address);
+	if (!type->finalizer && referent)
+		vec_push(&found->cleaners, (struct cleaner){ subject ?: object->address, referent });
 }
 
 static void list_references(struct heap *heap, struct finalizers *found)

@@ -219,10 +219,16 @@ static bool hotspot_explain_death(struct heap *heap, struct death *death)
 	return true;
 }
 
+static const char *const handle_types[] = {
+	"java.lang.Thread", "java.lang.ClassLoader", "java.lang.Module", "java.lang.invoke.*", NULL,
+};
+
 static const struct runtime_ops hotspot_ops = {
 	.name = "hotspot",
 	.producer = &header_producer,
 	.libraries = java_libraries,
+	.modules = (const char *const[]){ "libjvm.so", NULL },
+	.handle_types = handle_types,
 	.type_is_programs = java_type_is_programs,
 	.method_is_programs = java_method_is_programs,
 	.static_prefix = "static ",

@@ -175,11 +175,7 @@ static bool tenure_type_is_programs(struct heap *heap, struct type *type)
 
 static bool tenure_method_is_programs(struct heap *heap, const struct place *place)
 {
-	const struct module *executable = module_main(heap->target);
-
-	return !app_is_given(heap) && executable && place->module &&
-	       !strcmp(place->module, executable->name) && !starts_with(place->function, "tn_") &&
-	       *place->function != '_';
+	return place_is_in_executable(heap, place) && !starts_with(place->function, "tn_");
 }
 
 static const struct runtime_ops tenure_ops = {

@@ -64,6 +64,16 @@ def json(*arguments: Argument, **options: Any) -> Any:
     return document
 
 
+def documents(output: str) -> list[Any]:
+    """The JSON documents that a shell wrote."""
+    decoder, found = jsonlib.JSONDecoder(), []
+    while output := output.strip():
+        document, end = decoder.raw_decode(output)
+        found.append(document)
+        output = output[end:]
+    return found
+
+
 def by_name(rows: Any) -> dict[str, tuple[int, int]]:
     """Rows of a histogram as {name: (count, bytes)}, with types of one name added up."""
     totals: dict[str, tuple[int, int]] = {}

@@ -26,7 +26,7 @@ struct raw_string {
 #define STRING_FORM  7u
 #define STRING_UTF16 4u
 
-static const char *read_path(struct clr *clr, u64 image)
+static const char *read_module_path(struct clr *clr, u64 image)
 {
 	struct raw_string string;
 	struct strbuf text = {};
@@ -53,7 +53,7 @@ static void read_module(struct clr *clr, struct clr_module *module)
 
 	module->base = read_u64(&r, loaded + layout->image.base);
 	module->flat = !(read_u32(&r, loaded + layout->image.flags) & IMAGE_IS_MAPPED);
-	module->path = read_path(clr, image);
+	module->path = read_module_path(clr, image);
 	module->reader = read_u64(&r, file + ASSEMBLY_FILE_READER);
 }
 

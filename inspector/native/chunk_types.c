@@ -1,0 +1,211 @@
+/*
+ * A chunk's type is the C++ class whose vtable it begins with, or else its size. Sizes that are not
+ * common share a type for each power of two, so that strings of all lengths still form one pile.
+ */
+#include "inspector/dwarf/symbols.h"
+#include "inspector/native/internal.h"
+
+/* A size has its own type if one in this many chunks of its power of two has it. */
+#define COMMON_SHARE 3
+#define SMALL_SIZES  (64 * KiB)
+/* Words that were tried as vtables. A damaged dump may have any number. */
+#define MAX_TRIED      (1u << 17)
+#define MAX_CLASS_NAME 1024
+#define SHARED_BLOCK   "std::_Sp_counted_ptr_inplace<"
+#define VTABLE_FOR     "vtable for "
+
+/* A type's key is one of these, and a number. */
+enum kind {
+	KIND_SIZE,
+	KIND_POWER,
+	KIND_VTABLE,
+	KIND_BLOCK, /* the number is the address of its name */
+};
+
+#define KIND_SHIFT 60
+
+struct namer {
+	const struct gathering *g;
+	struct target *target;
+	struct address_filter files;
+	struct hashmap by_vtable; /* to the type, or NULL if the word is none */
+
+	u64 by_power[64];
+	struct hashmap large_counts;
+	u32 small_counts[SMALL_SIZES / 8];
+	struct type *small_types[SMALL_SIZES / 8];
+};
+
+static u32 power_of(u64 size)
+{
+	return 64 - __builtin_clzll((MAX(size, 16) - 1) & MAX_CHUNK_SIZE);
+}
+
+struct namer *namer_create(const struct gathering *g)
+{
+	struct namer *namer = xcalloc(1, sizeof(*namer));
+	struct range_vec files = {};
+
+	namer->g = g;
+	namer->target = g->heap->target;
+	vec_for_each(mapping, &namer->target->mappings)
+		vec_push(&files, (struct range){ mapping->start, mapping->end });
+	filter_init(&namer->files, files.items, files.len);
+	vec_free(&files);
+	for (const struct chunk *chunk = g->chunks; chunk < g->chunks + g->nr_chunks; chunk++) {
+		u64 words = DIV_ROUND_UP(chunk->size, 8);
+
+		namer->by_power[power_of(words * 8)]++;
+		if (words < ARRAY_SIZE(namer->small_counts))
+			namer->small_counts[words]++;
+		else
+			++*hashmap_slot(&namer->large_counts, words);
+	}
+	return namer;
+}
+
+void namer_destroy(struct namer *namer)
+{
+	free(namer->files.cells);
+	hashmap_free(&namer->by_vtable);
+	hashmap_free(&namer->large_counts);
+	free(namer);
+}
+
+static struct type *type_of_kind(const struct namer *namer, enum kind kind, u64 number)
+{
+	return runtime_type(namer->g->heap->chunks->runtime,
+			    (u64)kind << KIND_SHIFT | number % BIT(KIND_SHIFT));
+}
+
+static struct type *type_of_size(const struct namer *namer, u64 size, u64 count)
+{
+	if (count * COMMON_SHARE >= namer->by_power[power_of(size)])
+		return type_of_kind(namer, KIND_SIZE, size);
+	return type_of_kind(namer, KIND_POWER, power_of(size));
+}
+
+static const char *vtable_symbol(struct target *target, u64 word)
+{
+	const struct symbol *symbol = symbol_at(target, word);
+
+	if (symbol && starts_with(symbol->name, VTABLE_FOR))
+		return symbol->name + strlen(VTABLE_FOR);
+	return symbol && starts_with(symbol->name, "_ZTV") ? symbol->name : NULL;
+}
+
+/* Before a class's functions come a zero and its type_info, if it has one. They need no symbols. */
+static bool is_vtable(struct target *target, u64 word)
+{
+	struct cursor table = target_dumped(target, word - 2 * sizeof(u64), 3 * sizeof(u64));
+	u64 top = cursor_u64(&table), info = cursor_u64(&table), function = cursor_u64(&table);
+	const struct segment *code = target_segment(target, function);
+
+	if (!target_mapping(target, word))
+		return false;
+	if (table.failed)
+		return vtable_symbol(target, word);
+	return !top && (!info || target_mapping(target, info)) &&
+	       target_mapping(target, function) && (!code || (code->flags & SEGMENT_EXEC));
+}
+
+static struct type *type_of_vtable(struct namer *namer, u64 word)
+{
+	void **known = hashmap_find_pointer(&namer->by_vtable, word);
+	struct type *type;
+
+	if (known || namer->by_vtable.len == MAX_TRIED)
+		return known ? *known : NULL;
+	type = is_vtable(namer->target, word) ? type_of_kind(namer, KIND_VTABLE, word) : NULL;
+	return *hashmap_pointer_slot(&namer->by_vtable, word) = type;
+}
+
+struct type *type_of_chunk(struct namer *namer, const struct chunk *chunk, const u8 *data)
+{
+	const struct block *block =
+		namer->g->blocks.len ? hashmap_pointer(&namer->g->block_at, chunk->address) : NULL;
+	u64 first = data ? load64(data) : 0, words = DIV_ROUND_UP(chunk->size, 8);
+	struct type *type = NULL;
+
+	if (block)
+		return type_of_kind(namer, KIND_BLOCK, (uintptr_t)block->name);
+	if (first % sizeof(u64) == 0 && filter_passes(&namer->files, first))
+		type = type_of_vtable(namer, first);
+	if (type)
+		return type;
+	if (words >= ARRAY_SIZE(namer->small_types))
+		return type_of_size(namer, words * 8, *hashmap_find(&namer->large_counts, words));
+	if (!namer->small_types[words])
+		namer->small_types[words] =
+			type_of_size(namer, words * 8, namer->small_counts[words]);
+	return namer->small_types[words];
+}
+
+static const char *class_by_type_info(struct target *target, u64 vtable)
+{
+	struct reader r = { target };
+	u64 text = read_u64(&r, read_u64(&r, vtable - sizeof(u64)) + sizeof(u64));
+	char mangled[MAX_CLASS_NAME] = "_ZTV";
+	const char *name;
+
+	/* GCC puts a star before the name of a class that is local to its file. */
+	text += read_u8(&r, text) == '*';
+	if (r.failed || !target_read_string(target, text, mangled + 4, sizeof(mangled) - 4))
+		return NULL;
+	name = symbol_demangle(target, mangled);
+	return starts_with(name, VTABLE_FOR) ? name + strlen(VTABLE_FOR) : NULL;
+}
+
+/* make_shared() puts an object behind its counts, in a class whose first argument is the object's. */
+static void name_shared(const char *arguments, struct strbuf *name)
+{
+	size_t length = 0;
+
+	for (int depth = 0; arguments[length] && (depth || arguments[length] != ','); length++)
+		depth += (arguments[length] == '<') - (arguments[length] == '>');
+	strbuf_printf(name, "std::shared_ptr<%.*s>", (int)length, arguments);
+}
+
+static void name_class(struct target *target, u64 vtable, struct strbuf *name)
+{
+	const char *class = class_by_type_info(target, vtable) ?: vtable_symbol(target, vtable);
+	const struct module *module = module_at(target, vtable);
+
+	if (class && starts_with(class, SHARED_BLOCK))
+		name_shared(class + strlen(SHARED_BLOCK), name);
+	else if (class)
+		strbuf_puts(name, class);
+	else
+		strbuf_printf(name, "vtable(%s+%#" PRIx64 ")", module->name,
+			      vtable - module->start);
+}
+
+void name_chunk_type(struct heap *heap, struct type *type, struct strbuf *name)
+{
+	u64 number = type->key % BIT(KIND_SHIFT);
+
+	switch (type->key >> KIND_SHIFT) {
+	case KIND_SIZE:
+		strbuf_printf(name, "malloc(%" PRIu64 ")", number);
+		break;
+	case KIND_POWER:
+		strbuf_printf(name, "malloc(%" PRIu64 " to %" PRIu64 ")",
+			      number > power_of(0) ? BIT(number - 1) + 1 : 1, BIT(number));
+		break;
+	case KIND_VTABLE:
+		name_class(heap->target, number, name);
+		break;
+	default:
+		strbuf_puts(name, (const char *)(uintptr_t)number);
+	}
+}
+
+bool type_is_mallocs(const struct type *type)
+{
+	return (type->flags & TYPE_CHUNK) && type->key >> KIND_SHIFT != KIND_BLOCK;
+}
+
+bool type_is_by_size(const struct type *type)
+{
+	return (type->flags & TYPE_CHUNK) && type->key >> KIND_SHIFT <= KIND_POWER;
+}

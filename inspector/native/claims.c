@@ -1,0 +1,173 @@
+/*
+ * Which managed object owns a chunk. Several may point to it, such as a wrapper and the table in which
+ * its library finds wrappers by their handles. Each claim therefore has a doubt, and the traversal
+ * gives the chunk to the live object whose claim has least.
+ */
+#include "inspector/heap/type_names.h"
+#include "inspector/load/describe.h"
+#include "inspector/load/load.h"
+#include "inspector/native/internal.h"
+
+/* A library that aligns its blocks keeps a pointer this close to the start. */
+#define MAX_ALIGNMENT_GAP (4 * KiB)
+#define NO_ROOT		  UINT32_MAX
+
+enum doubt {
+	DOUBT_NONE, /* its finalizer or cleaner has yet to run; dead or not, it outranks the rest */
+	DOUBT_FIELD,
+	DOUBT_NUMBER, /* an element or a boxed number, which may be a table's key */
+	DOUBT_INSIDE,
+};
+
+struct claim {
+	u64 chunk, holder; /* addresses */
+	u64 offset;	   /* NO_SLOT if the pointer is in the holder's cleaner */
+	enum doubt doubt;
+};
+
+struct claimer {
+	struct heap *heap;
+	VEC(struct claim) claims;
+	struct hashmap finalizable; /* holders, to the address of the object that they free for */
+	struct hashmap is_handle;   /* by type id: 1 + the answer */
+	struct hashmap edges;	    /* by type id and offset */
+	u32 handles_root;
+};
+
+static void note_finalizable(struct claimer *c, u64 holder, u64 subject)
+{
+	u64 *known = hashmap_find(&c->finalizable, holder);
+
+	if (known)
+		*known = subject;
+}
+
+static void find_finalizable(struct claimer *c, const struct gathering *g)
+{
+	const struct finalizers *finalizers = heap_finalizers(c->heap);
+
+	if (!finalizers)
+		return;
+	vec_for_each(pointer, &g->pointers)
+		hashmap_slot(&c->finalizable, pointer->holder);
+	vec_for_each(address, &finalizers->registered)
+		note_finalizable(c, *address, *address);
+	vec_for_each(address, &finalizers->pending)
+		note_finalizable(c, *address, *address);
+	vec_for_each(cleaner, &finalizers->cleaners) {
+		note_finalizable(c, cleaner->action, cleaner->subject);
+		note_finalizable(c, cleaner->subject, cleaner->subject);
+	}
+}
+
+static bool is_handle(struct claimer *c, struct type *type)
+{
+	u64 *known = hashmap_slot(&c->is_handle, type->id);
+
+	for (const char *const *name = c->heap->runtime.ops->handle_types; name && *name && !*known;
+	     name++)
+		*known = type_is(c->heap, type, *name) ? 2 : 0;
+	*known = *known ?: 1;
+	return *known == 2;
+}
+
+static void hold_for_runtime(struct claimer *c, u64 address)
+{
+	if (c->handles_root == NO_ROOT)
+		c->handles_root = heap_add_root(
+			c->heap,
+			&(struct root){ "handles into the runtime", ROOT_RUNTIME,
+					ROOT_INTERNAL | ROOT_NATIVE | ROOT_NAME_HAS_KIND });
+	heap_add_hold(c->heap, c->handles_root, address, 0, 0);
+}
+
+static bool is_boxed(struct heap *heap, struct type *type)
+{
+	return type_detail(heap, type)->fields.len == 1 && !type_is_programs(heap, type);
+}
+
+static void add_claim(struct claimer *c, const struct pointer *pointer)
+{
+	const u64 *subject = hashmap_find(&c->finalizable, pointer->holder);
+	struct claim claim = { 0, pointer->holder, pointer->offset, DOUBT_FIELD };
+	struct object holder, chunk;
+
+	if (!object_containing(c->heap, pointer->word, &chunk) ||
+	    !(chunk.type->flags & TYPE_CHUNK) || !object_at(c->heap, pointer->holder, &holder))
+		return;
+	claim.chunk = chunk.address;
+	if (is_handle(c, holder.type)) {
+		hold_for_runtime(c, chunk.address);
+		return;
+	}
+	if (pointer->word - chunk.address > MIN(MAX_ALIGNMENT_GAP, chunk.size / 8))
+		claim.doubt = DOUBT_INSIDE;
+	else if (subject && *subject)
+		claim = (struct claim){ chunk.address, *subject,
+					*subject == holder.address ? pointer->offset : NO_SLOT };
+	else if (holder.type->elem_size || is_boxed(c->heap, holder.type))
+		claim.doubt = DOUBT_NUMBER;
+	*chunk_place(c->heap, chunk.pos) |=
+		CHUNK_CLAIMED | (claim.doubt == DOUBT_NONE ? CHUNK_OWNED : 0);
+	vec_push(&c->claims, claim);
+}
+
+static int compare_claims(const void *left, const void *right)
+{
+	const struct claim *a = left, *b = right;
+
+	return COMPARE(a->chunk, b->chunk) ?: COMPARE(a->holder, b->holder) ?: COMPARE(a->doubt, b->doubt) ?: COMPARE(a->offset, b->offset);
+}
+
+/* The elements of an array share one. */
+static struct edge edge_of(struct claimer *c, struct type *type, u64 offset)
+{
+	struct edge **known;
+
+	if (offset == NO_SLOT)
+		return (struct edge){ EDGE_INTERNAL, .name = "<freed by its cleaner>" };
+	if (type->elem_size && offset >= type->elem_offset)
+		offset = type->elem_offset + (offset - type->elem_offset) % type->elem_stride;
+	known = (struct edge **)hashmap_pointer_slot(&c->edges, (u64)type->id << 40 | offset);
+	if (!*known) {
+		struct edge edge = type_edge(c->heap, type, offset);
+
+		edge.has_index = false;
+		*known = arena_copy(&c->heap->arena, &edge, sizeof(edge));
+	}
+	return **known;
+}
+
+static void add_edge(struct claimer *c, const struct claim *claim)
+{
+	struct object holder;
+	struct edge edge;
+
+	if (!object_at(c->heap, claim->holder, &holder) ||
+	    (claim->doubt != DOUBT_NONE &&
+	     (*chunk_place(c->heap, map_pos(c->heap->map, claim->chunk)) & CHUNK_OWNED)))
+		return;
+	edge = edge_of(c, holder.type, claim->offset);
+	edge.doubt = claim->doubt;
+	holder.type->flags |= TYPE_CLAIMS;
+	heap_add_edge(c->heap, claim->holder, claim->chunk, 0, edge);
+}
+
+void claim_chunks(struct gathering *g)
+{
+	struct claimer c = { g->heap, .handles_root = NO_ROOT };
+
+	find_finalizable(&c, g);
+	vec_for_each(pointer, &g->pointers)
+		add_claim(&c, pointer);
+	vec_sort(&c.claims, compare_claims);
+	vec_for_each(claim, &c.claims)
+		if (claim == c.claims.items || claim[-1].chunk != claim->chunk ||
+		    claim[-1].holder != claim->holder)
+			add_edge(&c, claim);
+	g->heap->chunks->has_claims = c.claims.len;
+	hashmap_free(&c.edges);
+	hashmap_free(&c.is_handle);
+	hashmap_free(&c.finalizable);
+	vec_free(&c.claims);
+}

@@ -1,0 +1,126 @@
+/* Blocks from malloc that were never freed, and that nothing points to any more. */
+#include "inspector/diagnosis/suspects.h"
+#include "inspector/native/dead_chunks.h"
+
+/* Where roots are missing, one pointer may lead to all of a structure, but not to this many apart. */
+#define MANY_HEADS	  100
+#define GROUPS_IN_VERDICT 2
+/* A further group is mentioned if it has this part of the lost bytes. */
+#define NOTABLE_SHARE 10
+
+static const char *describe_group(struct suspect *suspect, const struct lost_group *group)
+{
+	struct strbuf text = {};
+
+	strbuf_printf(&text, "%s ", group->count == 1 ? "one" : format_count(group->count).text);
+	if (group->contents)
+		strbuf_puts(&text, group->count == 1 ? "block with " : "blocks, each with ");
+	describe_lost(&text, suspect->heap, group);
+	return strbuf_keep(&text, &suspect->arena);
+}
+
+/* What was dropped is the objects that point to the rest. */
+static const struct lost_group *find_heads(const struct dead_chunks *dead)
+{
+	const struct lost_group *best = dead->lost.items;
+
+	if (best->heads > best->count / 2)
+		return NULL;
+	vec_for_each(group, &dead->lost)
+		if (group->heads > best->heads)
+			best = group;
+	return best == dead->lost.items || best->heads < MANY_OBJECTS ? NULL : best;
+}
+
+static void describe(struct suspect *suspect, const struct dead_chunks *dead)
+{
+	const struct lost_group *first = dead->lost.items, *heads = find_heads(dead);
+	const char *groups = describe_group(suspect, first);
+
+	for (size_t i = 1; i < MIN(dead->lost.len, GROUPS_IN_VERDICT); i++)
+		if (first[i].bytes > dead->lost_bytes / NOTABLE_SHARE && first + i != heads)
+			groups = suspect_text(suspect, "%s; and %s", groups,
+					      describe_group(suspect, first + i));
+	suspect->what =
+		suspect_text(suspect, "%s%s from malloc is unreachable, and was never freed: %s",
+			     suspect->heap->chunks->lacks_roots ? "up to " : "",
+			     format_bytes(dead->lost_bytes).text, groups);
+	if (heads)
+		suspect_add_evidence(suspect,
+				     suspect_text(suspect, "Other lost blocks point to them: %s.",
+						  describe_group(suspect, heads)));
+	if (first->holder || (heads && heads->holder))
+		suspect_add_evidence(
+			suspect,
+			suspect_text(
+				suspect,
+				"Dead objects of the class %s, which has no finalizer, point to them.",
+				type_name(suspect->heap, first->holder ?: heads->holder)));
+}
+
+/* The program's calls that allocate native memory. Returns the call that frees it, if all have one. */
+static const char *find_allocations(struct suspect *suspect)
+{
+	const char *release = NULL;
+	u32 kinds = 0;
+
+	registry_for_each(library, library) {
+		for (const struct library_type *known = library->types;
+		     known < library->types + library->count; known++) {
+			if ((known->traits & TRAIT_ALLOCATES) &&
+			    suspect_add_making_calls(suspect, known->makers)) {
+				release = known->release;
+				kinds++;
+			}
+		}
+	}
+	/* A native library may just as well have allocated them. */
+	suspect->site_is_guess = true;
+	return kinds == 1 ? release : NULL;
+}
+
+static bool find_lost_chunks(struct suspect *suspect)
+{
+	struct heap *heap = suspect->heap;
+	const struct dead_chunks *dead;
+	const char *release;
+	u64 heads = 0;
+
+	if (!heap->chunks || heap_dead_chunks(heap, &dead, NULL) || !dead->lost.len ||
+	    dead->lost_bytes < suspect->least)
+		return false;
+	describe(suspect, dead);
+	suspect->type = type_name(heap, dead->lost.items[0].type);
+	suspect->count = dead->lost.items[0].count;
+	*(heap_has_native(heap) ? &suspect->native : &suspect->retained) = dead->lost_bytes;
+	suspect->is_garbage = true;
+	suspect->command = "native";
+	vec_for_each(group, &dead->lost)
+		heads += group->heads;
+	if (heads < MANY_OBJECTS && !heap->chunks->lacks_roots) {
+		suspect->confidence = UNDECIDED;
+		suspect_add_evidence(
+			suspect,
+			"One pointer that is stored in some other form would explain that.");
+	} else if ((heap->chunks->lacks_roots || !heap_knows_garbage(heap)) && heads < MANY_HEADS) {
+		suspect->confidence = UNDECIDED;
+		suspect_add_evidence(
+			suspect,
+			"The dump lacks memory that may point to them; 'heapscope snapshot' saves it all.");
+	}
+	suspect_add_residency(suspect, &dead->lost_residency);
+	release = find_allocations(suspect);
+	if (release)
+		suspect->fix = suspect_text(
+			suspect,
+			"Free each block on every path, errors too. If the program itself allocates them, that is done with %s.",
+			release);
+	return true;
+}
+
+static const struct leak_ops lost_chunks_leak = {
+	.name = "native-leak",
+	.fix = "Find the native code that allocates such blocks, with heaptrack or the like, and free each one on every path.",
+	.find = find_lost_chunks,
+};
+REGISTER_LEAK(lost_chunks_leak);

@@ -1,0 +1,181 @@
+"""malloc's chunks in the graph: who owns them, which are lost, and the commands that take one."""
+
+import json
+
+import pytest
+
+from support import dotnet, dump, heapscope, java, native, start, take
+from support.reports import by_owner
+
+
+def near(planted):
+    """To within 1%. A chunk is a little larger than what was asked for."""
+    count, size = planted
+    return pytest.approx(count * size, rel=0.01)
+
+
+def lost_like(document, size, contents):
+    (group,) = (group for group in document["unreachable"]
+                if 0 <= (group["chunk_bytes"] or 0) - size < 16)
+    assert group["looks_like"].endswith(f" of {contents}")
+    return group
+
+
+@pytest.fixture(scope="module", params=["gcore", "kernel"])
+def plain(request):
+    return dump(native.program("hoard"), request.param)
+
+
+@pytest.fixture(scope="module", params=[
+    "10", "8", *(pytest.param(runtime, marks=pytest.mark.soak) for runtime in ("9", "11"))])
+def clr(request):
+    return dump(dotnet.program(dotnet.assembly("Owners"), "native", runtime=request.param))
+
+
+@pytest.fixture(scope="module", params=java.JDKS)
+def jvm(request):
+    return dump(java.scenario("off-heap", jdk=request.param), "hprof")
+
+
+def test_variables_of_a_c_program_own_its_chunks(plain):
+    owners = by_owner(heapscope.json("owners", plain)["owners"])
+    (batch,) = (row for name, row in owners.items() if name.startswith('local "batch" in work()'))
+    for row, key in ((owners["orders"], "orders"), (owners["queue"], "jobs"), (batch, "batch"),
+                     (owners["scratch"], "scratch")):
+        assert row["retained"] == near(plain.answers[key])
+        assert row["count"] == plain.answers[key][0]
+
+
+def test_lost_chunks_are_grouped_by_size_and_look(plain):
+    document = heapscope.json("native", plain)
+    for key, contents in (("texts", "text"), ("zeros", "zeros")):
+        group = lost_like(document, plain.answers[key][1], contents)
+        assert group["bytes"] == near(plain.answers[key])
+    assert document["malloc"]["unreachable"] == sum(row["bytes"] for row in document["unreachable"])
+    assert not document["malloc"]["unreachable_is_upper_bound"]
+
+
+def test_report_of_a_c_program(plain):
+    report = heapscope.json("report", plain)
+    leak, *others = report["suspects"]
+    assert (leak["shape"], leak["confidence"]) == ("native-leak", "likely")
+    assert leak["count"] == pytest.approx(plain.answers["texts"][0], rel=0.01)
+    assert "qqqq" not in json.dumps(report)
+    orders = by_owner(others)["orders"]
+    assert orders["confidence"] == "undecided"
+    assert (orders["sites"][0]["method"], orders["sites"][0]["file"]) == ("grow", "hoard.c")
+
+
+def test_commands_take_a_chunk(plain):
+    lines, size = plain.answers["lines"], plain.answers["orders"][1]
+    (path,) = heapscope.json("why", plain, lines)["paths"]
+    assert path["root"]["name"] == "orders"
+    assert [step["field"] for step in path["steps"]] == ["+8", None]
+    order = path["steps"][0]["address"]
+    assert [row["address"] for row in heapscope.json("refs", plain, lines)["incoming"]] == [order]
+    words = heapscope.json("object", plain, order)["fields"]
+    assert (words[1]["value"], words[1]["type"]) == (lines, f"malloc({size + 8})")
+    assert heapscope.json("top", plain, order)["nodes"][0]["retained"] == \
+        near(plain.answers["orders"])
+
+
+def test_diff_of_a_c_program(tmp_path):
+    with start(native.program("hoard")) as process:
+        first = take(process, tmp_path / "first")
+        process.ask("more")
+        second = take(process, tmp_path / "second")
+    saved = tmp_path / "first.json"
+    heapscope.run("report", first, "-o", saved)
+    for earlier in (first, saved):
+        grown = {row["root"]: row["bytes"]
+                 for row in heapscope.json("diff", earlier, second)["roots"]}
+        assert grown["orders"] == near(first.answers["orders"])
+        assert grown["unreachable chunks"] == pytest.approx(
+            sum(count * size for count, size in map(first.answers.get, ("texts", "zeros"))), rel=0.01)
+        assert "queue" not in grown
+
+
+def test_fields_of_dotnet_objects_own_native_memory(clr):
+    owners = by_owner(heapscope.json("owners", clr)["owners"])
+    for field in ("Gallery", "Frames", "Segments", "Arenas"):
+        assert owners[f"Owners.Native.{field}"]["native"] == near(clr.answers[field.lower()])
+    # zlib's state for one stream is 256 KiB and a little more.
+    assert 256 < owners["Owners.Native.Open"]["native"] / clr.answers["streams"] / 1024 < 400
+    for field in ("Owners.Image.ByHandle", "Owners.Native.Closed"):
+        assert owners[field]["native"] == 0
+    assert all(row["native"] < 1 << 20 for name, row in owners.items()
+               if not name.startswith("Owners."))
+
+
+def test_dotnet_findings(clr):
+    suspects = heapscope.json("report", clr)["suspects"]
+    by_shape = {suspect["shape"]: suspect for suspect in suspects}
+    lost, dropped = by_shape["native-leak"], by_shape["undisposed"]
+    assert lost["count"] == pytest.approx(clr.answers["lost"][0], rel=0.01)
+    assert lost["what"].startswith("up to "), "createdump leaves out libc's variables"
+    assert "Marshal.FreeHGlobal" in lost["fix"]
+    assert (dropped["type"], dropped["count"]) == ("System.IO.Compression.GZipStream",
+                                                   clr.answers["dropped"])
+    assert dropped["sites"][0]["file"] == "Native.cs"
+    (gallery,) = (row for row in suspects if row["owner"] == "Owners.Native.Gallery")
+    assert gallery["native"] == near(clr.answers["gallery"])
+    assert gallery["retained"] < 100_000
+    assert "500 Owners.Image, which own 19.1 MiB of native memory" in gallery["what"]
+
+
+def test_path_to_a_chunk_leads_through_its_owner(clr):
+    (path,) = heapscope.json("why", clr, clr.answers["pixels"])["paths"]
+    assert path["root"]["name"] == "Owners.Native.Gallery"
+    assert [(step["type"], step["field"]) for step in path["steps"][-2:]] == \
+        [("Owners.Image", "Pixels"), ("malloc(40008)", None)]
+
+
+def test_chunks_change_no_figure_of_the_managed_heap(clr):
+    report, roots = heapscope.json("report", clr, "--native"), heapscope.json("roots", clr)
+    assert report["memory"]["live"] == report["holders"]["live"] == roots["live"]
+    assert report["holders"]["roots"] == roots["roots"][:len(report["holders"]["roots"])]
+    assert sum(row["bytes"] for row in report["census"]) == roots["live"]
+
+
+def test_shell_gives_the_same_answers_before_and_after_chunks(clr):
+    script = f"types\nwhy {clr.answers['pixels']}\ntypes\n"
+    before, why, after = heapscope.documents(heapscope.text("shell", clr, "--json", input=script))
+    assert before == after == heapscope.json("types", clr)
+    assert why == heapscope.json("why", clr, clr.answers["pixels"])
+
+
+def test_java_objects_own_native_memory(jvm):
+    answers, document = jvm.answers, heapscope.json("native", jvm)
+    owners = {name.removeprefix("corpus.OffHeap."): row["native"]
+              for name, row in by_owner(document["owners"]).items()}
+    assert owners["PENDING"] == near((answers["buffers"], answers["buffer_bytes"]))
+    assert owners["SEGMENTS"] == answers["maps"] * answers["map_bytes"]
+    assert owners["CACHE"] == near((answers["pages"], answers["page_bytes"]))
+    assert 250 < owners["CODECS"] / answers["deflaters"] / 1024 < 400
+    assert "HEADERS" not in owners
+    assert lost_like(document, answers["lost_bytes"], "text")["count"] == \
+        pytest.approx(answers["lost"], rel=0.01)
+
+
+def test_buffers_of_an_hprof_file_count_by_their_capacity(jvm):
+    answers = jvm.answers
+    suspects = by_owner(heapscope.json("report", java.hprof(jvm))["suspects"])
+    # The two that also have slices may be reached through those.
+    assert suspects["corpus.OffHeap.PENDING"]["native"] == pytest.approx(
+        answers["buffers"] * answers["buffer_bytes"], abs=2 * answers["buffer_bytes"])
+    assert suspects["corpus.OffHeap.SEGMENTS"]["native"] == answers["maps"] * answers["map_bytes"]
+
+
+def test_growth_of_native_memory_has_its_owner(tmp_path):
+    with start(java.scenario("more-buffers")) as process:
+        first, second = tmp_path / "first", tmp_path / "second"
+        heapscope.run("snapshot", "-p", process.pid, "-o", first)
+        answers = process.ask("more-buffers")
+        heapscope.run("snapshot", "-p", process.pid, "-o", second)
+    document = heapscope.json("diff", first, second, "--fail-over", "10M",
+                              status=heapscope.OVER_LIMIT)
+    assert document["roots"][0]["root"] == "corpus.OffHeap.PENDING"
+    assert document["roots"][0]["bytes"] == near((answers["buffers"], answers["buffer_bytes"]))
+    first_suspect = heapscope.json("report", second, "--since", first)["suspects"][0]
+    assert (first_suspect["owner"], first_suspect["confidence"]) == ("corpus.OffHeap.PENDING",
+                                                                     "likely")

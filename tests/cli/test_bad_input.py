@@ -36,8 +36,9 @@ def test_paths_that_are_no_core(scratch):
 def test_a_process_with_no_known_runtime():
     core = dump(Program([tool("sh"), "-c", "echo {}; read line"]))
 
-    assert "runtime" in refusal("types", core)
-    assert heapscope.json("info", core)["pid"] == core.pid
+    assert all(name.startswith("malloc(") for name in heapscope.histogram(core))
+    assert heapscope.json("report", core)["suspects"] == []
+    assert heapscope.json("info", core)["runtime"] is None
 
 
 def test_an_unsupported_version_is_refused_by_name():

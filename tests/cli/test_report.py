@@ -68,7 +68,7 @@ def test_min_suspect_and_fail_over(secrets):
     assert not heapscope.json("report", secrets, "--min-suspect", 2 * size)["suspects"]
     heapscope.json("report", secrets, "--fail-over", size)
     over = heapscope.json("report", secrets, "--fail-over", size - 1, status=heapscope.OVER_LIMIT)
-    assert over["suspects"] == [suspect]
+    assert over["suspects"] == [suspect | {"native": 0}]
 
 
 def test_a_limit_below_the_default_size_of_a_suspect_still_counts():

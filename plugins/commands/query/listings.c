@@ -47,7 +47,8 @@ static int list_types(struct query *query, const struct object *object, struct l
 
 static int list_roots(struct query *query, const struct object *object, struct listed *listed)
 {
-	int ret = query_heap(query) ?: heap_root_usage(query->heap, &listed->roots, &query->error);
+	int ret = query_heap(query)
+			  ?: heap_root_usage(query->heap, true, &listed->roots, &query->error);
 
 	listed->table = roots_table(&listed->roots);
 	return ret;

@@ -9,11 +9,14 @@
 /* malloc's free memory matters from this part of all that is resident. */
 #define FREE_SHARE 5
 
+/* docs/malloc.md has what each of these gave back, and the settings that gave nothing. */
 static const char *trim_advice(const struct report *report, const struct malloc_heap *malloc)
 {
 	if (strcmp(malloc->ops->name, "glibc") != 0)
 		return "Reuse blocks of a few sizes from a pool.";
-	return "Call malloc_trim(0) now and then, which gives those pages back.";
+	if (!strcmp(report->heap->runtime.ops->name, "hotspot"))
+		return "Run 'jcmd PID System.trim_native_heap' to give those pages back, or start with -XX:TrimNativeHeapInterval=1000.";
+	return "Call malloc_trim(0) now and then to give those pages back, or set MALLOC_MMAP_THRESHOLD_ below the size of the blocks that come and go.";
 }
 
 static u64 find_malloc_free(struct report *report)

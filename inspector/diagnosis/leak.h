@@ -141,6 +141,8 @@ bool hop_object(const struct suspect *suspect, int hop, struct object *object);
 bool hop_carries(const struct suspect *suspect, int hop, int of);
 /* If the hop is a collection, the last hop of its own parts; otherwise the hop itself. */
 int hop_last_part(const struct suspect *suspect, int hop);
+/* The outermost collection or array that the hop is a part or an entry of; otherwise the hop itself. */
+int hop_outermost(const struct suspect *suspect, int hop);
 /* The first hop from @first on whose type's name has none of the NULL-ended @prefixes; or NO_HOP. */
 int hop_outside(const struct suspect *suspect, int first, const char *const *prefixes);
 /* The same for the types of the runtime's libraries, and arrays of numbers. */

@@ -377,17 +377,25 @@ static int container_of_hop(const struct suspect *suspect, int hop)
 	return hop > 0 && suspect_hop(suspect, hop - 1)->type->elem_size ? hop - 1 : NO_HOP;
 }
 
+int hop_outermost(const struct suspect *suspect, int hop)
+{
+	for (int outer; (outer = container_of_hop(suspect, hop)) != NO_HOP;)
+		hop = outer;
+	return hop;
+}
+
 const char *hop_owner(struct suspect *suspect, int hop)
 {
-	const char *inside = "";
 	const struct hop *owner;
+	const char *inside;
+	int outer;
 
 	if (!suspect_hop(suspect, hop))
 		hop = 0;
-	for (int outer; (outer = container_of_hop(suspect, hop)) != NO_HOP; hop = outer)
-		inside = "[]";
+	outer = hop_outermost(suspect, hop);
+	inside = outer == hop ? "" : "[]";
 
-	owner = suspect_hop(suspect, hop - 1);
+	owner = suspect_hop(suspect, outer - 1);
 	if (!owner)
 		return suspect_text(suspect, "%s%s", suspect->root ? suspect->root->name : "",
 				    inside);

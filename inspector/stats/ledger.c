@@ -92,7 +92,8 @@ static int claim_malloc(struct survey *s, enum malloc_detail detail, struct erro
 
 	if (!heap)
 		return 0;
-	split = detail != MALLOC_IF_LARGE || heap->system >= LARGE_MALLOC_BYTES;
+	split = detail == MALLOC_ALWAYS ||
+		(detail == MALLOC_IF_LARGE && heap->system >= LARGE_MALLOC_BYTES);
 	ret = split ? malloc_walk(s->target, heap, err) : 0;
 	vec_for_each(area, &heap->areas)
 		vec_push(&areas, *area);
@@ -185,7 +186,8 @@ static u64 stack_low_mark(const struct target *target, const struct segment *seg
 	return low;
 }
 
-static void claim_stacks(struct survey *s)
+/* With @tids NULL, those of all threads. */
+static void claim_stacks(struct survey *s, const struct hashmap *tids)
 {
 	const struct target *target = s->target;
 	struct range_vec written = {}, unused = {};
@@ -198,7 +200,7 @@ static void claim_stacks(struct survey *s)
 			thread->has_regs ? target_segment(target, sp) : NULL;
 
 		top = segment ? stack_top(target, thread, segment) : 0;
-		if (!top)
+		if (!top || (tids && !hashmap_find(tids, thread->tid)))
 			continue;
 		low = stack_low_mark(target, segment, sp, &budget);
 		ranges_add(&written, low, top);
@@ -259,12 +261,24 @@ int ledger_make(struct ledger *ledger, struct target *target, struct heap *heap,
 	if (heap)
 		claim_runtime(&s, heap);
 	claim_files(&s);
-	claim_stacks(&s);
+	claim_stacks(&s, NULL);
 	claim_rest(&s);
 	for (enum part part = 0; part < NR_PARTS; part++)
 		ranges_merge(&ledger->ranges[part]);
 	vec_free(&s.unclaimed);
 	return ret;
+}
+
+u64 ledger_stacks_of(struct target *target, const struct hashmap *tids)
+{
+	struct ledger ledger = { .measured = resident_is_measured(target) };
+	struct survey s = { &ledger, target };
+
+	ranges_add(&s.unclaimed, 0, UINT64_MAX);
+	claim_stacks(&s, tids);
+	vec_free(&s.unclaimed);
+	ledger_free(&ledger);
+	return ledger.resident;
 }
 
 void ledger_free(struct ledger *ledger)

@@ -39,6 +39,7 @@ struct ledger {
 
 /* When to walk malloc's chunks, in order to tell those in use from the free ones. */
 enum malloc_detail {
+	MALLOC_NEVER,
 	MALLOC_IF_LARGE,
 	MALLOC_ALWAYS,
 };
@@ -48,6 +49,9 @@ int ledger_make(struct ledger *ledger, struct target *target, struct heap *heap,
 		enum malloc_detail detail, struct error *err);
 /* Free its ranges. The sizes stay. */
 void ledger_free(struct ledger *ledger);
+
+/* The resident bytes of the stacks of the threads whose ids are keys of @tids. */
+u64 ledger_stacks_of(struct target *target, const struct hashmap *tids);
 
 /* A part's name for programs, which is the same for all runtimes, and the one for people. */
 const char *part_key(enum part part);

@@ -5,6 +5,7 @@
  */
 #include "inspector/graph/dominators.h"
 #include "plugins/leaks/jvm.h"
+#include "plugins/leaks/metadata.h"
 
 #define CLASS  "java.lang.Class"
 #define LOADER "java.lang.ClassLoader"
@@ -138,6 +139,14 @@ static int compare_nodes(const void *a, const void *b)
 	return COMPARE(load32(a), load32(b));
 }
 
+/* Each loader has at least one class. */
+static void add_metaspace(struct suspect *suspect)
+{
+	for_each_type(type, suspect->heap)
+		if (type->count && !strcmp(type_name(suspect->heap, type), CLASS))
+			suspect_add_metadata(suspect, suspect->count, type->count);
+}
+
 /* One of the loaders may be in use, so follow one from the middle. */
 static bool describe(struct suspect *suspect, struct u32_vec *nodes, const char *which, size_t sure)
 {
@@ -162,6 +171,8 @@ static bool describe(struct suspect *suspect, struct u32_vec *nodes, const char 
 		suspect, "When a loader is no longer needed, drop the reference to it from %s.",
 		owner);
 	suspect_suggest(suspect, "why", last);
+	if (suspect->count >= MANY_LOADERS)
+		add_metaspace(suspect);
 	return true;
 }
 

@@ -47,6 +47,7 @@ public final class Main {
             case "containers" -> Containers.run();
             case "uses" -> Uses.run();
             case "leak" -> Leaks.run(argument);
+            case "resource" -> Resources.run(argument);
             case "owners" -> Owners.run();
             case "webhooks" -> Webhooks.run();
             case "off-heap" -> OffHeap.run();

@@ -1,0 +1,13 @@
+/* What loaded code costs outside the heap. */
+#ifndef LEAKS_METADATA_H
+#define LEAKS_METADATA_H
+
+#include "inspector/diagnosis/leak.h"
+
+/*
+ * Say how large the loader heaps or the metaspace are, if the dump tells. The runtimes do not count
+ * them by class, so @suspect is charged the share that its @count classes or assemblies are of @all.
+ */
+void suspect_add_metadata(struct suspect *suspect, u64 count, u64 all);
+
+#endif

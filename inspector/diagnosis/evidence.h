@@ -61,6 +61,8 @@ bool has_mechanism(struct dossier *dossier);
 
 /* Search the program's code: fill in dossier->uses, and the suspect's sites. */
 void find_sites(struct dossier *dossier);
+/* Append the program's calls of @methods, of which there are MAX_ADDERS at most. */
+void find_calls(struct heap *heap, const struct adder *methods, struct uses *all);
 /* Add the sites at which the program calls @adders, of which there are MAX_ADDERS at most. */
 void suspect_add_callers(struct suspect *suspect, const struct adder *adders);
 /* Unless the suspect has sites that create its owner, add those that construct a @type of the program's. */

@@ -110,7 +110,7 @@ static void prefer_near_makers(struct suspect *suspect, struct uses *calls)
 	uses_free(&makers);
 }
 
-static void find_calls(struct heap *heap, const struct adder *methods, struct uses *all)
+void find_calls(struct heap *heap, const struct adder *methods, struct uses *all)
 {
 	for (u32 i = 0; i < MAX_ADDERS && (methods[i].type || methods[i].method); i++) {
 		struct uses calls;

@@ -41,6 +41,7 @@ const char *part_name(const struct ledger *ledger, enum part part)
 enum presence {
 	PRESENCE_UNKNOWN,
 	PRESENCE_ALL,
+	PRESENCE_HALF,
 	PRESENCE_NONE,
 };
 
@@ -60,8 +61,8 @@ static u64 claim(struct survey *s, enum part part, struct range_vec *ranges, enu
 	ranges_take(&s->unclaimed, ranges, &taken);
 	if (s->ledger->measured || presence == PRESENCE_UNKNOWN)
 		bytes = resident_in_ranges(s->target, &taken);
-	else if (presence == PRESENCE_ALL)
-		bytes = ranges_size(&taken);
+	else if (presence != PRESENCE_NONE)
+		bytes = ranges_size(&taken) / (presence == PRESENCE_HALF ? 2 : 1);
 	vec_for_each(range, &taken)
 		vec_push(&s->ledger->ranges[part], *range);
 	s->ledger->parts[part] += bytes;
@@ -210,10 +211,20 @@ static void claim_stacks(struct survey *s, const struct hashmap *tids)
 	claim(s, PART_STACKS, &unused, PRESENCE_NONE);
 }
 
-/* A dump does not tell which pages of a file had been read, so an estimate has only its variables. */
+static bool is_program(const struct module *module, const struct module *executable)
+{
+	return module == executable || ends_with(module->name, ".dll") ||
+	       ends_with(module->name, ".so") || strstr(module->name, ".so.");
+}
+
+/*
+ * A dump does not tell which pages of a file had been read. Of programs and libraries that is
+ * usually about half; of other files, an estimate has only the pages that can be written.
+ */
 static void claim_files(struct survey *s)
 {
-	struct range_vec writable = {}, all = {};
+	const struct module *executable = module_main(s->target);
+	struct range_vec programs = {}, writable = {}, all = {};
 
 	vec_for_each(mapping, &s->target->mappings) {
 		const struct segment *segment = target_segment(s->target, mapping->start);
@@ -221,10 +232,13 @@ static void claim_files(struct survey *s)
 		if (!is_file(mapping))
 			continue;
 		ranges_add(&all, mapping->start, mapping->end);
-		if (segment && segment->flags & SEGMENT_WRITE)
+		if (is_program(mapping->module, executable))
+			ranges_add(&programs, mapping->start, mapping->end);
+		else if (segment && segment->flags & SEGMENT_WRITE)
 			ranges_add(&writable, mapping->start, mapping->end);
 	}
 	s->ledger->file_bytes = ranges_size(&all);
+	claim(s, PART_FILES, &programs, PRESENCE_HALF);
 	claim(s, PART_FILES, &writable, PRESENCE_UNKNOWN);
 	claim(s, PART_FILES, &all, PRESENCE_NONE);
 }

@@ -96,8 +96,7 @@ void say_ledger_notes(struct doc *doc, const struct ledger *ledger, const struct
 
 	if (!ledger->measured) {
 		doc_say(doc, DOC_FAINT,
-			"Estimated from the dump's pages. RSS also has pages of zeros, and part of %s of mapped files; -p and snapshots measure it.",
-			format_bytes(ledger->file_bytes).text);
+			"Estimated: a core does not tell which pages were resident, and pages of zeros are left out. With -p or a snapshot it is measured.");
 		return;
 	}
 	if (kernel->total.swapped > notable)

@@ -265,18 +265,6 @@ struct holder suspect_trace_holder(struct suspect *suspect, const struct piece_v
 	return holder;
 }
 
-void list_calls_of(struct heap *heap, const struct adder *adders, struct uses *calls)
-{
-	for (u32 i = 0; i < MAX_ADDERS && (adders[i].type || adders[i].method); i++) {
-		struct uses found;
-
-		code_calls_of(heap, adders[i].type, adders[i].method, &found);
-		vec_for_each(site, &found.sites)
-			vec_push(&calls->sites, *site);
-		uses_free(&found);
-	}
-}
-
 /* The length of the outermost class in the name of a type, or of a method. */
 static size_t class_length(const char *name, bool is_method)
 {

@@ -36,9 +36,6 @@ struct holder suspect_trace_holder(struct suspect *suspect, const struct piece_v
 /* Forget what was found of one candidate, before looking at the next. */
 void suspect_start_over(struct suspect *suspect);
 
-/* Append the program's calls of @adders, of which there are MAX_ADDERS at most. */
-void list_calls_of(struct heap *heap, const struct adder *adders, struct uses *calls);
-
 /*
  * Give @suspect those of @calls that most likely make its threads or files, as sites that create.
  * @near is a member that has to do with them, and @class a type; either may be NULL.

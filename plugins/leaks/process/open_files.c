@@ -224,9 +224,9 @@ static void add_openers(struct count_of_files *c, enum sort sort, const struct h
 	bool is_own = holder->exists == YES && type_is_programs(c->heap, holder->member);
 	struct uses calls = {};
 
-	list_calls_of(c->heap, type ? type->openers : sorts[sort].openers, &calls);
+	find_calls(c->heap, type ? type->openers : sorts[sort].openers, &calls);
 	if (type)
-		list_calls_of(c->heap, type->openers + MAX_ADDERS, &calls);
+		find_calls(c->heap, type->openers + MAX_ADDERS, &calls);
 	suspect_add_likeliest(c->suspect, &calls, holder->name,
 			      is_own ? type_name(c->heap, holder->member) : NULL);
 	uses_free(&calls);

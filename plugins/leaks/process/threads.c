@@ -262,10 +262,10 @@ static void add_sites(struct inquest *q, const struct adder *makers, const char 
 {
 	struct uses calls = {};
 
-	list_calls_of(q->heap, makers, &calls);
+	find_calls(q->heap, makers, &calls);
 	/* A call names the class that it is made on, which may be a subclass of Thread. */
 	if (class && makers == thread_starters)
-		list_calls_of(q->heap, (struct adder[MAX_ADDERS]){ { class, "start" } }, &calls);
+		find_calls(q->heap, (struct adder[MAX_ADDERS]){ { class, "start" } }, &calls);
 	suspect_add_likeliest(q->suspect, &calls, near, class);
 	uses_free(&calls);
 }

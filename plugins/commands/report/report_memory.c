@@ -104,7 +104,8 @@ void report_show_memory(struct doc *doc, const struct report *report)
 	doc_section(doc, NULL, title);
 	open_parts_table(doc, "memory_parts");
 	if (ledger->known) {
-		show_resident_heap(doc, report);
+		if (ledger->ranges[PART_HEAP].len)
+			show_resident_heap(doc, report);
 		show_parts_from(doc, ledger, PART_GC_TABLES);
 	} else {
 		show_objects(doc, report, footprint_heap(memory));

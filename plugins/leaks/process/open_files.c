@@ -96,8 +96,8 @@ static const struct handle_type {
 
 /* The open descriptors of one sort. */
 struct tally {
-	u64 listed, close_wait; /* by the kernel */
-	u64 dead;		/* handles that nothing reaches */
+	u64 listed, close_wait, same_path; /* by the kernel */
+	u64 dead;			   /* handles that nothing reaches */
 	struct piece_vec live;
 	u64 by_type[ARRAY_SIZE(handle_types)];
 };
@@ -116,9 +116,12 @@ static void count_listed(struct count_of_files *c)
 		[FILE_OTHER] = OTHERS,	 [FILE_REGULAR] = FILES,      [FILE_PIPE] = PIPES,
 		[FILE_SOCKET] = SOCKETS, [FILE_CLOSE_WAIT] = SOCKETS,
 	};
+	struct strmap paths = {};
 
 	vec_for_each(file, &c->kernel->files) {
 		struct tally *tally = &c->tallies[of_kind[file->kind]];
+		u64 times =
+			file->kind == FILE_REGULAR ? ++strmap_add(&paths, file->path)->value : 0;
 
 		/* Of a vast number, not all were examined. */
 		if (!*file->path)
@@ -126,7 +129,9 @@ static void count_listed(struct count_of_files *c)
 		tally->listed++;
 		tally->close_wait += file->kind == FILE_CLOSE_WAIT;
 		*hashmap_slot(&c->sort_of, file->fd) = 1 + of_kind[file->kind];
+		tally->same_path = MAX(tally->same_path, times);
 	}
+	strmap_free(&paths);
 }
 
 /* False if it is closed. */
@@ -256,7 +261,7 @@ static enum confidence judge_held(struct count_of_files *c, enum sort sort,
 	if (holder->never_shrinks)
 		suspect_add_evidence(suspect,
 				     "The program adds to it, and nothing removes from it.");
-	if (holder->only_grows)
+	if (holder->only_grows && (sort != SOCKETS || holder->count >= CROWD_FILES))
 		return LIKELY;
 	if (holder->never_shrinks && sort != SOCKETS)
 		return UNDECIDED;
@@ -280,29 +285,23 @@ static enum confidence judge_dropped(struct count_of_files *c, const struct tall
 	return LIKELY;
 }
 
-static enum confidence judge(struct count_of_files *c, enum sort sort)
+/* What only the kernel's list tells. */
+static enum confidence weigh_list(struct count_of_files *c, enum sort sort,
+				  enum confidence confidence)
 {
 	const struct tally *tally = &c->tallies[sort];
-	const struct handle_type *type = usual_type(tally);
 	struct suspect *suspect = c->suspect;
-	u64 count = suspect->count = count_open(tally);
-	enum confidence confidence = UNJUDGED;
-	struct holder holder = {};
 
-	suspect->type = type ? type->name : NULL;
-	suspect->what =
-		suspect_text(suspect, "%s %s are open", format_count(count).text, sorts[sort].noun);
-	if (tally->live.len > count / 2)
-		holder = suspect_trace_holder(suspect, &tally->live, 0, count / 4);
-	if (holder.exists == YES) {
-		confidence = judge_held(c, sort, &holder);
-	} else if (type && tally->dead > count / 2 && heap_knows_garbage(c->heap)) {
-		confidence = judge_dropped(c, tally);
-	} else if (!type && sort != SOCKETS && count >= CROWD_FILES) {
-		suspect_add_evidence(suspect, "No stream or handle in the heap stands for them.");
-		confidence = UNDECIDED;
-	} else if (sort != SOCKETS && count >= LIBRARY_FILES) {
-		confidence = UNDECIDED;
+	/* A server may send one file to many clients at once. */
+	if (sort == FILES && tally->same_path >= MANY_FILES &&
+	    tally->same_path > 2 * c->tallies[SOCKETS].listed) {
+		suspect_add_evidence(
+			suspect,
+			suspect_text(
+				suspect,
+				"One file is open %s times; 'heapscope native --values' shows which.",
+				format_count(tally->same_path).text));
+		confidence = LIKELY;
 	}
 	if (tally->close_wait >= MANY_FILES / 2) {
 		suspect_add_evidence(
@@ -322,6 +321,34 @@ static enum confidence judge(struct count_of_files *c, enum sort sort)
 				     format_count(c->kernel->max_files).text));
 		confidence = confidence ?: UNDECIDED;
 	}
+	return confidence;
+}
+
+static enum confidence judge(struct count_of_files *c, enum sort sort)
+{
+	const struct tally *tally = &c->tallies[sort];
+	const struct handle_type *type = usual_type(tally);
+	struct suspect *suspect = c->suspect;
+	u64 count = count_open(tally);
+	enum confidence confidence = UNJUDGED;
+	struct holder holder = {};
+
+	suspect->what =
+		suspect_text(suspect, "%s %s are open", format_count(count).text, sorts[sort].noun);
+	if (tally->live.len > count / 2)
+		holder = suspect_trace_holder(suspect, &tally->live, 0, count / 4);
+	suspect->count = count;
+	suspect->type = holder.member ? type_name(c->heap, holder.member)
+			: type	      ? type->name
+				      : NULL;
+	if (holder.exists == YES) {
+		confidence = judge_held(c, sort, &holder);
+	} else if (type && tally->dead > count / 2 && heap_knows_garbage(c->heap)) {
+		confidence = judge_dropped(c, tally);
+	} else if (sort != SOCKETS && count >= (type ? LIBRARY_FILES : CROWD_FILES)) {
+		confidence = UNDECIDED;
+	}
+	confidence = weigh_list(c, sort, confidence);
 	if (confidence)
 		add_openers(c, sort, &holder);
 	return confidence;

@@ -16,6 +16,7 @@ static class Resources
     [Scenario("resources")]
     static object Run(string[] args)
     {
+        Program.OnCommand = line => Run(line.Split(' '));
         foreach (string name in args)
             Plant(name);
         return new { Threads, Files, Copies, Assemblies };

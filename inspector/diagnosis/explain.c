@@ -119,7 +119,7 @@ static const char *inner_field(struct dossier *d)
 			break;
 		if (!facts->view && !facts->is_programs &&
 		    !(facts->traits & (TRAIT_PART | TRAIT_CLOSURE)) &&
-		    !tree->groups[above].type->elem_size)
+		    !tree->groups[above].type->elem_size && !group_is_chunks(tree, above))
 			found = *group;
 	}
 	return found ? suspect_text(d->suspect, ", in %s",

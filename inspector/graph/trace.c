@@ -10,8 +10,7 @@
 
 #include "inspector/base/bigmem.h"
 #include "inspector/base/progress.h"
-#include "inspector/graph/graph.h"
-#include "inspector/heap/chunks.h"
+#include "inspector/graph/chunk_refs.h"
 #include "inspector/heap/scan.h"
 #include "inspector/load/load.h"
 
@@ -47,6 +46,7 @@ struct tracer {
 	u64 dangling;
 	u64 faulted_in; /* the nodes whose memory is there */
 	enum root_tier tier;
+	struct chunk_refs chunk_refs;
 	/* References that wait for a later tier. The slot of a claim holds its doubt. */
 	struct found_vec deferred[NR_TIERS];
 	struct error *err;
@@ -188,14 +188,19 @@ static void gather_or_defer(void *context, u64 target, u64 offset, u32 slot)
 }
 
 /* A runtime's own chunks are full of stale words. A library's may have no other pointer than a deep one. */
-static __always_inline void gather_from_chunk(void *context, u64 pos, u64 offset, enum aim aim)
+static __always_inline void gather_from_chunk(struct gatherer *g, u64 pos)
 {
-	struct gatherer *g = context;
+	const struct tracer *t = g->tracer;
+	u64 rank = chunk_rank(t->heap, pos), end = wide_get(&t->chunk_refs.first, rank + 1);
 
-	if (likely(aim == AIM_START) || g->tracer->tier == TIER_STRAY)
-		note(g, pos, SLOT_OTHER);
-	else if (aim != AIM_DEEP || g->tracer->tier != TIER_NATIVE)
-		defer(g, TIER_STRAY, pos, SLOT_OTHER);
+	for (u64 i = wide_get(&t->chunk_refs.first, rank); i < end; i++) {
+		struct chunk_ref ref = t->chunk_refs.list[i];
+
+		if (likely(ref.aim == AIM_START) || t->tier == TIER_STRAY)
+			note(g, ref.pos, ref.slot);
+		else if (ref.aim != AIM_DEEP || t->tier != TIER_NATIVE)
+			defer(g, TIER_STRAY, ref.pos, ref.slot);
+	}
 }
 
 /* For an object that may have references of a later tier. */
@@ -203,10 +208,32 @@ static __attribute__((noinline)) void scan_with_care(struct gatherer *g, struct 
 {
 	g->object = &object;
 	if (object.type->flags & TYPE_CHUNK)
-		scan_chunk(g->tracer->heap, &object, gather_from_chunk, g);
+		gather_from_chunk(g, object.pos);
 	else
 		scan_object(g->tracer->heap, &object, gather_or_defer, g);
 	g->object = NULL;
+}
+
+/*
+ * To find a chunk's references takes three loads, each of which depends on the one before. This must
+ * be inlined: GCC drops calls of a function that only prefetches.
+ */
+static __always_inline void prefetch_chunks(const struct tracer *t, const struct wide_array *queue,
+					    u32 node)
+{
+	const struct heap *heap = t->heap;
+	const struct object_list *listing = &heap->chunks->listing;
+	u64 far = wide_get(queue, node + PREFETCH_NODES);
+	u64 middle = wide_get(queue, node + PREFETCH_NODES * 2 / 3);
+	u64 near = wide_get(queue, node + PREFETCH_NODES / 3);
+
+	__builtin_prefetch(&heap->map->words[far / 32]);
+	__builtin_prefetch(&listing->ranks[far / 32]);
+	__builtin_prefetch(&listing->places[chunk_rank(heap, middle)]);
+	__builtin_prefetch(&t->chunk_refs.first.low[chunk_rank(heap, middle)]);
+	if (map_extent_of_pos(heap->map, near)->listing == listing)
+		__builtin_prefetch(&t->chunk_refs.list[wide_get(&t->chunk_refs.first,
+								chunk_rank(heap, near))]);
 }
 
 static __always_inline void prefetch_node(const struct heap *heap, const struct wide_array *queue,
@@ -235,16 +262,20 @@ static void run_batch(struct gatherer *g, u32 first, u32 end)
 	const struct wide_array queue = t->graph->pos;
 	u16 *type_low = t->graph->type_low, *type_high = t->graph->type_high,
 	    *size = t->graph->size;
+	bool among_chunks = heap_is_chunks(heap) || t->tier > TIER_LOOSE;
 	u64 bytes = 0, fault_at = 0;
 
 	g->batch = first;
-	for (u32 node = first + 1; node < end && node < first + PREFETCH_NODES; node++)
+	for (u32 node = first + 1; !among_chunks && node < end && node < first + PREFETCH_NODES;
+	     node++)
 		prefetch_node(heap, &queue, node);
 	for (u32 node = first; node < end; node++) {
 		struct object object;
 
-		if (end - node > PREFETCH_NODES)
+		if (end - node > PREFETCH_NODES && likely(!among_chunks))
 			prefetch_node(heap, &queue, node + PREFETCH_NODES);
+		else if (end - node > PREFETCH_NODES)
+			prefetch_chunks(t, &queue, node);
 		map_load(heap, wide_get(&queue, node), &object);
 		bytes += object.size;
 		if (size) {
@@ -495,8 +526,11 @@ static int trace(struct heap *heap, enum depth depth, u64 goal, struct error *er
 	tracer.graph->first_object = 1 + heap->roots.list.len;
 	tracer.graph->partial = depth == WITH_TREE;
 	ret = graph_alloc(tracer.graph, depth != MARKS_ONLY, err);
+	if (!ret && heap->chunks)
+		ret = chunk_refs_init(&tracer.chunk_refs, heap, err);
 	if (!ret)
 		ret = trace_tiers(&tracer);
+	chunk_refs_free(&tracer.chunk_refs);
 	if (!ret && depth != MARKS_ONLY)
 		heap->analysis.graph = tracer.graph;
 	else

@@ -126,6 +126,8 @@ struct edge type_edge(struct heap *heap, struct type *type, u64 offset)
 
 u64 type_slot_offset(const struct type *type, u32 slot)
 {
+	if (type->flags & TYPE_CHUNK)
+		return slot * sizeof(u64);
 	for (u32 i = 0; i < type->nr_refs + type->nr_elem_refs; i++) {
 		bool fixed = i < type->nr_refs;
 		const struct ref_run *run =

@@ -101,7 +101,7 @@ static __always_inline void scan_objects(struct object_iter iter, source_visitor
 const struct hidden_edge *hidden_edge(const struct heap *heap, u64 from, u64 to);
 const struct edge_label *hidden_label(const struct heap *heap, u64 from, u64 to);
 
-/* The offset of @slot in an instance of @type, or in its first element. */
+/* The offset of @slot in an instance of @type, or in its first element. A chunk's words are its slots. */
 u64 type_slot_offset(const struct type *type, u32 slot);
 
 #endif

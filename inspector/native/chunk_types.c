@@ -1,13 +1,20 @@
 /*
  * A chunk's type is the C++ class whose vtable it begins with, or else its size. Sizes that are not
- * common share a type for each power of two, so that strings of all lengths still form one pile.
+ * common share a few wide ranges, so that strings of all lengths still form one pile.
  */
 #include "inspector/dwarf/symbols.h"
 #include "inspector/native/internal.h"
 
-/* A size has its own type if one in this many chunks of its power of two has it. */
+/* A size has its own type if this many chunks have it, or this part of those of its power of two. */
+#define COMMON_COUNT 10
 #define COMMON_SHARE 3
-#define SMALL_SIZES  (64 * KiB)
+/* But not if it is one of so many sizes in a row whose counts differ by less than that factor. */
+#define VARIED_SIZES  5
+#define VARIED_FACTOR 3
+/* The first range ends at 2 to this power, and each further one is 2 to that power times as wide. */
+#define FIRST_RANGE 10
+#define RANGE_STEP  6
+#define SMALL_SIZES (64 * KiB)
 /* Words that were tried as vtables. A damaged dump may have any number. */
 #define MAX_TRIED      (1u << 17)
 #define MAX_CLASS_NAME 1024
@@ -17,7 +24,7 @@
 /* A type's key is one of these, and a number. */
 enum kind {
 	KIND_SIZE,
-	KIND_POWER,
+	KIND_RANGE,
 	KIND_VTABLE,
 	KIND_BLOCK, /* the number is the address of its name */
 };
@@ -78,11 +85,34 @@ static struct type *type_of_kind(const struct namer *namer, enum kind kind, u64 
 			    (u64)kind << KIND_SHIFT | number % BIT(KIND_SHIFT));
 }
 
-static struct type *type_of_size(const struct namer *namer, u64 size, u64 count)
+/* How many sizes in a row, from @words on in steps of @step, are about as common as the one before. */
+static u32 run_length(const struct namer *namer, u64 words, int step)
 {
-	if (count * COMMON_SHARE >= namer->by_power[power_of(size)])
-		return type_of_kind(namer, KIND_SIZE, size);
-	return type_of_kind(namer, KIND_POWER, power_of(size));
+	const u32 *counts = namer->small_counts;
+	u32 length = 0;
+
+	for (u64 next = words + step;
+	     length < VARIED_SIZES && next < ARRAY_SIZE(namer->small_counts) &&
+	     MAX(counts[words], counts[next]) <
+		     (u64)VARIED_FACTOR * MIN(counts[words], counts[next]);
+	     words = next, next += step)
+		length++;
+	return length;
+}
+
+static struct type *type_of_size(const struct namer *namer, u64 words, u64 count)
+{
+	const int step = CHUNK_ALIGNMENT / 8;
+	u32 power = power_of(words * 8);
+	bool varies = words < ARRAY_SIZE(namer->small_counts) &&
+		      run_length(namer, words, -step) + 1 + run_length(namer, words, step) >=
+			      VARIED_SIZES;
+
+	if (!varies && (count >= COMMON_COUNT || count * COMMON_SHARE >= namer->by_power[power]))
+		return type_of_kind(namer, KIND_SIZE, words * 8);
+	return type_of_kind(namer, KIND_RANGE,
+			    FIRST_RANGE + RANGE_STEP * DIV_ROUND_UP(power - MIN(power, FIRST_RANGE),
+								    RANGE_STEP));
 }
 
 static const char *vtable_symbol(struct target *target, u64 word)
@@ -134,10 +164,9 @@ struct type *type_of_chunk(struct namer *namer, const struct chunk *chunk, const
 	if (type)
 		return type;
 	if (words >= ARRAY_SIZE(namer->small_types))
-		return type_of_size(namer, words * 8, *hashmap_find(&namer->large_counts, words));
+		return type_of_size(namer, words, *hashmap_find(&namer->large_counts, words));
 	if (!namer->small_types[words])
-		namer->small_types[words] =
-			type_of_size(namer, words * 8, namer->small_counts[words]);
+		namer->small_types[words] = type_of_size(namer, words, namer->small_counts[words]);
 	return namer->small_types[words];
 }
 
@@ -188,9 +217,9 @@ void name_chunk_type(struct heap *heap, struct type *type, struct strbuf *name)
 	case KIND_SIZE:
 		strbuf_printf(name, "malloc(%" PRIu64 ")", number);
 		break;
-	case KIND_POWER:
+	case KIND_RANGE:
 		strbuf_printf(name, "malloc(%" PRIu64 " to %" PRIu64 ")",
-			      number > power_of(0) ? BIT(number - 1) + 1 : 1, BIT(number));
+			      number > FIRST_RANGE ? BIT(number - RANGE_STEP) + 1 : 1, BIT(number));
 		break;
 	case KIND_VTABLE:
 		name_class(heap->target, number, name);
@@ -207,5 +236,5 @@ bool type_is_mallocs(const struct type *type)
 
 bool type_is_by_size(const struct type *type)
 {
-	return (type->flags & TYPE_CHUNK) && type->key >> KIND_SHIFT <= KIND_POWER;
+	return (type->flags & TYPE_CHUNK) && type->key >> KIND_SHIFT <= KIND_RANGE;
 }

@@ -216,41 +216,49 @@ static void add_heaps(struct glibc *g, const struct glibc_arena *arena)
 	g->heaps_missing += bytes - MIN(found, bytes);
 }
 
-/*
- * malloc's parameters, `mp_`, have these around @at: the number of mapped chunks, its limit and its
- * peak, a flag, then at @at their bytes and the peak of those. From 2.35 there is padding before @at.
- * Returns the limit, or 0.
- */
-static u32 read_counters(struct glibc *g, u64 at, u32 padding)
+/* Part of malloc's parameters, `mp_`. */
+struct counters {
+	u32 count, limit, peak_count, fixed_threshold; /* of mapped chunks */
+	u64 bytes, peak_bytes; /* from 2.35, four bytes of padding come first */
+};
+
+/* @at is the address of the bytes. */
+static bool read_counters(struct glibc *g, u64 at, u32 padding, struct counters *c)
 {
 	const u8 *counts = window_at(&g->memory, at - padding - 4 * sizeof(u32), 4 * sizeof(u32));
-	u64 bytes = window_word(&g->memory, at), peak = window_word(&g->memory, at + 8);
+	u64 unit = counter_drifts(g) ? CHUNK_HEADER : g->target->page_size;
 
-	if (!counts || bytes > peak || peak >= BIT(48) ||
-	    !is_page_multiple(g->target, bytes | peak))
-		return 0;
-	return load32(counts) <= load32(counts + 8) && load32(counts + 12) <= 1 ? load32(counts + 4)
-										: 0;
+	if (!counts)
+		return false;
+	*c = (struct counters){
+		load32(counts),	     load32(counts + 4),	  load32(counts + 8),
+		load32(counts + 12), window_word(&g->memory, at), window_word(&g->memory, at + 8)
+	};
+	return c->limit && c->count <= c->peak_count && c->fixed_threshold <= 1 &&
+	       c->bytes <= c->peak_bytes && c->peak_bytes < BIT(48) &&
+	       !((c->bytes | c->peak_bytes) & (unit - 1));
 }
 
 /* Find the counters, and return the start of the main arena's memory, which follows them; or 0. */
 static u64 find_parameters(struct glibc *g, const struct range_vec *variables, u64 expected)
 {
+	struct counters c;
+
 	vec_for_each(range, variables) {
 		for (u64 at = range->start; at < range->end; at += sizeof(u64)) {
-			u64 field = at + 16, base;
-			u32 limit = read_counters(g, at, 0) ?: read_counters(g, at, 4);
+			u64 field = at + 2 * sizeof(u64), base;
 
-			if (!limit)
+			if (!read_counters(g, at, 0, &c) && !read_counters(g, at, 4, &c))
 				continue;
 			/* Old releases have an unused word here. */
 			field += window_word(&g->memory, field) ? 0 : sizeof(u64);
 			base = window_word(&g->memory, field);
 			if ((!base || base != expected) &&
-			    (limit != DEFAULT_MMAP_MAX || !is_anonymous(g->target, base)))
+			    (c.limit != DEFAULT_MMAP_MAX || !is_anonymous(g->target, base)))
 				continue;
 			g->has_counters = true;
-			g->mapped_missing = window_word(&g->memory, at);
+			g->nr_mapped_missing = c.count;
+			g->mapped_missing = c.count ? ALIGN_DOWN(c.bytes, g->target->page_size) : 0;
 			ranges_add(&g->heap->tables, at, field + sizeof(u64));
 			return base;
 		}
@@ -274,15 +282,6 @@ static void add_main_run(struct glibc *g, const struct range_vec *variables)
 	g->main_base = start;
 }
 
-static struct module *find_libc(const struct target *target)
-{
-	vec_for_each(module, &target->modules)
-		if (!strcmp((*module)->name, "libc.so.6") ||
-		    starts_with((*module)->name, "libc-2."))
-			return *module;
-	return NULL;
-}
-
 static void release(void *data)
 {
 	struct glibc *g = data;
@@ -294,7 +293,7 @@ static void release(void *data)
 static bool glibc_survey(struct target *target, struct malloc_heap *heap)
 {
 	struct glibc *g = heap->private = arena_alloc(&target->arena, sizeof(*g));
-	struct module *libc = find_libc(target);
+	struct module *libc = find_glibc(target);
 	struct range_vec variables = {};
 
 	*g = (struct glibc){ target, heap, { target }, libc ?: module_main(target) };

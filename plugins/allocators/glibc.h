@@ -66,9 +66,10 @@ struct glibc {
 
 	/* What malloc's counters promise beyond @runs. */
 	u64 main_missing, heaps_missing, mapped_missing;
+	u32 nr_mapped_missing;
 	bool has_counters; /* of mapped chunks */
 
-	bool running; /* a thread was stopped in the code of @module */
+	bool running; /* a thread was stopped in the code of @module, and not in a wait */
 };
 
 static inline u64 chunk_size(u64 head)
@@ -80,6 +81,12 @@ static inline u64 chunk_size(u64 head)
 static inline bool has_fastbins(const struct glibc *g)
 {
 	return g->top_offset > NR_FASTBINS * sizeof(u64);
+}
+
+/* 2.43 also counts 16 bytes too many, for good, each time that realloc() resizes a mapped chunk. */
+static inline bool counter_drifts(const struct glibc *g)
+{
+	return !has_fastbins(g);
 }
 
 /* A bin is laid out so that its two words are the links of a chunk at this address. */

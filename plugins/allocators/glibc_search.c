@@ -9,9 +9,10 @@
 /* malloc maps no smaller chunk unless it is told to. */
 #define DEFAULT_MMAP_THRESHOLD (128 * KiB)
 /* Among this many doubtful chunks, every choice is compared with the counters. */
-#define MAX_CHOICES 12
+#define MAX_CHOICES 8
 /* From 2.43, in the first word of a mapped chunk. */
 #define ON_HUGE_PAGES 1u
+#define MAX_GUARD     (64 * KiB)
 
 enum pass {
 	PASS_SEGMENTS, /* the start of each segment */
@@ -91,6 +92,8 @@ static void add_mapped(struct glibc *g, struct range range)
 {
 	glibc_add_run(g, (struct run){ range.start, range.end, range.start, .kind = RUN_MAPPED });
 	g->mapped_missing -= MIN(g->mapped_missing, range.end - range.start);
+	if (g->nr_mapped_missing && !--g->nr_mapped_missing && counter_drifts(g))
+		g->mapped_missing = 0;
 }
 
 /* The doubtful chunks whose bits are set in @choice; with UINT64_MAX all. Returns their bytes. */
@@ -187,7 +190,7 @@ static u64 damaged_run_end(struct glibc *g, u64 at, u64 limit)
 	return limit;
 }
 
-/* Returns how far the search can skip. */
+/* Returns how far the search can skip. A sound run can pass @limit, over a guard page in a chunk. */
 static u64 try_main(struct search *s, u64 start, u64 limit)
 {
 	struct glibc *g = s->g;
@@ -202,13 +205,14 @@ static u64 try_main(struct search *s, u64 start, u64 limit)
 
 	if (window_word(&g->memory, at) || !(window_word(&g->memory, at + CHUNK_SIZE) & PREV_INUSE))
 		return 0;
+	if (!run.guessed)
+		run.end = start + g->main_missing;
 	count = glibc_follow(g, &run, &at, UINT64_MAX);
-	run.end = main_run_end(g, at, limit);
+	run.end = main_run_end(g, at, run.end);
 	if (count < CONVINCING_CHUNKS && (!run.end || run.guessed))
 		return 0;
 	if (!run.end && run.guessed)
-		return ALIGN_DOWN(at, g->target->page_size) -
-		       MIN(start, ALIGN_DOWN(at, g->target->page_size));
+		return ALIGN_DOWN(at - start, g->target->page_size);
 	run.end = run.end ?: damaged_run_end(g, at, limit);
 	if (run.top < run.first || run.top >= run.end)
 		run.top = 0;
@@ -250,12 +254,25 @@ static void search_span(struct search *s, struct range span)
 	}
 }
 
-/* A stack usually begins its span, and can be followed by any other mapping. */
+/* Some dumps list a guard as a segment that cannot be written, and some leave a gap. */
+static bool follows_guard(const struct target *target, u64 address)
+{
+	size_t i = vec_upper_bound(&target->segments, start, address - 1);
+	const struct segment *below = i ? &target->segments.items[i - 1] : NULL;
+
+	if (!below)
+		return false;
+	if (below->end < address)
+		return address - below->end <= MAX_GUARD;
+	return !(below->flags & SEGMENT_WRITE) && address - below->start <= MAX_GUARD;
+}
+
+/* A stack begins its span, after a guard, and any other mapping can follow it there. */
 static void skip_stack(const struct search *s, struct range *span)
 {
 	const struct range *stack = ranges_overlap(&s->stacks, span->start, span->end);
 
-	if (stack && s->pass != PASS_STACKS)
+	if (stack && s->pass != PASS_STACKS && follows_guard(s->g->target, span->start))
 		span->start = MIN(stack->end, span->end);
 }
 
@@ -338,28 +355,25 @@ void glibc_search(struct glibc *g, bool thorough)
 		run_pass(&s, PASS_PAGES);
 	if (thorough && g->has_counters)
 		run_pass(&s, PASS_STACKS);
+	/* Bytes that have drifted cannot be met exactly, but the number of chunks can. */
+	if (thorough && counter_drifts(g) && s.doubtful.len == g->nr_mapped_missing &&
+	    s.doubtful_bytes <= g->mapped_missing)
+		choose(&s, UINT64_MAX, true);
 	g->heap->unlocated = g->main_missing + g->heaps_missing + g->mapped_missing;
 	vec_free(&s.stacks);
 	vec_free(&s.doubtful);
 }
 
-/* It is the first anonymous segment above the program that begins with chunks. */
+/* It is the first segment above the program that begins with chunks. */
 void glibc_guess_brk(struct glibc *g)
 {
-	const struct target *target = g->target;
-	const struct module *program = module_main(target);
+	struct range window = brk_window(g->target);
 
-	if (!program)
-		return;
-	for (size_t i = vec_upper_bound(&target->segments, end, program->end);
-	     i < target->segments.len; i++) {
-		const struct segment *segment = &target->segments.items[i];
+	vec_for_each(segment, &g->target->segments) {
 		struct run run = { segment->start, segment->end, segment->start, .guessed = true };
 		u64 at = run.first;
 
-		if (segment->start - program->end > 2 * GiB || target_mapping(target, at))
-			return;
-		if (at % CHUNK_ALIGNMENT ||
+		if (at < window.start || at >= window.end || at % CHUNK_ALIGNMENT ||
 		    glibc_follow(g, &run, &at, CONVINCING_CHUNKS) < CONVINCING_CHUNKS)
 			continue;
 		run.end = span_from(g, run.start).end;

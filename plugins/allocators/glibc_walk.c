@@ -4,12 +4,15 @@
 
 #define PREFETCH_BYTES 2048
 #define FENCEPOST      16
+/* After this many faults, a walk gives up the rest of a run. */
+#define MAX_RESUMES 10000
 
 struct walk {
 	struct glibc *g;
 	struct malloc_heap *heap;
 	struct u64_vec tcaches;	  /* the indexes of chunks of about a tcache's size */
 	struct range_vec foreign; /* what the program took with sbrk() between malloc's calls */
+	u64 nr_resumes;
 	struct error *err;
 };
 
@@ -153,14 +156,15 @@ static u64 pass_fault(struct walk *w, const struct run *run, u64 at, u64 previou
 	    (fits && next < run->end && !window_at(&g->memory, next, CHUNK_HEADER)) ||
 	    (run->guessed && !fits && size_fits(head, wrong_flags(run), 4 * GiB))) {
 		fault.kind = BAD_MISSING;
-		fault.cause = "the dump lacks the memory that follows";
+		fault.cause = CAUSE_MISSING;
 	} else if (fits && !(head & PREV_INUSE)) {
 		fault.cause = "its header says that the chunk before it is free, with another size";
 	} else {
 		fault.cause = "its size is not valid";
 	}
-	resumed = resume_from(g, run,
-			      fault.kind == BAD_MISSING && fits ? next : at + CHUNK_ALIGNMENT);
+	if (fault.kind != BAD_MISSING || !fits)
+		next = at + CHUNK_ALIGNMENT;
+	resumed = w->nr_resumes++ < MAX_RESUMES ? resume_from(g, run, next) : run_limit(run, next);
 	fault.lost = resumed - at;
 	malloc_add_fault(w->heap, fault);
 	return resumed;

@@ -3,6 +3,8 @@
 #include <signal.h>
 
 #define WINDOW_SIZE (4 * MiB)
+/* The kernel puts the brk heap at a random distance above the program. */
+#define MAX_BRK_GAP (2 * GiB)
 
 const u8 *window_move(struct window *window, u64 address, u64 size)
 {
@@ -68,6 +70,34 @@ void list_variables(struct target *target, struct module *module, bool with_bss,
 	ranges_merge(ranges);
 }
 
+struct module *find_glibc(const struct target *target)
+{
+	vec_for_each(module, &target->modules)
+		if (!strcmp((*module)->name, "libc.so.6") ||
+		    starts_with((*module)->name, "libc-2."))
+			return *module;
+	return NULL;
+}
+
+struct range brk_window(struct target *target)
+{
+	struct module *program = module_main(target);
+	struct elf_image image;
+	struct range window;
+	size_t next;
+
+	if (!program || program->end >= BIT(62))
+		return (struct range){};
+	window = (struct range){ program->end, program->end + MAX_BRK_GAP };
+	if (module_elf_image(target, program, &image) && elf_image_data(&image).end < window.end)
+		window.start =
+			MAX(window.start, ALIGN(elf_image_data(&image).end, target->page_size));
+	next = vec_upper_bound(&target->mappings, end, program->end);
+	if (next < target->mappings.len)
+		window.end = MIN(window.end, target->mappings.items[next].start);
+	return window;
+}
+
 bool died_of_fault(const struct target *target)
 {
 	int signal = target->crash.signal;
@@ -75,16 +105,22 @@ bool died_of_fault(const struct target *target)
 	return signal == SIGABRT || signal == SIGSEGV || signal == SIGBUS || signal == SIGILL;
 }
 
+/* A call that has just returned, such as the one that releases a lock, has no error as its result. */
+static bool waits_in_syscall(const struct arch *arch, const struct thread *thread)
+{
+	struct cursor set = thread->general_set;
+
+	cursor_seek(&set, arch->syscalls.number_word * sizeof(u64));
+	return (s64)cursor_u64(&set) >= 0 && (s64)thread->regs[arch->result_reg] < 0;
+}
+
 bool runs_in_module(const struct target *target, const struct module *module)
 {
 	vec_for_each(thread, &target->threads) {
-		struct cursor set = thread->general_set;
-
-		if (died_of_fault(target) && thread_has_crashed(target, thread))
+		if (!thread->has_regs || waits_in_syscall(target->arch, thread) ||
+		    (died_of_fault(target) && thread_has_crashed(target, thread)))
 			continue;
-		cursor_seek(&set, target->arch->syscalls.number_word * sizeof(u64));
-		if ((s64)cursor_u64(&set) < 0 &&
-		    (!module || module_at(target, thread->regs[target->arch->pc]) == module))
+		if (!module || module_at(target, thread->regs[target->arch->pc]) == module)
 			return true;
 	}
 	return false;

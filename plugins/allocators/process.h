@@ -5,6 +5,8 @@
 #include "inspector/target/allocator.h"
 #include "inspector/target/module.h"
 
+#define CAUSE_MISSING "the dump lacks the memory that follows"
+
 /* Reads dumped memory, and is quick while the addresses are close together. Set only @target. */
 struct window {
 	const struct target *target;
@@ -44,6 +46,11 @@ void list_anonymous(const struct target *target, struct range_vec *known, struct
 /* Append the dumped variables of @module, which may be NULL: .data, and .bss if @with_bss. */
 void list_variables(struct target *target, struct module *module, bool with_bss,
 		    struct range_vec *ranges);
+
+/* glibc's shared library, or NULL. */
+struct module *find_glibc(const struct target *target);
+/* Where the memory from brk() can begin. It is empty if the program is unknown. */
+struct range brk_window(struct target *target);
 
 /* Whether a thread was stopped while it ran the code of @module, which may be NULL if unknown. */
 bool runs_in_module(const struct target *target, const struct module *module);

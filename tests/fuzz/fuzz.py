@@ -32,6 +32,7 @@ TARGETS = {
     "files": Target("files", 3000, inputs=seeds.files, malloc_limit_mb=2100),
     "dotnet": Target("dumps", 100, cases=seeds.dotnet_cases),
     "native": Target("dumps", 300, cases=seeds.native_cases),
+    "malloc": Target("dumps", 300, cases=seeds.malloc_cases),
     "jvm": Target("dumps", 60, cases=seeds.jvm_cases),
 }
 

@@ -11,7 +11,7 @@ import subprocess
 from pathlib import Path
 from typing import Any, Iterator
 
-from support import (BUILD, Dump, Program, dotnet, dump, elfcore, heapscope, java, native,
+from support import (BUILD, Dump, Program, dotnet, dump, elfcore, heapscope, java, malloc, native,
                      published, settle, tenure)
 from support.dumps import KINDS, expect_core
 from support.heapscope import COMPLETE, PARTIAL
@@ -97,6 +97,16 @@ def native_cases() -> Iterator[str]:
     yield from _heap_cases(_dump(tenure.program("names", variant="O2-shared")))
     yield from _stack_cases(_dump(native.program("frames"), "snapshot"))
     yield from _stack_cases(_dump(native.program("crash", "field", "handled"), _dying("die")))
+
+
+def malloc_cases() -> Iterator[str]:
+    programs = [malloc.program("mixed", "sbrk"), malloc.program("mixed", "no-brk"),
+                malloc.program("mixed", variant="musl"),
+                malloc.program("mixed", variant="jemalloc"),
+                malloc.program("mixed", variant="tcmalloc"),
+                malloc.program("mixed", env={"LD_PRELOAD": "libmimalloc.so.2"})]
+    for program in programs:
+        yield _case(_dump(program, "snapshot"), "verify --json", "native --json")
 
 
 def _java(scenarios: str, jdk: str, collector: str, flags: str = "") -> Dump:

@@ -1,6 +1,7 @@
 #include "inspector/cli/request.h"
 #include "inspector/graph/dangling.h"
 #include "inspector/graph/mark.h"
+#include "plugins/commands/objects/verify_malloc.h"
 
 #define TEXT_ROWS	  20
 #define MAX_DANGLING_ROWS 1000
@@ -41,51 +42,97 @@ static void show_dangling(struct doc *doc, struct heap *heap, const struct dangl
 	strbuf_free(&cause);
 }
 
-static void say_verdict(struct doc *doc, const struct heap *heap, u64 faults)
+struct findings {
+	struct heap *heap;	    /* NULL for a program without a runtime */
+	struct malloc_heap *malloc; /* or NULL */
+	struct dangling_vec dangling;
+	u64 faults, malloc_faults;
+	bool unsure;
+};
+
+static void say_damage(struct doc *doc, const char *heap, u64 faults)
 {
-	if (heap->moving)
+	if (faults)
+		doc_say(doc, DOC_STRONG, "%s is damaged in %s place%s.", heap,
+			format_count(faults).text, faults == 1 ? "" : "s");
+}
+
+static void say_verdict(struct doc *doc, const struct findings *f)
+{
+	bool moving = f->heap && f->heap->moving;
+
+	if (moving)
 		doc_say(doc, DOC_STRONG,
 			"A collection was moving objects, so the heap cannot be judged.");
-	else if (faults)
-		doc_say(doc, DOC_STRONG, "The heap is damaged in %s place%s.",
-			format_count(faults).text, faults == 1 ? "" : "s");
-	else if (heap->lacks & LACKS_ANY)
-		doc_say(doc, DOC_STRONG, "What could be read of the heap is sound.");
-	else
-		doc_say(doc, DOC_STRONG, "The heap is sound.");
+	say_damage(doc, "The heap", f->faults);
+	say_damage(doc, "malloc's heap", f->malloc_faults);
+	if (!moving && !f->faults && !f->malloc_faults)
+		doc_say(doc, DOC_STRONG,
+			f->unsure ? "What could be read of the heap is sound."
+				  : "The heap is sound.");
+}
+
+static int find_faults(struct request *request, struct findings *f, u64 limit, struct error *err)
+{
+	int ret = request_heap(request, &f->heap, err);
+	struct target *target = request->session->target;
+	struct heap *heap = ret ? NULL : f->heap;
+
+	if (ret && (ret != -ENOENT || !target))
+		return ret;
+	ret = verify_malloc(target, &f->malloc, err) ?: f->malloc ? 0 : ret;
+	if (!ret && heap && !heap->moving)
+		ret = heap_mark(heap, err);
+	if (ret)
+		return ret;
+	f->heap = heap;
+	/* What a collection is in the middle of is no damage, and neither is a reference into a cut. */
+	if (heap && !heap->moving)
+		f->faults = heap->objects.nr_faults +
+			    heap_dangling(heap, MIN(limit, MAX_DANGLING_ROWS), &f->dangling);
+	f->malloc_faults = f->malloc ? f->malloc->nr_faults[BAD_DAMAGED] : 0;
+	f->unsure = (heap && (heap->lacks & LACKS_ANY)) ||
+		    (f->malloc && malloc_is_unsure(target, f->malloc));
+	return 0;
+}
+
+static void show_faults(struct doc *doc, const struct findings *f, u64 limit)
+{
+	struct heap *heap = f->heap;
+	u64 shown = 0, unread = heap ? heap->objects.unread_bytes : 0;
+
+	doc_field(doc, "objects", heap ? "Objects" : NULL,
+		  doc_count(heap ? heap->objects.count : 0));
+	doc_field(doc, "unread", unread ? "Unread" : NULL, doc_bytes(unread));
+	doc_field(doc, "fault_count", NULL, doc_count(f->faults));
+	doc_table(doc, "faults", NULL, columns);
+	for (; heap && shown < MIN(heap->objects.faults.len, MIN(f->faults, limit)); shown++)
+		show_fault(doc, heap, &heap->objects.faults.items[shown]);
+	for (size_t i = 0; i < f->dangling.len && shown < limit; i++, shown++)
+		show_dangling(doc, heap, &f->dangling.items[i]);
+	doc_close(doc);
+	doc_omitted(doc, f->faults - shown);
 }
 
 static int verify_run(struct request *request, struct doc *doc, struct error *err)
 {
-	u64 limit = doc_limit(doc, TEXT_ROWS), faults, shown = 0;
-	struct dangling_vec dangling = {};
-	struct heap *heap;
-	int ret = request_heap(request, &heap, err);
+	u64 limit = doc_limit(doc, TEXT_ROWS);
+	struct findings f = {};
+	int ret = find_faults(request, &f, limit, err);
+	bool damaged = f.faults || f.malloc_faults;
 
-	if (!ret && !heap->moving)
-		ret = heap_mark(heap, err);
 	if (ret)
 		return ret;
-	/* What a collection is in the middle of is no damage, and neither is a reference into a cut. */
-	faults = heap->moving
-			 ? 0
-			 : heap->objects.nr_faults +
-				   heap_dangling(heap, MIN(limit, MAX_DANGLING_ROWS), &dangling);
-	say_verdict(doc, heap, faults);
-	doc_field(doc, "sound", NULL,
-		  doc_if(faults || !(heap->lacks & LACKS_ANY), doc_bool(!faults)));
-	doc_field(doc, "objects", "Objects", doc_count(heap->objects.count));
-	doc_field(doc, "unread", heap->objects.unread_bytes ? "Unread" : NULL,
-		  doc_bytes(heap->objects.unread_bytes));
-	doc_field(doc, "fault_count", NULL, doc_count(faults));
-	doc_table(doc, "faults", NULL, columns);
-	for (; shown < MIN(heap->objects.faults.len, MIN(faults, limit)); shown++)
-		show_fault(doc, heap, &heap->objects.faults.items[shown]);
-	for (size_t i = 0; i < dangling.len && shown < limit; i++, shown++)
-		show_dangling(doc, heap, &dangling.items[i]);
-	doc_close(doc);
-	doc_omitted(doc, faults - shown);
-	vec_free(&dangling);
+	if (f.malloc_faults)
+		doc_warn(doc, "malloc's heap is damaged");
+	else if (f.malloc && malloc_is_unsure(request->session->target, f.malloc))
+		doc_warn(doc, "part of malloc's heap cannot be judged");
+	doc->incomplete |= f.malloc_faults || f.unsure;
+	say_verdict(doc, &f);
+	doc_field(doc, "sound", NULL, doc_if(damaged || !f.unsure, doc_bool(!damaged)));
+	show_faults(doc, &f, limit);
+	show_malloc_faults(doc, f.malloc, limit);
+	vec_free(&f.dangling);
 	return 0;
 }
 
@@ -94,7 +141,9 @@ static const struct command_ops verify_command = {
 	.summary = "Is the heap sound? If not, where is it broken?",
 	.help = "Checks each object's type and size, and that each reference of a live object\n"
 		"leads to an object. A bad object is named with the one before it, which may have\n"
-		"overrun it. On a damaged heap the exit status is 3, as for every command.",
+		"overrun it. The headers and free lists of glibc's or musl's malloc are checked\n"
+		"too, also in a program without a managed heap. On a damaged heap the exit status\n"
+		"is 3, as for every command.",
 	.run = verify_run,
 };
 REGISTER_COMMAND(verify_command);

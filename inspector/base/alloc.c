@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "inspector/base/error.h"
+#include "inspector/base/progress.h"
 
 #define ARENA_BLOCK_BYTES (64 * KiB)
 
@@ -16,6 +16,7 @@ struct arena_block {
 static void *checked(void *memory)
 {
 	if (!memory) {
+		restore_terminal();
 		fprintf(stderr, "heapscope: %s\n", out_of_memory());
 		_exit(1);
 	}

@@ -26,6 +26,19 @@ bool interrupted(void)
 	return interrupt_pending;
 }
 
+static void (*terminal_restorer)(void);
+
+void set_terminal_restorer(void (*restore)(void))
+{
+	terminal_restorer = restore;
+}
+
+void restore_terminal(void)
+{
+	if (terminal_restorer)
+		terminal_restorer();
+}
+
 u64 now_ms(void)
 {
 	struct timespec now;

@@ -27,4 +27,8 @@ bool interrupted(void);
 /* A signal handler that asks for that. */
 void on_interrupt(int signal);
 
+/* Have @restore put the terminal back if the program must end at once; NULL withdraws that. */
+void set_terminal_restorer(void (*restore)(void));
+void restore_terminal(void);
+
 #endif

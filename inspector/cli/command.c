@@ -214,6 +214,24 @@ static int run_command(struct request *request, struct doc *doc, struct error *e
 	return request->command->run(request, doc, err);
 }
 
+static int fill(struct request *request, struct doc *doc, struct error *err)
+{
+	int ret;
+
+	session_serve(request->session, &request->needs);
+	apply_resources(request);
+	ret = run_command(request, doc, err);
+	if (!ret && interrupted())
+		ret = error_set(err, -EINTR, "interrupted");
+	session_report(request->session, doc);
+	session_serve(request->session, NULL);
+	if (ret != -EPARTIAL)
+		return ret;
+	doc_warn(doc, "%s", err->text);
+	doc->incomplete = true;
+	return 0;
+}
+
 /* Returns an exit status, or an error. */
 static int run(struct request *request, FILE *out, struct error *err)
 {
@@ -227,20 +245,7 @@ static int run(struct request *request, FILE *out, struct error *err)
 		return ret;
 	snprintf(process, sizeof(process), "process %d", session->spec.pid);
 	doc->subject = session->spec.pid ? process : session->spec.path;
-	session_serve(session, &request->needs);
-	apply_resources(request);
-	ret = run_command(request, doc, err);
-	if (!ret && interrupted())
-		ret = error_set(err, -EINTR, "interrupted");
-	session_report(session, doc);
-	session_serve(session, NULL);
-	if (ret == -EPARTIAL) {
-		doc_warn(doc, "%s", err->text);
-		doc->incomplete = true;
-		ret = 0;
-	}
-	if (!ret)
-		ret = check_one_table(doc, err);
+	ret = fill(request, doc, err) ?: check_one_table(doc, err);
 	if (!ret)
 		show_pause(request, doc);
 	/* What was begun is ended, but not as if it were whole. */
@@ -325,5 +330,26 @@ enum exit_status command_line_run(int argc, char **argv, struct session *session
 	vec_free(&request.options);
 	if (ret < 0)
 		return ret == -EUSAGE ? EXIT_USAGE : EXIT_NO_ANSWER;
+	return ret;
+}
+
+int command_line_fill(int argc, char **argv, struct session *session, struct doc *doc,
+		      struct error *err)
+{
+	struct request request = { .session = session };
+	int ret = options_parse(&request, argc, argv, err) ?: choose_command(&request, true, err);
+
+	if (!ret)
+		ret = check_in_shell(&request, err) ?: check_arguments(&request, err);
+	if (!ret && (option_given(&request, "output") || option_given(&request, "json") ||
+		     (request.command->flags & (COMMAND_NO_DOCUMENT | COMMAND_OWN_OUTPUT))))
+		ret = error_set(err, -EUSAGE, "files and JSON cannot be written from here; use the shell");
+	if (!ret) {
+		doc->command = request.command->name;
+		doc->limit = MAX(doc->limit, option_number(&request, "limit", 0));
+		ret = fill(&request, doc, err);
+	}
+	vec_free(&request.arguments);
+	vec_free(&request.options);
 	return ret;
 }

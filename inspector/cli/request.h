@@ -19,5 +19,8 @@ void session_report(struct session *session, struct doc *doc);
  * and messages to standard error. Given a @session, the line names no TARGET.
  */
 enum exit_status command_line_run(int argc, char **argv, struct session *session, FILE *out);
+/* The same within a program that shows @doc by itself. Nothing is printed, and @doc is not finished. */
+int command_line_fill(int argc, char **argv, struct session *session, struct doc *doc,
+		      struct error *err);
 
 #endif

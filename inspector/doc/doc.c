@@ -73,7 +73,13 @@ u64 doc_limit(const struct doc *doc, u64 for_people)
 
 void doc_omitted(struct doc *doc, u64 count)
 {
-	if (count)
+	if (!count || !visible(doc))
+		return;
+	if (doc->writer->omitted)
+		doc->writer->omitted(doc, count);
+	else if (count == DOC_UNCOUNTED)
+		doc_say(doc, DOC_FAINT, "... and more (--limit N shows more)");
+	else
 		doc_say(doc, DOC_FAINT, "... and %s more (--limit N shows more)",
 			format_count(count).text);
 }

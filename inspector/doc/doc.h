@@ -93,7 +93,8 @@ void doc_say(struct doc *doc, enum doc_style style, const char *fmt, ...) __prin
 
 /* How many rows to give: --limit if set; else @for_people in text, and all in JSON. */
 u64 doc_limit(const struct doc *doc, u64 for_people);
-/* After a table: say that @count rows were left out, if any were. */
+/* After a table: say that @count rows were left out, if any were. It may be DOC_UNCOUNTED. */
+#define DOC_UNCOUNTED UINT64_MAX
 void doc_omitted(struct doc *doc, u64 count);
 
 #define doc_warn(doc, ...) warnings_add(&(doc)->warnings, __VA_ARGS__)
@@ -131,6 +132,8 @@ struct writer_ops {
 	void (*field)(struct doc *doc, const char *key, const char *label, struct doc_value value);
 	void (*row)(struct doc *doc, u32 depth, const struct doc_value *values);
 	void (*say)(struct doc *doc, enum doc_style style, const char *text);
+	/* Optional: takes the place of the sentence that doc_omitted() says. */
+	void (*omitted)(struct doc *doc, u64 count);
 	/* Also frees doc->private. */
 	void (*end)(struct doc *doc, bool complete);
 };

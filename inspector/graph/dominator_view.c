@@ -285,3 +285,33 @@ int heap_dominator_view(struct heap *heap, u32 top, u64 limit, struct dominator_
 	vec_free(&chosen);
 	return 0;
 }
+
+/* Without the index, lists are not folded. */
+int heap_dominator_children(struct heap *heap, u32 top, u64 limit, struct dominator_view *view,
+			    struct error *err)
+{
+	int ret = heap_dominators(heap, err) ?: index_want(heap, &subtrees_ops, err);
+	const struct subtrees *subtrees = index_get(heap, INDEX_SUBTREES);
+	struct largest largest = { limit + 1 };
+	bool with_top = top != SUPER_ROOT;
+
+	*view = (struct dominator_view){};
+	if (ret)
+		return ret;
+	if (subtrees)
+		subtree_offer_children(subtrees, top, &largest);
+	for (u32 node = top + 1; !subtrees && node < heap->analysis.graph->nr_nodes; node++)
+		if (heap->analysis.dominators->idom[node] == top && node_retained(heap, node))
+			largest_offer(&largest,
+				      (struct weighted){ node_retained(heap, node), node });
+	largest_sort(&largest);
+	view->omitted = largest.kept.len > limit;
+	if (with_top)
+		vec_push(&view->rows, (struct dominator_row){ top });
+	for (size_t i = 0; i < MIN(largest.kept.len, limit); i++)
+		vec_push(&view->rows, (struct dominator_row){ largest.kept.items[i].id, with_top });
+	vec_for_each(row, &view->rows)
+		row->links = subtrees ? subtree_list_length(subtrees, row->node) : 1;
+	vec_free(&largest.kept);
+	return 0;
+}

@@ -22,5 +22,8 @@ struct dominator_view {
  */
 int heap_dominator_view(struct heap *heap, u32 top, u64 limit, struct dominator_view *view,
 			struct error *err);
+/* The same with only the children of @top and of its list. ->omitted is only 0 or 1. */
+int heap_dominator_children(struct heap *heap, u32 top, u64 limit, struct dominator_view *view,
+			    struct error *err);
 
 #endif

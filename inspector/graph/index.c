@@ -9,6 +9,7 @@ struct indexes {
 		void *index;
 		bool too_large;
 	} slots[NR_INDEXES];
+	bool preferred;
 };
 
 static void drop_index(struct index_slot *slot)
@@ -34,6 +35,12 @@ void heap_allow_indexes(struct heap *heap)
 	heap_on_close(heap, drop_indexes);
 }
 
+void heap_prefer_indexes(struct heap *heap)
+{
+	heap_allow_indexes(heap);
+	heap->analysis.indexes->preferred = true;
+}
+
 static int build_index(const struct heap *heap, struct index_slot *slot, struct error *err)
 {
 	struct progress progress;
@@ -55,6 +62,8 @@ int index_want(struct heap *heap, const struct index_ops *ops, struct error *err
 	if (!heap->analysis.indexes)
 		return 0;
 	slot = &heap->analysis.indexes->slots[ops->kind];
+	if (heap->analysis.indexes->preferred)
+		slot->ops = ops;
 	if (slot->ops && !slot->index && !slot->too_large)
 		return build_index(heap, slot, err);
 	slot->ops = ops;

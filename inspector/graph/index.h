@@ -34,6 +34,8 @@ struct index_ops {
 
 /* Say that many questions will follow. */
 void heap_allow_indexes(struct heap *heap);
+/* Say that each of them must be quick, so that an index is built when it is first wanted. */
+void heap_prefer_indexes(struct heap *heap);
 
 /*
  * Build the index if it is due. Fails only when interrupted: if there is no room for the index,

@@ -130,6 +130,35 @@ void subtree_offer(const struct subtrees *s, u32 top, struct largest *largest)
 	vec_free(&blocks.kept);
 }
 
+/*
+ * After the list, the range has the subtrees of those children side by side. There may be millions,
+ * so the blocks with nothing heavy enough are passed over.
+ */
+void subtree_offer_children(const struct subtrees *s, u32 top, struct largest *largest)
+{
+	const u32 *idom = s->heap->analysis.dominators->idom;
+	u64 nr_blocks = s->count[SUPER_ROOT] / BLOCK_PLACES, end = s->place[top] + s->count[top];
+	u64 list_end = s->place[top] + subtree_list_length(s, top);
+	bool at_child = true;
+
+	for (u64 place = list_end; place < end;) {
+		u64 block = place / BLOCK_PLACES;
+		u32 node;
+
+		if (block < nr_blocks && largest->least_weight &&
+		    !is_heavier(s->heaviest[block], largest->kept.items[0])) {
+			place = (block + 1) * BLOCK_PLACES;
+			at_child = false;
+			continue;
+		}
+		node = s->nodes[place];
+		at_child = at_child || s->place[idom[node]] < list_end;
+		if (at_child)
+			offer(largest, weigh(s, place));
+		place += s->count[node];
+	}
+}
+
 /* The bitmap has a clear bit after the last place. */
 u64 subtree_list_length(const struct subtrees *s, u32 node)
 {

@@ -33,6 +33,8 @@ static inline bool subtree_has(const struct subtrees *subtrees, u32 top, u32 nod
 
 /* Offer the nodes below @top that retain most, apart from those that continue a list. */
 void subtree_offer(const struct subtrees *subtrees, u32 top, struct largest *largest);
+/* Offer the children of @top, and those of the list that goes on from it. */
+void subtree_offer_children(const struct subtrees *subtrees, u32 top, struct largest *largest);
 /* How many nodes the list has from @node on; 1 if no list goes on from it. */
 u64 subtree_list_length(const struct subtrees *subtrees, u32 node);
 

@@ -60,7 +60,7 @@ def test_every_key_of_a_dumps_answers_is_named(one_basics):
         "object": [[text], [first("System.Byte[]")],
                    [first("System.Collections.Generic.Dictionary<System.Int32, Corpus.Session>")]],
         "stacks": [[], ["--async"]], "diff": [[one_basics]], "snapshot": [], "watch": [],
-        "shell": [], "query": [["SELECT 1"]],
+        "shell": [], "browse": [], "query": [["SELECT 1"]],
     }
     for command in commands():
         for rest in arguments.get(command, [[]]):

@@ -13,14 +13,15 @@ struct field_place {
 	struct type *type;
 };
 
+struct row_group {
+	u64 end; /* in @rows */
+	struct doc_value value;
+};
+
 /* The rows in the order of one column. Within a group of equal values they go by address. */
 struct grouping {
 	u32 *rows; /* NULL if the column has too many different values */
-	VEC(struct row_group {
-		u64 end; /* in @rows */
-		struct doc_value value;
-	})
-	groups;
+	VEC(struct row_group) groups;
 	struct arena arena;
 };
 

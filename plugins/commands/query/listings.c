@@ -8,6 +8,11 @@
 #include "plugins/commands/query/values.h"
 #include "plugins/commands/threads/frames.h"
 
+struct thread_rows {
+	u64 first;
+	u32 tid;
+};
+
 /* A table, and the result that it shows. */
 struct listed {
 	struct table table;
@@ -20,11 +25,7 @@ struct listed {
 	struct path path;
 
 	/* The rows of each thread begin at one of these, if the table has those of several. */
-	VEC(struct thread_rows {
-		u64 first;
-		u32 tid;
-	})
-	by_thread;
+	VEC(struct thread_rows) by_thread;
 };
 
 struct listing_ops {

@@ -162,7 +162,7 @@ static int explain_no_class(struct heap *heap, const char *name, struct error *e
 	add_nearest(&advice, &nearest, "; the table 'types' lists them");
 	error_format(err, "no object has a type named '%s'%s", name, strbuf_text(&advice));
 	strbuf_free(&advice);
-	return -ESRCH;
+	return -ENOENT;
 }
 
 static bool descends_from(const struct type *type, const bool *is_named)

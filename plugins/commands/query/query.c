@@ -99,7 +99,7 @@ static int show_results(struct doc *doc, struct results *results, int ret)
 	doc_close(doc);
 	/* To count the rest could take for ever. */
 	if (ret > 0 && count == limit)
-		doc_say(doc, DOC_FAINT, "... and more (--limit N shows more)");
+		doc_omitted(doc, DOC_UNCOUNTED);
 	if (!ret && !count)
 		doc_say(doc, DOC_FAINT, "No rows.");
 	return MIN(ret, 0);

@@ -67,7 +67,7 @@ static char *damage(const char *kind)
 int main(int argc, char **argv)
 {
 	const char *kind = argc > 1 ? argv[1] : "none";
-	size_t size = strcmp(kind, "tcache") && strcmp(kind, "double-free") ? LARGE : SMALL;
+	size_t size = !strcmp(kind, "tcache") || !strcmp(kind, "double-free") ? SMALL : LARGE;
 	pthread_t thread;
 	char byte;
 

@@ -41,7 +41,7 @@ u64 glibc_follow(struct glibc *g, const struct run *run, u64 *at, u64 most)
 		const u8 *header = window_at(&g->memory, *at, CHUNK_HEADER);
 		u64 head = header ? load64(header + CHUNK_SIZE) : 0;
 
-		if (!size_fits(head, wrong_flags(run), limit - *at) ||
+		if (!header || !size_fits(head, wrong_flags(run), limit - *at) ||
 		    (count && !(head & PREV_INUSE) && load64(header) != size))
 			break;
 		size = chunk_size(head);

@@ -11,7 +11,7 @@ PAGE, MIB = 4096, 1 << 20
 # Debian's testing suite changes under us, so it is left to the soak.
 GLIBCS = ["host", "static", "glibc-2.17", "glibc-2.28", "glibc-2.34", "glibc-2.39",
           pytest.param("glibc-testing", marks=pytest.mark.soak)]
-# libc's own: for each of four threads, a tcache and a table of thread-local storage, and a few more.
+# libc's own: a tcache and a TLS table for each of four threads, and a few more.
 MOST_OWN_CHUNKS = 14
 
 

@@ -92,18 +92,20 @@ static bool is_plumbing(struct suspect *suspect, int hop)
 static int find_wrapper(struct suspect *suspect)
 {
 	int end = suspect->culprit, wrapper = NO_HOP;
+	bool is_known = false;
 	struct object example;
 
 	while (suspect_hop(suspect, end) && !hop_is_native(suspect, end))
 		end++;
 	for (int hop = end - 1; suspect_hop(suspect, end) && hop >= suspect->culprit; hop--) {
 		hop_object(suspect, hop, &example);
-		if (known_wrapper(suspect->heap, &example))
-			return hop;
 		if (type_is_programs(suspect->heap, example.type))
 			return wrapper == NO_HOP ? hop : wrapper;
-		if (!is_plumbing(suspect, hop))
-			wrapper = hop;
+		if (known_wrapper(suspect->heap, &example))
+			is_known = true;
+		else if (is_known || is_plumbing(suspect, hop))
+			continue;
+		wrapper = hop;
 	}
 	return wrapper;
 }

@@ -196,10 +196,11 @@ static __always_inline void gather_from_chunk(struct gatherer *g, u64 pos)
 	for (u64 i = wide_get(&t->chunk_refs.first, rank); i < end; i++) {
 		struct chunk_ref ref = t->chunk_refs.list[i];
 
-		if (likely(ref.aim == AIM_START) || t->tier == TIER_STRAY)
+		if (likely(ref.aim == AIM_START) || t->tier > TIER_CLAIMED)
 			note(g, ref.pos, ref.slot);
 		else if (ref.aim != AIM_DEEP || t->tier != TIER_NATIVE)
-			defer(g, TIER_STRAY, ref.pos, ref.slot);
+			defer(g, t->tier == TIER_CLAIMED ? TIER_INNER : TIER_STRAY, ref.pos,
+			      ref.slot);
 	}
 }
 

@@ -25,7 +25,8 @@ enum root_tier {
 	/* The rest reach only chunks. */
 	TIER_NATIVE,  /* the native roots of a managed program */
 	TIER_CLAIMED, /* no roots, but the fields of managed objects that point to chunks */
-	TIER_STRAY,   /* words that point inside a chunk, or to one that is claimed */
+	TIER_INNER,   /* words in what those reach that point inside a chunk */
+	TIER_STRAY,   /* any other words that point inside a chunk, or to one that is claimed */
 	NR_TIERS,
 };
 

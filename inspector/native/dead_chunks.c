@@ -185,12 +185,24 @@ static void for_each_lost(struct sorter *s, void (*visit)(struct sorter *, const
 	}
 }
 
+/* Boyer and Moore's majority vote. ->held is the lead of the holder. */
+static void vote(struct tally *tally, struct type *holder, u64 votes)
+{
+	if (tally->group.holder == holder) {
+		tally->held += votes;
+	} else if (tally->held >= votes) {
+		tally->held -= votes;
+	} else {
+		tally->group.holder = holder;
+		tally->held = votes - tally->held;
+	}
+}
+
 /* An object without a finalizer loses its chunk as it dies, and shows whose that was until it is collected. */
 static void find_holders(struct sorter *s)
 {
 	vec_for_each(edge, &s->heap->roots.hidden_edges) {
 		struct object holder, chunk;
-		struct tally *tally;
 
 		if (!is_dead_claim(s->heap, edge))
 			continue;
@@ -198,11 +210,7 @@ static void find_holders(struct sorter *s)
 		object_load(s->heap, edge->to, &chunk);
 		if (!is_lost(s, &chunk) || holder.type->elem_size)
 			continue;
-		/* A majority vote. */
-		tally = tally_of(s, &chunk);
-		if (!tally->held)
-			tally->group.holder = holder.type;
-		tally->held += tally->group.holder == holder.type ? 1 : -1;
+		vote(tally_of(s, &chunk), holder.type, 1);
 	}
 }
 
@@ -214,8 +222,7 @@ static void add_tally(struct tally *sum, const struct tally *tally)
 	sum->group.heads += tally->group.heads;
 	for (enum look look = 0; look < NR_LOOKS; look++)
 		sum->looks[look] += tally->looks[look];
-	if (sum->group.holder == tally->group.holder)
-		sum->held += tally->held;
+	vote(sum, tally->group.holder, tally->held);
 }
 
 static void merge_rare_sizes(struct sorter *s)

@@ -9,9 +9,9 @@ void residency_add(struct residency *residency, const struct heap *heap, const s
 {
 	const struct target *target = heap->target;
 
-	/* Of memory that it does not hold, a dump can tell nothing. */
+	/* A dump need not hold the pages of a buffer or a mapped file. */
 	if (chunk->size < LEAST_SAMPLED_PAGES * target->page_size ||
-	    (!resident_is_measured(target) && target_dumped(target, chunk->address, 1).failed)) {
+	    (!resident_is_measured(target) && !chunk->data)) {
 		residency->small += chunk->size;
 		return;
 	}

@@ -38,7 +38,7 @@ static const struct library_type java_native[] = {
 	  .release = "Call end() on each Inflater, or close its stream." },
 	{ "jdk.internal.foreign.NativeMemorySegmentImpl", TRAIT_WRAPPER,
 	  .release = "Allocate each segment in an Arena that you close." },
-	{ NETTY "PooledByteBuf", TRAIT_WRAPPER, .release = "Call release() on each ByteBuf." },
+	{ NETTY "ByteBuf", TRAIT_WRAPPER, .release = "Call release() on each ByteBuf." },
 	{ "sun.nio.ch.Util$BufferCache", TRAIT_PART, .shape = "io-buffers",
 	  .cause =
 		  "For I/O on a heap buffer, the JDK keeps a direct buffer of the same size on each thread.",

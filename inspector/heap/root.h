@@ -21,7 +21,7 @@ enum root_tier {
 	TIER_PASSING, /* stacks, registers and the finalizer queue */
 	TIER_COPIED,  /* constants of compiled code, which a compiler copies from variables */
 	TIER_GUESSED, /* words that merely look like references */
-	TIER_LOOSE, /* no roots, but references that a collector may give up: type->loose_offset */
+	TIER_LOOSE, /* references that a collector may give up (type->loose_offset), and ROOT_LOST */
 	/* The rest reach only chunks. */
 	TIER_NATIVE,  /* the native roots of a managed program */
 	TIER_CLAIMED, /* no roots, but the fields of managed objects that point to chunks */
@@ -44,6 +44,8 @@ enum root_tier {
 #define ROOT_PASSING 0x10u
 /* It holds chunks, in a program that also has a managed heap. */
 #define ROOT_NATIVE 0x20u
+/* It stands in for a holder that a cut dump has lost. Its objects may be garbage instead. */
+#define ROOT_LOST 0x100u
 
 /* What a root is. This says which members of struct root describe it, and how it is spelled. */
 enum root_form {

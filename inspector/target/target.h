@@ -18,6 +18,7 @@
 struct target_spec {
 	const char *path; /* "-" is standard input; NULL for a live process */
 	int pid;
+	const char *member; /* which dump of an archive: its name or its number; or NULL */
 	const char *sysroot;
 	/* How the names of the program's own code begin, if the user says; ended by NULL. */
 	const char *apps[MAX_APP_PREFIXES + 1];
@@ -94,6 +95,7 @@ struct target {
 	const char *name;	 /* for messages: the path, or "process 42" */
 	const char *format;	 /* such as "ELF core" */
 	struct mapped_file file; /* the dump, unpacked */
+	u32 nr_wrappers;	 /* the layers of compression and archives that were taken off it */
 	const char *root; /* the folder in which the process's files are looked for, or NULL */
 
 	const struct arch *arch; /* the host's, unless the source sets it */
@@ -112,7 +114,7 @@ struct target {
 	const char *program_name; /* as program_of_target() gives it, if the dump states that */
 	struct crash crash;
 	u64 cut_bytes;	  /* how much the dump's own headers promise beyond its end */
-	bool memory_cut;  /* some of that is memory of the process */
+	bool memory_cut;  /* the file ends before some of the process's memory or objects */
 	bool unverified;  /* the checksum that should cover it is lost, so any answer is partial */
 	bool is_snapshot; /* heapscope wrote the dump */
 	bool was_live;

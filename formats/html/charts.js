@@ -1,13 +1,13 @@
 // The drawings of tables, other than the icicle chart.
 /* global element, cellAt, numberAt, textAt, formatBytes, shortName */
-/* exported drawMemory, drawSpaces, drawRegions, drawPath, drawGrowth */
+/* exported legend, drawMemory, drawSpaces, drawRegions, drawPath, drawGrowth */
 
 /** @typedef {{name: string, size: number, colour: string}} Part */
 
 const MOST_REGIONS = 24;
 
 /** @param {number} index */
-const colour = index => `var(--c${index % 8})`;
+const colour = index => `var(--c${index % 12})`;
 
 /** @type {(parts: Part[], share?: number) => HTMLElement} */
 function stackedBar(parts, share = 1) {
@@ -94,9 +94,10 @@ function drawPath(table) {
     const count = cellAt(table, row, reach.value === null ? "repeat" : "count");
     const many = Number(count.value) > 1;
     const name = type ? shortName(type) : row.cells.map(cell => cell.value || "").join("");
+    const linked = row.cells.some((cell, i) => !table.columns[i].key && cell.text.includes(" (linked)"));
     const note = reach.value ? `leads to ${reach.text}` : textAt(table, row, "address");
     const step = element("div", many ? "step many" : "step", many ? `${count.text} × ` : "",
-      element("b", "", name), element("span", "faint", note));
+      element("b", "", name), linked ? " (linked)" : "", element("span", "faint", note));
     const item = element("li", "", element("div", "edge", edge), step);
     step.title = type;
     edge = textAt(table, row, "field");

@@ -7,7 +7,8 @@
 
 /* Past these, rows and blocks are left out, and the page says so. It stays under 2 MB. */
 #define MAX_DATA_BYTES	  1700000
-#define MAX_TABLE_BYTES	  700000
+#define MAX_TABLE_BYTES	  1400000
+#define MAX_ROWS	  4000
 #define MAX_TEXT_BYTES	  1000
 #define MAX_COMMAND_BYTES 16384
 
@@ -19,14 +20,15 @@
 EMBED(page_markup, FILE_NAMED("page.html"));
 EMBED(page_style, FILE_NAMED("page.css"));
 EMBED(page_script, FILE_NAMED("model.js") FILE_NAMED("table.js") FILE_NAMED("icicle.js")
-			   FILE_NAMED("charts.js") FILE_NAMED("page.js"));
+			   FILE_NAMED("charts.js") FILE_NAMED("threads.js") FILE_NAMED("page.js"));
 
 struct html_writer {
 	struct strbuf events, texts, scratch;
 	struct strmap text_index;
 	size_t block_start; /* the size of the data when the last block opened */
 	u32 skipped_depth;  /* of the blocks being left out */
-	u64 left_out;
+	u64 cut_rows;	    /* of the open table */
+	u64 left_out;	    /* other things */
 };
 
 static size_t data_size(const struct html_writer *w)
@@ -129,7 +131,8 @@ static void html_close(struct doc *doc, const struct doc_block *block)
 	if (w->skipped_depth)
 		w->skipped_depth--;
 	else
-		strbuf_puts(&w->events, "[\"close\",0],\n");
+		strbuf_printf(&w->events, "[\"close\",%" PRIu64 "],\n", w->cut_rows);
+	w->cut_rows = 0;
 }
 
 static void html_field(struct doc *doc, const char *key, const char *label, struct doc_value value)
@@ -148,8 +151,9 @@ static void html_row(struct doc *doc, u32 depth, const struct doc_value *values)
 {
 	struct html_writer *w = doc->private;
 
-	if (data_size(w) - w->block_start > MAX_TABLE_BYTES) {
-		w->left_out++;
+	if (!w->skipped_depth &&
+	    data_size(w) > MIN(w->block_start + MAX_TABLE_BYTES, MAX_DATA_BYTES)) {
+		w->cut_rows++;
 		return;
 	}
 	if (!begin_event(w, "row", depth))
@@ -166,6 +170,16 @@ static void html_say(struct doc *doc, enum doc_style style, const char *text)
 	if (!*text || !begin_event(w, "say", style))
 		return;
 	add_text(w, text, MAX_COMMAND_BYTES);
+	end_event(w);
+}
+
+static void html_omitted(struct doc *doc, u64 count)
+{
+	struct html_writer *w = doc->private;
+
+	if (!begin_event(w, "omitted", 0))
+		return;
+	strbuf_printf(&w->events, ",%" PRIu64, count);
 	end_event(w);
 }
 
@@ -207,13 +221,14 @@ static const struct writer_ops html_writer = {
 	.name = "html",
 	.extension = ".html",
 	.hides = DOC_FOR_PROGRAMS,
-	.default_rows = 1000,
+	.most_rows = MAX_ROWS,
 	.begin = html_begin,
 	.open = html_open,
 	.close = html_close,
 	.field = html_field,
 	.row = html_row,
 	.say = html_say,
+	.omitted = html_omitted,
 	.end = html_end,
 };
 REGISTER_WRITER(html_writer);

@@ -1,9 +1,12 @@
 // Lays the document out: a card for each of its parts, with a drawing for the tables that have one.
-/* global readDocument, element, SECTION, TREE, drawTable, drawIcicle */
+/* global readDocument, element, SECTION, TREE, drawTable, drawDominators, drawOwners */
+/* global isStack, drawStack, attachMore, searchStacks, formatCount */
 /* global drawMemory, drawSpaces, drawRegions, drawPath, drawGrowth */
 
 // By enum doc_style.
-const STYLES = ["", "strong", "faint", "command"];
+const STYLES = ["", "strong", "faint", "command", "line", "line own", "line faint"];
+// The lists whose items are findings.
+const ALARMS = ["suspects", "hangs", "deadlocks"];
 
 /** @param {Block} table */
 const foldedTable = table => element("details", "", element("summary", "", "As a table"), drawTable(table));
@@ -14,7 +17,8 @@ const foldedTable = table => element("details", "", element("summary", "", "As a
  */
 const DRAWINGS = new Map(Object.entries({
   memory_parts: [drawMemory],
-  nodes: [drawIcicle, foldedTable],
+  nodes: [drawDominators, foldedTable],
+  owner_chart: [drawOwners, foldedTable],
   spaces: [drawSpaces, drawTable],
   regions: [drawRegions, foldedTable],
   path: [drawPath],
@@ -22,13 +26,31 @@ const DRAWINGS = new Map(Object.entries({
   history: [drawGrowth],
 }));
 
+/**
+ * A command to type. Where the browser withholds the clipboard, the button leaves it selected.
+ * @param {string} text
+ */
+function drawCommand(text) {
+  const code = element("code", "command", text), button = element("button", "plain copy", "Copy");
+  button.addEventListener("click", async () => {
+    try {
+      await navigator.clipboard.writeText(text);
+      button.textContent = "Copied";
+    } catch (refusal) {
+      /** @type {Selection} */ (getSelection()).selectAllChildren(code);
+      button.textContent = "Selected";
+    }
+  });
+  return element("span", "", code, button);
+}
+
 /** @type {(into: HTMLElement, field: Field) => void} */
 function addField(into, field) {
   const last = into.lastElementChild;
   const list = last && last.tagName === "DL" ? last : into.appendChild(element("dl", ""));
   const text = field.cell.value === null ? "unknown" : field.cell.text;
   list.append(element("dt", "", field.label),
-    element("dd", "", field.key === "next" ? element("code", "command", text) : text));
+    element("dd", "", field.key === "next" && field.cell.value !== null ? drawCommand(text) : text));
 }
 
 /** @param {Block} block */
@@ -39,7 +61,11 @@ function addItem(into, item, heading) {
   if (item.is === "field") {
     addField(into, item);
   } else if (item.is === "say") {
-    into.append(element(STYLES[item.style] === "command" ? "code" : "p", STYLES[item.style], item.text));
+    into.append(STYLES[item.style] === "command" ? element("p", "", drawCommand(item.text))
+      : element("p", STYLES[item.style], item.text));
+  } else if (item.key === "more" || isStack(item)) {
+    const details = isStack(item) ? into.appendChild(drawStack(item)) : attachMore(into);
+    item.items.forEach(inner => addItem(details, inner, "h3"));
   } else if (item.rows.length || item.items.length) {
     if (item.title)
       into.append(element(heading, "", item.title));
@@ -58,14 +84,15 @@ function addCards(items, cards, kind) {
   let open = null;
   for (const item of items) {
     if (item.is === "block" && !item.title && !hasRows(item) && item.kind !== SECTION) {
-      addCards(item.items, cards, item.key === "suspects" ? "card alarm" : "card");
+      addCards(item.items, cards, ALARMS.includes(item.key || "") ? "card alarm" : "card");
       open = null;
       continue;
     }
-    if (!open || (item.is === "block" && item.title))
+    const starts = item.is === "block" && Boolean(item.title) && !isStack(item);
+    if (!open || starts)
       cards.push(open = element("section", item.is === "say" && STYLES[item.style] === "strong" ? "card verdict" : kind));
     addItem(open, item, "h2");
-    if (item.is === "block" && item.title && !hasRows(item))
+    if (item.is === "block" && starts && !hasRows(item))
       open = null;
   }
 }
@@ -78,7 +105,8 @@ const notice = (kind, title, lines) =>
 function layOut(answer) {
   /** @type {HTMLElement[]} */
   const cards = [];
-  const notes = answer.leftOut ? [`${answer.leftOut} rows were left out to keep this page small; --json has them all.`] : [];
+  const notes = answer.leftOut ?
+    [`${formatCount(answer.leftOut)} lines were left out to keep this page small; --json has them all.`] : [];
   if (!answer.complete)
     cards.push(notice("card alarm", "This answer is partial", answer.warnings));
   else
@@ -97,6 +125,7 @@ function main() {
   document.title = `heapscope ${answer.command} ${answer.subject || ""}`;
   find("h1").append(` ${answer.command} `, element("span", "", answer.subject || ""));
   find("main").replaceChildren(...layOut(answer));
+  searchStacks(find("main"));
   [...document.querySelectorAll("h2")].slice(0, 20).forEach((heading, i) => {
     const link = element("a", "", (heading.textContent || "").split(":")[0]);
     heading.id = `part-${i}`;

@@ -1,17 +1,33 @@
 // Tables that can be sorted and searched.
-/* global element, TREE */
-/* exported drawTable */
+/* global element, cellAt, formatCount, omittedText, TREE, LONG_NAME */
+/* exported drawTable, searchBox */
 
 const FIRST_ROWS = 15;
 const LEAST_ROWS_TO_SEARCH = 6;
 
 /**
- * Numbers by size, addresses by value, other texts by the alphabet.
- * @type {(a: Cell, b: Cell) => number}
+ * Numbers by size, addresses by value, other texts by the alphabet. What is unknown comes last.
+ * @type {(a: Cell, b: Cell, direction: number) => number}
  */
-function compareCells(a, b) {
+function compareCells(a, b, direction) {
+  if (a.value === null || b.value === null)
+    return Number(a.value === null) - Number(b.value === null);
   const difference = Number(a.value) - Number(b.value);
-  return Number.isNaN(difference) ? a.text.localeCompare(b.text) : difference;
+  return direction * (Number.isNaN(difference) ? a.text.localeCompare(b.text) : difference);
+}
+
+/**
+ * @param {string} label
+ * @param {(wanted: string, printing: boolean) => void} filter is given nothing to look for while the page is printed
+ */
+function searchBox(label, filter) {
+  const input = document.createElement("input");
+  Object.assign(input, {type: "search", placeholder: "Search"});
+  input.setAttribute("aria-label", label);
+  input.addEventListener("input", () => filter(input.value.toLowerCase(), false));
+  addEventListener("beforeprint", () => filter("", true));
+  addEventListener("afterprint", () => filter(input.value.toLowerCase(), false));
+  return input;
 }
 
 class Table {
@@ -19,60 +35,89 @@ class Table {
   constructor(block) {
     this.block = block;
     // A drawing in characters is for terminals; the page has its own.
-    this.shown = block.columns.flatMap((column, i) => column.title && column.key !== "bar" ? [i] : []);
-    this.numeric = block.columns.map((_, i) => block.rows.some(row => typeof row.cells[i].value === "number"));
+    this.shown = block.columns.flatMap((column, i) => column.title !== null && column.key !== "bar" ? [i] : []);
+    this.kinds = block.columns.map((_, i) => block.rows.some(row => typeof row.cells[i].value === "number") ? "number"
+      : block.rows.some(row => LONG_NAME.test(row.cells[i].text)) ? "long" : "");
     this.sortedBy = -1;
     this.direction = 1;
-    this.most = FIRST_ROWS;
-    this.search = document.createElement("input");
+    this.expanded = false;
+    this.wanted = "";
     this.headers = this.shown.map(i => this.header(i));
     this.body = element("tbody", "");
     this.more = element("button", "plain");
-
-    Object.assign(this.search, {type: "search", placeholder: "Search", hidden: block.rows.length < LEAST_ROWS_TO_SEARCH});
-    this.search.setAttribute("aria-label", "Search this table");
-    this.search.addEventListener("input", () => this.fill());
-    this.more.addEventListener("click", () => {
-      this.most = this.most === FIRST_ROWS ? Infinity : FIRST_ROWS;
-      this.fill();
+    this.note = element("p", "faint note");
+    this.search = searchBox("Search this table", (wanted, printing) => {
+      this.wanted = wanted;
+      this.fill(printing);
     });
-    this.fill();
+    this.search.hidden = block.rows.length < LEAST_ROWS_TO_SEARCH;
+    this.more.addEventListener("click", () => {
+      this.expanded = !this.expanded;
+      this.fill(false);
+    });
+    this.fill(false);
   }
 
   /** @param {number} column */
   header(column) {
     const button = element("button", "", this.block.columns[column].title || "");
-    const header = element("th", this.numeric[column] ? "number" : "", button);
+    const header = element("th", this.kinds[column], button);
+    button.hidden = !button.textContent;
     button.addEventListener("click", () => {
-      this.direction = this.sortedBy === column ? -this.direction : this.numeric[column] ? -1 : 1;
+      this.direction = this.sortedBy === column ? -this.direction : this.kinds[column] === "number" ? -1 : 1;
       this.sortedBy = column;
       this.headers.forEach(other => other.removeAttribute("aria-sort"));
       header.setAttribute("aria-sort", this.direction > 0 ? "ascending" : "descending");
-      this.fill();
+      this.fill(false);
     });
     return header;
   }
 
-  /** @type {(row: Row, nested: boolean) => HTMLElement} */
-  line(row, nested) {
-    const cells = this.shown.map(i =>
-      element("td", this.numeric[i] ? "number" : row.cells[i].text.length > 24 ? "long" : "", row.cells[i].text));
-    if (nested)
-      cells[cells.length - 1].style.paddingLeft = `${0.6 + Math.min(row.depth, 20) * 0.8}rem`;
-    return element("tr", "", ...cells);
+  /** @param {Row} row */
+  isCurrent(row) {
+    return cellAt(this.block, row, "current").value === true;
   }
 
-  fill() {
-    const wanted = this.search.value.toLowerCase(), by = this.sortedBy;
+  /** @type {(row: Row, nested: boolean) => HTMLElement} */
+  line(row, nested) {
+    const cells = this.shown.map(i => {
+      const cell = element("td", this.kinds[i], row.cells[i].text);
+      cell.dataset.title = this.block.columns[i].title || "";
+      cell.classList.toggle("none", row.cells[i].value === null || !row.cells[i].text);
+      return cell;
+    });
+    if (nested)
+      cells[cells.length - 1].style.paddingLeft = `${0.6 + Math.min(row.depth, 20) * 0.8}rem`;
+    return element("tr", this.isCurrent(row) ? "current" : "", ...cells);
+  }
+
+  /**
+   * What the reader does not see, and why.
+   * @type {(matches: number, unprinted: number) => string}
+   */
+  explain(matches, unprinted) {
+    const {rows, omitted} = this.block;
+    const none = omitted ? `None of the ${formatCount(rows.length)} rows on this page matches.` : "No row matches.";
+    return [matches ? "" : none, unprinted ? `${formatCount(unprinted)} more rows are not printed.` : "",
+      omitted ? omittedText(omitted) : ""].filter(Boolean).join(" ");
+  }
+
+  /**
+   * Where a table is the whole answer, all of it is printed.
+   * @param {boolean} printing
+   */
+  fill(printing) {
+    const wanted = this.wanted, by = this.sortedBy;
     const rows = this.block.rows.filter(row => this.shown.some(i => row.cells[i].text.toLowerCase().includes(wanted)));
-    const nested = this.block.kind === TREE && by < 0 && !wanted;
+    const whole = this.expanded || (printing && document.querySelectorAll("table").length === 1);
     if (by >= 0)
-      rows.sort((a, b) => this.direction * compareCells(a.cells[by], b.cells[by]));
-    this.body.replaceChildren(...rows.slice(0, this.most).map(row => this.line(row, nested)));
-    if (!rows.length)
-      this.body.append(element("tr", "", element("td", "faint", "No row matches.")));
+      rows.sort((a, b) => compareCells(a.cells[by], b.cells[by], this.direction));
+    const first = Math.max(0, rows.findIndex(row => this.isCurrent(row)) - Math.floor(FIRST_ROWS / 2));
+    const shown = whole || rows.length <= FIRST_ROWS ? rows : rows.slice(first, first + FIRST_ROWS);
+    this.body.replaceChildren(...shown.map(row => this.line(row, this.block.kind === TREE && by < 0 && !wanted)));
+    this.note.textContent = this.explain(rows.length, printing ? rows.length - shown.length : 0);
     this.more.hidden = rows.length <= FIRST_ROWS;
-    this.more.textContent = this.most === FIRST_ROWS ? `Show all ${rows.length} rows` : "Show fewer";
+    this.more.textContent = this.expanded ? "Show fewer" : `Show all ${formatCount(rows.length)} rows`;
   }
 }
 
@@ -80,6 +125,7 @@ class Table {
 function drawTable(block) {
   const table = new Table(block);
   const head = element("thead", "", element("tr", "", ...table.headers));
+  const kind = table.shown.some(i => table.kinds[i] === "long") || table.shown.length > 4 ? "wide" : "";
   return element("div", "table", table.search,
-    element("div", "scroll", element("table", "", head, table.body)), table.more);
+    element("div", "scroll", element("table", kind, head, table.body)), table.more, table.note);
 }

@@ -66,9 +66,9 @@ void doc_say(struct doc *doc, enum doc_style style, const char *fmt, ...)
 
 u64 doc_limit(const struct doc *doc, u64 for_people)
 {
-	if (doc->limit)
-		return doc->limit;
-	return doc->writer->all_rows ? UINT64_MAX : MAX(for_people, doc->writer->default_rows);
+	if (doc->writer->most_rows)
+		return MIN(doc->limit ?: UINT64_MAX, doc->writer->most_rows);
+	return doc->limit ?: doc->writer->all_rows ? UINT64_MAX : for_people;
 }
 
 void doc_omitted(struct doc *doc, u64 count)

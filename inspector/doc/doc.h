@@ -91,7 +91,7 @@ void doc_add_row(struct doc *doc, u32 depth, const struct doc_value *values);
 /* A line for people. */
 void doc_say(struct doc *doc, enum doc_style style, const char *fmt, ...) __printf(3, 4);
 
-/* How many rows to give: --limit if set; else @for_people in text, and all in JSON. */
+/* How many rows to give: --limit if set; else @for_people in text, all in JSON, and many on a page. */
 u64 doc_limit(const struct doc *doc, u64 for_people);
 /* After a table: say that @count rows were left out, if any were. It may be DOC_UNCOUNTED. */
 #define DOC_UNCOUNTED UINT64_MAX
@@ -122,7 +122,7 @@ struct writer_ops {
 	const char *extension; /* that picks it with -o */
 	u32 hides;	       /* flags of blocks that it does not want */
 	bool all_rows;	       /* by default */
-	u64 default_rows;      /* if not what the command thinks right for a terminal */
+	u64 most_rows;	       /* it gets so many by default, and never more; or 0 */
 	const char *only_for;  /* the one command that it can write, or NULL */
 	bool one_table;	       /* it can write only an answer that has exactly one table */
 

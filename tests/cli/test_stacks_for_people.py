@@ -76,7 +76,7 @@ def test_filters(deadlock):
     assert tids(deadlock, "--thread", "kestrel") == [timer]
     assert tids(deadlock, "--thread", f"{timer},{auditing[0]}", "--match", "Audit") == auditing[:1]
     assert "Heartbeat.TimerLoop" in heapscope.text("stacks", deadlock, "--thread", timer)
-    assert "ThreadPoolWorkQueue.Dispatch" in heapscope.text("stacks", deadlock, "--match", "Dispatch")
+    assert "WorkQueue.Dispatch" in heapscope.text("stacks", deadlock, "--match", "Dispatch")
     assert heapscope.text("stacks", deadlock, "--match", "nowhere") == "No thread matches.\n"
     assert "no thread '1'" in heapscope.run("stacks", deadlock, "--thread", "1",
                                             status=heapscope.NO_ANSWER).stderr

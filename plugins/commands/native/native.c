@@ -27,7 +27,7 @@ static void show_ledger(struct doc *doc, const struct ledger *ledger, const stru
 	show_ledger_keys(doc, ledger, target);
 	if (ledger->known) {
 		doc_section(doc, NULL, title);
-		open_parts_table(doc, NULL);
+		open_parts_table(doc, "memory_parts");
 		show_parts_from(doc, ledger, 0);
 		doc_close(doc);
 		say_ledger_notes(doc, ledger, target);

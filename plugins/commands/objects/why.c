@@ -105,11 +105,32 @@ static void show_owners_of(struct doc *doc, struct heap *heap, const bool *selec
 	vec_free(&shares);
 }
 
+/* Types that were added since the selection have no objects. */
+static void show_selected(struct doc *doc, struct heap *heap, const bool *selected)
+{
+	struct type *most = NULL;
+	struct strbuf name = {};
+	u64 total = 0, others = 0;
+
+	vec_for_each(type, &heap->types.list) {
+		if (!(*type)->count || !selected[(*type)->id])
+			continue;
+		total += (*type)->count;
+		others += !!most;
+		most = most && most->count >= (*type)->count ? most : *type;
+	}
+	strbuf_puts(&name, most ? type_name(heap, most) : "");
+	if (others)
+		strbuf_printf(&name, " and %s more", format_count(others).text);
+	doc_field(doc, NULL, others ? "Types" : "Type", doc_text(strbuf_text(&name)));
+	doc_field(doc, "objects", "Objects", doc_count(total));
+	strbuf_free(&name);
+}
+
 static int why_type(struct doc *doc, struct heap *heap, const char *text, struct error *err)
 {
 	struct merged_paths answers;
 	bool *selected = NULL;
-	u64 total = 0;
 	int ret = argument_types(heap, text, &selected, err);
 
 	if (!ret)
@@ -117,9 +138,7 @@ static int why_type(struct doc *doc, struct heap *heap, const char *text, struct
 	if (!ret)
 		ret = heap_merged_paths(heap, selected, doc_limit(doc, TEXT_PATHS), &answers, err);
 	if (!ret) {
-		vec_for_each(type, &heap->types.list)
-			total += (*type)->count && selected[(*type)->id] ? (*type)->count : 0;
-		doc_field(doc, "objects", "Objects", doc_count(total));
+		show_selected(doc, heap, selected);
 		doc_field(doc, "live", "Live", doc_count(answers.live));
 		show_owners_of(doc, heap, selected);
 		show_answers(doc, heap, &answers);

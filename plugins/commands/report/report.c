@@ -12,8 +12,6 @@
 #define ROWS_FOR_PEOPLE 5
 /* Text does not go into detail about less. */
 #define NOTABLE_BYTES (256 * KiB)
-/* Nodes of the dominator tree for a page's chart. */
-#define CHART_NODES 2000
 
 static u64 summary_rows(const struct doc *doc)
 {
@@ -76,9 +74,9 @@ static int show_spaces(struct doc *doc, const struct report *report, struct erro
 	return show_generations(doc, report->heap, err);
 }
 
-static int show_chart(struct doc *doc, const struct report *report, struct error *err)
+static bool has_strings(const struct report *report)
 {
-	return show_top(doc, report->heap, SUPER_ROOT, CHART_NODES, err);
+	return report->duplicates.strings;
 }
 
 static bool has_slack(const struct report *report)
@@ -112,10 +110,13 @@ static const struct summary {
 	bool (*notable)(const struct report *report);
 	u32 needs; /* it is withheld if the heap has one of these LACKS_ flags */
 } summaries[] = {
-	{ { DOC_SECTION, "top", "Retained sizes", FOR_PAGES }, show_chart },
+	{ { DOC_SECTION, "chart", "Live objects by owner", FOR_PAGES }, report_show_chart },
 	{ { DOC_SECTION, NULL, "Largest owners" }, show_largest_owners },
 	{ { DOC_SECTION, "holders", NULL, DOC_FOR_PROGRAMS }, show_holders },
-	{ { DOC_SECTION, "strings", "Duplicate strings" }, show_duplicates, NULL, LACKS_TEXTS },
+	{ { DOC_SECTION, "strings", "Duplicate strings" },
+	  show_duplicates,
+	  has_strings,
+	  LACKS_TEXTS },
 	{ { DOC_SECTION, "collections", "Empty and oversized collections" },
 	  show_slack,
 	  has_slack,
@@ -133,7 +134,7 @@ static int show_summaries(struct doc *doc, const struct report *report, struct e
 		int ret;
 
 		if (summary->notable && !summary->notable(report))
-			block.flags |= DOC_NOT_IN_TEXT;
+			block.flags |= DOC_FOR_PROGRAMS;
 		heap_rely_on(report->heap, summary->needs);
 		if (block.flags & doc->writer->hides)
 			continue;

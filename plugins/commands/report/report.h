@@ -46,6 +46,7 @@ void report_show_verdict(struct doc *doc, struct report *report);
 void report_show_memory(struct doc *doc, const struct report *report);
 void report_show_suspects(struct doc *doc, struct report *report);
 void report_show_non_leaks(struct doc *doc, struct report *report);
+int report_show_chart(struct doc *doc, const struct report *report, struct error *err);
 
 /* @clause with a capital, unless it begins with a name from the dump. */
 const char *report_sentence(struct report *report, const char *clause);

@@ -321,12 +321,15 @@ static void say_folded(struct doc *doc, struct target *target, const struct fram
 	struct origin origins[MAX_ORIGINS + 1];
 	u32 count = find_origins(rows, first, end, origins);
 	struct strbuf line = {};
+	size_t frames = 0;
 
+	for (size_t i = first; i < end; i++)
+		frames += !(row_is_native(&rows->items[i]) && rows->items[i].inlined);
 	for (u32 i = 0; i < MIN(count, MAX_ORIGINS); i++)
 		strbuf_printf(&line, "%s%.*s", i ? ", " : " in ", origins[i].length,
 			      origins[i].text);
 	doc_say(doc, DOC_FAINT_LINE, "%s... %s frames%s%s", indent_of(&rows->items[first]),
-		format_count(end - first).text, count ? strbuf_text(&line) : " of the runtime",
+		format_count(frames).text, count ? strbuf_text(&line) : " of the runtime",
 		count > MAX_ORIGINS ? ", ..." : "");
 	strbuf_free(&line);
 	if (!open_more(doc))

@@ -17,6 +17,7 @@ struct likes {
 	struct thread_groups found;
 	VEC(const struct thread *) quiet; /* folded into one sentence */
 	const struct thread *thread;	  /* whose frames are being shown */
+	bool shows_quiet;
 };
 
 struct like_group {
@@ -110,7 +111,8 @@ static void add_thread(struct likes *likes, const struct thread *thread)
 	bool folded = is_folded(survey, thread);
 	u64 hash;
 
-	if (folded && !list_rows(survey, thread, &rows) && !matters(survey, thread)) {
+	if (folded && !list_rows(survey, thread, &rows) && !likes->shows_quiet &&
+	    !matters(survey, thread)) {
 		vec_push(&likes->quiet, thread);
 	} else {
 		hash = folded ? hash_rows(&rows) + thread_stack(survey->target, thread)->end
@@ -434,41 +436,60 @@ static void say_quiet(struct doc *doc, const struct likes *likes)
 			strbuf_printf(&text, "%s × ", format_count(sorted.items[i].value).text);
 		strbuf_puts(&text, sorted.items[i].key);
 	}
-	doc_open(doc, &(struct doc_block){ DOC_SECTION, NULL, NULL, DOC_FOR_PEOPLE });
 	doc_say(doc, DOC_PLAIN, "%s", "");
 	doc_say(doc, DOC_FAINT,
 		"Folded: %s %s none of the program's code (%s%s). --all unfolds everything.",
 		format_count(likes->quiet.len).text,
 		likes->quiet.len == 1 ? "thread in" : "threads in", strbuf_text(&text),
 		sorted.len > KINDS_FOR_PEOPLE ? " and others" : "");
-	doc_close(doc);
 	vec_free(&sorted);
 	strmap_free(&kinds);
 	strbuf_free(&text);
 }
 
+static void say_groups(struct doc *doc, struct likes *likes)
+{
+	VEC(struct like_group) groups = {};
+	u64 shown;
+
+	thread_groups_form(&likes->found);
+	vec_for_each(found, &likes->found.groups)
+		vec_push(&groups, describe_group(likes, found));
+	vec_sort(&groups, compare_groups);
+	shown = MIN(doc_limit(doc, GROUPS_FOR_PEOPLE), groups.len);
+	for (u64 i = 0; i < shown && !doc_stopped(doc); i++)
+		say_group(doc, likes, &groups.items[i]);
+	doc_omitted(doc, groups.len - shown);
+	vec_free(&groups);
+	thread_groups_deinit(&likes->found);
+}
+
+/* A page has the folded threads too. */
+static void say_quiet_groups(struct doc *doc, const struct likes *shown)
+{
+	struct likes likes = { shown->survey, { shown->survey->target }, .shows_quiet = true };
+
+	if (!open_more(doc))
+		return;
+	vec_for_each(thread, &shown->quiet)
+		add_thread(&likes, *thread);
+	say_groups(doc, &likes);
+	doc_close(doc);
+}
+
 void say_threads(struct doc *doc, struct survey *survey)
 {
 	struct likes likes = { survey, { survey->target } };
-	VEC(struct like_group) groups = {};
-	u64 shown;
 
 	vec_for_each(thread, &survey->target->threads)
 		if (survey_thread(survey, thread)->chosen)
 			add_thread(&likes, thread);
-	thread_groups_form(&likes.found);
-	vec_for_each(found, &likes.found.groups)
-		vec_push(&groups, describe_group(&likes, found));
-	vec_sort(&groups, compare_groups);
-	shown = MIN(doc_limit(doc, GROUPS_FOR_PEOPLE), groups.len);
-	for (u64 i = 0; i < shown && !doc_stopped(doc); i++)
-		say_group(doc, &likes, &groups.items[i]);
-	doc_omitted(doc, groups.len - shown);
-	if (likes.quiet.len)
-		say_quiet(doc, &likes);
-	else if (!groups.len)
+	if (!likes.found.members.len && !likes.quiet.len)
 		doc_say(doc, DOC_PLAIN, "No thread matches.");
-	vec_free(&groups);
+	say_groups(doc, &likes);
+	if (likes.quiet.len) {
+		say_quiet(doc, &likes);
+		say_quiet_groups(doc, &likes);
+	}
 	vec_free(&likes.quiet);
-	thread_groups_deinit(&likes.found);
 }

@@ -121,9 +121,10 @@ struct heap {
 	struct root_set roots;
 	struct analysis analysis;
 
-	u32 lacks;   /* LACKS_ flags */
-	bool moving; /* a collection was moving objects */
-	u32 *needs;  /* of the request that the heap is serving, or NULL; see heap_rely_on() */
+	u32 lacks;	       /* LACKS_ flags */
+	bool moving;	       /* a collection was moving objects */
+	struct motion *motion; /* what load/motion.c has worked out about it, or NULL */
+	u32 *needs; /* of the request that the heap is serving, or NULL; see heap_rely_on() */
 
 	struct stages stages;
 	VEC(heap_cleanup *) cleanups;

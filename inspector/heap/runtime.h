@@ -19,6 +19,7 @@
 struct class_ops;
 struct code_ops;
 struct error;
+struct motion_ops;
 struct producer_ops;
 struct runtime_memory;
 struct unwind_ops;
@@ -105,6 +106,8 @@ struct runtime_ops {
 	const struct code_ops *code;
 	/* Enums, static fields and loaders; see classes.h. */
 	const struct class_ops *classes;
+	/* Reads a collection in progress; see inspector/load/motion.h. */
+	const struct motion_ops *motion;
 	/* What goes before the name of a static that is a step of a path, such as "static ". */
 	const char *static_prefix;
 	/*

@@ -29,6 +29,8 @@ struct space {
 #define REGION_DEBRIS 0x1u
 /* Its free space may look like objects of ordinary types, which runtime_ops.is_filler() tells apart. */
 #define REGION_FILLERS 0x2u
+/* The collection in progress may move its objects. It has REGION_DEBRIS too. */
+#define REGION_MOVING 0x4u
 
 struct region {
 	u64 start, end, limit;

@@ -1,6 +1,6 @@
 # Processes with no runtime, for the tests of attaching.
 
-test-programs: $(addprefix $(BUILD)/corpus/live/,calls subject secret.so)
+test-programs: $(addprefix $(BUILD)/corpus/live/,calls subject secret.so guest.so)
 
 $(BUILD)/corpus/live/%: corpus/live/%.c
 	$(call say,CC,$@)

@@ -66,6 +66,10 @@ void request_suggest(const struct request *request, const char *command, const c
 			}
 		}
 	}
+	if (session->others.len) {
+		add_word(out, "--runtime");
+		add_word(out, session->heap->runtime.ops->name);
+	}
 	if (argument && *argument == '-')
 		add_word(out, "--");
 	if (argument)
@@ -200,27 +204,13 @@ static int check_one_table(const struct doc *doc, struct error *err)
 		doc->writer->extension, doc->command, doc->nr_tables ? "several" : "none");
 }
 
-/* An address or a type that the managed heap does not have may be a chunk's. */
-static int run_command(struct request *request, struct doc *doc, struct error *err)
-{
-	struct session *session = request->session;
-	int ret;
-
-	session->native = option_given(request, "native");
-	ret = request->command->run(request, doc, err);
-	if ((ret != -EFAULT && ret != -ESRCH) || doc->begun || !session->heap || session->native)
-		return ret;
-	session->native = true;
-	return request->command->run(request, doc, err);
-}
-
 static int fill(struct request *request, struct doc *doc, struct error *err)
 {
 	int ret;
 
 	session_serve(request->session, &request->needs);
 	apply_resources(request);
-	ret = run_command(request, doc, err);
+	ret = run_on_runtimes(request, doc, err);
 	if (!ret && interrupted())
 		ret = error_set(err, -EINTR, "interrupted");
 	session_report(request->session, doc);
@@ -343,7 +333,8 @@ int command_line_fill(int argc, char **argv, struct session *session, struct doc
 		ret = check_in_shell(&request, err) ?: check_arguments(&request, err);
 	if (!ret && (option_given(&request, "output") || option_given(&request, "json") ||
 		     (request.command->flags & (COMMAND_NO_DOCUMENT | COMMAND_OWN_OUTPUT))))
-		ret = error_set(err, -EUSAGE, "files and JSON cannot be written from here; use the shell");
+		ret = error_set(err, -EUSAGE,
+				"files and JSON cannot be written from here; use the shell");
 	if (!ret) {
 		doc->command = request.command->name;
 		doc->limit = MAX(doc->limit, option_number(&request, "limit", 0));

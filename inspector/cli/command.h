@@ -63,6 +63,8 @@ struct request {
 #define COMMAND_NOT_IN_SHELL 0x8u
 /* It runs other commands: it gets no document, and returns an exit status or an error. */
 #define COMMAND_NO_DOCUMENT 0x10u
+/* It covers all the runtimes of a process itself, and so runs only once. */
+#define COMMAND_WHOLE_PROCESS 0x100u
 
 struct command_ops {
 	const char *name;

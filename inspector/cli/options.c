@@ -18,6 +18,8 @@ const struct option_spec common_options[] = {
 	{ "app", OPTION_TEXT, "PREFIX",
 	  "the program's own code is that whose names begin so; can be repeated" },
 	{ "native", OPTION_FLAG, NULL, "count malloc's chunks and native buffers as objects too" },
+	{ "runtime", OPTION_TEXT, "NAME",
+	  "of several runtimes in the process, read only this one" },
 	{ "jobs", OPTION_COUNT, "N", "use N threads (default: one for each usable processor)",
 	  'j' },
 	{ "max-memory", OPTION_SIZE, "SIZE",

@@ -11,6 +11,9 @@ struct target_spec request_spec(const struct request *request, const char *path)
 /* As request_heap(), but with malloc's chunks. A heap that was asked for before is then out of date. */
 int request_native_heap(struct request *request, struct heap **heap, struct error *err);
 
+/* Run the command on the runtime that was asked for, or else on each. */
+int run_on_runtimes(struct request *request, struct doc *doc, struct error *err);
+
 /* Note in @doc the warnings of @session and whether its heap lacked what was needed of it. */
 void session_report(struct session *session, struct doc *doc);
 

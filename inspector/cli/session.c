@@ -6,6 +6,59 @@
 
 #define MAX_COPIES 4
 
+/* The largest heap comes first. */
+static int open_heaps(struct session *session, struct error *err)
+{
+	int ret = heap_open(session->target, &session->heap, err);
+
+	if (ret)
+		return ret;
+	heap_open_neighbours(session->heap);
+	session->largest = session->heap;
+	for_each_neighbour(heap, session->heap)
+	{
+		vec_push(&session->others, (struct runtime_heaps){ heap });
+		if (!heap_regions(session->heap, NULL) && !heap_regions(heap, NULL) &&
+		    heap->objects.region_bytes > session->largest->objects.region_bytes)
+			session->largest = heap;
+	}
+	session_first_runtime(session);
+	return 0;
+}
+
+static void close_heaps(struct session *session)
+{
+	vec_push(&session->others, (struct runtime_heaps){ session->heap, session->whole });
+	vec_for_each(each, &session->others) {
+		if (each->whole != each->heap)
+			heap_close(each->whole);
+		heap_close(each->heap);
+	}
+	vec_free(&session->others);
+	session->largest = session->heap = session->whole = NULL;
+}
+
+void session_next_runtime(struct session *session)
+{
+	struct runtime_heaps next;
+
+	if (!session->others.len)
+		return;
+	next = session->others.items[0];
+	memmove(session->others.items, session->others.items + 1,
+		(session->others.len - 1) * sizeof(next));
+	vec_last(&session->others) = (struct runtime_heaps){ session->heap, session->whole };
+	session->heap = next.heap;
+	session->whole = next.whole;
+	session_serve(session, session->needs);
+}
+
+void session_first_runtime(struct session *session)
+{
+	while (session->heap != session->largest)
+		session_next_runtime(session);
+}
+
 /*
  * A thread can be stopped at any instruction, so a copy may show a collection under way or an object
  * half made. Damage that is still at *@last_fault in the next copy is real.
@@ -16,15 +69,15 @@ static bool caught_at_a_bad_moment(struct session *session, u64 *last_fault)
 	struct heap *heap;
 	u64 earlier = *last_fault;
 
-	if (heap_open(session->target, &heap, &ignored))
+	if (open_heaps(session, &ignored))
 		return false;
-	session->heap = heap;
+	heap = session->heap;
 	if (heap->moving)
 		return true;
+	for_each_neighbour(other, heap) if (other->moving) return true;
 	if (heap_load_objects(heap, &ignored)) {
 		/* The command is to meet that error itself. */
-		heap_close(heap);
-		session->heap = NULL;
+		close_heaps(session);
 		return false;
 	}
 	*last_fault = heap->objects.faults.len ? heap->objects.faults.items[0].address : 0;
@@ -89,7 +142,7 @@ int session_heap(struct session *session, struct heap **heap, struct error *err)
 	int ret = session_target(session, &target, err);
 
 	if (!ret && !session->heap)
-		ret = name_input(target, heap_open(target, &session->heap, err), err);
+		ret = name_input(target, open_heaps(session, err), err);
 	session_serve(session, session->needs);
 	*heap = session->heap;
 	return ret;
@@ -105,7 +158,7 @@ static int open_whole(struct session *session, struct error *err)
 	if (!session->heap)
 		ret = heap_open_chunks(session->target, &session->whole, err);
 	else if (session->interactive || session->heap->stages.done[STAGE_ROOTS])
-		ret = heap_open(session->target, &session->whole, err);
+		ret = heap_open_again(session->heap, &session->whole, err);
 	else
 		session->whole = session->heap;
 	if (!ret && session->interactive)
@@ -132,6 +185,10 @@ static bool lacks_what_is_needed(const struct session *session, const struct hea
 
 bool session_is_partial(const struct session *session)
 {
+	vec_for_each(other, &session->others)
+		if (lacks_what_is_needed(session, other->heap) ||
+		    lacks_what_is_needed(session, other->whole))
+			return true;
 	return (session->target && session->target->unverified) ||
 	       lacks_what_is_needed(session, session->heap) ||
 	       lacks_what_is_needed(session, session->whole);
@@ -139,10 +196,7 @@ bool session_is_partial(const struct session *session)
 
 void session_close(struct session *session)
 {
-	if (session->whole != session->heap)
-		heap_close(session->whole);
-	heap_close(session->heap);
+	close_heaps(session);
 	target_destroy(session->target);
-	session->heap = session->whole = NULL;
 	session->target = NULL;
 }

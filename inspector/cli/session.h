@@ -4,17 +4,23 @@
 
 #include "inspector/load/load.h"
 
+struct runtime_heaps {
+	struct heap *heap, *whole;
+};
+
 /* Set @spec and zero the rest. */
 struct session {
 	struct target_spec spec;
 	bool interactive; /* more questions will follow, so the whole graph is worth keeping */
 	struct target *target;
 	struct heap *heap; /* NULL for a program without a runtime */
-	struct heap
-		*whole; /* with malloc's chunks; @heap itself, unless that must stay without them */
-	bool native;	/* the running command wants the chunks */
-	u32 *needs;	/* of the request that it is serving, or NULL */
-	size_t warnings_said; /* how many of the target's have been printed */
+	/* With malloc's chunks; @heap itself, unless that must stay without them. */
+	struct heap *whole;
+	VEC(struct runtime_heaps) others; /* the same two for each further runtime */
+	const struct heap *largest;	  /* the @heap that commands begin with */
+	bool native;			  /* the running command wants the chunks */
+	u32 *needs;			  /* of the request that it is serving, or NULL */
+	size_t warnings_said;		  /* how many of the target's have been printed */
 };
 
 /* From now on, note in *@needs what answers rely on. NULL ends that. */
@@ -28,6 +34,9 @@ int session_heap(struct session *session, struct heap **heap, struct error *err)
  * session->native is set, or if the program has no other heap.
  */
 int session_loaded_heap(struct session *session, struct heap **heap, struct error *err);
+/* Have ->heap be that of the next runtime, round and round; or of the first. */
+void session_next_runtime(struct session *session);
+void session_first_runtime(struct session *session);
 /* Whether data that the running command has relied on is missing or cannot be trusted. */
 bool session_is_partial(const struct session *session);
 void session_close(struct session *session);

@@ -122,12 +122,13 @@ const char *program_of_target(struct target *target, struct arena *arena)
 	return name;
 }
 
+/* Each of several runtimes would give another name. */
 const char *program_of_heap(struct heap *heap, struct arena *arena)
 {
 	struct strbuf name = {};
 
 	registry_for_each(launcher, launcher_ops)
-		if (launcher->read_heap && !name.len)
+		if (launcher->read_heap && !name.len && !heap->neighbour)
 			launcher->read_heap(heap, &name);
 	return keep_name(&name, arena) ?: program_of_target(heap->target, arena);
 }

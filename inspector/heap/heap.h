@@ -114,6 +114,7 @@ typedef void heap_cleanup(struct heap *heap);
 struct heap {
 	struct target *target;
 	struct runtime runtime; /* the first */
+	struct heap *neighbour; /* of another managed runtime in the process; they form a ring */
 	struct type_set types;
 	struct object_set objects;
 	struct heap_map *map;
@@ -159,6 +160,11 @@ static inline void heap_rely_on(struct heap *heap, u32 what)
 #define for_each_runtime(each, heap) \
 	for (__auto_type each = &(heap)->runtime; each; each = each->next)
 
+/* Declares @each, a pointer to the heap of each other managed runtime in the process. */
+#define for_each_neighbour(each, of)                                                              \
+	for (struct heap *each = (of)->neighbour; each && each->runtime.ops != (of)->runtime.ops; \
+	     each = each->neighbour)
+
 /*
  * Declares @each, a pointer to each type in turn. Naming or detailing a type may add others and so
  * move heap->types.list, which vec_for_each() would not survive.
@@ -170,6 +176,14 @@ static inline void heap_rely_on(struct heap *heap, u32 what)
 static inline struct type *heap_type_by_id(const struct heap *heap, u32 id)
 {
 	return id < heap->types.list.len ? heap->types.list.items[id] : NULL;
+}
+
+/* Of the heaps of several runtimes, one reports what belongs to the process as a whole. */
+static inline bool heap_speaks_for_process(const struct heap *heap)
+{
+	for_each_neighbour(other, heap) if (strcmp(other->runtime.ops->name,
+						   heap->runtime.ops->name) < 0) return false;
+	return true;
 }
 
 /* Whether the dump holds the heap's memory as it was, so that its free space and headers are known. */

@@ -6,6 +6,10 @@
 
 /* -ENOENT means that @target has no known runtime. */
 int heap_open(struct target *target, struct heap **heap, struct error *err);
+/* Give each further runtime of the target a heap, in the ring of ->neighbour. The caller closes those. */
+void heap_open_neighbours(struct heap *first);
+/* A second heap of the same runtime, of which nothing has been read yet. */
+int heap_open_again(const struct heap *heap, struct heap **copy, struct error *err);
 int heap_regions(struct heap *heap, struct error *err);
 
 /* These also note that the answer relies on all objects, or on all objects and roots. */

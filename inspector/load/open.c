@@ -24,23 +24,68 @@ static void detach_runtimes(struct heap *heap)
 			runtime->ops->detach(heap);
 }
 
-int heap_open(struct target *target, struct heap **out, struct error *err)
+/* As attach() returns. */
+static int open_with(struct target *target, const struct runtime_ops *ops, struct heap **out,
+		     struct error *err)
 {
-	registry_for_each(ops, runtime_ops) {
-		struct heap *heap = heap_create(target, ops);
-		int ret = ops->attach(heap, err);
+	struct heap *heap = heap_create(target, ops);
+	int ret = ops->attach(heap, err);
 
-		if (ret)
-			heap_on_close(heap, detach_runtimes);
-		if (ret > 0) {
-			*out = heap;
-			return 0;
-		}
+	if (ret)
+		heap_on_close(heap, detach_runtimes);
+	if (ret > 0)
+		*out = heap;
+	else
 		heap_close(heap);
-		if (ret)
-			return ret == -ENOENT ? -EINVAL : ret;
+	return ret == -ENOENT ? -EINVAL : ret;
+}
+
+int heap_open(struct target *target, struct heap **heap, struct error *err)
+{
+	struct error ignored;
+	int failure = 0;
+
+	registry_for_each(ops, runtime_ops) {
+		int ret = open_with(target, ops, heap, failure ? &ignored : err);
+
+		if (ret > 0 && failure && err)
+			target_warn(target, "another runtime in the process is not read: %s",
+				    err->text);
+		if (ret > 0)
+			return 0;
+		failure = failure ?: ret;
 	}
-	return no_runtime(target, err);
+	return failure ?: no_runtime(target, err);
+}
+
+void heap_open_neighbours(struct heap *first)
+{
+	struct heap *last = first;
+	bool is_later = false;
+	struct error err;
+
+	registry_for_each(ops, runtime_ops) {
+		int ret = is_later ? open_with(first->target, ops, &last->neighbour, &err) : 0;
+
+		is_later |= ops == first->runtime.ops;
+		if (ret < 0)
+			target_warn(first->target, "another runtime in the process is not read: %s",
+				    err.text);
+		if (ret > 0) {
+			last = last->neighbour;
+			last->neighbour = first;
+		}
+	}
+}
+
+int heap_open_again(const struct heap *heap, struct heap **copy, struct error *err)
+{
+	int ret = open_with(heap->target, heap->runtime.ops, copy, err);
+
+	if (ret <= 0)
+		return ret ?: no_runtime(heap->target, err);
+	(*copy)->neighbour = heap->neighbour;
+	return 0;
 }
 
 struct runtime *heap_add_runtime(struct heap *heap, const struct runtime_ops *ops)

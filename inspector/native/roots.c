@@ -168,6 +168,8 @@ static void find_scanned_memory(const struct gathering *g, struct range_vec *sca
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		vec_for_each(range, &g->ledger.ranges[parts[i]])
 			vec_push(&wanted, *range);
+	for_each_neighbour(other, g->heap) vec_for_each(region, &other->objects.regions)
+		ranges_add(&wanted, region->start, region->end);
 	ranges_merge(&writable);
 	ranges_merge(&wanted);
 	ranges_take(&writable, &wanted, scanned);

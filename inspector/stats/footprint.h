@@ -30,8 +30,8 @@ static inline u64 footprint_outside(const struct footprint *footprint)
 {
 	const struct ledger *ledger = &footprint->ledger;
 
-	return ledger->resident - ledger_heap(ledger) - ledger->parts[PART_FILES] +
-	       ledger->file_bytes;
+	return ledger->resident - ledger_heap(ledger) + ledger->other_heaps -
+	       ledger->parts[PART_FILES] + ledger->file_bytes;
 }
 
 #endif

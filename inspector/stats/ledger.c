@@ -157,6 +157,15 @@ static void claim_runtime(struct survey *s, struct heap *heap)
 	claim(s, PART_METADATA, &memory.metadata, PRESENCE_UNKNOWN);
 }
 
+/* @heap is last, since some of the ledger's members are about it alone. */
+static void claim_runtimes(struct survey *s, struct heap *heap)
+{
+	for_each_neighbour(other, heap) if (!heap_regions(other, NULL)) claim_runtime(s, other);
+	s->ledger->other_heaps = ledger_heap(s->ledger);
+	s->ledger->others_free = s->ledger->parts[PART_HEAP_FREE];
+	claim_runtime(s, heap);
+}
+
 /*
  * The kernel joins a stack with whatever lies above it. A thread's ends at its thread pointer, and
  * the first thread's holds the auxiliary vector's strings. Any other, such as a coroutine's, is unknown.
@@ -273,7 +282,7 @@ int ledger_make(struct ledger *ledger, struct target *target, struct heap *heap,
 	ret = claim_malloc(&s, detail, err);
 	claim_code(&s);
 	if (heap)
-		claim_runtime(&s, heap);
+		claim_runtimes(&s, heap);
 	claim_files(&s);
 	claim_stacks(&s, NULL);
 	claim_rest(&s);

@@ -32,6 +32,8 @@ struct ledger {
 	/* The address space of each part. malloc's is all under PART_MALLOC; see ranges_merge(). */
 	struct range_vec ranges[NR_PARTS];
 
+	/* What other runtimes in the process have of PART_HEAP and PART_HEAP_FREE, and of the second. */
+	u64 other_heaps, others_free;
 	u64 free_regions; /* the part of PART_HEAP_FREE that lies in none of the heap's regions */
 	u64 file_bytes;	  /* of all mapped files, resident or not */
 	const char *metadata_name; /* a constant, or NULL */

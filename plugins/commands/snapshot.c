@@ -146,7 +146,7 @@ static const struct command_ops snapshot_command = {
 		"with it. An extension of .zst, .lz4, .xz or .gz compresses it; '-o -' writes to\n"
 		"standard output. The file holds all of the process's data, secrets too.\n"
 		"An existing file is replaced only if it is a snapshot of the same program.",
-	.flags = COMMAND_LIVE_ONLY | COMMAND_OWN_OUTPUT,
+	.flags = COMMAND_WHOLE_PROCESS | COMMAND_LIVE_ONLY | COMMAND_OWN_OUTPUT,
 	.options = snapshot_options,
 	.run = snapshot_run,
 };

@@ -86,7 +86,8 @@ static bool find_lost_chunks(struct suspect *suspect)
 	const char *release;
 	u64 heads = 0;
 
-	if (!heap->chunks || heap_dead_chunks(heap, &dead, NULL) || !dead->lost.len ||
+	if (!heap->chunks || !heap_speaks_for_process(heap) ||
+	    heap_dead_chunks(heap, &dead, NULL) || !dead->lost.len ||
 	    dead->lost_bytes < suspect->least)
 		return false;
 	describe(suspect, dead);

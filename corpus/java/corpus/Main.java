@@ -49,6 +49,7 @@ public final class Main {
             case "leak" -> Leaks.run(argument);
             case "resource" -> Resources.run(argument);
             case "owners" -> Owners.run();
+            case "host" -> Host.run(argument);
             case "webhooks" -> Webhooks.run();
             case "off-heap" -> OffHeap.run();
             case "more-buffers" -> OffHeap.grow();

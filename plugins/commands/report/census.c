@@ -129,7 +129,7 @@ static int count_lost(struct census *census, struct heap *heap, struct error *er
 	const struct dead_chunks *dead;
 	int ret = heap_dead_chunks(heap, &dead, err);
 
-	for (size_t i = 0; !ret && i < dead->lost.len; i++) {
+	for (size_t i = 0; !ret && heap_speaks_for_process(heap) && i < dead->lost.len; i++) {
 		const struct lost_group *group = &dead->lost.items[i];
 
 		vec_push(&census->rows,

@@ -8,6 +8,7 @@
 
 /* No address space holds more, and sums of such numbers cannot wrap. */
 #define MAX_CENSUS_TOTAL BIT(56)
+#define MAX_RUNTIMES	 8
 
 #define SAVE_ONE "save one with 'heapscope report TARGET -o FILE.json'"
 
@@ -38,6 +39,16 @@ static int read_rows(struct census *census, json_t *rows, bool is_native, const 
 	}
 	census_merge_rows(census);
 	return 0;
+}
+
+static int read_heap_rows(struct census *census, json_t *report, const char *name,
+			  struct error *err)
+{
+	json_t *native_rows = json_object_get(report, "native_census");
+
+	census->knows_native &= json_is_array(native_rows);
+	return read_rows(census, json_object_get(report, "census"), false, name, err)
+		       ?: read_rows(census, native_rows, true, name, err);
 }
 
 /* 0 unless it is a number that a process can have. */
@@ -100,7 +111,7 @@ static int read_report(struct census *census, json_t *report, const char *name, 
 {
 	json_int_t version = json_integer_value(json_object_get(report, "format_version"));
 	json_t *rows = json_object_get(report, "census");
-	json_t *native_rows = json_object_get(report, "native_census");
+	json_t *others = json_object_get(report, "other_runtimes");
 	const char *program = json_string_value(json_object_get(report, "program_name"));
 	int ret;
 
@@ -116,9 +127,10 @@ static int read_report(struct census *census, json_t *report, const char *name, 
 				 "'%s' is damaged: its format_version is not a whole number", name);
 	census->program = program ? census_keep_name(census, program) : NULL;
 	read_process(&census->process, json_object_get(report, "native"));
-	census->knows_native = json_is_array(native_rows);
-	ret = read_rows(census, rows, false, name, err)
-		      ?: read_rows(census, native_rows, true, name, err);
+	census->knows_native = true;
+	ret = read_heap_rows(census, report, name, err);
+	for (size_t i = 0; !ret && i < MIN(json_array_size(others), MAX_RUNTIMES); i++)
+		ret = read_heap_rows(census, json_array_get(others, i), name, err);
 	if (!ret && !json_is_true(json_object_get(report, "complete")))
 		return error_set(err, -EPARTIAL, "'%s' was a partial answer", name);
 	return ret;
@@ -178,6 +190,11 @@ static int take_census(struct census *census, struct session *session, bool *par
 	ret = session_loaded_heap(session, &heap, err);
 	if (!ret)
 		ret = census_take(census, heap, err) ?: take_process(&census->process, heap, err);
+	for (size_t i = 0; !ret && i < session->others.len; i++) {
+		session_next_runtime(session);
+		ret = session_loaded_heap(session, &heap, err) ?: census_take(census, heap, err);
+	}
+	session_first_runtime(session);
 	if (ret == -EPARTIAL)
 		error_prefix(err, "%s", target->name);
 	*partial = !ret && session_is_partial(session);

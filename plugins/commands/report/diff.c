@@ -55,7 +55,7 @@ static const struct command_ops diff_command = {
 	.arguments = "A B [C...]",
 	.min_arguments = 2,
 	.max_arguments = UINT32_MAX,
-	.flags = COMMAND_OWN_TARGETS,
+	.flags = COMMAND_OWN_TARGETS | COMMAND_WHOLE_PROCESS,
 	.options = diff_options,
 	.run = diff_run,
 };

@@ -63,11 +63,11 @@ static void show_objects(struct doc *doc, const struct report *report, u64 total
 /* What of the heap's resident memory holds no objects. */
 static u64 resident_free(const struct footprint *memory)
 {
-	u64 resident = ledger_heap(&memory->ledger);
+	u64 resident = ledger_heap(&memory->ledger) - memory->ledger.other_heaps;
 
 	if (!memory->ledger.known)
 		return memory->free;
-	return MAX(memory->ledger.parts[PART_HEAP_FREE],
+	return MAX(memory->ledger.parts[PART_HEAP_FREE] - memory->ledger.others_free,
 		   resident - MIN(resident, memory->used + memory->unread));
 }
 
@@ -76,7 +76,8 @@ static void show_resident_heap(struct doc *doc, const struct report *report)
 {
 	const struct footprint *memory = &report->footprint;
 	const struct ledger *ledger = &memory->ledger;
-	u64 free_space = resident_free(memory), objects = ledger_heap(ledger) - free_space;
+	u64 free_space = resident_free(memory),
+	    objects = ledger_heap(ledger) - ledger->other_heaps - free_space;
 	char *name;
 
 	if (objects >= memory->used / 100 * RESIDENT_PERCENT && !memory->unread) {
@@ -90,6 +91,9 @@ static void show_resident_heap(struct doc *doc, const struct report *report)
 		free(name);
 	}
 	show_part(doc, ledger->resident, free_space, part_name(ledger, PART_HEAP_FREE));
+	if (ledger->other_heaps)
+		show_part(doc, ledger->resident, ledger->other_heaps,
+			  "the heap of another runtime");
 }
 
 void report_show_memory(struct doc *doc, const struct report *report)

@@ -151,6 +151,10 @@ void report_show_verdict(struct doc *doc, struct report *report)
 		verdict_add_suspects(&verdict, &report->suspects.leaks, report->footprint.live);
 		add_reservations(&verdict, report);
 	}
+	for_each_neighbour(other, report->heap) verdict_add(
+		&verdict,
+		"That is about %s's heap. The process also runs %s, which has a report of its own.",
+		report->heap->runtime.ops->name, other->runtime.ops->name);
 	show_verdict(doc, &verdict);
 	verdict_free(&verdict);
 }

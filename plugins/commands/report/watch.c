@@ -231,7 +231,7 @@ static const struct command_ops watch_command = {
 	.help = "Copies the process at intervals, keeps only a summary of each copy, and compares\n"
 		"them as diff does. It ends with the verdict of report, with growth as evidence.\n"
 		"Each sample stops the process briefly. Ctrl-C ends it early, with the answer so far.",
-	.flags = COMMAND_LIVE_ONLY | COMMAND_NOT_IN_SHELL,
+	.flags = COMMAND_WHOLE_PROCESS | COMMAND_LIVE_ONLY | COMMAND_NOT_IN_SHELL,
 	.options = watch_options,
 	.run = watch_run,
 };

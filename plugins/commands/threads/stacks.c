@@ -3,7 +3,7 @@
 #include "inspector/table/thread_tables.h"
 #include "plugins/commands/threads/survey.h"
 
-/* Retained sizes take about a quarter of a second for so many objects. Beyond, they are asked for. */
+/* Retained sizes take over half a second of CPU time for so many objects. Beyond, they are asked for. */
 #define MAX_OBJECTS_TO_WEIGH 5000000
 
 static bool is_worth_weighing(struct request *request, const struct heap *heap)

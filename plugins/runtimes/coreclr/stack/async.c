@@ -6,6 +6,7 @@
  * From .NET 11 on, the runtime can suspend methods itself. One task then has a list of continuation
  * objects, one for each method, and each of those counts as a box here.
  */
+#include "inspector/graph/instances.h"
 #include "plugins/runtimes/coreclr/stack/internal.h"
 #include "plugins/runtimes/coreclr/stack/task.h"
 
@@ -285,25 +286,33 @@ static void find_boxes(struct search *search)
 {
 	struct heap *heap = search->heap;
 	size_t nr_types = heap->types.list.len;
-	const struct box_type **wanted = xcalloc(nr_types + 1, sizeof(*wanted));
-	struct object object;
+	bool *wanted = xcalloc(nr_types + 1, sizeof(*wanted)), any = false;
+	struct instances found = {};
+	struct error why;
 
 	for (size_t i = 0; i < nr_types; i++) {
 		struct type *type = heap->types.list.items[i];
 
-		if (type->count && role_by_name(type_name(heap, type)) != ROLE_OTHER)
-			wanted[i] = box_type(search, type);
+		wanted[i] = type->count && role_by_name(type_name(heap, type)) != ROLE_OTHER;
+		any |= wanted[i];
 	}
-	for_each_object(object, heap, ALL_OBJECTS) {
-		const struct box_type *type =
-			object.type->id < nr_types ? wanted[object.type->id] : NULL;
+	if (any && heap_list_instances(heap, wanted, &found, &why)) {
+		target_warn(heap->target, "suspended async methods are not known: %s", why.text);
+		found.nr_largest = 0;
+	}
+	for (u64 i = 0; i < found.nr_largest; i++) {
+		const struct box_type *type;
+		struct object object;
 
-		if (type && type->role == ROLE_BOX)
+		object_load(heap, found.largest[i], &object);
+		type = box_type(search, object.type);
+		if (type->role == ROLE_BOX)
 			add_box(search, &object, &type->machine);
-		else if (type && type->role == ROLE_RUNTIME_TASK)
+		else if (type->role == ROLE_RUNTIME_TASK)
 			add_continuations(search, &object);
 	}
 	vec_sort(&search->boxes, compare_u64);
+	instances_free(&found);
 	free(wanted);
 }
 

@@ -256,8 +256,11 @@ static void claim_rest(struct survey *s)
 {
 	struct range_vec mapped = {}, all = {};
 
+	/* createdump adds a read-only page of its own. */
 	vec_for_each(segment, &s->target->segments)
-		if (segment->flags & SEGMENT_READ)
+		if (segment->flags & SEGMENT_WRITE ||
+		    (segment->flags & SEGMENT_READ &&
+		     segment->end - segment->start > s->target->page_size))
 			ranges_add(&mapped, segment->start, segment->end);
 	claim(s, PART_OTHER, &mapped, PRESENCE_UNKNOWN);
 	/* Pages can be resident though they cannot be read, or were mapped just after the copy. */

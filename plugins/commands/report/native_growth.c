@@ -4,6 +4,8 @@
 #define LEVEL_DIVISOR 10
 /* A runtime can take this much in any part while it warms up, or for one large compilation. */
 #define WARM_UP_BYTES (32 * MiB)
+/* A compiler at work has up to this many times as much from malloc as the code that it adds. */
+#define COMPILER_FACTOR 16
 /* Less gets no verdict. A thread pool adds some threads under load. */
 #define NOTABLE_BYTES	MiB
 #define NOTABLE_THREADS 50
@@ -126,6 +128,10 @@ static u64 counted_growth(const struct native_growth *samples, enum part part)
 		return MAX(change.amount, 0);
 	case PART_MALLOC_USED:
 	case PART_MALLOC:
+		if (!is_large &&
+		    change.amount / COMPILER_FACTOR < change_of(samples, PART_CODE).amount)
+			return 0;
+		__attribute__((fallthrough));
 	case PART_OTHER:
 		return is_large || change.trend <= TREND_STEADY ? MAX(change.amount, 0) : 0;
 	case PART_METADATA:

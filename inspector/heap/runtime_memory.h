@@ -10,7 +10,7 @@ struct runtime_memory {
 	struct range_vec tables;   /* the collector's, such as card tables and mark bitmaps */
 	struct range_vec metadata; /* of types and methods; what is executable counts as code */
 	const char *metadata_name; /* what the runtime's users call that; a constant */
-	bool writes_objects; /* it clears each new object itself, so an object of zeros is resident */
+	bool writes_objects; /* it clears large objects itself too, so one of zeros is resident */
 };
 
 #endif

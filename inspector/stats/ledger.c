@@ -104,15 +104,22 @@ static int claim_malloc(struct survey *s, enum malloc_detail detail, struct erro
 	return ret;
 }
 
+/* A large array gets fresh pages, which cost nothing until they are written. Small ones seldom do. */
 static void claim_regions(struct survey *s, const struct heap *heap, bool writes_objects)
 {
-	struct range_vec used = {}, rest = {};
+	struct range_vec written = {}, large = {}, rest = {};
 
 	vec_for_each(region, &heap->objects.regions) {
-		ranges_add(&used, region->start, region->end);
+		bool is_large = heap->objects.spaces.items[region->space].flags & SPACE_LARGE;
+
+		if (heap->objects.spaces.items[region->space].flags & SPACE_NATIVE)
+			continue;
+		ranges_add(is_large && !writes_objects ? &large : &written, region->start,
+			   region->end);
 		ranges_add(&rest, region->end, region->limit);
 	}
-	claim(s, PART_HEAP, &used, writes_objects ? PRESENCE_ALL : PRESENCE_UNKNOWN);
+	claim(s, PART_HEAP, &written, PRESENCE_ALL);
+	claim(s, PART_HEAP, &large, PRESENCE_UNKNOWN);
 	claim(s, PART_HEAP_FREE, &rest, PRESENCE_UNKNOWN);
 }
 

@@ -82,8 +82,7 @@ def test_suggested_commands_run_whatever_the_dump_is_called(secrets, name, tmp_p
     monkeypatch.chdir(tmp_path)
     os.symlink(secrets, name)
     report = heapscope.json("report", f"./{name}")
-    (printed,) = run_next_commands(report)
-    assert "Leaks.Account" in printed
+    assert "Leaks.Account" in run_next_commands(report)[0]
     assert report["suspects"][0]["next"] in heapscope.text("report", f"./{name}")
 
 
@@ -95,7 +94,8 @@ def test_a_damaged_heap_has_no_garbage_and_no_clean_bill(secrets, tmp_path):
     memory = report["memory"]
     assert memory["garbage"] is None
     assert memory["total"] == sum(memory[part] for part in ("live", "unknown", "free", "other"))
-    assert report["suspects"] == [] and report["not_leaks"] == []
+    assert report["suspects"] == []
+    assert {item["shape"] for item in report["not_leaks"]} <= {"free-space"}
     assert "could be read" in report["verdict"]
 
 

@@ -4,6 +4,7 @@
 
 /* An extent takes the positions of this many bytes at least, so a smaller gap is bridged. */
 #define MAX_BRIDGED_BYTES (CHUNK_ALIGNMENT << CHUNK_SHIFT)
+#define MAX_EXTENTS	  (1u << 17)
 #define PREFETCH_CHUNKS	  16
 
 /* The largest of those at one address comes first, since the others are views of it. */
@@ -110,6 +111,13 @@ void cover_chunks(const struct gathering *g, struct extent_vec *extents)
 
 			if (managed - chunk->address < CHUNK_ALIGNMENT || chunk->address < end)
 				continue;
+			if (extents->len == MAX_EXTENTS) {
+				heap_lacks(g->heap, LACKS_CHUNKS,
+					   "native memory lies in more than the limit of %s places",
+					   format_count(MAX_EXTENTS).text);
+				set->lacks_roots = true;
+				return;
+			}
 			if (bytes.len < CHUNK_ALIGNMENT)
 				bytes.data = NULL;
 			limit = bytes.data ? chunk->address + bytes.len : managed;

@@ -6,6 +6,7 @@
 #include "inspector/native/internal.h"
 #include "inspector/target/module.h"
 
+#define MAX_ADDRESS  BIT(48)
 #define MAX_POINTERS (1u << 26)
 /* Pointers to pages that are closer than this more likely lead into one table. */
 #define LEAST_MAPPING (16 * KiB)
@@ -132,7 +133,7 @@ static void add_block(struct gathering *g, struct block block)
 {
 	struct target *target = g->heap->target;
 
-	if (!block.size || block.size > MAX_CHUNK_SIZE || block.address > INT64_MAX)
+	if (!block.size || block.size > MAX_CHUNK_SIZE || block.address >= MAX_ADDRESS)
 		return;
 	if (!block.is_slice && target_mapping(target, block.address))
 		block.name = MAPPED_FILE;

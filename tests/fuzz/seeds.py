@@ -79,12 +79,17 @@ def _heap_cases(core: Dump, *more: str) -> Iterator[str]:
                 f"report -o {shlex.quote(str(PAGE))}")
 
 
+def _chunk_cases(core: Dump) -> Iterator[str]:
+    yield _case(core, "report --native --min-suspect 8K --json", "native", "top --native")
+
+
 def dotnet_cases() -> Iterator[str]:
     contents = dotnet.program(dotnet.assembly("Leaks"), "contents", runtime="9")
     yield from _heap_cases(_dump(contents))
     yield from _heap_cases(_dump(dotnet.scenario("roots", runtime="8", env=dotnet.SEGMENTS)))
     yield from _heap_cases(_dump(dotnet.scenario("names", runtime="11", env=dotnet.SERVER)))
     yield from _heap_cases(_dump(published.scenario("compressed", "8", "fields"), "kernel"))
+    yield from _chunk_cases(_dump(dotnet.program(dotnet.assembly("Owners"), "native")))
     yield from _stack_cases(_dump(dotnet.scenario("blocked-handlers")))
     yield from _stack_cases(_dump(dotnet.scenario("awaits")), "stacks --async")
     yield from _stack_cases(_dump(dotnet.scenario("crash", env=dotnet.SMALL_HEAP),
@@ -107,6 +112,7 @@ def malloc_cases() -> Iterator[str]:
                 malloc.program("mixed", env={"LD_PRELOAD": "libmimalloc.so.2"})]
     for program in programs:
         yield _case(_dump(program, "snapshot"), "verify --json", "native --json")
+    yield from _chunk_cases(_dump(native.program("hoard"), "snapshot"))
 
 
 def _java(scenarios: str, jdk: str, collector: str, flags: str = "") -> Dump:
@@ -119,6 +125,9 @@ def jvm_cases() -> Iterator[str]:
     compact = _java("stacks,collect", "25", "Parallel", "-XX:+UseCompactObjectHeaders")
     for core in (containers, stacks, compact, java.hprof(stacks)):
         yield from _heap_cases(core)
+    off_heap = _java("off-heap", "21", "Serial")
+    for core in (off_heap, java.hprof(off_heap)):
+        yield from _chunk_cases(core)
 
 
 def _head(path: Path, size: int = HEAD_BYTES) -> bytes:

@@ -1,41 +1,34 @@
 /*
  * The text writer. Rows are held back until the widths of their columns are known, up to a point,
  * after which they stream. Neighbouring fields are aligned the same way, as a table of two columns.
+ *
+ * On a terminal no line is too wide: cells are shortened, and titles and the values of fields are
+ * wrapped. Anywhere else only sentences are wrapped, and names stay whole.
  */
-#include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "formats/text_grid.h"
+#include "inspector/base/fit.h"
 #include "inspector/doc/doc.h"
 
-#define MAX_HELD_CELLS 8192
-/* One long name should not push the other rows' columns off the screen. */
-#define MAX_COLUMN_WIDTH 60
-#define PROSE_WIDTH	 100
-#define MAX_TREE_INDENT	 40
+#define MAX_HELD_CELLS	  8192
+#define PROSE_WIDTH	  100
+#define LEAST_PROSE_WIDTH 50
 
 #define BOLD  "\033[1m"
 #define FAINT "\033[2m"
 #define CYAN  "\033[36m"
 
-struct cell {
-	size_t start, size; /* in the text of the held cells */
-	u32 width;
-};
-
-struct column {
-	u32 width;
-	bool numeric;
-};
-
 struct text_writer {
 	bool colour, started, separated;
 	bool has_sibling; /* a block has closed since the innermost one opened */
-	u32 indent, prose_width;
+	u32 indent;
+	u32 width; /* of the terminal, or 0 */
 
-	VEC(struct column) columns;
+	struct grid grid;
+	const struct doc_column *titles; /* of the table that the grid holds */
 	bool holds_fields, holds_titles;
-	VEC(struct cell) cells;
-	struct strbuf held, line, scratch;
+	struct strbuf line, scratch;
 };
 
 static void pad(struct strbuf *line, size_t count)
@@ -71,35 +64,179 @@ static void separate(struct doc *doc)
 	w->separated = true;
 }
 
+static const char *cleaned(struct text_writer *w, const char *text)
+{
+	w->scratch.len = 0;
+	strbuf_add_clean(&w->scratch, text, true);
+	return strbuf_text(&w->scratch);
+}
+
+/* However deep the sections, half of a terminal is left for their contents. */
+static u32 indent_of(const struct text_writer *w)
+{
+	return w->width ? MIN(w->indent, w->width / 2) : w->indent;
+}
+
 static void put_text(struct doc *doc, const char *colour, const char *text)
 {
 	struct text_writer *w = doc->private;
 
-	pad(&w->line, w->indent);
-	strbuf_add_clean(&w->line, text, true);
+	pad(&w->line, indent_of(w));
+	add_fitted(&w->line, cleaned(w, text), w->width ? w->width - indent_of(w) : SIZE_MAX);
+	put_line(doc, colour);
+}
+
+/* Go on with the line, which has @start columns, and indent further ones by as much. */
+static void put_wrapped(struct doc *doc, const char *colour, const char *text, size_t start,
+			size_t end)
+{
+	struct text_writer *w = doc->private;
+	size_t width = MAX(end - MIN(start, end), LEAST_PROSE_WIDTH);
+
+	for (;;) {
+		size_t length = text_line(text, width, w->width ? w->width - start : SIZE_MAX);
+
+		strbuf_add(&w->line, text, length);
+		put_line(doc, colour);
+		text += length + (text[length] == ' ');
+		if (!*text)
+			return;
+		pad(&w->line, start);
+	}
+}
+
+/* A title may be a sentence. */
+static void put_title(struct doc *doc, const char *text)
+{
+	struct text_writer *w = doc->private;
+
+	pad(&w->line, indent_of(w));
+	put_wrapped(doc, BOLD, cleaned(w, text), indent_of(w), w->width ?: SIZE_MAX);
+}
+
+/*
+ * A shell joins the lines again, since each ends with a backslash, outside any quotes. A command
+ * for our own prompt, which does not, is left for the terminal to wrap.
+ */
+static void put_command(struct doc *doc, const char *colour, const char *text, size_t start)
+{
+	struct text_writer *w = doc->private;
+	bool breaks = w->width && starts_with(text, "heapscope "), quoted = false;
+
+	while (breaks && start + text_width(text, strlen(text)) > w->width) {
+		size_t room = w->width - start - strlen("'\\");
+		size_t length = text_line(text, room, room);
+
+		/* A backslash stays with the quote that it escapes. */
+		length -= length > 1 && text[length - 1] == '\\';
+		for (size_t i = 0; i < length; i++) {
+			if (text[i] == '\\' && !quoted)
+				i++;
+			else
+				quoted ^= text[i] == '\'';
+		}
+		strbuf_add(&w->line, text, length);
+		strbuf_puts(&w->line, quoted ? "'\\" : "\\");
+		put_line(doc, colour);
+		strbuf_puts(&w->line, quoted ? "'" : "");
+		start = quoted;
+		text += length;
+	}
+	strbuf_puts(&w->line, text);
+	put_line(doc, colour);
+}
+
+/* A label, and beside it a value that is given whole. */
+static void put_labelled(struct doc *doc, const char *label, u32 label_width,
+			 const struct grid_cell *value)
+{
+	struct text_writer *w = doc->private;
+	size_t start = indent_of(w);
+
+	label_width = MIN(label_width, (w->width - start) / 2);
+	pad(&w->line, start);
+	add_fitted(&w->line, label, label_width);
+	start += label_width + COLUMN_GAP;
+	pad(&w->line, start - text_width(w->line.items, w->line.len));
+	if (value->is_command)
+		put_command(doc, NULL, grid_text(&w->grid, value), start);
+	else
+		put_wrapped(doc, NULL, grid_text(&w->grid, value), start, w->width);
+}
+
+/* A table with too many columns for the terminal has a line for each cell. */
+static void put_records(struct doc *doc)
+{
+	struct text_writer *w = doc->private;
+	const struct grid *grid = &w->grid;
+	const struct doc_column *title = w->titles;
+	struct strbuf label = {};
+	u32 widest = 0;
+
+	for (size_t i = 0; i < grid->columns.len; title++) {
+		if (title->title) {
+			widest = MAX(widest, strlen(title->title));
+			i++;
+		}
+	}
+	for (size_t i = w->holds_titles ? grid->columns.len : 0; i < grid->cells.len; i++) {
+		if (i % grid->columns.len == 0) {
+			separate(doc);
+			title = w->titles;
+		}
+		while (!title->title)
+			title++;
+		label.len = 0;
+		strbuf_add_clean(&label, title++->title, true);
+		put_labelled(doc, strbuf_text(&label), widest, &grid->cells.items[i]);
+	}
+	strbuf_free(&label);
+}
+
+static void put_row(struct doc *doc, const struct grid_cell *cell, const char *colour)
+{
+	struct text_writer *w = doc->private;
+	size_t gap = indent_of(w);
+
+	for (size_t i = 0; i < w->grid.columns.len; i++, cell++) {
+		const struct grid_column *column = &w->grid.columns.items[i];
+		u32 indent = grid_indent(&w->grid, cell);
+		u32 room = column->width - MIN(indent + cell->width, column->width);
+
+		if (column->hidden)
+			continue;
+		pad(&w->line, gap + indent + (column->numeric ? room : 0));
+		if (w->width && indent + cell->width > column->width) {
+			size_t start = text_width(w->line.items, w->line.len);
+
+			put_wrapped(doc, colour, grid_text(&w->grid, cell), start, w->width);
+			return;
+		}
+		strbuf_puts(&w->line, grid_text(&w->grid, cell));
+		gap = COLUMN_GAP + (column->numeric ? 0 : room);
+	}
 	put_line(doc, colour);
 }
 
 static void put_held_rows(struct doc *doc)
 {
 	struct text_writer *w = doc->private;
+	struct grid *grid = &w->grid;
 
-	for (size_t i = 0; w->columns.len && i < w->cells.len; i++) {
-		const struct cell *cell = &w->cells.items[i];
-		u32 column = i % w->columns.len,
-		    room = w->columns.items[column].width -
-			   MIN(cell->width, w->columns.items[column].width);
-
-		pad(&w->line,
-		    (column ? 2 : w->indent) + (w->columns.items[column].numeric ? room : 0));
-		strbuf_add(&w->line, w->held.items + cell->start, cell->size);
-		pad(&w->line, w->columns.items[column].numeric ? 0 : room);
-		if (column == w->columns.len - 1) {
-			put_line(doc, w->holds_titles ? FAINT : NULL);
-			w->holds_titles = false;
-		}
+	if (!grid->cells.len)
+		return;
+	if (w->width && w->holds_fields) {
+		for (size_t i = 0; i < grid->cells.len; i += 2)
+			put_labelled(doc, grid_text(grid, &grid->cells.items[i]),
+				     grid->columns.items->longest, &grid->cells.items[i + 1]);
+	} else if (w->width && !grid_fit(grid, w->width - indent_of(w))) {
+		put_records(doc);
+	} else {
+		for (size_t i = 0; i < grid->cells.len; i += grid->columns.len)
+			put_row(doc, &grid->cells.items[i], w->holds_titles && !i ? FAINT : NULL);
 	}
-	w->cells.len = w->held.len = 0;
+	w->holds_titles = false;
+	grid_clear(grid);
 }
 
 static void end_rows(struct doc *doc)
@@ -108,21 +245,14 @@ static void end_rows(struct doc *doc)
 
 	put_held_rows(doc);
 	w->holds_fields = false;
-	w->columns.len = 0;
+	w->grid.columns.len = 0;
 }
 
-static void hold_cell(struct text_writer *w, u32 column, u32 indent, struct doc_value value)
+static void hold_cell(struct text_writer *w, struct doc_value value, u32 depth)
 {
-	struct cell cell = { .start = w->held.len };
-
 	w->scratch.len = 0;
 	doc_format(&w->scratch, value);
-	pad(&w->held, indent);
-	cell.width = indent + strbuf_add_clean(&w->held, strbuf_text(&w->scratch), true);
-	cell.size = w->held.len - cell.start;
-	vec_push(&w->cells, cell);
-	if (cell.width <= MAX_COLUMN_WIDTH)
-		w->columns.items[column].width = MAX(w->columns.items[column].width, cell.width);
+	grid_add(&w->grid, strbuf_text(&w->scratch), depth);
 }
 
 static void text_field(struct doc *doc, const char *key, const char *label, struct doc_value value)
@@ -134,11 +264,12 @@ static void text_field(struct doc *doc, const char *key, const char *label, stru
 	if (!w->holds_fields)
 		end_rows(doc);
 	w->holds_fields = true;
-	while (w->columns.len < 2)
-		vec_push(&w->columns, (struct column){});
-	hold_cell(w, 0, 0, doc_text(label));
-	hold_cell(w, 1, 0, value);
-	if (w->cells.len >= MAX_HELD_CELLS)
+	while (w->grid.columns.len < 2)
+		vec_push(&w->grid.columns, (struct grid_column){});
+	hold_cell(w, doc_text(label), 0);
+	hold_cell(w, value, 0);
+	vec_last(&w->grid.cells).is_command = key && !strcmp(key, "next");
+	if (w->grid.cells.len >= MAX_HELD_CELLS)
 		put_held_rows(doc);
 }
 
@@ -146,43 +277,46 @@ static void begin_rows(struct doc *doc, const struct doc_block *table)
 {
 	struct text_writer *w = doc->private;
 
+	w->titles = table->columns;
 	w->holds_titles = !(table->flags & DOC_BARE);
 	if (w->holds_titles && !w->indent)
 		separate(doc);
 	if (table->title)
-		put_text(doc, BOLD, table->title);
-	for (size_t i = 0; i < table->nr_columns; i++) {
-		if (!table->columns[i].title)
-			continue;
-		vec_push(&w->columns, (struct column){});
-		if (w->holds_titles)
-			hold_cell(w, w->columns.len - 1, 0, doc_text(table->columns[i].title));
-	}
+		put_title(doc, table->title);
+	for (size_t i = 0; i < table->nr_columns; i++)
+		if (table->columns[i].title)
+			vec_push(&w->grid.columns, (struct grid_column){});
+	for (size_t i = 0; w->holds_titles && i < table->nr_columns; i++)
+		if (table->columns[i].title)
+			hold_cell(w, doc_text(table->columns[i].title), 0);
 }
 
+/* A share only repeats the bytes beside it, so a narrow terminal does without. */
 static void text_row(struct doc *doc, u32 depth, const struct doc_value *values)
 {
 	const struct doc_block *table = doc_current(doc);
 	struct text_writer *w = doc->private;
-	u32 column = 0;
 
-	if (!w->columns.len)
+	if (!w->grid.columns.len)
 		begin_rows(doc, table);
-	for (size_t i = 0; i < table->nr_columns && column < w->columns.len; i++) {
+	for (size_t i = 0, shown = 0; i < table->nr_columns; i++) {
 		enum doc_kind kind = values[i].kind;
-		bool last = column == w->columns.len - 1;
+		bool last = shown + 1 == w->grid.columns.len;
+		struct grid_column *column;
 
 		if (!table->columns[i].title)
 			continue;
+		column = &w->grid.columns.items[shown++];
+		column->has_text |= kind == DOC_TEXT;
+		column->optional |= kind == DOC_SHARE;
 		if (!last || table->kind != DOC_TREE)
-			w->columns.items[column].numeric |=
-				kind == DOC_COUNT || kind == DOC_BYTES || kind == DOC_SHARE ||
-				kind == DOC_COUNT_CHANGE || kind == DOC_BYTES_CHANGE ||
-				(kind == DOC_INTEGER && !last);
-		hold_cell(w, column++, last ? 2 * MIN(depth, MAX_TREE_INDENT) : 0,
-			  kind == DOC_NULL ? doc_text("-") : values[i]);
+			column->numeric |= kind == DOC_COUNT || kind == DOC_BYTES ||
+					   kind == DOC_SHARE || kind == DOC_COUNT_CHANGE ||
+					   kind == DOC_BYTES_CHANGE ||
+					   (kind == DOC_INTEGER && !last);
+		hold_cell(w, kind == DOC_NULL ? doc_text("-") : values[i], last ? depth : 0);
 	}
-	if (w->cells.len >= MAX_HELD_CELLS)
+	if (w->grid.cells.len >= MAX_HELD_CELLS)
 		put_held_rows(doc);
 }
 
@@ -201,7 +335,7 @@ static void text_open(struct doc *doc, const struct doc_block *block)
 		separate(doc);
 	w->has_sibling = false;
 	if (block->title) {
-		put_text(doc, BOLD, block->title);
+		put_title(doc, block->title);
 		w->indent += 2;
 	}
 }
@@ -224,34 +358,29 @@ static void text_say(struct doc *doc, enum doc_style style, const char *text)
 		[DOC_STRONG_LINE] = BOLD, [DOC_FAINT_LINE] = FAINT,
 	};
 	struct text_writer *w = doc->private;
-	size_t width = w->prose_width - MIN(w->indent, w->prose_width / 2);
-	char *copy = xstrdup(text), *rest = copy, *space;
 
 	end_rows(doc);
-	while (style < DOC_COMMAND && strlen(rest) > width) {
-		space = memrchr(rest, ' ', width + 1);
-		if (!space && !(space = strchr(rest, ' ')))
-			break;
-		*space = '\0';
-		put_text(doc, colours[style], rest);
-		rest = space + 1;
+	if (style > DOC_COMMAND) {
+		put_text(doc, colours[style], text);
+	} else {
+		pad(&w->line, indent_of(w));
+		if (style == DOC_COMMAND)
+			put_command(doc, colours[style], cleaned(w, text), indent_of(w));
+		else
+			put_wrapped(doc, colours[style], cleaned(w, text), indent_of(w),
+				    w->width ? MIN(w->width - 1, PROSE_WIDTH) : PROSE_WIDTH);
 	}
-	put_text(doc, colours[style], rest);
 	w->separated = !*text;
-	free(copy);
 }
 
 static void text_begin(struct doc *doc)
 {
 	struct text_writer *w = xcalloc(1, sizeof(*w));
 	const char *term = getenv("TERM"), *no_colour = getenv("NO_COLOR");
-	struct winsize size;
 
 	w->colour = isatty(fileno(doc->out)) && !(no_colour && *no_colour) && term &&
 		    strcmp(term, "dumb") != 0;
-	w->prose_width = PROSE_WIDTH;
-	if (!ioctl(fileno(doc->out), TIOCGWINSZ, &size) && size.ws_col > 40)
-		w->prose_width = MIN(size.ws_col - 1, PROSE_WIDTH);
+	w->width = terminal_width(fileno(doc->out));
 	doc->private = w;
 }
 
@@ -262,11 +391,10 @@ static void text_end(struct doc *doc, bool complete)
 	end_rows(doc);
 	if (doc->incomplete) {
 		separate(doc);
-		put_text(doc, BOLD, "This answer is partial; the warnings say what it lacks.");
+		text_say(doc, DOC_STRONG,
+			 "This answer is partial; the warnings say what it lacks.");
 	}
-	vec_free(&w->cells);
-	vec_free(&w->columns);
-	strbuf_free(&w->held);
+	grid_free(&w->grid);
 	strbuf_free(&w->line);
 	strbuf_free(&w->scratch);
 	free(w);

@@ -19,4 +19,9 @@ static inline void set_bit(u64 *map, u64 bit)
 	map[bit / 64] |= BIT(bit % 64);
 }
 
+static inline void clear_bit(u64 *map, u64 bit)
+{
+	map[bit / 64] &= ~BIT(bit % 64);
+}
+
 #endif

@@ -1,11 +1,13 @@
 #include "inspector/base/fit.h"
 
 #include <ctype.h>
+#include <sys/ioctl.h>
 #include <utf8proc.h>
 
 /* Each step measures the text again, so a longer one is only cut. */
-#define MAX_FITTED_BYTES (8 * KiB)
-#define MAX_NESTING	 32
+#define MAX_FITTED_BYTES     (8 * KiB)
+#define LEAST_TERMINAL_WIDTH 40
+#define MAX_NESTING	     32
 
 enum fate {
 	KEPT,
@@ -17,7 +19,7 @@ struct span {
 	size_t start, end;
 };
 
-/* A name with dots, or the generic arguments between a pair of brackets. */
+/* A name with dots, up to the first letter of its last part; or the generic arguments between a pair of brackets. */
 struct piece {
 	struct span span;
 	u32 depth;     /* of generic arguments around it */
@@ -71,6 +73,38 @@ size_t text_prefix(const char *text, size_t size, size_t width)
 	return i;
 }
 
+/* As text_prefix(), without measuring all of a long text. */
+static size_t line_prefix(const char *text, size_t width)
+{
+	return text_prefix(text, strnlen(text, MIN(width, SIZE_MAX / 16) * 16), width);
+}
+
+size_t text_line(const char *text, size_t width, size_t most)
+{
+	size_t length = line_prefix(text, MIN(width, most));
+	const char *space = text[length] ? memrchr(text, ' ', length + 1) : text + length;
+	size_t word = strcspn(text, " ");
+
+	if (space && (space > text || !*text))
+		return space - text;
+	length = line_prefix(text, most);
+	if (word && word <= length)
+		return word;
+	for (size_t end = length; text[length] && end > length / 2; end--)
+		if (strchr(".+$</", text[end - 1]))
+			return end;
+	return length;
+}
+
+u32 terminal_width(int fd)
+{
+	struct winsize size;
+
+	if (ioctl(fd, TIOCGWINSZ, &size) || !size.ws_col)
+		return 0;
+	return MAX(size.ws_col, LEAST_TERMINAL_WIDTH);
+}
+
 static bool is_letter(char c)
 {
 	return !isascii(c) || isalnum(c) || c == '_';
@@ -81,22 +115,42 @@ static bool is_in_name(char c)
 	return is_letter(c) || c == '.' || c == '+' || c == '$';
 }
 
-/* Numbers, files and a path's fields have dots too. */
+/* As in "libc.so.6", "Shop.dll" or "Cart.cs:12", given what follows the last dot. */
+static bool ends_a_file(const char *last)
+{
+	size_t letters = strspn(last, "abcdefghijklmnopqrstuvwxyz");
+
+	if (isdigit((u8)*last) || (last[letters] == ':' && isdigit((u8)last[letters + 1])))
+		return true;
+	return !is_in_name(last[letters]) && letters <= strlen("dll") &&
+	       (starts_with(last, "so") || starts_with(last, "dll") || starts_with(last, "jar"));
+}
+
+/*
+ * A class begins with a capital, and a field may not: a name is cut off before the first such field.
+ * That leaves out numbers, files and the fields of a path, which have dots too.
+ */
 static size_t note_name(struct fitting *f, size_t start, u32 depth)
 {
 	const char *text = f->text;
-	size_t end = start, last = start;
+	size_t end = start, last = start, class = SIZE_MAX, field = 0;
 
-	for (; is_in_name(text[end]); end++)
-		if (text[end] == '.' && is_in_name(text[end + 1]))
-			last = end + 1;
-	if (last > start && is_letter(text[start]) && !isdigit((u8)text[start]) &&
-	    !(start && text[start - 1] == '/'))
-		vec_push(&f->names,
-			 (struct piece){ { start, end },
-					 depth,
-					 depth || text[end] == '<' ||
-						 strcspn(text + last, "+$") < end - last });
+	for (; is_in_name(text[end]); end++) {
+		if (end > start && text[end - 1] != '.')
+			continue;
+		last = end;
+		if (!field && (isupper((u8)text[end]) || !isascii(text[end])))
+			class = end;
+		else if (!field && class != SIZE_MAX)
+			field = end;
+	}
+	if (class != SIZE_MAX && class > start && text[start] != '.' &&
+	    !(start && text[start - 1] == '/') && !ends_a_file(text + last)) {
+		bool is_class = field || depth || text[end] == '<' || text[end - 1] == '.' ||
+				strcspn(text + last, "+$") < end - last;
+
+		vec_push(&f->names, (struct piece){ { start, class + 1 }, depth, is_class });
+	}
 	return end;
 }
 
@@ -213,18 +267,20 @@ static bool elide_arguments(struct fitting *f, u32 min_depth)
 	return false;
 }
 
-/* Keep both ends of @text, and most of the start. */
+/* Keep both ends of @text, and most of the start. Of a list of values, keep only the start. */
 static void cut_middle(struct strbuf *out, const char *text, size_t size, size_t width)
 {
 	size_t head, tail, room = width - 1;
+	bool only_start = memmem(text, size, " = ", strlen(" = "));
 
-	head = text_prefix(text, size, room - room / 3);
-	room -= text_width(text, head);
+	head = text_prefix(text, size, only_start ? room : room - room / 3);
+	room = only_start ? 0 : room - text_width(text, head);
 	tail = text_prefix(text, size, text_width(text, size) - room);
 	while (text_width(text + tail, size - tail) > room)
 		tail += text_prefix(text + tail, size - tail, 2);
 	strbuf_add(out, text, head);
-	strbuf_puts(out, ELLIPSIS);
+	if (!(head && ends_with(strbuf_text(out), ELLIPSIS)) && !starts_with(text + tail, ELLIPSIS))
+		strbuf_puts(out, ELLIPSIS);
 	strbuf_add(out, text + tail, size - tail);
 }
 
@@ -233,13 +289,10 @@ static bool cut_around(struct fitting *f)
 {
 	size_t head = text_prefix(f->text, f->precious.start, f->width / 3);
 
-	for (size_t i = f->precious.start; i-- > 0;) {
-		if (f->fates[i] == KEPT || i + 1 == f->precious.start || f->fates[i + 1] == ELIDED)
-			f->fates[i] = ELIDED;
+	for (size_t i = f->precious.start; i-- > head;) {
+		f->fates[i] = ELIDED;
 		if (((u8)f->text[i] & 0xc0) != 0x80 && fits(f))
 			return true;
-		if (i <= head)
-			break;
 	}
 	for (size_t i = f->size; i-- > f->precious.end;) {
 		f->fates[i] = ELIDED;
@@ -249,25 +302,31 @@ static bool cut_around(struct fitting *f)
 	return fits(f);
 }
 
-static void fit(struct strbuf *out, const char *text, struct span precious, size_t width)
+static bool shorten_names(struct fitting *f)
+{
+	return drop_inner_namespaces(f) || trim_namespaces(f, 2) || elide_arguments(f, 1) ||
+	       elide_arguments(f, 0) || trim_namespaces(f, 1);
+}
+
+static bool fit(struct strbuf *out, const char *text, struct span precious, size_t width)
 {
 	struct fitting f = { text, strlen(text), width, .precious = precious };
+	bool uncut;
 
 	if (text_width(text, f.size) <= width) {
 		strbuf_add(out, text, f.size);
-		return;
+		return true;
 	}
 	if (!width)
-		return;
+		return false;
 	if (f.size > MAX_FITTED_BYTES) {
 		cut_middle(out, text, f.size, width);
-		return;
+		return false;
 	}
 	f.fates = xcalloc(f.size, 1);
 	find_pieces(&f);
-	if (drop_inner_namespaces(&f) || trim_namespaces(&f, 2) || elide_arguments(&f, 1) ||
-	    elide_arguments(&f, 0) || trim_namespaces(&f, 1) || (precious.end && cut_around(&f)) ||
-	    fits(&f))
+	uncut = shorten_names(&f);
+	if (uncut || (precious.end && cut_around(&f)))
 		strbuf_add(out, f.result.items, f.result.len);
 	else
 		cut_middle(out, f.result.items, f.result.len, width);
@@ -275,14 +334,15 @@ static void fit(struct strbuf *out, const char *text, struct span precious, size
 	vec_free(&f.names);
 	vec_free(&f.arguments);
 	strbuf_free(&f.result);
+	return uncut;
 }
 
-void add_fitted(struct strbuf *out, const char *text, size_t width)
+bool add_fitted(struct strbuf *out, const char *text, size_t width)
 {
-	fit(out, text, (struct span){}, width);
+	return fit(out, text, (struct span){}, width);
 }
 
-void add_fitted_apart(struct strbuf *out, const char *text, const char *other, size_t width)
+bool add_fitted_apart(struct strbuf *out, const char *text, const char *other, size_t width)
 {
 	struct span word = {};
 	size_t most = width / 2;
@@ -299,5 +359,5 @@ void add_fitted_apart(struct strbuf *out, const char *text, const char *other, s
 	       word.end - word.start < most)
 		word.start--;
 	word.end += text[word.end] == '.';
-	fit(out, text, word, width);
+	return fit(out, text, word, width);
 }

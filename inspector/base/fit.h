@@ -13,12 +13,21 @@ size_t text_width(const char *text, size_t size);
 size_t text_prefix(const char *text, size_t size, size_t width);
 
 /*
+ * How many bytes of @text make its first line: up to a space, within @width columns if one comes in
+ * time. A longer word is broken only if it passes @most, after a punctuation mark if there is one.
+ */
+size_t text_line(const char *text, size_t width, size_t most);
+/* The columns of the terminal at @fd; 0 if it is none, or does not tell. */
+u32 terminal_width(int fd);
+
+/*
  * Append @text in at most @width columns. It may be a type's name, or a phrase with several.
  * What says least goes first: the namespaces of generic arguments, the start of other namespaces,
- * the innermost arguments, and then the middle. Text in double quotes is never taken for a name.
+ * the innermost arguments, and then the middle, in which case it returns false. Text in double
+ * quotes is never taken for a name.
  */
-void add_fitted(struct strbuf *out, const char *text, size_t width);
+bool add_fitted(struct strbuf *out, const char *text, size_t width);
 /* The same, but keep the word in which @text first differs from @other, so that they stay apart. */
-void add_fitted_apart(struct strbuf *out, const char *text, const char *other, size_t width);
+bool add_fitted_apart(struct strbuf *out, const char *text, const char *other, size_t width);
 
 #endif

@@ -1,5 +1,7 @@
 #include "inspector/cli/output.h"
 
+#include "inspector/base/fit.h"
+
 #include <fcntl.h>
 #include <strings.h>
 #include <sys/stat.h>
@@ -151,8 +153,15 @@ int output_close(struct output *output, bool keep, struct error *err)
 void tell_user(const char *label, const char *text)
 {
 	struct strbuf clean = {};
+	u32 width = terminal_width(fileno(stderr));
 
+	strbuf_printf(&clean, "heapscope: %s", label);
 	strbuf_add_clean(&clean, text, true);
-	fprintf(stderr, "heapscope: %s%s\n", label, strbuf_text(&clean));
+	for (text = strbuf_text(&clean); *text; text += *text == ' ') {
+		size_t length = text_line(text, width ?: SIZE_MAX, SIZE_MAX);
+
+		fprintf(stderr, "%.*s\n", (int)length, text);
+		text += length;
+	}
 	strbuf_free(&clean);
 }

@@ -224,6 +224,11 @@ static const struct index_ops subtrees_ops = {
 	.release = subtrees_deinit,
 };
 
+int want_subtrees(struct heap *heap, struct error *err)
+{
+	return index_want(heap, &subtrees_ops, err);
+}
+
 static void link_siblings(struct choice_vec *chosen)
 {
 	for (size_t i = chosen->len - 1; i--;) {
@@ -267,7 +272,7 @@ int heap_dominator_view(struct heap *heap, u32 top, u64 limit, struct dominator_
 	*view = (struct dominator_view){};
 	/* One view of the whole tree, as in a report, is no reason to build the index. */
 	if (!ret && with_top)
-		ret = index_want(heap, &subtrees_ops, err);
+		ret = want_subtrees(heap, err);
 	subtrees = index_get(heap, INDEX_SUBTREES);
 	if (!ret && subtrees)
 		choose_by_index(subtrees, top, limit - with_top, &chosen, &view->omitted);

@@ -26,4 +26,7 @@ int heap_dominator_view(struct heap *heap, u32 top, u64 limit, struct dominator_
 int heap_dominator_children(struct heap *heap, u32 top, u64 limit, struct dominator_view *view,
 			    struct error *err);
 
+/* Build the index of subtrees if it is due, as index_want() does. Needs the dominators. */
+int want_subtrees(struct heap *heap, struct error *err);
+
 #endif

@@ -113,8 +113,7 @@ static void point_edges_at_nodes(struct graph *graph, const struct ranked_word *
 	}
 }
 
-/* Turn the edges' targets from positions into nodes, and put those nodes into @members. */
-static int resolve_joins(struct graph *graph, struct ranked_word *members, struct error *err)
+int graph_resolve_edges(struct graph *graph, struct ranked_word *targets, struct error *err)
 {
 	u64 nr_words = graph->heap->map->nr_positions / 32;
 	struct ranked_word *joins = big_alloc(nr_words, sizeof(*joins), err);
@@ -122,10 +121,11 @@ static int resolve_joins(struct graph *graph, struct ranked_word *members, struc
 
 	if (!joins)
 		return -ENOMEM;
+	graph->cross_spent = true;
 	mark_joins(graph, joins);
 	join_nodes = big_alloc(number_members(joins, nr_words), sizeof(*join_nodes), err);
 	if (join_nodes) {
-		find_join_nodes(graph, joins, join_nodes, members);
+		find_join_nodes(graph, joins, join_nodes, targets);
 		point_edges_at_nodes(graph, joins, join_nodes);
 	}
 	big_free(joins);
@@ -338,7 +338,7 @@ static int find_idoms(struct graph *graph, struct dominators *dominators, struct
 {
 	struct ranked_word *members = big_alloc(graph->nr_nodes / 32 + 1, sizeof(*members), err);
 	struct reduced_graph reduced = {};
-	int ret = members ? resolve_joins(graph, members, err) : -ENOMEM;
+	int ret = members ? graph_resolve_edges(graph, members, err) : -ENOMEM;
 
 	progress_step(progress, 1);
 	if (!ret)
@@ -375,7 +375,8 @@ static int sum_retained(const struct graph *graph, const u32 *idom, u32 first,
 	const struct wide_array retained = *out;
 
 	for (u32 node = graph->nr_nodes - 1; fits && node; node--) {
-		u64 own = wide_get(&retained, node) + (node >= first ? node_size(graph, node) / 8 : 0);
+		u64 own = wide_get(&retained, node) +
+			  (node >= first ? node_size(graph, node) / 8 : 0);
 
 		wide_set(&retained, node, own);
 		wide_set(&retained, idom[node], wide_get(&retained, idom[node]) + own);
@@ -402,7 +403,8 @@ int heap_dominators(struct heap *heap, struct error *err)
 {
 	struct dominators *dominators;
 	struct progress progress;
-	int ret = heap_graph(heap, err);
+	int ret = heap->analysis.dominators ? heap_graph(heap, err)
+					    : heap_graph_with_edges(heap, err);
 
 	if (ret || heap->analysis.dominators)
 		return ret;

@@ -61,18 +61,28 @@ struct graph {
 	u16 *size;		   /* in units of 8 bytes */
 	u8 *slot; /* which reference of the parent, or of its element, leads here */
 
-	/* By source, until the dominators have been found. */
+	/* By source, until an analysis has spent them. */
 	struct cross_edge *cross;
 	u16 *cross_high;
 	u64 nr_cross;
+	bool cross_spent;
 };
 
 /* Builds heap->analysis.graph. The live set comes with it, so call this first where both are needed. */
 int heap_graph(struct heap *heap, struct error *err);
+/* The same for an analysis that spends the cross edges. If another has, the graph is built anew. */
+int heap_graph_with_edges(struct heap *heap, struct error *err);
 /* Builds only enough of it for the path to the object at @pos. The next call builds it anew. */
 int heap_graph_to(struct heap *heap, u64 pos, struct error *err);
 
 void heap_drop_graph(struct heap *heap);
+
+/*
+ * Spend the cross edges: turn their targets from positions into nodes, and put those nodes into
+ * @targets, which has a bit for each node. An edge that does not count becomes a loop at its target.
+ */
+struct ranked_word;
+int graph_resolve_edges(struct graph *graph, struct ranked_word *targets, struct error *err);
 
 static inline bool node_is_object(const struct graph *graph, u32 node)
 {

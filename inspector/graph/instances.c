@@ -5,6 +5,8 @@
 #include "inspector/graph/instances.h"
 
 #include "inspector/base/bigmem.h"
+#include "inspector/base/largest.h"
+#include "inspector/graph/dominators.h"
 #include "inspector/graph/instance_index.h"
 #include "inspector/heap/map.h"
 
@@ -176,7 +178,42 @@ int heap_list_instances(struct heap *heap, const bool *selected, struct instance
 	return progress_end(&progress, err);
 }
 
+int heap_retaining_instances(struct heap *heap, const bool *selected, u64 limit,
+			     struct instances *found, struct error *err)
+{
+	int ret = heap_dominators(heap, err);
+	const struct graph *graph = heap->analysis.graph;
+	struct largest largest = { limit };
+
+	*found = (struct instances){};
+	if (ret)
+		return ret;
+	for (u32 node = graph->first_object; node < graph->nr_nodes; node++) {
+		if (!selected[node_type_id(graph, node)])
+			continue;
+		found->count++;
+		found->bytes += node_size(graph, node);
+		if (node_retained(heap, node) >= largest.least_weight)
+			largest_offer(&largest, (struct weighted){ node_retained(heap, node),
+								   wide_get(&graph->pos, node) });
+	}
+	largest_sort(&largest);
+	found->largest = big_alloc(largest.kept.len, sizeof(*found->largest), err);
+	found->retained = found->largest ? big_alloc(largest.kept.len, sizeof(u64), err) : NULL;
+	for (; found->retained && found->nr_largest < largest.kept.len; found->nr_largest++) {
+		found->largest[found->nr_largest] = largest.kept.items[found->nr_largest].id;
+		found->retained[found->nr_largest] = largest.kept.items[found->nr_largest].weight;
+	}
+	vec_free(&largest.kept);
+	if (found->retained)
+		return 0;
+	big_free(found->largest);
+	found->largest = NULL;
+	return -ENOMEM;
+}
+
 void instances_free(struct instances *found)
 {
+	big_free(found->retained);
 	big_free(found->largest);
 }

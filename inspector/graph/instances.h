@@ -8,6 +8,7 @@ struct instances {
 	u64 count, bytes; /* of all */
 	u64 *largest;	  /* positions; of equal size, the lower first */
 	u64 nr_largest;
+	u64 *retained; /* by each of those, if they are sorted by that; or NULL */
 };
 
 /* @selected is indexed by type id. At most @limit objects are listed. */
@@ -19,6 +20,9 @@ int heap_instances(struct heap *heap, const bool *selected, enum object_filter f
  */
 int heap_list_instances(struct heap *heap, const bool *selected, struct instances *found,
 			struct error *err);
+/* The same for the live objects, sorted by what each retains. */
+int heap_retaining_instances(struct heap *heap, const bool *selected, u64 limit,
+			     struct instances *found, struct error *err);
 void instances_free(struct instances *found);
 
 #endif

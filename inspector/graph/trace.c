@@ -559,6 +559,13 @@ int heap_graph(struct heap *heap, struct error *err)
 	return trace(heap, WITH_ALL_EDGES, NO_POS, err);
 }
 
+int heap_graph_with_edges(struct heap *heap, struct error *err)
+{
+	if (heap->analysis.graph && heap->analysis.graph->cross_spent)
+		heap_drop_graph(heap);
+	return heap_graph(heap, err);
+}
+
 int heap_graph_to(struct heap *heap, u64 pos, struct error *err)
 {
 	return trace(heap, WITH_TREE, pos, err);

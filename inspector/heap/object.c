@@ -103,6 +103,15 @@ bool object_is_in_place(const struct object *object)
 	return object->type->runtime->ops->producer->in_place;
 }
 
+u64 extend_number(enum field_kind kind, u64 bits)
+{
+	if (kind == FIELD_S8)
+		return (s8)bits;
+	if (kind == FIELD_S16)
+		return (s16)bits;
+	return kind == FIELD_S32 ? (u64)(s32)bits : bits;
+}
+
 bool object_read(const struct heap *heap, const struct object *object, u64 offset,
 		 enum field_kind kind, u64 *value)
 {
@@ -125,8 +134,7 @@ bool object_read(const struct heap *heap, const struct object *object, u64 offse
 	memcpy(value, data, size);
 	if (is_big_endian(encoding))
 		*value = __builtin_bswap64(*value) >> spare;
-	if (kind == FIELD_S8 || kind == FIELD_S16 || kind == FIELD_S32)
-		*value = (s64)(*value << spare) >> spare;
+	*value = extend_number(kind, *value);
 	return true;
 }
 

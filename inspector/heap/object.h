@@ -45,6 +45,9 @@ const struct space *object_space(const struct heap *heap, const struct object *o
 bool object_read(const struct heap *heap, const struct object *object, u64 offset,
 		 enum field_kind kind, u64 *value);
 
+/* The low bytes of @bits, which hold a value of @kind, as object_read() would give them. */
+u64 extend_number(enum field_kind kind, u64 bits);
+
 /*
  * The LACKS_ flags for one object: LACKS_OBJECTS if the dump has only part of it, and one of
  * LACKS_CONTENTS if its values of @kind were overwritten.

@@ -49,9 +49,13 @@ void add_reading(struct strbuf *out, struct heap *heap, struct reading *reading)
 
 /*
  * Append a short line that tells @object from others of its type: its value, how many entries it
- * has, or its first fields, as "Id = 7, State = Paid". It may be empty.
+ * has, or its first fields, as "Id = 7, State = Paid". It may be empty. It is an extra, so what
+ * the dump lacks of it makes no answer partial.
  */
 void add_summary(struct strbuf *out, struct heap *heap, const struct object *object);
+
+/* The length of an array, or the entries of a collection that need not be walked to count them. */
+bool count_quickly(struct heap *heap, const struct object *object, u64 *count);
 
 struct reader_ops {
 	/* The type's name, without generic arguments. */

@@ -1,4 +1,5 @@
 /* Readings and objects in a few words. */
+#include "inspector/heap/containers.h"
 #include "inspector/heap/heap.h"
 #include "inspector/heap/reading.h"
 #include "inspector/heap/type_names.h"
@@ -7,16 +8,16 @@
 #define FIELD_CHARACTERS   24
 #define SUMMARY_FIELDS	   4
 #define SUMMARY_ELEMENTS   4
+#define MAX_ENTRIES_WALKED 1000
 #define MAX_FIELDS_READ	   64
 
-/* A view that counts by walking may take long, so only a count that is stored is given. */
-static bool count_quickly(struct heap *heap, const struct object *object, u64 *count)
+bool count_quickly(struct heap *heap, const struct object *object, u64 *count)
 {
 	const struct view_ops *view = view_find(heap, object->type);
 
 	*count = object->length;
 	if (!view)
-		return object->type->elem_size;
+		return object->type->elem_size && !(object->type->flags & TYPE_STRING);
 	return view->noun && (view->count || view->count_entries) &&
 	       view_count(heap, view, object, count);
 }
@@ -26,7 +27,7 @@ static void add_other_object(struct strbuf *out, struct heap *heap, const struct
 	u64 count;
 
 	add_short_name(out, type_name(heap, object->type));
-	if (!(object->type->flags & TYPE_STRING) && count_quickly(heap, object, &count))
+	if (count_quickly(heap, object, &count))
 		strbuf_printf(out, " (%s)", format_count(count).text);
 }
 
@@ -139,20 +140,46 @@ static void add_elements(struct strbuf *out, struct heap *heap, const struct obj
 	strbuf_free(&reading.text);
 }
 
+struct short_count {
+	struct view_walk walk;
+	u64 count;
+};
+
+static bool count_some(struct view_walk *walk, const struct entry *entry)
+{
+	return ++container_of(walk, struct short_count, walk)->count <= MAX_ENTRIES_WALKED;
+}
+
+static bool add_count(struct strbuf *out, struct heap *heap, const struct object *object)
+{
+	const struct view_ops *view = entries_view(heap, object->type);
+	struct short_count some = { { heap, count_some } };
+
+	if (!count_quickly(heap, object, &some.count)) {
+		some.count = 0;
+		if (!view || !view->noun || !view->walk(&some.walk, object))
+			return false;
+		strbuf_puts(out, some.count > MAX_ENTRIES_WALKED ? "over " : "");
+		some.count = MIN(some.count, MAX_ENTRIES_WALKED);
+	}
+	strbuf_printf(out, "%s %s", format_count(some.count).text,
+		      some.count == 1 ? "entry" : "entries");
+	return true;
+}
+
 void add_summary(struct strbuf *out, struct heap *heap, const struct object *object)
 {
 	struct reading reading = { SUMMARY_CHARACTERS };
-	u64 count;
+	u32 *needs = heap->needs;
 
+	heap->needs = NULL;
 	read_object(heap, object, &reading);
 	if (reading.kind != READ_OBJECT)
 		add_reading(out, heap, &reading);
 	else if (object->type->elem_size)
 		add_elements(out, heap, object);
-	else if (count_quickly(heap, object, &count))
-		strbuf_printf(out, "%s %s", format_count(count).text,
-			      count == 1 ? "entry" : "entries");
-	else
+	else if (!add_count(out, heap, object))
 		add_fields(out, heap, object);
+	heap->needs = needs;
 	strbuf_free(&reading.text);
 }

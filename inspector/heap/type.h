@@ -91,6 +91,8 @@ struct type {
 	bool origin_known, is_programs; /* for type_is_programs() */
 	bool view_known;		/* for view_find() */
 	const struct view_ops *view;
+	bool container_known; /* for entries_view() */
+	const struct container *container;
 	struct type_reading *reading; /* for reading.c */
 };
 

@@ -1,5 +1,6 @@
 #include "inspector/heap/type_names.h"
 
+#include "inspector/base/fit.h"
 #include "inspector/heap/heap.h"
 #include "inspector/heap/runtime.h"
 #include "inspector/target/frame.h"
@@ -63,6 +64,19 @@ void add_short_name(struct strbuf *out, const char *name)
 	}
 }
 
+void add_package(struct strbuf *out, const char *name, u32 parts)
+{
+	size_t end = strcspn(name, "<+$["), length = 0;
+
+	for (size_t i = 0; i < end && parts; i++) {
+		if (name[i] == '.') {
+			length = i;
+			parts--;
+		}
+	}
+	strbuf_add(out, name, length);
+}
+
 /* What stands between a namespace or an outer class and a class, in any runtime. */
 static bool is_separator(char c)
 {
@@ -118,6 +132,36 @@ static enum name_fit fit_ending(const char *name, const char *text)
 	return fit;
 }
 
+/* Is @text @name with any runs of characters replaced by an ellipsis? */
+static bool fits_elided(const char *name, const char *text)
+{
+	for (bool first = true;; first = false) {
+		const char *gap = strstr(text, ELLIPSIS), *found;
+
+		if (!gap)
+			return first ? !strcmp(name, text) : ends_with(name, text);
+		found = memmem(name, strlen(name), text, gap - text);
+		if (!found || (first && found != name))
+			return false;
+		name = found + (gap - text);
+		text = gap + strlen(ELLIPSIS);
+	}
+}
+
+/* As a terminal shows it, where generic arguments may also have lost their namespaces. */
+static bool fits_shortened(const char *name, const char *text)
+{
+	size_t outer = strcspn(name, "<");
+	struct strbuf shorter = {};
+	bool fits;
+
+	strbuf_add(&shorter, name, outer);
+	add_short_name(&shorter, name + outer);
+	fits = fits_elided(name, text) || fits_elided(strbuf_text(&shorter), text);
+	strbuf_free(&shorter);
+	return fits;
+}
+
 enum name_fit name_fit(const char *name, const char *text)
 {
 	struct strbuf bare = {}, brief = {};
@@ -125,6 +169,8 @@ enum name_fit name_fit(const char *name, const char *text)
 
 	if (!strcmp(name, text))
 		return FIT_WHOLE;
+	if ((strchr(text, '<') || strstr(text, ELLIPSIS)) && fits_shortened(name, text))
+		return FIT_CLASS;
 	fit = MAX(fit, fit_ending(name, text));
 	if (strchr(name, '<')) {
 		add_bare_name(&bare, name);

@@ -17,7 +17,7 @@ enum name_fit {
 	FIT_NONE,
 	FIT_PART,	    /* any part of the name, in any letter case */
 	FIT_CLASS_ANY_CASE, /* as the next, but for the letter case */
-	FIT_CLASS,	    /* without namespaces, outer classes or generic arguments */
+	FIT_CLASS, /* without namespaces, outer classes or generic arguments, or as add_fitted() gave it */
 	FIT_WHOLE,
 };
 
@@ -48,6 +48,8 @@ bool name_has_prefix(const char *name, const char *const *prefixes);
 /* Append @name with T for its generic arguments, "Shop.Cache<T>"; or without them, as a pattern. */
 void add_generic_name(struct strbuf *out, const char *name);
 void add_bare_name(struct strbuf *out, const char *name);
+/* Append at most @parts parts of the namespace or package of @name; an array's is its element's. */
+void add_package(struct strbuf *out, const char *name, u32 parts);
 /* Append @name without namespaces: "List<String>". */
 void add_short_name(struct strbuf *out, const char *name);
 

@@ -1,7 +1,9 @@
 #include "inspector/stats/usage.h"
 
 #include "inspector/graph/mark.h"
+#include "inspector/graph/retained_sets.h"
 #include "inspector/heap/map.h"
+#include "inspector/heap/type_names.h"
 #include "inspector/load/load.h"
 
 /* The walk has counted all objects, so count only the live or the dead ones, whichever are fewer. */
@@ -19,7 +21,7 @@ static int compare_sizes(const void *a, const void *b)
 {
 	const struct type_usage *x = a, *y = b;
 
-	return x->bytes != y->bytes ? COMPARE(y->bytes, x->bytes) : compare_names(a, b);
+	return COMPARE(y->retained, x->retained) ?: COMPARE(y->bytes, x->bytes) ?: compare_names(a, b);
 }
 
 static void merge_namesakes(struct histogram *histogram)
@@ -27,6 +29,7 @@ static void merge_namesakes(struct histogram *histogram)
 	struct type_usage *rows = histogram->rows.items;
 	size_t kept = 0;
 
+	histogram->count = histogram->bytes = 0;
 	vec_sort(&histogram->rows, compare_names);
 	vec_for_each(row, &histogram->rows) {
 		histogram->count += row->count;
@@ -74,6 +77,55 @@ int heap_histogram(struct heap *heap, enum object_filter filter, u64 spaces,
 	merge_namesakes(histogram);
 	vec_sort(&histogram->rows, compare_sizes);
 	return 0;
+}
+
+static const char *row_name(struct heap *heap, const struct histogram *histogram, const char *type)
+{
+	struct strbuf name = {};
+
+	if (!histogram->namespace_parts)
+		return type;
+	add_package(&name, type, histogram->namespace_parts);
+	strbuf_puts(&name, name.len ? "" : "(none)");
+	return heap_keep_name(heap, &name);
+}
+
+void histogram_by_namespace(struct heap *heap, struct histogram *histogram, u32 parts)
+{
+	histogram->namespace_parts = parts;
+	vec_for_each(row, &histogram->rows)
+		row->name = row_name(heap, histogram, row->name);
+	merge_namesakes(histogram);
+	vec_sort(&histogram->rows, compare_sizes);
+}
+
+int histogram_retain(struct heap *heap, struct histogram *histogram, struct error *err)
+{
+	struct labelling labels = { histogram->rows.len };
+	u64 *retained = xcalloc(labels.nr_labels + 1, sizeof(*retained));
+	struct strmap rows = {};
+	int ret;
+
+	vec_for_each(row, &histogram->rows)
+		strmap_index(&rows, row->name);
+	for_each_type(type, heap) {
+		const struct strmap_entry *row =
+			type->count ? strmap_find(&rows,
+						  row_name(heap, histogram, type_name(heap, type)))
+				    : NULL;
+
+		vec_push(&labels.of_type, row ? row - rows.entries.items : NO_LABEL);
+	}
+	ret = heap_retained_sets(heap, &labels, retained, err);
+	for (size_t i = 0; i < histogram->rows.len; i++)
+		histogram->rows.items[i].retained = retained[i];
+	histogram->has_retained = true;
+	histogram->live = ret ? 0 : heap->analysis.graph->live_bytes;
+	vec_sort(&histogram->rows, compare_sizes);
+	vec_free(&labels.of_type);
+	strmap_free(&rows);
+	free(retained);
+	return ret;
 }
 
 int heap_space_usage(struct heap *heap, bool with_live, struct space_usage *usage,

@@ -1,5 +1,7 @@
 #include "inspector/table/object_tables.h"
 
+#include "inspector/heap/reading.h"
+
 struct doc_value generation_of(const struct heap *heap, const struct object *object)
 {
 	const struct space *space = object_space(heap, object);
@@ -7,11 +9,19 @@ struct doc_value generation_of(const struct heap *heap, const struct object *obj
 	return doc_text(space->generation < 0 ? NULL : space->name);
 }
 
-static const struct doc_column type_columns[] = {
-	{ "count", "Count" },
-	{ "bytes", "Bytes" },
-	{ NULL, "Share" },
-	{ "name", "Type" },
+#define TYPE_COLUMNS(title, ...)                                                                \
+	{                                                                                       \
+		{ "count", "Count" }, { "bytes", "Bytes" }, { __VA_ARGS__ }, { NULL, "Share" }, \
+		{                                                                               \
+			"name", title                                                           \
+		}                                                                               \
+	}
+
+static const struct doc_column type_columns[][5] = {
+	TYPE_COLUMNS("Type", NULL),
+	TYPE_COLUMNS("Namespace", NULL),
+	TYPE_COLUMNS("Type", "retained", "Retained"),
+	TYPE_COLUMNS("Namespace", "retained", "Retained"),
 };
 
 static void read_type(const struct table *table, u64 index, struct table_row *row)
@@ -19,40 +29,58 @@ static void read_type(const struct table *table, u64 index, struct table_row *ro
 	const struct histogram *histogram = table->source;
 	const struct type_usage *type = &histogram->rows.items[index];
 
-	row_set(row, doc_count(type->count), doc_bytes(type->bytes),
-		doc_share((double)type->bytes / histogram->bytes), doc_text(type->name));
+	row_set(row, doc_count(type->count), doc_bytes(type->bytes), doc_bytes(type->retained),
+		doc_share(histogram->live ? (double)type->retained / histogram->live
+					  : (double)type->bytes / histogram->bytes),
+		doc_text(type->name));
 }
 
 struct table types_table(const struct histogram *histogram)
 {
-	static const struct table_ops ops = { "types", TABLE_COLUMNS(type_columns), read_type };
+	static const struct table_ops ops[] = {
+		{ "types", TABLE_COLUMNS(type_columns[0]), read_type },
+		{ "types", TABLE_COLUMNS(type_columns[1]), read_type },
+		{ "types", TABLE_COLUMNS(type_columns[2]), read_type },
+		{ "types", TABLE_COLUMNS(type_columns[3]), read_type },
+	};
 
-	return (struct table){ &ops, NULL, histogram, histogram->rows.len };
+	return (struct table){ &ops[2 * histogram->has_retained + !!histogram->namespace_parts],
+			       NULL, histogram, histogram->rows.len };
 }
 
-static const struct doc_column object_columns[] = {
-	{ "address", "Address" },
-	{ "bytes", "Bytes" },
-	{ "generation", "Space" },
-	{ "type", "Type" },
-};
-
-static void read_object(const struct table *table, u64 index, struct table_row *row)
+static void read_object_row(const struct table *table, u64 index, struct table_row *row)
 {
-	const struct instances *found = table->source;
+	const struct object_listing *listing = table->source;
+	const struct instances *found = listing->found;
+	struct heap *heap = table->heap;
 	struct object object;
 
-	object_load(table->heap, found->largest[index], &object);
+	object_load(heap, found->largest[index], &object);
+	if (listing->columns[SUMMARY_COLUMN].key)
+		add_summary(&row->texts[0], heap, &object);
 	row_set(row, doc_address(object.address), doc_bytes(object.size),
-		generation_of(table->heap, &object), doc_text(type_name(table->heap, object.type)));
+		doc_if(found->retained, doc_bytes(found->retained[index])),
+		generation_of(heap, &object), doc_text(type_name(heap, object.type)),
+		doc_text(strbuf_text(&row->texts[0])));
 }
 
-struct table objects_table(struct heap *heap, const struct instances *found)
+struct table objects_table(struct object_listing *listing, struct heap *heap,
+			   const struct instances *found, u32 flags)
 {
-	static const struct table_ops ops = { "objects", TABLE_COLUMNS(object_columns),
-					      read_object };
+	static const struct doc_column none, retained = { "retained", "Retained" },
+					     summary = { "summary", "Summary" };
 
-	return (struct table){ &ops, heap, found, found->nr_largest,
+	*listing = (struct object_listing){
+		found,
+		{ { "address", "Address" },
+		  { "bytes", "Bytes" },
+		  found->retained ? retained : none,
+		  { "generation", "Space" },
+		  { "type", flags & LISTING_ONE_TYPE ? NULL : "Type" },
+		  flags & LISTING_SUMMARIES ? summary : none },
+		{ "objects", TABLE_COLUMNS(listing->columns), read_object_row },
+	};
+	return (struct table){ &listing->ops, heap, listing, found->nr_largest,
 			       found->count - found->nr_largest };
 }
 

@@ -1,5 +1,8 @@
 #include "inspector/table/root_tables.h"
 
+#include "inspector/heap/classes.h"
+#include "inspector/heap/reading.h"
+
 static const struct doc_column root_columns[] = {
 	{ "retained", "Retained" }, { NULL, "Share" },	{ "objects", "Holds" }, { "kind", "Kind" },
 	{ "tid", "Thread" },	    { "conservative" }, { "name", "Root" },
@@ -178,4 +181,100 @@ struct table dominators_table(struct heap *heap, const struct dominator_view *vi
 					      TABLE_TREE };
 
 	return (struct table){ &ops, heap, view->rows.items, view->rows.len, view->omitted };
+}
+
+static const struct doc_column group_columns[] = {
+	{ "retained", "Retained" },
+	{ NULL, "Share" },
+	{ "bytes", "Own" },
+	{ "address", "Address" },
+	{ "count" },
+	{ "type" },
+	{ "root" },
+	{ "field" },
+	{ "links" },
+	{ NULL, "Holder" },
+};
+
+/* A class's name is no content of the heap, and tells one Class from another. */
+static void add_class_of(struct strbuf *label, struct heap *heap, const struct object *object)
+{
+	const struct class_ops *ops = object->type->runtime->ops->classes;
+	u64 key;
+
+	if (!ops || !ops->class_of(heap, object, &key))
+		return;
+	strbuf_puts(label, " of ");
+	ops->name_class(heap, key, label);
+}
+
+static void add_group_label(struct strbuf *label, struct heap *heap,
+			    const struct gathered_row *group, const struct object *object)
+{
+	const struct graph *graph = heap->analysis.graph;
+	u64 entries;
+
+	if (group->field)
+		strbuf_printf(label, "%s: ", group->field);
+	if (group->count > 1)
+		strbuf_printf(label, "%s × ", format_count(group->count).text);
+	if (!object->type) {
+		struct root root = *node_root(graph, group->node);
+
+		if (group->count > 1) {
+			root.name = root.group_name;
+			root.tid = 0;
+		}
+		describe_root(&root, label);
+		return;
+	}
+	strbuf_puts(label, type_name(heap, object->type));
+	if (group->count == 1)
+		add_class_of(label, heap, object);
+	if (group->links > group->count)
+		strbuf_printf(label, " (%s linked)", format_count(group->links).text);
+	else if (group->count == 1 && !object->type->elem_size &&
+		 count_quickly(heap, object, &entries))
+		strbuf_printf(label, " (%s)", format_count(entries).text);
+	if (heap->analysis.dominators->idom[group->node] == SUPER_ROOT)
+		strbuf_puts(label, " (shared)");
+}
+
+static void read_group(const struct table *table, u64 index, struct table_row *row)
+{
+	const struct gathered_row *group = (const struct gathered_row *)table->source + index;
+	const struct graph *graph = table->heap->analysis.graph;
+	bool is_rest = group->node == NO_NODE;
+	struct strbuf *label = &row->texts[0];
+	const struct root *root = NULL;
+	struct object object = {};
+	const char *type = NULL;
+
+	if (is_rest) {
+		strbuf_printf(label, "%s other%s", format_count(group->count).text,
+			      group->count == 1 ? "" : "s");
+	} else if (node_is_object(graph, group->node)) {
+		node_object(graph, group->node, &object);
+		type = type_name(table->heap, object.type);
+	} else {
+		root = node_root(graph, group->node);
+		type = group->count > 1 ? root->group_name : root->name;
+	}
+	if (!is_rest)
+		add_group_label(label, table->heap, group, &object);
+	row->depth = group->depth;
+	row_set(row, doc_bytes(group->retained),
+		doc_share((double)group->retained / graph->live_bytes),
+		doc_if(!is_rest, doc_bytes(group->bytes)),
+		doc_if(object.type, doc_address(object.address)), doc_count(group->count),
+		doc_text(type), doc_if(root, doc_text(root_kind_name(root->kind))),
+		doc_text(group->field), doc_count(group->links), doc_text(strbuf_text(label)));
+}
+
+struct table gathered_table(struct heap *heap, const struct gathered_rows *rows)
+{
+	static const struct table_ops ops = { "groups", TABLE_COLUMNS(group_columns), read_group,
+					      TABLE_TREE };
+
+	return (struct table){ &ops, heap, rows->items, rows->len };
 }

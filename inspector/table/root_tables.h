@@ -4,6 +4,7 @@
 
 #include "inspector/graph/dominator_view.h"
 #include "inspector/graph/path_holds.h"
+#include "inspector/outline/gathering.h"
 #include "inspector/stats/root_usage.h"
 #include "inspector/table/table.h"
 
@@ -13,5 +14,6 @@ struct table holds_table(struct heap *heap, const struct hold_list *found);
 struct table path_holds_table(struct heap *heap, const struct hold_list *found);
 struct table steps_table(struct heap *heap, const struct path *path);
 struct table dominators_table(struct heap *heap, const struct dominator_view *view);
+struct table gathered_table(struct heap *heap, const struct gathered_rows *rows);
 
 #endif

@@ -1,6 +1,7 @@
 #include "inspector/table/space_tables.h"
 
-#define BAR_CELLS 64
+#define BAR_CELLS	 64
+#define NARROW_BAR_CELLS 40
 
 static const struct doc_column space_columns[] = {
 	{ "name", "Space" }, { "generation" },	     { "objects", "Objects" },
@@ -82,20 +83,20 @@ static const struct doc_column region_columns[] = {
 };
 
 /* '#' for a cell of objects, '.' for one of holes, '+' for both, '_' for the unused end. */
-static void draw_bar(const struct heap *heap, const struct region *region, char bar[BAR_CELLS + 1])
+static void draw_bar(const struct heap *heap, const struct region *region, u32 cells, char *bar)
 {
-	u64 cell = DIV_ROUND_UP(region->limit - region->start, BAR_CELLS), used[BAR_CELLS] = {},
+	u64 cell = DIV_ROUND_UP(region->limit - region->start, cells), used[BAR_CELLS] = {},
 	    last = 0;
 	struct object object;
 
 	for_each_object_in(object, objects_in_region(heap, region, ALL_OBJECTS)) {
 		u64 from = object.address - region->start;
 
-		last = MIN(from + object.size, cell * BAR_CELLS);
+		last = MIN(from + object.size, cell * cells);
 		for (u64 i = from / cell; i * cell < last; i++)
 			used[i] += MIN(last, (i + 1) * cell) - MAX(from, i * cell);
 	}
-	for (u64 i = 0; i < BAR_CELLS; i++) {
+	for (u64 i = 0; i < cells; i++) {
 		u64 span = MIN(cell, last - MIN(last, i * cell));
 
 		if (region->unread && used[i] < cell)
@@ -105,7 +106,7 @@ static void draw_bar(const struct heap *heap, const struct region *region, char 
 		else
 			bar[i] = used[i] * 10 >= span * 9 ? '#' : used[i] * 10 <= span ? '.' : '+';
 	}
-	bar[BAR_CELLS] = '\0';
+	bar[cells] = '\0';
 }
 
 static void read_region(const struct table *table, u64 index, struct table_row *row)
@@ -114,19 +115,20 @@ static void read_region(const struct table *table, u64 index, struct table_row *
 	const struct region *region = item->region;
 	char bar[BAR_CELLS + 1];
 
-	draw_bar(table->heap, region, bar);
+	draw_bar(table->heap, region, table->max_characters, bar);
 	strbuf_puts(&row->texts[0], bar);
 	row_set(row, doc_address(region->start), doc_bytes(region->limit - region->start),
 		doc_bytes(region->used), doc_bytes(item->free),
 		doc_text(strbuf_text(&row->texts[0])));
 }
 
-struct table regions_table(struct heap *heap, const struct hole_survey *survey)
+struct table regions_table(struct heap *heap, const struct hole_survey *survey, bool narrow)
 {
 	static const struct table_ops ops = { "regions", TABLE_COLUMNS(region_columns),
 					      read_region };
 
-	return (struct table){ &ops, heap, survey->regions.items, survey->regions.len };
+	return (struct table){ &ops, heap, survey->regions.items, survey->regions.len,
+			       .max_characters = narrow ? NARROW_BAR_CELLS : BAR_CELLS };
 }
 
 static const struct doc_column hole_columns[] = {

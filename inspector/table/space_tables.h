@@ -10,7 +10,8 @@
 struct table spaces_table(struct heap *heap, const struct generations *found);
 struct table ages_table(const struct generations *found);
 struct table finalizers_table(const struct finalizer_rows *types);
-struct table regions_table(struct heap *heap, const struct hole_survey *survey);
+/* With @narrow, the bars are short enough for a row to fit 80 columns. */
+struct table regions_table(struct heap *heap, const struct hole_survey *survey, bool narrow);
 struct table holes_table(struct heap *heap, const struct hole_survey *survey);
 
 #endif

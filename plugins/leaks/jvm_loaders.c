@@ -6,6 +6,7 @@
 #include "inspector/graph/dominators.h"
 #include "plugins/leaks/jvm.h"
 #include "plugins/leaks/metadata.h"
+#include "plugins/runtimes/hotspot/java.h"
 
 #define CLASS  "java.lang.Class"
 #define LOADER "java.lang.ClassLoader"
@@ -81,15 +82,13 @@ static const char *most_copied(struct heap *heap)
 static void find_closed(struct suspect *suspect, struct u32_vec *nodes)
 {
 	struct heap *heap = suspect->heap;
-	struct object loader, path;
+	struct object loader;
 	size_t kept = 0;
-	s64 closed;
 
 	suspect_find_nodes(suspect, "java.net.URLClassLoader", nodes);
 	vec_for_each(node, nodes) {
 		node_object(heap->analysis.graph, *node, &loader);
-		if (object_get_object(heap, &loader, "ucp", &path) &&
-		    object_get_number(heap, &path, "closed", &closed) && closed)
+		if (java_loader_is_closed(heap, &loader))
 			nodes->items[kept++] = *node;
 	}
 	nodes->len = kept;

@@ -5,20 +5,16 @@
  */
 #include "inspector/diagnosis/leak.h"
 #include "inspector/graph/graph.h"
+#include "plugins/runtimes/coreclr/vm/classes.h"
 
-#define LOAD_CONTEXT "System.Runtime.Loader.AssemblyLoadContext"
-#define ALLOCATOR    "System.Reflection.LoaderAllocator"
-
-/* Of AssemblyLoadContext._state. */
-#define STATE_UNLOADING 1
+#define ALLOCATOR "System.Reflection.LoaderAllocator"
 
 static bool is_unloading(struct heap *heap, u32 node)
 {
 	struct object context;
-	s64 state;
 
 	node_object(heap->analysis.graph, node, &context);
-	return object_get_number(heap, &context, "_state", &state) && state == STATE_UNLOADING;
+	return clr_context_is_unloading(heap, &context);
 }
 
 /* Until Unload() the runtime's own handle holds the allocator; a frame lets go of it soon. */

@@ -8,6 +8,7 @@ from frame import Comparison, Table, big_dump, measure, peak_anonymous, verdict,
 from support import Dump, Program, dotnet, heapscope
 
 BYTES_PER_OBJECT = 36
+ORDER = "Corpus.Shop.Order"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,6 +53,11 @@ def retains_what_it_reaches(ours: Any, theirs: Any) -> bool:
     return bool(0.98 * reached < ours["nodes"][0]["retained"] <= reached)
 
 
+def same_retained(ours: Any, theirs: Any) -> bool:
+    """ClrMD searches the heap twice for one type, where we answer for all."""
+    return any((row["name"], row["retained"]) == (ORDER, theirs[ORDER]) for row in ours["types"])
+
+
 def same_total(ours: Any, theirs: Any) -> bool:
     total = sum(row["bytes"] for row in theirs)
     return bool(ours["memory"]["live"] + ours["memory"]["garbage"] == total)
@@ -68,6 +74,8 @@ def plan(answers: Any) -> list[Work]:
              f"gcroot {dead}"),
         Work("`strings`", ["strings", "--limit", "20"], ["strings"], 10, same_waste),
         Work("`top`", ["top"], ["reachable", large], 5, retains_what_it_reaches),
+        Work("`types --retained`", ["types", "--retained"], ["retained-by-type", ORDER], 5,
+             same_retained),
         Work("`report`", ["report"], ["histogram"], 1, same_total),
     ]
 
@@ -104,6 +112,19 @@ def memory(works: list[Work], dump: Dump, objects: int) -> None:
                   verdict(f"at most {BYTES_PER_OBJECT}", peak <= BYTES_PER_OBJECT * objects))
 
 
+def aggregates(dump: Dump) -> None:
+    """No peer has these, so they stand beside the plain tree, which shares most of their work."""
+    table = Table("Aggregates", "Command", "Seconds")
+    large = dump.answers["large"]
+    for words in (["top", "--raw"], ["top"], ["types", "--retained"],
+                  ["types", "--retained", "--by", "namespace"],
+                  ["objects", ORDER, "--retained"], ["object", large], ["loaders"]):
+        label = " ".join(words).replace(large, "ADDRESS")
+        if wanted(f"aggregates {label}"):
+            done = measure(heapscope.command(words[0], dump, *words[1:]))
+            table.row(f"`{label}`", f"{done.seconds:.2f}")
+
+
 def run() -> None:
     dump = mixed_dump()
     works = plan(dump.answers)
@@ -111,4 +132,5 @@ def run() -> None:
     print(f"\n{heap['objects'] / 1e6:.1f} M objects in {heap['bytes'] / 1e9:.2f} GB, on .NET 10.")
     against_clrmd(works, dump)
     against_dotnet_dump(works, dump)
+    aggregates(dump)
     memory(works, dump, heap["objects"])

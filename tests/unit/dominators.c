@@ -6,15 +6,18 @@
 #include <cmocka.h>
 
 #include "inspector/graph/dominators.h"
+#include "inspector/graph/retained_sets.h"
 #include "tests/unit/support/toy_heap.h"
 
-#define UNREACHED UINT32_MAX
+#define UNREACHED      UINT32_MAX
+#define NR_PICKED_SETS 3
 
 /* The same graph, plainly: vertex 0 is the super-root, then come the roots, then the objects. */
 struct model {
 	u32 count, first_object;
 	struct u32_vec *out;
 	u32 *depth, *tier;
+	bool *blocked;	/* by vertex: a search does not enter it; or NULL */
 	u32 *vertex_of; /* by node of the heap's graph */
 };
 
@@ -31,7 +34,8 @@ static void search(const struct model *m, struct u32_vec *queue, u32 *depth, u32
 		u32 v = queue->items[i];
 
 		vec_for_each(w, &m->out[v]) {
-			if (depth[*w] != UNREACHED || *w == blocked || m->tier[*w] < m->tier[v])
+			if (depth[*w] != UNREACHED || *w == blocked ||
+			    (m->blocked && m->blocked[*w]) || m->tier[*w] < m->tier[v])
 				continue;
 			depth[*w] = depth[v] + 1;
 			m->tier[*w] = m->tier[v];
@@ -63,6 +67,7 @@ static void model_init(struct model *m, const struct toy *toy)
 {
 	const struct graph *graph = toy->heap->analysis.graph;
 
+	m->blocked = NULL;
 	m->first_object = 1 + toy->roots.len;
 	m->count = m->first_object + toy->count;
 	m->out = xcalloc(m->count, sizeof(*m->out));
@@ -142,6 +147,48 @@ static void check_subtree(const struct model *m, const struct toy *toy, u32 top)
 	free(depth);
 }
 
+/* Each of a few sets, which overlap, retains what a search that avoids its members leaves out. */
+static void check_sets(const struct model *m, const struct toy *toy, u64 *seed)
+{
+	struct labelling labels = { TOY_TYPES + NR_PICKED_SETS };
+	u64 retained[TOY_TYPES + NR_PICKED_SETS] = {};
+	u32 *picked = xcalloc(toy->count, sizeof(*picked));
+	u32 rarity = 1 + toy_random(seed, toy->count);
+	struct object object;
+
+	for (u32 id = 0; id < MIN(toy->heap->types.list.len, TOY_TYPES); id++)
+		vec_push(&labels.of_type, id);
+	for (u32 i = 0; i < toy->count; i++) {
+		assert_true(object_at(toy->heap, toy->address[i], &object));
+		if (!toy_random(seed, rarity))
+			*hashmap_slot(&labels.of_object, object.pos) = picked[i] =
+				TOY_TYPES + toy_random(seed, NR_PICKED_SETS);
+	}
+	assert_int_equal(heap_retained_sets(toy->heap, &labels, retained, NULL), 0);
+	for (u32 label = 0; label < labels.nr_labels; label++) {
+		struct model without = *m;
+		u32 *depth;
+		u64 bytes = 0;
+
+		without.blocked = xcalloc(m->count, sizeof(*without.blocked));
+		for (u32 i = 0; i < toy->count; i++) {
+			object_at(toy->heap, toy->address[i], &object);
+			without.blocked[m->first_object + i] =
+				(label < TOY_TYPES ? object.type->id : picked[i]) == label;
+		}
+		depth = depths_without(&without, 0);
+		for (u32 v = m->first_object; v < m->count; v++)
+			if (m->depth[v] != UNREACHED && depth[v] == UNREACHED)
+				bytes += toy_size(toy, v - m->first_object);
+		assert_int_equal(retained[label], bytes);
+		free(without.blocked);
+		free(depth);
+	}
+	free(picked);
+	vec_free(&labels.of_type);
+	hashmap_free(&labels.of_object);
+}
+
 /* Check every node, or with @samples that many nodes and their ancestors in the tree of paths. */
 static void check(struct toy *toy, u32 samples, u64 *seed)
 {
@@ -162,6 +209,7 @@ static void check(struct toy *toy, u32 samples, u64 *seed)
 			node = 1 + toy_random(seed, samples % 8 ? graph->nr_nodes - 1 : 50);
 		check_subtree(&model, toy, node);
 	}
+	check_sets(&model, toy, seed ?: &(u64){ 1 });
 	model_free(&model);
 	toy_free(toy);
 }

@@ -31,8 +31,10 @@ static void what_says_least_goes_first(void **state)
 	expect(MAP, NULL, 30, "…Dictionary<String, List<…>>");
 	expect(MAP, NULL, 20, "…Dictionary<…>");
 	expect("static com.shop.web.Cart.items", NULL, 20, "static …Cart.items");
+	expect("Shop.Web.Cart._items.array", NULL, 20, "…Cart._items.array");
 	expect("Shop.Web.Cart+<Add>d__2", NULL, 16, "…Cart+<Add>d__2");
-	expect("url = \"www.example.com/a/b\"", NULL, 22, "url = \"www.exa…om/a/b\"");
+	expect("url = \"www.example.com/a/b\"", NULL, 22, "url = \"www.example.co…");
+	expect("Shop.Web.Cart.Add  Cart.cs:12", NULL, 21, "…Cart.Add  Cart.cs:12");
 }
 
 static void the_word_that_differs_stays(void **state)

@@ -46,6 +46,7 @@ public final class Main {
             case "zeros" -> Omissions.zeros();
             case "containers" -> Containers.run();
             case "uses" -> Uses.run();
+            case "readings" -> Readings.run();
             case "leak" -> Leaks.run(argument);
             case "resource" -> Resources.run(argument);
             case "owners" -> Owners.run();

@@ -1,6 +1,17 @@
 #include "plugins/commands/common/arguments.h"
 
+#include <ctype.h>
+
 #include "inspector/heap/type_names.h"
+
+/* "Face" and "Add" are hexadecimal too, so an address must have a digit in it. */
+bool argument_is_address(const char *text)
+{
+	u64 address;
+
+	return parse_address(text, &address) && strpbrk(text, "0123456789") &&
+	       (isdigit((u8)*text) || strlen(text) >= 8);
+}
 
 int argument_object(struct heap *heap, const char *text, struct object *object, struct error *err)
 {
@@ -60,6 +71,10 @@ int option_filter(const struct request *request, enum object_filter *filter, str
 
 	if (live && dead)
 		return error_set(err, -EUSAGE, "--live and --dead exclude each other");
+	if (dead && option_given(request, "retained"))
+		return error_set(
+			err, -EUSAGE,
+			"--dead and --retained exclude each other: garbage retains nothing");
 	*filter = live ? LIVE_OBJECTS : dead ? DEAD_OBJECTS : ALL_OBJECTS;
 	return 0;
 }

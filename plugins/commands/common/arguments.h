@@ -5,6 +5,8 @@
 #include "inspector/cli/request.h"
 #include "inspector/graph/mark.h"
 
+/* For a command that takes an address or a name: is @text the former? */
+bool argument_is_address(const char *text);
 /* The object at, or around, the address that the user typed. */
 int argument_object(struct heap *heap, const char *text, struct object *object, struct error *err);
 

@@ -9,3 +9,10 @@ void say_unreachable(struct doc *doc, const struct heap *heap)
 		doc_say(doc, DOC_PLAIN,
 			"No known root leads here, but part of the heap is missing, so it may be live.");
 }
+
+void say_path_notation(struct doc *doc, const char *more)
+{
+	doc_say(doc, DOC_FAINT,
+		"Each step is a type and the field that holds the next; [] is an array's element, and %s.",
+		more);
+}

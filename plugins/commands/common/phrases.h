@@ -7,5 +7,7 @@
 
 /* Say that no path was found, and what that means. */
 void say_unreachable(struct doc *doc, const struct heap *heap);
+/* Say how to read the steps of a path. @more is a clause about the rest of its notation. */
+void say_path_notation(struct doc *doc, const char *more);
 
 #endif

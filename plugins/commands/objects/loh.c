@@ -1,12 +1,16 @@
+#include "inspector/base/fit.h"
 #include "inspector/cli/request.h"
 #include "inspector/table/space_tables.h"
 #include "plugins/commands/objects/sections.h"
 
 #define TEXT_ROWS 10
+/* The columns that a row with a whole bar may take. */
+#define WIDE_ROW 104
 
 int show_loh(struct doc *doc, struct heap *heap, u64 rows, struct error *err)
 {
 	bool known = heap_is_in_place(heap);
+	u32 width = doc->writer->all_rows ? 0 : terminal_width(fileno(doc->out));
 	struct hole_survey s;
 
 	hole_survey_init(&s, heap);
@@ -18,7 +22,7 @@ int show_loh(struct doc *doc, struct heap *heap, u64 rows, struct error *err)
 		  doc_if(known, doc_bytes(s.holes.len ? s.holes.items[0].size : 0)));
 	doc_field(doc, "fragmentation", "Fragmentation",
 		  doc_if(known, doc_share(s.free ? (double)s.free / (s.used + s.free) : 0)));
-	doc_add_table(doc, NULL, regions_table(heap, &s), rows);
+	doc_add_table(doc, NULL, regions_table(heap, &s, width && width < WIDE_ROW), rows);
 	doc_add_table(doc, NULL, holes_table(heap, &s), rows);
 	hole_survey_deinit(&s);
 	return 0;

@@ -1,133 +1,84 @@
+#include "inspector/heap/containers.h"
 #include "inspector/heap/type_names.h"
-#include "inspector/heap/view.h"
+#include "inspector/table/class_tables.h"
 #include "inspector/table/object_tables.h"
 #include "plugins/commands/common/arguments.h"
 #include "plugins/commands/objects/sections.h"
 
 #define TEXT_ELEMENTS	   20
-#define TEXT_CHARACTERS	   2000
-#define PREVIEW_CHARACTERS 60
+#define TEXT_KINDS	   8
 #define MAX_STRUCT_DEPTH   8
 #define MAX_FIELDS_SHOWN   65536
-/* Of a struct that is a key or a value. */
-#define MAX_INLINE_FIELDS 16
+#define MAX_ENTRIES_SUMMED 100000
 
 struct viewer {
 	struct doc *doc;
 	struct heap *heap;
 	const struct object *object;
 	struct strbuf name, shown;
+	struct reading reading;
+	bool raw;
 	struct view_walk walk;
 	u64 nr_entries, max_entries;
 	u64 fields_left; /* a damaged type may nest itself many times over */
 };
 
-static struct doc_value primitive_value(enum field_kind kind, u64 bits)
+static void show_value(struct viewer *v, const struct slot *slot)
 {
-	double real;
-	float single;
+	struct reading *reading = &v->reading;
+	s64 bits;
+	bool has_bits = slot_get_number(v->heap, slot, &bits);
 
-	switch (kind) {
-	case FIELD_REF:
-		return doc_if(bits, doc_address(bits));
-	case FIELD_POINTER:
-		return doc_address(bits);
-	case FIELD_BOOL:
-		return doc_bool(bits);
-	case FIELD_U64:
-		return bits > INT64_MAX ? doc_count(bits) : doc_integer(bits);
-	case FIELD_FLOAT:
-		memcpy(&single, &bits, sizeof(single));
-		return doc_real(single);
-	case FIELD_DOUBLE:
-		memcpy(&real, &bits, sizeof(real));
-		return doc_real(real);
-	default:
-		return doc_integer(bits);
-	}
-}
-
-static bool has_text(struct viewer *v, const struct object *object)
-{
-	struct text text;
-
-	if (object_text(v->heap, object, &text))
-		return true;
-	if (object->type->flags & TYPE_STRING)
-		heap_rely_on(v->heap, LACKS_CONTENTS);
-	return false;
-}
-
-/* The value as people want it: a reference with its target's type, or its text. */
-static void describe_value(struct viewer *v, enum field_kind kind, u64 bits,
-			   const struct object *target)
-{
-	struct strbuf *out = &v->shown;
-
-	if (kind == FIELD_REF && !bits)
-		strbuf_puts(out, "null");
-	else if (kind == FIELD_BOOL)
-		strbuf_puts(out, bits ? "true" : "false");
-	else
-		doc_format(out, primitive_value(kind, bits));
-	if (kind == FIELD_CHAR) {
-		strbuf_puts(out, " '");
-		strbuf_add_encoded(out, (const u8 *)&bits, 2, TEXT_UTF16LE);
-		strbuf_puts(out, "'");
-	} else if (target && has_text(v, target)) {
-		strbuf_puts(out, " \"");
-		object_add_text(v->heap, target, PREVIEW_CHARACTERS, out);
-		strbuf_puts(out, "\"");
-	} else if (target) {
-		strbuf_printf(out, " %s", type_name(v->heap, target->type));
-	}
-}
-
-static void show_value(struct viewer *v, u64 offset, enum field_kind kind)
-{
-	struct object target;
-	u64 bits;
-	bool known = object_read(v->heap, v->object, offset, kind, &bits);
-	bool leads = kind == FIELD_REF && object_at(v->heap, bits, &target);
-
-	heap_rely_on(v->heap, object_lacks(v->heap, v->object, kind));
+	heap_rely_on(v->heap, object_lacks(v->heap, v->object, slot->kind));
+	read_slot(v->heap, slot, reading);
 	v->shown.len = 0;
-	if (known)
-		describe_value(v, kind, bits, leads ? &target : NULL);
-	doc_row(v->doc, doc_if(object_is_in_place(v->object), doc_integer(offset)),
-		doc_text(strbuf_text(&v->name)), doc_if(known, primitive_value(kind, bits)),
-		doc_if(leads, doc_text(type_name(v->heap, target.type))),
-		doc_if(known, doc_text(strbuf_text(&v->shown))));
+	add_field_value(&v->shown, v->heap, reading);
+	doc_row(v->doc, doc_if(object_is_in_place(v->object), doc_integer(slot->offset)),
+		doc_text(strbuf_text(&v->name)), doc_if(has_bits, raw_value(slot->kind, bits)),
+		doc_if(reading->object.type, doc_text(type_name(v->heap, reading->object.type))),
+		reading_text(reading),
+		doc_if(reading->kind != READ_UNKNOWN, doc_text(strbuf_text(&v->shown))));
 }
 
-/* A struct is shown as its own fields, under dotted names. */
-static void show_field(struct viewer *v, u64 offset, const struct field *field, int depth)
+/*
+ * A struct is shown as its own fields, under dotted names. One that stands for a value, such as a
+ * date, is shown as that; programs get its fields as well.
+ */
+static void show_field(struct viewer *v, const struct slot *slot, int depth)
 {
-	struct type *type = field->kind == FIELD_STRUCT ? field->type : NULL;
+	struct type *type = slot->kind == FIELD_STRUCT ? slot->type : NULL;
 	size_t length = v->name.len;
 
 	if (!v->fields_left)
 		return;
 	v->fields_left--;
 	if (!type || depth == MAX_STRUCT_DEPTH || !type_detail(v->heap, type)->fields.len) {
-		show_value(v, offset, field->kind);
+		show_value(v, slot);
 		return;
 	}
+	if (!v->raw && type_has_reader(v->heap, type)) {
+		show_value(v, slot);
+		if (v->doc->writer->hides & DOC_FOR_PROGRAMS)
+			return;
+	}
 	vec_for_each(inner, &type->fields) {
+		struct slot member = slot_within(slot, inner);
+
 		strbuf_printf(&v->name, ".%s", inner->name);
-		show_field(v, offset + inner->offset - type->value_offset, inner, depth + 1);
+		show_field(v, &member, depth + 1);
 		v->name.len = length;
 	}
 }
 
 static const struct doc_column value_columns[] = {
-	{ "offset", "Offset" }, { "name", "Name" }, { "value" }, { "type" }, { NULL, "Value" },
+	{ "offset", "Offset" }, { "name", "Name" }, { "value" }, { "type" }, { "text" },
+	{ NULL, "Value" },
 };
 
 /* Was the field added by a type that derives from the one that @view knows? */
 static bool is_added(struct viewer *v, const struct view_ops *view, const struct field *field)
 {
-	return view_find(v->heap, field->owner) == view &&
+	return entries_view(v->heap, field->owner) == view &&
 	       !name_matches(type_name(v->heap, field->owner), view->type);
 }
 
@@ -142,78 +93,56 @@ static void show_fields(struct viewer *v, u32 flags, const struct view_ops *view
 			continue;
 		v->name.len = 0;
 		strbuf_puts(&v->name, field->name);
-		show_field(v, field->offset, field, 0);
+		show_field(v, &(struct slot){ *v->object, field->offset, field->kind, field->type },
+			   0);
 	}
 	doc_close(v->doc);
-}
-
-/* Append the slot's value for people; a struct as "{a = 1, b = 2}". */
-static void describe_slot(struct viewer *v, const struct slot *slot, int depth)
-{
-	struct type *type = slot->kind == FIELD_STRUCT ? slot->type : NULL;
-	struct object target;
-	s64 bits;
-
-	if (!type || depth == MAX_STRUCT_DEPTH) {
-		if (slot_get_number(v->heap, slot, &bits))
-			describe_value(v, slot->kind, bits,
-				       slot_get_object(v->heap, slot, &target) ? &target : NULL);
-		else
-			strbuf_puts(&v->shown, "?");
-		return;
-	}
-	strbuf_puts(&v->shown, "{");
-	vec_for_each(inner, &type_detail(v->heap, type)->fields) {
-		strbuf_puts(&v->shown, inner == type->fields.items ? "" : ", ");
-		if (!v->fields_left) {
-			strbuf_puts(&v->shown, "...");
-			break;
-		}
-		v->fields_left--;
-		strbuf_printf(&v->shown, "%s = ", inner->name);
-		describe_slot(v,
-			      &(struct slot){ slot->object,
-					      slot->offset + inner->offset - type->value_offset,
-					      inner->kind, inner->type },
-			      depth + 1);
-	}
-	strbuf_puts(&v->shown, "}");
 }
 
 /* A key or a value, in the forms that the writers take. */
 struct cell {
 	struct doc_value value, type, text;
-	char *shown;
-	struct strbuf string;
+	struct reading reading;
+	struct strbuf shown;
 };
+
+/* An entry is told from the others by its fields, unless its count has been shown. */
+static void add_fields_summary(struct strbuf *out, struct heap *heap, const struct object *object)
+{
+	struct strbuf summary = {};
+	u64 count;
+
+	if (!count_quickly(heap, object, &count))
+		add_summary(&summary, heap, object);
+	if (summary.len)
+		strbuf_printf(out, " {%s}", strbuf_text(&summary));
+	strbuf_free(&summary);
+}
 
 static void cell_init(struct cell *cell, struct viewer *v, const struct slot *slot)
 {
-	struct object target;
+	bool for_people = !v->doc->writer->all_rows;
+	struct heap *heap = v->heap;
 	s64 bits;
 
-	*cell = (struct cell){};
-	v->shown.len = 0;
-	v->fields_left = MAX_INLINE_FIELDS;
-	if (slot->object.type)
-		describe_slot(v, slot, 0);
-	cell->shown = xstrdup(strbuf_text(&v->shown));
-
-	if (slot->kind == FIELD_STRUCT)
-		cell->text = doc_text(cell->shown);
-	else if (slot_get_number(v->heap, slot, &bits))
-		cell->value = primitive_value(slot->kind, bits);
-	if (!slot_get_object(v->heap, slot, &target))
+	*cell = (struct cell){ .reading = { CELL_CHARACTERS } };
+	if (!slot->object.type)
 		return;
-	cell->type = doc_text(type_name(v->heap, target.type));
-	if (object_add_text(v->heap, &target, TEXT_CHARACTERS, &cell->string))
-		cell->text = doc_text(strbuf_text(&cell->string));
+	read_slot(heap, slot, &cell->reading);
+	add_field_value(&cell->shown, heap, &cell->reading);
+	if (for_people && cell->reading.kind == READ_OBJECT)
+		add_fields_summary(&cell->shown, heap, &cell->reading.object);
+	cell->text = reading_text(&cell->reading);
+	if (slot_get_number(heap, slot, &bits))
+		cell->value = raw_value(slot->kind, bits);
+	if (cell->reading.object.type)
+		cell->type = doc_text(type_name(heap, cell->reading.object.type));
 }
 
 static void cell_free(struct cell *cell)
 {
-	free(cell->shown);
-	strbuf_free(&cell->string);
+	strbuf_free(&cell->shown);
+	strbuf_free(&cell->reading.text);
 }
 
 static bool show_entry(struct view_walk *walk, const struct entry *entry)
@@ -227,16 +156,34 @@ static bool show_entry(struct view_walk *walk, const struct entry *entry)
 	cell_init(&value, v, &entry->value);
 	v->name.len = 0;
 	if (entry->label || entry->key.object.type)
-		strbuf_puts(&v->name, entry->label ?: key.shown);
+		strbuf_puts(&v->name, entry->label ?: strbuf_text(&key.shown));
 	else
 		strbuf_printf(&v->name, "[%" PRIu64 "]", v->nr_entries);
 	v->nr_entries++;
 
-	doc_row(v->doc, doc_text(strbuf_text(&v->name)), doc_text(value.shown),
+	doc_row(v->doc, doc_text(strbuf_text(&v->name)), doc_text(strbuf_text(&value.shown)),
 		doc_text(entry->label), key.value, key.text, value.value, value.text, value.type);
 	cell_free(&key);
 	cell_free(&value);
 	return true;
+}
+
+/* People get it only where the entries themselves are too many to show. */
+static void show_kinds(struct viewer *v, const struct view_ops *view, u64 count)
+{
+	u64 limit = doc_limit(v->doc, TEXT_KINDS);
+	struct entry_census census;
+
+	if (!view->noun || (!v->doc->writer->all_rows && count <= v->max_entries))
+		return;
+	entry_census_init(&census, v->heap, view, v->object, MAX_ENTRIES_SUMMED);
+	doc_add_table(v->doc, NULL, key_kinds_table(&census), limit);
+	doc_add_table(v->doc, NULL, value_kinds_table(&census), limit);
+	doc_field(v->doc, "summed", NULL, doc_count(census.count));
+	if (census.count < count)
+		doc_say(v->doc, DOC_FAINT, "These are of the first %s entries; 'query' counts all.",
+			format_count(census.count).text);
+	entry_census_deinit(&census);
 }
 
 static void show_contents(struct viewer *v, const struct view_ops *view, u64 count)
@@ -256,6 +203,7 @@ static void show_contents(struct viewer *v, const struct view_ops *view, u64 cou
 
 	v->walk = (struct view_walk){ v->heap, show_entry };
 	v->max_entries = doc_limit(v->doc, TEXT_ELEMENTS);
+	show_kinds(v, view, count);
 	doc_table(v->doc, "entries", NULL, columns);
 	sound = view->walk(&v->walk, v->object);
 	doc_close(v->doc);
@@ -279,10 +227,31 @@ static void show_elements(struct viewer *v)
 		v->name.len = 0;
 		v->fields_left = MAX_FIELDS_SHOWN;
 		strbuf_printf(&v->name, "[%" PRIu64 "]", i);
-		show_field(v, element_offset(type, i), &type->element, 0);
+		show_field(v,
+			   &(struct slot){ *v->object, element_offset(type, i), type->element.kind,
+					   type->element.type },
+			   0);
 	}
 	doc_close(v->doc);
 	doc_omitted(v->doc, v->object->length - count);
+}
+
+/* The value that the object stands for, if any. */
+static void show_text(struct viewer *v)
+{
+	struct doc *doc = v->doc;
+	struct reading whole = { doc->writer->all_rows ? UINT64_MAX
+						       : MAX(doc->limit, CELL_CHARACTERS) };
+
+	read_object(v->heap, v->object, &whole);
+	v->shown.len = 0;
+	if (whole.kind == READ_STRING) {
+		doc_field(doc, "text", "Text", reading_text(&whole));
+	} else if (whole.kind != READ_OBJECT) {
+		add_reading(&v->shown, v->heap, &whole);
+		doc_field(doc, "text", "Value", doc_text(strbuf_text(&v->shown)));
+	}
+	strbuf_free(&whole.text);
 }
 
 static void show_header(struct viewer *v)
@@ -302,11 +271,7 @@ static void show_header(struct viewer *v)
 		doc_field(doc, "header", "Header", doc_address(header));
 	if (object->type->elem_size)
 		doc_field(doc, "length", "Length", doc_count(object->length));
-	if (has_text(v, object) &&
-	    object_add_text(v->heap, object,
-			    doc->writer->all_rows ? UINT64_MAX : MAX(doc->limit, TEXT_CHARACTERS),
-			    &v->shown))
-		doc_field(doc, "text", "Text", doc_text(strbuf_text(&v->shown)));
+	show_text(v);
 	v->name.len = 0;
 	doc_open(doc, &(struct doc_block){ DOC_LIST, "base_types", NULL, DOC_FOR_PROGRAMS });
 	for (struct type *base = object->type->parent; base;
@@ -323,12 +288,19 @@ static int object_run(struct request *request, struct doc *doc, struct error *er
 {
 	const struct view_ops *view;
 	struct object object;
-	u64 count;
-	struct viewer viewer = { .doc = doc, .object = &object };
+	u64 count, key;
+	const char *text = request->arguments.items[0];
+	const struct class_ops *classes;
+	struct viewer viewer = { .doc = doc,
+				 .object = &object,
+				 .reading = { CELL_CHARACTERS },
+				 .raw = option_given(request, "raw") };
 	int ret = session_loaded_heap(request->session, &viewer.heap, err);
 
+	if (!ret && !argument_is_address(text))
+		return show_classes(doc, viewer.heap, text, err);
 	if (!ret)
-		ret = argument_object(viewer.heap, request->arguments.items[0], &object, err);
+		ret = argument_object(viewer.heap, text, &object, err);
 	if (ret)
 		return ret;
 	/* This object is there, whatever else is missing. */
@@ -340,20 +312,24 @@ static int object_run(struct request *request, struct doc *doc, struct error *er
 	}
 	type_detail(viewer.heap, object.type);
 	show_header(&viewer);
-	view = option_given(request, "raw") ? NULL : view_find(viewer.heap, object.type);
-	if (view && view->walk && view_count(viewer.heap, view, &object, &count))
+	view = viewer.raw ? NULL : entries_view(viewer.heap, object.type);
+	if (view && view_count(viewer.heap, view, &object, &count))
 		show_contents(&viewer, view, count);
 	else
 		show_fields(&viewer, 0, NULL);
 	if (object.type->elem_size && !(object.type->flags & TYPE_STRING))
 		show_elements(&viewer);
+	classes = object.type->runtime->ops->classes;
+	if (classes && classes->class_of(viewer.heap, &object, &key))
+		show_statics(doc, viewer.heap, classes, key);
+	strbuf_free(&viewer.reading.text);
 	strbuf_free(&viewer.name);
 	strbuf_free(&viewer.shown);
 	return 0;
 }
 
 static const struct option_spec options[] = {
-	{ "raw", OPTION_FLAG, NULL, "show a collection's fields rather than its contents" },
+	{ "raw", OPTION_FLAG, NULL, "show the fields of a collection or a date, not its value" },
 	{},
 };
 
@@ -362,9 +338,10 @@ static const struct command_ops object_command = {
 	.summary = "What is in this object?",
 	.help = "Shows its header, method table, base types, fields and elements. A collection,\n"
 		"a delegate or an exception is shown by its contents. ADDRESS is in hexadecimal,\n"
-		"and may point inside the object.",
+		"and may point inside the object. Given a CLASS, it shows the static fields of the\n"
+		"loaded classes with that name, which need have no instances.",
 	.options = options,
-	.arguments = "ADDRESS",
+	.arguments = "ADDRESS | CLASS",
 	.min_arguments = 1,
 	.max_arguments = 1,
 	.run = object_run,

@@ -19,4 +19,8 @@ int show_owners(struct doc *doc, struct heap *heap, u64 rows, struct error *err)
 int show_top(struct doc *doc, struct heap *heap, u32 top, u64 rows, struct error *err);
 void show_chunk(struct doc *doc, struct heap *heap, const struct object *chunk);
 
+/* For `object`: the classes whose names fit @text best, and the statics of one class. */
+int show_classes(struct doc *doc, struct heap *heap, const char *text, struct error *err);
+void show_statics(struct doc *doc, struct heap *heap, const struct class_ops *ops, u64 key);
+
 #endif

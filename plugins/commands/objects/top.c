@@ -4,7 +4,7 @@
 #include "plugins/commands/common/phrases.h"
 #include "plugins/commands/objects/sections.h"
 
-#define TEXT_ROWS     30
+#define TEXT_ROWS     40
 #define DEFAULT_NODES 500
 
 static void show_view(struct doc *doc, struct heap *heap, const struct dominator_view *view)
@@ -25,9 +25,51 @@ int show_top(struct doc *doc, struct heap *heap, u32 top, u64 rows, struct error
 	return 0;
 }
 
+static void explain_groups(struct doc *doc, struct heap *heap, const struct gathered_rows *rows)
+{
+	bool several = false, shared = false;
+
+	vec_for_each(row, rows) {
+		if (row->node == NO_NODE || !node_is_object(heap->analysis.graph, row->node))
+			continue;
+		several |= row->count > 1;
+		shared |= heap->analysis.dominators->idom[row->node] == SUPER_ROOT;
+	}
+	if (rows->len)
+		doc_say(doc, DOC_FAINT,
+			"Own includes a collection's arrays and nodes, which --raw shows.%s%s",
+			several ? " A row of several objects has the address of the largest." : "",
+			shared ? " Shared objects are held by more than one root." : "");
+}
+
+/* Text has one of the two trees. JSON has both, and the forms that take one table have the nodes. */
+static int show_trees(struct request *request, struct doc *doc, struct heap *heap, u32 top,
+		      struct error *err)
+{
+	const struct writer_ops *writer = doc->writer;
+	bool nodes_only = option_given(request, "raw") || writer->one_table || writer->only_for;
+	bool with_nodes = nodes_only || !(writer->hides & DOC_NOT_IN_TEXT);
+	u64 limit = doc_limit(doc, TEXT_ROWS);
+	struct gathered_rows groups = {};
+	int ret = 0;
+
+	limit = limit == UINT64_MAX ? DEFAULT_NODES : limit;
+	if (top != NO_NODE && !nodes_only)
+		ret = heap_gather(heap, top, limit, !with_nodes && !doc->limit, &groups, err);
+	if (!ret && top == NO_NODE)
+		show_view(doc, heap, &(struct dominator_view){});
+	else if (!ret && with_nodes)
+		ret = show_top(doc, heap, top, limit, err);
+	if (!ret && !nodes_only) {
+		doc_add_table(doc, NULL, gathered_table(heap, &groups), ALL_ROWS);
+		explain_groups(doc, heap, &groups);
+	}
+	vec_free(&groups);
+	return ret;
+}
+
 static int top_run(struct request *request, struct doc *doc, struct error *err)
 {
-	u64 rows = doc_limit(doc, TEXT_ROWS);
 	u32 top = SUPER_ROOT;
 	struct object object;
 	struct heap *heap;
@@ -39,21 +81,26 @@ static int top_run(struct request *request, struct doc *doc, struct error *err)
 		ret = heap_dominators(heap, err);
 	if (!ret && request->arguments.len)
 		ret = heap_find_node(heap, object.pos, &top, err);
-	if (ret)
-		return ret;
-	if (top != NO_NODE)
-		return show_top(doc, heap, top, rows == UINT64_MAX ? DEFAULT_NODES : rows, err);
-	show_view(doc, heap, &(struct dominator_view){});
-	say_unreachable(doc, heap);
-	return 0;
+	if (!ret)
+		ret = show_trees(request, doc, heap, top, err);
+	if (!ret && top == NO_NODE)
+		say_unreachable(doc, heap);
+	return ret;
 }
+
+static const struct option_spec options[] = {
+	{ "raw", OPTION_FLAG, NULL, "show single objects, and the insides of collections" },
+	{},
+};
 
 static const struct command_ops top_command = {
 	.name = "top",
 	.summary = "Which objects retain the most?",
-	.help = "Shows the largest nodes of the dominator tree, or of the part below ADDRESS.\n"
-		"Each node retains itself and all that can be reached only through it. A linked\n"
-		"list is folded into its head. JSON has 500 nodes unless --limit is given.",
+	.help = "Shows the dominator tree, or the part below ADDRESS. An object retains itself\n"
+		"and all that can be reached only through it. Siblings of one type are one row,\n"
+		"and so is a linked list. A row's own bytes and the rows below it add up to what\n"
+		"it retains. JSON has 500 rows unless --limit is given.",
+	.options = options,
 	.arguments = "[ADDRESS]",
 	.max_arguments = 1,
 	.run = top_run,

@@ -1,6 +1,7 @@
 #include <strings.h>
 
 #include "inspector/doc/pour.h"
+#include "inspector/graph/graph.h"
 #include "inspector/table/object_tables.h"
 #include "plugins/commands/common/arguments.h"
 
@@ -29,35 +30,71 @@ static int select_spaces(const struct heap *heap, const char *text, u64 *spaces,
 	return *spaces ? 0 : -EUSAGE;
 }
 
+/* How many parts of a namespace count; 0 for rows of types. */
+static int option_namespaces(const struct request *request, u32 *parts, struct error *err)
+{
+	const char *by = option_text(request, "by");
+
+	*parts = by || option_given(request, "depth")
+			 ? MIN(option_number(request, "depth", UINT32_MAX), UINT32_MAX)
+			 : 0;
+	if (by && strcmp(by, "namespace") != 0 && strcmp(by, "package") != 0)
+		return error_set(err, -EUSAGE, "--by takes 'namespace' or 'package', not '%s'", by);
+	if (option_given(request, "gen") && option_given(request, "retained"))
+		return error_set(err, -EUSAGE, "--gen and --retained exclude each other");
+	return 0;
+}
+
+static void show_histogram(struct doc *doc, const struct histogram *histogram)
+{
+	doc_field(doc, "objects", "Objects", doc_count(histogram->count));
+	doc_field(doc, "bytes", "Bytes", doc_bytes(histogram->bytes));
+	if (histogram->has_retained)
+		doc_field(doc, "live", "Live", doc_bytes(histogram->live));
+	doc_add_table(doc, NULL, types_table(histogram), doc_limit(doc, TEXT_ROWS));
+	if (histogram->has_retained)
+		doc_say(doc, DOC_FAINT,
+			"Retained is what would be freed with all the objects of a row, so rows overlap.");
+}
+
 static int types_run(struct request *request, struct doc *doc, struct error *err)
 {
 	struct histogram histogram;
 	enum object_filter filter;
 	u64 spaces = ALL_SPACES;
 	struct heap *heap;
-	int ret = option_filter(request, &filter, err);
+	u32 parts;
+	int ret = option_filter(request, &filter, err) ?: option_namespaces(request, &parts, err);
+	bool retained = option_given(request, "retained");
 
 	if (!ret)
 		ret = request_heap(request, &heap, err);
 	if (!ret && option_given(request, "gen"))
 		ret = select_spaces(heap, option_text(request, "gen"), &spaces, err);
 	if (!ret)
-		ret = prepare_filter(heap, filter, err);
+		ret = retained ? heap_graph_with_edges(heap, err)
+			       : prepare_filter(heap, filter, err);
 	if (!ret)
 		ret = heap_histogram(heap, filter, spaces, &histogram, err);
 	if (ret)
 		return ret;
-	doc_field(doc, "objects", "Objects", doc_count(histogram.count));
-	doc_field(doc, "bytes", "Bytes", doc_bytes(histogram.bytes));
-	doc_add_table(doc, NULL, types_table(&histogram), doc_limit(doc, TEXT_ROWS));
+	if (parts)
+		histogram_by_namespace(heap, &histogram, parts);
+	if (retained)
+		ret = histogram_retain(heap, &histogram, err);
+	if (!ret)
+		show_histogram(doc, &histogram);
 	vec_free(&histogram.rows);
-	return 0;
+	return ret;
 }
 
 static const struct option_spec types_options[] = {
 	{ "live", OPTION_FLAG, NULL, "only objects that a root reaches" },
 	{ "dead", OPTION_FLAG, NULL, "only garbage" },
 	{ "gen", OPTION_TEXT, "G", "only a generation, by number, or a space, by name" },
+	{ "retained", OPTION_FLAG, NULL, "sort by what the objects of each row retain together" },
+	{ "by", OPTION_TEXT, "namespace", "a row for each namespace; 'package' is the same" },
+	{ "depth", OPTION_COUNT, "N", "the same, by the first N parts of each namespace" },
 	{},
 };
 

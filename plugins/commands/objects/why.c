@@ -1,5 +1,3 @@
-#include <ctype.h>
-
 #include "inspector/doc/pour.h"
 #include "inspector/table/owner_tables.h"
 #include "inspector/table/root_tables.h"
@@ -35,7 +33,7 @@ static void show_roots_of_path(struct doc *doc, const struct merged_path *answer
 
 	describe_root(&root, &line);
 	describe_tally(tally, &line);
-	doc_say(doc, DOC_PLAIN, "%s", strbuf_text(&line));
+	doc_say(doc, DOC_LINE, "%s", strbuf_text(&line));
 	strbuf_free(&line);
 	strbuf_free(&title);
 }
@@ -66,6 +64,8 @@ static void show_answers(struct doc *doc, struct heap *heap, struct merged_paths
 	}
 	doc_close(doc);
 	doc_omitted(doc, answers->omitted);
+	if (answers->paths.len)
+		say_path_notation(doc, "x N stands for N linked objects");
 	path_holds_destroy(holds, answers);
 	merged_paths_free(answers);
 }
@@ -147,15 +147,6 @@ static int why_type(struct doc *doc, struct heap *heap, const char *text, struct
 	return ret;
 }
 
-/* "Face" and "Add" are hexadecimal too, so an address must have a digit in it. */
-static bool is_address(const char *text)
-{
-	u64 address;
-
-	return parse_address(text, &address) && strpbrk(text, "0123456789") &&
-	       (isdigit((u8)*text) || strlen(text) >= 8);
-}
-
 static int why_run(struct request *request, struct doc *doc, struct error *err)
 {
 	const char *text = request->arguments.items[0];
@@ -164,7 +155,7 @@ static int why_run(struct request *request, struct doc *doc, struct error *err)
 
 	if (ret)
 		return ret;
-	if (is_address(text))
+	if (argument_is_address(text))
 		return why_object(doc, heap, text, request->session->interactive, err);
 	return why_type(doc, heap, text, err);
 }

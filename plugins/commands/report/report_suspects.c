@@ -5,6 +5,7 @@
 #include "inspector/graph/root_tally.h"
 #include "inspector/heap/view.h"
 #include "inspector/stats/usage.h"
+#include "plugins/commands/common/phrases.h"
 #include "plugins/commands/report/report.h"
 #include "plugins/commands/report/verdict.h"
 
@@ -288,4 +289,6 @@ void report_show_suspects(struct doc *doc, struct report *report)
 		show_suspect(doc, report, &leaks->items[i]);
 	doc_close(doc);
 	doc_omitted(doc, leaks->len - shown);
+	if (shown && leaks->items->root)
+		say_path_notation(doc, "Leads to is the memory from that step on");
 }

@@ -2,6 +2,7 @@
 #include "inspector/arch/x86_64.h"
 #include "plugins/runtimes/coreclr/program/program.h"
 #include "plugins/runtimes/coreclr/stack/stack.h"
+#include "plugins/runtimes/coreclr/vm/classes.h"
 #include "plugins/runtimes/coreclr/vm/roots.h"
 
 /* In the 32 bits before an object: GC.SuppressFinalize() was called. */

@@ -1,7 +1,8 @@
 /* Names, strings and the roots that every Java heap has. */
 #include "plugins/runtimes/hotspot/java.h"
 
-#define CODER_LATIN1 0
+#define CODER_LATIN1	0
+#define MAX_LOADER_NAME 200
 
 const char *const java_libraries[] = {
 	"java.",
@@ -104,6 +105,47 @@ u64 java_ref(const struct heap *heap, const struct object *object, u32 offset)
 
 	return offset != NO_FIELD && object_read(heap, object, offset, FIELD_REF, &value) ? value
 											  : 0;
+}
+
+bool java_loader_is_closed(struct heap *heap, const struct object *loader)
+{
+	struct object path;
+	s64 closed;
+
+	return object_get_object(heap, loader, "ucp", &path) &&
+	       object_get_number(heap, &path, "closed", &closed) && closed;
+}
+
+void java_describe_loader(struct heap *heap, const struct object *object, struct loader *loader)
+{
+	struct strbuf text = {};
+	struct object name;
+
+	if (!object) {
+		loader->permanent = !loader->id;
+		loader->name = loader->id ? NULL : "bootstrap";
+		return;
+	}
+	/* The boot loader has an object that only finds its resources. */
+	if (ends_with(type_name(heap, object->type), ".ClassLoaders$BootClassLoader")) {
+		java_describe_loader(heap, NULL, loader);
+		return;
+	}
+	for (const char *c = type_name(heap, object->type); *c; c++)
+		vec_push(&text, *c == '.' ? '/' : *c);
+	loader->id = object->address;
+	loader->permanent = java_loader_is_permanent(strbuf_text(&text));
+	loader->closed = java_loader_is_closed(heap, object);
+	loader->parent =
+		java_ref(heap, object, java_field_of(heap, object->type, JAVA_LOADER, "parent"));
+	text.len = 0;
+	if (object_at(
+		    heap,
+		    java_ref(heap, object, java_field_of(heap, object->type, JAVA_LOADER, "name")),
+		    &name) &&
+	    object_add_text(heap, &name, MAX_LOADER_NAME, &text))
+		loader->name = heap_keep_name(heap, &text);
+	strbuf_free(&text);
 }
 
 void java_add_layout_facts(struct heap *heap, u32 ref_size, u32 header_size)

@@ -2,6 +2,7 @@
 #ifndef HOTSPOT_JAVA_H
 #define HOTSPOT_JAVA_H
 
+#include "inspector/heap/classes.h"
 #include "inspector/load/describe.h"
 
 #define NO_FIELD UINT32_MAX
@@ -82,6 +83,13 @@ void java_add_layout_facts(struct heap *heap, u32 ref_size, u32 header_size);
 
 bool java_string_text(const struct heap *heap, const struct object *string, struct text *text);
 bool java_list_finalizers(struct heap *heap, struct finalizers *finalizers);
+
+#define JAVA_LOADER "java.lang.ClassLoader"
+
+/* For class_ops. A loader's id is its address, which is 0 for the boot loader. */
+void java_describe_loader(struct heap *heap, const struct object *object, struct loader *loader);
+/* Has close() been called on this URLClassLoader? */
+bool java_loader_is_closed(struct heap *heap, const struct object *loader);
 
 /* origin.c. @name is as programmers spell it. */
 bool java_class_is_programs(struct heap *heap, const char *name);

@@ -7,7 +7,7 @@ from typing import Any
 
 from .dumps import Dump
 from .programs import Program
-from .project import Argument, locked, make, output, toolchain, word
+from .project import ROOT, Argument, locked, make, output, toolchain, word
 
 MICROSOFT = ["8", "9", "10", "11"]
 CONDA = ["conda-8", "conda-9", "conda-10"]
@@ -48,6 +48,12 @@ def scenario(name: str, *arguments: Argument, runtime: str = "10",
              env: dict[str, str] | None = None, debug: bool = False) -> Program:
     """A scenario of corpus/dotnet/Corpus."""
     return program(assembly("Corpus", debug), name, *arguments, runtime=runtime, env=env)
+
+
+def compiler() -> Program:
+    """The SDK's C# compiler, held in the middle of compiling the corpus."""
+    csc = max(root("sdk").glob("sdk/*/Roslyn/bincore/csc.dll"))
+    return scenario("compiler", csc, str(ROOT / "corpus/dotnet/Corpus"), runtime="sdk")
 
 
 def web(*load: Argument, runtime: str | Path = "10", env: dict[str, str] | None = None) -> Program:

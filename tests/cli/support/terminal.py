@@ -1,14 +1,37 @@
 """Drive heapscope through a terminal, as a person would."""
 
+import contextlib
+import fcntl
 import os
 import pty
+import re
 import select
 import signal
+import struct
+import subprocess
+import termios
 import time
 from pathlib import Path
 
 from . import heapscope
 from .project import TIMEOUT, Argument
+
+
+def screen(columns: int, *arguments: Argument) -> str:
+    """All that a command shows on a terminal of that width, warnings too, but no progress."""
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
+    shown = b""
+    with subprocess.Popen(heapscope.command(*arguments), stdin=subprocess.DEVNULL, stdout=theirs,
+                          stderr=theirs, env=heapscope.ENVIRONMENT | {"TERM": "xterm"}) as child:
+        os.close(theirs)
+        with contextlib.suppress(OSError):
+            while select.select([ours], [], [], TIMEOUT)[0] and (data := os.read(ours, 65536)):
+                shown += data
+        os.close(ours)
+    assert child.returncode in (heapscope.COMPLETE, heapscope.PARTIAL), shown
+    lines = re.sub(r"\x1b\[[0-9;]*[mK]", "", shown.decode()).split("\r\n")
+    return "\n".join(line.rpartition("\r")[2] for line in lines)
 
 
 class Terminal:

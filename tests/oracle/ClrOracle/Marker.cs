@@ -31,13 +31,26 @@ static class Marker
     [Command("retained")]
     static object Retained(ClrRuntime runtime, string[] args)
     {
-        var roots = runtime.Heap.EnumerateRoots()
-            .Where(root => root.RootKind is not (ClrRootKind.Stack or ClrRootKind.FinalizerQueue))
-            .Select(root => root.Object).ToList();
+        var roots = LastingRoots(runtime.Heap);
         long all = Size(Reach(runtime.Heap, roots));
         return args.ToDictionary(address => address,
-            address => all - Size(Reach(runtime.Heap, roots, Program.ParseAddress(address))));
+            address => all - Size(Reach(runtime.Heap, roots, [Program.ParseAddress(address)])));
     }
+
+    /// <summary>The same without all the objects of each type, for the objects that those roots reach.</summary>
+    [Command("retained-by-type")]
+    static object RetainedByType(ClrRuntime runtime, string[] args)
+    {
+        var roots = LastingRoots(runtime.Heap);
+        var live = Reach(runtime.Heap, roots).ToList();
+        long all = Size(live);
+        return args.ToDictionary(name => name, name => all - Size(Reach(runtime.Heap, roots,
+            live.Where(obj => obj.Type.Name == name).Select(obj => obj.Address))));
+    }
+
+    static List<ClrObject> LastingRoots(ClrHeap heap) => heap.EnumerateRoots()
+        .Where(root => root.RootKind is not (ClrRootKind.Stack or ClrRootKind.FinalizerQueue))
+        .Select(root => root.Object).ToList();
 
     static long Size(IEnumerable<ClrObject> objects) => objects.Sum(obj => (long)Program.Bytes(obj));
 
@@ -52,10 +65,12 @@ static class Marker
     }
 
     /// <summary>Follows bare addresses, so that a type is looked up once for each object.</summary>
-    public static IEnumerable<ClrObject> Reach(ClrHeap heap, IEnumerable<ClrObject> starts, ulong without = 0)
+    public static IEnumerable<ClrObject> Reach(ClrHeap heap, IEnumerable<ClrObject> starts,
+        IEnumerable<ulong> without = null)
     {
         var seen = new AddressSet();
-        seen.Add(without);
+        foreach (ulong address in without ?? [])
+            seen.Add(address);
         var pending = new Stack<ulong>(starts.Where(obj => obj.IsValid).Select(obj => obj.Address).Where(seen.Add));
         while (pending.TryPop(out ulong address))
         {

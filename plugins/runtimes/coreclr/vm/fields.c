@@ -37,7 +37,7 @@ static const u8 field_kinds[] = {
 	[ELEMENT_VALUETYPE] = FIELD_STRUCT,
 };
 
-static enum field_kind kind_of(u8 element_type)
+enum field_kind clr_field_kind(u8 element_type)
 {
 	return element_type < ARRAY_SIZE(field_kinds) ? field_kinds[element_type] : FIELD_UNKNOWN;
 }
@@ -134,7 +134,8 @@ static struct field element_of(struct heap *heap, const struct table *array)
 		return (struct field){ .kind = FIELD_POINTER };
 	if (!table_read(clr_of(heap), array->raw.element, &element))
 		return (struct field){};
-	kind = table_is_struct(&element) ? kind_of(table_element_type(&r, &element)) : FIELD_REF;
+	kind = table_is_struct(&element) ? clr_field_kind(table_element_type(&r, &element))
+					 : FIELD_REF;
 	return (struct field){
 		.kind = kind,
 		.type = kind == FIELD_REF || table_is_primitive(&element)
@@ -153,7 +154,7 @@ static void add_fields(struct heap *heap, struct type *type, const struct table 
 
 	for (u32 i = 0; i < fields.nr_instance; i++) {
 		struct field_desc field = field_desc_read(&r, fields.address, i);
-		enum field_kind kind = kind_of(field.element_type);
+		enum field_kind kind = clr_field_kind(field.element_type);
 		u64 inner = kind == FIELD_REF ? 0 : clr_field_struct(clr, table, field.row);
 
 		if (r.failed)

@@ -14,9 +14,6 @@ enum tristate clr_wrapper_is_referenced(struct clr *clr, u64 handle, u64 object)
 
 bool clr_list_interned(struct heap *heap, struct u64_vec *strings);
 
-/* classes.c */
-extern const struct class_ops clr_class_ops;
-
 /* static_bases.c: where the static references of a type lie. A field's offset counts from there. */
 
 /* The FieldDescs of the type's statics, given @fields from table_fields(). */
@@ -24,6 +21,8 @@ u64 statics_field_list(struct reader *r, const struct clr *clr, const struct tab
 		       const struct field_list *fields);
 /* These return 0 if the statics have not been allocated. */
 u64 statics_base(struct reader *r, struct clr *clr, const struct table *table);
+/* Where the numbers among them lie. */
+u64 number_statics_base(struct reader *r, struct clr *clr, const struct table *table);
 u64 thread_statics_base(struct reader *r, struct clr *clr, const struct table *table, u64 thread);
 /* The array of all of a Thread's statics, if only the Thread holds it; or 0. */
 u64 thread_statics_array(struct reader *r, const struct clr *clr, u64 thread);

@@ -4,6 +4,7 @@
 /* By type: these words lie before a method table's auxiliary data, if it has the flag. */
 #define HAS_STATICS_INFO    0x2u /* in flags2 */
 #define INFO_OWNER	    (-8)
+#define INFO_NUMBERS	    (-16)
 #define INFO_BASE	    (-24)
 #define INFO_GENERIC_FIELDS (-32)
 #define INFO_THREAD_INDEX   (-36)
@@ -31,6 +32,7 @@ struct raw_thread_data {
 #define MODULE_BLOCK_ENTRIES 8
 #define MODULE_BLOCK_BASE    32
 #define THREAD_BLOCK_HANDLE  16
+#define ENTRY_NUMBERS	     8
 #define ENTRY_COLLECTIBLE    0x8u
 
 static bool is_generic(const struct table *table)
@@ -80,17 +82,26 @@ static u64 entry_id(struct reader *r, const struct table *table)
 }
 
 /* At @list lie an array and its length. It holds pairs: the address of an entry, and flags. */
-static u64 entry_base(struct reader *r, struct clr *clr, const struct table *table, u64 list,
-		      bool by_handle)
+static u64 find_entry(struct reader *r, const struct table *table, u64 list, bool *collectible)
 {
-	u64 id = entry_id(r, table), pair, entry, word;
+	u64 id = entry_id(r, table), pair;
 
+	*collectible = false;
 	if (id >= read_u64(r, list + sizeof(u64)))
 		return 0;
 	pair = read_u64(r, list) + id * sizeof(u64[2]);
-	entry = read_u64(r, pair);
-	word = entry ? read_u64(r, entry) : 0;
-	if (read_u32(r, pair + sizeof(u64)) & ENTRY_COLLECTIBLE)
+	*collectible = read_u32(r, pair + sizeof(u64)) & ENTRY_COLLECTIBLE;
+	return read_u64(r, pair);
+}
+
+static u64 entry_base(struct reader *r, struct clr *clr, const struct table *table, u64 list,
+		      bool by_handle)
+{
+	bool collectible;
+	u64 entry = find_entry(r, table, list, &collectible);
+	u64 word = entry ? read_u64(r, entry) : 0;
+
+	if (collectible)
 		return items_by_slot(r, clr, table, word);
 	return by_handle ? items_by_handle(r, word) : word;
 }
@@ -130,6 +141,26 @@ u64 statics_base(struct reader *r, struct clr *clr, const struct table *table)
 		return 0;
 	r->failed |= read_u64(r, table->raw.auxiliary + INFO_OWNER) != table->address;
 	return r->failed ? 0 : read_u64(r, table->raw.auxiliary + INFO_BASE) & ~NOT_INITIALIZED;
+}
+
+/* By module, the numbers follow the block or the entry; those of a collectible type are in an array. */
+u64 number_statics_base(struct reader *r, struct clr *clr, const struct table *table)
+{
+	bool collectible;
+	u64 block, entry;
+
+	if (!clr->layout->table.by_module)
+		return table->raw.flags2 & HAS_STATICS_INFO
+			       ? read_u64(r, table->raw.auxiliary + INFO_NUMBERS) & ~NOT_INITIALIZED
+			       : 0;
+	block = read_u64(r, table->raw.module + clr->layout->module.statics);
+	if (!block || !(table_low_flags(table) & STATICS_KIND))
+		return block;
+	entry = find_entry(r, table, block + MODULE_BLOCK_ENTRIES, &collectible);
+	if (!entry || !collectible)
+		return entry;
+	entry = items_by_slot(r, clr, table, read_u64(r, entry + ENTRY_NUMBERS));
+	return entry ? entry - ENTRY_NUMBERS : 0;
 }
 
 /* Returns the address of @data, or 0 with @data zeroed. */

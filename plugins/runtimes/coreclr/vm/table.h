@@ -105,6 +105,7 @@ struct field_list {
 
 struct field_list table_fields(struct reader *r, const struct clr *clr, const struct table *table);
 struct field_desc field_desc_read(struct reader *r, u64 list, u32 index);
+enum field_kind clr_field_kind(u8 element_type);
 /* Append the name of Field @row of @module, or a placeholder. */
 void clr_field_name(struct clr *clr, struct clr_module *module, u32 row, struct strbuf *out);
 /* The word in the field @name that the class of @object declares, with no need of a walk; or 0. */

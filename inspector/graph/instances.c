@@ -124,58 +124,77 @@ int heap_instances(struct heap *heap, const bool *selected, enum object_filter f
 	return scan_instances(heap, selected, filter, limit, found, err);
 }
 
-static void list_slices(const struct heap *heap, const bool *selected, struct instances *found,
-			struct progress *progress)
+/* Each turn's objects go to the next free place in @unsorted, so that no thread waits for another. */
+static void list_turns(const struct heap *heap, const bool *selected, struct instances *unsorted,
+		       struct range *turns, struct progress *progress)
 {
 	struct u64_vec own = {};
 
-#pragma omp for schedule(dynamic) ordered
+#pragma omp for schedule(dynamic) nowait
 	for (u64 first = 0; first < heap_nr_slices(heap); first += SLICES_PER_TURN) {
 		struct object_iter iter =
 			objects_in_slices(heap, first, first + SLICES_PER_TURN, ALL_OBJECTS);
 		struct object object;
+		u64 start;
 
-		own.len = 0;
-		if (progress_step(progress, 1))
-			while (map_next(&iter, &object))
-				if (selected[object.type->id])
-					vec_push(&own, object.pos);
-#pragma omp ordered
-		for (size_t i = 0; i < own.len && found->nr_largest < found->count; i++)
-			found->largest[found->nr_largest++] = own.items[i];
+		if (!progress_step(progress, 1))
+			continue;
+		for (own.len = 0; map_next(&iter, &object);)
+			if (selected[object.type->id])
+				vec_push(&own, object.pos);
+		start = __atomic_fetch_add(&unsorted->nr_largest, own.len, __ATOMIC_RELAXED);
+		if (!own.len || start + own.len > unsorted->count)
+			continue;
+		memcpy(unsorted->largest + start, own.items, own.len * sizeof(u64));
+		turns[first / SLICES_PER_TURN] = (struct range){ start, start + own.len };
 	}
 	vec_free(&own);
+}
+
+static int list_by_scan(const struct heap *heap, const bool *selected, struct instances *found,
+			struct error *err)
+{
+	struct instances unsorted = { found->count,
+				      .largest = big_alloc(found->count, sizeof(u64), err) };
+	u64 nr_turns = DIV_ROUND_UP(heap_nr_slices(heap), SLICES_PER_TURN);
+	struct progress progress;
+	struct range *turns;
+
+	found->largest = unsorted.largest ? big_alloc(found->count, sizeof(u64), err) : NULL;
+	if (!found->largest) {
+		instances_free(&unsorted);
+		return -ENOMEM;
+	}
+	turns = xcalloc(nr_turns, sizeof(*turns));
+	progress_begin(&progress, "Finding instances", nr_turns);
+#pragma omp parallel if (heap_is_large(heap))
+	list_turns(heap, selected, &unsorted, turns, &progress);
+	for (const struct range *turn = turns; turn < turns + nr_turns; turn++)
+		for (u64 i = turn->start; i < turn->end; i++)
+			found->largest[found->nr_largest++] = unsorted.largest[i];
+	instances_free(&unsorted);
+	free(turns);
+	return progress_end(&progress, err);
 }
 
 int heap_list_instances(struct heap *heap, const bool *selected, struct instances *found,
 			struct error *err)
 {
-	struct progress progress;
+	bool few;
 	int ret;
 
 	*found = (struct instances){};
 	for_each_type(type, heap)
 		found->count += type->count && selected[type->id] ? type->count : 0;
 	/* Sorting many would take longer than a scan. */
-	if (found->count < heap->objects.count / 64) {
-		ret = index_want(heap, &instance_index_ops, err);
-		if (ret)
-			return ret;
-		if (index_get(heap, INDEX_INSTANCES)) {
-			ret = heap_instances(heap, selected, ALL_OBJECTS, UINT64_MAX, found, err);
-			if (!ret)
-				qsort(found->largest, found->nr_largest, sizeof(u64), compare_u64);
-			return ret;
-		}
-	}
-	found->largest = big_alloc(found->count, sizeof(*found->largest), err);
-	if (!found->largest)
-		return -ENOMEM;
-	progress_begin(&progress, "Finding instances", 0);
-#pragma omp parallel if (heap_is_large(heap))
-	list_slices(heap, selected, found, &progress);
-	found->count = found->nr_largest;
-	return progress_end(&progress, err);
+	few = found->count < heap->objects.count / 64;
+	ret = few ? index_want(heap, &instance_index_ops, err) : 0;
+	if (ret || !few || !index_get(heap, INDEX_INSTANCES))
+		return ret ?: list_by_scan(heap, selected, found, err);
+	ret = heap_instances(heap, selected, ALL_OBJECTS, UINT64_MAX, found, err);
+	if (!ret)
+		qsort(found->largest, found->nr_largest, sizeof(u64), compare_u64);
+	return ret;
 }
 
 int heap_retaining_instances(struct heap *heap, const bool *selected, u64 limit,

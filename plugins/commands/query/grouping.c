@@ -7,7 +7,6 @@
 #include <omp.h>
 
 #include "inspector/base/bigmem.h"
-#include "inspector/heap/map.h"
 #include "plugins/commands/query/instances.h"
 
 /* Beyond these, in all threads together, the sorting is left to SQLite. */
@@ -15,7 +14,6 @@
 #define MAX_KEY_BYTES (32 * MiB)
 
 #define ROWS_PER_STEP 4096
-#define ROWS_AHEAD    8
 
 /* What tells a value that is no string from others. */
 struct bits_key {
@@ -85,13 +83,8 @@ static bool classify_part(struct grouper *g, struct part *part)
 
 		if (row % ROWS_PER_STEP == 0 && !progress_step(&g->progress, ROWS_PER_STEP))
 			return false;
-		if (row + ROWS_AHEAD < part->end) {
-			const u8 *ahead = map_data(g->heap, positions[row + ROWS_AHEAD]);
-
-			/* A string often lies just after the object that has it. */
-			for (int line = 0; line < 3; line++)
-				__builtin_prefetch(ahead + 64 * line);
-		}
+		if (row + ROWS_AHEAD < part->end)
+			prefetch_row(g->heap, positions[row + ROWS_AHEAD]);
 		map_load(g->heap, positions[row], &object);
 		entry = find_key(g, part, &object);
 		if (!entry->value) {

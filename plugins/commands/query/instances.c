@@ -274,13 +274,18 @@ static int next_object(struct pass *base)
 static int read_object_column(struct pass *base, u32 column, struct doc_value *value)
 {
 	struct object_pass *pass = container_of(base, struct object_pass, pass);
+	const struct heap *heap = base->relation->query->heap;
 
 	if ((int)column == pass->order_column) {
 		*value = pass->group->value;
 		return 0;
 	}
+	if (!pass->loaded && pass->source == FROM_LIST &&
+	    pass->rank + ROWS_AHEAD < pass->list->nr_largest)
+		prefetch_row(heap,
+			     pass->list->largest[row_at(pass->order, pass->rank + ROWS_AHEAD)]);
 	if (!pass->loaded)
-		object_load(base->relation->query->heap, base->row_id, &pass->object);
+		object_load(heap, base->row_id, &pass->object);
 	pass->loaded = true;
 	return read_column(table_of(base->relation), &pass->object, column, value);
 }

@@ -131,6 +131,8 @@ def test_the_authorizer_refuses_what_begins_like_a_query(service):
     "WHERE a.Id < 9 GROUP BY 1",
     "SELECT a.Id, (SELECT group_concat(Tenant) FROM (SELECT Tenant FROM Webhook b WHERE "
     "{0}b.State = a.State ORDER BY {0}Tenant)) FROM Webhook a WHERE a.Id < 4",
+    "SELECT count(*) FROM Webhook WHERE {}Tenant IN ('acme', 'none', 'initech')",
+    "SELECT count(*) FROM Group[] g, entries(g.this) WHERE {0}position = 1 OR {0}key = 2",
     "SELECT count(*) FROM Subscriber s, refs WHERE {0}source = s.this OR {0}target = s.this",
     "SELECT count(*) FROM threads t CROSS JOIN frames f WHERE {}f.tid = t.tid",
 ])
@@ -204,6 +206,19 @@ def test_entries(service):
     unknown = heapscope.json("query", service, f"SELECT * FROM entries({service.answers['first']})",
                              status=PARTIAL)
     assert "Webhook: it is no collection" in unknown["warnings"][0]
+
+
+def test_a_pattern_matches_characters(service):
+    assert rows(service, "SELECT Name FROM Group WHERE Name REGEXP '^gr..e .{3}$'") == [
+        ["größe 日本語"]]
+
+
+def test_a_set_retains_what_its_members_share(service):
+    (alone, together), = rows(service, "SELECT sum(retained), retained_set(this) FROM Webhook")
+    whole, = rows(service, "SELECT retained FROM retained_types WHERE name LIKE '%.Webhook'")
+
+    assert [together] == whole and together >= alone
+    assert rows(service, "SELECT retained_set(this), sum(retained) FROM Group WHERE 0") == [[0, None]]
 
 
 def test_a_sum_is_never_shown_as_an_address(service):

@@ -75,6 +75,8 @@ def _heap_cases(core: Dump, *more: str) -> Iterator[str]:
                 *(f"object {address}" for address in addresses))
     yield _case(core, "roots --limit 20", f"top -o {shlex.quote(str(FLAMES))}",
                 f"refs {addresses[0]}", f"why {addresses[-1]} --json",
+                "SELECT key, value, loader(this) FROM objects, entries(this) WHERE capacity(this)",
+                *(f'SELECT * FROM "{name}" ORDER BY 2' for name in names[:3]),
                 f"why {shlex.quote(names[0])} -o {shlex.quote(str(GRAPH))}",
                 f"report -o {shlex.quote(str(PAGE))}")
 

@@ -187,6 +187,15 @@ static bool keeps_row(const struct doc *doc, u32 depth)
 	       (!selection->children_only || depth == selection->depth);
 }
 
+static bool fits(const struct grid *grid, const struct doc_block *table)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < table->nr_columns; i++)
+		count += table->columns[i].title != NULL;
+	return grid && grid->columns.len == count;
+}
+
 static void capture_row(struct doc *doc, u32 depth, const struct doc_value *values)
 {
 	const struct doc_block *table = doc_current(doc);
@@ -196,7 +205,7 @@ static void capture_row(struct doc *doc, u32 depth, const struct doc_value *valu
 	if (!keeps_row(doc, depth))
 		return;
 	if (!c->grid)
-		c->grid = c->selection.grid ?: add_grid(c, table);
+		c->grid = fits(c->selection.grid, table) ? c->selection.grid : add_grid(c, table);
 	c->way.len = c->selection.children_only ? 0 : MIN(depth, c->way.len);
 	row = row_add_text(c->way.len ? vec_last(&c->way) : c->section, c->answer, ROW_DATA,
 			   DOC_PLAIN, "");
@@ -224,7 +233,7 @@ static void capture_omitted(struct doc *doc, u64 count)
 	strbuf_printf(&c->text, "... and %s%smore (Enter shows more)",
 		      count == DOC_UNCOUNTED ? "" : format_count(count).text,
 		      count == DOC_UNCOUNTED ? "" : " ");
-	add_text(c, ROW_MORE, DOC_FAINT, strbuf_text(&c->text));
+	row_add_text(c->selection.omits_siblings && c->way.len ? vec_last(&c->way)->parent : c->section, c->answer, ROW_MORE, DOC_FAINT, strbuf_text(&c->text));
 }
 
 static void capture_free(struct doc *doc, bool complete)

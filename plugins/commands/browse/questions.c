@@ -88,7 +88,7 @@ static int show_table(struct session *session, struct question *question, struct
 
 static struct selection select_rows(const struct row *row, const struct question *question)
 {
-	struct selection selection = { .only_tables = row->parent };
+	struct selection selection = { .only_tables = row->parent, .omits_siblings = question->view == VIEW_RETAINED };
 
 	if (question->view == VIEW_RETAINED && row->parent) {
 		selection.children_only = true;
@@ -160,7 +160,8 @@ static u32 node_of_subject(struct heap *heap, const struct subject *subject)
 	struct object object;
 	u32 node = NO_NODE;
 
-	if (!heap->analysis.dominators)
+	/* A typed command may have been stopped while it built the graph anew. */
+	if (!heap->analysis.dominators || heap_graph(heap, NULL))
 		return NO_NODE;
 	if (object_at(heap, subject->address, &object))
 		return heap_find_node(heap, object.pos, &node, NULL) ? NO_NODE : node;

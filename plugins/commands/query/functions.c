@@ -3,6 +3,9 @@
 
 #include "inspector/diagnosis/ownership.h"
 #include "inspector/graph/dominators.h"
+#include "inspector/graph/retained_sets.h"
+#include "inspector/heap/containers.h"
+#include "inspector/stats/loaders.h"
 #include "inspector/table/object_tables.h"
 #include "plugins/commands/query/names.h"
 #include "plugins/commands/query/values.h"
@@ -107,17 +110,58 @@ static int read_summary(struct query *query, const struct object *object, struct
 	return 0;
 }
 
+/* A sanitizer may have wiped the counts that a view goes by. */
 const struct view_ops *view_of(struct query *query, const struct object *object)
 {
-	void **known = hashmap_find_pointer(&query->views, object->type->id);
+	const struct view_ops *view = entries_view(query->heap, object->type) ?: view_find(query->heap, object->type);
 
-	if (!known) {
-		known = hashmap_pointer_slot(&query->views, object->type->id);
-		*known = (void *)view_find(query->heap, object->type);
-	}
-	if (*known)
+	if (view)
 		heap_rely_on(query->heap, LACKS_NUMBERS);
-	return *known;
+	return view;
+}
+
+/* A dead loader's id may have gone to another. */
+static int index_loaders(struct query *query)
+{
+	struct loaders loaders = {};
+	int ret = heap_list_loaders(query->heap, &loaders, &query->error);
+
+	vec_for_each(loader, &loaders) {
+		u64 *address = hashmap_slot(&query->loaders, loader->id & INT64_MAX);
+		struct object object;
+
+		if (*address)
+			ret = ret ?: heap_mark(query->heap, &query->error);
+		if (!*address || (!ret && object_at(query->heap, loader->address, &object) &&
+				  object_is_live(query->heap, &object)))
+			*address = loader->address;
+	}
+	vec_free(&loaders);
+	query->knows_loaders = true;
+	return ret;
+}
+
+static int read_loader(struct query *query, const struct object *object, struct doc_value *value)
+{
+	const struct class_ops *ops = query->heap->runtime.ops->classes;
+	u64 *known = hashmap_find(&query->loader_of_type, object->type->id);
+	struct class_origin origin = {};
+
+	if (!ops || object->type->runtime != &query->heap->runtime)
+		return 0;
+	if (!known) {
+		int ret = query->knows_loaders ? 0 : index_loaders(query);
+		const u64 *address;
+
+		if (ret)
+			return ret;
+		ops->find_origin(query->heap, object->type->key, &origin);
+		address = hashmap_find(&query->loaders, origin.loader & INT64_MAX);
+		known = hashmap_slot(&query->loader_of_type, object->type->id);
+		*known = address ? *address : 0;
+	}
+	*value = doc_if(*known, doc_address(*known));
+	return 0;
 }
 
 static int read_entry_count(struct query *query, const struct object *object,
@@ -154,6 +198,7 @@ const struct property properties[] = {
 	{ "retained", COLUMN_NUMBER, PROPERTY_BOTH, read_retained },
 	{ "dominator", COLUMN_ADDRESS, PROPERTY_FUNCTION, read_dominator },
 	{ "owner", COLUMN_TEXT, PROPERTY_FUNCTION, read_owner },
+	{ "loader", COLUMN_ADDRESS, PROPERTY_FUNCTION, read_loader },
 	{ "summary", COLUMN_TEXT, PROPERTY_FUNCTION, read_summary },
 	{ "entry_count", COLUMN_NUMBER, PROPERTY_FUNCTION, read_entry_count },
 	{ "capacity", COLUMN_NUMBER, PROPERTY_FUNCTION, read_capacity },
@@ -235,6 +280,40 @@ static void on_call(sqlite3_context *context, int argc, sqlite3_value **argv)
 	give_result(query, context, ret, value);
 }
 
+#define RETAINED_SET "retained_set"
+
+static void on_set_member(sqlite3_context *context, int argc, sqlite3_value **argv)
+{
+	struct labelling *set = sqlite3_aggregate_context(context, sizeof(*set));
+	struct query *query = sqlite3_user_data(context);
+	struct object object;
+	int ret = value_object(query, RETAINED_SET, argv[0], &object);
+
+	if (!set)
+		sqlite3_result_error_nomem(context);
+	else if (ret < 0)
+		give_result(query, context, ret, doc_null());
+	else if (ret)
+		*hashmap_slot(&set->of_object, object.pos) = 0;
+}
+
+/* SQLite also calls this to clean up after a failure. */
+static void on_set_end(sqlite3_context *context)
+{
+	struct labelling *set = sqlite3_aggregate_context(context, 0);
+	struct query *query = sqlite3_user_data(context);
+	u64 retained = 0;
+	int ret = 0;
+
+	if (set && set->of_object.len && !query->failure && !query->ended && !interrupted()) {
+		set->nr_labels = 1;
+		ret = heap_retained_sets(query->heap, set, &retained, &query->error);
+	}
+	if (set)
+		hashmap_free(&set->of_object);
+	give_result(query, context, ret, doc_bytes(retained));
+}
+
 static void free_pattern(void *pattern)
 {
 	regfree(pattern);
@@ -283,6 +362,7 @@ int register_functions(struct query *query)
 	int status = sqlite3_create_function(query->db, "regexp", 2, FUNCTION_FLAGS, NULL,
 					     on_regexp, NULL, NULL);
 
+	status |= sqlite3_create_function(query->db, RETAINED_SET, 1, FUNCTION_FLAGS, query, NULL, on_set_member, on_set_end);
 	for (const struct property *property = properties; property->name; property++)
 		if (property->flags & PROPERTY_FUNCTION)
 			status |= register_one((struct binding){ query, property->name, property });
@@ -298,7 +378,8 @@ void release_functions(struct query *query)
 		type_choice_free(entry->pointer);
 	strmap_free(&query->classes);
 	strmap_free(&query->paths);
-	hashmap_free(&query->views);
+	hashmap_free(&query->loaders);
+	hashmap_free(&query->loader_of_type);
 }
 
 const char *function_name(size_t index)
@@ -306,5 +387,7 @@ const char *function_name(size_t index)
 	for (const struct property *property = properties; property->name; property++)
 		if ((property->flags & PROPERTY_FUNCTION) && !index--)
 			return property->name;
+	if (index == ARRAY_SIZE(text_functions))
+		return RETAINED_SET;
 	return index < ARRAY_SIZE(text_functions) ? text_functions[index].name : NULL;
 }

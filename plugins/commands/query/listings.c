@@ -1,6 +1,7 @@
 /* The tables of inspector/table as relations. Their columns are those that JSON has. */
 #include <strings.h>
 
+#include "inspector/table/class_tables.h"
 #include "inspector/table/object_tables.h"
 #include "inspector/table/owner_tables.h"
 #include "inspector/table/root_tables.h"
@@ -20,6 +21,7 @@ struct listed {
 	struct root_usage roots;
 	struct hold_list holds;
 	struct u32_vec owners;
+	struct loader_survey loaders;
 	struct thread_groups threads;
 	struct call_vec calls;
 	struct path path;
@@ -43,6 +45,26 @@ static int list_types(struct query *query, const struct object *object, struct l
 					    &listed->histogram, &query->error);
 
 	listed->table = types_table(&listed->histogram);
+	return ret;
+}
+
+static int list_retained_types(struct query *query, const struct object *object, struct listed *listed)
+{
+	int ret = list_types(query, NULL, listed) ?: histogram_retain(query->heap, &listed->histogram, &query->error);
+
+	listed->table = types_table(&listed->histogram);
+	return ret;
+}
+
+static int list_loaders(struct query *query, const struct object *object, struct listed *listed)
+{
+	int ret = query_heap(query) ?: heap_survey_loaders(query->heap, &listed->loaders, &query->error);
+
+	if (!ret && !listed->loaders.whole) {
+		doc_warn(query->doc, "some of the loaded classes cannot be read");
+		query->doc->incomplete = true;
+	}
+	listed->table = loaders_table(query->heap, &listed->loaders);
 	return ret;
 }
 
@@ -127,6 +149,8 @@ static const struct listing_ops listings[] = {
 	{ "roots", list_roots },
 	{ "holds", list_holds },
 	{ "owners", list_owners },
+	{ "retained_types", list_retained_types },
+	{ "loaders", list_loaders },
 	{ "threads", list_threads },
 	{ "frames", list_frames, .by_thread = true },
 	{ "path", list_path, .is_function = true },
@@ -138,6 +162,7 @@ static void listed_free(struct listed *listed)
 	vec_free(&listed->roots.rows);
 	vec_free(&listed->holds.first);
 	vec_free(&listed->owners);
+	loader_survey_free(&listed->loaders);
 	thread_groups_deinit(&listed->threads);
 	vec_free(&listed->calls);
 	path_free(&listed->path);

@@ -1,3 +1,5 @@
+#include <locale.h>
+
 #include "plugins/commands/query/database.h"
 #include "plugins/commands/query/values.h"
 
@@ -22,7 +24,7 @@ static enum column_kind kind_of_result(const struct results *results, int column
 	const char *declaration = sqlite3_column_decltype(results->statement, column);
 	const char *name = results->columns[column].key;
 
-	if (!declaration && results->query->sums && (!strchr(name, '(') || strcasestr(name, "sum")))
+	if (!declaration && results->query->sums && (!strchr(name, '(') || strcasestr(name, "sum") || strcasestr(name, "retained_set")))
 		return COLUMN_NUMBER;
 	return declared_kind(declaration);
 }
@@ -132,11 +134,15 @@ static int query_run(struct request *request, struct doc *doc, struct error *err
 
 	if (ret)
 		return ret;
+	/* Unless a prompt has set the user's locale, this makes a pattern's '.' one character. */
+	if (!strcmp(setlocale(LC_CTYPE, NULL), "C") && strcasestr(request->arguments.items[0], "regexp"))
+		setlocale(LC_CTYPE, "C.UTF-8");
 	query_init(&query, request, doc);
 	ret = query_prepare(&query, request->arguments.items[0], &statement)
 		      ?: run_statement(&query, statement);
 	if (ret)
 		error_format(err, "%s", query.error.text);
+	query.ended = true;
 	sqlite3_finalize(statement);
 	query_deinit(&query);
 	return ret;
@@ -150,11 +156,11 @@ static const struct command_ops query_command = {
 		"\n"
 		"    SELECT Tenant, count(*), sum(retained) FROM Webhook GROUP BY 1\n"
 		"\n"
-		"Other tables: objects, refs, types, roots, holds, owners, threads, frames,\n"
-		"entries(ADDRESS) and path(ADDRESS).\n"
+		"Other tables: objects, refs, types, retained_types, roots, holds, owners,\n"
+		"loaders, threads, frames, entries(ADDRESS) and path(ADDRESS).\n"
 		"Functions of an address: type, bytes, generation, live, retained, dominator,\n"
-		"owner, value, summary, entry_count, capacity, field(ADDRESS, 'a.b[0]'),\n"
-		"ref(ADDRESS, 'a.b') and instanceof(ADDRESS, 'TYPE').\n"
+		"owner, loader, value, summary, entry_count, capacity, field(ADDRESS, 'a.b[0]'),\n"
+		"ref(ADDRESS, 'a.b'), instanceof(ADDRESS, 'TYPE') and the aggregate retained_set.\n"
 		"\n"
 		"Garbage is included unless you say WHERE live. In the shell, type the statement\n"
 		"as it is, without quotes around it.",

@@ -112,16 +112,12 @@ int take_parameter(struct relation *relation, sqlite3_index_info *info, int colu
 {
 	int constraint = find_constraint(info, column, SQLITE_INDEX_CONSTRAINT_EQ);
 
-	if (constraint >= 0) {
-		take_constraint(info, constraint, true);
-		return 0;
+	if (constraint < 0) {
+		relation->query->lacks_argument = relation->name;
+		return -EAGAIN;
 	}
-	for (int i = 0; i < info->nConstraint; i++)
-		if (info->aConstraint[i].iColumn == column)
-			return -EAGAIN;
-	return error_set(&relation->query->error, -EUSAGE,
-			 "'%s' is a table function: give it an object, as in %s(0x7f3a5c001e28)",
-			 relation->name, relation->name);
+	take_constraint(info, constraint, true);
+	return 0;
 }
 
 static int status_of(struct query *query, int ret)

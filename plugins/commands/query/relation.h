@@ -28,11 +28,14 @@ struct query {
 	struct error error;
 
 	struct progress progress;
+	const char *lacks_argument; /* the last table function for which a plan was rejected */
 	bool refused;	       /* the statement tried something other than reading */
-	bool sums;	       /* it calls sum() */
+	bool sums; /* it calls sum() or retained_set() */
+	bool ended; /* no more rows are wanted */
 	struct strmap paths;   /* of fields, to a struct path_use */
 	struct strmap classes; /* names given to instanceof(), to a struct type_choice */
-	struct hashmap views;  /* by type id */
+	bool knows_loaders;
+	struct hashmap loaders, loader_of_type; /* from ids to the addresses of loaders */
 };
 
 /* These functions return a negative errno, with the cause in query->error. */
@@ -101,7 +104,7 @@ enum column_kind declared_kind(const char *declaration);
 int find_constraint(sqlite3_index_info *info, int column, int op);
 /* Have its value passed as the next argument. With @exact, SQLite does not test the rows again. */
 void take_constraint(sqlite3_index_info *info, int constraint, bool exact);
-/* Take the argument of a table function, which fails if it is missing. */
+/* Take the argument of a table function, or reject a plan that lacks it. */
 int take_parameter(struct relation *relation, sqlite3_index_info *info, int column);
 
 /* Give SQLite @value, or else the failure @ret. */

@@ -24,7 +24,7 @@ bool value_address(sqlite3_value *value, u64 *address);
 int value_object(struct query *query, const char *name, sqlite3_value *value,
 		 struct object *object);
 
-/* As view_find(), but quick enough for each row. */
+/* The view of a collection, or NULL. */
 const struct view_ops *view_of(struct query *query, const struct object *object);
 
 /* It is a function of an address. */

@@ -111,7 +111,7 @@ def test_a_long_list_grows_on_request(browser):
 
 
 def test_sorting(browser, service):
-    counts = sorted((row["count"], row["name"]) for row in heapscope.json("types", service)["types"])
+    counts = sorted((count, name) for name, (count, _) in heapscope.histogram(service).items())
     browser.keys("3", "s")
     assert "Sorted by Count." in on_row(browser, f"{counts[-1][0]:,} ", counts[-1][1])
     browser.keys("S")
@@ -132,7 +132,8 @@ def test_threads_and_the_keys(browser):
 def test_a_query_and_stopping_one(browser, service):
     browser.enter(":SELECT this FROM Webhok")
     browser.until("did you mean Corpus.Hooks.Webhook?")
-    browser.enter(":WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT sum(i) FROM n")
+    browser.enter(":WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) "
+                  "SELECT sum(i) FROM n")
     browser.until("Running the query")
     browser.keys("C-c")
     browser.until("interrupted", "[1 Findings]")
@@ -156,7 +157,8 @@ def test_any_size(browser):
 
 
 @pytest.mark.parametrize("settings, coloured", [
-    ("", True), ("NO_COLOR=1", False), ("TERM=vt100", False), ("TERM=unheard-of NO_COLOR=1", False)])
+    ("", True), ("NO_COLOR=1", False), ("TERM=vt100", False),
+    ("TERM=unheard-of NO_COLOR=1", False)])
 def test_colour_is_optional(settings, coloured, tmux, service):
     tmux.start("browse", service, before=settings)
     tmux.until("q quit")

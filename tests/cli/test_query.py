@@ -218,7 +218,8 @@ def test_a_set_retains_what_its_members_share(service):
     whole, = rows(service, "SELECT retained FROM retained_types WHERE name LIKE '%.Webhook'")
 
     assert [together] == whole and together >= alone
-    assert rows(service, "SELECT retained_set(this), sum(retained) FROM Group WHERE 0") == [[0, None]]
+    assert rows(service, "SELECT retained_set(this), sum(retained) FROM Group WHERE 0") == [
+        [0, None]]
 
 
 def test_a_sum_is_never_shown_as_an_address(service):
@@ -317,7 +318,8 @@ def test_csv_has_the_rows_of_json(command, service, scratch):
 
 
 def test_csv_never_has_a_formula(service, scratch):
-    heapscope.run("query", service, "SELECT Name AS '=name', -1 FROM Group", "-o", scratch / "o.csv")
+    heapscope.run("query", service, "SELECT Name AS '=name', -1 FROM Group",
+                  "-o", scratch / "o.csv")
     header, *lines = read_csv(scratch / "o.csv")
 
     assert header == ["'=name", "'-1"] and {number for _, number in lines} == {"-1"}

@@ -62,8 +62,8 @@ def answers(kind):
             [["subscriber", len(everyone)], ["tag", sum(i % 4 == 3 for i in everyone)]]],
         "Objects that no other object of a type refers to": [[["https://example.com/4"]]],
         "The path from a root": [
-            [[Like("Queue|Deque"), Like("_array|elements")], [Like(r"\[\]$"), "[20]"],
-             [Like("Webhook$"), None]]],
+            [[Like("Queue|Deque"), Like("_array|elements")],
+             [Like(r"\[\]$"), Like(r"^\[\d+\]$")], [Like("Webhook$"), None]]],
         "Garbage that is still in the dump": [[[len(DROPPED), DROPPED[-1]]]],
         "The threads that are in a method": [[[1]]],
     }

@@ -233,7 +233,9 @@ static void capture_omitted(struct doc *doc, u64 count)
 	strbuf_printf(&c->text, "... and %s%smore (Enter shows more)",
 		      count == DOC_UNCOUNTED ? "" : format_count(count).text,
 		      count == DOC_UNCOUNTED ? "" : " ");
-	row_add_text(c->selection.omits_siblings && c->way.len ? vec_last(&c->way)->parent : c->section, c->answer, ROW_MORE, DOC_FAINT, strbuf_text(&c->text));
+	row_add_text(c->selection.omits_siblings && c->way.len ? vec_last(&c->way)->parent
+							       : c->section,
+		     c->answer, ROW_MORE, DOC_FAINT, strbuf_text(&c->text));
 }
 
 static void capture_free(struct doc *doc, bool complete)

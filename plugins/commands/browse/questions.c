@@ -88,7 +88,8 @@ static int show_table(struct session *session, struct question *question, struct
 
 static struct selection select_rows(const struct row *row, const struct question *question)
 {
-	struct selection selection = { .only_tables = row->parent, .omits_siblings = question->view == VIEW_RETAINED };
+	struct selection selection = { .only_tables = row->parent,
+				       .omits_siblings = question->view == VIEW_RETAINED };
 
 	if (question->view == VIEW_RETAINED && row->parent) {
 		selection.children_only = true;

@@ -99,8 +99,8 @@ struct selection {
 	const char *without_table; /* the key of one to leave out, or NULL */
 	bool only_tables;
 	bool omits_siblings; /* the rows that a tree leaves out are those of its last row */
-	bool with_folded;   /* what text leaves out, as the closed children of the row before */
-	bool children_only; /* of a tree: the rows at this depth */
+	bool with_folded;    /* what text leaves out, as the closed children of the row before */
+	bool children_only;  /* of a tree: the rows at this depth */
 	u32 depth;
 	struct grid *grid; /* for a tree's rows to join, or NULL */
 };

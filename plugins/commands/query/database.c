@@ -58,7 +58,8 @@ static int authorize(void *context, int action, const char *first, const char *s
 {
 	struct query *query = context;
 
-	if (action == SQLITE_FUNCTION && (!strcasecmp(second, "sum") || !strcasecmp(second, "retained_set")))
+	if (action == SQLITE_FUNCTION &&
+	    (!strcasecmp(second, "sum") || !strcasecmp(second, "retained_set")))
 		query->sums = true;
 	if (action == SQLITE_SELECT || action == SQLITE_READ || action == SQLITE_RECURSIVE ||
 	    (action == SQLITE_FUNCTION && strcasecmp(second, "load_extension") != 0 &&
@@ -173,9 +174,10 @@ static int explain_failure(struct query *query)
 	if (query->refused)
 		return refuse(query);
 	if (query->lacks_argument && !strcmp(sqlite3_errmsg(query->db), "no query solution"))
-		return error_set(&query->error, -EUSAGE,
-				 "'%s' is a table function: give it an object, as in %s(0x7f3a5c001e28)",
-				 query->lacks_argument, query->lacks_argument);
+		return error_set(
+			&query->error, -EUSAGE,
+			"'%s' is a table function: give it an object, as in %s(0x7f3a5c001e28)",
+			query->lacks_argument, query->lacks_argument);
 	if (code == SQLITE_INTERRUPT)
 		return error_set(&query->error, -EINTR, "interrupted");
 	strbuf_puts(&text, sqlite3_errmsg(query->db));

@@ -113,7 +113,8 @@ static int read_summary(struct query *query, const struct object *object, struct
 /* A sanitizer may have wiped the counts that a view goes by. */
 const struct view_ops *view_of(struct query *query, const struct object *object)
 {
-	const struct view_ops *view = entries_view(query->heap, object->type) ?: view_find(query->heap, object->type);
+	const struct view_ops *view =
+		entries_view(query->heap, object->type) ?: view_find(query->heap, object->type);
 
 	if (view)
 		heap_rely_on(query->heap, LACKS_NUMBERS);
@@ -362,7 +363,8 @@ int register_functions(struct query *query)
 	int status = sqlite3_create_function(query->db, "regexp", 2, FUNCTION_FLAGS, NULL,
 					     on_regexp, NULL, NULL);
 
-	status |= sqlite3_create_function(query->db, RETAINED_SET, 1, FUNCTION_FLAGS, query, NULL, on_set_member, on_set_end);
+	status |= sqlite3_create_function(query->db, RETAINED_SET, 1, FUNCTION_FLAGS, query, NULL,
+					  on_set_member, on_set_end);
 	for (const struct property *property = properties; property->name; property++)
 		if (property->flags & PROPERTY_FUNCTION)
 			status |= register_one((struct binding){ query, property->name, property });

@@ -48,9 +48,11 @@ static int list_types(struct query *query, const struct object *object, struct l
 	return ret;
 }
 
-static int list_retained_types(struct query *query, const struct object *object, struct listed *listed)
+static int list_retained_types(struct query *query, const struct object *object,
+			       struct listed *listed)
 {
-	int ret = list_types(query, NULL, listed) ?: histogram_retain(query->heap, &listed->histogram, &query->error);
+	int ret = list_types(query, NULL, listed)
+			  ?: histogram_retain(query->heap, &listed->histogram, &query->error);
 
 	listed->table = types_table(&listed->histogram);
 	return ret;
@@ -58,7 +60,8 @@ static int list_retained_types(struct query *query, const struct object *object,
 
 static int list_loaders(struct query *query, const struct object *object, struct listed *listed)
 {
-	int ret = query_heap(query) ?: heap_survey_loaders(query->heap, &listed->loaders, &query->error);
+	int ret = query_heap(query)
+			  ?: heap_survey_loaders(query->heap, &listed->loaders, &query->error);
 
 	if (!ret && !listed->loaders.whole) {
 		doc_warn(query->doc, "some of the loaded classes cannot be read");

@@ -24,7 +24,8 @@ static enum column_kind kind_of_result(const struct results *results, int column
 	const char *declaration = sqlite3_column_decltype(results->statement, column);
 	const char *name = results->columns[column].key;
 
-	if (!declaration && results->query->sums && (!strchr(name, '(') || strcasestr(name, "sum") || strcasestr(name, "retained_set")))
+	if (!declaration && results->query->sums &&
+	    (!strchr(name, '(') || strcasestr(name, "sum") || strcasestr(name, "retained_set")))
 		return COLUMN_NUMBER;
 	return declared_kind(declaration);
 }
@@ -135,7 +136,8 @@ static int query_run(struct request *request, struct doc *doc, struct error *err
 	if (ret)
 		return ret;
 	/* Unless a prompt has set the user's locale, this makes a pattern's '.' one character. */
-	if (!strcmp(setlocale(LC_CTYPE, NULL), "C") && strcasestr(request->arguments.items[0], "regexp"))
+	if (!strcmp(setlocale(LC_CTYPE, NULL), "C") &&
+	    strcasestr(request->arguments.items[0], "regexp"))
 		setlocale(LC_CTYPE, "C.UTF-8");
 	query_init(&query, request, doc);
 	ret = query_prepare(&query, request->arguments.items[0], &statement)

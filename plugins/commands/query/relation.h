@@ -29,11 +29,11 @@ struct query {
 
 	struct progress progress;
 	const char *lacks_argument; /* the last table function for which a plan was rejected */
-	bool refused;	       /* the statement tried something other than reading */
-	bool sums; /* it calls sum() or retained_set() */
-	bool ended; /* no more rows are wanted */
-	struct strmap paths;   /* of fields, to a struct path_use */
-	struct strmap classes; /* names given to instanceof(), to a struct type_choice */
+	bool refused;		    /* the statement tried something other than reading */
+	bool sums;		    /* it calls sum() or retained_set() */
+	bool ended;		    /* no more rows are wanted */
+	struct strmap paths;	    /* of fields, to a struct path_use */
+	struct strmap classes;	    /* names given to instanceof(), to a struct type_choice */
 	bool knows_loaders;
 	struct hashmap loaders, loader_of_type; /* from ids to the addresses of loaders */
 };

@@ -56,7 +56,7 @@ class Tmux:
         return self.run("capture-pane", "-p", *["-e"] * codes)
 
     def wait(self, done: Callable[[str], object]) -> str:
-        deadline = time.monotonic() + 15  # XXX
+        deadline = time.monotonic() + TIMEOUT
         while not done(screen := self.screen()):
             assert time.monotonic() < deadline, f"waited in vain on this screen:\n{screen}"
             time.sleep(0.01)

@@ -80,7 +80,9 @@ static class Dispatcher
             Profiles[$"user-{i}"] = new Profile { Picture = new byte[100_000 + 8 * i] };
         for (int i = 0; i < 2; i++)
         {
-            var copy = new AssemblyLoadContext($"theme-{i}", isCollectible: true).LoadFromAssemblyPath(typeof(Template).Assembly.Location);
+            var context = new AssemblyLoadContext($"theme-{i}", isCollectible: true);
+            Templates.Add(context);
+            var copy = context.LoadFromAssemblyPath(typeof(Template).Assembly.Location);
             Templates.Add(Activator.CreateInstance(copy.GetType(typeof(Template).FullName)));
         }
         Templates.Add(subscribers);

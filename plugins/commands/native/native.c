@@ -53,6 +53,8 @@ static int native_run(struct request *request, struct doc *doc, struct error *er
 	if (!ret) {
 		/* An estimate counts the pages that the dump has. */
 		doc->incomplete |= target->memory_cut;
+		if (target->memory_cut && !request->session->heap)
+			doc_warn(doc, "the dump is cut short, so some memory is not counted");
 		show_ledger(doc, &ledger, target);
 		show_chunks(doc, target, heap, doc_limit(doc, TEXT_ROWS));
 		show_open_files(doc, target, option_given(request, "values"));

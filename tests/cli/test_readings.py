@@ -3,7 +3,7 @@
 import pytest
 
 from support import dotnet, dump, heapscope, java, libraries
-from support.heapscope import NO_ANSWER, USAGE
+from support.heapscope import USAGE
 
 SHARED = {
     "id": "0f8fad5b-d9cb-469f-a165-70867728950e", "total": "-0.050", "tenant": "株式会社",
@@ -93,7 +93,7 @@ def test_java_statics_by_name_and_by_the_class_object(jvm):
     (address,) = (row["address"] for row in mirrors if row["summary"] == "corpus.Readings")
     shown = heapscope.json("object", jvm, address)
     assert shown["text"] == "corpus.Readings" and by_name(shown["statics"]) == found
-    assert "Absent!" in heapscope.run("object", jvm, "Absent!", status=NO_ANSWER).stderr
+    assert "Absent!" in heapscope.run("object", jvm, "Absent!", status=USAGE).stderr
 
 
 def check_tenants(shown, count):
@@ -142,6 +142,14 @@ def test_a_type_retains_what_its_objects_share(jvm):
     each = parcels["bytes"] // parcels["count"] + 216
     assert [row["retained"] for row in listed] == \
         [2 * each] * jvm.answers["parcels"] + [each] * jvm.answers["parcels"]
+
+
+def test_a_type_with_one_object_retains_what_that_dominates(jvm):
+    rows = heapscope.json("types", jvm, "--live", "--retained")["types"]
+    single = {row["name"]: row["retained"] for row in rows if row["count"] == 1}
+    listed = heapscope.json("objects", jvm, "a", "--retained")["objects"]
+    theirs = {row["type"]: row["retained"] for row in listed if row["type"] in single}
+    assert len(theirs) > 50 and theirs.items() <= single.items()
 
 
 def test_namespaces_add_up_their_types(clr):

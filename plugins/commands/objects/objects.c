@@ -28,6 +28,8 @@ static void show_objects(struct request *request, struct doc *doc, struct heap *
 	doc_field(doc, "count", found->retained ? "Live objects" : "Objects",
 		  doc_count(found->count));
 	doc_field(doc, "bytes", "Bytes", doc_bytes(found->bytes));
+	if (type)
+		doc_field(doc, NULL, "Type", doc_text(type));
 	doc_add_table(
 		doc, NULL,
 		objects_table(&listing, heap, found,

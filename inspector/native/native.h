@@ -16,7 +16,7 @@ struct ledger;
 
 /* Add the chunks to a managed heap whose roots have not been asked for yet. */
 int heap_add_chunks(struct heap *heap, struct error *err);
-/* The heap of a program that has only malloc's. -ENOENT if that cannot be walked. */
+/* The heap of a program that has only malloc's. -ENOENT if no allocator is found. */
 int heap_open_chunks(struct target *target, struct heap **heap, struct error *err);
 
 /* Whether enough lies outside the walked managed heap that chunks could change a verdict. */

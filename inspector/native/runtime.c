@@ -176,13 +176,12 @@ int heap_open_chunks(struct target *target, struct heap **heap, struct error *er
 
 	if (!malloc)
 		return -ENOENT;
-	if (!malloc->ops->walk)
-		return error_set(
-			err, -ENOENT,
-			"'%s' has no managed heap, and the chunks of its allocator, %s, cannot be listed; 'heapscope native' shows where its memory is",
-			target->name, malloc->ops->name);
 	*heap = heap_create(target, &malloc_ops);
 	set_up(&(*heap)->runtime);
+	if (!malloc->ops->walk)
+		heap_lacks(*heap, LACKS_OBJECTS,
+			   "the program's allocator is %s, whose chunks cannot be listed",
+			   malloc->ops->name);
 	return 0;
 }
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support import dotnet, dump, heapscope, java, native, start, take
+from support import dotnet, dump, heapscope, incidents, java, malloc, native, start, take
 from support.reports import by_owner
 
 
@@ -64,6 +64,23 @@ def test_report_of_a_c_program(plain):
     orders = by_owner(others)["orders"]
     assert orders["confidence"] == "undecided"
     assert (orders["sites"][0]["method"], orders["sites"][0]["file"]) == ("grow", "hoard.c")
+
+
+def test_lost_chunks_on_musl():
+    core = dump(malloc.program("many", 30_000, variant="musl"))
+    assert heapscope.json("native", core)["malloc"]["unreachable"] == core.answers["leaked_bytes"]
+
+
+def test_report_says_that_it_cannot_look_into_another_allocator():
+    core = dump(malloc.program("mixed", variant="jemalloc"))
+    report = heapscope.json("report", core, status=heapscope.PARTIAL)
+    assert report["verdict"].startswith("Cannot tell") and "jemalloc" in report["verdict"]
+
+
+def test_chunks_are_named_by_their_vtables():
+    (incident,) = (each for each in incidents.ALL if each.scenario == "order-router")
+    types = heapscope.histogram(incidents.dump(incident))
+    assert types["std::shared_ptr<LimitOrder>"][0] == 120_000
 
 
 def test_commands_take_a_chunk(plain):

@@ -1,4 +1,5 @@
 #include "inspector/cli/request.h"
+#include "inspector/target/allocator.h"
 #include "plugins/commands/native/chunks.h"
 #include "plugins/commands/native/parts.h"
 
@@ -8,9 +9,13 @@
 static int find_heap(struct request *request, struct doc *doc, struct heap **heap,
 		     struct error *err)
 {
-	int ret = request_native_heap(request, heap, err) ?: analyse_chunks(*heap, err);
+	int ret = session_heap(request->session, heap, err);
+	struct target *target = request->session->target;
 
-	if (!ret || !request->session->target || ret == -EINTR || ret == -ENOMEM)
+	if (!ret ||
+	    (ret == -ENOENT && target && target_malloc(target) && target_malloc(target)->ops->walk))
+		ret = request_native_heap(request, heap, err) ?: analyse_chunks(*heap, err);
+	if (!ret || !target || ret == -EINTR || ret == -ENOMEM)
 		return ret;
 	/* The ledger needs neither objects nor roots. */
 	if (ret != -ENOENT) {

@@ -3,8 +3,10 @@
 
 #include "inspector/cli/request.h"
 #include "inspector/graph/root_tally.h"
+#include "inspector/heap/chunks.h"
 #include "inspector/heap/view.h"
 #include "inspector/stats/usage.h"
+#include "inspector/target/allocator.h"
 #include "plugins/commands/common/phrases.h"
 #include "plugins/commands/report/report.h"
 #include "plugins/commands/report/verdict.h"
@@ -43,7 +45,14 @@ void report_show_advice(struct doc *doc, const struct report *report, const char
 static const char *verdict_of_none(struct report *report)
 {
 	const struct non_leak *largest = report->non_leaks.len ? report->non_leaks.items : NULL;
+	const struct malloc_heap *malloc = target_malloc(report->heap->target);
 
+	if (heap_is_chunks(report->heap) && !malloc->ops->walk)
+		return arena_printf(
+			&report->arena,
+			"Cannot tell what holds the memory: %s of it is %s's, whose chunks cannot be listed. Use that allocator's own heap profiler, or run the program once with glibc's malloc.",
+			format_bytes(ledger_malloc(&report->footprint.ledger)).text,
+			malloc->ops->name);
 	if (!heap_knows_garbage(report->heap))
 		return "No suspects in the part of the heap that could be read; a leak may lie in the rest.";
 	vec_for_each(item, &report->non_leaks)

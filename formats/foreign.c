@@ -7,7 +7,6 @@
 #define TAKE_A_CORE                                                             \
 	"take a dump with 'heapscope snapshot -p PID -o FILE' or 'dotnet-dump " \
 	"collect -p PID'"
-#define EXTRACT "extract the dump from it first"
 
 static const struct foreign {
 	u32 offset;
@@ -22,8 +21,6 @@ static const struct foreign {
 	{ 0, "Nettrace", "a .nettrace file of events, not a dump", TAKE_A_CORE },
 	{ 2, "portable heap dump", "a portable heap dump (.phd) from OpenJ9",
 	  "only HotSpot is supported, so run the program there and take a dump, or open this one in Eclipse MAT with IBM's DTFJ" },
-	{ 0, "PK\x03\x04", "a zip archive", EXTRACT },
-	{ 257, "ustar", "a tar archive", EXTRACT },
 };
 
 static const struct foreign *recognise(struct cursor file)

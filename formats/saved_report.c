@@ -1,11 +1,9 @@
 /* A saved report is a source so that it can come compressed or through a pipe, as a dump can. */
 #include "formats/saved_report.h"
 
+#include "formats/unpack.h"
 #include "inspector/base/text.h"
 #include "inspector/target/source.h"
-
-/* How much of a file is read to recognise a report. */
-#define PROBE_BYTES (4 * KiB)
 
 static bool report_probe(struct cursor file)
 {

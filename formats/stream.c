@@ -57,6 +57,19 @@ bool stream_is_compressed(struct cursor start)
 	return compressed;
 }
 
+size_t stream_peek(struct cursor start, void *out, size_t size)
+{
+	struct archive *archive = new_archive(true);
+	struct archive_entry *entry;
+	la_ssize_t got = 0;
+
+	if (archive && !archive_read_open_memory(archive, start.data, start.len) &&
+	    !archive_read_next_header(archive, &entry))
+		got = archive_read_data(archive, out, size);
+	archive_read_free(archive);
+	return MAX(got, 0);
+}
+
 static int read_source(struct stream *s)
 {
 	int size = gzread(s->source, s->input, sizeof(s->input));

@@ -9,6 +9,8 @@ struct stream;
 
 /* Whether @start is the beginning of a compressed stream. */
 bool stream_is_compressed(struct cursor start);
+/* Decode the first @size bytes of the stream that begins with @start. Returns how many there are. */
+size_t stream_peek(struct cursor start, void *out, size_t size);
 
 /* Read the rest of @fd, which stays the caller's. Close @stream after a failure too. */
 int stream_open(struct stream **stream, int fd, const char *name, struct error *err);

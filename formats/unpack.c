@@ -11,60 +11,72 @@
 #include "inspector/base/text.h"
 #include "inspector/target/source.h"
 
-/* Enough of its beginning to tell any format. */
-#define PROBE_BYTES (4 * KiB)
 /* Enough for the headers and notes of a process with 65,000 mappings and 10,000 threads. */
 #define HEADER_BYTES (32 * MiB)
-#define MAX_LAYERS   3
+#define MAX_WRAPPERS 6
 /* Compressed data in which so many CRLFs are due does not lack them by chance. */
 #define TELLING_CRLFS 12
 
 struct unpacker {
 	struct target *target;
-	struct stream *stream;
+	struct feed *feed;
 	struct progress progress;
 	struct sink sink;
 };
+
+bool has_source(struct cursor start)
+{
+	registry_for_each(source, source_ops)
+		if (source->probe && source->probe(start))
+			return true;
+	return false;
+}
 
 /* There is no point in unpacking gigabytes that no source will take. */
 static bool looks_like_dump(const struct unpacker *u)
 {
 	u8 start[PROBE_BYTES] = {};
 
-	if (pread(u->sink.fd, start, sizeof(start), 0) < 0)
-		return true;
-	registry_for_each(source, source_ops)
-		if (source->probe && source->probe(cursor_make(start, sizeof(start))))
-			return true;
-	return false;
+	return pread(u->sink.fd, start, sizeof(start), 0) < 0 ||
+	       has_source(cursor_make(start, sizeof(start)));
 }
 
-static int copy_stream(struct unpacker *u, u64 limit, struct error *err)
+/* Only the outermost wrapper that is cut is named, since it cuts all those within. */
+static void note_cut(const struct unpacker *u)
 {
-	while (!interrupted()) {
+	if (!u->target->unverified)
+		target_warn(
+			u->target,
+			"%s is cut short, after %s of the dump, so what is left cannot be verified",
+			u->feed->what, format_bytes(u->sink.size).text);
+	u->target->unverified = true;
+}
+
+static int copy_feed(struct unpacker *u, u64 limit, struct error *err)
+{
+	struct feed *feed = u->feed;
+
+	for (bool more = true; more && !interrupted();) {
 		u64 before = u->sink.size;
 		struct cursor bytes = {};
-		int ret = stream_read(u->stream, &bytes, err);
+		int ret = feed->read(feed, &bytes, err);
 
 		if (ret == -ENODATA && before) {
-			target_warn(
-				u->target,
-				"the compressed stream is cut short, after %s of the dump, so its last checksum cannot be verified",
-				format_bytes(before).text);
-			u->target->unverified = true;
+			note_cut(u);
 			break;
 		}
 		if (ret < 0)
 			return ret;
-		if (!ret)
-			break;
-		progress_step(&u->progress, stream_position(u->stream) - u->progress.done);
-		if (bytes.len > limit - before)
+		more = ret;
+		progress_step(&u->progress, feed->done - u->progress.done);
+		if (feed->hole > limit - before || bytes.len > limit - before - feed->hole)
 			return error_set(
 				err, -EFBIG,
 				"'%s' unpacks to more than the limit of %s; unpack it into a file first",
 				u->target->name, format_bytes(limit).text);
-		ret = sink_write(&u->sink, bytes.data, bytes.len, err);
+		ret = sink_pad(&u->sink, before + feed->hole, err);
+		if (!ret && bytes.len)
+			ret = sink_write(&u->sink, bytes.data, bytes.len, err);
 		if (ret)
 			return ret;
 		if (before < PROBE_BYTES && u->sink.size >= PROBE_BYTES && !looks_like_dump(u))
@@ -75,59 +87,82 @@ static int copy_stream(struct unpacker *u, u64 limit, struct error *err)
 	return sink_finish(&u->sink, err);
 }
 
-static int fill_scratch(struct target *target, int fd, int scratch, u64 limit, struct error *err)
+int unpack_feed(struct target *target, struct feed *feed, u64 limit, struct error *err)
 {
-	struct unpacker u = { target };
-	struct stat st;
-	int ret, stopped;
-
-	progress_begin(&u.progress, "Unpacking the dump", fstat(fd, &st) ? 0 : st.st_size);
-	ret = stream_open(&u.stream, fd, target->name, err);
-	if (!ret)
-		ret = sink_open(
-			&u.sink, scratch, NULL,
-			"the unpacked dump to a temporary file (set TMPDIR to a disk with room)",
-			err);
-	if (!ret)
-		ret = copy_stream(&u, limit, err);
-	stopped = progress_end(&u.progress, err);
-	stream_close(u.stream);
-	sink_close(&u.sink);
-	return stopped ? stopped : ret;
-}
-
-int unpack(struct target *target, int fd, u64 limit, struct error *err)
-{
+	struct unpacker u = { target, feed };
 	int scratch = scratch_file_open(err), ret;
 
 	if (scratch < 0)
 		return scratch;
-	ret = fill_scratch(target, fd, scratch, limit, err);
-	if (ret) {
+	progress_begin(&u.progress, "Unpacking the dump", feed->size);
+	ret = sink_open(&u.sink, scratch, NULL,
+			"the unpacked dump to a temporary file (set TMPDIR to a disk with room)",
+			err);
+	if (!ret)
+		ret = copy_feed(&u, limit, err);
+	ret = progress_end(&u.progress, err) ?: ret;
+	sink_close(&u.sink);
+	if (ret)
 		close(scratch);
-		return ret;
-	}
+	return ret ?: scratch;
+}
+
+static int read_stream(struct feed *feed, struct cursor *bytes, struct error *err)
+{
+	int ret = stream_read(feed->context, bytes, err);
+
+	feed->done = stream_position(feed->context);
+	return ret;
+}
+
+/* Returns the descriptor of a scratch file. */
+static int unpack_stream(struct target *target, int fd, u64 limit, struct error *err)
+{
+	struct stat st;
+	struct stream *stream;
+	int ret = stream_open(&stream, fd, target->name, err);
+	struct feed feed = { "the compressed stream", stream, read_stream,
+			     .size = fstat(fd, &st) ? 0 : st.st_size };
+
+	if (!ret)
+		ret = unpack_feed(target, &feed, limit, err);
+	stream_close(stream);
+	return ret;
+}
+
+static int adopt(struct target *target, int scratch, struct error *err)
+{
+	if (scratch < 0)
+		return scratch;
 	mapped_file_close(&target->file);
 	return mapped_file_adopt(&target->file, scratch, target->name, err);
 }
 
+int unpack(struct target *target, int fd, u64 limit, struct error *err)
+{
+	return adopt(target, unpack_stream(target, fd, limit, err), err);
+}
+
+int load_unpacked(struct target *target, int scratch, struct error *err)
+{
+	int ret = adopt(target, scratch, err);
+
+	if (!ret && ++target->nr_wrappers > MAX_WRAPPERS)
+		return error_set(
+			err, -ELOOP,
+			"'%s' is damaged, or compressed or archived more than %d times over; copy or take the dump again",
+			target->name, MAX_WRAPPERS);
+	return ret ?: source_load(target, err);
+}
+
 static int packed_load(struct target *target, struct error *err)
 {
-	for (int layer = 0; layer < MAX_LAYERS; layer++) {
-		int ret = unpack(target, target->file.fd, MAX_UNPACKED_BYTES, err);
+	int scratch = unpack_stream(target, target->file.fd, MAX_UNPACKED_BYTES, err);
 
-		if (ret == -EBADMSG &&
-		    lacks_crlf(cursor_make(target->file.data, target->file.size), TELLING_CRLFS))
-			return refuse_shortened(target, err);
-		if (ret)
-			return ret;
-		if (!stream_is_compressed(cursor_make(target->file.data, target->file.size)))
-			return source_load(target, err);
-	}
-	return error_set(
-		err, -EBADMSG,
-		"'%s' is damaged, or compressed more than %d times over; copy or take the dump again",
-		target->name, MAX_LAYERS);
+	if (scratch == -EBADMSG &&
+	    lacks_crlf(cursor_make(target->file.data, target->file.size), TELLING_CRLFS))
+		return refuse_shortened(target, err);
+	return load_unpacked(target, scratch, err);
 }
 
 static int packed_spool(struct target *target, int fd, struct error *err)

@@ -51,6 +51,10 @@ void request_suggest(const struct request *request, const char *command, const c
 		} else {
 			strbuf_printf(out, " -p %d", session->spec.pid);
 		}
+		if (session->spec.member) {
+			add_word(out, "--member");
+			add_word(out, session->spec.member);
+		}
 		if (session->spec.sysroot) {
 			add_word(out, "--sysroot");
 			add_word(out, session->spec.sysroot);
@@ -141,7 +145,8 @@ static int check_in_shell(const struct request *request, struct error *err)
 	if (request->command->flags & COMMAND_NOT_IN_SHELL)
 		return error_set(err, -EUSAGE, "'%s' does not run in the shell",
 				 request->command->name);
-	if (option_given(request, "pid") || option_given(request, "sysroot"))
+	if (option_given(request, "pid") || option_given(request, "sysroot") ||
+	    option_given(request, "member"))
 		return error_set(err, -EUSAGE, "the shell's target is already open");
 	if (option_given(request, "app"))
 		return error_set(err, -EUSAGE, "give --app when you start the shell");

@@ -13,6 +13,7 @@ const struct option_spec common_options[] = {
 	{ "output", OPTION_TEXT, "FILE", "write to FILE, in the form that its extension names",
 	  'o' },
 	{ "limit", OPTION_COUNT, "N", "give at most N rows of each table" },
+	{ "member", OPTION_TEXT, "NAME", "which dump to read from an archive that has several" },
 	{ "sysroot", OPTION_TEXT, "DIR",
 	  "look under DIR for the files that the process had mapped" },
 	{ "app", OPTION_TEXT, "PREFIX",
@@ -201,6 +202,20 @@ const char *option_text(const struct request *request, const char *name)
 	return option ? option->text : NULL;
 }
 
+const char *option_text_at(const struct request *request, const char *name, size_t index)
+{
+	const char *text = NULL;
+
+	vec_for_each(option, &request->options) {
+		if (strcmp(option->spec->name, name) != 0)
+			continue;
+		text = option->text;
+		if (!index--)
+			break;
+	}
+	return text;
+}
+
 u64 option_number(const struct request *request, const char *name, u64 otherwise)
 {
 	const struct option_value *option = option_find(request, name);
@@ -213,6 +228,7 @@ struct target_spec request_spec(const struct request *request, const char *path)
 	struct target_spec spec = {
 		.path = path,
 		.pid = path ? 0 : option_number(request, "pid", 0),
+		.member = option_text(request, "member"),
 		.sysroot = option_text(request, "sysroot"),
 		.max_pause_ms = option_number(request, "max-pause", DEFAULT_MAX_PAUSE_MS),
 	};

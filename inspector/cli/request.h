@@ -8,6 +8,9 @@
 /* How to open @path, or with NULL the process given by -p, under this request's options. */
 struct target_spec request_spec(const struct request *request, const char *path);
 
+/* The value of an option that is repeated: that at @index, or else the last; or NULL. */
+const char *option_text_at(const struct request *request, const char *name, size_t index);
+
 /* As request_heap(), but with malloc's chunks. A heap that was asked for before is then out of date. */
 int request_native_heap(struct request *request, struct heap **heap, struct error *err);
 

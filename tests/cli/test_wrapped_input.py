@@ -1,12 +1,10 @@
 """Dumps that come compressed or through a pipe, and files that are dumps of another kind."""
 
 import gzip
-import io
 import os
 import resource
 import struct
 import subprocess
-import tarfile
 
 import pytest
 
@@ -136,20 +134,12 @@ def test_the_temporary_file_is_private_sparse_and_nameless(shop, scratch):
     assert status.st_blocks * 512 < zeros // 8 and not link.startswith("/dev/shm")
 
 
-def tar():
-    data = io.BytesIO()
-    with tarfile.open(fileobj=data, mode="w") as archive:
-        archive.addfile(tarfile.TarInfo("core"))
-    return data.getvalue()
-
-
 @pytest.mark.parametrize("data, name, way_out", [
     (b"MDMP\x93\xa7", "Windows minidump", "heapscope snapshot"),
     (struct.pack("<IIII", 0xfeedfacf, 0x0100000c, 0, 4), "Mach-O", "heapscope snapshot"),
     (b"\x14\0\0\0!FastSerialization.1", ".gcdump", "dotnet-dump collect"),
-    (tar(), "tar archive", "extract"),
     (b"\0\x12portable heap dump\0\0\0\x06", "OpenJ9", "HotSpot"),
-], ids=["minidump", "mach-o", "gcdump", "tar", "phd"])
+], ids=["minidump", "mach-o", "gcdump", "phd"])
 def test_other_kinds_are_refused_by_name(data, name, way_out, scratch):
     for content in data + bytes(8192), gzip.compress(data + bytes(8192)):
         errors = heapscope.run("report", save(scratch / "dump", content), status=1).stderr

@@ -10,6 +10,7 @@ static int load_all(struct request *request, struct doc *doc, struct census *cen
 		struct session session = { .spec = request_spec(request, path) };
 
 		session.spec.or_report = true;
+		session.spec.member = option_text_at(request, "member", i);
 		ret = census_load(&censuses[i], &session, path, doc, err);
 		session_close(&session);
 	}

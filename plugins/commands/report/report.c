@@ -176,6 +176,7 @@ static int read_earlier(struct report *report, struct doc *doc, struct error *er
 		return 0;
 	session.spec = request_spec(report->request, path);
 	session.spec.or_report = true;
+	session.spec.member = option_text_at(report->request, "member", 0);
 	ret = census_load(&report->earlier, &session, path, doc, err);
 	session_close(&session);
 	return ret;

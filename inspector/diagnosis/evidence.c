@@ -321,6 +321,16 @@ static bool was_never_reduced(struct dossier *d)
 	return false;
 }
 
+/* Nothing in the dump can show that they are live, so nothing shows that they leak. */
+static bool has_lost_root(struct dossier *d)
+{
+	if (!(d->suspect->root->flags & ROOT_LOST))
+		return false;
+	d->suspect->lead = "Large, but the cut dump cannot tell if it leaks";
+	return decide(d, UNDECIDED,
+		      "No root that is left in the dump leads to them, so they may be garbage.");
+}
+
 static bool has_no_case(struct dossier *d)
 {
 	return decide(d, UNDECIDED, NULL);
@@ -329,8 +339,8 @@ static bool has_no_case(struct dossier *d)
 void weigh_evidence(struct dossier *d)
 {
 	static bool (*const tests[])(struct dossier * d) = {
-		is_fixed,   is_bounded,	  has_equal_keys, hold_weak_keys, are_finished,
-		is_at_work, is_forgotten, weigh_code,	  has_no_case,
+		is_fixed,     is_bounded, has_lost_root, has_equal_keys, hold_weak_keys,
+		are_finished, is_at_work, is_forgotten,	 weigh_code,	 has_no_case,
 	};
 	const struct rule *rule = dossier_rule_with(d, cause);
 	struct suspect *suspect = d->suspect;

@@ -75,6 +75,12 @@ static void follow(struct rescue *rescue)
 	}
 }
 
+void map_clear_marks(struct heap_map *map)
+{
+	for (u64 i = 0; i < map->nr_positions / 32; i++)
+		map->words[i].marks = 0;
+}
+
 int heap_rescue(struct heap *heap, struct error *err)
 {
 	struct rescue rescue = { .heap = heap };
@@ -96,8 +102,7 @@ int heap_rescue(struct heap *heap, struct error *err)
 		follow(&rescue);
 	}
 	vec_free(&rescue.pending);
-	for (u64 i = 0; i < map->nr_positions / 32; i++)
-		map->words[i].marks = 0;
+	map_clear_marks(map);
 	target_warn(
 		heap->target,
 		"dead objects of types that were unloaded cannot be read; they are counted as free space");

@@ -18,6 +18,10 @@ int cover_regions(struct runtime *runtime, struct error *err);
 void heap_add_counts(struct heap *heap, u64 spaces);
 /* Find the live objects that the walk lost among debris. The counts are then out of date. */
 int heap_rescue(struct heap *heap, struct error *err);
+/* In a cut dump, add ROOT_LOST roots for what the matched roots do not lead to. */
+int heap_adopt_orphans(struct heap *heap, struct error *err);
+/* Unmark all objects, after a search that is not the graph's. */
+void map_clear_marks(struct heap_map *map);
 /* Have the runtimes fill the given holds and edges, once. */
 int heap_list_roots(struct heap *heap, struct error *err);
 

@@ -21,6 +21,12 @@ int heap_roots(struct heap *heap, struct error *err);
 int heap_load_objects(struct heap *heap, struct error *err);
 int heap_load_roots(struct heap *heap, struct error *err);
 
+/* Whether the dump is cut short, and objects or roots were lost with its end. */
+static inline bool heap_is_cut(const struct heap *heap)
+{
+	return heap->target->memory_cut && !heap_knows_garbage(heap);
+}
+
 /* The finalizer queues, or NULL if they are unknown. Ask after heap_walk(). */
 const struct finalizers *heap_finalizers(struct heap *heap);
 

@@ -263,7 +263,7 @@ static int match_roots(struct heap *heap, struct error *err)
 	mark_borrowed(heap);
 	match_edges(heap);
 	vec_sort(&heap->roots.claimed_slots, compare_u64);
-	return 0;
+	return heap_adopt_orphans(heap, err);
 }
 
 int heap_load_roots(struct heap *heap, struct error *err)

@@ -5,6 +5,7 @@
 #include "inspector/graph/root_tally.h"
 #include "inspector/heap/chunks.h"
 #include "inspector/heap/view.h"
+#include "inspector/load/load.h"
 #include "inspector/stats/usage.h"
 #include "inspector/target/allocator.h"
 #include "plugins/commands/common/phrases.h"
@@ -42,6 +43,27 @@ void report_show_advice(struct doc *doc, const struct report *report, const char
 	strbuf_free(&line);
 }
 
+/* The dump of a crash cannot be taken again, so say what can be told. */
+static const char *with_largest_types(struct report *report, const char *verdict)
+{
+	struct histogram all = {};
+
+	if (heap_histogram(report->heap, ALL_OBJECTS, ALL_SPACES, &all, NULL))
+		return verdict;
+	for (size_t i = 0; i < MIN(all.rows.len, TYPES_IN_VERDICT); i++) {
+		const struct type_usage *row = &all.rows.items[i];
+
+		verdict = arena_printf(&report->arena, "%s%s %s %s (%s)", verdict,
+				       i ? "," : " The largest types, live or not, are about",
+				       format_count(row->count).text, row->name,
+				       format_bytes(row->bytes).text);
+	}
+	if (all.rows.len)
+		verdict = arena_printf(&report->arena, "%s.", verdict);
+	vec_free(&all.rows);
+	return verdict;
+}
+
 static const char *verdict_of_none(struct report *report)
 {
 	const struct non_leak *largest = report->non_leaks.len ? report->non_leaks.items : NULL;
@@ -54,7 +76,11 @@ static const char *verdict_of_none(struct report *report)
 			format_bytes(ledger_malloc(&report->footprint.ledger)).text,
 			malloc->ops->name);
 	if (!heap_knows_garbage(report->heap))
-		return "No suspects in the part of the heap that could be read; a leak may lie in the rest.";
+		return with_largest_types(
+			report,
+			heap_is_cut(report->heap)
+				? "No verdict: the dump is cut short. What is left shows no leak, but cannot rule one out."
+				: "No verdict: part of the heap could not be read. The rest shows no leak, but cannot rule one out.");
 	vec_for_each(item, &report->non_leaks)
 		if (item->is_live && !report->out_of_memory &&
 		    (item->bytes > largest->bytes / 2 || !largest->is_native))
@@ -87,38 +113,15 @@ static const char *verdict_of_none(struct report *report)
 			    format_bytes(report->footprint.live).text);
 }
 
-/* The dump of a crash cannot be taken again, so say what can be told. */
-static const char *verdict_in_motion(struct report *report)
-{
-	const char *verdict =
-		"No verdict: a collection was moving objects, so what holds them cannot be told. Take another dump.";
-	struct histogram all = {};
-
-	if (heap_histogram(report->heap, ALL_OBJECTS, ALL_SPACES, &all, NULL))
-		return verdict;
-	for (size_t i = 0; i < MIN(all.rows.len, TYPES_IN_VERDICT); i++) {
-		const struct type_usage *row = &all.rows.items[i];
-
-		verdict = arena_printf(&report->arena, "%s%s %s %s (%s)", verdict,
-				       i ? "," : " The largest types, live or not, are about",
-				       format_count(row->count).text, row->name,
-				       format_bytes(row->bytes).text);
-	}
-	if (all.rows.len)
-		verdict = arena_printf(&report->arena, "%s.", verdict);
-	vec_free(&all.rows);
-	return verdict;
-}
-
 /* What else the reader of the first lines alone should know. */
 static void add_reservations(struct verdict *verdict, const struct report *report)
 {
 	const struct suspect *first = report->suspects.leaks.items;
 
 	if (!heap_knows_garbage(report->heap))
-		verdict_add(
-			verdict,
-			"Part of the heap could not be read, so there may be more, and other holders.");
+		verdict_add(verdict, "%s, so there may be more, and other holders.",
+			    heap_is_cut(report->heap) ? "The dump is cut short"
+						      : "Part of the heap could not be read");
 	if (first->confidence == UNDECIDED && !first->compared)
 		verdict_add(
 			verdict,
@@ -150,7 +153,9 @@ void report_show_verdict(struct doc *doc, struct report *report)
 	struct verdict verdict;
 
 	if (!report->traced)
-		text = verdict_in_motion(report);
+		text = with_largest_types(
+			report,
+			"No verdict: a collection was moving objects, so what holds them cannot be told. Take another dump.");
 	else if (!report->suspects.leaks.len)
 		text = verdict_of_none(report);
 	verdict_init(&verdict, report->heap);

@@ -1,6 +1,7 @@
 /* .NET's CoreCLR, read from its own structures. docs/dotnet.md has the map. */
 #include "inspector/arch/x86_64.h"
 #include "plugins/runtimes/coreclr/program/program.h"
+#include "plugins/runtimes/coreclr/salvage/salvage.h"
 #include "plugins/runtimes/coreclr/stack/stack.h"
 #include "plugins/runtimes/coreclr/vm/classes.h"
 #include "plugins/runtimes/coreclr/vm/roots.h"
@@ -8,16 +9,61 @@
 /* In the 32 bits before an object: GC.SuppressFinalize() was called. */
 #define HEADER_SUPPRESSED 0x40000000u
 
-static int coreclr_attach(struct heap *heap, struct error *err)
+static const struct runtime_ops salvaged_ops;
+
+static struct clr *clr_create(struct heap *heap)
 {
 	struct clr *clr = xcalloc(1, sizeof(*clr));
-	int ret;
 
 	clr->heap = heap;
 	clr->target = heap->target;
-	ret = clr_locate(clr, err);
+	return clr;
+}
+
+static void clr_destroy(struct clr *clr)
+{
+	clr_stacks_free(clr->stacks);
+	clr_salvage_free(clr);
+	clr_free_loaded(clr);
+	clr_free_modules(clr);
+	vec_free(&clr->threads);
+	arena_free(&clr->arena);
+	free(clr);
+}
+
+/* @located is what clr_locate() returned. gcore lists the files last, so a cut hides what ran. */
+static bool has_lost_globals(const struct clr *clr, int located)
+{
+	if (!clr->target->memory_cut)
+		return false;
+	if (located > 0)
+		return clr_is_lost_data(clr, clr->data.end - 1);
+	return located == -ENODATA || (!located && !clr->target->modules.len);
+}
+
+/* Replace *@clr if enough is left of the dump. */
+static bool try_salvage(struct clr **clr)
+{
+	struct clr *salvaged = clr_create((*clr)->heap);
+	bool found = clr_salvage(salvaged);
+
+	clr_destroy(found ? *clr : salvaged);
+	if (found) {
+		*clr = salvaged;
+		salvaged->heap->runtime.ops = &salvaged_ops;
+	}
+	return found;
+}
+
+static int coreclr_attach(struct heap *heap, struct error *err)
+{
+	struct clr *clr = clr_create(heap);
+	int ret = clr_locate(clr, err);
+
+	if (has_lost_globals(clr, ret) && try_salvage(&clr))
+		ret = 1;
 	if (!ret) {
-		free(clr);
+		clr_destroy(clr);
 		return 0;
 	}
 	heap->runtime.private = clr;
@@ -30,6 +76,8 @@ static int coreclr_attach(struct heap *heap, struct error *err)
 		.alignment = sizeof(u64),
 		.header_before = CLR_HEADER_SIZE,
 	};
+	if (clr->salvage)
+		return 1;
 	clr_describe_collector(clr);
 	clr_label_threads(clr);
 	return 1;
@@ -37,14 +85,7 @@ static int coreclr_attach(struct heap *heap, struct error *err)
 
 static void coreclr_detach(struct heap *heap)
 {
-	struct clr *clr = clr_of(heap);
-
-	clr_stacks_free(clr->stacks);
-	clr_free_loaded(clr);
-	clr_free_modules(clr);
-	vec_free(&clr->threads);
-	arena_free(&clr->arena);
-	free(clr);
+	clr_destroy(clr_of(heap));
 }
 
 static void coreclr_name_type(struct heap *heap, struct type *type, struct strbuf *name)
@@ -113,18 +154,15 @@ static const char *const handle_types[] = {
 	"System.Threading.Thread",    NULL,
 };
 
+#define COMMON_OPS                                                                      \
+	.name = "coreclr", .producer = &header_producer, .libraries = libraries,        \
+	.modules = (const char *const[]){ "libcoreclr.so", "libclr", "libhost", NULL }, \
+	.handle_types = handle_types, .type_is_programs = clr_type_is_programs,         \
+	.method_is_programs = clr_method_is_programs, .code = &clr_code_ops,            \
+	.classes = &clr_class_ops, .attach = coreclr_attach, .detach = coreclr_detach
+
 static const struct runtime_ops coreclr_ops = {
-	.name = "coreclr",
-	.producer = &header_producer,
-	.libraries = libraries,
-	.modules = (const char *const[]){ "libcoreclr.so", "libclr", "libhost", NULL },
-	.handle_types = handle_types,
-	.type_is_programs = clr_type_is_programs,
-	.method_is_programs = clr_method_is_programs,
-	.code = &clr_code_ops,
-	.classes = &clr_class_ops,
-	.attach = coreclr_attach,
-	.detach = coreclr_detach,
+	COMMON_OPS,
 	.list_regions = clr_list_regions,
 	.describe_type = clr_describe_type,
 	.name_type = coreclr_name_type,
@@ -139,3 +177,15 @@ static const struct runtime_ops coreclr_ops = {
 	.skip_unknown = clr_skip_unborn,
 };
 REGISTER_RUNTIME(coreclr_ops);
+
+/* Without the runtime's static data there are no threads, handles or finalizer queues to read. */
+static const struct runtime_ops salvaged_ops = {
+	COMMON_OPS,
+	.list_regions = salvage_list_regions,
+	.describe_type = salvage_describe_type,
+	.name_type = salvage_name_type,
+	.detail_type = salvage_detail_type,
+	.list_roots = salvage_list_roots,
+	.list_memory = clr_list_memory,
+	.skip_unknown = salvage_skip_zeros,
+};

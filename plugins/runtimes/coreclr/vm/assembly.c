@@ -78,13 +78,17 @@ void clr_free_modules(struct clr *clr)
 }
 
 /* An entry is empty once its assembly is unloaded, and has no module while it is being loaded. */
-static void add_assembly(struct reader *r, struct clr *clr, u64 entry)
+u64 clr_entry_module(struct reader *r, const struct clr *clr, u64 entry)
 {
-	u64 module;
-
 	if (entry && clr->layout->domain.indirect)
 		entry = read_u64(r, entry);
-	module = entry ? read_u64(r, entry + clr->layout->domain.module) : 0;
+	return entry ? read_u64(r, entry + clr->layout->domain.module) : 0;
+}
+
+static void add_assembly(struct reader *r, struct clr *clr, u64 entry)
+{
+	u64 module = clr_entry_module(r, clr, entry);
+
 	if (module) {
 		struct clr_module *found = clr_module(clr, module);
 
@@ -100,8 +104,9 @@ bool clr_list_modules(struct clr *clr)
 
 	if (clr->modules_listed)
 		return clr->modules_whole;
-	list = read_u64(&r, clr_global(clr, clr->layout->slot.domain)) +
-	       clr->layout->domain.assemblies;
+	list = clr->assemblies
+		       ?: read_u64(&r, clr_global(clr, clr->layout->slot.domain)) +
+				  clr->layout->domain.assemblies;
 	left = read_u32(&r, list);
 	for (block = list + LIST_FIRST_BLOCK; left && left < MAX_MODULES;) {
 		u32 capacity = read_u32(&r, block + BLOCK_CAPACITY);

@@ -19,6 +19,7 @@
 #define CLR_FIRST_CHAR	12
 #define CLR_FIRST_ITEM	16
 #define CLR_MIN_OBJECT	24
+#define CLR_STRING_SIZE 22 /* without its characters */
 
 /* g_dacTable has fewer slots than this. */
 #define CLR_MAX_GLOBALS 200
@@ -54,6 +55,12 @@ struct clr_module {
 	struct pe_range functions; /* of a composite image: its table of functions */
 };
 
+/* All that is known of a method table that a cut dump has lost: the TypeDef that it was made from. */
+struct lost_table {
+	u64 module;
+	u32 row;
+};
+
 struct clr {
 	struct heap *heap;
 	struct target *target;
@@ -73,6 +80,11 @@ struct clr {
 	bool server, regions;
 	struct clr_stacks *stacks; /* belongs to stack/ */
 
+	/* Set only if the dump has lost the static data; see salvage/. */
+	struct clr_salvage *salvage;
+	u64 assemblies;		    /* their list */
+	struct hashmap lost_tables; /* to struct lost_table */
+
 	struct hashmap module_index;	  /* Module to struct clr_module */
 	VEC(struct clr_module *) modules; /* after clr_list_modules() */
 	bool modules_listed, modules_whole, program_found;
@@ -89,6 +101,15 @@ static inline struct clr *clr_of(const struct heap *heap)
 static inline struct reader clr_reader(const struct clr *clr)
 {
 	return (struct reader){ .target = clr->target };
+}
+
+/* Whether @address was that of writable data, and lies beyond the end of a cut dump. */
+static inline bool clr_is_lost_data(const struct clr *clr, u64 address)
+{
+	const struct segment *segment = target_segment(clr->target, address);
+
+	return segment && (segment->flags & (SEGMENT_CUT | SEGMENT_WRITE | SEGMENT_EXEC)) ==
+				  (SEGMENT_CUT | SEGMENT_WRITE);
 }
 
 /* locate.c */
@@ -114,10 +135,29 @@ void clr_label_threads(struct clr *clr);
 
 /* gc.c */
 
+/* The collector's generations are the first of our spaces. */
+enum {
+	GEN0,
+	GEN1,
+	GEN2,
+	LOH,
+	POH,
+	NR_GENERATIONS,
+	FROZEN = NR_GENERATIONS
+};
+
+#define SEGMENT_FROZEN 1u
+
+struct raw_segment {
+	u64 allocated, committed, reserved, used;
+	u64 start, flags, next;
+};
+
 /* Whether @address is that of a GcDacVars. */
 bool clr_is_collector(struct clr *clr, u64 address);
 /* Set heap->runtime.collector, and see whether a collection is in progress. */
 void clr_describe_collector(struct clr *clr);
+void clr_add_spaces(struct heap *heap);
 int clr_list_regions(struct heap *heap, struct error *err);
 u64 clr_skip_unborn(struct heap *heap, u64 address, const u8 *data, u64 room);
 /* Its card table, mark array and the like, which are one reservation; empty if unknown. */
@@ -141,6 +181,8 @@ struct clr_module *clr_module(struct clr *clr, u64 address);
  */
 struct clr_module *clr_composite(struct clr *clr, u64 base, struct pe_range functions);
 void clr_free_modules(struct clr *clr);
+/* The Module of an entry in the list of assemblies, or 0. */
+u64 clr_entry_module(struct reader *r, const struct clr *clr, u64 entry);
 /* Fill clr->modules. False if the list could not be read to its end. */
 bool clr_list_modules(struct clr *clr);
 /* NULL after a warning that names the file. */

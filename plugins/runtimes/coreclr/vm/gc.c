@@ -42,29 +42,11 @@ enum {
 	BACKGROUND_SWEEPING
 };
 
-/* The collector's generations are the first of our spaces. */
-enum {
-	GEN0,
-	GEN1,
-	GEN2,
-	LOH,
-	POH,
-	NR_GENERATIONS,
-	FROZEN = NR_GENERATIONS
-};
-
 #define MAX_HEAPS    1024
 #define MAX_SEGMENTS (1u << 22)
 
-#define SEGMENT_FROZEN 1u
-
 /* The runtime's static data ends in at least this much that is zero at the start. */
 #define VARIABLES_SIZE (64 * KiB)
-
-struct raw_segment {
-	u64 allocated, committed, reserved, used;
-	u64 start, flags, next;
-};
 
 /* The head of the collector's bookkeeping, which covers the addresses between these two. */
 struct raw_card_table {
@@ -304,7 +286,7 @@ static void add_generation(struct listing *l, const struct gc_heap *heap, u32 ge
 	}
 }
 
-static void add_spaces(struct heap *heap)
+void clr_add_spaces(struct heap *heap)
 {
 	runtime_add_space(&heap->runtime, "gen0", 0, 0);
 	runtime_add_space(&heap->runtime, "gen1", 1, 0);
@@ -320,7 +302,7 @@ int clr_list_regions(struct heap *heap, struct error *err)
 	struct listing l = { clr, clr_reader(clr) };
 	u32 heaps = count_heaps(&l.r, clr);
 
-	add_spaces(heap);
+	clr_add_spaces(heap);
 	for (u32 i = 0; i < heaps; i++) {
 		struct gc_heap variables = find_heap(&l.r, clr, i);
 

@@ -66,19 +66,20 @@ struct scan {
 	struct reader r;
 	struct hashmap seen; /* maps and segments */
 	u32 roots[NR_KINDS];
-	u64 object_table;
 };
 
-static bool is_runtime_array(struct scan *s, u64 address)
+bool clr_is_runtime_array(struct clr *clr, u64 address)
 {
-	struct heap *heap = s->clr->heap;
+	struct heap *heap = clr->heap;
 	const struct region *region = heap_region_at(heap, address);
-	struct reader r = clr_reader(s->clr);
+	struct reader r = clr_reader(clr);
 	struct table table;
 
 	return region && (heap->objects.spaces.items[region->space].flags & SPACE_PINNED) &&
-	       table_read(s->clr, read_u64(&r, address) & CLR_TABLE_MASK, &table) &&
-	       table_is_array(&table) && table.raw.element == s->object_table;
+	       table_read(clr, read_u64(&r, address) & CLR_TABLE_MASK, &table) &&
+	       table_is_array(&table) &&
+	       table.raw.element ==
+		       read_u64(&r, clr->string_table + offsetof(struct raw_table, parent));
 }
 
 static enum handle_kind counted_kind(struct scan *s, u64 slot, u64 target)
@@ -96,7 +97,7 @@ static void add_handle(struct scan *s, enum handle_kind kind, u64 slot, u64 targ
 
 	if (kind == DEPENDENT && second)
 		heap_add_edge(heap, target, second, 0, (struct edge){ EDGE_DEPENDENT });
-	if ((kind == STRONG || kind == PINNED) && is_runtime_array(s, target))
+	if ((kind == STRONG || kind == PINNED) && clr_is_runtime_array(s->clr, target))
 		kind = RUNTIME_ARRAY;
 	if (kind == COUNTED)
 		kind = counted_kind(s, slot, target);
@@ -141,14 +142,6 @@ static bool owns(struct scan *s, u64 table, u64 segment)
 		       table;
 }
 
-/* Memory that the process had and the dump lacks, unlike an address that leads nowhere. */
-static bool is_lost(const struct scan *s, u64 address)
-{
-	const struct segment *segment = target_segment(s->r.target, address);
-
-	return segment && (segment->flags & SEGMENT_CUT);
-}
-
 /* False if @table is none. */
 static bool scan_table(struct scan *s, u64 table)
 {
@@ -157,7 +150,7 @@ static bool scan_table(struct scan *s, u64 table)
 	u64 segment = read_u64(&probe, table + layout->handles.first_segment);
 
 	if (!owns(s, table, segment) || hashmap_find(&s->seen, segment)) {
-		s->r.failed |= is_lost(s, table) || is_lost(s, segment);
+		s->r.failed |= clr_is_lost_data(s->clr, table) || clr_is_lost_data(s->clr, segment);
 		return false;
 	}
 	do {
@@ -194,7 +187,6 @@ void clr_handle_roots(struct clr *clr)
 	struct scan s = { clr, clr_reader(clr) };
 	u64 map = clr_handle_map(&s.r, clr);
 
-	s.object_table = read_u64(&s.r, clr->string_table + offsetof(struct raw_table, parent));
 	for (u32 i = 0; i < NR_KINDS; i++) {
 		struct root root = { kinds[i].name, i == RUNTIME_ARRAY ? ROOT_RUNTIME : ROOT_HANDLE,
 				     kinds[i].root_flags | ROOT_NAME_HAS_KIND,

@@ -18,8 +18,6 @@
 	"take one with 'dotnet-dump collect' or 'createdump --full', or on a crash with " \
 	"DOTNET_DbgMiniDumpType=4"
 
-#define STRING_BASE_SIZE 22
-
 /* A single-file app of any version describes its runtime in a record that begins with this. */
 #define BUNDLE_MARK "DotNetRuntimeInfo"
 
@@ -153,9 +151,9 @@ static void find_known_tables(struct clr *clr)
 	for (u32 i = 0; i < NR_SEARCHED_SLOTS && !clr->free_table; i++) {
 		u64 table = dumped_word(clr, clr_global(clr, i)), head = dumped_word(clr, table);
 
-		if (head == ((u64)CLR_MIN_OBJECT << 32 | TABLE_HAS_ITEMS | 1)) {
+		if (head == TABLE_FREE_HEAD) {
 			clr->free_table = table;
-		} else if (head >> 32 == STRING_BASE_SIZE && (head & TABLE_HAS_ITEMS) &&
+		} else if (head >> 32 == CLR_STRING_SIZE && (head & TABLE_HAS_ITEMS) &&
 			   (u16)head == sizeof(u16)) {
 			clr->string_table = table;
 			clr->canon_table = previous;

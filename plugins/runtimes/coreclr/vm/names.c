@@ -156,7 +156,7 @@ static void add_handle(struct naming *n, u64 handle)
 	else if (handle & HANDLE_IS_DESC)
 		add_desc(n, handle - HANDLE_IS_DESC);
 	else if (!table_read(n->clr, handle, &table))
-		strbuf_puts(n->out, "(unreadable type)");
+		strbuf_puts(n->out, n->clr->salvage ? "(lost type)" : "(unreadable type)");
 	else if (table_is_array(&table))
 		add_array(n, &table);
 	else if (table.borrowed_class)

@@ -9,6 +9,9 @@ void clr_handle_roots(struct clr *clr);
 void clr_static_roots(struct clr *clr);
 void clr_interned_roots(struct clr *clr);
 
+/* Whether the object at @address is one of the arrays that statics and literals are kept in. */
+bool clr_is_runtime_array(struct clr *clr, u64 address);
+
 /* com_wrappers.c: whether the reference-counted @handle of @object keeps it alive. */
 enum tristate clr_wrapper_is_referenced(struct clr *clr, u64 handle, u64 object);
 

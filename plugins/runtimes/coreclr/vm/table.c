@@ -31,15 +31,42 @@ static bool borrows_class(struct reader *r, const struct table *table, u64 owner
 	       && read_u64(r, owner + offsetof(struct raw_table, parent)) == table->raw.parent;
 }
 
+static u32 row_shift(const struct clr *clr)
+{
+	return clr->layout->table.by_module ? 16 : 8;
+}
+
+static bool recall_lost(const struct clr *clr, struct table *table)
+{
+	const struct lost_table *lost = hashmap_pointer(&clr->lost_tables, table->address);
+
+	if (lost) {
+		table->raw.module = lost->module;
+		table->raw.flags2 = lost->row << row_shift(clr);
+	}
+	return lost;
+}
+
+/* With no EEClass to point back, a table has to name a known module. */
+static bool has_lost_class(const struct clr *clr, const struct table *table)
+{
+	bool lost_canonical = clr_is_lost_data(clr, table->canonical);
+
+	return (lost_canonical ? !clr->layout->table.by_module
+			       : clr_is_lost_data(clr, table->class)) &&
+	       table->raw.module && hashmap_find(&clr->module_index, table->raw.module);
+}
+
 bool table_read(const struct clr *clr, u64 address, struct table *table)
 {
 	struct reader r = clr_reader(clr);
 	u64 owner;
 
 	*table = (struct table){ .address = address, .canonical = address };
-	if (address % sizeof(u64) ||
-	    !target_read(clr->target, address, &table->raw, sizeof(table->raw)))
+	if (address % sizeof(u64))
 		return false;
+	if (!target_read(clr->target, address, &table->raw, sizeof(table->raw)))
+		return recall_lost(clr, table);
 	table->class = table->raw.class_or_canonical;
 	if (table->class & CANONICAL_TAG) {
 		table->canonical = table->class & ~(u64)CANONICAL_TAG;
@@ -47,6 +74,8 @@ bool table_read(const struct clr *clr, u64 address, struct table *table)
 						    offsetof(struct raw_table, class_or_canonical));
 	}
 	owner = read_u64(&r, table->class + CLASS_TABLE);
+	if (r.failed && clr->salvage)
+		return has_lost_class(clr, table);
 	if (owner != table->canonical && clr->layout->table.continuations)
 		table->borrowed_class = borrows_class(&r, table, owner);
 	return !r.failed && (owner == table->canonical || table->borrowed_class);
@@ -54,7 +83,7 @@ bool table_read(const struct clr *clr, u64 address, struct table *table)
 
 u32 table_row(const struct clr *clr, const struct table *table)
 {
-	return table->raw.flags2 >> (clr->layout->table.by_module ? 16 : 8);
+	return table->raw.flags2 >> row_shift(clr);
 }
 
 static u64 slot_address(const struct table *table, u32 index)

@@ -43,6 +43,9 @@ struct table {
 #define CATEGORY_VECTOR	    0x000a0000u /* an array with one dimension that starts at 0 */
 #define TABLE_GENERIC	    0x00000030u
 
+/* The first word of the table of the fillers of free space. */
+#define TABLE_FREE_HEAD ((u64)CLR_MIN_OBJECT << 32 | TABLE_HAS_ITEMS | 1)
+
 static inline u32 table_item_size(const struct table *table)
 {
 	return table->raw.flags & TABLE_HAS_ITEMS ? (u16)table->raw.flags : 0;
@@ -70,7 +73,10 @@ static inline bool table_is_primitive(const struct table *table)
 
 /* table.c */
 
-/* False unless a method table lies at @address and its EEClass points back. */
+/*
+ * False unless a method table lies at @address and its EEClass points back. In a salvaged dump the
+ * EEClass may be lost; one of clr->lost_tables has nothing but its module and its row.
+ */
 bool table_read(const struct clr *clr, u64 address, struct table *table);
 u32 table_row(const struct clr *clr, const struct table *table);
 /* The Module that defines the type, and the one that it lives and dies with. */

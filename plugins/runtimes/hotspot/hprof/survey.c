@@ -233,6 +233,7 @@ void dump_survey(struct dump *dump)
 		dump->address_bits |= item.id;
 	}
 	check_ancestors(dump);
+	dump->heap->target->memory_cut = dump->file.cut;
 	if (dump->file.cut)
 		heap_lacks(
 			dump->heap, LACKS_ANY,

@@ -1,0 +1,312 @@
+/*
+ * The method tables that were made last lie last in a core, and the program's own are among them.
+ * The layout of such a type is learnt from its instances: one pass measures how far each lies from
+ * the next object, and another sees which of their words point to objects.
+ */
+#include "inspector/base/progress.h"
+#include "inspector/heap/map.h"
+#include "plugins/runtimes/coreclr/salvage/salvage.h"
+
+#define MAX_LOST_TYPES (1u << 17)
+#define MAX_SAMPLES    32
+#define MAX_SLOTS      256
+#define NO_LENGTH      UINT32_MAX
+/* Objects that could be either arrays or not are taken for arrays above this size. */
+#define LIKELY_ARRAY_SIZE 64
+
+/* So many instances have this first field, and lie this far from the next object. */
+struct sample {
+	u64 distance, count;
+	u32 length;
+};
+
+struct lost_type {
+	struct sample samples[MAX_SAMPLES];
+	u32 nr_samples;
+	u32 base_size, elem_size;
+	/* By word of an instance or element: how many more pointed to an object than did not. */
+	s64 *votes;
+	u32 nr_slots;
+};
+
+/* The objects of one region, as far as the dump has them in one piece. */
+struct sweep {
+	struct clr *clr;
+	const u8 *data;
+	u64 start, end;
+	bool sized; /* the second pass */
+};
+
+static u64 word_at(const struct sweep *s, u64 address)
+{
+	return load64(s->data + (address - s->start));
+}
+
+static bool is_lost_table(struct clr *clr, u64 address)
+{
+	struct reader r = clr_reader(clr);
+	struct table table;
+
+	if (clr_is_lost_data(clr, address))
+		return true;
+	/* It is there, but not the table that it shares its definition with. */
+	return !table_read(clr, address, &table) && table.canonical != address &&
+	       clr_is_lost_data(clr, table.canonical) && read_u64(&r, address) >> 32 < MiB;
+}
+
+/* Whether @word may be the header of an object. Sets *@type, unless its method table is lost. */
+static bool is_header(struct clr *clr, u64 word, const struct type **type)
+{
+	const struct type_slot *slot = type_lookup(&clr->heap->runtime, word);
+	struct reader r = clr_reader(clr);
+
+	*type = slot ? slot->type : NULL;
+	if (slot || hashmap_find(&clr->salvage->lost_types, word & CLR_TABLE_MASK))
+		return true;
+	if (word % sizeof(u64) || !target_segment(clr->target, word) ||
+	    salvage_region_at(clr, word))
+		return false;
+	if (!clr->free_table && read_u64(&r, word) == TABLE_FREE_HEAD)
+		clr->free_table = word;
+	if (is_lost_table(clr, word))
+		return true;
+	*type = heap_type(clr->heap, word);
+	return *type;
+}
+
+/* The four bytes of padding before an object's sync block index are always zero. */
+static bool may_begin_object(const struct sweep *s, u64 address)
+{
+	const struct type *type;
+
+	return address < s->end && !(u32)word_at(s, address - CLR_HEADER_SIZE) &&
+	       word_at(s, address) && is_header(s->clr, word_at(s, address), &type);
+}
+
+/* A field may point into the lost memory too. If an object seems to follow too soon, it was one. */
+static u64 distance_to_next(const struct sweep *s, u64 address)
+{
+	u64 next = address + CLR_MIN_OBJECT;
+
+	while (next < s->end &&
+	       (!may_begin_object(s, next) || may_begin_object(s, next + sizeof(u64[2]))))
+		next += sizeof(u64);
+	return next - address;
+}
+
+static void add_sample(struct lost_type *lost, u64 first_field, u64 distance)
+{
+	u32 length = first_field > INT32_MAX ? NO_LENGTH : first_field, i = 0;
+
+	while (i < lost->nr_samples &&
+	       (lost->samples[i].length != length || lost->samples[i].distance != distance))
+		i++;
+	if (i == MAX_SAMPLES)
+		return;
+	if (i == lost->nr_samples)
+		lost->samples[lost->nr_samples++] = (struct sample){ distance, 0, length };
+	lost->samples[i].count++;
+}
+
+static u64 size_of(u32 base_size, u32 elem_size, u32 length)
+{
+	return ALIGN(base_size + (u64)length * elem_size, sizeof(u64));
+}
+
+static u64 count_fits(const struct lost_type *lost, u32 base_size, u32 elem_size)
+{
+	u64 count = 0;
+
+	for (const struct sample *s = lost->samples; s < lost->samples + lost->nr_samples; s++)
+		if (size_of(base_size, elem_size, s->length) == s->distance)
+			count += s->count;
+	return count;
+}
+
+/* Free space may follow any instance, so the size is the one that most instances agree with. */
+static void choose_size(struct lost_type *lost, struct arena *arena)
+{
+	u64 best_fixed = 0, best_array = 0, size = UINT32_MAX;
+	u32 elem_size = 0;
+
+	for (const struct sample *s = lost->samples; s < lost->samples + lost->nr_samples; s++) {
+		u64 each = s->length && s->length != NO_LENGTH
+				   ? (s->distance - CLR_MIN_OBJECT) / s->length
+				   : 0;
+		u64 fixed = count_fits(lost, s->distance, 0);
+		u64 array = each && each <= UINT16_MAX ? count_fits(lost, CLR_MIN_OBJECT, each) : 0;
+
+		if (fixed > best_fixed || (fixed == best_fixed && s->distance < size)) {
+			best_fixed = fixed;
+			size = s->distance;
+		}
+		if (array > best_array) {
+			best_array = array;
+			elem_size = each;
+		}
+	}
+	if (best_array > best_fixed || (best_array == best_fixed && size > LIKELY_ARRAY_SIZE))
+		lost->elem_size = elem_size;
+	lost->base_size = lost->elem_size ? CLR_MIN_OBJECT : MIN(size, UINT32_MAX / 2 + 1);
+	if (!lost->elem_size)
+		lost->nr_slots =
+			(lost->base_size - CLR_HEADER_SIZE - CLR_FIRST_FIELD) / sizeof(u64);
+	else if (!(lost->elem_size % sizeof(u64)))
+		lost->nr_slots = lost->elem_size / sizeof(u64);
+	lost->nr_slots = MIN(lost->nr_slots, MAX_SLOTS);
+	lost->votes = arena_alloc(arena, (lost->nr_slots + 1) * sizeof(*lost->votes));
+}
+
+static void vote(const struct sweep *s, struct lost_type *lost, u64 address, u64 size)
+{
+	u64 stride = lost->elem_size ?: size, end = address + size - CLR_HEADER_SIZE;
+
+	for (u64 at = address + (lost->elem_size ? CLR_FIRST_ITEM : CLR_FIRST_FIELD);
+	     lost->nr_slots && at + lost->nr_slots * sizeof(u64) <= end; at += stride) {
+		for (u32 i = 0; i < lost->nr_slots; i++) {
+			u64 word = word_at(s, at + i * sizeof(u64));
+
+			if (word)
+				lost->votes[i] +=
+					!(word % sizeof(u64)) && salvage_region_at(s->clr, word)
+						? 1
+						: -1;
+		}
+	}
+}
+
+/* These return the size of the object at @address, or 0 if there is none. */
+static u64 pass_lost_object(const struct sweep *s, u64 address)
+{
+	struct hashmap *types = &s->clr->salvage->lost_types;
+	u64 table = word_at(s, address) & CLR_TABLE_MASK, size;
+	u64 first_field = word_at(s, address + CLR_FIRST_FIELD);
+	struct lost_type *lost = hashmap_pointer(types, table);
+
+	if (!lost && (s->sized || types->len == MAX_LOST_TYPES))
+		return 0;
+	if (!lost) {
+		lost = arena_alloc(&s->clr->arena, sizeof(*lost));
+		*hashmap_pointer_slot(types, table) = lost;
+	}
+	if (!s->sized) {
+		size = distance_to_next(s, address);
+		add_sample(lost, first_field, size);
+		return size;
+	}
+	size = size_of(lost->base_size, lost->elem_size, first_field);
+	if (size > s->end - address)
+		return 0;
+	vote(s, lost, address, size);
+	s->clr->salvage->nr_lost_objects++;
+	return size;
+}
+
+static u64 pass_object(const struct sweep *s, u64 address)
+{
+	u64 room = s->end - address, size;
+	const struct type *type;
+
+	if (room < CLR_MIN_OBJECT || !is_header(s->clr, word_at(s, address), &type))
+		return 0;
+	if (!type)
+		return pass_lost_object(s, address);
+	size = checked_size(type, s->data + (address - s->start), room);
+	return size <= room ? size : 0;
+}
+
+/* Past the recorded end, the first word that begins no object is left from an earlier use. */
+static void sweep_region(struct clr *clr, struct found_region *region, bool sized)
+{
+	struct range rest = { region->start, region->used };
+	u64 last_end = region->end;
+	struct cursor piece;
+
+	while ((piece = target_next_dumped(clr->target, &rest)).len && !interrupted()) {
+		struct sweep s = { clr, piece.data, rest.start - piece.len, 0, sized };
+		bool in_step = s.start == region->start;
+
+		s.end = s.start + ALIGN_DOWN(piece.len, sizeof(u64));
+		for (u64 at = s.start, size; at < s.end; at += size ?: sizeof(u64)) {
+			bool is_zero = !(u32)word_at(&s, at);
+
+			size = !is_zero && (in_step || (at > s.start && may_begin_object(&s, at)))
+				       ? pass_object(&s, at)
+				       : 0;
+			if (size)
+				last_end = MAX(last_end, at + size);
+			if (!is_zero)
+				in_step = size;
+			if (!in_step && !is_zero && at >= region->end) {
+				rest.start = rest.end;
+				break;
+			}
+		}
+	}
+	if (sized)
+		region->end = last_end;
+}
+
+int salvage_learn_types(struct clr *clr, struct error *err)
+{
+	struct clr_salvage *salvage = clr->salvage;
+	struct progress progress;
+
+	progress_begin(&progress, "Recovering the heap", 2 * salvage->regions.len);
+	vec_for_each(region, &salvage->regions)
+		if (progress_step(&progress, 1))
+			sweep_region(clr, region, false);
+	hashmap_for_each(slot, &salvage->lost_types)
+		choose_size(slot->pointer, &clr->arena);
+	vec_for_each(region, &salvage->regions)
+		if (progress_step(&progress, 1))
+			sweep_region(clr, region, true);
+	return progress_end(&progress, err);
+}
+
+bool salvage_describe_type(struct heap *heap, struct type *type)
+{
+	const struct lost_type *lost =
+		hashmap_pointer(&clr_of(heap)->salvage->lost_types, type->key);
+	struct ref_run *runs;
+	u32 count = 0;
+
+	if (!lost || !lost->votes)
+		return !lost && clr_describe_type(heap, type);
+	runs = arena_alloc(&heap->arena, (lost->nr_slots + 1) * sizeof(*runs));
+	for (u32 i = 0; i < lost->nr_slots; i++)
+		if (lost->votes[i] > 0)
+			runs[count++] = (struct ref_run){
+				i * sizeof(u64) + (lost->elem_size ? 0 : CLR_FIRST_FIELD), 1
+			};
+	type->base_size = lost->base_size;
+	type->elem_size = lost->elem_size;
+	if (!lost->elem_size) {
+		type->refs = runs;
+		type->nr_refs = count;
+		return true;
+	}
+	type->length_offset = CLR_LENGTH;
+	type->elem_offset = CLR_FIRST_ITEM;
+	type->elem_refs = runs;
+	type->nr_elem_refs = count;
+	return true;
+}
+
+/* The threads' allocation contexts are unknown, but what is left of each is all zeros. */
+u64 salvage_skip_zeros(struct heap *heap, u64 address, const u8 *data, u64 room)
+{
+	u64 size = 0;
+
+	while (size + sizeof(u64) <= room && !load32(data + size))
+		size += sizeof(u64);
+	return size;
+}
+
+bool salvage_is_number(const struct clr *clr, u64 table, u32 offset)
+{
+	const struct lost_type *lost = hashmap_pointer(&clr->salvage->lost_types, table);
+	u32 slot = (offset - CLR_FIRST_FIELD) / sizeof(u64);
+
+	return lost && (lost->elem_size || slot >= lost->nr_slots || lost->votes[slot] < 0);
+}

@@ -1,0 +1,52 @@
+/*
+ * Reading a dump that was cut before the runtime's static data. That data lies near the end of a
+ * core and leads to all else, so what remains has to be found by its shape.
+ */
+#ifndef SALVAGE_SALVAGE_H
+#define SALVAGE_SALVAGE_H
+
+#include "plugins/runtimes/coreclr/vm/table.h"
+
+/* A region or segment, from the collector's own record of it. */
+struct found_region {
+	u64 start, end, limit;
+	u64 used; /* objects may go on past @end up to here, if it was being allocated in */
+	u32 space;
+};
+
+struct clr_salvage {
+	VEC(struct found_region) regions; /* by address */
+	struct hashmap lost_types;	  /* by method table; belongs to lost_types.c */
+	u64 nr_lost_objects;
+};
+
+/* search.c */
+
+/* Fill in the zeroed rest of @clr, given its heap and target. False if too little is left. */
+bool clr_salvage(struct clr *clr);
+void clr_salvage_free(struct clr *clr);
+/* The found region that @address lies in, or NULL. */
+const struct found_region *salvage_region_at(const struct clr *clr, u64 address);
+
+/* lost_types.c */
+
+/* Learn the layouts of the types whose method tables are lost, and where each region's objects end. */
+int salvage_learn_types(struct clr *clr, struct error *err);
+bool salvage_describe_type(struct heap *heap, struct type *type);
+u64 salvage_skip_zeros(struct heap *heap, u64 address, const u8 *data, u64 room);
+/* Whether the word at @offset of the instances of a lost type was seen to be no reference. */
+bool salvage_is_number(const struct clr *clr, u64 table, u32 offset);
+
+/* lost_names.c */
+
+/* Fill clr->lost_tables from each module's map of its type definitions. */
+void salvage_list_definitions(struct clr *clr);
+void salvage_name_type(struct heap *heap, struct type *type, struct strbuf *name);
+void salvage_detail_type(struct heap *heap, struct type *type);
+
+/* describe.c */
+
+int salvage_list_regions(struct heap *heap, struct error *err);
+int salvage_list_roots(struct heap *heap, struct error *err);
+
+#endif

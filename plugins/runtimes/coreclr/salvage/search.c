@@ -1,0 +1,220 @@
+/*
+ * Searching the writable memory for three things: System.String's method table, the list of
+ * assemblies, and the collector's record of each region. The first two settle the layout.
+ */
+#include "inspector/base/progress.h"
+#include "plugins/runtimes/coreclr/salvage/salvage.h"
+
+/* Method tables lie near the end of a core, so one of another program is not read in full. */
+#define MAX_STRING_SEARCH (512 * MiB)
+#define MAX_LOADER_HEAP	  (64 * MiB)
+#define MAX_REGIONS	  (1u << 22)
+
+#define STRING_HEAD_MASK (~UINT64_C(0x7fff0000))
+#define STRING_HEAD	 ((u64)CLR_STRING_SIZE << 32 | TABLE_HAS_ITEMS | sizeof(u16))
+
+/* The list of assemblies begins with its count and its first block. */
+enum {
+	LIST_COUNT,
+	LIST_CAPACITY = 2,
+	LIST_FIRST_ENTRY,
+	LIST_WORDS
+};
+#define FIRST_CAPACITY 5
+
+#define SEGMENT_LOH 0x008u
+#define SEGMENT_POH 0x200u
+/* The objects begin this far into a region at most. */
+#define MAX_PADDING 64
+
+/* What follows a region's struct raw_segment. A server collector has two more words at the start. */
+struct raw_region {
+	u64 background_allocated, planned_end, saved[2], survived;
+	u8 generation;
+	u32 statistics[4];
+	u64 free_objects[4];
+	u64 previous_free, free_list; /* set while the region is not in use */
+};
+#define SERVER_EXTRA sizeof(u64[2])
+
+static bool is_searched(const struct segment *segment)
+{
+	return segment->data && (segment->flags & SEGMENT_WRITE) && !(segment->start % sizeof(u64));
+}
+
+static u64 find_string_table(struct clr *clr)
+{
+	u64 budget = MAX_STRING_SEARCH;
+	struct table table;
+
+	for (size_t i = clr->target->segments.len; i--;) {
+		const struct segment *segment = &clr->target->segments.items[i];
+		u64 size = segment->end - segment->start;
+
+		if (!is_searched(segment) || size > MIN(budget, MAX_LOADER_HEAP))
+			continue;
+		budget -= size;
+		for (u64 at = 0; at + sizeof(u64) <= size; at += sizeof(u64))
+			if ((load64(segment->data + at) & STRING_HEAD_MASK) == STRING_HEAD &&
+			    table_read(clr, segment->start + at, &table))
+				return table.address;
+	}
+	return 0;
+}
+
+/* The list begins with the core library, whose map of types must lead back to System.String. */
+static bool layout_fits(struct clr *clr, u64 first_entry)
+{
+	struct reader r = clr_reader(clr);
+	u64 module = clr_entry_module(&r, clr, first_entry);
+	struct table string;
+
+	return module && table_read(clr, clr->string_table, &string) &&
+	       module == string.raw.module &&
+	       clr_resolve_token(clr, module, MD_TOKEN(MD_TYPE_DEF, table_row(clr, &string))) ==
+		       clr->string_table;
+}
+
+static void try_assembly_list(struct clr *clr, u64 address, struct cursor bytes)
+{
+	u64 words[LIST_WORDS];
+
+	if (!cursor_read(&bytes, words, sizeof(words)) || !(u32)words[LIST_COUNT])
+		return;
+	for (u32 i = 0; i < clr_nr_layouts && !clr->assemblies; i++) {
+		clr->layout = &clr_layouts[i];
+		if (layout_fits(clr, words[LIST_FIRST_ENTRY]))
+			clr->assemblies = address;
+	}
+}
+
+static bool is_segment(const struct clr *clr, const struct raw_segment *s)
+{
+	u64 page = clr->target->page_size;
+
+	return s->start >= page && s->start % page <= MAX_PADDING && s->start <= s->allocated &&
+	       s->allocated <= s->committed && s->committed <= s->reserved &&
+	       !((s->committed | s->reserved) % page) &&
+	       !((s->start | s->allocated) % sizeof(u64)) &&
+	       s->used >= ALIGN_DOWN(s->start, page) && s->used <= s->committed &&
+	       s->flags <= UINT16_MAX && s->start < s->committed &&
+	       target_segment(clr->target, s->start);
+}
+
+/* A region's generation, or -1 if it is free. @rest follows its struct raw_segment. */
+static int read_generation(struct clr *clr, const struct raw_segment *segment, struct cursor rest)
+{
+	struct raw_region region;
+	struct cursor copy = rest;
+
+	cursor_read(&copy, &region, sizeof(region));
+	/* In that place a server collector has the heap that owns the region. */
+	if (region.planned_end < segment->start || region.planned_end > segment->reserved) {
+		cursor_take(&rest, SERVER_EXTRA);
+		cursor_read(&rest, &region, sizeof(region));
+	}
+	return rest.failed || copy.failed || region.free_list || region.generation > GEN2
+		       ? -1
+		       : region.generation;
+}
+
+static void try_segment(struct clr *clr, u64 address, struct cursor bytes)
+{
+	struct raw_segment segment;
+	struct found_region found;
+	bool is_region;
+	int space;
+
+	if (!cursor_read(&bytes, &segment, sizeof(segment)) || !is_segment(clr, &segment) ||
+	    clr->salvage->regions.len == MAX_REGIONS)
+		return;
+	/* A segment begins with its record, and regions have theirs in a table. */
+	is_region = !(segment.flags & SEGMENT_FROZEN) &&
+		    segment.start - address > clr->target->page_size;
+	space = is_region ? read_generation(clr, &segment, bytes) : GEN2;
+	if (space < 0)
+		return;
+	if (segment.flags & (SEGMENT_FROZEN | SEGMENT_LOH | SEGMENT_POH))
+		space = segment.flags & SEGMENT_FROZEN ? FROZEN
+			: segment.flags & SEGMENT_LOH  ? LOH
+						       : POH;
+	found = (struct found_region){ segment.start, segment.allocated, segment.committed,
+				       segment.allocated, space };
+	/* The end of the one that is being allocated in was kept in a variable. */
+	if (!segment.next && space == (is_region ? GEN0 : GEN2))
+		found.used = MAX(found.end, ALIGN_DOWN(segment.used, sizeof(u64)));
+	clr->regions |= is_region;
+	vec_push(&clr->salvage->regions, found);
+}
+
+static void search_segment(struct clr *clr, const struct segment *segment)
+{
+	u64 size = segment->end - segment->start;
+
+	/* Both shapes have a telling third word: a capacity, or the end of a reservation. */
+	for (u64 at = 0; at + sizeof(u64) <= size; at += sizeof(u64)) {
+		u64 word = load64(segment->data + at), address;
+		bool is_list = (u32)word == FIRST_CAPACITY && !clr->assemblies;
+
+		if (likely(!is_list && (!word || word % (4 * KiB))))
+			continue;
+		address = segment->start + at - sizeof(u64[2]);
+		(is_list ? try_assembly_list
+			 : try_segment)(clr, address, target_dumped(clr->target, address, KiB));
+	}
+}
+
+/* Of records that overlap, the first is kept. */
+static void sort_regions(struct clr_salvage *salvage)
+{
+	size_t kept = 0;
+
+	vec_sort(&salvage->regions, compare_u64);
+	vec_for_each(region, &salvage->regions)
+		if (!kept || region->start >= salvage->regions.items[kept - 1].used)
+			salvage->regions.items[kept++] = *region;
+	salvage->regions.len = kept;
+}
+
+const struct found_region *salvage_region_at(const struct clr *clr, u64 address)
+{
+	const struct clr_salvage *salvage = clr->salvage;
+	size_t i = vec_upper_bound(&salvage->regions, start, address);
+
+	return i && address < salvage->regions.items[i - 1].limit ? &salvage->regions.items[i - 1]
+								  : NULL;
+}
+
+bool clr_salvage(struct clr *clr)
+{
+	struct runtime *runtime = &clr->heap->runtime;
+	const char *version;
+
+	clr->layout = clr_layouts;
+	clr->salvage = arena_alloc(&clr->arena, sizeof(*clr->salvage));
+	clr->string_table = find_string_table(clr);
+	if (!clr->string_table)
+		return false;
+	vec_for_each(segment, &clr->target->segments)
+		if (is_searched(segment) && !interrupted())
+			search_segment(clr, segment);
+	sort_regions(clr->salvage);
+	if (!clr->assemblies || !clr->salvage->regions.len || interrupted())
+		return false;
+	version = clr_stated_version(clr);
+	if (version && strtoul(version, NULL, 10) != clr->layout->major)
+		return false;
+	runtime->version = version ?: arena_printf(&clr->heap->arena, "%u", clr->layout->major);
+	runtime->collector = clr->regions ? "regions" : "segments";
+	salvage_list_definitions(clr);
+	return true;
+}
+
+void clr_salvage_free(struct clr *clr)
+{
+	hashmap_free(&clr->lost_tables);
+	if (!clr->salvage)
+		return;
+	vec_free(&clr->salvage->regions);
+	hashmap_free(&clr->salvage->lost_types);
+}

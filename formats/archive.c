@@ -7,7 +7,6 @@
 #include <elf.h>
 #include <locale.h>
 
-#include "formats/hprof/hprof.h"
 #include "formats/stream.h"
 #include "formats/unpack.h"
 #include "inspector/base/progress.h"
@@ -113,7 +112,9 @@ static bool read_head(struct contents *c, struct strbuf *head, size_t size)
 
 static enum member_kind kind_of_file(const struct target *target, struct cursor start)
 {
-	if (hprof_probe(start))
+	const struct source_ops *source = source_of(start);
+
+	if (source && source->is_dump)
 		return MEMBER_DUMP;
 	if (cursor_starts_with(start, ELFMAG)) {
 		cursor_seek(&start, offsetof(Elf64_Ehdr, e_type));
@@ -122,7 +123,7 @@ static enum member_kind kind_of_file(const struct target *target, struct cursor 
 	/* Logs and settings are often JSON, so it counts only where a saved report will do. */
 	if (cursor_starts_with(start, "{") && !target->spec.or_report)
 		return MEMBER_OTHER;
-	return has_source(start) ? MEMBER_PERHAPS : MEMBER_OTHER;
+	return source ? MEMBER_PERHAPS : MEMBER_OTHER;
 }
 
 static enum member_kind kind_of_member(struct contents *c)

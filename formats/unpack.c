@@ -24,21 +24,13 @@ struct unpacker {
 	struct sink sink;
 };
 
-bool has_source(struct cursor start)
-{
-	registry_for_each(source, source_ops)
-		if (source->probe && source->probe(start))
-			return true;
-	return false;
-}
-
 /* There is no point in unpacking gigabytes that no source will take. */
 static bool looks_like_dump(const struct unpacker *u)
 {
 	u8 start[PROBE_BYTES] = {};
 
 	return pread(u->sink.fd, start, sizeof(start), 0) < 0 ||
-	       has_source(cursor_make(start, sizeof(start)));
+	       source_of(cursor_make(start, sizeof(start)));
 }
 
 /* Only the outermost wrapper that is cut is named, since it cuts all those within. */

@@ -25,7 +25,4 @@ int unpack(struct target *target, int fd, u64 limit, struct error *err);
 /* Replace target->file with @scratch, and load that. A negative @scratch is returned as it is. */
 int load_unpacked(struct target *target, int scratch, struct error *err);
 
-/* Whether some source takes a file that begins with @start. */
-bool has_source(struct cursor start);
-
 #endif

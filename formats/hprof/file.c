@@ -214,6 +214,7 @@ static int hprof_load(struct target *target, struct error *err)
 
 static const struct source_ops hprof_source = {
 	.name = "hprof",
+	.is_dump = true,
 	.probe = hprof_probe,
 	.load = hprof_load,
 };

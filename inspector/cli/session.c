@@ -167,11 +167,17 @@ static int open_whole(struct session *session, struct error *err)
 	return ret;
 }
 
+/* For a target with no known runtime. A core that is cut before its list of files may have had one. */
+static bool is_plain_c(const struct target *target)
+{
+	return target && (target->modules.len || !target->memory_cut);
+}
+
 int session_loaded_heap(struct session *session, struct heap **heap, struct error *err)
 {
 	int ret = session_heap(session, heap, err);
 
-	if (ret == -ENOENT ? !session->target : ret || !session->native)
+	if (ret == -ENOENT ? !is_plain_c(session->target) : ret || !session->native)
 		return ret ?: name_input(session->target, heap_load_objects(*heap, err), err);
 	ret = open_whole(session, err);
 	*heap = session->whole;

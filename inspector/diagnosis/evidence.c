@@ -321,14 +321,22 @@ static bool was_never_reduced(struct dossier *d)
 	return false;
 }
 
-/* Nothing in the dump can show that they are live, so nothing shows that they leak. */
+/* Nothing in the dump shows that they are live, unless a full collection had just failed. */
 static bool has_lost_root(struct dossier *d)
 {
+	const char *holder;
+
 	if (!(d->suspect->root->flags & ROOT_LOST))
 		return false;
 	d->suspect->lead = "Large, but the cut dump cannot tell if it leaks";
-	return decide(d, UNDECIDED,
-		      "No root that is left in the dump leads to them, so they may be garbage.");
+	holder = d->owner->kind < OWNER_FIELD ? guess_lost_holder(d) : NULL;
+	if (holder)
+		suspect_add_evidence(d->suspect, holder);
+	return decide(
+		d, UNDECIDED,
+		d->out_of_memory
+			? "No root that is left in the dump leads to them."
+			: "No root that is left in the dump leads to them, so they may be garbage.");
 }
 
 static bool has_no_case(struct dossier *d)

@@ -83,4 +83,7 @@ bool decide(struct dossier *dossier, enum confidence confidence, const char *evi
 bool clear_owner(struct dossier *dossier, const char *shape, const char *reason, const char *fix);
 bool clear_as_full(struct dossier *dossier, s64 limit);
 
+/* lost_holder.c: for members under a ROOT_LOST, a sentence on what may have held them; or NULL. */
+const char *guess_lost_holder(struct dossier *d);
+
 #endif

@@ -3,12 +3,20 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+const struct source_ops *source_of(struct cursor start)
+{
+	registry_for_each(source, source_ops)
+		if (source->probe && source->probe(start))
+			return source;
+	return NULL;
+}
+
 int source_load(struct target *target, struct error *err)
 {
-	registry_for_each(source, source_ops) {
-		if (!source->probe ||
-		    !source->probe(cursor_make(target->file.data, target->file.size)))
-			continue;
+	const struct source_ops *source =
+		source_of(cursor_make(target->file.data, target->file.size));
+
+	if (source) {
 		target->format = source->name;
 		return source->load(target, err);
 	}

@@ -13,6 +13,7 @@
 
 struct source_ops {
 	const char *name; /* becomes target->format */
+	bool is_dump; /* whatever it takes is a dump, so an archive offers that before other files */
 
 	/* Is @file of this format? */
 	bool (*probe)(struct cursor file);
@@ -31,6 +32,8 @@ DECLARE_REGISTRY(source_ops);
 
 int target_open(const struct target_spec *spec, struct target **target, struct error *err);
 
+/* The source that takes a file that begins with @start, or NULL. */
+const struct source_ops *source_of(struct cursor start);
 /* Fill @target through the source that recognises target->file. */
 int source_load(struct target *target, struct error *err);
 

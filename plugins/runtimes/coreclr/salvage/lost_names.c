@@ -90,7 +90,7 @@ static void add_references(struct clr *clr, struct type *type, const struct tabl
 {
 	struct clr_module *module = clr_table_module(clr, type->key);
 	const struct metadata *md = module ? clr_metadata(clr, module) : NULL;
-	u32 row = table_row(clr, table);
+	u32 row = table_row(clr, table), rest;
 	struct u32_vec fields = {};
 	struct strbuf name = {};
 
@@ -109,6 +109,10 @@ static void add_references(struct clr *clr, struct type *type, const struct tabl
 		type_add_field(clr->heap, type, strbuf_text(&name),
 			       CLR_FIRST_FIELD + i * sizeof(u64), FIELD_REF, NULL);
 	}
+	/* Two instances must not pass for equal by their references alone. */
+	rest = CLR_FIRST_FIELD + fields.len * sizeof(u64);
+	if (fields.len && rest < type->base_size - CLR_HEADER_SIZE)
+		type_add_field(clr->heap, type, "(lost fields)", rest, FIELD_UNKNOWN, NULL);
 	strbuf_free(&name);
 	vec_free(&fields);
 }

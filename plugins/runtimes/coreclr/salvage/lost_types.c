@@ -74,16 +74,21 @@ static bool is_header(struct clr *clr, u64 word, const struct type **type)
 	return *type;
 }
 
-/* The four bytes of padding before an object's sync block index are always zero. */
+/*
+ * Any pointer into the lost memory looks like a header. So a new type is believed only after the
+ * padding of a sync block index, which is zero unless the collector has left its notes there.
+ */
 static bool may_begin_object(const struct sweep *s, u64 address)
 {
+	u64 word = address < s->end ? word_at(s, address) : 0;
 	const struct type *type;
 
-	return address < s->end && !(u32)word_at(s, address - CLR_HEADER_SIZE) &&
-	       word_at(s, address) && is_header(s->clr, word_at(s, address), &type);
+	return word && is_header(s->clr, word, &type) &&
+	       (type || !(u32)word_at(s, address - CLR_HEADER_SIZE) ||
+		hashmap_find(&s->clr->salvage->lost_types, word & CLR_TABLE_MASK));
 }
 
-/* A field may point into the lost memory too. If an object seems to follow too soon, it was one. */
+/* What looks like a header is a field if another follows sooner than any object ends. */
 static u64 distance_to_next(const struct sweep *s, u64 address)
 {
 	u64 next = address + CLR_MIN_OBJECT;

@@ -27,15 +27,14 @@ enum {
 /* The objects begin this far into a region at most. */
 #define MAX_PADDING 64
 
-/* What follows a region's struct raw_segment. A server collector has two more words at the start. */
+/* What follows a region's struct raw_segment, after one to three words that differ. */
 struct raw_region {
-	u64 background_allocated, planned_end, saved[2], survived;
+	u64 planned_end, saved[2], survived;
 	u8 generation;
 	u32 statistics[4];
 	u64 free_objects[4];
 	u64 previous_free, free_list; /* set while the region is not in use */
 };
-#define SERVER_EXTRA sizeof(u64[2])
 
 static bool is_searched(const struct segment *segment)
 {
@@ -105,17 +104,21 @@ static bool is_segment(const struct clr *clr, const struct raw_segment *s)
 static int read_generation(struct clr *clr, const struct raw_segment *segment, struct cursor rest)
 {
 	struct raw_region region;
-	struct cursor copy = rest;
+	struct cursor ahead;
+	u64 owner;
 
-	cursor_read(&copy, &region, sizeof(region));
-	/* In that place a server collector has the heap that owns the region. */
-	if (region.planned_end < segment->start || region.planned_end > segment->reserved) {
-		cursor_take(&rest, SERVER_EXTRA);
-		cursor_read(&rest, &region, sizeof(region));
-	}
-	return rest.failed || copy.failed || region.free_list || region.generation > GEN2
-		       ? -1
-		       : region.generation;
+	cursor_u64(&rest);
+	ahead = rest;
+	owner = cursor_u64(&ahead);
+	/* A server collector adds the owning heap and a target for decommitting. .NET 8 always has that. */
+	if (owner < segment->start || owner > segment->reserved)
+		cursor_take(&rest, sizeof(u64[2]));
+	else if (clr->layout->major == 8)
+		cursor_u64(&rest);
+	if (!cursor_read(&rest, &region, sizeof(region)) || region.free_list ||
+	    region.generation > GEN2)
+		return -1;
+	return region.generation;
 }
 
 static void try_segment(struct clr *clr, u64 address, struct cursor bytes)
@@ -130,7 +133,8 @@ static void try_segment(struct clr *clr, u64 address, struct cursor bytes)
 		return;
 	/* A segment begins with its record, and regions have theirs in a table. */
 	is_region = !(segment.flags & SEGMENT_FROZEN) &&
-		    segment.start - address > clr->target->page_size;
+		    (address % clr->target->page_size ||
+		     segment.start - address > clr->target->page_size);
 	space = is_region ? read_generation(clr, &segment, bytes) : GEN2;
 	if (space < 0)
 		return;
@@ -147,20 +151,34 @@ static void try_segment(struct clr *clr, u64 address, struct cursor bytes)
 	vec_push(&clr->salvage->regions, found);
 }
 
-static void search_segment(struct clr *clr, const struct segment *segment)
+/* Both shapes have a telling third word. */
+#define THIRD_WORD sizeof(u64[2])
+
+static bool is_first_capacity(const struct clr *clr, u64 word)
 {
-	u64 size = segment->end - segment->start;
+	return (u32)word == FIRST_CAPACITY && !clr->assemblies;
+}
 
-	/* Both shapes have a telling third word: a capacity, or the end of a reservation. */
-	for (u64 at = 0; at + sizeof(u64) <= size; at += sizeof(u64)) {
-		u64 word = load64(segment->data + at), address;
-		bool is_list = (u32)word == FIRST_CAPACITY && !clr->assemblies;
+static bool is_end_of_reservation(const struct clr *clr, u64 word)
+{
+	return word && !(word % (4 * KiB));
+}
 
-		if (likely(!is_list && (!word || word % (4 * KiB))))
-			continue;
-		address = segment->start + at - sizeof(u64[2]);
-		(is_list ? try_assembly_list
-			 : try_segment)(clr, address, target_dumped(clr->target, address, KiB));
+static __always_inline void search(struct clr *clr, bool (*tells)(const struct clr *, u64),
+				   void (*try)(struct clr *, u64, struct cursor))
+{
+	bool had_list = clr->assemblies;
+
+	vec_for_each(segment, &clr->target->segments) {
+		u64 size = is_searched(segment) ? segment->end - segment->start : 0;
+
+		if (interrupted() || (clr->assemblies && !had_list))
+			break;
+		for (u64 at = 0; at + sizeof(u64) <= size; at += sizeof(u64))
+			if (unlikely(tells(clr, load64(segment->data + at))))
+				try(clr, segment->start + at - THIRD_WORD,
+				    target_dumped(clr->target, segment->start + at - THIRD_WORD,
+						  KiB));
 	}
 }
 
@@ -195,11 +213,11 @@ bool clr_salvage(struct clr *clr)
 	clr->string_table = find_string_table(clr);
 	if (!clr->string_table)
 		return false;
-	vec_for_each(segment, &clr->target->segments)
-		if (is_searched(segment) && !interrupted())
-			search_segment(clr, segment);
+	search(clr, is_first_capacity, try_assembly_list);
+	if (clr->assemblies)
+		search(clr, is_end_of_reservation, try_segment);
 	sort_regions(clr->salvage);
-	if (!clr->assemblies || !clr->salvage->regions.len || interrupted())
+	if (!clr->salvage->regions.len || interrupted())
 		return false;
 	version = clr_stated_version(clr);
 	if (version && strtoul(version, NULL, 10) != clr->layout->major)

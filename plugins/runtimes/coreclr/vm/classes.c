@@ -59,7 +59,8 @@ static bool list_constants(struct heap *heap, struct type *type, struct enum_con
 static bool class_of(struct heap *heap, const struct object *object, u64 *key)
 {
 	return !strcmp(type_name(heap, object->type), "System.RuntimeType") &&
-	       object_get_number(heap, object, "m_handle", (s64 *)key) && *key;
+	       object_get_number(heap, object, "m_handle", (s64 *)key) && *key &&
+	       !clr_is_lost_data(clr_of(heap), *key);
 }
 
 static void name_class(struct heap *heap, u64 key, struct strbuf *name)

@@ -40,8 +40,7 @@ int clr_no_heap(const struct clr *clr, struct error *err)
 	if (clr->target->cut_bytes)
 		return error_set(
 			err, -ENODATA,
-			"the dump is cut short, and what is left holds no .NET heap; copy it "
-			"again, or take it with more room on the disk");
+			"the dump is cut short, and has lost the descriptions of types without which no .NET heap can be read; copy it again, or take it with more room on the disk");
 	return error_set(err, -ENODATA, "this dump of .NET %s holds no heap; " HOW_TO_DUMP,
 			 clr->heap->runtime.version);
 }

@@ -15,6 +15,7 @@ from support.terminal import Terminal
 KEY_SECONDS = 0.05
 # The screen is taken to be finished once nothing has come for this long.
 QUIET_SECONDS = 0.3
+REDRAW = "\x0c"
 
 # The type, its string field, and the least ratio to ClrMD.
 GROUPINGS = [("Order", "Status", 5), ("PostalAddress", "City", None), ("Customer", "Email", None)]
@@ -32,32 +33,32 @@ def group_by(dump: Dump) -> None:
                   ours.seconds, theirs.seconds, target)
 
 
-def press(terminal: Terminal, key: str) -> float:
-    """The time from a key to the last byte that it brings to the screen."""
+def press(terminal: Terminal, key: str) -> tuple[float, str]:
+    """The time from a key to the last byte that it brings to the screen, and those bytes."""
     began = ended = time.perf_counter()
     terminal.type(key)
     # An answer that takes long is silent at first.
-    patience = 10.0
+    patience, drawn = 5.0, b""
     while select.select([terminal.fd], [], [], patience)[0]:
-        os.read(terminal.fd, 65536)
+        drawn += os.read(terminal.fd, 65536)
         ended, patience = time.perf_counter(), QUIET_SECONDS
-    return ended - began
+    return ended - began, drawn.decode(errors="replace")
 
 
-def tours(dump: Dump) -> dict[str, str]:
-    """Keys, each of which changes the screen. Those up to a '~' only lead to the place."""
-    deep, large = dump.answers["deep"], dump.answers["large"]
-    return {
-        "Change between the five starts": "23451",
-        "Owners: open the dictionary of 400,000, and an entry": "2\r\rhh",
-        "Types: sort, search, list 6 M instances": "3ssssS/OrderL\r\rG\rh",
-        "Dominators: expand down to 2 M children, and show more": "4 j j G",
-        "Dominators: go down, show more, sort": "44g~\r\r\rG\rss",
-        "The large dictionary: referrers, path, retained, instances":
-            f":object {large}\rg~rhphdhihF",
-        "The end of a list of 1 M: referrers, path": f":object {deep}\rg~r hphdh",
-        "Threads, and the keys": "5CE?",
-    }
+def tours(dump: Dump) -> list[tuple[str, str, str, str]]:
+    """A label, keys that lead to a place, the keys to time, and what the screen then has."""
+    deep, large = (f":object {dump.answers[name]}\rg" for name in ("deep", "large"))
+    return [
+        ("Change between the starts, and show the keys", "", "23451?", "Move;"),
+        ("Open the dictionary of 400,000, and an entry", "2", "\r\r", "> Customer 0x"),
+        ("Sort and search the types, and list 8 M instances", "3", "ssss/OrderL\r\r", "Quantity"),
+        ("List 1,000 more", "G", "\r", "/1205"),
+        ("Expand the dominators down to 400,000 children", "4", " j j j ", "Orders: "),
+        ("Go down the dominators, list more and sort", "g", "\r\r\rG\rsss", "/1203"),
+        ("Referrers, path, retained and instances of the dictionary", large, "rhphdhi",
+         "Instances of"),
+        ("Referrers and path of the end of a list of 1 M", deep, "r hp", "x 1,000,000"),
+    ]
 
 
 def browse(dump: Dump) -> None:
@@ -67,11 +68,12 @@ def browse(dump: Dump) -> None:
         terminal = Terminal(Path(home), "browse", dump)
         terminal.until("q quit")
         table.row("Load", seconds(time.perf_counter() - began), "")
-        for label, keys in tours(dump).items():
-            way, _, timed = keys.rpartition("~")
+        for label, way, keys, expected in tours(dump):
             if way:
                 press(terminal, way)
-            slowest = max(press(terminal, key) for key in timed)
+            slowest = max(press(terminal, key)[0] for key in keys)
+            screen = press(terminal, REDRAW)[1]
+            assert expected in screen, f"'{label}' led elsewhere: {screen!r}"
             table.row(label, seconds(slowest), verdict("50 ms", slowest <= KEY_SECONDS))
         terminal.type("\x03")
         assert terminal.status() == 0

@@ -97,6 +97,20 @@ def test_dominators_expand_largest_first(browser, service):
     assert "[].value" not in on_row(browser, "+ _entries")
 
 
+def test_a_nodes_children_are_the_largest_of_all(browser, service):
+    (rest,), = heapscope.json("query", service, """
+        SELECT sum(retained) FROM (
+            SELECT this, retained FROM INSTANCEOF Webhook WHERE live ORDER BY 2 DESC
+            LIMIT -1 OFFSET 200)""")["rows"]
+    browser.keys("4")
+    browser.enter("/Dispatcher.Pending")
+    browser.keys("Enter", "Enter", "Enter", "End")
+    browser.until("Retained by Webhook[]")
+    on_row(browser, f"and {rest / 1024:.1f} KiB more")
+    browser.keys("Enter", "End")
+    browser.wait(lambda screen: "1032/1032" in screen and "more" not in screen)
+
+
 def test_a_long_list_grows_on_request(browser):
     browser.keys("3")
     browser.enter("/Hooks.Webhook")
@@ -140,6 +154,8 @@ def test_a_query_and_stopping_one(browser, service):
     browser.enter(":SELECT this FROM Webhook WHERE Id = 20")
     browser.keys("Enter")
     browser.until(f"Webhook {service.answers['first']}", "Failed")
+    browser.enter(":SELECT 'it is ' || value(@), 'a@b'")
+    browser.until("it is acme", "a@b")
 
 
 def test_any_size(browser):

@@ -31,7 +31,7 @@ static const char *const help[] = {
 	"/ n N             Search the page; the next and the previous match",
 	"s S               Sort by the next column; reverse the order",
 	"< >               Scroll a wide table sideways",
-	":                 Run a command or a query, as in the shell",
+	":                 Run a command or a query; @ is the object, as in 'top @'",
 	"w                 The warnings, which say what a partial answer lacks",
 	"Ctrl-C            Stop a slow answer, or else quit",
 	"q                 Quit",
@@ -92,17 +92,21 @@ static bool is_own_row(const struct page *page, const struct row *row)
 	return question->address && row->subject.address == question->address;
 }
 
-/* The cursor begins on the first row of a table, unless that is off the screen. */
+/* The cursor begins on the first row on the screen that has an object, or else on the first of a table. */
 static void place_cursor(struct page *page)
 {
+	size_t first = 0;
+
 	page_lay_out(page, COLS, NULL);
 	for (size_t i = 0; i < MIN(page->lines.len, (size_t)screen_height()); i++) {
 		const struct row *row = page->lines.items[i].row;
 
-		if (row->kind == ROW_DATA && !is_own_row(page, row)) {
-			page->cursor = i;
+		if (row->kind != ROW_DATA || is_own_row(page, row))
+			continue;
+		first = first ?: i;
+		page->cursor = row->subject.address && !row->grid->is_tree ? i : first;
+		if (row->subject.address)
 			break;
-		}
 	}
 }
 
@@ -202,7 +206,9 @@ static void show_more(struct browser *b, const struct row *more)
 		asker = asker->parent;
 	question = asker->answer->question;
 	question.limit += MORE_ROWS;
-	fresh = (struct row){ .grid = asker->grid, .parent = asker->parent };
+	fresh = (struct row){ .grid = asker->grid,
+			      .subject = asker->subject,
+			      .parent = asker->parent };
 	if (!ask_on_screen(b, &fresh, question))
 		return;
 	more = counterpart(more, asker, &fresh);
@@ -420,6 +426,26 @@ static void search(struct browser *b)
 	strbuf_free(&text);
 }
 
+/* An '@' that is not part of a word stands for the object at the cursor, or else for that of the page. */
+static void run_line(struct browser *b, const char *typed)
+{
+	const struct row *row = page_row(current(b));
+	u64 address = row ? question_about(b->session, &row->subject, VIEW_FIELDS).address : 0;
+	struct strbuf line = {};
+
+	address = address ?: current(b)->top.answer->question.address;
+	for (const char *c = typed; *c; c++) {
+		if (*c == '@' && address && c > typed && strchr(" (=", c[-1]) &&
+		    strchr(" ),", c[1]))
+			strbuf_puts(&line, format_address(address).text);
+		else
+			vec_push(&line, *c);
+	}
+	open_question(b, (struct question){ VIEW_COMMAND, .text = strbuf_text(&line),
+					    .limit = FIRST_ROWS });
+	strbuf_free(&line);
+}
+
 static void run_typed(struct browser *b)
 {
 	struct strbuf text = {};
@@ -434,8 +460,7 @@ static void run_typed(struct browser *b)
 		b->done = !strcmp(strbuf_text(&text), "q") || !strcmp(strbuf_text(&text), "quit");
 	}
 	if (state > 0 && !b->done)
-		open_question(b, (struct question){ VIEW_COMMAND, .text = strbuf_text(&text),
-						    .limit = FIRST_ROWS });
+		run_line(b, strbuf_text(&text));
 	strbuf_free(&text);
 }
 

@@ -84,13 +84,19 @@ static void capture_say(struct doc *doc, enum doc_style style, const char *text)
 			address_in(text);
 }
 
+static bool is_of_header(const char *key)
+{
+	return key &&
+	       (!strcmp(key, "address") || !strcmp(key, "method_table") || !strcmp(key, "header"));
+}
+
 static void capture_field(struct doc *doc, const char *key, const char *label,
 			  struct doc_value value)
 {
 	struct capture *c = doc->private;
 	struct row *row;
 
-	if (!label || c->selection.only_tables)
+	if (!label || c->selection.only_tables || (c->selection.brief && is_of_header(key)))
 		return;
 	c->text.len = 0;
 	strbuf_printf(&c->text, "%-*s  ", LABEL_WIDTH, label);
@@ -170,7 +176,8 @@ static struct subject find_subject(struct doc *doc, const struct doc_value *valu
 		subject.key = doc_cell(doc, values, "key").number;
 	if (table->kind == DOC_TREE) {
 		subject.retained = doc_cell(doc, values, "retained").number;
-		subject.is_leaf = subject.retained == doc_cell(doc, values, "bytes").number;
+		subject.bytes = doc_cell(doc, values, "bytes").number;
+		subject.is_leaf = subject.retained == subject.bytes;
 	}
 	if (table->kind == DOC_TREE && doc_cell(doc, values, "root").kind == DOC_TEXT)
 		subject.root = text_of(doc, values, "type");
@@ -222,20 +229,33 @@ static void capture_row(struct doc *doc, u32 depth, const struct doc_value *valu
 	}
 }
 
+/* What a node retains beyond itself and the children that are listed; 0 if that is unknown. */
+static u64 unlisted_bytes(const struct row *node)
+{
+	u64 listed = node->subject.bytes;
+
+	vec_for_each(child, &node->children)
+		listed += (*child)->subject.retained;
+	return node->subject.retained - MIN(listed, node->subject.retained);
+}
+
 static void capture_omitted(struct doc *doc, u64 count)
 {
 	struct capture *c = doc->private;
+	struct row *parent =
+		c->selection.omits_siblings && c->way.len ? vec_last(&c->way)->parent : c->section;
 
 	/* The rows that were left out belong to the table before, which may not have been kept. */
 	if (c->selection.without_table && !c->grid)
 		return;
 	c->text.len = 0;
-	strbuf_printf(&c->text, "... and %s%smore (Enter shows more)",
-		      count == DOC_UNCOUNTED ? "" : format_count(count).text,
-		      count == DOC_UNCOUNTED ? "" : " ");
-	row_add_text(c->selection.omits_siblings && c->way.len ? vec_last(&c->way)->parent
-							       : c->section,
-		     c->answer, ROW_MORE, DOC_FAINT, strbuf_text(&c->text));
+	strbuf_puts(&c->text, "... and ");
+	if (count != DOC_UNCOUNTED)
+		strbuf_printf(&c->text, "%s ", format_count(count).text);
+	else if (unlisted_bytes(parent))
+		strbuf_printf(&c->text, "%s ", format_bytes(unlisted_bytes(parent)).text);
+	strbuf_puts(&c->text, "more (Enter shows more)");
+	row_add_text(parent, c->answer, ROW_MORE, DOC_FAINT, strbuf_text(&c->text));
 }
 
 static void capture_free(struct doc *doc, bool complete)

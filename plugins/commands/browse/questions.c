@@ -96,6 +96,7 @@ static struct selection select_rows(const struct row *row, const struct question
 		selection.depth = 1;
 		selection.grid = row->grid;
 	}
+	selection.brief = question->view == VIEW_FIELDS;
 	selection.with_folded =
 		question->view == VIEW_COMMAND && starts_with(question->text, "stacks");
 	if (question->view == VIEW_REFERRERS && row->parent)

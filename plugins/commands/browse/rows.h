@@ -23,7 +23,7 @@ struct subject {
 	const char *type, *owner;
 	const char *root;    /* the name of one in the dominator tree */
 	const char *command; /* that the row offers to run */
-	u64 retained;
+	u64 retained, bytes;
 	bool is_leaf; /* it retains only itself */
 };
 
@@ -98,6 +98,7 @@ struct answer {
 struct selection {
 	const char *without_table; /* the key of one to leave out, or NULL */
 	bool only_tables;
+	bool brief;	     /* without the fields of an object's header */
 	bool omits_siblings; /* the rows that a tree leaves out are those of its last row */
 	bool with_folded;    /* what text leaves out, as the closed children of the row before */
 	bool children_only;  /* of a tree: the rows at this depth */

@@ -23,8 +23,9 @@ class Tmux:
         self.until("sh>")
 
     def run(self, *arguments: Argument) -> str:
-        argv = [tool("tmux"), "-u", "-f", "/dev/null", "-S", self.socket, *arguments]
-        return subprocess.check_output([word(a) for a in argv], encoding="utf-8", timeout=TIMEOUT,
+        argv = [word(tool("tmux")), "-u", "-f", "/dev/null", "-S", word(self.socket)]
+        return subprocess.check_output([*argv, *map(word, arguments)], encoding="utf-8",
+                                       timeout=TIMEOUT,
                                        env=heapscope.ENVIRONMENT | {"SHELL": "/bin/sh"})
 
     def close(self) -> None:

@@ -12,6 +12,7 @@ struct runtime_heaps {
 struct session {
 	struct target_spec spec;
 	bool interactive; /* more questions will follow, so the whole graph is worth keeping */
+	bool hurried;	  /* a person waits for a key's answer, so extras should take little time */
 	struct target *target;
 	struct heap *heap; /* NULL for a program without a runtime */
 	/* With malloc's chunks; @heap itself, unless that must stay without them. */

@@ -30,6 +30,7 @@ static int run_command(struct session *session, const struct question *question,
 	struct words words = {};
 	int ret = 0;
 
+	session->hurried = question->view != VIEW_COMMAND && question->limit == FIRST_ROWS;
 	if (native)
 		words_split(&words, "--native");
 	if (question->view == VIEW_COMMAND) {

@@ -20,6 +20,7 @@ struct viewer {
 	bool raw;
 	struct view_walk walk;
 	u64 nr_entries, max_entries;
+	bool hurried;
 	u64 fields_left; /* a damaged type may nest itself many times over */
 };
 
@@ -171,12 +172,13 @@ static bool show_entry(struct view_walk *walk, const struct entry *entry)
 /* People get it only where the entries themselves are too many to show. */
 static void show_kinds(struct viewer *v, const struct view_ops *view, u64 count)
 {
-	u64 limit = doc_limit(v->doc, TEXT_KINDS);
+	u64 limit = v->hurried ? TEXT_KINDS : doc_limit(v->doc, TEXT_KINDS);
 	struct entry_census census;
 
 	if (!view->noun || (!v->doc->writer->all_rows && count <= v->max_entries))
 		return;
-	entry_census_init(&census, v->heap, view, v->object, MAX_ENTRIES_SUMMED);
+	entry_census_init(&census, v->heap, view, v->object,
+			  MAX_ENTRIES_SUMMED / (v->hurried ? 10 : 1));
 	doc_add_table(v->doc, NULL, key_kinds_table(&census), limit);
 	doc_add_table(v->doc, NULL, value_kinds_table(&census), limit);
 	doc_field(v->doc, "summed", NULL, doc_count(census.count));
@@ -312,6 +314,7 @@ static int object_run(struct request *request, struct doc *doc, struct error *er
 	}
 	type_detail(viewer.heap, object.type);
 	show_header(&viewer);
+	viewer.hurried = request->session->hurried;
 	view = viewer.raw ? NULL : entries_view(viewer.heap, object.type);
 	if (view && view_count(viewer.heap, view, &object, &count))
 		show_contents(&viewer, view, count);

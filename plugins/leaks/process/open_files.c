@@ -12,8 +12,9 @@
 #define CROWD_FILES   1000
 #define CROWD_SOCKETS 2000
 /* A database keeps its files open, so it takes this many if a library holds them. */
-#define LIBRARY_FILES 10000
-#define MAX_HANDLES   (1u << 22)
+#define LIBRARY_FILES	10000
+#define MANY_CLOSE_WAIT 250
+#define MAX_HANDLES	(1u << 22)
 /* So close to the limit, any kind is worth telling. */
 #define LIMIT_PERCENT 80
 
@@ -303,7 +304,7 @@ static enum confidence weigh_list(struct count_of_files *c, enum sort sort,
 				format_count(tally->same_path).text));
 		confidence = LIKELY;
 	}
-	if (tally->close_wait >= MANY_FILES / 2) {
+	if (tally->close_wait >= MANY_CLOSE_WAIT) {
 		suspect_add_evidence(
 			suspect,
 			suspect_text(
@@ -335,7 +336,10 @@ static enum confidence judge(struct count_of_files *c, enum sort sort)
 
 	suspect->what =
 		suspect_text(suspect, "%s %s are open", format_count(count).text, sorts[sort].noun);
-	if (tally->live.len > count / 2)
+	/* The search takes a pass over the heap, and a few hundred connections are normal. */
+	if (tally->live.len > count / 2 &&
+	    (sort != SOCKETS || count >= CROWD_FILES || tally->close_wait >= MANY_CLOSE_WAIT ||
+	     is_near_limit(c)))
 		holder = suspect_trace_holder(suspect, &tally->live, 0, count / 4);
 	suspect->count = count;
 	suspect->type = holder.member ? type_name(c->heap, holder.member)

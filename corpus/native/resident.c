@@ -33,7 +33,7 @@ static sem_t started;
 
 static void *take(size_t size)
 {
-	void **block = malloc(size);
+	void **block = malloc(size ?: 1);
 
 	if (!block)
 		err(1, "malloc");

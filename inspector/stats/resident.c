@@ -3,10 +3,11 @@
 #include "inspector/base/hashmap.h"
 #include "inspector/target/accounting.h"
 
-/* For one piece of a segment. */
+/* For one piece of a segment: one in each megabyte, but within these bounds. */
+#define MIN_SAMPLES 32
 #define MAX_SAMPLES 256
 /* A set of ranges gets about this many samples in all, but one in every MAX_SHARED_STRIDE pages. */
-#define SHARED_SAMPLES	  1024
+#define SHARED_SAMPLES	  128
 #define MAX_SHARED_STRIDE 256
 
 struct estimate {
@@ -49,7 +50,8 @@ static void sample_pending(struct estimate *e)
 /* Each sample lies at another place within its stretch, so that no pattern in the memory hides. */
 static void sample_piece(struct estimate *e, u64 start, u64 size)
 {
-	u64 stride = MAX(ALIGN(size / MAX_SAMPLES, e->target->page_size), e->least_stride);
+	u64 samples = MIN(MAX(size / MiB, MIN_SAMPLES), MAX_SAMPLES);
+	u64 stride = MAX(ALIGN(size / samples, e->target->page_size), e->least_stride);
 
 	for (u64 done = 0; done < size; done += stride) {
 		u64 stretch = MIN(stride, size - done);
@@ -88,7 +90,7 @@ u64 resident_in_ranges(const struct target *target, const struct range_vec *rang
 	/* A few vast ranges must not thin out the samples of the small ones beside them. */
 	vec_for_each(range, ranges)
 		bytes += MIN(target_dumped_bytes(target, range->start, range->end),
-			     MAX_SAMPLES * target->page_size);
+			     MIN_SAMPLES * target->page_size);
 	e.least_stride = MIN(ALIGN(bytes / SHARED_SAMPLES + 1, target->page_size),
 			     MAX_SHARED_STRIDE * target->page_size);
 	vec_for_each(range, ranges)

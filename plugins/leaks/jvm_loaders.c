@@ -141,9 +141,12 @@ static int compare_nodes(const void *a, const void *b)
 /* Each loader has at least one class. */
 static void add_metaspace(struct suspect *suspect)
 {
+	u64 classes = 0;
+
 	for_each_type(type, suspect->heap)
 		if (type->count && !strcmp(type_name(suspect->heap, type), CLASS))
-			suspect_add_metadata(suspect, suspect->count, type->count);
+			classes += type->count;
+	suspect_add_metadata(suspect, suspect->count, classes);
 }
 
 /* One of the loaders may be in use, so follow one from the middle. */

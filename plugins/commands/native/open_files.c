@@ -22,21 +22,15 @@ static void show_paths(struct doc *doc, const struct accounting *kernel)
 	static const struct doc_column columns[] = { { "count", "Times open" },
 						     { "path", "Path" } };
 	VEC(struct path_count) rows = {};
-	struct strmap indexes = {};
+	struct strmap counts = {};
 	u64 shown;
 
-	vec_for_each(file, &kernel->files) {
-		struct strmap_entry *entry;
-
-		if (!*file->path || (file->kind != FILE_REGULAR && file->kind != FILE_OTHER))
-			continue;
-		entry = strmap_add(&indexes, file->path);
-		if (!entry->value) {
-			vec_push(&rows, (struct path_count){ 0, file->path });
-			entry->value = rows.len;
-		}
-		rows.items[entry->value - 1].count++;
-	}
+	vec_for_each(file, &kernel->files)
+		if (*file->path && (file->kind == FILE_REGULAR || file->kind == FILE_OTHER))
+			strmap_add(&counts, file->path)->value++;
+	vec_reserve(&rows, counts.entries.len);
+	vec_for_each(entry, &counts.entries)
+		vec_push(&rows, (struct path_count){ entry->value, entry->key });
 	vec_sort(&rows, most_first);
 	shown = MIN(rows.len, doc_limit(doc, TEXT_ROWS));
 	doc_table(doc, "paths", NULL, columns);
@@ -44,7 +38,7 @@ static void show_paths(struct doc *doc, const struct accounting *kernel)
 		doc_row(doc, doc_count(rows.items[i].count), doc_text(rows.items[i].path));
 	doc_close(doc);
 	doc_omitted(doc, rows.len - shown);
-	strmap_free(&indexes);
+	strmap_free(&counts);
 	vec_free(&rows);
 }
 

@@ -84,7 +84,7 @@ static void note_reference(void *context, u64 target, u64 offset)
 {
 	struct scan *scan = context;
 	const struct search *s = scan->search;
-	const u64 *to = hashmap_find(&s->node_at, target);
+	const u64 *to = target % 8 ? NULL : hashmap_find(&s->node_at, target);
 
 	if (to && whole_of(s, *to) != whole_of(s, scan->from) && scan->found.len < MAX_REFERENCES)
 		vec_push(&scan->found,

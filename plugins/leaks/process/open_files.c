@@ -183,19 +183,24 @@ static void count_handle(struct count_of_files *c, const struct object *handle, 
 static void count_handles(struct count_of_files *c)
 {
 	struct heap *heap = c->heap;
-	size_t nr_types = heap->types.list.len;
-	bool *selected = xcalloc(nr_types + 1, sizeof(*selected));
 	struct instances found = {};
+	struct u32_vec ids = {};
 	struct error ignored;
 	struct object handle;
 	u64 objects = 0;
+	bool *selected;
 
-	for (size_t id = 0; id < nr_types; id++) {
-		struct type *type = heap_type_by_id(heap, id);
-
-		selected[id] = type->count >= MANY_FILES / 4 && handle_type_of(heap, type);
-		objects += selected[id] ? type->count : 0;
+	for_each_type(type, heap) {
+		if (type->count >= MANY_FILES / 4 && handle_type_of(heap, type)) {
+			vec_push(&ids, type->id);
+			objects += type->count;
+		}
 	}
+	/* Naming a type may add others. */
+	selected = xcalloc(heap->types.list.len + 1, sizeof(*selected));
+	vec_for_each(id, &ids)
+		selected[*id] = true;
+	vec_free(&ids);
 	if (objects >= MANY_FILES &&
 	    heap_instances(heap, selected, ALL_OBJECTS, MAX_HANDLES, &found, &ignored))
 		found.nr_largest = 0;

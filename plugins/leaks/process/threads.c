@@ -64,7 +64,7 @@ static void note_hold(struct inquest *q, struct hashmap *index, const struct hol
 	if (!actor || hold->flags & HOLD_WEAK)
 		return;
 	i = hashmap_index(index, hold->pos, q->held.len);
-	if (i == q->held.len) {
+	if (i >= q->held.len) {
 		object_load(q->heap, hold->pos, &object);
 		vec_push(&q->held,
 			 (struct hold_count){ hold->pos, root->tid, .type = object.type });
@@ -167,7 +167,7 @@ static bool share_work(struct inquest *q)
 	/* The waiters of a condition variable are in two groups, on neighbouring words. */
 	vec_for_each(actor, &q->crowd->actors)
 		shared |= (*actor)->futex &&
-			  ++*hashmap_slot(&futexes, (*actor)->futex) > q->count / 4;
+			  ++*hashmap_slot(&futexes, (*actor)->futex >> 1) > q->count / 4;
 	hashmap_free(&futexes);
 	return shared;
 }
@@ -520,7 +520,7 @@ static bool find_threads(struct suspect *suspect)
 		if (!entry || (kind && !kind->pool))
 			continue;
 		index = strmap_index(&entries, entry);
-		if (index == crowds.len)
+		if (index >= crowds.len)
 			vec_push(&crowds, (struct crowd){ entry, kind });
 		vec_push(&crowds.items[index].actors, actor);
 	}

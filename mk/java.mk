@@ -45,6 +45,15 @@ build/java/libraries/cases.jar: $(wildcard corpus/libraries/java/*/*.java)
 	$(Q)$(INCIDENT_JAVAC) -d $(@:.jar=) $^
 	$(Q)$(JDK)/jar --create --file $@ -C $(@:.jar=) .
 
+HANG_JARS := $(patsubst %,/usr/share/java/%.jar,commons-pool2 h2 HikariCP netty-buffer \
+	netty-common netty-resolver netty-transport slf4j-api)
+
+build/java/hangs/cases.jar: $(wildcard corpus/hangs/java/*.java)
+	$(call say,JAVAC,$@)
+	$(Q)rm -rf $(@D) && mkdir -p $(@D)/lib && ln -s $(HANG_JARS) $(@D)/lib
+	$(Q)$(INCIDENT_JAVAC) -Xlint:-auxiliaryclass -d $(@:.jar=) $^
+	$(Q)$(JDK)/jar --create --file $@ -C $(@:.jar=) .
+
 build/java/visualvm/Retained.class: tests/oracle/visualvm/Retained.java
 	$(call say,JAVAC,$@)
 	$(Q)$(JDK)/javac -cp $(VISUALVM_HEAP) -d $(@D) $<

@@ -25,7 +25,10 @@
 #define PT_SNAPSHOT_FILES (PT_LOOS + 0x8534e50)
 
 enum snapshot_record {
-	/* u32 tid, name with a NUL. A thread whose registers are unknown appears only here. */
+	/*
+	 * u32 tid, name with a NUL, and perhaps u64 thread.asleep_ms. A thread whose registers are
+	 * unknown appears only here.
+	 */
 	SNAPSHOT_THREAD = 1,
 	/* u64 address of a mapping of the file, u64 offset of the file in the core, u64 size. */
 	SNAPSHOT_FILE = 2,

@@ -19,6 +19,7 @@ static void read_thread(struct target *target, struct hashmap *index_of, struct 
 	}
 	if (*name)
 		target->threads.items[*index - 1].name = name;
+	target->threads.items[*index - 1].asleep_ms = cursor_u64(&record);
 }
 
 /* The bytes at an offset and a size in @record. *@end rises to the offset at which they end. */

@@ -159,9 +159,10 @@ static void add_own_note(struct writer *w)
 		const char *name = thread->name ? thread->name : "";
 
 		snapshot_begin_record(&note, SNAPSHOT_THREAD,
-				      sizeof(thread->tid) + strlen(name) + 1);
+				      sizeof(thread->tid) + strlen(name) + 1 + sizeof(u64));
 		strbuf_add(&note, &thread->tid, sizeof(thread->tid));
 		strbuf_add(&note, name, strlen(name) + 1);
+		strbuf_add(&note, &thread->asleep_ms, sizeof(u64));
 	}
 	vec_for_each(module, &w->target->modules) {
 		const struct mapped_file *file = &(*module)->file;

@@ -10,6 +10,7 @@
 #include "inspector/base/bigmem.h"
 #include "inspector/base/progress.h"
 #include "inspector/target/source.h"
+#include "plugins/live/asleep.h"
 #include "plugins/live/copy.h"
 #include "plugins/live/pause.h"
 #include "plugins/live/usage.h"
@@ -27,6 +28,7 @@ struct live {
 	struct copy *copy;
 	struct areas rehearsed;
 	u64 estimate_ms;
+	struct sleepers sleepers;
 };
 
 static void destroy_copy(void *data)
@@ -149,6 +151,7 @@ static void add_thread(struct live *live, const struct paused_thread *paused)
 	proc_name(live->copy->process.pid, paused->tid, name, sizeof(name));
 	if (*name)
 		thread.name = arena_strdup(&target->arena, name);
+	thread.asleep_ms = time_asleep_ms(&live->sleepers, paused->tid);
 	if (paused->state == THREAD_STOPPED) {
 		thread_set_regs(&thread, target->arch,
 				keep_bytes(target, &paused->regs, sizeof(paused->regs)));
@@ -186,6 +189,7 @@ static int stop_and_copy(struct live *live, const struct pause_request *request,
 	if (lost)
 		ret = lost;
 	live->target->pause_ms += pause.length_ms;
+	live->sleepers.nr_stops++;
 	for (u32 i = 0; !ret && i < pause.record->nr_threads; i++)
 		if (pause.record->threads[i].state != THREAD_GONE)
 			add_thread(live, &pause.record->threads[i]);
@@ -202,6 +206,7 @@ static int take_copy(struct live *live, struct error *err)
 	struct target *target = live->target;
 	u32 restarts = 0;
 
+	sleepers_read(&live->sleepers, live->copy->process.pid);
 	for (u32 stops = 1;; stops++) {
 		bool last;
 		int ret;
@@ -238,6 +243,7 @@ static int live_attach(struct target *target, struct error *err)
 	if (!ret)
 		usage_record(target, &live.copy->process);
 	areas_free(&live.rehearsed);
+	sleepers_free(&live.sleepers);
 	if (ret && ret != -EINTR)
 		ret = process_explain(&live.copy->process, ret, err);
 	if (ret == -ETIMEDOUT)

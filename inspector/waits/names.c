@@ -5,9 +5,9 @@
  */
 #include "inspector/heap/scan.h"
 #include "inspector/heap/type_names.h"
-#include "inspector/waits/waits.h"
+#include "inspector/waits/rules.h"
 
-#define MAX_LEVELS 5
+#define MAX_LEVELS 6
 /* For each lock, so many objects are followed at each level. */
 #define MAX_BREADTH 32
 /* Of the references that one slice of the heap has to one object, so many are kept. */
@@ -16,7 +16,7 @@
 /* How good a name is. */
 enum rank {
 	RANK_NONE,
-	RANK_LIBRARY,  /* a library's field */
+	RANK_LIBRARY,  /* a library's static */
 	RANK_CAPTURED, /* a variable of the program's, in a closure or a state machine */
 	RANK_OWN,
 };
@@ -32,7 +32,7 @@ struct naming {
 struct lead {
 	u64 address;
 	struct naming *naming;
-	bool through_element;
+	bool is_keeper; /* the lock has its name, and this is for lock.outer */
 };
 
 struct lead_vec VEC_OF(struct lead);
@@ -93,19 +93,46 @@ static __always_inline void test_reference(void *context, u64 target, u64 offset
 		keep_referral(scan, target, offset);
 }
 
-static bool offer_name(struct search *search, const struct lead *lead, enum rank rank,
-		       const char *name)
+/* Did the first waiter come through a method of @type? */
+static bool came_through(struct waits *waits, const struct lock *lock, struct type *type)
 {
-	struct naming *naming = lead->naming;
+	const struct actor *waiter = lock->waiters.len ? lock->waiters.items[0] : NULL;
+	const char *class = type ? type_name(waits->heap, type) : "";
 
-	/* A variable close to the lock says more than a field far from it. */
-	if (rank <= naming->rank ||
-	    (naming->rank == RANK_CAPTURED && search->level > naming->level))
+	for (u32 i = 0; waiter && *class && i < waiter->nr_places; i++) {
+		const char *method = place_method(waits, &waiter->places[i]);
+
+		if (starts_with(method, class) && method[strlen(class)] == '.')
+			return true;
+	}
+	return false;
+}
+
+/* True if @name is the best so far. A variable close to the lock says more than a field far from it. */
+static bool offer_name(struct search *search, const struct lead *lead, enum rank rank,
+		       const char *name, const struct edge *edge)
+{
+	struct heap *heap = search->waits->heap;
+	struct naming *naming = lead->naming;
+	struct lock *lock = naming->lock;
+	struct object held;
+
+	if (lead->is_keeper && rank == RANK_OWN && !lock->outer && edge->declarer != lock->declarer &&
+	    came_through(search->waits, lock, edge->declarer))
+		lock->outer = name;
+	if (rank <= naming->rank || (naming->rank == RANK_CAPTURED && search->level > naming->level))
 		return false;
 	naming->rank = rank;
 	naming->level = search->level;
-	naming->lock->name =
-		lead->through_element ? arena_printf(&search->waits->arena, "%s[]", name) : name;
+	lock->name = name;
+	lock->declarer = edge->declarer;
+	lock->field = edge->name;
+	lock->keeper = (struct object){};
+	lock->within = NULL;
+	/* What the lock's own class nests, such as the half of it that readers use, is the lock. */
+	if (search->level && object_at(heap, lead->address, &held) &&
+	    !starts_with(type_name(heap, held.type), lock->type))
+		lock->within = type_name(heap, held.type);
 	return true;
 }
 
@@ -115,56 +142,53 @@ static void offer_statics(struct search *search)
 
 	vec_for_each(hold, &heap->roots.holds) {
 		const struct root *root = &heap->roots.list.items[hold->root];
+		struct edge edge = { EDGE_STATIC, root->declarer, root->variable };
 		struct object object;
-		bool own;
 
 		if (root->kind != ROOT_STATIC || (root->flags & ROOT_INTERNAL))
 			continue;
 		object_load(heap, hold->pos, &object);
 		for (size_t i = leads_end(search, object.address);
 		     is_lead(search, i, object.address); i--) {
-			const struct lead *lead = &search->leads.items[i - 1];
+			bool own = root->declarer ? type_is_programs(heap, root->declarer)
+						  : !name_is_library(heap, root->name);
 
-			own = root->declarer ? type_is_programs(heap, root->declarer)
-					     : !name_is_library(heap, root->name);
-			if (!offer_name(search, lead, own ? RANK_OWN : RANK_LIBRARY, root->name))
-				continue;
-			lead->naming->lock->keeper = (struct object){};
-			lead->naming->lock->declarer = root->declarer;
-			lead->naming->lock->field = root->variable;
+			if (own || search->level <= 1)
+				offer_name(search, &search->leads.items[i - 1],
+					   own ? RANK_OWN : RANK_LIBRARY, root->name, &edge);
 		}
 	}
 }
 
-/* Compilers give the classes of closures and state machines names that no programmer can. */
-static bool is_generated(const char *name)
+static bool is_waiter(struct waits *waits, const struct object *object)
 {
-	return strstr(name, "+<") || strstr(name, "$$Lambda");
+	for (const char *const *type = waits->library->waiters; *type; type++)
+		if (type_is(waits->heap, object->type, *type))
+			return true;
+	return false;
 }
 
 static void follow(struct search *search, const struct lead *lead, const struct referral *referral)
 {
-	struct heap *heap = search->waits->heap;
+	struct waits *waits = search->waits;
+	struct heap *heap = waits->heap;
 	struct naming *naming = lead->naming;
 	struct object from;
 	struct edge edge;
-	enum rank rank;
 
 	object_load(heap, referral->from, &from);
 	edge = object_edge(heap, &from, referral->to, referral->offset);
-	rank = edge.declarer && type_is_programs(heap, edge.declarer) ? RANK_OWN : RANK_LIBRARY;
-	if (rank == RANK_OWN && is_generated(type_name(heap, edge.declarer)))
-		return;
-	if (rank == RANK_OWN && edge.kind != EDGE_ELEMENT &&
-	    offer_name(search, lead, rank, qualified_edge(heap, NULL, &edge))) {
+	if (edge.kind == EDGE_ELEMENT || !edge.declarer || !type_is_programs(heap, edge.declarer)) {
+		if (!lead->is_keeper && !is_waiter(waits, &from) && naming->breadth++ < MAX_BREADTH)
+			vec_push(&search->next, (struct lead){ from.address, naming });
+	} else if (waits->library->is_closure(type_name(heap, edge.declarer))) {
+		if (!strpbrk(edge.name, "<$."))
+			offer_name(search, lead, RANK_CAPTURED, edge.name, &edge);
+	} else if (offer_name(search, lead, RANK_OWN, qualified_edge(heap, NULL, &edge), &edge)) {
 		naming->lock->keeper = from;
-		naming->lock->declarer = edge.declarer;
-		naming->lock->field = edge.name;
+		if (came_through(waits, naming->lock, edge.declarer))
+			vec_push(&search->next, (struct lead){ from.address, naming, true });
 	}
-	if (rank != RANK_OWN && naming->breadth++ < MAX_BREADTH)
-		vec_push(&search->next,
-			 (struct lead){ from.address, naming,
-					lead->through_element || edge.kind == EDGE_ELEMENT });
 }
 
 static void search_level(struct search *search)
@@ -197,7 +221,7 @@ static void advance(struct search *search)
 	memset(search->filter, 0, sizeof(search->filter));
 	vec_for_each(lead, &search->next) {
 		lead->naming->breadth = 0;
-		if (lead->naming->rank == RANK_OWN)
+		if (lead->naming->rank == RANK_OWN && !lead->is_keeper)
 			continue;
 		vec_push(&search->leads, *lead);
 		search->filter[filter_bit(lead->address) / 64] |=
@@ -207,20 +231,21 @@ static void advance(struct search *search)
 	vec_sort(&search->leads, compare_u64);
 }
 
-void waits_name_locks(struct waits *waits)
+void name_locks(struct waits *waits, const struct lock_vec *locks)
 {
 	struct search search = { waits };
 	struct naming *namings;
 
-	if (waits->named || !waits->has_roots)
+	if (!waits->has_roots || !waits->library)
 		return;
-	waits->named = true;
-	namings = xcalloc(waits->locks.len + 1, sizeof(*namings));
-	for (size_t i = 0; i < waits->locks.len; i++) {
-		namings[i].lock = waits->locks.items[i];
-		if (!namings[i].lock->name)
-			vec_push(&search.next,
-				 (struct lead){ namings[i].lock->address, &namings[i] });
+	namings = xcalloc(locks->len + 1, sizeof(*namings));
+	for (size_t i = 0; i < locks->len; i++) {
+		struct lock *lock = locks->items[i];
+
+		namings[i].lock = lock;
+		if (!lock->name && !lock->searched && lock->address)
+			vec_push(&search.next, (struct lead){ lock->address, &namings[i] });
+		lock->searched = true;
 	}
 	for (advance(&search); search.leads.len && search.level < MAX_LEVELS; search.level++) {
 		offer_statics(&search);
@@ -230,4 +255,9 @@ void waits_name_locks(struct waits *waits)
 	vec_free(&search.leads);
 	vec_free(&search.next);
 	free(namings);
+}
+
+void waits_name_locks(struct waits *waits)
+{
+	name_locks(waits, &waits->locks);
 }

@@ -78,6 +78,7 @@ static u64 read_futex(struct target *target, struct actor *actor, const u64 *arg
 		return 0;
 	actor->state = ACTOR_WAITING;
 	actor->futex = arguments[0];
+	actor->futex_value = arguments[2];
 	actor->timed = arguments[3] ? YES : NO;
 	if ((arguments[1] & (FUTEX_COMMAND | FUTEX_REALTIME)) == FUTEX_WAIT_BITSET)
 		return time;
@@ -126,11 +127,13 @@ void read_syscalls(struct waits *waits)
 
 	for (size_t i = 0; i < count; i++) {
 		deadlines[i] = read_syscall(waits->target, waits->actors.items[i]);
-		if (deadlines[i] && (!waits->now_ms || deadlines[i] < waits->now_ms))
-			waits->now_ms = deadlines[i];
+		if (deadlines[i] && (!waits->latest_ms || deadlines[i] < waits->latest_ms))
+			waits->latest_ms = deadlines[i];
 	}
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
+		waits->actors.items[i]->has_deadline = deadlines[i];
 		if (deadlines[i])
-			waits->actors.items[i]->left_ms = deadlines[i] - waits->now_ms;
+			waits->actors.items[i]->left_ms = deadlines[i] - waits->latest_ms;
+	}
 	free(deadlines);
 }

@@ -1,7 +1,6 @@
-#include "inspector/heap/type_names.h"
 #include "inspector/load/load.h"
 #include "inspector/load/stack_roots.h"
-#include "inspector/waits/reader.h"
+#include "inspector/waits/rules.h"
 
 /* Of a deeper stack, the middle is left out: the ends say what it waits for and whom it serves. */
 #define MAX_INNER_FRAMES 448
@@ -40,17 +39,41 @@ void actor_join_pool(struct actor *actor, struct pool *pool)
 	vec_push(&pool->threads, actor);
 }
 
-void lock_set_owner(struct lock *lock, struct actor *owner)
+void lock_add_holder(struct lock *lock, struct actor *holder)
 {
-	lock->holders.len = 0;
-	lock->holding = owner ? HELD_BY_ALL : HELD_UNKNOWN;
-	if (owner)
-		vec_push(&lock->holders, owner);
+	if (!holder || (lock->holders.len && vec_last(&lock->holders) == holder))
+		return;
+	lock->holding = HELD_BY_ALL;
+	vec_push(&lock->holders, holder);
 }
 
-struct lock *waits_find_lock(const struct waits *waits, u64 address)
+void lock_lost_readers(struct waits *waits, struct lock *lock)
 {
-	return hashmap_pointer(&waits->lock_index, address >> 1);
+	if (!waits->has_roots || (waits->heap->lacks & LACKS_ANY))
+		return;
+	vec_for_each(actor, &waits->actors)
+		if ((*actor)->nr_places &&
+		    ((*actor)->state == ACTOR_RUNNING || (*actor)->state == ACTOR_UNKNOWN))
+			return;
+	lock->holding = HELD_BY_ENDED;
+}
+
+/* One object may be both a monitor and a condition. */
+static u64 lock_key(u64 address, enum lock_kind kind)
+{
+	return address >> 2 << 1 | (kind == LOCK_MUTEX);
+}
+
+struct lock *waits_find_lock(const struct waits *waits, u64 address, enum lock_kind kind)
+{
+	struct lock *lock = hashmap_pointer(&waits->lock_index, lock_key(address, kind));
+
+	return lock && lock->kind == kind ? lock : NULL;
+}
+
+void waits_alias_lock(struct waits *waits, struct lock *lock, u64 address)
+{
+	*hashmap_pointer_slot(&waits->lock_index, lock_key(address, lock->kind)) = lock;
 }
 
 static struct lock *add_lock(struct waits *waits, u64 address, enum lock_kind kind,
@@ -68,11 +91,22 @@ static struct lock *add_lock(struct waits *waits, u64 address, enum lock_kind ki
 
 struct lock *waits_lock(struct waits *waits, u64 address, enum lock_kind kind, const char *type)
 {
-	void **slot = hashmap_pointer_slot(&waits->lock_index, address >> 1);
+	void **slot = hashmap_pointer_slot(&waits->lock_index, lock_key(address, kind));
 
 	if (!*slot)
 		*slot = add_lock(waits, address, kind, type);
 	return *slot;
+}
+
+struct lock *waits_unknown_lock(struct waits *waits, const struct actor *waiter,
+				enum lock_kind kind, const char *type)
+{
+	const struct place *place = waiter->site ?: waiter->places;
+	u64 hash = place ? hash_text(place->function ?: "") + hash_u64(place->line) : 0;
+	struct lock *lock = waits_lock(waits, BIT(63) | hash, kind, type);
+
+	lock->address = 0;
+	return lock;
 }
 
 struct pool *waits_pool(struct waits *waits, u64 address, const char *name)
@@ -86,6 +120,7 @@ struct pool *waits_pool(struct waits *waits, u64 address, const char *name)
 	pool->address = address;
 	pool->queued = -1;
 	pool->lock = add_lock(waits, address, LOCK_THREADS, name);
+	pool->lock->pool = pool;
 	pool->name = pool->lock->type;
 	vec_push(&waits->pools, pool);
 	return pool;
@@ -108,18 +143,6 @@ struct actor *waits_add_queued(struct waits *waits, u64 address, struct pool *po
 	actor->timed = NO;
 	actor_await(actor, pool->lock);
 	return actor;
-}
-
-bool place_is_own(struct waits *waits, const struct place *place)
-{
-	u64 *known;
-
-	if (!place->function || !waits->heap)
-		return false;
-	known = hashmap_slot(&waits->own_functions, pointer_key(place->function));
-	if (!*known)
-		*known = method_is_programs(waits->heap, place) ? YES : NO;
-	return *known == YES;
 }
 
 static void find_site(struct waits *waits, struct actor *actor)
@@ -163,7 +186,7 @@ static void add_threads(struct waits *waits)
 
 		actor->thread = thread;
 		*hashmap_pointer_slot(&waits->by_tid, thread->tid) = actor;
-		if (waits->heap && waits->heap->runtime.ops->unwind)
+		if (waits->library)
 			list_places(waits, actor);
 		find_site(waits, actor);
 	}
@@ -186,15 +209,30 @@ static void add_tasks(struct waits *waits)
 	vec_free(&tasks);
 }
 
-static void run_readers(struct waits *waits, u32 flags)
+static const char *runtime_name(const struct waits *waits)
 {
-	const char *runtime = waits->heap ? waits->heap->runtime.ops->name : "";
+	return waits->heap ? waits->heap->runtime.ops->name : "";
+}
 
-	for (u32 order = 0; order < NR_READ_ORDERS; order++)
-		registry_for_each(reader, wait_reader)
-			if (reader->order == order &&
-			    (!reader->runtime || !strcmp(reader->runtime, runtime)))
-				reader->read(waits, flags);
+static void run_readers(struct waits *waits, enum read_order order, u32 flags)
+{
+	registry_for_each(reader, wait_reader)
+		if (reader->order == order &&
+		    (!reader->runtime || !strcmp(reader->runtime, runtime_name(waits))))
+			reader->read(waits, flags);
+}
+
+/* Queued work waits for the pool's threads only if the pool has no other way to run it. */
+static void count_pool(struct pool *pool)
+{
+	vec_for_each(thread, &pool->threads)
+		pool->nr_idle += (*thread)->state == ACTOR_IDLE && !(*thread)->site;
+	pool->lock->holding = HELD_BY_NONE;
+	if (pool->nr_idle || pool->may_grow || !pool->threads.len)
+		return;
+	pool->lock->holding = HELD_BY_ANY;
+	vec_for_each(thread, &pool->threads)
+		vec_push(&pool->lock->holders, *thread);
 }
 
 void waits_read(struct waits *waits, struct target *target, struct heap *heap, u32 flags)
@@ -206,16 +244,25 @@ void waits_read(struct waits *waits, struct target *target, struct heap *heap, u
 		waits->heap = heap;
 		waits->has_roots = !heap_load_roots(heap, &ignored);
 	}
+	registry_for_each(library, wait_library)
+		if (!strcmp(library->runtime, runtime_name(waits)))
+			waits->library = library;
+	if (waits->library && waits->has_roots)
+		list_frame_holds(heap, &waits->held);
 	add_threads(waits);
 	add_tasks(waits);
 	read_syscalls(waits);
-	run_readers(waits, flags);
-	vec_for_each(actor, &waits->actors) {
+	run_readers(waits, ORDER_RUNTIME, flags);
+	apply_rules(waits);
+	run_readers(waits, ORDER_OWNERS, flags);
+	run_readers(waits, ORDER_POOLS, flags);
+	link_results(waits);
+	run_readers(waits, ORDER_NATIVE, flags);
+	vec_for_each(actor, &waits->actors)
 		if ((*actor)->awaits)
 			vec_push(&(*actor)->awaits->waiters, *actor);
-		if ((*actor)->pool && (*actor)->state == ACTOR_IDLE)
-			(*actor)->pool->nr_idle++;
-	}
+	vec_for_each(pool, &waits->pools)
+		count_pool(*pool);
 }
 
 void waits_free(struct waits *waits)
@@ -234,6 +281,7 @@ void waits_free(struct waits *waits)
 	hashmap_free(&waits->by_address);
 	hashmap_free(&waits->lock_index);
 	hashmap_free(&waits->pool_index);
-	hashmap_free(&waits->own_functions);
+	hashmap_free(&waits->functions);
+	hashmap_free(&waits->links);
 	arena_free(&waits->arena);
 }

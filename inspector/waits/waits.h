@@ -47,8 +47,13 @@ struct actor {
 	enum tristate timed;
 	u64 left_ms, waited_ms;
 
-	u64 futex;  /* the address on which the kernel has it wait, or 0 */
-	bool stuck; /* belongs to deadlocks.c */
+	bool stuck; /* after find_deadlocks(): it cannot go on */
+
+	/* For readers. */
+	u64 futex; /* the address on which the kernel has it wait, or 0 */
+	u32 futex_value;
+	bool has_deadline; /* @left_ms after waits.latest_ms */
+	u64 blocker; /* the object on which its runtime says that it waits, or 0 */
 };
 
 struct actor_vec VEC_OF(struct actor *);
@@ -73,49 +78,70 @@ enum lock_holding {
 };
 
 struct lock {
-	u64 address;
+	u64 address; /* 0 if the dump does not say which one it is */
 	enum lock_kind kind;
 	const char *type;
-	const char *name;      /* after waits_name_locks(): the field that holds it, or NULL */
-	struct object keeper;  /* the object with that field; its type is NULL if there is none */
-	struct type *declarer; /* of that field, or NULL */
-	const char *field;
+	bool is_monitor;	      /* of an object, whose type is @type */
+	const struct wait_rule *rule; /* by which it was recognised, or NULL */
 
 	enum lock_holding holding;
 	bool inferred; /* the lock does not record its holders; they are told from their stacks */
 	bool shared;   /* its holders are readers */
 	struct actor_vec holders, waiters;
-	u64 capacity;		      /* permits, connections or places; 0 if unknown */
-	u64 quiet_ms;		      /* for how long, at least, no waiter has got it */
-	const struct wait_rule *rule; /* by which it was recognised, or NULL */
+	u64 capacity; /* permits, connections or places; 0 if unknown */
+	u64 unopened; /* connections that the pool may have, but has not */
+	u64 quiet_ms; /* for how long, at least, no waiter has got it */
+	const char *member; /* the type of what a pool lends, as type_is() takes it; or NULL */
+	struct pool *pool;  /* of LOCK_THREADS */
 
-	u32 nr_stuck, visit; /* belong to deadlocks.c */
+	/* After waits_name_locks(). All may be NULL. */
+	const char *name;      /* the field that holds it, as "Shop.Tokens._gate" */
+	const char *within;    /* the type of that field's object, if the lock is only a part of it */
+	struct type *declarer; /* of that field */
+	const char *field;
+	struct object keeper; /* the object with that field */
+	const char *outer;    /* the field that holds the keeper, if the waiter came through it */
+
+	/* The rest belongs to this folder. */
+	bool searched;
+	u8 pace;
+	u32 nr_free, visit;
+	struct actor *next; /* the holder through which a wait leads on */
+	struct lock_code *code;
+	struct hang *hang;
 };
+
+struct lock_vec VEC_OF(struct lock *);
 
 struct pool {
 	u64 address;
-	const char *name; /* "the thread pool", or its type */
+	const char *name; /* its type, or "thread pool" */
 	bool is_loop;	  /* an event loop or a synchronization context, which must never block */
+	bool completes;	  /* tasks need one of its threads to complete */
+	bool may_grow;	  /* it will start another thread for what is queued */
 	struct actor_vec threads;
 	u32 nr_idle;
-	u64 max_threads;   /* beyond which it starts no thread for queued work; 0 if unknown */
+	u64 max_threads;   /* 0 if unknown */
 	s64 queued;	   /* -1 if unknown */
 	u64 quiet_ms;	   /* for how long, at least, no work has left the queue */
 	struct lock *lock; /* which queued work waits for; it has the name of the pool's field */
+	const char *fix;   /* for its starvation, or NULL */
 };
 
 struct waits {
 	struct target *target;
 	struct heap *heap; /* NULL if the target has no runtime, or its objects cannot be read */
 	struct actor_vec actors; /* the threads first, in the order of target->threads */
-	VEC(struct lock *) locks;
+	struct lock_vec locks;
 	VEC(struct pool *) pools;
-	u64 now_ms; /* the monotonic clock was at most this when the process stopped; or 0 */
+	/* When the process stopped, the monotonic clock was between these. Either is 0 if unknown. */
+	u64 earliest_ms, latest_ms;
+	bool has_roots;
 
 	/* The rest belongs to this folder. */
-	struct hashmap by_tid, by_address, lock_index, pool_index, own_functions;
+	const struct wait_library *library; /* or NULL */
+	struct hashmap by_tid, by_address, lock_index, pool_index, functions, links;
 	struct held_vec held;
-	bool has_roots, held_listed, named;
 	struct arena arena;
 };
 
@@ -142,11 +168,14 @@ static inline struct actor *lock_owner(const struct lock *lock)
 								      : NULL;
 }
 
+/* The method of @place as the source has it: that in which a lambda or an await is written. */
+const char *place_method(struct waits *waits, const struct place *place);
+
 /* "running", "idle", "sleeping", "io", "waiting", "blocked" or "unknown". */
 const char *actor_state_name(enum actor_state state);
 /* Append "the SemaphoreSlim Shop.Tokens._gate"; or, while it has no name, "a SemaphoreSlim". */
 void add_lock_title(struct strbuf *out, const struct lock *lock);
-/* Append what @actor does: "waits for a SemaphoreSlim", "sleeps" or "waits for I/O in Socket.Receive". */
+/* Append what @actor does: "waits for a SemaphoreSlim", "sleeps" or "waits for I/O". */
 void add_activity(struct strbuf *out, const struct actor *actor);
 
 #endif

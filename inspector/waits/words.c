@@ -1,4 +1,6 @@
 /* States, locks and waits in words. */
+#include <strings.h>
+
 #include "inspector/heap/type_names.h"
 #include "inspector/waits/waits.h"
 
@@ -14,17 +16,46 @@ const char *actor_state_name(enum actor_state state)
 	return names[state];
 }
 
+/* Append "the SemaphoreSlim" or "a SemaphoreSlim". */
+static void add_type(struct strbuf *out, const char *type, bool definite)
+{
+	struct strbuf name = {};
+	const char *text, *article;
+
+	add_short_name(&name, type);
+	text = strbuf_text(&name);
+	article = *text && strchr("AEIOUaeiou", *text) ? "an" : "a";
+	strbuf_printf(out, "%s %s", definite ? "the" : article, text);
+	strbuf_free(&name);
+}
+
+static bool is_plain_object(const char *type)
+{
+	const char *dot = strrchr(type, '.');
+
+	return !strcasecmp(dot ? dot + 1 : type, "object");
+}
+
 void add_lock_title(struct strbuf *out, const struct lock *lock)
 {
-	struct strbuf type = {};
+	bool is_named = lock->name && !lock->within;
 
-	add_short_name(&type, lock->type);
+	if (!lock->is_monitor) {
+		add_type(out, lock->type, is_named || (lock->pool && lock->pool->completes));
+	} else if (is_plain_object(lock->type) || lock->within) {
+		strbuf_puts(out, is_named ? "the monitor lock" : "a monitor lock");
+	} else {
+		strbuf_puts(out, "the monitor lock of ");
+		add_type(out, lock->type, is_named);
+	}
+	if (lock->within) {
+		strbuf_puts(out, " in ");
+		add_type(out, lock->within, true);
+	}
 	if (lock->name)
-		strbuf_printf(out, "the %s %s", strbuf_text(&type), lock->name);
-	else
-		strbuf_printf(out, "%s %s", strchr("AEIOUaeiou", *strbuf_text(&type)) ? "an" : "a",
-			      strbuf_text(&type));
-	strbuf_free(&type);
+		strbuf_printf(out, " %s", lock->name);
+	if (lock->outer)
+		strbuf_printf(out, " of %s", lock->outer);
 }
 
 void add_activity(struct strbuf *out, const struct actor *actor)

@@ -71,7 +71,7 @@ struct clr {
 	u64 globals;	/* g_dacTable: the addresses of the runtime's globals */
 	u64 gc_globals; /* GcDacVars: the same for the collector */
 	u64 free_table, string_table, canon_table;
-	u64 sync_table; /* 0 until com_wrappers.c has needed it */
+	u64 sync_table; /* 0 until sync_blocks.c has found it */
 
 	VEC(struct clr_thread) threads;
 	bool threads_whole; /* the list was read to its end */
@@ -132,6 +132,22 @@ const char *clr_stated_version(struct clr *clr);
 bool clr_list_threads(struct clr *clr);
 /* Give the target's threads their roles and names. */
 void clr_label_threads(struct clr *clr);
+
+/* sync_blocks.c */
+
+/* In the 32 bits before an object: they hold a hash code or an index, rather than a thin lock. */
+#define CLR_HEADER_IN_USE 0x08000000u
+
+struct sync_entry {
+	u64 block, object;
+};
+
+struct sync_entries VEC_OF(struct sync_entry);
+
+/* The sync block of @object, or 0. */
+u64 clr_sync_block(struct clr *clr, u64 object);
+/* Append the entries of the sync table that are in use. */
+void clr_list_sync_blocks(struct clr *clr, struct sync_entries *entries);
 
 /* gc.c */
 

@@ -13,15 +13,6 @@ struct raw_wrapper {
 
 #define REFERENCES_MASK 0x7fffffffu
 
-/* The upper half of an object's header has the index of its sync block, if just this flag is set. */
-#define HEADER_HAS_INDEX 0x08000000u
-#define HEADER_IS_HASH	 0x04000000u
-#define HEADER_INDEX	 0x03ffffffu
-
-struct sync_entry {
-	u64 block, object;
-};
-
 /* An object's wrappers are in an open hash table, one for each instance of ComWrappers. */
 #define MAP_SIZE     8
 #define MAX_MAP_SIZE 4096
@@ -41,35 +32,10 @@ static bool read_wrapper(struct clr *clr, u64 pointer, u64 handle, struct raw_wr
 	       wrapper->handle == handle;
 }
 
-static u64 block_in_table(struct clr *clr, u64 table, u32 index, u64 object)
-{
-	struct sync_entry entry;
-
-	target_read(clr->target, table + index * sizeof(entry), &entry, sizeof(entry));
-	return entry.object == object ? entry.block : 0;
-}
-
-/* The table's slot in g_dacTable differs between builds, but only the right one has the object. */
-static u64 sync_block(struct clr *clr, u64 object)
-{
-	struct reader r = clr_reader(clr);
-	u32 header = read_u32(&r, object - sizeof(header)), index = header & HEADER_INDEX;
-
-	if ((header & (HEADER_HAS_INDEX | HEADER_IS_HASH)) != HEADER_HAS_INDEX)
-		return 0;
-	for (u32 slot = 0; !clr->sync_table && slot < CLR_MAX_GLOBALS; slot++) {
-		u64 table = read_u64(&r, clr_global(clr, slot));
-
-		if (table && block_in_table(clr, table, index, object))
-			clr->sync_table = table;
-	}
-	return block_in_table(clr, clr->sync_table, index, object);
-}
-
 static bool find_by_sync_block(struct clr *clr, u64 handle, u64 object, struct raw_wrapper *wrapper)
 {
 	struct reader r = clr_reader(clr);
-	u64 interop = read_u64(&r, sync_block(clr, object) + clr->layout->com.interop);
+	u64 interop = read_u64(&r, clr_sync_block(clr, object) + clr->layout->com.interop);
 	u64 map = read_u64(&r, interop + clr->layout->com.wrappers), entries = read_u64(&r, map);
 	u32 size = read_u32(&r, map + MAP_SIZE);
 

@@ -30,6 +30,8 @@ struct clr_layout {
 		u32 locals; /* a pointer to where the allocation context is; 0 for the Thread */
 		u32 alloc_context; /* from there */
 		u32 statics;
+		u32 managed_id;
+		u32 pending_sync; /* a pointer to the monitor that it waits for; 0 if monitors are Locks */
 	} thread;
 
 	struct {

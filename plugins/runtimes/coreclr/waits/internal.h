@@ -1,0 +1,40 @@
+/* What the files of this folder share. */
+#ifndef CORECLR_WAITS_INTERNAL_H
+#define CORECLR_WAITS_INTERNAL_H
+
+#include "inspector/waits/rules.h"
+#include "plugins/runtimes/coreclr/stack/internal.h"
+
+#define THREADING "System.Threading."
+#define TASK	  THREADING "Tasks.Task"
+#define COMPILER  "System.Runtime.CompilerServices."
+
+/* threads.c */
+
+enum id_kind {
+	BY_MANAGED_ID,
+	BY_OS_ID,
+	BY_THREAD, /* the address of the runtime's Thread */
+};
+
+/* From each kind of id to the actor; to NULL for a thread that lives but is not in the dump. */
+struct owners {
+	struct waits *waits;
+	struct hashmap by[BY_THREAD + 1];
+};
+
+void owners_init(struct owners *owners, struct waits *waits);
+void owners_free(struct owners *owners);
+/* Give @lock to the thread with that id, or note that it has ended. The id 0 leaves it unknown. */
+void set_owner(struct owners *owners, struct lock *lock, enum id_kind kind, u64 id);
+/* The object of the static field @name, which includes its class. */
+bool find_static(struct waits *waits, const char *name, struct object *object);
+/* For how long, at least, the clock had passed @ticks, which are ms modulo @mask + 1. */
+u64 ms_since(const struct waits *waits, u64 ticks, u64 mask);
+
+/* monitors.c */
+
+/* Read the owner of @lock from @state, which is a System.Threading.Lock. */
+void read_lock_state(struct owners *owners, struct lock *lock, const struct object *state);
+
+#endif

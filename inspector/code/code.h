@@ -85,6 +85,9 @@ void code_uses_of_global(struct heap *heap, const struct root *root, struct uses
  */
 bool site_runs_once(struct heap *heap, const struct site *site, u32 flags);
 
+/* Do both lie in one method, rather than in a method and one of its lambdas? */
+bool sites_share_body(struct heap *heap, const struct site *a, const struct site *b);
+
 static inline void uses_free(struct uses *uses)
 {
 	vec_free(&uses->sites);

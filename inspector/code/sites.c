@@ -161,3 +161,11 @@ void code_calls_of(struct heap *heap, const char *type_pattern, const char *meth
 	}
 	findings_to_uses(listing, &findings, uses);
 }
+
+bool sites_share_body(struct heap *heap, const struct site *a, const struct site *b)
+{
+	const struct listing *listing = heap_listing(heap);
+
+	return a->op && b->op &&
+	       listing_body_at(listing, a->op - 1) == listing_body_at(listing, b->op - 1);
+}

@@ -31,6 +31,7 @@ static const struct verb verbs[] = {
 	{ ATOMICS, "Read EnsureInitialized", VERB_VIEWS },
 	{ ATOMICS, "Exchange CompareExchange Write", VERB_REMOVES },
 	{ "System.Threading.Monitor System.GC", "*", 0 },
+	{ "System.Threading.SemaphoreSlim", "Wait", VERB_UNKNOWN | VERB_UNSURE },
 	{ "System.Delegate", "Combine", VERB_ADDS },
 	{ "*.CollectionsMarshal", "SetCount GetValueRefOrAddDefault", VERB_ADDS | VERB_GETS },
 	{ "*.CollectionsMarshal", "AsSpan GetValueRefOrNullRef", VERB_GETS },

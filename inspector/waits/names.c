@@ -3,8 +3,11 @@
  * object, so the search goes up through referrers, breadth first and for all locks at once, until it
  * meets a static or a field of the program's.
  */
+#include <ctype.h>
+
 #include "inspector/heap/scan.h"
 #include "inspector/heap/type_names.h"
+#include "inspector/heap/view.h"
 #include "inspector/waits/rules.h"
 
 #define MAX_LEVELS 6
@@ -108,6 +111,17 @@ static bool came_through(struct waits *waits, const struct lock *lock, struct ty
 	return false;
 }
 
+/* The half of a lock that readers use is that lock, and so is the wrapper of a pool. */
+static bool stands_for(struct heap *heap, const struct object *held, const struct lock *lock)
+{
+	const char *name = type_name(heap, held->type);
+
+	if (lock->pool)
+		return !view_find(heap, held->type) && !held->type->elem_size;
+	return starts_with(name, lock->type) && !isalnum((u8)name[strlen(lock->type)]) &&
+	       !held->type->elem_size;
+}
+
 /* True if @name is the best so far. A variable close to the lock says more than a field far from it. */
 static bool offer_name(struct search *search, const struct lead *lead, enum rank rank,
 		       const char *name, const struct edge *edge)
@@ -117,10 +131,11 @@ static bool offer_name(struct search *search, const struct lead *lead, enum rank
 	struct lock *lock = naming->lock;
 	struct object held;
 
-	if (lead->is_keeper && rank == RANK_OWN && !lock->outer && edge->declarer != lock->declarer &&
-	    came_through(search->waits, lock, edge->declarer))
+	if (lead->is_keeper && rank == RANK_OWN && !lock->outer &&
+	    edge->declarer != lock->declarer && came_through(search->waits, lock, edge->declarer))
 		lock->outer = name;
-	if (rank <= naming->rank || (naming->rank == RANK_CAPTURED && search->level > naming->level))
+	if (rank <= naming->rank ||
+	    (naming->rank == RANK_CAPTURED && search->level > naming->level))
 		return false;
 	naming->rank = rank;
 	naming->level = search->level;
@@ -129,9 +144,8 @@ static bool offer_name(struct search *search, const struct lead *lead, enum rank
 	lock->field = edge->name;
 	lock->keeper = (struct object){};
 	lock->within = NULL;
-	/* What the lock's own class nests, such as the half of it that readers use, is the lock. */
 	if (search->level && object_at(heap, lead->address, &held) &&
-	    !starts_with(type_name(heap, held.type), lock->type))
+	    !stands_for(heap, &held, lock))
 		lock->within = type_name(heap, held.type);
 	return true;
 }

@@ -184,12 +184,12 @@ void link_results(struct waits *waits)
 		lock_add_holder(*lock, actor_at(waits, (*lock)->address));
 		wanted |= (*lock)->address && !(*lock)->holders.len;
 	}
-	for (size_t i = 0; wanted && i < waits->actors.len; i++) {
-		struct actor *actor = waits->actors.items[i];
-
-		if (actor->kind == ACTOR_TASK)
-			hold_results(waits, actor, actor->address);
-		if (actor->kind != ACTOR_QUEUED)
-			hold_running(waits, actor);
-	}
+	if (!wanted)
+		return;
+	hashmap_for_each(slot, &waits->by_address)
+		if (((struct actor *)slot->pointer)->kind == ACTOR_TASK)
+			hold_results(waits, slot->pointer, hashmap_key(slot));
+	vec_for_each(actor, &waits->actors)
+		if ((*actor)->kind == ACTOR_THREAD)
+			hold_running(waits, *actor);
 }

@@ -21,14 +21,16 @@ enum rule_role {
 /* Programs also wait so when they have no work, as on a condition. */
 #define RULE_MAY_IDLE 0x1u
 #define RULE_MONITOR  0x2u
+#define RULE_OBJECTS  0x8u /* its pool lends objects of any kind, rather than connections */
 #define RULE_LOOP     0x4u
 
 struct wait_rule {
 	const char *method; /* as name_matches() takes it, for what place_method() gives */
 	enum rule_role role;
 	enum lock_kind kind;
-	const char *type;   /* what to call the lock; NULL for the type of its object */
-	const char *object; /* the type by which it is found in the frames; NULL for actor.blocker */
+	const char *type; /* what to call the lock; NULL for the type of its object */
+	const char
+		*object; /* the type by which it is found in the frames; NULL for actor.blocker */
 	u32 flags;
 	const char *call; /* as the source spells it, if @method does not tell */
 
@@ -47,6 +49,7 @@ struct wait_library {
 	const char *runtime;
 	const struct wait_rule *rules; /* the first that matches counts */
 	size_t nr_rules;
+	const char *task_noun; /* what a struct task is called */
 	/* The fields that lead from a task to its variables, and to the tasks that follow from it. */
 	const char *const *links;
 	/* Types that links do not lead through, as they complete with the first of several tasks. */

@@ -126,6 +126,7 @@ void read_syscalls(struct waits *waits)
 	u64 *deadlines = xcalloc(count + 1, sizeof(*deadlines));
 
 	for (size_t i = 0; i < count; i++) {
+		waits->knows_sleep |= waits->target->threads.items[i].asleep_ms != 0;
 		deadlines[i] = read_syscall(waits->target, waits->actors.items[i]);
 		if (deadlines[i] && (!waits->latest_ms || deadlines[i] < waits->latest_ms))
 			waits->latest_ms = deadlines[i];

@@ -1,6 +1,6 @@
 #include "inspector/load/load.h"
 #include "inspector/load/stack_roots.h"
-#include "inspector/waits/rules.h"
+#include "inspector/waits/judge.h"
 
 /* Of a deeper stack, the middle is left out: the ends say what it waits for and whom it serves. */
 #define MAX_INNER_FRAMES 448
@@ -270,6 +270,8 @@ void waits_free(struct waits *waits)
 	vec_for_each(lock, &waits->locks) {
 		vec_free(&(*lock)->holders);
 		vec_free(&(*lock)->waiters);
+		if ((*lock)->code)
+			uses_free(&(*lock)->code->uses);
 	}
 	vec_for_each(pool, &waits->pools)
 		vec_free(&(*pool)->threads);

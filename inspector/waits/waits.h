@@ -136,6 +136,7 @@ struct waits {
 	VEC(struct pool *) pools;
 	/* When the process stopped, the monotonic clock was between these. Either is 0 if unknown. */
 	u64 earliest_ms, latest_ms;
+	bool knows_sleep; /* the dump says for how long threads have been asleep */
 	bool has_roots;
 
 	/* The rest belongs to this folder. */
@@ -167,6 +168,13 @@ static inline struct actor *lock_owner(const struct lock *lock)
 	return lock->holding == HELD_BY_ALL && lock->holders.len == 1 ? lock->holders.items[0]
 								      : NULL;
 }
+
+/* Equal for actors that wait on one line. */
+u64 actor_place_key(const struct actor *actor);
+/* One of those among @actors that wait at the commonest place, and how many do; or NULL. */
+struct actor *commonest_actor(const struct actor_vec *actors, size_t *count);
+/* The most awaited first. */
+void sort_by_waiters(struct lock_vec *locks);
 
 /* The method of @place as the source has it: that in which a lambda or an await is written. */
 const char *place_method(struct waits *waits, const struct place *place);

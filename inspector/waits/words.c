@@ -4,6 +4,9 @@
 #include "inspector/heap/type_names.h"
 #include "inspector/waits/waits.h"
 
+/* A longer name of a type loses its outer class. */
+#define LONG_NAME 32
+
 const char *actor_state_name(enum actor_state state)
 {
 	static const char *const names[NR_ACTOR_STATES] = {
@@ -24,6 +27,8 @@ static void add_type(struct strbuf *out, const char *type, bool definite)
 
 	add_short_name(&name, type);
 	text = strbuf_text(&name);
+	if (name.len > LONG_NAME && !strchr(text, '<') && strpbrk(text, "+$"))
+		text = strpbrk(text, "+$") + 1;
 	article = *text && strchr("AEIOUaeiou", *text) ? "an" : "a";
 	strbuf_printf(out, "%s %s", definite ? "the" : article, text);
 	strbuf_free(&name);
@@ -42,7 +47,8 @@ void add_lock_title(struct strbuf *out, const struct lock *lock)
 
 	if (!lock->is_monitor) {
 		add_type(out, lock->type, is_named || (lock->pool && lock->pool->completes));
-	} else if (is_plain_object(lock->type) || lock->within) {
+	} else if (is_plain_object(lock->type) ||
+		   (lock->within && name_is_any_library(lock->type))) {
 		strbuf_puts(out, is_named ? "the monitor lock" : "a monitor lock");
 	} else {
 		strbuf_puts(out, "the monitor lock of ");

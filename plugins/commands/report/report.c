@@ -5,6 +5,7 @@
 #include "plugins/commands/native/chunks.h"
 #include "plugins/commands/objects/sections.h"
 #include "plugins/commands/threads/crash.h"
+#include "plugins/commands/threads/show_hangs.h"
 
 /* Of garbage, free space or native memory: a runtime has some of each at any time. */
 #define DEFAULT_MIN_NON_LEAK (16 * MiB)
@@ -233,6 +234,8 @@ static int analyse(struct report *report, const struct death *death, struct doc 
 	if (ret)
 		return ret;
 	report_find_non_leaks(report, death);
+	waits_read(&report->waits, report->heap->target, report->heap, 0);
+	find_hangs(&report->waits, &report->hangs);
 	return 0;
 }
 
@@ -243,6 +246,7 @@ static int show_report(struct doc *doc, struct report *report, struct error *err
 	report_show_verdict(doc, report);
 	show_crash(doc, report->heap->target, report->heap,
 		   option_given(report->request, "values"));
+	show_hangs(doc, &report->hangs, report->hangs_told);
 	report_show_memory(doc, report);
 	report_show_suspects(doc, report);
 	report_show_non_leaks(doc, report);
@@ -277,6 +281,8 @@ static int run_report(struct request *request, struct doc *doc, struct error *er
 		request->over_limit |= suspect_size(suspect) > limit;
 
 	vec_free(&death.exceptions);
+	hangs_free(&report.hangs);
+	waits_free(&report.waits);
 	census_free(&report.earlier);
 	census_free(&report.census);
 	suspects_free(&report.suspects);

@@ -7,9 +7,11 @@
 #include "inspector/stats/duplicates.h"
 #include "inspector/stats/footprint.h"
 #include "inspector/stats/slack.h"
+#include "inspector/waits/hangs.h"
 #include "plugins/commands/report/census.h"
 
 struct death;
+struct verdict;
 
 /* Of each summary, a program gets no more rows than a person could want. */
 #define ROWS_FOR_PROGRAMS 100
@@ -36,11 +38,18 @@ struct report {
 	struct slack slack;
 	struct duplicates duplicates;
 	VEC(struct non_leak) non_leaks; /* largest first */
+	struct waits waits;
+	struct hangs hangs;
+	size_t hangs_told; /* in full, in the opening paragraph */
 	struct arena arena;
 };
 
 void report_find_native(struct report *report);
 void report_find_non_leaks(struct report *report, const struct death *death);
+
+/* Begin the opening paragraph with the hangs, if there are any; or end it with what may be one. */
+bool report_lead_with_hangs(struct verdict *verdict, struct report *report);
+void report_end_with_stalls(struct verdict *verdict, struct report *report);
 
 void report_show_verdict(struct doc *doc, struct report *report);
 void report_show_memory(struct doc *doc, const struct report *report);

@@ -160,6 +160,10 @@ void report_show_verdict(struct doc *doc, struct report *report)
 	else if (!report->suspects.leaks.len)
 		text = verdict_of_none(report);
 	verdict_init(&verdict, report->heap);
+	/* Beside a hang, it is no news that the heap is small. */
+	if (report_lead_with_hangs(&verdict, report) && text && report->traced &&
+	    !report->non_leaks.len && !report->out_of_memory)
+		text = "No leak is suspected.";
 	if (text) {
 		verdict_add(&verdict, "%s", text);
 	} else {
@@ -167,6 +171,7 @@ void report_show_verdict(struct doc *doc, struct report *report)
 		verdict_add_suspects(&verdict, &report->suspects.leaks, report->footprint.live);
 		add_reservations(&verdict, report);
 	}
+	report_end_with_stalls(&verdict, report);
 	for_each_neighbour(other, report->heap) verdict_add(
 		&verdict,
 		"That is about %s's heap. The process also runs %s, which has a report of its own.",

@@ -5,7 +5,6 @@
 
 #include "inspector/heap/heap.h"
 
-#define MAX_LENGTH 900
 /* The first line leaves room for the evidence and the fix, however long its names are. */
 #define MAX_FIRST_LINE	    500
 #define SUSPECTS_IN_VERDICT 3
@@ -83,7 +82,8 @@ bool verdict_add(struct verdict *verdict, const char *fmt, ...)
 	add_with_short_names(&line, verdict, text);
 	if (!verdict->lines.len)
 		clip(&line, MAX_FIRST_LINE);
-	fits = verdict->length + line.len <= MAX_LENGTH;
+	fits = !verdict->lines.len ||
+	       verdict->length + line.len + verdict->reserved <= VERDICT_LENGTH;
 	if (fits) {
 		verdict->length += line.len + 1;
 		vec_push(&verdict->lines, arena_strdup(&verdict->arena, strbuf_text(&line)));
@@ -124,8 +124,7 @@ static void add_site(struct strbuf *out, const struct suspect *suspect, const st
 	strbuf_puts(out, ".");
 }
 
-/* The class of a method may have no objects, and so be no type of the heap. */
-static void add_namespace_of(struct verdict *verdict, const char *method)
+void verdict_know_method(struct verdict *verdict, const char *method)
 {
 	char *class = arena_strdup(&verdict->arena, method),
 	     *dot = strstr(class, "..") ?: strrchr(class, '.');
@@ -188,7 +187,7 @@ static const char *reasons(struct verdict *verdict, const struct suspect *suspec
 	struct strbuf text = {};
 
 	vec_for_each(site, &suspect->sites)
-		add_namespace_of(verdict, site->method);
+		verdict_know_method(verdict, site->method);
 	if (suspect->sites.len &&
 	    (suspect->sites.items[0].role == USE_ADDS ||
 	     (suspect->sites.items[0].role == USE_CREATES && suspect->nr_makers <= 1)))

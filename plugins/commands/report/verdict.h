@@ -5,10 +5,13 @@
 #include "inspector/diagnosis/suspects.h"
 #include "inspector/doc/doc.h"
 
+#define VERDICT_LENGTH 900
+
 /* A zeroed one is empty. It outlives the heap. */
 struct verdict {
 	VEC(const char *) lines;
 	size_t length;
+	size_t reserved; /* of the length, for lines that are to follow */
 	struct strbuf whole;	  /* the same with full names, for programs */
 	struct strmap namespaces; /* which are left out of names */
 	struct arena arena;
@@ -17,6 +20,8 @@ struct verdict {
 void verdict_init(struct verdict *verdict, struct heap *heap);
 void verdict_free(struct verdict *verdict);
 
+/* Have the namespace of @method left out too: its class may have no objects. */
+void verdict_know_method(struct verdict *verdict, const char *method);
 /* Add a line, with short names. It is dropped if the paragraph would be too long to read at once. */
 bool verdict_add(struct verdict *verdict, const char *fmt, ...) __printf(2, 3);
 /* Add what the suspects are, the evidence and the fix. There is at least one. */

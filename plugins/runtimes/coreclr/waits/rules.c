@@ -9,9 +9,11 @@
 
 /* A method of @class, whose object is the lock. */
 #define ON(class, method, kind) class "." method, RULE_WAITS, kind, NULL, class
-#define ON_TASK(method, spelled) \
-	method, RULE_WAITS, LOCK_RESULT, TASK, TASK, .call = spelled
-#define ON_SQL_POOL(prefix, method)                                                    \
+#define ON_SHARED(mode)                                                           \
+	ON(THREADING "ReaderWriterLockSlim", "TryEnter" mode "Core", LOCK_MUTEX), \
+		.call = "Enter" mode
+#define ON_TASK(method, spelled) method, RULE_WAITS, LOCK_RESULT, TASK, TASK, .call = spelled
+#define ON_SQL_POOL(prefix, method)                                                  \
 	prefix method, RULE_WAITS, LOCK_CONNECTIONS, "DbConnectionPool", prefix "*", \
 		.capacity = "_connectionPoolGroupOptions _maxPoolSize"
 
@@ -21,7 +23,9 @@
 
 static const struct wait_rule rules[] = {
 	{ ON(THREADING "Lock", "TryEnterSlow", LOCK_MUTEX), .call = "Lock.Enter" },
-	{ ON(THREADING "ReaderWriterLockSlim", "WaitOnEvent", LOCK_MUTEX) },
+	{ ON_SHARED("ReadLock") },
+	{ ON_SHARED("WriteLock") },
+	{ ON_SHARED("UpgradeableReadLock") },
 	{ ON(THREADING "SemaphoreSlim", "WaitUntilCountOrTimeout", LOCK_GATE),
 	  .call = "SemaphoreSlim.Wait", .capacity = "m_maxCount" },
 
@@ -77,10 +81,23 @@ static const struct wait_rule rules[] = {
 	{ "Microsoft.AspNetCore.Routing.EndpointMiddleware.*", RULE_SERVES },
 	{ "Microsoft.AspNetCore.Mvc.Infrastructure.*", RULE_SERVES },
 	{ TASK ".ExecuteWithThreadLocal", RULE_RUNS, .object = TASK },
-	{ COMPILER "AsyncTaskMethodBuilder+AsyncStateMachineBox.MoveNext", RULE_RUNS, .object = TASK },
-	{ COMPILER "AsyncHelpers+RuntimeAsyncTask.DispatchContinuations", RULE_RUNS, .object = TASK },
+	{ COMPILER "AsyncTaskMethodBuilder+AsyncStateMachineBox.MoveNext", RULE_RUNS,
+	  .object = TASK },
+	{ COMPILER "AsyncHelpers+RuntimeAsyncTask.DispatchContinuations", RULE_RUNS,
+	  .object = TASK },
 	{ THREADING "PortableThreadPool+WorkerThread.WorkerThreadStart", RULE_POOL },
 };
+
+/* Where the first name that the compiler made up begins, outside generic arguments; or NULL. */
+static const char *find_generated(const char *name)
+{
+	for (int depth = 0; *name; name++) {
+		if (!depth && (*name == '+' || *name == '.') && name[1] == '<')
+			return name;
+		depth += (*name == '<') - (*name == '>');
+	}
+	return NULL;
+}
 
 /*
  * The compiler calls a lambda in A.Run "A+<>c.<Run>b__0", a local function "A.<Run>g__Check|1_0",
@@ -89,8 +106,7 @@ static const struct wait_rule rules[] = {
 static void add_method(struct strbuf *out, const char *function, bool *in_lambda)
 {
 	const char *end = strstr(function, " (await ") ?: function + strlen(function);
-	const char *nested = strstr(function, "+<"), *method = strstr(function, ".<");
-	const char *class_end = nested && (!method || nested < method) ? nested : method, *name;
+	const char *class_end = find_generated(function), *name;
 
 	if (ends_with(function, ".<Main>"))
 		return;
@@ -113,7 +129,7 @@ static void add_method(struct strbuf *out, const char *function, bool *in_lambda
 
 static bool is_closure(const char *type)
 {
-	return strstr(type, "+<");
+	return find_generated(type);
 }
 
 static const char *tell_end(struct waits *waits, const struct object *object)
@@ -144,12 +160,16 @@ static const struct wait_library dotnet_waits = {
 	.runtime = "coreclr",
 	.rules = rules,
 	.nr_rules = ARRAY_SIZE(rules),
-	.links = (const char *const[]){ "m_continuationObject", "_target", "_continuation", "_items",
-					"m_task", "Next", "RuntimeAsyncTask", "StateMachine", NULL },
+	.task_noun = "async call",
+	.links =
+		(const char *const[]){ "m_continuationObject", "_target", "_continuation", "_items",
+				       "m_task", "Next", "RuntimeAsyncTask", "StateMachine", NULL },
 	.races = (const char *const[]){ TASK "+TwoTaskWhenAnyPromise",
-					THREADING "Tasks.TaskFactory+CompleteOnInvokePromise", NULL },
+					THREADING "Tasks.TaskFactory+CompleteOnInvokePromise",
+					NULL },
 	.waiters = (const char *const[]){ TASK, THREADING "Thread", COMPILER "Continuation",
-					  "System.Delegate", THREADING "ExecutionContext", NULL },
+					  "System.Delegate", THREADING "Tasks.TaskScheduler",
+					  THREADING "ExecutionContext", NULL },
 	.takers = (const char *const[]){ "Wait", NULL },
 	.givers = (const char *const[]){ "Release", "Set", "TrySet", "Signal", "Pulse", NULL },
 	.add_method = add_method,

@@ -94,6 +94,9 @@ static bool find_awaited(struct search *search, const struct actor *actor, struc
 
 	if (known)
 		return object_at(heap, *known, awaited);
+	if (actor->nr_places &&
+	    starts_with(place_method(search->waits, actor->places), COMPILER "AsyncHelpers.Await"))
+		return actor_find_object(search->waits, actor, 0, 1, TASK, awaited);
 	if (!object_at(heap, actor->address, &machine))
 		return false;
 	if (!task_type(search, machine.type)->count)
@@ -123,8 +126,25 @@ static void list_continuations(struct search *search, const char *type)
 		actor = actor_at(search->waits, next.address);
 		if (actor && follow_object(heap, &record, "Task|Source", &other))
 			*hashmap_slot(&search->awaited, pointer_key(actor)) = other.address;
-		if (actor && object_get_object(heap, &record, "RuntimeAsyncTask", &other))
-			actor_set_address(search->waits, actor, other.address);
+	}
+	vec_free(&addresses);
+}
+
+/* The task of those continuations has the list of them, which may begin with such a record. */
+static void list_runtime_tasks(struct waits *waits)
+{
+	struct u64_vec addresses = {};
+	struct object task, first;
+
+	list_instances(waits->heap, COMPILER "AsyncHelpers+RuntimeAsyncTask", &addresses);
+	vec_for_each(address, &addresses) {
+		if (!object_at(waits->heap, *address, &task) ||
+		    !object_get_object(waits->heap, &task, "m_stateObject", &first))
+			continue;
+		if (!actor_at(waits, first.address))
+			follow_object(waits->heap, &first, "Next|", &first);
+		if (actor_at(waits, first.address))
+			actor_set_address(waits, actor_at(waits, first.address), task.address);
 	}
 	vec_free(&addresses);
 }
@@ -186,7 +206,8 @@ static void unwrap(struct search *search, struct actor *actor, struct object *ta
 	struct heap *heap = search->waits->heap;
 
 	for (u32 i = 0; i < MAX_WRAPPERS && task_type(search, task->type)->is_wrapper &&
-			clr_task_is_unfinished(heap, task); i++) {
+			clr_task_is_unfinished(heap, task);
+	     i++) {
 		read_timer(heap, actor, task);
 		follow_object(heap, task, "_task|", task);
 	}
@@ -247,6 +268,7 @@ static void read_tasks(struct waits *waits, u32 flags)
 
 	if (!waits->has_roots)
 		return;
+	list_runtime_tasks(waits);
 	list_continuations(&search, COMPILER "RuntimeAsyncTaskContinuation");
 	list_continuations(&search, COMPILER "AsyncHelpers+ValueTaskSourceContinuation");
 	vec_for_each(actor, &waits->actors)

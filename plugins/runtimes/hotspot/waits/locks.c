@@ -1,4 +1,5 @@
 /* The state of java.util.concurrent's locks, semaphores and futures, and of pools of objects. */
+#include "inspector/heap/type_names.h"
 #include "plugins/runtimes/hotspot/waits/internal.h"
 
 #define MAX_THREAD_LOCALS (1u << 16)
@@ -69,7 +70,8 @@ static void read_members(struct heap *heap, struct lock *lock, const struct obje
 		return;
 	list_entries(heap, &object, 1, &entries);
 	if (entries.len && object_at(heap, entries.items[0], &object) &&
-	    follow_object(heap, &object, "object", &object))
+	    follow_object(heap, &object, "object", &object) &&
+	    !name_is_library(heap, type_name(heap, object.type)))
 		lock->member = type_name(heap, object.type);
 	vec_free(&entries);
 }

@@ -12,13 +12,13 @@
 #define PARKS(class, method, kind) class "." method, RULE_WAITS, kind, class
 /* The same where the object itself is to be found in the frames. */
 #define ON(class, method, kind) PARKS(class, method, kind), class
-#define ON_DBCP(prefix)                                                                      \
+#define ON_DBCP(prefix)                                                                     \
 	prefix "dbcp2.PoolingDataSource.getConnection", RULE_WAITS, LOCK_CONNECTIONS, NULL, \
-		prefix "pool2.impl.GenericObjectPool", .capacity = "maxTotal",               \
-		.member = prefix "dbcp2.DelegatingConnection"
+		prefix "pool2.impl.GenericObjectPool",                                      \
+		.capacity = "maxTotal", .member = prefix "dbcp2.DelegatingConnection"
 #define EXECUTOR(class)                                                                \
 	class ".runWorker", RULE_POOL, .object = class, .capacity = "maximumPoolSize", \
-		.size = "workers #", .queue = "workQueue"
+				       .size = "workers #", .queue = "workQueue"
 
 /* FutureTask.state, once it has failed; and VirtualThread.state, once it has ended. */
 #define FUTURE_EXCEPTIONAL 3
@@ -26,7 +26,8 @@
 
 static const struct wait_rule rules[] = {
 	{ PARKS(LOCKS "ReentrantLock", "*", LOCK_MUTEX) },
-	{ LOCKS "ReentrantReadWriteLock$*", RULE_WAITS, LOCK_MUTEX, LOCKS "ReentrantReadWriteLock" },
+	{ LOCKS "ReentrantReadWriteLock$*", RULE_WAITS, LOCK_MUTEX,
+	  LOCKS "ReentrantReadWriteLock" },
 	{ PARKS(LOCKS "StampedLock", "*", LOCK_MUTEX) },
 	{ PARKS(CONCURRENT "Semaphore", "*", LOCK_GATE) },
 
@@ -59,7 +60,8 @@ static const struct wait_rule rules[] = {
 	{ ON("com.zaxxer.hikari.pool.HikariPool", "getConnection", LOCK_CONNECTIONS),
 	  .capacity = "config maxPoolSize", .size = "connectionBag sharedList #",
 	  .member = "com.zaxxer.hikari.pool.Proxy*" },
-	{ ON(COMMONS_POOL, "borrowObject", LOCK_CONNECTIONS), .capacity = "maxTotal" },
+	{ ON(COMMONS_POOL, "borrowObject", LOCK_CONNECTIONS), RULE_OBJECTS,
+	  .capacity = "maxTotal" },
 	{ ON_DBCP("org.apache.commons.") },
 	{ ON_DBCP("org.apache.tomcat.dbcp.") },
 	{ ON(TOMCAT_JDBC, "borrowConnection", LOCK_CONNECTIONS),
@@ -73,8 +75,9 @@ static const struct wait_rule rules[] = {
 	{ "sun.nio.ch.NioSocketImpl.accept", RULE_IDLE },
 	{ "sun.nio.ch.ServerSocketChannelImpl.accept", RULE_IDLE },
 	{ "sun.nio.ch.SelectorImpl.*", RULE_IDLE },
-	{ "sun.nio.ch.NioSocketImpl.*", RULE_IO, .call = "a socket" },
-	{ "sun.nio.ch.SocketChannelImpl.*", RULE_IO, .call = "a socket" },
+	{ "sun.nio.ch.NioSocketImpl.*", RULE_IO },
+	{ "sun.nio.ch.SocketChannelImpl.*", RULE_IO },
+	{ "java.net.Socket$*", RULE_IO },
 	{ "jdk.internal.net.http.HttpClientImpl.send", RULE_IO, .call = "HttpClient.send" },
 	{ "java.lang.ProcessImpl.waitFor", RULE_IO },
 	{ "java.io.FileInputStream.read*", RULE_IO },
@@ -114,8 +117,9 @@ static const struct wait_rule rules[] = {
 	{ EXECUTOR(TOMCAT_POOL) },
 	{ JETTY_POOL "$Runner.run", RULE_POOL, .object = JETTY_POOL "$Runner", .via = "this$0",
 	  .capacity = "_maxThreads", .queue = "_jobs" },
-	{ NETTY "SingleThreadEventExecutor$*", RULE_POOL, .object = NETTY "SingleThreadEventExecutor$*",
-	  .via = "this$0", .flags = RULE_LOOP, .queue = "taskQueue" },
+	{ NETTY "SingleThreadEventExecutor$*", RULE_POOL,
+	  .object = NETTY "SingleThreadEventExecutor$*", .via = "this$0", .flags = RULE_LOOP,
+	  .queue = "taskQueue" },
 };
 
 /* javac calls a lambda in add() "lambda$add$0". The JVM makes a class that calls it. */
@@ -174,12 +178,15 @@ static const struct wait_library java_waits = {
 	.runtime = "hotspot",
 	.rules = rules,
 	.nr_rules = ARRAY_SIZE(rules),
-	.links = (const char *const[]){ "dep", "stack", "next", "base", "task", "cont", "tail", NULL },
+	.task_noun = "virtual thread",
+	.links = (const char *const[]){ "dep", "stack", "next", "base", "task", "cont", "tail",
+					NULL },
 	.races = (const char *const[]){ CONCURRENT "CompletableFuture$AnyOf",
 					CONCURRENT "CompletableFuture$Or*", NULL },
-	.waiters = (const char *const[]){ "java.lang.Thread", "jdk.internal.vm.*",
-					  CONCURRENT "ThreadPoolExecutor$Worker",
-					  CONCURRENT "CompletableFuture$Completion", NULL },
+	.waiters =
+		(const char *const[]){ "java.lang.Thread", "jdk.internal.vm.*",
+				       CONCURRENT "ThreadPoolExecutor*", CONCURRENT "ForkJoinPool*",
+				       CONCURRENT "CompletableFuture$Completion", NULL },
 	.takers = (const char *const[]){ "acquire", "tryAcquire", "getConnection", "borrow", NULL },
 	.givers = (const char *const[]){ "release", "countDown", "complete", "signal", "notify",
 					 "arrive", "return", NULL },

@@ -1,0 +1,74 @@
+/* What the files that judge a wait graph share. */
+#ifndef WAITS_JUDGE_H
+#define WAITS_JUDGE_H
+
+#include "inspector/code/code.h"
+#include "inspector/waits/hangs.h"
+#include "inspector/waits/rules.h"
+
+/* A wait of this length is no brief contention. */
+#define LONG_WAIT_MS 2000
+
+/* pace.c */
+
+/* Whether a wait is going to end, from the best to the worst. */
+enum pace {
+	PACE_MOVING = 1,
+	PACE_UNSURE,
+	PACE_STOPPED,
+};
+
+/* Is it about to go on? This does not look at what it waits for. */
+bool actor_is_moving(const struct waits *waits, const struct actor *actor);
+/* Does it wait without a timeout, or with a long one? */
+bool actor_is_patient(const struct actor *actor);
+/* That of the holders, and of those that they wait for. It sets lock->next. */
+enum pace lock_pace(const struct waits *waits, struct lock *lock);
+/* That of nine in ten of @actors. With @urgent, a sleep of a few seconds counts as a stop. */
+enum pace actors_pace(const struct waits *waits, const struct actor_vec *actors, bool urgent);
+/* For how long, at least, none of the waiters has got @lock. */
+u64 lock_quiet_ms(const struct lock *lock);
+
+/* holders.c */
+
+/* What the program's code and data say about a lock that records no holders. */
+struct lock_code {
+	struct uses uses;
+	const struct site *giver; /* where it is released, signalled or emptied; or NULL */
+	bool paired;		  /* some method both takes it and gives it back */
+	/* A thread or a task beside it that is over: its field, and as wait_library.tell_end(). */
+	const char *worker, *worker_end;
+};
+
+/* Do the names say that this is how the program waits for work, or for its own end? */
+bool wait_looks_idle(struct waits *waits, const struct lock *lock);
+/* Find the holders of the contended locks that record none, and name those locks. */
+void infer_holders(struct waits *waits);
+/* Set lock->code, for a lock that has been named. */
+void read_lock_code(struct waits *waits, struct lock *lock);
+
+/* deadlocks.c: set actor->stuck and lock->next, and append the cycles. */
+void find_deadlocks(struct waits *waits, struct cycle_vec *cycles);
+
+/* hang_words.c: fill in the lines, the fix and the sites. */
+void describe_hang(struct waits *waits, struct hang *hang);
+
+static inline bool lock_may_idle(const struct lock *lock)
+{
+	return lock->rule && (lock->rule->flags & RULE_MAY_IDLE);
+}
+
+/* While a collection moves objects, every thread waits, and only a cycle means something. */
+static inline bool waits_in_motion(const struct waits *waits)
+{
+	return waits->heap && waits->heap->moving;
+}
+
+/* Did its owner go back to its pool without releasing it? */
+static inline bool lock_is_left_behind(const struct lock *lock)
+{
+	return lock->kind == LOCK_MUTEX && lock->next && lock->next->state == ACTOR_IDLE &&
+	       lock->next->pool && !lock->next->site;
+}
+
+#endif

@@ -1,0 +1,164 @@
+/* Telling a wait that lasts from a busy moment, by what the holders do and by the times known. */
+#include "inspector/waits/judge.h"
+
+/* A sleep this short is part of ordinary work. */
+#define BRIEF_SLEEP_MS 1000
+/* One of several holders may well sleep for longer than the owner of a lock. */
+#define SLOW_SLEEP_MS	 (30 * 1000)
+#define ENDLESS_SLEEP_MS (5 * 60 * 1000)
+
+#define MAX_DEPTH 64
+
+static enum pace sleep_pace(const struct actor *actor, bool urgent)
+{
+	u64 total = actor->waited_ms + actor->left_ms;
+
+	if (actor->timed == NO)
+		return PACE_STOPPED;
+	if (!total && !(actor->thread && actor->thread->has_regs))
+		return PACE_UNSURE;
+	if (total < BRIEF_SLEEP_MS)
+		return PACE_MOVING;
+	if (total >= (urgent ? LONG_WAIT_MS : ENDLESS_SLEEP_MS) ||
+	    (total >= SLOW_SLEEP_MS && actor->waited_ms >= LONG_WAIT_MS))
+		return PACE_STOPPED;
+	return PACE_UNSURE;
+}
+
+static enum pace own_pace(const struct waits *waits, const struct actor *actor, bool urgent)
+{
+	if (actor->state == ACTOR_RUNNING)
+		return PACE_MOVING;
+	if (actor->state == ACTOR_SLEEPING)
+		return sleep_pace(actor, urgent);
+	if (actor->waited_ms >= LONG_WAIT_MS && actor->state != ACTOR_IDLE)
+		return PACE_STOPPED;
+	return waits->knows_sleep && actor->thread && !actor->waited_ms ? PACE_MOVING : PACE_UNSURE;
+}
+
+bool actor_is_moving(const struct waits *waits, const struct actor *actor)
+{
+	return !actor->awaits && own_pace(waits, actor, false) == PACE_MOVING;
+}
+
+/* All waits for a connection have a timeout, which only turns the hang into errors. */
+bool actor_is_patient(const struct actor *actor)
+{
+	return actor->timed != YES || actor->waited_ms + actor->left_ms >= LONG_WAIT_MS ||
+	       (actor->awaits && actor->awaits->kind == LOCK_CONNECTIONS);
+}
+
+/*
+ * A release wakes some waiter, so the one that ran last tells when that was. One waiter may poll,
+ * as a JVM has it do. A latch or a result wakes all, and a pool that nobody uses wakes none.
+ */
+u64 lock_quiet_ms(const struct lock *lock)
+{
+	u64 least = UINT64_MAX, second = UINT64_MAX, most = 0;
+	bool wakes_all = lock->kind == LOCK_RESULT || lock->kind == LOCK_INIT ||
+			 (lock->kind == LOCK_SIGNAL && !lock_may_idle(lock)) ||
+			 (lock->kind == LOCK_CONNECTIONS && !lock->holders.len);
+
+	if (!lock->waiters.len)
+		return 0;
+	vec_for_each(waiter, &lock->waiters) {
+		u64 ms = (*waiter)->waited_ms;
+
+		second = MIN(second, MAX(least, ms));
+		least = MIN(least, ms);
+		most = MAX(most, ms);
+	}
+	if (wakes_all)
+		return most;
+	if (lock->is_monitor && lock->kind == LOCK_MUTEX && least && lock->waiters.len > 2)
+		least = second;
+	return MAX(least, lock->quiet_ms);
+}
+
+static enum pace pace_of_lock(const struct waits *waits, struct lock *lock, u32 depth);
+
+static enum pace pace_of_actor(const struct waits *waits, const struct actor *actor, bool urgent,
+			       u32 depth)
+{
+	enum pace own = own_pace(waits, actor, urgent);
+	const struct lock *lock = actor->awaits;
+
+	if (actor->stuck)
+		return PACE_STOPPED;
+	if (!lock || (lock->holding == HELD_UNKNOWN && lock_quiet_ms(lock) < LONG_WAIT_MS))
+		return own;
+	if (!actor_is_patient(actor))
+		return PACE_MOVING;
+	return pace_of_lock(waits, actor->awaits, depth + 1);
+}
+
+static enum pace pace_of_most(const struct waits *waits, const struct actor_vec *actors,
+			      bool urgent, u32 depth)
+{
+	size_t counts[PACE_STOPPED + 1] = {}, spare = actors->len / 10;
+
+	vec_for_each(actor, actors)
+		counts[pace_of_actor(waits, *actor, urgent, depth)]++;
+	if (counts[PACE_MOVING] > spare)
+		return PACE_MOVING;
+	return counts[PACE_MOVING] + counts[PACE_UNSURE] > spare ? PACE_UNSURE : PACE_STOPPED;
+}
+
+static enum pace pace_of_holders(const struct waits *waits, struct lock *lock, u32 depth)
+{
+	bool urgent = lock->kind == LOCK_MUTEX || lock->kind == LOCK_INIT || lock->capacity == 1;
+	enum pace worst = 0;
+	size_t count;
+
+	if (lock->holding == HELD_BY_ANY) {
+		lock->next = lock->next ?: commonest_actor(&lock->holders, &count);
+		return pace_of_most(waits, &lock->holders, urgent, depth);
+	}
+	vec_for_each(holder, &lock->holders) {
+		enum pace pace = pace_of_actor(waits, *holder, urgent, depth);
+
+		if (pace > worst && !(lock->next && lock->next->stuck))
+			lock->next = *holder;
+		worst = MAX(worst, pace);
+	}
+	return lock_is_left_behind(lock) ? PACE_STOPPED : worst;
+}
+
+static bool all_just_came(const struct lock *lock)
+{
+	vec_for_each(waiter, &lock->waiters)
+		if ((*waiter)->waited_ms || !(*waiter)->thread)
+			return false;
+	return true;
+}
+
+static enum pace pace_of_lock(const struct waits *waits, struct lock *lock, u32 depth)
+{
+	enum pace pace = PACE_UNSURE;
+
+	if (lock->pace || depth > MAX_DEPTH)
+		return lock->pace ?: PACE_UNSURE;
+	/* A cycle that is no deadlock has a timeout in it. */
+	lock->pace = PACE_MOVING;
+	if (lock->holding == HELD_BY_NONE)
+		return lock->pace;
+	if (lock->holders.len)
+		pace = pace_of_holders(waits, lock, depth);
+	else if (waits->knows_sleep && all_just_came(lock))
+		pace = PACE_MOVING;
+	/* Of several permits, the others may be changing hands among those that need not wait. */
+	if (lock->holding == HELD_BY_ENDED ||
+	    (lock->holders.len <= 1 && lock_quiet_ms(lock) >= LONG_WAIT_MS))
+		pace = PACE_STOPPED;
+	return lock->pace = pace;
+}
+
+enum pace lock_pace(const struct waits *waits, struct lock *lock)
+{
+	return pace_of_lock(waits, lock, 0);
+}
+
+enum pace actors_pace(const struct waits *waits, const struct actor_vec *actors, bool urgent)
+{
+	return pace_of_most(waits, actors, urgent, 0);
+}

@@ -1,0 +1,71 @@
+/* Hangs in the opening paragraph. */
+#include "plugins/commands/report/report.h"
+#include "plugins/commands/report/verdict.h"
+#include "plugins/commands/threads/show_hangs.h"
+
+/* Of the paragraph, a hang leaves so much to a leak that is to follow. */
+#define ROOM_FOR_LEAK 420
+/* With fewer waiters, what may be a busy moment does not lead the paragraph. */
+#define NOTABLE_WAITERS 3
+
+static bool has_leak(const struct report *report)
+{
+	return report->suspects.leaks.len && report->suspects.leaks.items[0].confidence != UNDECIDED;
+}
+
+/* True if all of it was told. */
+static bool add_hang(struct verdict *verdict, const struct hang *hang, size_t room)
+{
+	size_t before = verdict->lines.len;
+
+	vec_for_each(site, &hang->sites)
+		verdict_know_method(verdict, site->function);
+	verdict->reserved = room;
+	for (size_t i = 0; i < hang->lines.len; i++)
+		if (!verdict_add(verdict, "%s", hang->lines.items[i]))
+			break;
+	if (verdict->lines.len > before && hang->sure)
+		verdict_add(verdict, "Fix: %s", hang->fix);
+	else if (verdict->lines.len > before)
+		verdict_add(verdict, UNDECIDED_HANG " If it does: %s", hang->fix);
+	verdict->reserved = 0;
+	return verdict->lines.len == before + hang->lines.len + 1;
+}
+
+/* Would the sentences of @hang fit, even with their names in full? */
+static bool fits(const struct verdict *verdict, const struct hang *hang, size_t room)
+{
+	vec_for_each(line, &hang->lines)
+		room += strlen(*line) + 1;
+	return verdict->length + room <= VERDICT_LENGTH;
+}
+
+static void add_next_hangs(struct verdict *verdict, struct report *report, bool sure, size_t room)
+{
+	while (report->hangs_told < report->hangs.list.len) {
+		const struct hang *hang = report->hangs.list.items[report->hangs_told];
+
+		if (hang->sure != sure || (verdict->lines.len && !fits(verdict, hang, room)) ||
+		    !add_hang(verdict, hang, room))
+			return;
+		report->hangs_told++;
+	}
+}
+
+bool report_lead_with_hangs(struct verdict *verdict, struct report *report)
+{
+	const struct hang *first = report->hangs.list.len ? report->hangs.list.items[0] : NULL;
+
+	if (first && first->sure)
+		add_next_hangs(verdict, report, true, has_leak(report) ? ROOM_FOR_LEAK : 0);
+	else if (first && !report->suspects.leaks.len && !report->non_leaks.len &&
+		 first->actors.len >= NOTABLE_WAITERS)
+		report->hangs_told += add_hang(verdict, first, 0);
+	return verdict->lines.len;
+}
+
+void report_end_with_stalls(struct verdict *verdict, struct report *report)
+{
+	if (!has_leak(report))
+		add_next_hangs(verdict, report, false, 0);
+}

@@ -31,7 +31,8 @@ static int compare_crowds(const void *left, const void *right)
 {
 	const struct lock *const *a = left, *const *b = right;
 
-	return COMPARE((*b)->waiters.len, (*a)->waiters.len) ?: COMPARE((*a)->address, (*b)->address);
+	return COMPARE((*b)->waiters.len, (*a)->waiters.len)
+		       ?: COMPARE((*a)->address, (*b)->address);
 }
 
 void sort_by_waiters(struct lock_vec *locks)

@@ -36,7 +36,7 @@ struct hang {
 
 	const struct cycle *cycle; /* of a deadlock */
 	struct lock *lock;	   /* the one that most wait for, or that of the pool */
-	struct actor_vec actors;   /* those of the cycle, the lock's waiters, or the pool's threads */
+	struct actor_vec actors; /* those of the cycle, the lock's waiters, or the pool's threads */
 	struct actor_vec victims;  /* who wait for them in turn */
 	const struct pool *filled; /* a pool whose threads are all among these; or NULL */
 	u64 quiet_ms;		   /* for how long, at least, it has lasted */

@@ -195,7 +195,8 @@ void walk_links(struct waits *waits, u64 address, link_visitor *visit, void *con
 			return;
 		for (u32 k = 0; k < links->count; k++)
 			enqueue(&queue, waits->heap, &object, links->offsets[k]);
-		for (u32 k = 0; object.type->nr_elem_refs && k < MIN(object.length, MAX_LINKED); k++)
+		for (u32 k = 0; object.type->nr_elem_refs && k < MIN(object.length, MAX_LINKED);
+		     k++)
 			enqueue(&queue, waits->heap, &object, element_offset(object.type, k));
 	}
 }

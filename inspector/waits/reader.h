@@ -12,8 +12,8 @@
 
 enum read_order {
 	ORDER_RUNTIME, /* the runtime's own structures, such as monitors; then the rules are applied */
-	ORDER_OWNERS,  /* of the locks that the rules found */
-	ORDER_POOLS,   /* then results are matched with the actors that work on them */
+	ORDER_OWNERS, /* of the locks that the rules found */
+	ORDER_POOLS,  /* then results are matched with the actors that work on them */
 	ORDER_NATIVE,
 };
 

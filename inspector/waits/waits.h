@@ -53,7 +53,7 @@ struct actor {
 	u64 futex; /* the address on which the kernel has it wait, or 0 */
 	u32 futex_value;
 	bool has_deadline; /* @left_ms after waits.latest_ms */
-	u64 blocker; /* the object on which its runtime says that it waits, or 0 */
+	u64 blocker;	   /* the object on which its runtime says that it waits, or 0 */
 };
 
 struct actor_vec VEC_OF(struct actor *);
@@ -88,15 +88,15 @@ struct lock {
 	bool inferred; /* the lock does not record its holders; they are told from their stacks */
 	bool shared;   /* its holders are readers */
 	struct actor_vec holders, waiters;
-	u64 capacity; /* permits, connections or places; 0 if unknown */
-	u64 unopened; /* connections that the pool may have, but has not */
-	u64 quiet_ms; /* for how long, at least, no waiter has got it */
+	u64 capacity;	    /* permits, connections or places; 0 if unknown */
+	u64 unopened;	    /* connections that the pool may have, but has not */
+	u64 quiet_ms;	    /* for how long, at least, no waiter has got it */
 	const char *member; /* the type of what a pool lends, as type_is() takes it; or NULL */
 	struct pool *pool;  /* of LOCK_THREADS */
 
 	/* After waits_name_locks(). All may be NULL. */
-	const char *name;      /* the field that holds it, as "Shop.Tokens._gate" */
-	const char *within;    /* the type of that field's object, if the lock is only a part of it */
+	const char *name;   /* the field that holds it, as "Shop.Tokens._gate" */
+	const char *within; /* the type of that field's object, if the lock is only a part of it */
 	struct type *declarer; /* of that field */
 	const char *field;
 	struct object keeper; /* the object with that field */

@@ -39,7 +39,8 @@ static enum wait_kind kind_of_wait(struct target *target, const struct thread *t
 	const struct stack *stack = thread_stack(target, thread);
 
 	for (size_t i = 0; i < MIN(stack->frames.len, MAX_LIBRARY_FRAMES); i++) {
-		const struct symbol *symbol = symbol_at(target, frame_site(&stack->frames.items[i]));
+		const struct symbol *symbol =
+			symbol_at(target, frame_site(&stack->frames.items[i]));
 		const char *name = symbol ? strstr(symbol->name, "pthread_") : NULL;
 
 		if (!name)
@@ -55,9 +56,11 @@ static enum wait_kind kind_of_wait(struct target *target, const struct thread *t
 
 static bool is_own(const struct place *place)
 {
-	static const char *const libraries[] = { "_", "std::", "pthread_", "futex_", "lll_", "mtx_",
-						 "start_thread", "clone", "sleep", "usleep",
-						 "nanosleep", "clock_nanosleep", NULL };
+	static const char *const libraries[] = {
+		"_",	     "std::",		"pthread_", "futex_", "lll_",
+		"mtx_",	     "start_thread",	"clone",    "sleep",  "usleep",
+		"nanosleep", "clock_nanosleep", NULL
+	};
 
 	return place->function && !name_has_prefix(place->function, libraries);
 }
@@ -104,8 +107,8 @@ static void name_lock(struct waits *waits, struct lock *lock)
 		return;
 	}
 	die = global->die;
-	variable_add_path(waits->target, &die, global->offset + lock->address - global->start, &path,
-			  &type);
+	variable_add_path(waits->target, &die, global->offset + lock->address - global->start,
+			  &path, &type);
 	name = strbuf_keep(&path, &waits->arena);
 	for (size_t i = 0; i < ARRAY_SIZE(insides); i++)
 		if ((end = strstr(name, insides[i])))

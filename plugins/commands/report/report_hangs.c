@@ -10,7 +10,8 @@
 
 static bool has_leak(const struct report *report)
 {
-	return report->suspects.leaks.len && report->suspects.leaks.items[0].confidence != UNDECIDED;
+	return report->suspects.leaks.len &&
+	       report->suspects.leaks.items[0].confidence != UNDECIDED;
 }
 
 /* True if all of it was told. */

@@ -11,7 +11,7 @@
 struct verdict {
 	VEC(const char *) lines;
 	size_t length;
-	size_t reserved; /* of the length, for lines that are to follow */
+	size_t reserved;	  /* of the length, for lines that are to follow */
 	struct strbuf whole;	  /* the same with full names, for programs */
 	struct strmap namespaces; /* which are left out of names */
 	struct arena arena;

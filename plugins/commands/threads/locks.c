@@ -10,13 +10,13 @@
 #define IDS_FOR_PEOPLE	 6
 
 static const char *const kind_names[] = {
-	[LOCK_MUTEX] = "lock",	      [LOCK_INIT] = "initializer", [LOCK_GATE] = "semaphore",
-	[LOCK_CONNECTIONS] = "pool",  [LOCK_ROOM] = "queue",	   [LOCK_RESULT] = "result",
-	[LOCK_SIGNAL] = "signal",     [LOCK_THREADS] = "threads",
+	[LOCK_MUTEX] = "lock",	     [LOCK_INIT] = "initializer", [LOCK_GATE] = "semaphore",
+	[LOCK_CONNECTIONS] = "pool", [LOCK_ROOM] = "queue",	  [LOCK_RESULT] = "result",
+	[LOCK_SIGNAL] = "signal",    [LOCK_THREADS] = "threads",
 };
 
 static const char *const holding_names[] = {
-	[HELD_UNKNOWN] = "unknown", [HELD_BY_NONE] = "free",   [HELD_BY_ALL] = "held",
+	[HELD_UNKNOWN] = "unknown", [HELD_BY_NONE] = "free",	   [HELD_BY_ALL] = "held",
 	[HELD_BY_ANY] = "held",	    [HELD_BY_ENDED] = "abandoned",
 };
 
@@ -52,7 +52,8 @@ static void say_holder(struct doc *doc, struct waits *waits, const struct lock *
 		format_thread(&line, holder->thread);
 	else
 		strbuf_printf(&line, "%s 0x%" PRIx64,
-			      holder->kind == ACTOR_QUEUED ? "queued work" : "task", holder->address);
+			      holder->kind == ACTOR_QUEUED ? "queued work" : "task",
+			      holder->address);
 	add_where(&line, waits, holder);
 	strbuf_puts(&line, ", which ");
 	add_activity(&line, holder);
@@ -73,7 +74,8 @@ static void say_waiters(struct doc *doc, struct waits *waits, struct actor_vec *
 		if (actor_place_key(*waiter) != actor_place_key(usual))
 			rest->items[kept++] = *waiter;
 		else if ((*waiter)->thread && ids++ < IDS_FOR_PEOPLE)
-			strbuf_printf(&line, "%s%u", ids > 1 ? ", " : ": thread ", (*waiter)->thread->tid);
+			strbuf_printf(&line, "%s%u", ids > 1 ? ", " : ": thread ",
+				      (*waiter)->thread->tid);
 	}
 	doc_say(doc, DOC_PLAIN, "%s waiting%s%s", format_count(rest->len - kept).text,
 		strbuf_text(&line), ids > IDS_FOR_PEOPLE ? ", ..." : "");
@@ -93,7 +95,8 @@ static void say_lock(struct doc *doc, struct waits *waits, const struct lock *lo
 	if (lock->holding == HELD_BY_ENDED)
 		doc_say(doc, DOC_PLAIN, "Held by a thread that has ended");
 	else if (!lock->holders.len && lock->kind == LOCK_MUTEX)
-		doc_say(doc, DOC_PLAIN, lock->holding == HELD_BY_NONE ? "Just released" : "Owner unknown");
+		doc_say(doc, DOC_PLAIN,
+			lock->holding == HELD_BY_NONE ? "Just released" : "Owner unknown");
 	vec_for_each(waiter, &lock->waiters)
 		vec_push(&rest, *waiter);
 	for (u32 i = 0; rest.len && i < LINES_FOR_PEOPLE; i++)
@@ -162,23 +165,28 @@ static void show_deadlocks(struct doc *doc, const struct hangs *hangs)
 static void show_pools(struct doc *doc, const struct waits *waits)
 {
 	static const struct doc_column columns[] = {
-		{ "threads", "Threads" }, { "idle", "Idle" }, { "max", "Limit" },
-		{ "queued", "Queued" },	  { "address" },      { "type" },
-		{ "name" },		  { NULL, "Pool" },
+		{ "threads", "Threads" },
+		{ "idle", "Idle" },
+		{ "max", "Limit" },
+		{ "queued", "Queued" },
+		{ "address" },
+		{ "type" },
+		{ "name" },
+		{ NULL, "Pool" },
 	};
 	u64 shown = MIN(doc_limit(doc, POOLS_FOR_PEOPLE), waits->pools.len);
 
-	doc_open(doc, &(struct doc_block){ DOC_TABLE, "pools", "Thread pools",
-					   shown ? 0 : DOC_FOR_PROGRAMS, columns,
-					   ARRAY_SIZE(columns) });
+	doc_open(doc,
+		 &(struct doc_block){ DOC_TABLE, "pools", "Thread pools",
+				      shown ? 0 : DOC_FOR_PROGRAMS, columns, ARRAY_SIZE(columns) });
 	for (u64 i = 0; i < shown; i++) {
 		const struct pool *pool = waits->pools.items[i];
 
 		doc_row(doc, doc_count(pool->threads.len), doc_count(pool->nr_idle),
 			doc_if(pool->max_threads, doc_count(pool->max_threads)),
 			doc_if(pool->queued >= 0, doc_count(pool->queued)),
-			doc_address(pool->address), doc_text(pool->name), doc_text(pool->lock->name),
-			doc_text(pool->lock->name ?: pool->name));
+			doc_address(pool->address), doc_text(pool->name),
+			doc_text(pool->lock->name), doc_text(pool->lock->name ?: pool->name));
 	}
 	doc_close(doc);
 	doc_omitted(doc, waits->pools.len - shown);
@@ -200,7 +208,9 @@ static int locks_run(struct request *request, struct doc *doc, struct error *err
 		heap_rely_on(heap, LACKS_OBJECTS);
 		doc->incomplete |= !waits.has_roots;
 		if (!waits.has_roots)
-			doc_warn(doc, "the heap cannot be followed, so some locks and all names are missing");
+			doc_warn(
+				doc,
+				"the heap cannot be followed, so some locks and all names are missing");
 	}
 	waits_name_locks(&waits);
 	find_hangs(&waits, &hangs);

@@ -45,8 +45,9 @@ static void show_hang(struct doc *doc, const struct hang *hang, bool told)
 {
 	struct strbuf what = {};
 
-	doc_open(doc, &(struct doc_block){ DOC_SECTION, NULL, hang->sure ? "Hang" : "Possible stall",
-					   told ? DOC_NOT_IN_TEXT : 0 });
+	doc_open(doc,
+		 &(struct doc_block){ DOC_SECTION, NULL, hang->sure ? "Hang" : "Possible stall",
+				      told ? DOC_NOT_IN_TEXT : 0 });
 	vec_for_each(line, &hang->lines) {
 		strbuf_printf(&what, "%s%s", what.len ? " " : "", *line);
 		doc_say(doc, DOC_PLAIN, "%s", *line);

@@ -104,12 +104,14 @@ static void read_pending(struct waits *waits, const struct clr_thread *thread,
 	u32 kind = read_u32(&r, record + PENDING_KIND);
 	size_t after = vec_upper_bound(entries, block, block);
 
-	if (r.failed || !actor || !actor->futex || !after || entries->items[after - 1].block != block)
+	if (r.failed || !actor || !actor->futex || !after ||
+	    entries->items[after - 1].block != block)
 		return;
 	if (kind)
 		actor->blocker = entries->items[after - 1].object;
 	else
-		actor_await(actor, add_monitor(waits, entries->items[after - 1].object, LOCK_MUTEX));
+		actor_await(actor,
+			    add_monitor(waits, entries->items[after - 1].object, LOCK_MUTEX));
 }
 
 static void read_waiters(struct waits *waits, u32 flags)

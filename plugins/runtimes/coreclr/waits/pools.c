@@ -157,8 +157,8 @@ static bool runs_for(struct waits *waits, const struct actor *actor, const struc
 	}
 	/* Its own threads have it at hand while they wait for work. */
 	return actor->state == ACTOR_IDLE &&
-	       actor_find_object(waits, actor, 0, actor->nr_places,
-				 THREADING "Tasks.TaskScheduler", &found) &&
+	       actor_find_object(waits, actor, 0, actor->nr_places, THREADING "Tasks.TaskScheduler",
+				 &found) &&
 	       found.address == scheduler->address;
 }
 

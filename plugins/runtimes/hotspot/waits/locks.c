@@ -7,7 +7,8 @@
 static void set_owner(struct waits *waits, struct lock *lock, const struct object *thread)
 {
 	lock_add_holder(lock, actor_at(waits, thread->address));
-	if (!lock->holders.len && !waits->heap->moving && java_thread_has_ended(waits->heap, thread))
+	if (!lock->holders.len && !waits->heap->moving &&
+	    java_thread_has_ended(waits->heap, thread))
 		lock->holding = HELD_BY_ENDED;
 }
 
@@ -121,7 +122,8 @@ static void read_locks(struct waits *waits, u32 flags)
 	/* A thread keeps its blocker for a moment after it has got the lock. */
 	vec_for_each(actor, &waits->actors) {
 		if ((*actor)->awaits && !(*actor)->awaits->shared &&
-		    (*actor)->awaits->kind == LOCK_MUTEX && lock_owner((*actor)->awaits) == *actor) {
+		    (*actor)->awaits->kind == LOCK_MUTEX &&
+		    lock_owner((*actor)->awaits) == *actor) {
 			(*actor)->awaits = NULL;
 			(*actor)->state = ACTOR_RUNNING;
 		}

@@ -87,9 +87,9 @@ static void index_threads(struct monitors *m)
 		if (!actor)
 			continue;
 		vec_push(&m->stacks,
-			 (struct thread_stack){ peek_u64(&p, java->native, "JavaThread::_stack_base"),
-						peek_u64(&p, java->native, "JavaThread::_stack_size"),
-						actor });
+			 (struct thread_stack){
+				 peek_u64(&p, java->native, "JavaThread::_stack_base"),
+				 peek_u64(&p, java->native, "JavaThread::_stack_size"), actor });
 		put(&m->owners,
 		    m->owner_is_id ? peek_u64(&p, java->native, "JavaThread::_monitor_owner_id")
 				   : java->native,
@@ -158,8 +158,8 @@ static struct lock *read_monitor(struct monitors *m, u64 monitor)
 	else if (get(&m->lock_stack, object))
 		lock_add_holder(lock, get(&m->lock_stack, object));
 	else if (jvm_exports(m->jvm, "ObjectMonitor::_stack_locker"))
-		lock_add_holder(lock,
-				stack_owner(m, peek_u64(&p, monitor, "ObjectMonitor::_stack_locker")));
+		lock_add_holder(lock, stack_owner(m, peek_u64(&p, monitor,
+							      "ObjectMonitor::_stack_locker")));
 	return lock;
 }
 

@@ -139,15 +139,18 @@ static void join_pool(struct waits *waits, const struct java_thread *java,
 	    object_get_object(waits->heap, &thread, "pool", &source.object))
 		source.rule = &fork_join;
 	else if (!source.rule ||
-		 !actor_find_object(waits, actor, index, index + 1, source.rule->object, &source.object) ||
-		 !follow_object(waits->heap, &source.object, source.rule->via ?: "", &source.object))
+		 !actor_find_object(waits, actor, index, index + 1, source.rule->object,
+				    &source.object) ||
+		 !follow_object(waits->heap, &source.object, source.rule->via ?: "",
+				&source.object))
 		return;
 	source.pool = waits_pool(waits, source.object.address, NULL);
 	actor_join_pool(actor, source.pool);
 	if (type_is(waits->heap, thread.type, "jdk.internal.misc.CarrierThread")) {
 		source.pool->name = source.pool->lock->type = "virtual thread scheduler";
-		source.pool->fix = "These virtual threads are pinned to their carriers. Do not "
-				   "block inside synchronized: use a ReentrantLock, or JDK 24 or later.";
+		source.pool->fix =
+			"These virtual threads are pinned to their carriers. Do not "
+			"block inside synchronized: use a ReentrantLock, or JDK 24 or later.";
 	}
 	if (waits->pools.len > known)
 		vec_push(sources, source);

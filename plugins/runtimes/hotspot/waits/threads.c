@@ -25,7 +25,8 @@ static void read_thread(struct waits *waits, const struct java_thread *java)
 	if (java->native && jvm_exports(waits->heap->runtime.private, "JavaThread::_vthread")) {
 		struct peek p = jvm_peek(waits->heap->runtime.private);
 
-		actor_set_address(waits, actor, peek_handle(&p, java->native, "JavaThread::_vthread"));
+		actor_set_address(waits, actor,
+				  peek_handle(&p, java->native, "JavaThread::_vthread"));
 	}
 	actor_set_address(waits, actor, java->object);
 }

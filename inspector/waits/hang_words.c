@@ -142,16 +142,24 @@ static void say_how(struct speech *s, const struct actor *actor)
 {
 	const struct lock *lock = actor->awaits;
 	u32 end = site_index(actor);
+	const char *outermost =
+		end && actor->site ? place_method(s->waits, &actor->places[end - 1]) : NULL;
+	const char *call = actor->call;
 
-	if (!actor->call || (lock && (lock->kind == LOCK_INIT || lock->kind == LOCK_GATE ||
-				      (lock->kind == LOCK_MUTEX && !lock->shared && actor->site))))
+	if (lock && (lock->kind == LOCK_INIT || lock->kind == LOCK_GATE))
+		return;
+	if (lock && lock->kind == LOCK_MUTEX && !lock->shared && actor->site)
+		call = lock->within || !lock->declarer ||
+				       !type_is_programs(s->waits->heap, lock->declarer)
+			       ? outermost
+			       : NULL;
+	if (!call)
 		return;
 	say(s, " in ");
-	say_call(s, actor->call);
-	if (actor->state == ACTOR_IO && actor->site && end &&
-	    strcmp(place_method(s->waits, &actor->places[end - 1]), actor->call)) {
+	say_call(s, call);
+	if (actor->state == ACTOR_IO && outermost && strcmp(outermost, call)) {
 		say(s, " under ");
-		say_call(s, place_method(s->waits, &actor->places[end - 1]));
+		say_call(s, outermost);
 	}
 }
 
@@ -159,8 +167,10 @@ static void say_awaited(struct speech *s, const struct lock *lock)
 {
 	if (lock->kind == LOCK_ROOM)
 		say(s, "room in ");
-	else if (lock->kind == LOCK_SIGNAL && lock->is_monitor)
+	else if (lock->kind != LOCK_MUTEX && lock->is_monitor)
 		say(s, "a signal on ");
+	else if (lock->rule && lock->rule->role == RULE_TAKES)
+		say(s, "an item from ");
 	else if (lock->kind == LOCK_THREADS)
 		say(s, "a thread of ");
 	add_lock_title(&s->line, lock);
@@ -214,7 +224,9 @@ static void say_queued(struct speech *s, const struct pool *pool)
 
 static const char *unit_of(const struct lock *lock)
 {
-	return lock->rule && (lock->rule->flags & RULE_OBJECTS) ? "object" : "connection";
+	return lock_may_idle(lock) || (lock->rule && (lock->rule->flags & RULE_OBJECTS))
+		       ? "object"
+		       : "connection";
 }
 
 static void say_held(struct speech *s, const struct lock *lock)
@@ -234,6 +246,12 @@ static void say_held(struct speech *s, const struct lock *lock)
 	say(s, " and");
 }
 
+static bool reads_the_same(const struct lock *a, const struct lock *b)
+{
+	return a->kind == b->kind && !strcmp(a->type, b->type) &&
+	       !strcmp(a->name ?: "", b->name ?: "") && !strcmp(a->outer ?: "", b->outer ?: "");
+}
+
 static void say_step(struct speech *s, const struct cycle *cycle, size_t i)
 {
 	const struct actor *actor = cycle->actors.items[i], *next = actor->awaits->next;
@@ -250,6 +268,9 @@ static void say_step(struct speech *s, const struct cycle *cycle, size_t i)
 		say_held(s, held);
 	if (actor->awaits->kind == LOCK_THREADS) {
 		say(s, " needs that thread to resume");
+	} else if (actor->awaits != held && held->kind == LOCK_MUTEX &&
+		   reads_the_same(actor->awaits, held)) {
+		say(s, " waits for another such lock");
 	} else if (actor->awaits != held) {
 		say(s, " ");
 		say_activity(s, actor);
@@ -431,6 +452,8 @@ static const char *holder_fix(const struct lock *lock, const struct actor *holde
 		return "Keep the consumer from blocking, and give the producers a timeout.";
 	if (lock->kind == LOCK_RESULT || lock->kind == LOCK_SIGNAL || lock->kind == LOCK_INIT)
 		return "Give that work a timeout, and the waits for it too.";
+	if (holder->state == ACTOR_IDLE)
+		return "Release the lock in a finally block, and before waiting for work.";
 	if (holder->state == ACTOR_RUNNING)
 		return "Look for a long or endless loop there, and move slow work out of the lock.";
 	if (lock->kind == LOCK_CONNECTIONS)
@@ -446,7 +469,7 @@ static void say_holder(struct speech *s, const struct lock *lock)
 		[LOCK_THREADS] = "occupied",
 	};
 
-	say(s, "That is %s%s by ", lock->inferred ? "probably " : "",
+	say(s, "%s is %s%s by ", lock == s->hang->lock ? "It" : "That", lock->inferred ? "probably " : "",
 	    lock->shared ? "held for reading" : roles[lock->kind] ?: "held");
 	if (lock->holders.len > 1) {
 		say_count(s, &lock->holders, "");
@@ -456,6 +479,24 @@ static void say_holder(struct speech *s, const struct lock *lock)
 	say(s, ", which ");
 	say_activity(s, lock->next);
 	end_line(s);
+}
+
+/* Where to look for the release that is missing. */
+static void say_takers(struct speech *s, struct lock *lock)
+{
+	u32 count = 0;
+
+	read_lock_code(s->waits, lock);
+	for (size_t i = 0; lock->code && i < lock->code->uses.sites.len && count < MAX_HOLDERS;
+	     i++) {
+		const struct site *site = &lock->code->uses.sites.items[i];
+
+		if (!site->callee || !name_has_prefix(site->callee, s->waits->library->takers))
+			continue;
+		say(s, count++ ? ", " : ". It is taken in ");
+		say_method(s, (struct place){ site->method, site->file, site->line },
+			   site->in_lambda, true);
+	}
 }
 
 /* Returns the fix. */
@@ -468,6 +509,7 @@ static const char *say_chain(struct speech *s, struct lock *first)
 		if (lock->holding == HELD_BY_ENDED || lock_is_left_behind(lock)) {
 			say(s, "Its %s %s without releasing it", lock->shared ? "reader" : "owner",
 			    lock->next ? "thread went back to its pool" : "thread has ended");
+			say_takers(s, lock);
 			end_line(s);
 			return "Release the lock in a finally block, on the thread that took it.";
 		}
@@ -485,9 +527,34 @@ static const char *say_chain(struct speech *s, struct lock *first)
 			break;
 		}
 		say_holder(s, lock);
+		if (lock->kind == LOCK_MUTEX && lock->next->state == ACTOR_IDLE) {
+			say(s, "A release may have been skipped");
+			say_takers(s, lock);
+			end_line(s);
+		}
 		fix = fix ?: holder_fix(lock, lock->next);
 	}
 	return fix ?: "Give the wait a timeout.";
+}
+
+/* The writer that all the readers queue behind may be the only one of its kind. */
+static void say_others(struct speech *s, const struct actor *usual)
+{
+	struct actor_vec rest = {};
+	size_t count;
+
+	vec_for_each(actor, &s->hang->actors)
+		if ((*actor)->site && actor_place_key(*actor) != actor_place_key(usual))
+			vec_push(&rest, *actor);
+	usual = commonest_actor(&rest, &count);
+	if (usual) {
+		say(s, "%s of them %s in ", format_count(count).text, count == 1 ? "is" : "are");
+		say_site(s, usual);
+		if (usual->awaits && usual->awaits->shared)
+			say_how(s, usual);
+		end_line(s);
+	}
+	vec_free(&rest);
 }
 
 static void describe_wait(struct speech *s)
@@ -495,20 +562,28 @@ static void describe_wait(struct speech *s)
 	struct hang *hang = s->hang;
 	size_t count;
 	const struct actor *usual = commonest_actor(&hang->actors, &count);
+	bool mixed = count < hang->actors.len;
 
 	say_lead(s);
 	say_count(s, &hang->actors, "");
-	if (count < hang->actors.len)
+	if (mixed)
 		say(s, ", %s of them", format_count(count).text);
 	say(s, " in ");
 	say_site(s, usual);
-	say(s, "%s%s wait%s", count < hang->actors.len ? "," : "",
+	say(s, "%s%s wait%s", mixed ? "," : "",
 	    hang->actors.len > hang->lock->waiters.len ? " each" : "",
 	    verb_ending(hang->actors.len));
 	say_how(s, usual);
 	say(s, " for ");
+	if (!usual->awaits) {
+		say(s, "I/O");
+		end_line(s);
+		hang->fix = "Check the peer that they wait for, and give that call a timeout.";
+		return;
+	}
 	say_awaited(s, hang->lock);
 	end_line(s);
+	say_others(s, usual);
 	hang->fix = say_chain(s, hang->lock);
 }
 

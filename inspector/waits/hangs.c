@@ -10,10 +10,9 @@
 #define MAX_HANGS 32
 #define MAX_CHAIN 64
 
-/* The least number of waiters that is worth a word if the wait may be brief; or if it looks brief. */
-#define SOME_WAITERS 3
+/* So many waiters are worth a word even if their wait looks brief. */
 #define MANY_WAITERS 20
-/* The same for calls that wait on one line, each for a thing of its own. */
+/* So are so many calls that wait on one line, each for a thing of its own. */
 #define MANY_ALIKE 8
 /* So much queued work is no passing burst, for a pool that can grow. */
 #define LONG_QUEUE 8
@@ -73,7 +72,7 @@ static bool holders_are_known(struct waits *waits, const struct lock *lock)
 		return false;
 	if (lock->code && lock->code->paired)
 		return all_stacks_known(waits);
-	return lock_quiet_ms(lock) >= LONG_WAIT_MS || !anyone_at_work(waits);
+	return lock_quiet_ms(lock) >= LONG_WAIT_MS || !waits->at_work;
 }
 
 static void add_deadlock(struct judge *judge, struct cycle *cycle)
@@ -123,9 +122,10 @@ static bool is_hopeless(struct waits *waits, const struct lock *lock,
 	case LOCK_GATE:
 		return lock->code && lock->code->paired && all_stacks_known(waits);
 	case LOCK_CONNECTIONS:
-		return lasts || (lock->inferred && !lock->unopened && !anyone_at_work(waits));
+		return lasts || (lock->inferred && !lock_may_idle(lock) && !lock->unopened &&
+				 !waits->at_work);
 	case LOCK_ROOM:
-		return lasts || (lock->code && lock->code->worker && !anyone_at_work(waits));
+		return lasts || (lock->code && lock->code->worker && !waits->at_work);
 	case LOCK_SIGNAL:
 	case LOCK_RESULT:
 		return lasts && waiters->len > 1 && anyone_depends(waiters);
@@ -154,22 +154,23 @@ static enum hang_shape shape_of(const struct lock *lock, const struct lock *end)
 	}
 }
 
-/* Async calls that nothing refers to will never resume, and so nobody waits for them. */
-static void list_waiting(struct waits *waits, const struct lock *lock, struct actor_vec *waiters)
+/* An async call that nothing refers to will never resume, and so nobody waits for it. */
+static bool is_garbage(struct waits *waits, const struct actor *actor)
 {
 	struct error ignored;
 	struct object task;
 
-	vec_for_each(waiter, &lock->waiters) {
-		if (!actor_is_patient(*waiter) && lock->pace != PACE_STOPPED)
-			continue;
-		if ((*waiter)->kind == ACTOR_TASK && !heap_mark(waits->heap, &ignored) &&
-		    heap_knows_garbage(waits->heap) &&
-		    object_at(waits->heap, (*waiter)->address, &task) &&
-		    !object_is_live(waits->heap, &task))
-			continue;
-		vec_push(waiters, *waiter);
-	}
+	return actor->kind == ACTOR_TASK && !heap_mark(waits->heap, &ignored) &&
+	       heap_knows_garbage(waits->heap) && object_at(waits->heap, actor->address, &task) &&
+	       !object_is_live(waits->heap, &task);
+}
+
+static void list_waiting(struct waits *waits, const struct lock *lock, struct actor_vec *waiters)
+{
+	vec_for_each(waiter, &lock->waiters)
+		if ((actor_is_patient(*waiter) || lock->pace == PACE_STOPPED) &&
+		    !is_garbage(waits, *waiter))
+			vec_push(waiters, *waiter);
 }
 
 static size_t least_waiters(const struct waits *waits, const struct lock *lock)
@@ -180,7 +181,7 @@ static size_t least_waiters(const struct waits *waits, const struct lock *lock)
 			       ? MANY_WAITERS
 			       : SIZE_MAX;
 	if (lock->kind == LOCK_SIGNAL && !lock_may_idle(lock))
-		return 1;
+		return waits->at_work ? SOME_WAITERS : 1;
 	if (lock->kind == LOCK_ROOM || (lock->kind == LOCK_RESULT && !lock->holders.len))
 		return lock->pace == PACE_STOPPED ? 1 : SOME_WAITERS;
 	return SOME_WAITERS;
@@ -190,6 +191,9 @@ static bool is_sure(struct waits *waits, const struct lock *lock, const struct l
 		    const struct actor_vec *waiters)
 {
 	if (end->holding == HELD_BY_ENDED || lock_is_left_behind(end))
+		return true;
+	if (lock->kind == LOCK_MUTEX && lock->next && lock->next->state == ACTOR_IDLE &&
+	    actor_is_patient(lock->next) && lock->pace != PACE_MOVING && anyone_depends(waiters))
 		return true;
 	if (!lock->holders.len)
 		return is_hopeless(waits, lock, waiters);
@@ -217,7 +221,7 @@ static void judge_lock(struct judge *judge, struct lock *lock)
 	if (lock->kind == LOCK_THREADS || lock->holding == HELD_BY_NONE || waits_in_motion(waits) ||
 	    (lock->waiters.len < least_waiters(waits, lock) &&
 	     !is_sure(waits, lock, end, &lock->waiters)) ||
-	    (lock->kind != LOCK_MUTEX && wait_looks_idle(waits, lock)))
+	    wait_looks_idle(waits, lock))
 		return;
 	list_waiting(waits, lock, &waiters);
 	sure = is_sure(waits, lock, end, &waiters);
@@ -233,7 +237,7 @@ static void judge_lock(struct judge *judge, struct lock *lock)
 	vec_free(&waiters);
 }
 
-/* Each of these tasks needs a thread of this very pool to complete. */
+/* What these threads wait for needs a thread of this very pool to complete. */
 static bool blocks_on_tasks(const struct pool *pool, const struct actor_vec *busy)
 {
 	size_t count = 0;
@@ -242,7 +246,9 @@ static bool blocks_on_tasks(const struct pool *pool, const struct actor_vec *bus
 		const struct lock *lock = (*thread)->awaits;
 		const struct actor *owner = lock ? lock_owner(lock) : NULL;
 
-		count += lock && lock->kind == LOCK_RESULT && !(owner && owner->thread);
+		count += lock && !(owner && owner->thread) &&
+			 (lock->kind == LOCK_RESULT ||
+			  (lock->kind == LOCK_SIGNAL && !pool->may_grow));
 	}
 	return pool->completes && count * 5 >= busy->len * 4;
 }
@@ -303,33 +309,61 @@ static void judge_pool(struct judge *judge, struct pool *pool)
 	vec_free(&busy);
 }
 
-/* Calls that wait on one line, each for a result of its own that nobody is seen to work on. */
+/* Does it wait by itself, for I/O or for something that nobody is seen to work on? */
+static bool is_lonely(struct waits *waits, const struct actor *actor)
+{
+	const struct lock *lock = actor->awaits;
+
+	if (!actor->site || (actor->pool && actor->pool->lock->hang))
+		return false;
+	if (!lock)
+		return actor->state == ACTOR_IO && actor->serves;
+	return !lock->hang && lock->holding == HELD_UNKNOWN && lock->waiters.len < SOME_WAITERS &&
+	       (lock->kind == LOCK_RESULT || actor->serves) && !wait_looks_idle(waits, lock);
+}
+
 static void judge_alike(struct judge *judge)
 {
 	struct actor_vec lonely = {}, alike = {};
 	struct waits *waits = judge->waits;
 	const struct actor *usual;
+	enum pace pace;
 	size_t count;
 
-	vec_for_each(each, &waits->locks) {
-		struct lock *lock = *each;
-
-		if (!lock->hang && lock->holding == HELD_UNKNOWN && lock->waiters.len &&
-		    (lock->kind == LOCK_RESULT || lock->waiters.items[0]->serves) &&
-		    !wait_looks_idle(waits, lock))
-			add_actors(&lonely, &lock->waiters);
-	}
+	vec_for_each(actor, &waits->actors)
+		if (is_lonely(waits, *actor))
+			vec_push(&lonely, *actor);
 	usual = commonest_actor(&lonely, &count);
 	for (size_t i = 0; count >= MANY_ALIKE && i < lonely.len; i++)
 		if (actor_place_key(lonely.items[i]) == actor_place_key(usual) &&
-		    lonely.items[i] == lonely.items[i]->awaits->waiters.items[0])
-			list_waiting(waits, lonely.items[i]->awaits, &alike);
-	if (alike.len >= MANY_ALIKE && actors_pace(waits, &alike, true) != PACE_MOVING)
-		add_hang(judge, HANG_SIGNAL,
-			 actors_pace(waits, &alike, true) == PACE_STOPPED && anyone_depends(&alike),
-			 alike.items[0]->awaits, &alike);
+		    !is_garbage(waits, lonely.items[i]))
+			vec_push(&alike, lonely.items[i]);
+	pace = alike.len >= MANY_ALIKE ? actors_pace(waits, &alike, true) : PACE_MOVING;
+	if (pace != PACE_MOVING) {
+		struct hang *hang = add_hang(
+			judge, HANG_SIGNAL,
+			pace == PACE_STOPPED && usual->awaits && anyone_depends(&alike),
+			usual->awaits ?: waits_unknown_lock(waits, usual, LOCK_SIGNAL, "I/O"),
+			&alike);
+
+		vec_for_each(actor, &alike)
+			if ((*actor)->awaits)
+				(*actor)->awaits->hang = hang;
+	}
 	vec_free(&lonely);
 	vec_free(&alike);
+}
+
+/* One thread that waits for a signal of its own is judged last, as its pool may explain it. */
+static void judge_locks(struct judge *judge, const struct lock_vec *awaited, bool single)
+{
+	vec_for_each(each, awaited) {
+		struct lock *lock = *each;
+
+		if (!lock->hang && single == (lock->waiters.len == 1 && !lock->holders.len &&
+					      lock->kind >= LOCK_RESULT))
+			judge_lock(judge, lock);
+	}
 }
 
 static int compare_hangs(const void *left, const void *right)
@@ -441,7 +475,7 @@ static void describe_hangs(struct waits *waits, struct hangs *hangs)
 		struct hang *hang = *each;
 
 		/* Its name may show only now that it is the signal to shut down. */
-		if (hang->shape == HANG_SIGNAL && !hang->filled &&
+		if (hang->shape == HANG_SIGNAL && !hang->filled && hang->lock->waiters.len &&
 		    wait_looks_idle(waits, hang->lock)) {
 			hang_free(hang);
 			continue;
@@ -459,6 +493,7 @@ void find_hangs(struct waits *waits, struct hangs *hangs)
 	struct lock_vec awaited = {};
 
 	*hangs = (struct hangs){};
+	waits->at_work = anyone_at_work(waits);
 	infer_holders(waits);
 	find_deadlocks(waits, &hangs->cycles);
 	vec_for_each(cycle, &hangs->cycles)
@@ -467,15 +502,14 @@ void find_hangs(struct waits *waits, struct hangs *hangs)
 		if ((*lock)->waiters.len)
 			vec_push(&awaited, *lock);
 	sort_by_waiters(&awaited);
-	vec_for_each(lock, &awaited)
-		if (!(*lock)->hang)
-			judge_lock(&judge, *lock);
-	vec_free(&awaited);
+	judge_locks(&judge, &awaited, false);
 	if (!waits_in_motion(waits)) {
 		vec_for_each(pool, &waits->pools)
 			judge_pool(&judge, *pool);
 		judge_alike(&judge);
+		judge_locks(&judge, &awaited, true);
 	}
+	vec_free(&awaited);
 	merge_twins(hangs);
 	describe_hangs(waits, hangs);
 }

@@ -3,9 +3,6 @@
  * That is told from the stacks: a holder has a connection in its frames, or is in a method past the
  * line that takes a permit, or in one that empties the queue or counts the latch down.
  */
-#include <ctype.h>
-#include <strings.h>
-
 #include "inspector/heap/type_names.h"
 #include "inspector/waits/judge.h"
 
@@ -25,44 +22,6 @@ struct spans {
 	u32 count;
 	struct span list[MAX_SPANS];
 };
-
-/* Is one of the words of @name, as in "takeNext" or "_stop_event", among @words? */
-static bool has_word(const char *name, const char *const *words)
-{
-	const char *dot = strrchr(name, '.');
-
-	name = dot ? dot + 1 : name;
-	for (const char *at = name; *at; at++) {
-		if (at > name && isalpha((u8)at[-1]) && !(islower((u8)at[-1]) && isupper((u8)*at)))
-			continue;
-		for (const char *const *word = words; *word; word++)
-			if (!strncasecmp(at, *word, strlen(*word)))
-				return true;
-	}
-	return false;
-}
-
-bool wait_looks_idle(struct waits *waits, const struct lock *lock)
-{
-	static const char *const ends[] = { "main",    "stop",	   "shutdown", "exit",
-					    "quit",    "terminat", "cancel",   "closed",
-					    "forever", "idle",	   NULL };
-	static const char *const fetches[] = { "take",	  "dequeue",  "poll", "next",	 "receive",
-					       "consume", "listen",   "loop", "pump",	 "drain",
-					       "work",	  "dispatch", "run",  "execute", NULL };
-	size_t count;
-	const struct actor *waiter = commonest_actor(&lock->waiters, &count);
-	const char *method = waiter && waiter->site ? place_method(waits, waiter->site) : NULL;
-
-	if (!method)
-		return true;
-	if (waiter->serves || (lock->kind != LOCK_SIGNAL && lock->kind != LOCK_RESULT &&
-			       (lock->kind != LOCK_GATE || (lock->code && lock->code->paired))))
-		return false;
-	return has_word(method, ends) || (lock->name && has_word(lock->name, ends)) ||
-	       ((lock_may_idle(lock) || (lock->kind == LOCK_GATE && lock->code)) &&
-		has_word(method, fetches));
-}
 
 static void add_span(struct spans *spans, struct span span)
 {
@@ -91,6 +50,10 @@ static bool is_within(struct waits *waits, const struct lock *lock, const struct
 		if (!function->own || function->in_lambda != span->in_lambda ||
 		    strcmp(function->method, span->method))
 			continue;
+		/* One that computes a shared result is further in than those that wait for it. */
+		if (lock->kind == LOCK_RESULT &&
+		    (place == actor->site || place->line != span->first))
+			continue;
 		/* A waiter that is on its way to the lock does not hold it for that. */
 		if (actor->awaits == lock && lock->kind != LOCK_ROOM &&
 		    (place == actor->site || place->line <= span->first ||
@@ -103,14 +66,21 @@ static bool is_within(struct waits *waits, const struct lock *lock, const struct
 	return false;
 }
 
+static bool has_member(struct waits *waits, const struct lock *lock, const struct actor *actor)
+{
+	const char *lender = lock->rule->lender;
+	struct object member, pool;
+
+	return actor_find_object(waits, actor, actor->awaits == lock ? site_index(actor) : 0,
+				 actor->nr_places, lock->member, &member) &&
+	       !(lender && follow_object(waits->heap, &member, lender, &pool) &&
+		 pool.address != lock->address);
+}
+
 static bool holds(struct waits *waits, const struct lock *lock, const struct actor *actor,
 		  const struct spans *spans)
 {
-	struct object member;
-
-	if (lock->member &&
-	    actor_find_object(waits, actor, actor->awaits == lock ? site_index(actor) : 0,
-			      actor->nr_places, lock->member, &member))
+	if (lock->member && has_member(waits, lock, actor))
 		return true;
 	if ((lock->member && actor->awaits == lock) ||
 	    (actor->state == ACTOR_IDLE && lock->kind != LOCK_ROOM))
@@ -182,13 +152,14 @@ static void find_ended_worker(struct waits *waits, struct lock *lock)
 static void find_local_uses(struct waits *waits, struct lock *lock)
 {
 	const struct place *place = lock->waiters.len ? lock->waiters.items[0]->site : NULL;
+	bool is_wrapper = lock->keeper.type && lock->keeper.address == lock->address;
 	struct uses all;
 
 	if (!place)
 		return;
 	code_calls_of(waits->heap, lock->type, "*", &all);
 	vec_for_each(site, &all.sites)
-		if (!strcmp(site->method, place_method(waits, place)))
+		if (is_wrapper || !strcmp(site->method, place_method(waits, place)))
 			vec_push(&lock->code->uses.sites, *site);
 	uses_free(&all);
 }
@@ -253,7 +224,8 @@ static void add_callers(struct waits *waits, const struct lock *lock, struct spa
 
 static void add_waiter_spans(struct waits *waits, const struct lock *lock, struct spans *spans)
 {
-	for (size_t i = 0; has_permits(lock) && i < lock->waiters.len; i++)
+	for (size_t i = 0;
+	     (has_permits(lock) || lock->kind == LOCK_RESULT) && i < lock->waiters.len; i++)
 		if (lock->waiters.items[i]->site)
 			add_place(waits, spans, lock->waiters.items[i]->site);
 }
@@ -279,7 +251,7 @@ static void infer_from_code(struct waits *waits, struct lock *lock)
 	add_code_spans(waits, lock, &spans);
 	add_waiter_spans(waits, lock, &spans);
 	find_holders(waits, lock, &spans);
-	if (lock->holders.len || lock->code->paired || lock->kind == LOCK_SIGNAL)
+	if (lock->holders.len || lock->code->paired || lock->kind >= LOCK_RESULT)
 		return;
 	add_callers(waits, lock, &spans);
 	find_holders(waits, lock, &spans);
@@ -287,9 +259,9 @@ static void infer_from_code(struct waits *waits, struct lock *lock)
 
 static bool wants_holders(struct waits *waits, const struct lock *lock)
 {
-	return lock->waiters.len && lock->holding == HELD_UNKNOWN && lock->address &&
-	       lock->kind >= LOCK_GATE && lock->kind != LOCK_RESULT && lock->kind != LOCK_THREADS &&
-	       !wait_looks_idle(waits, lock);
+	return lock->waiters.len >= (lock->kind == LOCK_RESULT ? SOME_WAITERS : 1) &&
+	       lock->holding == HELD_UNKNOWN && lock->address && lock->kind >= LOCK_GATE &&
+	       lock->kind != LOCK_THREADS && !wait_looks_idle(waits, lock);
 }
 
 void infer_holders(struct waits *waits)
@@ -299,6 +271,7 @@ void infer_holders(struct waits *waits)
 
 	if (!waits->has_roots || !waits->library)
 		return;
+	find_async_gates(waits);
 	vec_for_each(lock, &waits->locks)
 		if (wants_holders(waits, *lock))
 			vec_push(&locks, *lock);

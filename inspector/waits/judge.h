@@ -8,6 +8,8 @@
 
 /* A wait of this length is no brief contention. */
 #define LONG_WAIT_MS 2000
+/* The least number of waiters that is worth a word, if their wait may be brief. */
+#define SOME_WAITERS 3
 
 /* pace.c */
 
@@ -40,12 +42,24 @@ struct lock_code {
 	const char *worker, *worker_end;
 };
 
-/* Do the names say that this is how the program waits for work, or for its own end? */
-bool wait_looks_idle(struct waits *waits, const struct lock *lock);
 /* Find the holders of the contended locks that record none, and name those locks. */
 void infer_holders(struct waits *waits);
 /* Set lock->code, for a lock that has been named. */
 void read_lock_code(struct waits *waits, struct lock *lock);
+
+/* async_gates.c: let calls that wait for tasks of one async lock wait for that lock. */
+void find_async_gates(struct waits *waits);
+
+/* hints.c */
+
+bool type_sounds_like_mutex(const char *type);
+/* These include those before them. A wrapper may also be a pool or a queue. */
+bool type_sounds_like_gate(const char *type);
+bool type_sounds_like_wrapper(const char *type);
+/* Does it wait on a queue or a condition since a pool of the program's own is empty? */
+bool actor_seems_to_borrow(struct waits *waits, const struct actor *actor);
+/* Is this how the program waits for work, or for its own end? */
+bool wait_looks_idle(struct waits *waits, const struct lock *lock);
 
 /* deadlocks.c: set actor->stuck and lock->next, and append the cycles. */
 void find_deadlocks(struct waits *waits, struct cycle_vec *cycles);
@@ -55,7 +69,8 @@ void describe_hang(struct waits *waits, struct hang *hang);
 
 static inline bool lock_may_idle(const struct lock *lock)
 {
-	return lock->rule && (lock->rule->flags & RULE_MAY_IDLE);
+	return lock->rule &&
+	       (lock->rule->role == RULE_TAKES || (lock->rule->flags & RULE_MAY_IDLE));
 }
 
 /* While a collection moves objects, every thread waits, and only a cycle means something. */

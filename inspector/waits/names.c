@@ -8,7 +8,7 @@
 #include "inspector/heap/scan.h"
 #include "inspector/heap/type_names.h"
 #include "inspector/heap/view.h"
-#include "inspector/waits/rules.h"
+#include "inspector/waits/judge.h"
 
 #define MAX_LEVELS 6
 /* For each lock, so many objects are followed at each level. */
@@ -19,7 +19,7 @@
 /* How good a name is. */
 enum rank {
 	RANK_NONE,
-	RANK_LIBRARY,  /* a library's static */
+	RANK_LIBRARY,  /* a library's field */
 	RANK_CAPTURED, /* a variable of the program's, in a closure or a state machine */
 	RANK_OWN,
 };
@@ -144,8 +144,12 @@ static bool offer_name(struct search *search, const struct lead *lead, enum rank
 	lock->field = edge->name;
 	lock->keeper = (struct object){};
 	lock->within = NULL;
-	if (search->level && object_at(heap, lead->address, &held) &&
-	    !stands_for(heap, &held, lock))
+	if (!search->level || !object_at(heap, lead->address, &held) ||
+	    stands_for(heap, &held, lock))
+		return true;
+	if (lock->kind == LOCK_SIGNAL && type_is(heap, held.type, lock->type) && !lock->is_monitor)
+		lock->type = type_name(heap, held.type);
+	else
 		lock->within = type_name(heap, held.type);
 	return true;
 }
@@ -182,6 +186,19 @@ static bool is_waiter(struct waits *waits, const struct object *object)
 	return false;
 }
 
+/* For a library's own mutex, its field is better than no name. */
+static void offer_library_field(struct search *search, const struct lead *lead,
+				const struct object *from, const struct edge *edge)
+{
+	struct heap *heap = search->waits->heap;
+	const struct lock *lock = lead->naming->lock;
+
+	if (lock->kind == LOCK_MUTEX && search->level <= !lock->is_monitor &&
+	    edge->kind == EDGE_FIELD && !stands_for(heap, from, lock) &&
+	    name_is_library(heap, lock->type))
+		offer_name(search, lead, RANK_LIBRARY, qualified_edge(heap, NULL, edge), edge);
+}
+
 static void follow(struct search *search, const struct lead *lead, const struct referral *referral)
 {
 	struct waits *waits = search->waits;
@@ -193,14 +210,17 @@ static void follow(struct search *search, const struct lead *lead, const struct 
 	object_load(heap, referral->from, &from);
 	edge = object_edge(heap, &from, referral->to, referral->offset);
 	if (edge.kind == EDGE_ELEMENT || !edge.declarer || !type_is_programs(heap, edge.declarer)) {
-		if (!lead->is_keeper && !is_waiter(waits, &from) && naming->breadth++ < MAX_BREADTH)
+		if (lead->is_keeper || is_waiter(waits, &from))
+			return;
+		offer_library_field(search, lead, &from, &edge);
+		if (naming->breadth++ < MAX_BREADTH)
 			vec_push(&search->next, (struct lead){ from.address, naming });
 	} else if (waits->library->is_closure(type_name(heap, edge.declarer))) {
 		if (!strpbrk(edge.name, "<$."))
 			offer_name(search, lead, RANK_CAPTURED, edge.name, &edge);
 	} else if (offer_name(search, lead, RANK_OWN, qualified_edge(heap, NULL, &edge), &edge)) {
 		naming->lock->keeper = from;
-		if (came_through(waits, naming->lock, edge.declarer))
+		if (type_sounds_like_wrapper(type_name(heap, edge.declarer)))
 			vec_push(&search->next, (struct lead){ from.address, naming, true });
 	}
 }

@@ -7,6 +7,9 @@
 #define SLOW_SLEEP_MS	 (30 * 1000)
 #define ENDLESS_SLEEP_MS (5 * 60 * 1000)
 
+/* A lock that has not changed hands for so long is not plainly busy, whatever its owner does. */
+#define PAUSE_MS 300
+
 #define MAX_DEPTH 64
 
 static enum pace sleep_pace(const struct actor *actor, bool urgent)
@@ -146,6 +149,8 @@ static enum pace pace_of_lock(const struct waits *waits, struct lock *lock, u32 
 		pace = pace_of_holders(waits, lock, depth);
 	else if (waits->knows_sleep && all_just_came(lock))
 		pace = PACE_MOVING;
+	if (lock->holders.len == 1 && lock_quiet_ms(lock) >= PAUSE_MS)
+		pace = MAX(pace, PACE_UNSURE);
 	/* Of several permits, the others may be changing hands among those that need not wait. */
 	if (lock->holding == HELD_BY_ENDED ||
 	    (lock->holders.len <= 1 && lock_quiet_ms(lock) >= LONG_WAIT_MS))

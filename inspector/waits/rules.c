@@ -1,4 +1,4 @@
-#include "inspector/waits/rules.h"
+#include "inspector/waits/judge.h"
 
 #include "inspector/heap/type_names.h"
 
@@ -65,7 +65,7 @@ static bool overrides(const struct wait_rule *outer, const struct wait_rule *inn
 		return true;
 	if (inner->role == RULE_WAITS)
 		return inner->kind != LOCK_MUTEX;
-	return outer->role != RULE_WAITS || inner->role == RULE_IDLE;
+	return outer->role != RULE_WAITS || inner->role <= RULE_IDLE;
 }
 
 static void measure_lock(struct heap *heap, struct lock *lock, const struct object *object)
@@ -119,15 +119,24 @@ static void apply_rule(struct waits *waits, struct actor *actor, const struct wa
 		       u32 index)
 {
 	static const enum actor_state states[] = {
-		[RULE_IDLE] = ACTOR_IDLE, [RULE_SLEEPS] = ACTOR_SLEEPING, [RULE_IO] = ACTOR_IO
+		[RULE_TAKES] = ACTOR_IDLE,
+		[RULE_IDLE] = ACTOR_IDLE,
+		[RULE_SLEEPS] = ACTOR_SLEEPING,
+		[RULE_IO] = ACTOR_IO,
 	};
+	bool borrows = (rule->role == RULE_TAKES || (rule->flags & RULE_MAY_IDLE)) &&
+		       actor_seems_to_borrow(waits, actor);
+	struct lock *lock;
 
 	actor->call = rule->call ?: place_method(waits, &actor->places[index]);
-	if (rule->role != RULE_WAITS) {
+	if (rule->role > RULE_TAKES || (rule->role == RULE_TAKES && !borrows && !actor->serves)) {
 		actor->state = states[rule->role];
 		tell_time(waits, actor, rule->period_ms);
 	} else if (actor->state == ACTOR_WAITING || actor->state == ACTOR_UNKNOWN) {
-		actor_await(actor, find_lock(waits, actor, rule, index));
+		lock = find_lock(waits, actor, rule, index);
+		if (borrows && lock->kind == LOCK_SIGNAL)
+			lock->kind = LOCK_CONNECTIONS;
+		actor_await(actor, lock);
 	}
 }
 
@@ -157,8 +166,8 @@ void apply_rules(struct waits *waits)
 	u32 index;
 
 	vec_for_each(actor, &waits->actors) {
-		classify(waits, *actor);
 		(*actor)->serves = (*actor)->site && actor_rule(waits, *actor, RULE_SERVES, &index);
+		classify(waits, *actor);
 	}
 }
 

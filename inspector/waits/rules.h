@@ -9,6 +9,7 @@
 
 enum rule_role {
 	RULE_WAITS, /* for a lock of the rule's kind */
+	RULE_TAKES, /* from an empty queue, which is idle unless the queue is a pool or has a reply */
 	RULE_IDLE,
 	RULE_SLEEPS,
 	RULE_IO,
@@ -41,6 +42,7 @@ struct wait_rule {
 	const char *queue;    /* of a pool */
 
 	const char *member; /* see struct lock */
+	const char *lender; /* the path from a member to its pool */
 	u32 period_ms;	    /* of RULE_IDLE: it never waits for longer, and so tells the time */
 };
 

@@ -140,6 +140,7 @@ struct waits {
 	bool has_roots;
 
 	/* The rest belongs to this folder. */
+	bool at_work;			    /* some of the program's code runs, or is about to */
 	const struct wait_library *library; /* or NULL */
 	struct hashmap by_tid, by_address, lock_index, pool_index, functions, links;
 	struct held_vec held;

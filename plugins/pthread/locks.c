@@ -92,7 +92,7 @@ static void list_places(struct waits *waits, struct actor *actor)
 
 static void name_lock(struct waits *waits, struct lock *lock)
 {
-	static const char *const insides[] = { ".__data", ".__u", "._M_", ".__size" };
+	static const char *const insides[] = { ".__", "._M_" };
 	struct debug_file *file = debug_file_at(waits->target, lock->address);
 	const struct variable *global =
 		file && !is_c_library(file) ? global_at(file, lock->address) : NULL;

@@ -47,7 +47,7 @@ struct report {
 void report_find_native(struct report *report);
 void report_find_non_leaks(struct report *report, const struct death *death);
 
-/* Begin the opening paragraph with the hangs, if there are any; or end it with what may be one. */
+/* Begin the opening paragraph with the hangs, and return true if one is sure. End it with the others. */
 bool report_lead_with_hangs(struct verdict *verdict, struct report *report);
 void report_end_with_stalls(struct verdict *verdict, struct report *report);
 

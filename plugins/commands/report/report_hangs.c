@@ -60,9 +60,9 @@ bool report_lead_with_hangs(struct verdict *verdict, struct report *report)
 	if (first && first->sure)
 		add_next_hangs(verdict, report, true, has_leak(report) ? ROOM_FOR_LEAK : 0);
 	else if (first && !report->suspects.leaks.len && !report->non_leaks.len &&
-		 first->actors.len >= NOTABLE_WAITERS)
+		 (first->actors.len + first->victims.len >= NOTABLE_WAITERS || first->lock->pool))
 		report->hangs_told += add_hang(verdict, first, 0);
-	return verdict->lines.len;
+	return first && first->sure;
 }
 
 void report_end_with_stalls(struct verdict *verdict, struct report *report)

@@ -12,6 +12,8 @@
 #define PARKS(class, method, kind) class "." method, RULE_WAITS, kind, class
 /* The same where the object itself is to be found in the frames. */
 #define ON(class, method, kind) PARKS(class, method, kind), class
+#define TAKES(queue) \
+	CONCURRENT queue ".*", RULE_TAKES, LOCK_SIGNAL, CONCURRENT queue, CONCURRENT queue
 #define ON_DBCP(prefix)                                                                     \
 	prefix "dbcp2.PoolingDataSource.getConnection", RULE_WAITS, LOCK_CONNECTIONS, NULL, \
 		prefix "pool2.impl.GenericObjectPool",                                      \
@@ -59,7 +61,7 @@ static const struct wait_rule rules[] = {
 
 	{ ON("com.zaxxer.hikari.pool.HikariPool", "getConnection", LOCK_CONNECTIONS),
 	  .capacity = "config maxPoolSize", .size = "connectionBag sharedList #",
-	  .member = "com.zaxxer.hikari.pool.Proxy*" },
+	  .member = "com.zaxxer.hikari.pool.Proxy*", .lender = "poolEntry hikariPool" },
 	{ ON(COMMONS_POOL, "borrowObject", LOCK_CONNECTIONS), RULE_OBJECTS,
 	  .capacity = "maxTotal" },
 	{ ON_DBCP("org.apache.commons.") },
@@ -82,13 +84,13 @@ static const struct wait_rule rules[] = {
 	{ "java.lang.ProcessImpl.waitFor", RULE_IO },
 	{ "java.io.FileInputStream.read*", RULE_IO },
 
-	{ CONCURRENT "ArrayBlockingQueue.*", RULE_IDLE },
-	{ CONCURRENT "LinkedBlockingQueue.*", RULE_IDLE },
-	{ CONCURRENT "LinkedBlockingDeque.*", RULE_IDLE },
-	{ CONCURRENT "LinkedTransferQueue.take", RULE_IDLE },
-	{ CONCURRENT "PriorityBlockingQueue.*", RULE_IDLE },
-	{ CONCURRENT "SynchronousQueue.*", RULE_IDLE },
-	{ CONCURRENT "DelayQueue.*", RULE_IDLE },
+	{ TAKES("ArrayBlockingQueue") },
+	{ TAKES("LinkedBlockingQueue") },
+	{ TAKES("LinkedBlockingDeque") },
+	{ TAKES("LinkedTransferQueue") },
+	{ TAKES("PriorityBlockingQueue") },
+	{ TAKES("SynchronousQueue") },
+	{ TAKES("DelayQueue") },
 	{ CONCURRENT "ThreadPoolExecutor.getTask", RULE_IDLE },
 	{ CONCURRENT "ThreadPoolExecutor.awaitTermination", RULE_IDLE },
 	{ CONCURRENT "ForkJoinPool.awaitWork", RULE_IDLE },
@@ -179,15 +181,16 @@ static const struct wait_library java_waits = {
 	.rules = rules,
 	.nr_rules = ARRAY_SIZE(rules),
 	.task_noun = "virtual thread",
-	.links = (const char *const[]){ "dep", "stack", "next", "base", "task", "cont", "tail",
-					NULL },
+	.links = (const char *const[]){ "dep", "stack", "next", "base", "task", "completer", "cont",
+					"tail", NULL },
 	.races = (const char *const[]){ CONCURRENT "CompletableFuture$AnyOf",
 					CONCURRENT "CompletableFuture$Or*", NULL },
 	.waiters =
 		(const char *const[]){ "java.lang.Thread", "jdk.internal.vm.*",
 				       CONCURRENT "ThreadPoolExecutor*", CONCURRENT "ForkJoinPool*",
 				       CONCURRENT "CompletableFuture$Completion", NULL },
-	.takers = (const char *const[]){ "acquire", "tryAcquire", "getConnection", "borrow", NULL },
+	.takers = (const char *const[]){ "acquire", "tryAcquire", "lock", "tryLock",
+					 "getConnection", "borrow", NULL },
 	.givers = (const char *const[]){ "release", "countDown", "complete", "signal", "notify",
 					 "arrive", "return", NULL },
 	.add_method = add_method,

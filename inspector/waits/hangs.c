@@ -45,7 +45,8 @@ static struct hang *add_hang(struct judge *judge, enum hang_shape shape, bool su
 static bool anyone_at_work(struct waits *waits)
 {
 	vec_for_each(actor, &waits->actors)
-		if ((*actor)->site && actor_is_moving(waits, *actor))
+		if ((*actor)->site ? actor_is_moving(waits, *actor)
+				   : (*actor)->nr_places && (*actor)->state == ACTOR_RUNNING)
 			return true;
 	vec_for_each(pool, &waits->pools)
 		if ((*pool)->queued > 0 && (*pool)->lock->holding == HELD_BY_NONE)

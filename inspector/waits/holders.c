@@ -95,7 +95,7 @@ static void find_holders(struct waits *waits, struct lock *lock, const struct sp
 {
 	lock->holders.len = 0;
 	vec_for_each(actor, &waits->actors)
-		if ((*actor)->site && holds(waits, lock, *actor, spans))
+		if (((*actor)->site || lock->member) && holds(waits, lock, *actor, spans))
 			vec_push(&lock->holders, *actor);
 	lock->inferred = true;
 	lock->holding = lock->holders.len ? HELD_BY_ANY : HELD_UNKNOWN;

@@ -73,7 +73,7 @@ sealed class Forgotten
 
     public Forgotten()
     {
-        ThreadPool.QueueUserWorkItem(_ => _routes.EnterReadLock());
+        Task.Run(_routes.EnterReadLock).Wait(TimeSpan.FromMinutes(1));
         Later("update", 2, Update);
     }
 
@@ -243,6 +243,44 @@ sealed class TwoGates
         _users.Release();
         _groups.Release();
     }
+}
+
+// A lock of the program's own making gives each waiter a task.
+sealed class AsyncMutex
+{
+    readonly Queue<TaskCompletionSource> _waiters = [];
+    bool _held;
+
+    public Task LockAsync()
+    {
+        var turn = new TaskCompletionSource();
+        if (_held)
+            _waiters.Enqueue(turn);
+        else
+            turn.SetResult();
+        _held = true;
+        return turn.Task;
+    }
+}
+
+sealed class HandMade
+{
+    readonly AsyncMutex _mutex = new();
+
+    public HandMade()
+    {
+        _ = SaveAsync();
+        for (var i = 0; i < 5; i++)
+            _ = LoadAsync();
+    }
+
+    async Task SaveAsync()
+    {
+        await _mutex.LockAsync();
+        await LoadAsync();
+    }
+
+    async Task LoadAsync() => await _mutex.LockAsync();
 }
 
 sealed class Context : SynchronizationContext

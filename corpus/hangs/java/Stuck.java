@@ -333,6 +333,24 @@ final class Unreturned {
     }
 }
 
+/** A queue serves as a pool, and what is taken from it is not put back. */
+final class OwnPool {
+    private final BlockingQueue<Object> free = new ArrayBlockingQueue<>(2);
+
+    OwnPool() throws Exception {
+        free.add(new Object());
+        later("export", 5, this::export);
+    }
+
+    Object borrow() throws InterruptedException {
+        return free.take();
+    }
+
+    void export() throws InterruptedException {
+        borrow().hashCode();
+    }
+}
+
 /** Virtual threads in a cycle of a monitor and a ReentrantLock. */
 final class Virtual {
     private final Object session = new Object();

@@ -17,18 +17,18 @@ static bool has_leak(const struct report *report)
 /* True if all of it was told. */
 static bool add_hang(struct verdict *verdict, const struct hang *hang, size_t room)
 {
+	const char *lead = hang->sure ? "Fix:" : UNDECIDED_HANG " If it does:";
 	size_t before = verdict->lines.len;
 
 	vec_for_each(site, &hang->sites)
 		verdict_know_method(verdict, site->function);
-	verdict->reserved = room;
+	verdict->reserved = room ?: strlen(lead) + strlen(hang->fix) + 2;
 	for (size_t i = 0; i < hang->lines.len; i++)
 		if (!verdict_add(verdict, "%s", hang->lines.items[i]))
 			break;
-	if (verdict->lines.len > before && hang->sure)
-		verdict_add(verdict, "Fix: %s", hang->fix);
-	else if (verdict->lines.len > before)
-		verdict_add(verdict, UNDECIDED_HANG " If it does: %s", hang->fix);
+	verdict->reserved = room;
+	if (verdict->lines.len > before)
+		verdict_add(verdict, "%s %s", lead, hang->fix);
 	verdict->reserved = 0;
 	return verdict->lines.len == before + hang->lines.len + 1;
 }
@@ -36,6 +36,7 @@ static bool add_hang(struct verdict *verdict, const struct hang *hang, size_t ro
 /* Would the sentences of @hang fit, even with their names in full? */
 static bool fits(const struct verdict *verdict, const struct hang *hang, size_t room)
 {
+	room += strlen(hang->fix) + sizeof(UNDECIDED_HANG);
 	vec_for_each(line, &hang->lines)
 		room += strlen(*line) + 1;
 	return verdict->length + room <= VERDICT_LENGTH;

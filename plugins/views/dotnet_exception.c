@@ -1,6 +1,6 @@
 /* A .NET exception, as its message, its cause and the frames through which it was thrown. */
 #include "inspector/heap/view.h"
-#include "plugins/runtimes/coreclr/vm/exception.h"
+#include "plugins/runtimes/coreclr/stack/exception.h"
 #include "plugins/views/dotnet_delegate.h"
 
 static const struct {

@@ -7,8 +7,8 @@
 
 #include "inspector/load/load.h"
 #include "inspector/load/stack_roots.h"
+#include "plugins/runtimes/coreclr/stack/exception.h"
 #include "plugins/runtimes/coreclr/stack/internal.h"
-#include "plugins/runtimes/coreclr/vm/exception.h"
 
 #define MAX_EXCEPTIONS 64
 #define MAX_TRACE      4096

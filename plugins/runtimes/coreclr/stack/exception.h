@@ -1,6 +1,6 @@
 /* The frames that an exception recorded as it was thrown. */
-#ifndef VM_EXCEPTION_H
-#define VM_EXCEPTION_H
+#ifndef STACK_EXCEPTION_H
+#define STACK_EXCEPTION_H
 
 #include "inspector/load/describe.h"
 

@@ -1,5 +1,5 @@
 /* A trace is an array of bytes: a count, the thread, and then a record for each frame. */
-#include "plugins/runtimes/coreclr/vm/exception.h"
+#include "plugins/runtimes/coreclr/stack/exception.h"
 
 #define HEADER_SIZE  16
 #define FRAME_SIZE   32

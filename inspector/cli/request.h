@@ -14,6 +14,8 @@ const char *option_text_at(const struct request *request, const char *name, size
 /* As request_heap(), but with malloc's chunks. A heap that was asked for before is then out of date. */
 int request_native_heap(struct request *request, struct heap **heap, struct error *err);
 
+/* Have session->heap be that of the runtime of this @name. */
+int choose_runtime(struct session *session, const char *name, struct error *err);
 /* Run the command on the runtime that was asked for, or else on each. */
 int run_on_runtimes(struct request *request, struct doc *doc, struct error *err);
 

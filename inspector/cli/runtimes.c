@@ -30,7 +30,7 @@ static int run_where_found(struct request *request, bool try_others, struct doc 
 	return request->command->run(request, doc, err);
 }
 
-static int choose_runtime(struct session *session, const char *name, struct error *err)
+int choose_runtime(struct session *session, const char *name, struct error *err)
 {
 	struct strbuf names = {};
 	struct heap *heap;

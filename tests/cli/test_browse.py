@@ -268,6 +268,23 @@ def test_a_partial_answer_says_so(tmux, service, scratch):
     tmux.until("Warnings", heapscope.json("types", scratch / "core", status=3)["warnings"][0][:30])
 
 
+def test_an_hprof_file(tmux):
+    """`owners` opens it a second time, for native buffers."""
+    hprof = webhooks.service("hprof")
+    threads = len(heapscope.json("stacks", hprof)["threads"])
+    tmux.start("browse", hprof)
+    tmux.until("q quit")
+    tmux.enter(":owners")
+    tmux.enter("/PROFILES")
+    tmux.keys("Enter")
+    tmux.until("> HashMap 0x", '"user-')
+    tmux.enter(":SELECT count(*) || ' in all' FROM threads")
+    tmux.until(f" {threads} in all")
+    tmux.keys("q")
+
+    assert exit_status(tmux) == 0
+
+
 def test_a_program_without_a_runtime(tmux):
     tmux.start("browse", dump(Program([tool("sh"), "-c", "echo {}; read line"])))
     tmux.until("q quit")

@@ -625,8 +625,12 @@ static int browse_run(struct request *request, struct doc *doc, struct error *er
 		return error_set(err, -EUSAGE,
 				 "'browse' writes no file and no JSON; the other commands do");
 	ret = terminal_check(err) ?: session_target(b.session, &target, err);
+	if (!ret && option_given(request, "runtime"))
+		ret = choose_runtime(b.session, option_text(request, "runtime"), err);
 	if (ret)
 		return ret;
+	if (option_given(request, "runtime"))
+		b.session->largest = b.session->heap;
 	b.session->interactive = true;
 	b.session->native = option_given(request, "native");
 	b.screen.target = basename(target->name);

@@ -49,6 +49,7 @@ static int run_command(struct session *session, const struct question *question,
 	if (!ret)
 		ret = command_line_fill(words.list.len, words.list.items, session, doc, err);
 	session->native = native;
+	session_first_runtime(session);
 	words_free(&words);
 	return ret;
 }
@@ -178,18 +179,29 @@ static bool is_walked(const struct heap *heap)
 	return heap && heap->stages.done[STAGE_WALKED] && !heap->stages.failures[STAGE_WALKED];
 }
 
-/* One of malloc's chunks may be in a heap of its own. NULL if no heap could be read. */
+static bool has_object(const struct heap *heap, u64 address)
+{
+	struct object object;
+
+	return is_walked(heap) && object_at(heap, address, &object);
+}
+
+/* The heap that is browsed, unless @address is a chunk's or another runtime's. NULL if it is unread. */
 static struct heap *heap_of(const struct session *session, u64 address)
 {
 	struct heap *heap = session->native || !session->heap ? session->whole : session->heap;
-	struct object object;
 
-	if (!is_walked(heap))
-		return NULL;
-	return !object_at(heap, address, &object) && is_walked(session->whole) &&
-			       object_at(session->whole, address, &object)
-		       ? session->whole
-		       : heap;
+	if (has_object(heap, address))
+		return heap;
+	vec_for_each(other, &session->others) {
+		if (has_object(other->whole, address))
+			return other->whole;
+		if (has_object(other->heap, address))
+			return other->heap;
+	}
+	if (has_object(session->whole, address))
+		return session->whole;
+	return is_walked(heap) ? heap : NULL;
 }
 
 struct question question_about(struct session *session, const struct subject *subject,

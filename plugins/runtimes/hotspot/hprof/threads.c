@@ -9,20 +9,21 @@ enum {
 	DATA_DEPTH,
 };
 
+/* A second heap of the same file finds the threads there, and the first has pointers to them. */
 void dump_add_threads(struct dump *dump)
 {
 	struct target *target = dump->heap->target;
-	size_t first = target->threads.len;
 
 	vec_for_each(item, &dump->roots) {
 		if (item->tag != HPROF_ROOT_THREAD)
 			continue;
 		*hashmap_slot(&dump->traces, item->thread) = item->frame;
-		vec_push(&target->threads, (struct thread){ .tid = item->thread });
+		if (target->threads.len == dump->java.threads.len)
+			vec_push(&target->threads, (struct thread){ .tid = item->thread });
 		vec_push(&dump->java.threads, (struct java_thread){ .object = item->id });
 	}
 	for (size_t i = 0; i < dump->java.threads.len; i++)
-		dump->java.threads.items[i].thread = &target->threads.items[first + i];
+		dump->java.threads.items[i].thread = &target->threads.items[i];
 }
 
 const struct place *dump_place(struct dump *dump, u32 thread, u32 depth)

@@ -84,6 +84,7 @@ static void collect_stopped(struct heap *heap, struct collection *collection)
 	struct tn_stats *stats = &heap->stats;
 
 	tn_retire_buffers(heap);
+	tn_descriptor.condemned = collection->major ? TND_ALL : TND_YOUNG;
 	PUBLISH(tn_descriptor.state, TND_MARKING);
 	if (heap->config.verify)
 		tn_verify(heap);

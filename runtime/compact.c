@@ -4,12 +4,6 @@
  */
 #include "runtime/collector.h"
 
-/* A block's live words go to one place up to @split, and to the start of another block after. */
-struct move {
-	char *to[2];
-	size_t split;
-};
-
 static bool is_sparse(const struct block *block, bool thorough)
 {
 	return block->stored.space != TND_UNUSED && block->live_bytes && !block->pinned &&
@@ -71,14 +65,15 @@ static void count_ranks(struct heap *heap, const struct block *block)
 
 static void plan(struct heap *heap, struct block *first)
 {
-	struct move *move = (struct move *)heap->work.base;
+	struct tnd_move *move = (struct tnd_move *)heap->moves.base;
 	struct block *to = first;
 	size_t used = 0;
 
 	for (struct block *block = first; block; block = block->next, move++) {
 		count_ranks(heap, block);
 		block->move = move;
-		move->to[0] = block_start(heap, to) + used;
+		*move = (struct tnd_move){ block_start(heap, block),
+					   { block_start(heap, to) + used } };
 		move->split = bytes_that_fit(heap, block, BLOCK_SIZE - used);
 		used += move->split;
 		if (move->split < block->live_bytes) {
@@ -87,9 +82,11 @@ static void plan(struct heap *heap, struct block *first)
 			used = block->live_bytes - move->split;
 		}
 	}
+	tn_descriptor.moves_begun = 0;
+	PUBLISH(tn_descriptor.move_count, move - (struct tnd_move *)heap->moves.base);
 }
 
-static char *destination(const struct move *move, size_t rank)
+static char *destination(const struct tnd_move *move, size_t rank)
 {
 	return rank < move->split ? move->to[0] + rank : move->to[1] + (rank - move->split);
 }
@@ -97,7 +94,7 @@ static char *destination(const struct move *move, size_t rank)
 static always_inline void update_slot(void *arg, void **slot)
 {
 	const struct heap *heap = arg;
-	const struct move *move = *slot ? block_of(heap, *slot)->move : NULL;
+	const struct tnd_move *move = *slot ? block_of(heap, *slot)->move : NULL;
 	size_t index = word_index(heap, *slot);
 	uint64_t before;
 
@@ -133,7 +130,7 @@ static void note_arrival(struct heap *heap, char *start, size_t size)
 static void slide(struct heap *heap, struct block *block)
 {
 	uint64_t *marks = block_bits(heap, heap->marks, block);
-	const struct move *move = block->move;
+	const struct tnd_move *move = block->move;
 	size_t word = 0, rank = 0;
 
 	while ((word = tn_next_bit(marks, word, true)) < BLOCK_WORDS) {
@@ -161,7 +158,10 @@ void tn_compact(struct heap *heap, bool thorough)
 		return;
 	plan(heap, first);
 	update_references(heap);
-	for (struct block *block = first; block; block = block->next)
+	for (struct block *block = first; block; block = block->next) {
+		PUBLISH(tn_descriptor.moves_begun, tn_descriptor.moves_begun + 1);
 		slide(heap, block);
+	}
+	PUBLISH(tn_descriptor.move_count, 0);
 	heap->stats.compactions++;
 }

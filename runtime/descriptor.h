@@ -35,7 +35,14 @@
 enum tnd_state {
 	TND_RUNNING,
 	TND_MARKING, /* threads are stopped; the heap is untouched, and the ranges are valid */
-	TND_MOVING,  /* only method tables can be trusted */
+	TND_MOVING,  /* the ranges are valid, but blocks cannot be walked */
+};
+
+/* What the collection in progress may move. */
+enum tnd_condemned {
+	TND_NOT_SAID,
+	TND_YOUNG,
+	TND_ALL
 };
 
 enum tnd_space {
@@ -149,6 +156,13 @@ struct tnd_segment {
 	uint64_t tls_module; /* indexes each thread's vector of thread-local blocks */
 };
 
+/* The marked words of a block go to one place up to @split bytes, and to another block after. */
+struct tnd_move {
+	TN_POINTER(char) from;
+	TN_POINTER(char) to[2];
+	uint64_t split;
+};
+
 enum tnd_death {
 	TND_ALIVE,
 	TND_OUT_OF_MEMORY,
@@ -181,6 +195,10 @@ struct tnd_descriptor {
 	char last_words[256];
 	/* A reader takes the fields from here on as 0 where size leaves them out. */
 	uint64_t static_tls_size; /* thread-locals just below each thread pointer; 0 if unknown */
+	uint64_t condemned;
+	uint64_t marks;		    /* a bit for each word from heap_start on */
+	uint64_t moves, move_count; /* the plan of the compaction in progress */
+	uint64_t moves_begun;	    /* how many of these blocks have begun to slide */
 };
 
 #define TND_MIN_SIZE 464 /* of a descriptor */

@@ -104,6 +104,8 @@ static void describe(const struct heap *heap)
 	d->handles = (uintptr_t)heap->handles.entries.base;
 	d->ranges = (uintptr_t)heap->world.ranges.base;
 	d->segments = (uintptr_t)heap->world.segments.base;
+	d->marks = (uintptr_t)heap->marks;
+	d->moves = (uintptr_t)heap->moves.base;
 	d->first_stack = getauxval(AT_RANDOM);
 	d->buffer_offset = (uintptr_t)&tn_buffer_ - (uintptr_t)pthread_self();
 	PUBLISH(d->self, (uintptr_t)d);

@@ -76,9 +76,9 @@ struct block {
 	uint32_t open_bytes; /* in those holes */
 	uint32_t indexed;    /* object starts are known below this offset */
 	uint32_t live_bytes;
-	uint64_t remembered; /* bit N: the Nth 64th of the block has remembered slots */
-	struct block *next;  /* in a block_list, or among the blocks to compact */
-	struct move *move;   /* where compaction puts its objects */
+	uint64_t remembered;   /* bit N: the Nth 64th of the block has remembered slots */
+	struct block *next;    /* in a block_list, or among the blocks to compact */
+	struct tnd_move *move; /* where compaction puts its objects */
 };
 
 /* Blocks with open holes. */
@@ -151,6 +151,7 @@ struct heap {
 	uint64_t *starts;     /* see block.indexed */
 	uint64_t *remembered; /* slots in generation 2 that may point to younger objects */
 	struct arena work;    /* the stack of tracing; has room for every word of the heap */
+	struct arena moves;   /* has room for a struct tnd_move for each block */
 
 	_Alignas(64) pthread_mutex_t lock;
 	struct tn_config config;

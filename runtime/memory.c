@@ -107,7 +107,8 @@ int tn_reserve_heap(struct heap *heap)
 	heap->large.committed = heap->base + size / 2;
 	heap->large.start = heap->large.committed;
 	madvise(heap->base, size, MADV_HUGEPAGE);
-	return tn_arena_init(&heap->work, size, false);
+	return tn_arena_init(&heap->moves, size / BLOCK_SIZE * sizeof(struct tnd_move), true)
+		       ?: tn_arena_init(&heap->work, size, false);
 }
 
 int tn_commit_heap(struct heap *heap, char *start, size_t size)
@@ -119,7 +120,10 @@ int tn_commit_heap(struct heap *heap, char *start, size_t size)
 	    tn_commit(first, size / BLOCK_SIZE * sizeof(*first), true))
 		return -ENOMEM;
 	for (size_t i = 0; i < sizeof(maps) / sizeof(*maps); i++)
-		if (tn_commit(block_bits(heap, maps[i], first), size / BITMAP_RATIO, false))
+		if (tn_commit(block_bits(heap, maps[i], first), size / BITMAP_RATIO,
+			      maps[i] == heap->marks))
 			return -ENOMEM;
+	if (!tn_arena_push(&heap->moves, size / BLOCK_SIZE * sizeof(struct tnd_move)))
+		return -ENOMEM;
 	return tn_arena_push(&heap->work, size) ? 0 : -ENOMEM;
 }

@@ -5,7 +5,7 @@
 #include "inspector/base/error.h"
 #include "inspector/heap/object.h"
 
-/* Find the live set. -EPARTIAL means that objects were moving, so that there is no true answer. */
+/* Find the live set. -EPARTIAL means that a collection has left too little of the heap to follow. */
 int heap_mark(struct heap *heap, struct error *err);
 
 /* The bytes that would be freed with @object; 0 for garbage. The first call takes longest. */

@@ -541,7 +541,7 @@ static int trace(struct heap *heap, enum depth depth, u64 goal, struct error *er
 	heap->map->marks = MARKS_WHOLE;
 	/* A file of records omits some objects on purpose, so references to them are no damage. */
 	heap->map->nr_dangling = heap_is_in_place(heap) ? tracer.dangling : 0;
-	if (heap->map->nr_dangling)
+	if (heap->map->nr_dangling && !heap->moving)
 		heap_lacks(
 			heap, LACKS_REFERENCES,
 			"%s references of live objects lead to no object ('heapscope verify' lists them)",

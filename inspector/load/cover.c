@@ -74,8 +74,8 @@ int cover_regions(struct runtime *runtime, struct error *err)
 			may_bridge = false;
 			continue;
 		}
-		for (u64 at = region->start; at < region->end;) {
-			struct cursor bytes = target_view(heap->target, at, region->end - at);
+		for (u64 at = region->start, end = region_reach(heap, region); at < end;) {
+			struct cursor bytes = target_view(heap->target, at, end - at);
 
 			bytes.len = ALIGN_DOWN(bytes.len, 8);
 			if (bytes.len && at % 8 == 0) {

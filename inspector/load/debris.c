@@ -1,13 +1,15 @@
 /*
- * Dead objects whose types are gone derail the walk, which may then miss live objects or invent
- * ones that overlap them. References from live objects are sure, so following them from the roots
- * puts that right.
+ * Dead objects whose types are gone derail the walk, and so does the work of a collection. The walk
+ * may then miss live objects or invent ones that overlap them. References from live objects are
+ * sure, so following them from the roots puts that right.
  */
 #include "inspector/load/internal.h"
+#include "inspector/load/motion.h"
 
 struct rescue {
 	struct heap *heap;
 	struct u64_vec pending; /* positions */
+	u64 dangling;
 };
 
 static void forget(struct heap_map *map, u64 pos)
@@ -16,24 +18,43 @@ static void forget(struct heap_map *map, u64 pos)
 		map->words[pos / 32].starts &= ~pos_bit(pos);
 }
 
-/* Make what lies at @address an object, in place of any that the walk put across it. */
-static bool adopt(struct heap *heap, u64 address, u64 pos)
+u64 heap_size_at(const struct heap *heap, u64 address)
 {
 	const struct region *region = heap_region_at(heap, address);
-	const struct extent *extent = map_extent_of_pos(heap->map, pos);
-	const u8 *data = map_data(heap, pos);
-	struct object other;
+	const struct extent *extent = map_extent(heap->map, address);
 	struct type *type;
+	const u8 *data;
 	u64 room, size;
 
-	if (!region || !(region->flags & REGION_DEBRIS) || address >= region->end)
-		return false;
-	room = MIN(region->end, extent->start + extent->size) - address;
+	if (!region || !extent || extent->listing || address % 8 ||
+	    address >= region_reach(heap, region))
+		return 0;
+	data = extent->data + (address - extent->start);
+	room = MIN(region_reach(heap, region), extent->start + extent->size) - address;
 	type = room >= extent->runtime->encoding.key_offset + 8
 		       ? runtime_type(extent->runtime, header_key(&extent->runtime->encoding, data))
 		       : NULL;
 	size = type && !(type->flags & TYPE_FREE) ? checked_size(type, data, room) : 0;
-	if (!size || size > room)
+	return size <= room ? size : 0;
+}
+
+void heap_add_object(struct heap *heap, u64 address, u64 size)
+{
+	struct region *region = (struct region *)heap_region_at(heap, address);
+	u64 pos = map_pos(heap->map, address);
+
+	heap->map->words[pos / 32].starts |= pos_bit(pos);
+	region->end = MAX(region->end, address + size);
+}
+
+/* Make what lies at @address an object, in place of any that the walk put across it. */
+static bool adopt(struct heap *heap, u64 address, u64 pos)
+{
+	const struct region *region = heap_region_at(heap, address);
+	u64 size = region && region->flags & REGION_DEBRIS ? heap_size_at(heap, address) : 0;
+	struct object other;
+
+	if (!size || (heap->motion && motion_has_planned(heap, address)))
 		return false;
 	if (object_containing(heap, address, &other)) {
 		if (map_marked(heap->map, other.pos))
@@ -42,7 +63,9 @@ static bool adopt(struct heap *heap, u64 address, u64 pos)
 	}
 	for (u64 i = 1; i < size >> GRANULE_SHIFT; i++)
 		forget(heap->map, pos + i);
-	heap->map->words[pos / 32].starts |= pos_bit(pos);
+	heap_add_object(heap, address, size);
+	if (heap->motion)
+		motion_mend(heap, pos);
 	return true;
 }
 
@@ -52,8 +75,11 @@ static void reach(void *context, u64 address, u64 offset)
 	struct heap_map *map = rescue->heap->map;
 	u64 pos = map_pos(map, address);
 
-	if (pos == NO_POS || map_marked(map, pos) ||
-	    !(map_starts(map, pos) || adopt(rescue->heap, address, pos)))
+	if (pos == NO_POS || !(map_starts(map, pos) || adopt(rescue->heap, address, pos))) {
+		rescue->dangling += offset != NO_SLOT;
+		return;
+	}
+	if (map_marked(map, pos))
 		return;
 	map->words[pos / 32].marks |= pos_bit(pos);
 	vec_push(&rescue->pending, pos);
@@ -81,14 +107,11 @@ void map_clear_marks(struct heap_map *map)
 		map->words[i].marks = 0;
 }
 
-int heap_rescue(struct heap *heap, struct error *err)
+u64 heap_rescue(struct heap *heap)
 {
 	struct rescue rescue = { .heap = heap };
 	struct heap_map *map = heap->map;
-	int ret = heap_list_roots(heap, err);
 
-	if (ret)
-		return ret;
 	vec_sort(&heap->roots.given_edges, compare_u64);
 	for (enum root_tier tier = 0; tier < NR_TIERS; tier++) {
 		vec_for_each(hold, &heap->roots.given_holds) {
@@ -103,8 +126,5 @@ int heap_rescue(struct heap *heap, struct error *err)
 	}
 	vec_free(&rescue.pending);
 	map_clear_marks(map);
-	target_warn(
-		heap->target,
-		"dead objects of types that were unloaded cannot be read; they are counted as free space");
-	return 0;
+	return rescue.dangling;
 }

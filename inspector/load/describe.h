@@ -55,7 +55,7 @@ void heap_add_edge(struct heap *heap, u64 from, u64 to, u64 slot, struct edge ed
 
 /* For any operation. */
 
-/* A collection is moving objects, so references cannot be followed. */
+/* A collection may be moving objects, so every answer is partial; motion.h has the rest. */
 void heap_in_motion(struct heap *heap);
 /* A line for `info`. @key is its name in JSON. */
 void heap_add_fact(struct heap *heap, const char *key, const char *label, const char *value);

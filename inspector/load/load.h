@@ -14,7 +14,7 @@ int heap_regions(struct heap *heap, struct error *err);
 
 /* These also note that the answer relies on all objects, or on all objects and roots. */
 int heap_walk(struct heap *heap, struct error *err);
-/* From here on, -EPARTIAL means that objects were moving, so that there is no true answer. */
+/* From here on, -EPARTIAL means that a collection has left too little of the heap to follow. */
 int heap_roots(struct heap *heap, struct error *err);
 
 /* The same, for an answer that stays whole if objects or roots elsewhere are missing. */

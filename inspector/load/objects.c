@@ -113,6 +113,19 @@ static void forget_objects(struct heap *heap)
 	heap->objects.faults.len = heap->objects.nr_faults = heap->map->nr_debris = 0;
 }
 
+static int rescue_from_debris(struct heap *heap, struct error *err)
+{
+	int ret = heap_list_roots(heap, err);
+
+	if (ret)
+		return ret;
+	heap_rescue(heap);
+	target_warn(
+		heap->target,
+		"dead objects of types that were unloaded cannot be read; they are counted as free space");
+	return 0;
+}
+
 static int find_objects(struct heap *heap, struct error *err)
 {
 	for_each_runtime(runtime, heap) {
@@ -125,8 +138,8 @@ static int find_objects(struct heap *heap, struct error *err)
 	}
 	vec_sort(&heap->objects.faults, compare_u64);
 	vec_sort(&heap->map->large, compare_u64);
-	if (heap->map->nr_debris && !heap->moving) {
-		int ret = heap_rescue(heap, err);
+	if (heap->map->nr_debris || heap->moving) {
+		int ret = heap->moving ? heap_settle(heap, err) : rescue_from_debris(heap, err);
 
 		if (ret)
 			return ret;

@@ -270,10 +270,10 @@ int heap_load_roots(struct heap *heap, struct error *err)
 {
 	int ret = heap_load_objects(heap, err);
 
-	if (!ret && heap->moving)
+	if (!ret && motion_withholds(heap))
 		ret = error_set(
 			err, -EPARTIAL,
-			"this answer is withheld, since references cannot be followed while objects move; 'heapscope types' still works");
+			"this answer is withheld, since most objects were moving by a plan that cannot be read; 'heapscope types' still works");
 	if (!ret)
 		ret = heap_list_roots(heap, err);
 	return ret ? ret : heap_run_once(heap, STAGE_ROOTS, match_roots, err);

@@ -213,8 +213,13 @@ int heap_add_chunks(struct heap *heap, struct error *err)
 {
 	int ret = heap_load_objects(heap, err);
 
-	if (ret || heap_is_chunks(heap) || heap->moving)
+	if (ret || heap_is_chunks(heap))
 		return ret;
+	if (heap->moving) {
+		target_warn(heap->target,
+			    "the owners of native memory are left out, since objects were moving");
+		return 0;
+	}
 	heap_rely_on(heap, LACKS_CHUNKS);
 	return heap_run_once(heap, STAGE_CHUNKS, add_chunks, err);
 }

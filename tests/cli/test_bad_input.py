@@ -149,4 +149,5 @@ def test_a_collection_in_progress_is_named(runtime, scratch):
         done = heapscope.run(command, core, status=(NO_ANSWER, PARTIAL))
         assert "collection" in done.stderr.replace(str(core.path), "")
     heapscope.run("report", core, "-o", scratch / "saved.json", status=PARTIAL)
-    assert re.search("withheld: .*collection", refusal("diff", scratch / "saved.json", core))
+    compared = heapscope.run("diff", scratch / "saved.json", core, status=PARTIAL)
+    assert "saved.json' lacks part of the heap" in compared.stderr

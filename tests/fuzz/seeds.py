@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Iterator
 
 from support import (BUILD, Dump, Program, dotnet, dump, elfcore, heapscope, java, malloc, native,
-                     published, settle, tenure)
+                     published, settle, tenure, thrashing)
 from support.dumps import KINDS, expect_core
 from support.heapscope import COMPLETE, PARTIAL
 from support.programs import Process
@@ -35,6 +35,18 @@ def _snapshot(process: Process, path: Path) -> None:
 
 
 KINDS["snapshot"] = _snapshot
+
+
+def _amid_a_collection(process: Process, path: Path) -> None:
+    """If one comes soon, a dump so far into it that some references cannot be followed."""
+    for tries, core in enumerate(thrashing.dumps_of(process, 100, path)):
+        if thrashing.is_moving(core) and (tries >= 10 or "could not be followed" in
+                                          " ".join(_ask("types", core)["warnings"])):
+            return
+    raise AssertionError("no dump fell inside a collection")
+
+
+KINDS["moving"] = _amid_a_collection
 
 
 def _dying(line: str) -> str:
@@ -85,6 +97,11 @@ def _chunk_cases(core: Dump) -> Iterator[str]:
     yield _case(core, "report --native --min-suspect 8K --json", "native", "top --native")
 
 
+def _moving_case(collector: str, mode: str, version: str = "") -> str:
+    core = dump(thrashing.COLLECTORS[collector](mode, version), "moving", cache=CACHE)
+    return _case(core, "report --json")
+
+
 def dotnet_cases() -> Iterator[str]:
     contents = dotnet.program(dotnet.assembly("Leaks"), "contents", runtime="9")
     yield from _heap_cases(_dump(contents))
@@ -92,6 +109,7 @@ def dotnet_cases() -> Iterator[str]:
     yield from _heap_cases(_dump(dotnet.scenario("names", runtime="11", env=dotnet.SERVER)))
     yield from _heap_cases(_dump(published.scenario("compressed", "8", "fields"), "kernel"))
     yield from _chunk_cases(_dump(dotnet.program(dotnet.assembly("Owners"), "native")))
+    yield _moving_case("workstation", "full")
     yield from _stack_cases(_dump(dotnet.scenario("blocked-handlers")))
     yield from _stack_cases(_dump(dotnet.scenario("awaits")), "stacks --async")
     yield from _stack_cases(_dump(dotnet.scenario("crash", env=dotnet.SMALL_HEAP),
@@ -102,6 +120,7 @@ def native_cases() -> Iterator[str]:
     yield from _heap_cases(_dump(tenure.program("spaces"), "snapshot"))
     yield from _heap_cases(_dump(tenure.program("names", variant="clang-O2"), "kernel"))
     yield from _heap_cases(_dump(tenure.program("names", variant="O2-shared")))
+    yield from (_moving_case("tenure", mode) for mode in thrashing.MODES)
     yield from _stack_cases(_dump(native.program("frames"), "snapshot"))
     yield from _stack_cases(_dump(native.program("crash", "field", "handled"), _dying("die")))
 
@@ -127,6 +146,9 @@ def jvm_cases() -> Iterator[str]:
     compact = _java("stacks,collect", "25", "Parallel", "-XX:+UseCompactObjectHeaders")
     for core in (containers, stacks, compact, java.hprof(stacks)):
         yield from _heap_cases(core)
+    yield _moving_case("G1", "young", "17")
+    yield _moving_case("Parallel", "full", "21")
+    yield _moving_case("compact-headers", "full", "25")
     off_heap = _java("off-heap", "21", "Serial")
     for core in (off_heap, java.hprof(off_heap)):
         yield from _chunk_cases(core)

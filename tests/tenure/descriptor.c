@@ -52,6 +52,11 @@ static void test_the_descriptor(void **state)
 	AT(tnd_descriptor, death_tid, 204, 4);
 	AT(tnd_descriptor, last_words, 208, 256);
 	AT(tnd_descriptor, static_tls_size, 464, 8);
+	AT(tnd_descriptor, condemned, 472, 8);
+	AT(tnd_descriptor, marks, 480, 8);
+	AT(tnd_descriptor, moves, 488, 8);
+	AT(tnd_descriptor, move_count, 496, 8);
+	AT(tnd_descriptor, moves_begun, 504, 8);
 }
 
 static void test_types(void **state)
@@ -105,11 +110,16 @@ static void test_blocks_and_roots(void **state)
 	AT(tnd_segment, size, 8, 8);
 	AT(tnd_segment, tls_module, 16, 8);
 	assert_int_equal(sizeof(struct tnd_segment), 24);
+	AT(tnd_move, from, 0, 8);
+	AT(tnd_move, to, 8, 16);
+	AT(tnd_move, split, 24, 8);
+	assert_int_equal(sizeof(struct tnd_move), 32);
 }
 
 static void test_enumerations(void **state)
 {
 	NUMBERED(TND_RUNNING, TND_MARKING, TND_MOVING);
+	NUMBERED(TND_NOT_SAID, TND_YOUNG, TND_ALL);
 	NUMBERED(TND_UNUSED, TND_EDEN, TND_S0, TND_S1, TND_OLD);
 	NUMBERED(TND_CLASS, TND_STRUCT, TND_INTERFACE, TND_ARRAY, TND_STRING, TND_HOLE);
 	NUMBERED(TND_REF, TND_BOOL, TND_SIGNED, TND_UNSIGNED, TND_FLOAT, TND_RAW);

@@ -57,6 +57,7 @@ public final class Main {
             case "shop" -> Shop.run(Integer.parseInt(argument));
             case "exhaust" -> Shop.exhaust();
             case "churn" -> Shop.churn();
+            case "thrashing" -> Thrashing.run(argument.equals("full"));
             case "pause" -> Shop.longestPause();
             default -> throw new IllegalArgumentException("no scenario " + name);
         };

@@ -31,7 +31,7 @@ struct report {
 	struct heap *heap;
 	u64 min_suspect, min_non_leak;
 	struct census earlier, census;
-	bool traced;	    /* false if objects were moving, so that references mean nothing */
+	bool traced;	    /* false if a collection has left too little to follow */
 	bool out_of_memory; /* the process died of that */
 	struct footprint footprint;
 	struct suspects suspects;

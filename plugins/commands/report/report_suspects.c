@@ -75,6 +75,10 @@ static const char *verdict_of_none(struct report *report)
 			"Cannot tell what holds the memory: %s of it is %s's, whose chunks cannot be listed. Use that allocator's own heap profiler, or run the program once with glibc's malloc.",
 			format_bytes(ledger_malloc(&report->footprint.ledger)).text,
 			malloc->ops->name);
+	if (report->heap->moving)
+		return with_largest_types(
+			report,
+			"No verdict: the dump was taken during a collection. What could be followed shows no leak, but cannot rule one out.");
 	if (!heap_knows_garbage(report->heap))
 		return with_largest_types(
 			report,
@@ -118,7 +122,11 @@ static void add_reservations(struct verdict *verdict, const struct report *repor
 {
 	const struct suspect *first = report->suspects.leaks.items;
 
-	if (!heap_knows_garbage(report->heap))
+	if (report->heap->moving)
+		verdict_add(
+			verdict,
+			"The dump was taken during a collection, so counts may be low and there may be other holders.");
+	else if (!heap_knows_garbage(report->heap))
 		verdict_add(verdict, "%s, so there may be more, and other holders.",
 			    heap_is_cut(report->heap) ? "The dump is cut short"
 						      : "Part of the heap could not be read");

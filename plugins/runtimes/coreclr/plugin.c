@@ -1,5 +1,6 @@
 /* .NET's CoreCLR, read from its own structures. docs/dotnet.md has the map. */
 #include "inspector/arch/x86_64.h"
+#include "plugins/runtimes/coreclr/plugs.h"
 #include "plugins/runtimes/coreclr/program/program.h"
 #include "plugins/runtimes/coreclr/salvage/salvage.h"
 #include "plugins/runtimes/coreclr/stack/stack.h"
@@ -163,6 +164,7 @@ static const char *const handle_types[] = {
 
 static const struct runtime_ops coreclr_ops = {
 	COMMON_OPS,
+	.motion = &clr_motion_ops,
 	.list_regions = clr_list_regions,
 	.describe_type = clr_describe_type,
 	.name_type = coreclr_name_type,

@@ -126,11 +126,24 @@ static void add_facts(struct peek *p, u64 collected)
 {
 	struct heap *heap = p->jvm->heap;
 	u64 reserved = collected + peek_export(p, "CollectedHeap::_reserved");
+	u64 start = peek_u64(p, reserved, "MemRegion::_start");
 	u64 limit = peek_u64(p, reserved, "MemRegion::_word_size") * WORD;
 
 	java_add_layout_facts(heap, p->jvm->ref_size, p->jvm->length_offset);
-	if (!p->mem.failed)
-		heap_add_fact(heap, "heap_limit", "Heap limit", format_bytes(limit).text);
+	if (p->mem.failed)
+		return;
+	p->jvm->reserved = (struct range){ start, start + limit };
+	heap_add_fact(heap, "heap_limit", "Heap limit", format_bytes(limit).text);
+}
+
+static enum pause_kind find_pause_kind(struct jvm *jvm)
+{
+	u64 entered, left;
+
+	if (!jvm_counter(jvm, "sun.gc.collector.1.lastEntryTime", &entered) ||
+	    !jvm_counter(jvm, "sun.gc.collector.1.lastExitTime", &left))
+		return PAUSE_UNKNOWN;
+	return entered > left ? PAUSE_FULL : PAUSE_YOUNG;
 }
 
 static int read_state(struct jvm *jvm, struct error *err)
@@ -145,8 +158,10 @@ static int read_state(struct jvm *jvm, struct error *err)
 		collected +
 		peek_export(&p, "CollectedHeap::_is_stw_gc_active|CollectedHeap::_is_gc_active");
 	jvm->heap->runtime.motion_mask = UINT8_MAX;
-	if (read_u8(&p.mem, jvm->heap->runtime.motion_address))
+	if (read_u8(&p.mem, jvm->heap->runtime.motion_address)) {
 		heap_in_motion(jvm->heap);
+		jvm->pause = find_pause_kind(jvm);
+	}
 	add_facts(&p, collected);
 	jvm->java.string_value = klass_field_offset(&p, string, "value");
 	jvm->java.string_coder = klass_field_offset(&p, string, "coder");
@@ -234,6 +249,7 @@ static const struct runtime_ops hotspot_ops = {
 	.static_prefix = "static ",
 	.code = &jvm_code_ops,
 	.classes = &jvm_class_ops,
+	.motion = &jvm_motion_ops,
 	.attach = hotspot_attach,
 	.detach = hotspot_detach,
 	.list_regions = jvm_list_regions,

@@ -5,6 +5,7 @@
 #ifndef HOTSPOT_JVM_H
 #define HOTSPOT_JVM_H
 
+#include "inspector/load/motion.h"
 #include "inspector/target/module.h"
 #include "plugins/runtimes/hotspot/java.h"
 
@@ -26,6 +27,14 @@ enum collector {
 	COLLECTOR_SERIAL,
 };
 
+/* What the collection in progress does. */
+enum pause_kind {
+	PAUSE_NONE,
+	PAUSE_YOUNG, /* or another that slides nothing */
+	PAUSE_FULL,
+	PAUSE_UNKNOWN,
+};
+
 struct jvm {
 	struct java java;
 	struct heap *heap;
@@ -34,7 +43,9 @@ struct jvm {
 
 	u32 major;
 	enum collector collector;
-	bool has_debris; /* old regions may hold dead objects of unloaded classes */
+	enum pause_kind pause;
+	struct range reserved; /* for the heap; empty if unknown */
+	bool has_debris;       /* old regions may hold dead objects of unloaded classes */
 	bool compact_headers;
 	bool displacing_locks; /* an uncontended lock moves the mark word to the stack */
 	u32 ref_size;
@@ -171,6 +182,8 @@ struct cursor jvm_chunk_frames(const struct heap *heap, const struct object *chu
 u64 jvm_skip_unknown(struct heap *heap, u64 address, const u8 *data, u64 room);
 /* The size of the object at @address, before the walk; or 0. */
 u64 jvm_size_at(struct heap *heap, u64 address);
+
+extern const struct motion_ops jvm_motion_ops;
 
 /* spaces.c */
 int jvm_list_regions(struct heap *heap, struct error *err);

@@ -31,6 +31,14 @@ static bool has_plain_fillers(const struct jvm *jvm)
 	return jvm->major < FIRST_JDK_WITH_FILLER_CLASSES;
 }
 
+/* A young collection of G1 may also copy out of old regions, which needs no more than this. */
+static u32 motion_flags(const struct jvm *jvm, int generation)
+{
+	if (jvm->pause == PAUSE_NONE)
+		return 0;
+	return generation == YOUNG || jvm->pause != PAUSE_YOUNG ? REGION_CONDEMNED : REGION_DEBRIS;
+}
+
 /* False if the region is not committed. */
 static bool read_g1_region(struct peek *p, u64 table, u64 index, struct g1_region *out)
 {
@@ -83,7 +91,8 @@ static void add_humongous(struct jvm *jvm, u32 space, const struct g1_region *re
 
 	if (size && size <= end - regions->bottom)
 		end = regions->bottom + size;
-	heap_add_region(jvm->heap, space, regions->bottom, end, regions->end, 0);
+	heap_add_region(jvm->heap, space, regions->bottom, end, regions->end,
+			motion_flags(jvm, OLD));
 }
 
 static void add_g1_region(struct peek *p, const struct g1_spaces *spaces,
@@ -103,7 +112,7 @@ static void add_g1_region(struct peek *p, const struct g1_spaces *spaces,
 
 		if (segment && segment->flags & SEGMENT_WRITE)
 			heap_add_region(heap, spaces->unassigned, region->bottom, region->bottom,
-					region->end, 0);
+					region->end, motion_flags(p->jvm, OLD));
 		return;
 	}
 	if (region->tag == peek_export(p, G1_TAG("EdenTag"))) {
@@ -117,6 +126,7 @@ static void add_g1_region(struct peek *p, const struct g1_spaces *spaces,
 	} else if (p->jvm->has_debris) {
 		flags = REGION_DEBRIS;
 	}
+	flags |= motion_flags(p->jvm, heap->objects.spaces.items[space].generation);
 	heap_add_region(heap, space, region->bottom, top, region->end, flags);
 }
 
@@ -197,7 +207,8 @@ static void add_contiguous(struct peek *p, const struct generational *names, u64
 	u64 end = peek_u64(p, space, names->end);
 
 	if (!p->mem.failed)
-		heap_add_region(heap, index, bottom, top, end, flags);
+		heap_add_region(heap, index, bottom, top, end,
+				flags | motion_flags(p->jvm, generation));
 }
 
 /* After a full collection, a survivor space may hold objects that have lost their ages. */
@@ -314,6 +325,8 @@ int jvm_list_regions(struct heap *heap, struct error *err)
 		in_vm |= peek_u32(&p, thread->native, "JavaThread::_thread_state") ==
 			 peek_export(&p, "_thread_in_vm");
 	}
+	if (jvm->pause != PAUSE_NONE)
+		return 0;
 	/* A collection retires all buffers, and then makes room for the thread that asked for it. */
 	if (!heap->objects.gaps.len && jvm_flag_is_on(jvm, "UseTLAB"))
 		add_frontiers(jvm, UINT64_MAX);

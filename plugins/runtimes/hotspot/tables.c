@@ -212,7 +212,7 @@ u64 peek_handle(struct peek *p, u64 base, const char *field)
 {
 	u64 slot = peek_u64(p, base, field);
 
-	return slot ? read_u64(&p->mem, slot) : 0;
+	return slot ? heap_locate(p->jvm->heap, read_u64(&p->mem, slot)) : 0;
 }
 
 u64 peek_ref(struct peek *p, u64 slot)

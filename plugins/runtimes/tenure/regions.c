@@ -11,10 +11,19 @@ struct run {
 	u8 space;
 };
 
+static u32 motion_flags(const struct heap *heap, enum tnd_space space)
+{
+	if (!heap->moving)
+		return 0;
+	return space == TND_OLD && descriptor_of(heap)->condemned == TND_YOUNG ? REGION_DEBRIS
+									       : REGION_CONDEMNED;
+}
+
 static void add_run(struct heap *heap, const struct run *run)
 {
 	if (run->space != TND_UNUSED)
-		heap_add_region(heap, run->space - TND_EDEN, run->start, run->end, run->end, 0);
+		heap_add_region(heap, run->space - TND_EDEN, run->start, run->end, run->end,
+				motion_flags(heap, run->space));
 }
 
 static void add_buffer(struct heap *heap, u64 address, u64 block_start, u64 block_end)
@@ -66,7 +75,8 @@ int tenure_list_regions(struct heap *heap, struct error *err)
 	large = runtime_add_space(&heap->runtime, "loh", 2, SPACE_LARGE);
 	add_blocks(heap, d);
 	if (d->large_end > d->large_start)
-		heap_add_region(heap, large, d->large_start, d->large_end, d->large_end, 0);
+		heap_add_region(heap, large, d->large_start, d->large_end, d->large_end,
+				heap->moving ? REGION_DEBRIS : 0);
 	return 0;
 }
 

@@ -224,7 +224,7 @@ static void add_thread(struct roots *roots, const struct thread *thread)
 		return;
 	}
 	tls_start = add_thread_locals(roots, thread);
-	if (roots->d->state == TND_MARKING)
+	if (roots->d->state != TND_RUNNING)
 		add_stopped_thread(roots, thread, tls_start);
 	else
 		add_running_thread(roots, thread, tls_start);

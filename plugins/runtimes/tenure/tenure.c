@@ -195,5 +195,7 @@ static const struct runtime_ops tenure_ops = {
 	.list_finalizers = tenure_list_finalizers,
 	.explain_death = tenure_explain_death,
 	.object_age = tenure_object_age,
+	.motion = &tenure_motion_ops,
+	.skip_unknown = tenure_skip_forwarded,
 };
 REGISTER_RUNTIME(tenure_ops);

@@ -3,6 +3,7 @@
 #define PLUGINS_TENURE_H
 
 #include "inspector/load/describe.h"
+#include "inspector/load/motion.h"
 #include "runtime/descriptor.h"
 
 struct tenure {
@@ -27,6 +28,10 @@ struct thread *tenure_thread(const struct heap *heap, u64 thread_pointer);
 int tenure_list_regions(struct heap *heap, struct error *err);
 void tenure_list_memory(struct heap *heap, struct runtime_memory *memory);
 int tenure_object_age(const struct heap *heap, const struct object *object);
+
+/* motion.c */
+extern const struct motion_ops tenure_motion_ops;
+u64 tenure_skip_forwarded(struct heap *heap, u64 address, const u8 *data, u64 room);
 
 /* types.c */
 bool tenure_describe_type(struct heap *heap, struct type *type);

@@ -120,6 +120,7 @@ void toy_free(struct toy *toy)
 	vec_free(&toy->hidden_edges);
 	vec_free(&toy->roots);
 	vec_free(&toy->holds);
+	vec_free(&toy->moves);
 	vec_free(&toy->classes);
 	vec_free(&toy->named_roots);
 	free(toy->types);
@@ -139,6 +140,8 @@ static int toy_attach(struct heap *heap, struct error *err)
 						    .ref_base = TOY_BASE - 8,
 						    .ref_shift = 3,
 						    .alignment = 8 };
+	if (toy->moves.len)
+		heap_in_motion(heap);
 	return 1;
 }
 
@@ -153,7 +156,8 @@ static int toy_list_regions(struct heap *heap, struct error *err)
 				0);
 	for (u32 i = 0; i < toy->count; i += step)
 		heap_add_region(heap, space, toy->address[i],
-				toy->address[MIN(i + step, toy->count)], 0, 0);
+				toy->address[MIN(i + step, toy->count)], 0,
+				heap->moving ? REGION_CONDEMNED : 0);
 	return 0;
 }
 
@@ -220,6 +224,15 @@ static int toy_list_roots(struct heap *heap, struct error *err)
 	return 0;
 }
 
+static bool toy_list_moves(struct heap *heap)
+{
+	const struct toy *toy = heap->runtime.private;
+
+	vec_for_each(move, &toy->moves)
+		heap_add_move(heap, *move);
+	return true;
+}
+
 static const char *const libraries[] = { "System.", NULL };
 
 static const struct runtime_ops toy_ops = {
@@ -233,5 +246,6 @@ static const struct runtime_ops toy_ops = {
 	.name_type = toy_name_type,
 	.detail_type = toy_detail_type,
 	.list_roots = toy_list_roots,
+	.motion = &(const struct motion_ops){ .list_moves = toy_list_moves },
 };
 REGISTER_RUNTIME(toy_ops);

@@ -4,6 +4,7 @@
 
 #include "inspector/load/describe.h"
 #include "inspector/load/load.h"
+#include "inspector/load/motion.h"
 
 #define TOY_TYPES	 3
 #define TOY_BASE	 UINT64_C(0x7000000000)
@@ -36,6 +37,7 @@ struct toy {
 	VEC(enum root_tier) roots;
 	VEC(struct toy_edge) holds; /* from a root */
 	u8 *types;		    /* by object, or NULL for all of type 0 */
+	VEC(struct move) moves;	    /* the plan of a collection in progress */
 	bool one_region;
 	bool narrow; /* 32-bit references */
 	bool wide;   /* the objects lie beyond 32 GiB of other regions */

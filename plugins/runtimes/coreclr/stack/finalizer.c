@@ -90,6 +90,9 @@ void clr_finalizer_state(struct heap *heap, struct finalizers *finalizers)
 	clr_type_name(stacks->clr, clr_method(stacks, frame_code(finalizer)->method)->table, &type);
 	finalizers->running = arena_strdup(&stacks->arena, strbuf_text(&type));
 	strbuf_free(&type);
+	/* This one runs after each full collection and takes the collector's lock, as the next does. */
+	if (!strcmp(finalizers->running, "System.Gen2GcCallback"))
+		return;
 	if (!is_made_to_wait(stacks, thread) && in_system_call(heap->target, stack->frames.items)) {
 		finalizers->blocked = YES;
 		finalizers->waiting_in = waiting_call(stacks, stack, finalizer);

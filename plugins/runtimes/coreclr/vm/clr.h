@@ -78,6 +78,7 @@ struct clr {
 	u64 finalizer_thread;
 
 	bool server, regions;
+	bool planning;		   /* a collection has marked, and is planning or moving */
 	struct clr_stacks *stacks; /* belongs to stack/ */
 
 	/* Set only if the dump has lost the static data; see salvage/. */
@@ -178,6 +179,8 @@ int clr_list_regions(struct heap *heap, struct error *err);
 u64 clr_skip_unborn(struct heap *heap, u64 address, const u8 *data, u64 room);
 /* Its card table, mark array and the like, which are one reservation; empty if unknown. */
 struct range clr_collector_tables(struct clr *clr);
+/* Where the entry of the brick at address 0 would be, for bricks of @brick_size; 0 if unknown. */
+u64 clr_brick_table(struct clr *clr, u64 brick_size);
 /* The address of the map of handle tables. */
 u64 clr_handle_map(struct reader *r, const struct clr *clr);
 /* All objects in the queues, suppressed ones too; @registered may be NULL. */

@@ -1,4 +1,5 @@
 /* The collector: its state, its regions or segments, and its queues of finalizable objects. */
+#include "inspector/load/motion.h"
 #include "plugins/runtimes/coreclr/vm/clr.h"
 
 /* The words of GcDacVars. The first three are values, and the rest the addresses of variables. */
@@ -33,7 +34,8 @@ enum {
 	HEAP_GENERATIONS = 18
 };
 enum {
-	GENERATION_FIRST_SEGMENT = 1,
+	GENERATION_CONTEXT,
+	GENERATION_FIRST_SEGMENT,
 	GENERATION_START
 };
 
@@ -52,6 +54,7 @@ enum {
 struct raw_card_table {
 	u64 users, size, next;
 	u64 lowest, highest;
+	u64 bricks;
 };
 
 /* One array holds a part for each generation, and then two of objects that are ready. */
@@ -70,6 +73,7 @@ struct listing {
 	struct reader r;
 	struct hashmap seen; /* segments */
 	u64 listed, dumped;  /* bytes of regions that may be collected */
+	u32 condemned;	     /* the oldest generation that is, if the heap is moving */
 	bool damaged;
 };
 
@@ -134,7 +138,7 @@ static struct gc_heap find_heap(struct reader *r, const struct clr *clr, u32 ind
  */
 static bool is_rearranging(struct reader *r, const struct clr *clr)
 {
-	if (read_u32(r, gc_word(r, clr, GC_REARRANGING)))
+	if (clr->planning)
 		return true;
 	if (!clr->server || !read_u64(r, clr_global(clr, clr->layout->slot.suspending_thread)))
 		return false;
@@ -161,6 +165,7 @@ void clr_describe_collector(struct clr *clr)
 		heap_add_fact(heap, "gc_heaps", "GC heaps", format_count(heaps).text);
 	heap->runtime.motion_address = gc_word(&r, clr, GC_REARRANGING);
 	heap->runtime.motion_mask = UINT32_MAX;
+	clr->planning = read_u32(&r, heap->runtime.motion_address);
 	if (is_rearranging(&r, clr))
 		heap_in_motion(heap);
 	state = read_u32(&r, gc_word(&r, clr, GC_BACKGROUND_STATE));
@@ -193,6 +198,33 @@ static bool holds_heap(const struct listing *l)
 		       VARIABLES_SIZE / 4 * 3;
 }
 
+/*
+ * The plan allocates from the contexts of the condemned generations, and the collection's end clears
+ * them. The next older one has a context too while the plan is made, when nothing has moved yet.
+ */
+static u32 find_condemned(struct listing *l, u32 heaps)
+{
+	u32 oldest = GEN0;
+
+	if (!l->clr->planning)
+		return GEN2;
+	for (u32 i = 0; i < heaps; i++) {
+		struct gc_heap heap = find_heap(&l->r, l->clr, i);
+
+		for (u32 gen = oldest + 1; gen <= GEN2; gen++)
+			if (generation_word(l, &heap, gen, GENERATION_CONTEXT))
+				oldest = gen;
+	}
+	return oldest;
+}
+
+static u32 motion_flags(const struct listing *l, u32 space)
+{
+	if (!l->clr->heap->moving || space == FROZEN)
+		return 0;
+	return space <= l->condemned ? REGION_CONDEMNED : REGION_DEBRIS;
+}
+
 static void add_region(struct listing *l, u32 space, u64 start, u64 end, u64 limit)
 {
 	if (!start || start > end || start % sizeof(u64)) {
@@ -203,7 +235,7 @@ static void add_region(struct listing *l, u32 space, u64 start, u64 end, u64 lim
 		l->listed += end - start;
 		l->dumped += target_dumped_bytes(l->clr->target, start, end);
 	}
-	heap_add_region(l->clr->heap, space, start, end, MAX(end, limit), 0);
+	heap_add_region(l->clr->heap, space, start, end, MAX(end, limit), motion_flags(l, space));
 }
 
 static void add_reserved(struct listing *l, u64 start, u64 end)
@@ -223,6 +255,14 @@ static u64 read_card_table(struct clr *clr, struct raw_card_table *table)
 	    allocated < table->lowest || allocated > table->highest)
 		return 0;
 	return address;
+}
+
+u64 clr_brick_table(struct clr *clr, u64 brick_size)
+{
+	struct raw_card_table table;
+
+	return read_card_table(clr, &table) ? table.bricks - table.lowest / brick_size * sizeof(s16)
+					    : 0;
 }
 
 struct range clr_collector_tables(struct clr *clr)
@@ -252,6 +292,11 @@ static void add_ephemeral_segment(struct listing *l, const struct gc_heap *heap,
 	u64 gen1 = generation_word(l, heap, GEN1, GENERATION_START);
 	u64 gen0 = generation_word(l, heap, GEN0, GENERATION_START);
 
+	/* A plug can lie across the condemned generations, so they make one region. */
+	if (l->clr->planning && l->condemned >= GEN1)
+		gen0 = segment->allocated;
+	if (l->clr->planning && l->condemned == GEN2)
+		gen1 = segment->allocated;
 	if (segment->start > gen1 || gen1 > gen0 || gen0 > segment->allocated) {
 		l->damaged = true;
 		gen1 = gen0 = segment->allocated;
@@ -276,7 +321,7 @@ static void add_generation(struct listing *l, const struct gc_heap *heap, u32 ge
 		}
 		if (!l->clr->regions && !(segment.flags & SEGMENT_FROZEN))
 			add_reserved(l, address, segment.reserved);
-		if (address == ephemeral)
+		if (address == ephemeral && !l->clr->planning)
 			segment.allocated = read_u64(&l->r, heap->allocated);
 		if (address == ephemeral && !l->clr->regions)
 			add_ephemeral_segment(l, heap, &segment);
@@ -303,6 +348,7 @@ int clr_list_regions(struct heap *heap, struct error *err)
 	u32 heaps = count_heaps(&l.r, clr);
 
 	clr_add_spaces(heap);
+	l.condemned = find_condemned(&l, heaps);
 	for (u32 i = 0; i < heaps; i++) {
 		struct gc_heap variables = find_heap(&l.r, clr, i);
 

@@ -179,8 +179,10 @@ static void put_records(struct doc *doc)
 			i++;
 		}
 	}
-	for (size_t i = w->holds_titles ? grid->columns.len : 0; i < grid->cells.len; i++) {
-		if (i % grid->columns.len == 0) {
+	for (size_t i = w->holds_titles ? grid->columns.len : 0, end = i; i < grid->cells.len;
+	     i++) {
+		if (i == end) {
+			end += grid->columns.len;
 			separate(doc);
 			title = w->titles;
 		}

@@ -13,7 +13,7 @@
 #include "inspector/heap/view.h"
 
 /* A checksum of the declarations that this header brings in. `make lint` says when it must change. */
-#define PLUGIN_INTERFACE 2497481598
+#define PLUGIN_INTERFACE 3587699606
 
 #define PLUGIN_SECTIONS                                                          \
 	{                                                                        \

@@ -8,7 +8,7 @@
 #define MAX_DERIVATION 16
 #define MAX_NAME       64
 /* Damaged containers may hold each other, and a damaged tree may be its own child. */
-#define MAX_NESTING    8
+#define MAX_NESTING    5
 #define MAX_TREE_DEPTH 64
 
 struct follower {

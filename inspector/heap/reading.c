@@ -6,7 +6,7 @@
 
 #define MAX_DERIVATION 4
 /* A damaged type may contain itself. */
-#define MAX_READING_DEPTH 8
+#define MAX_READING_DEPTH 3
 #define MAX_INLINE_FIELDS 16
 #define INLINE_CHARACTERS 60
 
@@ -147,11 +147,11 @@ static bool ask_reader(struct heap *heap, const struct slot *slot, struct readin
 	const struct reader_ops *reader = reading_of(heap, slot->type)->reader;
 	bool known;
 
-	if (!reader || heap->types.depth >= MAX_READING_DEPTH)
+	if (!reader || reading->depth >= MAX_READING_DEPTH)
 		return false;
-	heap->types.depth++;
+	reading->depth++;
 	known = reader->read(heap, slot, reading);
-	heap->types.depth--;
+	reading->depth--;
 	if (!known)
 		begin(reading);
 	return known;
@@ -189,10 +189,11 @@ void read_object(struct heap *heap, const struct object *object, struct reading 
 	reading->object = copy;
 }
 
-static void add_struct(struct strbuf *out, struct heap *heap, const struct slot *slot, u32 *left)
+static void add_struct(struct strbuf *out, struct heap *heap, const struct slot *slot, u32 depth,
+		       u32 *left)
 {
 	const struct type *type = type_detail(heap, slot->type);
-	struct reading inner = { INLINE_CHARACTERS };
+	struct reading inner = { INLINE_CHARACTERS, .depth = depth };
 
 	strbuf_puts(out, "{");
 	vec_for_each(field, &type->fields) {
@@ -211,7 +212,7 @@ static void add_struct(struct strbuf *out, struct heap *heap, const struct slot 
 		else if (!ask_reader(heap, &member, &inner))
 			inner.kind = READ_STRUCT;
 		if (inner.kind == READ_STRUCT && !inner.text.len)
-			add_struct(out, heap, &member, left);
+			add_struct(out, heap, &member, depth, left);
 		else
 			add_reading(out, heap, &inner);
 	}
@@ -233,7 +234,7 @@ void read_slot(struct heap *heap, const struct slot *slot, struct reading *readi
 		else
 			heap_rely_on(heap, object_lacks(heap, &slot->object, slot->kind));
 	} else if (slot->type && !ask_reader(heap, slot, reading)) {
-		add_struct(&reading->text, heap, slot, &left);
+		add_struct(&reading->text, heap, slot, reading->depth, &left);
 		reading->kind = READ_STRUCT;
 	}
 }

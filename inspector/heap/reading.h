@@ -35,6 +35,7 @@ struct reading {
 	};
 	struct strbuf text;
 	struct object object; /* that a reference leads to; otherwise its type is NULL */
+	u32 depth;	      /* of readers that are reading for others */
 };
 
 void read_slot(struct heap *heap, const struct slot *slot, struct reading *reading);
@@ -53,9 +54,6 @@ void add_reading(struct strbuf *out, struct heap *heap, struct reading *reading)
  * the dump lacks of it makes no answer partial.
  */
 void add_summary(struct strbuf *out, struct heap *heap, const struct object *object);
-
-/* The length of an array, or the entries of a collection that need not be walked to count them. */
-bool count_quickly(struct heap *heap, const struct object *object, u64 *count);
 
 struct reader_ops {
 	/* The type's name, without generic arguments. */

@@ -11,17 +11,6 @@
 #define MAX_ENTRIES_WALKED 1000
 #define MAX_FIELDS_READ	   64
 
-bool count_quickly(struct heap *heap, const struct object *object, u64 *count)
-{
-	const struct view_ops *view = view_find(heap, object->type);
-
-	*count = object->length;
-	if (!view)
-		return object->type->elem_size && !(object->type->flags & TYPE_STRING);
-	return view->noun && (view->count || view->count_entries) &&
-	       view_count(heap, view, object, count);
-}
-
 static void add_other_object(struct strbuf *out, struct heap *heap, const struct object *object)
 {
 	u64 count;

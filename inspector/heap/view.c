@@ -138,6 +138,18 @@ bool count_wrapped(struct heap *heap, const struct object *wrapper, u64 *count)
 	return view && view_count(heap, view, &inner, count);
 }
 
+bool count_quickly(struct heap *heap, const struct object *object, u64 *count)
+{
+	struct object inner = *object;
+	const struct view_ops *view = unwrap(heap, &inner);
+
+	*count = object->length;
+	if (!view)
+		return object->type->elem_size && !(object->type->flags & TYPE_STRING);
+	return view->noun && (view->count || view->count_entries) &&
+	       view_count(heap, view, &inner, count);
+}
+
 bool slot_of_field(struct heap *heap, const struct object *object, const char *path,
 		   struct slot *slot)
 {

@@ -70,6 +70,9 @@ bool view_count(struct heap *heap, const struct view_ops *view, const struct obj
 bool view_capacity(struct heap *heap, const struct view_ops *view, const struct object *object,
 		   u64 *capacity);
 
+/* The length of an array, or the entries of a collection that need not be walked to count them. */
+bool count_quickly(struct heap *heap, const struct object *object, u64 *count);
+
 /* Does @field lead to one of the collection's own parts? */
 bool view_has_part(const struct view_ops *view, const char *field);
 

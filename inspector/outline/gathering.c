@@ -182,9 +182,7 @@ static u32 decide(struct gatherer *g, u32 index, u32 node, bool has_edge)
 	const struct gathering from = g->all.items[index];
 	struct edge edge = has_edge ? node_edge(g->heap, node) : (struct edge){};
 	struct type *type = node_type(g->graph, node);
-	struct gathering to = { .row = from.row,
-				.type = type,
-				.in_container = has_parts(g, type) };
+	struct gathering to = { .row = from.row, .type = type, .in_container = has_parts(g, type) };
 
 	if (from.in_container && ((from.type->flags & TYPE_STRING) || is_part(g, type, &edge))) {
 		to.kind = GATHERS_PARTS;
@@ -322,9 +320,8 @@ static int gather_all(struct gatherer *g, u32 top, struct error *err)
 
 	if (!found)
 		return -ENOMEM;
-	add_gathering(g, (struct gathering){ .type = type,
-					     .in_container =
-						     type && has_parts(g, type) });
+	add_gathering(
+		g, (struct gathering){ .type = type, .in_container = type && has_parts(g, type) });
 	count_node(g->all.items, top, node_size(g->graph, top), node_retained(g->heap, top));
 	progress_begin(&progress, "Gathering objects by type", g->graph->nr_nodes - top);
 	if (indexed)

@@ -139,7 +139,7 @@ static void count_copies(struct surveyor *s, const struct loaded_class *first,
 {
 	struct duplicate_class duplicate = { first->name, end - first, 1 };
 
-	for (const struct loaded_class *class = first + 1; class < end; class++)
+	for (const struct loaded_class *class = first + 1; class < end; class ++)
 		duplicate.loaders += class->origin.loader != class[-1].origin.loader;
 	/* Then a loader's further classes of the name are versions that were redefined. */
 	if (!first->origin.file)

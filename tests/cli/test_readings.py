@@ -48,7 +48,8 @@ def by_name(rows):
 
 
 def statics(target, name):
-    return [by_name(found["statics"]) for found in heapscope.json("object", target, name)["classes"]]
+    classes = heapscope.json("object", target, name)["classes"]
+    return [by_name(found["statics"]) for found in classes]
 
 
 def test_dotnet_values_read_as_they_were_written(every_clr):
@@ -247,7 +248,8 @@ LIBRARY_CONTAINERS = {
         "GuavaWeakKeys": ("LocalManualCache", 2000), "GuavaMultimap": ("ArrayListMultimap", 2000),
         "GuavaTable": ("HashBasedTable", 2000), "GuavaBiMap": ("HashBiMap", 2000),
         "GuavaFrozen": ("RegularImmutableMap", 2000), "EvictingFull": ("EvictingQueue", 1800),
-        "SpringCache": ("ConcurrentMapCache", 2000), "EhcacheForEver": ("net.sf.ehcache.Cache", 2000),
+        "SpringCache": ("ConcurrentMapCache", 2000),
+        "EhcacheForEver": ("net.sf.ehcache.Cache", 2000),
         "FixedTimers": ("MetricRegistry", 1500), "ReplayAll": ("ReplaySubject", 2000),
         "PublishSubscribers": ("PublishSubject", 2000),
         "BehaviorSubscribers": ("BehaviorSubject", 2000),

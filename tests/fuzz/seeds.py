@@ -85,6 +85,8 @@ def _heap_cases(core: Dump, *more: str) -> Iterator[str]:
     yield _case(core, "report --values --min-suspect 8K --json", "stacks --json", *more)
     yield _case(core, "verify --json", "types", "generations", "loh", "finalizers", "strings",
                 *(f"object {address}" for address in addresses))
+    yield _case(core, "types --retained --by namespace", "top --json", "loaders", "object Thread",
+                *(f"objects {shlex.quote(name)} --retained" for name in names[:3]))
     yield _case(core, "roots --limit 20", f"top -o {shlex.quote(str(FLAMES))}",
                 f"refs {addresses[0]}", f"why {addresses[-1]} --json",
                 "SELECT key, value, loader(this) FROM objects, entries(this) WHERE capacity(this)",

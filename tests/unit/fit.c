@@ -54,10 +54,10 @@ static void wide_characters_take_two_columns(void **state)
 static void every_width_is_kept(void **state)
 {
 	static const char *const texts[] = {
-		MAP "+Entry[]", "店.注文<店.商品, 店.顧客<店.住所>>.明細",
-		"a<<<b.c>",	">>a.b<c",
-		"\"a.b",	"a.",
-		"a..b.<c>.",	"e\u0301e\u0301e\u0301.e\u0301e\u0301",
+		(MAP "+Entry[]"), "店.注文<店.商品, 店.顧客<店.住所>>.明細",
+		"a<<<b.c>",	  ">>a.b<c",
+		"\"a.b",	  "a.",
+		"a..b.<c>.",	  "e\u0301e\u0301e\u0301.e\u0301e\u0301",
 	};
 	struct strbuf out = {}, clean = {};
 

@@ -107,9 +107,13 @@ static class Planter
     static Dictionary<string, object> MakeContainers()
     {
         var pairs = Enumerable.Range(0, Entries).ToDictionary(i => $"tenant{i % 3}:{i}", i => i);
+        // It came with .NET 9.
+        var ordered = Type.GetType("System.Collections.Generic.OrderedDictionary`2, System.Collections")
+            ?.MakeGenericType(typeof(string), typeof(int));
         return new()
         {
             ["plain"] = pairs,
+            ["ordered"] = ordered is null ? pairs : Activator.CreateInstance(ordered, pairs),
             ["immutable"] = pairs.ToImmutableDictionary(),
             ["sorted"] = pairs.ToImmutableSortedDictionary(),
             ["frozen"] = pairs.ToFrozenDictionary(),

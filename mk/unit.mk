@@ -15,3 +15,13 @@ $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(CORE_OBJECTS)
 	$(Q)$(CC) $(HS_LDFLAGS) -o $@ $^ $(HS_LIBS) -lcmocka
 
 -include $(wildcard $(BUILD)/obj/tests/unit/*.d $(BUILD)/obj/tests/unit/support/*.d)
+
+# A heapscope whose layouts of .NET a test can list and change.
+test-programs: $(BUILD)/probes/layouts
+
+$(BUILD)/probes/layouts: $(BUILD)/obj/tests/probes/layouts.o $(filter-out %/layout/members.o,$(OBJECTS))
+	$(call say,LD,$@)
+	$(Q)mkdir -p $(@D)
+	$(Q)$(CC) $(HS_LDFLAGS) -Wl,--wrap=clr_list_threads -o $@ $^ $(HS_LIBS)
+
+-include $(wildcard $(BUILD)/obj/tests/probes/*.d)

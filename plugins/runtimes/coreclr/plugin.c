@@ -1,5 +1,6 @@
 /* .NET's CoreCLR, read from its own structures. docs/dotnet.md has the map. */
 #include "inspector/arch/x86_64.h"
+#include "plugins/runtimes/coreclr/checks.h"
 #include "plugins/runtimes/coreclr/plugs.h"
 #include "plugins/runtimes/coreclr/program/program.h"
 #include "plugins/runtimes/coreclr/salvage/salvage.h"
@@ -111,6 +112,7 @@ static int coreclr_list_roots(struct heap *heap, struct error *err)
 {
 	struct clr *clr = clr_of(heap);
 
+	clr_check_layout(clr);
 	clr_static_roots(clr);
 	clr_interned_roots(clr);
 	clr_handle_roots(clr);

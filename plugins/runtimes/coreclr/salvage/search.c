@@ -219,7 +219,7 @@ bool clr_salvage(struct clr *clr)
 	sort_regions(clr->salvage);
 	if (!clr->salvage->regions.len || interrupted())
 		return false;
-	version = clr_stated_version(clr);
+	version = clr_stated_version(clr, "");
 	if (version && strtoul(version, NULL, 10) != clr->layout->major)
 		return false;
 	runtime->version = version ?: arena_printf(&clr->heap->arena, "%u", clr->layout->major);

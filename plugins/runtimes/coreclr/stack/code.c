@@ -5,7 +5,6 @@
 #include "plugins/runtimes/coreclr/stack/internal.h"
 #include "plugins/runtimes/coreclr/stack/unwind_codes.h"
 
-#define GLOBAL_RANGE_MAP 0
 #define RANGE_MAP_LEVELS 5
 #define RANGE_MAP_SHIFT	 49 /* of the top level's 8 bits */
 #define MAX_FRAGMENTS	 64
@@ -64,7 +63,7 @@ struct bucket {
 static u64 find_section(struct clr_stacks *stacks, u64 address)
 {
 	struct reader r = stacks_reader(stacks);
-	u64 node = clr_global(stacks->clr, GLOBAL_RANGE_MAP);
+	u64 node = stacks->clr->layout->global.range_map;
 
 	/* The lowest bit of a link marks code that can be unloaded. */
 	for (int level = 0; level < RANGE_MAP_LEVELS && node; level++) {

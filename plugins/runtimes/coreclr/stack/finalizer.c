@@ -25,7 +25,7 @@ static bool is_made_to_wait(struct clr_stacks *stacks, const struct thread *thre
 	struct reader r = stacks_reader(stacks);
 
 	return clr->heap->moving || (crash->signal && crash->tid == thread->tid) ||
-	       read_u64(&r, clr_global(clr, clr->layout->slot.suspending_thread));
+	       read_u64(&r, clr->layout->global.suspending_thread);
 }
 
 static bool is_framework(struct clr_stacks *stacks, const struct frame *frame)

@@ -8,7 +8,6 @@
 
 #include "inspector/arch/x86_64.h"
 #include "plugins/runtimes/coreclr/stack/gcinfo.h"
-#include "plugins/runtimes/coreclr/stack/layout.h"
 #include "plugins/runtimes/coreclr/stack/stack.h"
 #include "plugins/runtimes/coreclr/vm/clr.h"
 

@@ -30,8 +30,8 @@ static bool find_il(struct clr_stacks *stacks, const struct code *code, u64 addr
 				     ? il_map_in_image(&own.image, code->first_function)
 				     : code_view(stacks, code, code->debug_info, IL_MAP_MAX_SIZE);
 
-	return il_map_find(info, stacks->layout->major, code->module, address - code->method_start,
-			   il);
+	return il_map_find(info, stacks->clr->layout->major, code->module,
+			   address - code->method_start, il);
 }
 
 /* The IL of MethodDef @row; failed if it is neither in the dump nor in a file. */

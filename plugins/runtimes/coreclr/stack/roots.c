@@ -10,7 +10,6 @@
 
 /* A GCFrame protects an array of variables of the runtime's native code. */
 #define GC_FRAME_NEXT	   0
-#define GC_FRAME_THREAD	   8
 #define GC_FRAME_VARIABLES 16
 #define GC_FRAME_COUNT	   24
 #define MAX_GC_FRAMES	   (1u << 16)

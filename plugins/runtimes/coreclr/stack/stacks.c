@@ -6,7 +6,9 @@ static void list_threads(struct clr_stacks *stacks)
 		if (!thread->tid)
 			continue;
 		vec_push(&stacks->managed,
-			 (struct managed_thread){ .address = thread->address, .tid = thread->tid });
+			 (struct managed_thread){ .address = thread->address,
+						  .tid = thread->tid,
+						  .cooperative = thread->cooperative });
 		*hashmap_slot(&stacks->threads, thread->tid) = stacks->managed.len - 1;
 	}
 	vec_for_each(thread, &stacks->clr->target->threads) {
@@ -20,12 +22,11 @@ static void list_threads(struct clr_stacks *stacks)
 struct clr_stacks *stacks_of(struct heap *heap)
 {
 	struct clr *clr = clr_of(heap);
-	const struct stack_layout *layout;
+	const struct stack_layout *layout = &clr->layout->stack;
 
 	if (clr->stacks)
 		return clr->stacks;
-	layout = stack_layout_for(clr->layout->major);
-	if (!layout)
+	if (!layout->gcinfo_version)
 		return NULL;
 	clr->stacks = xcalloc(1, sizeof(*clr->stacks));
 	clr->stacks->clr = clr;

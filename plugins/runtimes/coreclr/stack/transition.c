@@ -193,7 +193,6 @@ void thread_read(struct clr_stacks *stacks, struct managed_thread *thread)
 	if (thread->read)
 		return;
 	thread->read = true;
-	thread->cooperative = read_u32(&r, thread->address + layout->thread.cooperative);
 	thread->stack_base = read_u64(&r, thread->address + layout->thread.stack_base);
 	thread->hijacked_slot = read_u64(&r, hijack + sizeof(u64));
 	thread->hijacked_pc = read_u64(&r, hijack);

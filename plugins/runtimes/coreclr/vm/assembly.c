@@ -105,8 +105,7 @@ bool clr_list_modules(struct clr *clr)
 	if (clr->modules_listed)
 		return clr->modules_whole;
 	list = clr->assemblies
-		       ?: read_u64(&r, clr_global(clr, clr->layout->slot.domain)) +
-				  clr->layout->domain.assemblies;
+		       ?: read_u64(&r, clr->layout->global.domain) + clr->layout->domain.assemblies;
 	left = read_u32(&r, list);
 	for (block = list + LIST_FIRST_BLOCK; left && left < MAX_MODULES;) {
 		u32 capacity = read_u32(&r, block + BLOCK_CAPACITY);

@@ -9,7 +9,7 @@
 #include "formats/pe/pe.h"
 #include "inspector/load/describe.h"
 #include "inspector/target/module.h"
-#include "plugins/runtimes/coreclr/vm/layout.h"
+#include "plugins/runtimes/coreclr/layout/layout.h"
 
 /* An object's address is that of its method table pointer, whose low bits the collector borrows. */
 #define CLR_TABLE_MASK	(~UINT64_C(7))
@@ -65,10 +65,11 @@ struct clr {
 	struct heap *heap;
 	struct target *target;
 	const struct clr_layout *layout;
-	struct range data; /* the runtime's static data */
+	struct clr_layout own_layout; /* what @layout points to, after clr_locate() */
+	struct range data;	      /* the runtime's static data */
 	/* libcoreclr.so or a single-file app; NULL if files are not listed. */
 	struct module *library;
-	u64 globals;	/* g_dacTable: the addresses of the runtime's globals */
+	u64 globals;	/* g_dacTable: the addresses of the runtime's globals; may be 0 */
 	u64 gc_globals; /* GcDacVars: the same for the collector */
 	u64 free_table, string_table, canon_table;
 	u64 sync_table; /* 0 until sync_blocks.c has found it */
@@ -124,8 +125,8 @@ int clr_no_heap(const struct clr *clr, struct error *err);
 
 /* version.c */
 
-/* Such as "10.0.12", as the dump states it; or NULL. It needs no layout. */
-const char *clr_stated_version(struct clr *clr);
+/* Such as "10.0.12", as the dump states it; or NULL. It needs no layout. @described may be "". */
+const char *clr_stated_version(struct clr *clr, const char *described);
 
 /* threads.c */
 

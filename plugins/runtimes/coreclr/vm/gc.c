@@ -2,42 +2,9 @@
 #include "inspector/load/motion.h"
 #include "plugins/runtimes/coreclr/vm/clr.h"
 
-/* The words of GcDacVars. The first three are values, and the rest the addresses of variables. */
-enum gc_word {
-	GC_VERSION = 0,
-	GC_GENERATION_SIZE = 1,
-	GC_NR_GENERATIONS = 2,
-	GC_BUILD_VARIANT = 3,
-	GC_GENERATIONS = 6,
-	GC_BACKGROUND_STATE = 9,
-	GC_EPHEMERAL_SEGMENT = 10,
-	GC_ALLOCATED = 15,
-	GC_FINALIZER_QUEUE = 18,
-	GC_NR_HEAPS = 22,
-	GC_HEAPS = 23,
-	GC_REARRANGING = 24,
-	GC_HANDLE_MAP = 29,
-	GC_HEAP_OFFSETS = 30,
-	GC_GENERATION_OFFSETS = 31,
-	GC_BOOKKEEPING = 32,
-};
-
 #define GC_MAJOR_VERSION    2
 #define MIN_GENERATION_SIZE 200
 #define MAX_GENERATION_SIZE 400
-
-/* Entries of the two arrays of offsets. */
-enum {
-	HEAP_ALLOCATED,
-	HEAP_EPHEMERAL_SEGMENT,
-	HEAP_FINALIZER_QUEUE,
-	HEAP_GENERATIONS = 18
-};
-enum {
-	GENERATION_CONTEXT,
-	GENERATION_FIRST_SEGMENT,
-	GENERATION_START
-};
 
 enum {
 	BACKGROUND_MARKING,
@@ -79,11 +46,18 @@ struct listing {
 
 static u64 gc_word(struct reader *r, const struct clr *clr, enum gc_word word)
 {
+	if (clr->layout->gc.described)
+		return clr->layout->gc.words[word];
 	return read_u64(r, clr->gc_globals + word * sizeof(u64));
 }
 
 static s32 gc_offset(struct reader *r, const struct clr *clr, enum gc_word array, u32 index)
 {
+	const struct clr_layout *layout = clr->layout;
+
+	if (layout->gc.described)
+		return (array == GC_HEAP_OFFSETS ? layout->gc.in_heap
+						 : layout->gc.in_generation)[index];
 	return read_u32(r, gc_word(r, clr, array) + index * sizeof(u32));
 }
 
@@ -140,7 +114,7 @@ static bool is_rearranging(struct reader *r, const struct clr *clr)
 {
 	if (clr->planning)
 		return true;
-	if (!clr->server || !read_u64(r, clr_global(clr, clr->layout->slot.suspending_thread)))
+	if (!clr->server || !read_u64(r, clr->layout->global.suspending_thread))
 		return false;
 	vec_for_each(thread, &clr->threads)
 		if (thread->cooperative)
@@ -155,7 +129,7 @@ void clr_describe_collector(struct clr *clr)
 	u32 heaps, state;
 
 	clr->server = gc_word(&r, clr, GC_HEAPS);
-	clr->regions = !(gc_word(&r, clr, GC_GENERATION_OFFSETS) &&
+	clr->regions = !((clr->layout->gc.described || gc_word(&r, clr, GC_GENERATION_OFFSETS)) &&
 			 gc_offset(&r, clr, GC_GENERATION_OFFSETS, GENERATION_START) > 0);
 	heap->runtime.collector =
 		arena_printf(&heap->arena, "%s, %s", clr->server ? "server" : "workstation",

@@ -115,9 +115,10 @@ static void scan_block(struct scan *s, u64 segment, u32 block)
 	u8 kind = read_u8(&s->r, segment + SEGMENT_KINDS + block);
 	u64 first = block_address(segment, block);
 
-	if (kind == NO_BLOCK || kind == s->clr->layout->handles.data_kind)
+	if (kind == NO_BLOCK || kind == s->clr->layout->handles.nr_kinds - 1)
 		return;
-	if (kind >= RUNTIME_ARRAY || !target_read(s->r.target, first, targets, sizeof(targets))) {
+	if (kind >= MIN(s->clr->layout->handles.nr_kinds, RUNTIME_ARRAY) ||
+	    !target_read(s->r.target, first, targets, sizeof(targets))) {
 		s->r.failed = true;
 		return;
 	}
@@ -140,6 +141,17 @@ static bool owns(struct scan *s, u64 table, u64 segment)
 	return segment && !(segment % SEGMENT_SIZE) &&
 	       read_u64(&r, segment + s->clr->layout->handles.next_segment + SEGMENT_OWNER) ==
 		       table;
+}
+
+bool clr_is_handle(struct clr *clr, u64 address)
+{
+	const struct handle_layout *layout = &clr->layout->handles;
+	u64 segment = ALIGN_DOWN(address, SEGMENT_SIZE);
+	struct scan s = { clr, clr_reader(clr) };
+	u64 table = read_u64(&s.r, segment + layout->next_segment + SEGMENT_OWNER);
+
+	return address - segment >= SEGMENT_HANDLES &&
+	       owns(&s, table, read_u64(&s.r, table + layout->first_segment));
 }
 
 /* False if @table is none. */

@@ -1,8 +1,10 @@
 /*
  * Finding the runtime. Its exported symbols are often not in a dump, and a single-file app has no
  * library to look for, so the table of globals is found by its shape in a module's static data: one
- * of its slots leads to the collector's own table, which is unmistakable.
+ * of its slots leads to the collector's own table, which is unmistakable. A contract descriptor,
+ * where there is one, overrules both tables and can do without them.
  */
+#include "plugins/runtimes/coreclr/layout/members.h"
 #include "plugins/runtimes/coreclr/vm/table.h"
 
 #define LIBRARY_NAME "libcoreclr.so"
@@ -13,6 +15,7 @@
 #define DATA_NEAR_END (512 * KiB)
 
 #define NR_SEARCHED_SLOTS 128
+#define SLOT_RANGE_MAP	  0
 
 #define HOW_TO_DUMP                                                                       \
 	"take one with 'dotnet-dump collect' or 'createdump --full', or on a crash with " \
@@ -25,14 +28,13 @@
  * A NativeAOT program has a header for debuggers: this, and then a version. From .NET 11 on it has
  * a contract descriptor instead.
  */
-#define AOT_MAGIC	 0x48444e44 /* "DNDH" */
-#define DESCRIPTOR_MAGIC "DNCCDAC"
+#define AOT_MAGIC 0x48444e44 /* "DNDH" */
 
 u64 clr_global(const struct clr *clr, u32 index)
 {
 	struct reader r = clr_reader(clr);
 
-	return read_u64(&r, clr->globals + index * sizeof(u64));
+	return clr->globals ? read_u64(&r, clr->globals + index * sizeof(u64)) : 0;
 }
 
 int clr_no_heap(const struct clr *clr, struct error *err)
@@ -142,13 +144,21 @@ static u64 find_collector_slot(struct clr *clr)
 	return slot;
 }
 
+/* They are told by their shape, among the described globals and then the slots. __Canon precedes String. */
 static void find_known_tables(struct clr *clr)
 {
+	const struct clr_layout *layout = clr->layout;
+	const u64 described[] = { layout->global.canon_table, layout->global.string_table,
+				  layout->global.free_table };
 	u64 previous = 0;
 
-	clr->string_table = clr->free_table = 0;
-	for (u32 i = 0; i < NR_SEARCHED_SLOTS && !clr->free_table; i++) {
-		u64 table = dumped_word(clr, clr_global(clr, i)), head = dumped_word(clr, table);
+	clr->string_table = clr->free_table = clr->canon_table = 0;
+	for (u32 i = 0; i < ARRAY_SIZE(described) + NR_SEARCHED_SLOTS &&
+			!(clr->free_table && clr->string_table && clr->canon_table);
+	     i++) {
+		u64 global = i < ARRAY_SIZE(described) ? described[i]
+						       : clr_global(clr, i - ARRAY_SIZE(described));
+		u64 table = dumped_word(clr, global), head = dumped_word(clr, table);
 
 		if (head == TABLE_FREE_HEAD) {
 			clr->free_table = table;
@@ -178,26 +188,68 @@ static bool types_fit(struct clr *clr)
 	return !found || found == clr->string_table;
 }
 
-/* Of the layouts that fit, take one whose list of threads is whole. */
-static void choose_layout(struct clr *clr, u64 slot)
+/* Make @known the dump's layout. @slot is that of the collector, or 0. */
+static void adopt(struct clr *clr, const struct clr_layout *known, u64 slot)
+{
+	struct clr_layout *layout = &clr->own_layout;
+
+	*layout = *known;
+	clr->layout = layout;
+	clr->globals = slot ? slot - known->slot.collector * sizeof(u64) : 0;
+	layout->global.thread_store = clr_global(clr, known->slot.thread_store);
+	layout->global.finalizer_thread = clr_global(clr, known->slot.finalizer_thread);
+	layout->global.suspending_thread = clr_global(clr, known->slot.suspending_thread);
+	layout->global.domain = clr_global(clr, known->slot.domain);
+	layout->global.range_map = clr_global(clr, SLOT_RANGE_MAP);
+	layout->handles = clr_handle_layout((u8)(dumped_word(clr, clr->gc_globals) >> 8));
+}
+
+static bool layout_fits(struct clr *clr)
+{
+	if (!clr_list_threads(clr) || !types_fit(clr))
+		clr->layout = NULL;
+	return clr->layout;
+}
+
+/* Of the known layouts that fit, take one whose list of threads is whole. */
+static void choose_known_layout(struct clr *clr, u64 slot)
 {
 	const struct clr_layout *best = NULL;
 
 	for (u32 i = 0; i < clr_nr_layouts; i++) {
-		clr->layout = &clr_layouts[i];
-		clr->globals = slot - clr->layout->slot.collector * sizeof(u64);
-		if (!clr_list_threads(clr) || !types_fit(clr))
+		adopt(clr, &clr_layouts[i], slot);
+		if (!layout_fits(clr))
 			continue;
 		if (clr->threads_whole)
 			return;
-		best = clr->layout;
+		best = &clr_layouts[i];
 	}
-	clr->layout = best;
 	if (!best)
 		return;
-	clr->globals = slot - best->slot.collector * sizeof(u64);
-	clr_list_threads(clr);
-	find_known_tables(clr);
+	adopt(clr, best, slot);
+	layout_fits(clr);
+}
+
+/* Leaves clr->layout NULL unless the described layout fits the dump. */
+static void try_descriptor(struct clr *clr, u64 slot, struct description *description)
+{
+	/* It is initialized data, which comes before the table of globals. */
+	struct range data = { clr->data.start, slot ?: clr->data.end };
+	const struct clr_layout *known;
+	struct clr_descriptor descriptor;
+
+	if (!clr_descriptor_find(&descriptor, clr->target, data, clr->library))
+		return;
+	known = clr_layout_for_contracts(&descriptor, description);
+	if (known) {
+		adopt(clr, known, slot);
+		if (!clr_layout_describe(&clr->own_layout, &descriptor, &clr->arena, description) ||
+		    !(slot || clr->layout->gc.described))
+			clr->layout = NULL;
+		else
+			layout_fits(clr);
+	}
+	clr_descriptor_free(&descriptor);
 }
 
 /* Is there such a word in the executable's data? If so, the runtime is part of it. */
@@ -214,13 +266,27 @@ static bool program_has(struct clr *clr, bool (*test)(struct clr *, struct range
 	return true;
 }
 
-static int refuse(struct clr *clr, u64 slot, struct error *err)
+static int refuse(struct clr *clr, u64 slot, const struct description *description,
+		  struct error *err)
 {
 	u32 oldest = clr_layouts[0].major, newest = clr_layouts[clr_nr_layouts - 1].major;
 	const char *version = clr->heap->runtime.version;
 	u64 major = version ? strtoul(version, NULL, 10) : 0;
 
-	if (version && (major < oldest || major > newest))
+	if (*description->unsupported)
+		return error_set(
+			err, -ENOTSUP,
+			".NET %s is not supported: %s; use dotnet-dump on this one, or a newer heapscope",
+			version ?: "of this version", description->unsupported);
+	if (version && major > newest)
+		return error_set(
+			err, -ENOTSUP,
+			".NET %s is not supported without its contract descriptor, which %s",
+			version,
+			description->source
+				? "is damaged or does not fit the dump; use dotnet-dump on this one"
+				: "is not in the dump; put its " LIBRARY_NAME " under --sysroot");
+	if (version && major < oldest)
 		return error_set(
 			err, -ENOTSUP,
 			".NET %s is not supported: heapscope reads .NET %u to %u; use "
@@ -236,10 +302,43 @@ static int refuse(struct clr *clr, u64 slot, struct error *err)
 		version ? version : "unknown", oldest, newest);
 }
 
+/* @described says whether the layout is the descriptor's, and @known whether it is this version's. */
+static void tell_of_layout(struct clr *clr, const struct description *description, bool described,
+			   bool known)
+{
+	struct heap *heap = clr->heap;
+	const char *version = heap->runtime.version;
+
+	heap_add_fact(heap, "layout", "Layout", described ? description->source : "built in");
+	if (!described) {
+		if (description->source)
+			target_warn(
+				clr->target,
+				"the runtime's contract descriptor is damaged or does not fit the dump, so the built-in layout of .NET %u is used",
+				clr->layout->major);
+		return;
+	}
+	if (!known)
+		target_warn(
+			clr->target,
+			".NET %s is unknown to this heapscope; it is read by its contract descriptor, and as .NET %u where that says nothing",
+			version, clr->layout->major);
+	if (!known && description->unstated)
+		heap_lacks(
+			heap, LACKS_ANY,
+			"the contract descriptor of .NET %s does not state %s, which cannot be checked against the dump",
+			version, description->unstated);
+	if (*description->no_stacks)
+		heap_lacks(heap, LACKS_ROOTS, "the managed frames of .NET %s cannot be read: %s",
+			   version, description->no_stacks);
+}
+
 int clr_locate(struct clr *clr, struct error *err)
 {
 	u64 slot = find_collector_slot(clr);
+	struct description description = {};
 	struct heap *heap = clr->heap;
+	bool described, known;
 
 	if (!slot && !clr->library && !module_by_name(clr->target, CORELIB_NAME) &&
 	    !program_has(clr, is_bundle_mark)) {
@@ -250,15 +349,21 @@ int clr_locate(struct clr *clr, struct error *err)
 			"this is a NativeAOT program, whose heap is not supported; 'heapscope "
 			"stacks' shows its threads, and a build without PublishAot can be analysed");
 	}
-	if (slot) {
+	if (slot)
 		clr->gc_globals = dumped_word(clr, dumped_word(clr, slot));
-		choose_layout(clr, slot);
-	}
-	heap->runtime.version = clr_stated_version(clr);
-	if (!clr->layout || (heap->runtime.version &&
-			     strtoul(heap->runtime.version, NULL, 10) != clr->layout->major))
-		return refuse(clr, slot, err);
+	try_descriptor(clr, slot, &description);
+	described = clr->layout;
+	if (!described && slot && !*description.unsupported)
+		choose_known_layout(clr, slot);
+	heap->runtime.version = clr_stated_version(clr, description.version);
+	if (!clr->layout)
+		return refuse(clr, slot, &description, err);
 	if (!heap->runtime.version)
 		heap->runtime.version = arena_printf(&heap->arena, "%u", clr->layout->major);
+	known = strtoul(heap->runtime.version, NULL, 10) == clr->layout->major;
+	if (!known && !described)
+		return refuse(clr, slot, &description, err);
+	clr->sync_table = dumped_word(clr, clr->layout->global.sync_table);
+	tell_of_layout(clr, &description, described, known);
 	return 1;
 }

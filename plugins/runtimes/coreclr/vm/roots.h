@@ -12,6 +12,9 @@ void clr_interned_roots(struct clr *clr);
 /* Whether the object at @address is one of the arrays that statics and literals are kept in. */
 bool clr_is_runtime_array(struct clr *clr, u64 address);
 
+/* handles.c: whether @address lies among the handles of some table. */
+bool clr_is_handle(struct clr *clr, u64 address);
+
 /* com_wrappers.c: whether the reference-counted @handle of @object keeps it alive. */
 enum tristate clr_wrapper_is_referenced(struct clr *clr, u64 handle, u64 object);
 

@@ -55,12 +55,12 @@ bool clr_list_threads(struct clr *clr)
 {
 	const struct clr_layout *layout = clr->layout;
 	struct reader r = clr_reader(clr);
-	u64 store = read_u64(&r, clr_global(clr, layout->slot.thread_store));
+	u64 store = read_u64(&r, layout->global.thread_store);
 	u64 count = read_u32(&r, store + layout->thread_store.count);
 	u64 address = follow_link(&r, clr, store + layout->thread_store.first);
 	bool has_finalizer = false, has_contexts = true;
 
-	clr->finalizer_thread = read_u64(&r, clr_global(clr, layout->slot.finalizer_thread));
+	clr->finalizer_thread = read_u64(&r, layout->global.finalizer_thread);
 	clr->threads.len = 0;
 	/* The count is off by one while a thread is added or removed. */
 	while (address && !r.failed && count < MAX_THREADS && clr->threads.len <= count) {

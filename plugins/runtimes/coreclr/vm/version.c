@@ -80,7 +80,7 @@ static const char *from_path(struct clr *clr)
 	return folder ? take_version(clr, folder + strlen(FRAMEWORK_FOLDER)) : NULL;
 }
 
-const char *clr_stated_version(struct clr *clr)
+const char *clr_stated_version(struct clr *clr, const char *described)
 {
 	const char *version = NULL;
 
@@ -88,6 +88,8 @@ const char *clr_stated_version(struct clr *clr)
 		version = from_assembly(clr, clr_table_module(clr, clr->string_table));
 	if (!version)
 		version = from_mapped_corelib(clr);
+	if (!version)
+		version = take_version(clr, described);
 	if (!version)
 		version = from_stamp(clr);
 	/* Anyone can rename a folder, so it never overrules a layout that fits. */

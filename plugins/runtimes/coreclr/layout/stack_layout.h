@@ -1,6 +1,6 @@
 /* Where CoreCLR keeps what a stack walk needs, so far as that differs between its versions. */
-#ifndef CORECLR_STACK_LAYOUT_H
-#define CORECLR_STACK_LAYOUT_H
+#ifndef LAYOUT_STACK_LAYOUT_H
+#define LAYOUT_STACK_LAYOUT_H
 
 #include "inspector/base/types.h"
 
@@ -22,13 +22,14 @@ enum transition_kind {
 	TRANSITION_HELPER_MANY,
 };
 
+/* A GCFrame, by which native code protects references, points back to its Thread here. */
+#define GC_FRAME_THREAD 8
+
 struct stack_layout {
-	u32 major;
-	u32 gcinfo_version;
+	u32 gcinfo_version;   /* 0 if managed frames cannot be read */
 	bool nibble_pointers; /* a word of the nibble map may hold a method's start */
 
 	struct {
-		u32 cooperative; /* u32: it runs managed code, or native code that may touch objects */
 		u32 top_frame, gc_frames, stack_base;
 		u32 hijacked_pc; /* a return address that was replaced, and then its slot */
 		u32 last_thrown; /* a handle, and then a u32: the process is ending with it */
@@ -58,7 +59,6 @@ struct stack_layout {
 	} frame;
 };
 
-/* NULL for a version that is not known. */
-const struct stack_layout *stack_layout_for(u32 major);
+extern const u8 clr_frames_8[24], clr_frames_9[23], clr_frames_10[19];
 
 #endif

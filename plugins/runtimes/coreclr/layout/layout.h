@@ -2,21 +2,73 @@
  * All that differs between versions of the runtime. Offsets are in bytes; those that never differ
  * are named in the file that reads them.
  *
- * To add a version: copy the newest entry in layout.c, correct it from the contract descriptor (a
- * JSON text in libcoreclr.so), and add the runtime to the tests.
+ * A dump's layout is a known one, corrected by the dump's contract descriptor. A new member gets a
+ * row in members.c, and a check in ../checks.c if a wrong value could lose roots unnoticed.
  */
-#ifndef VM_LAYOUT_H
-#define VM_LAYOUT_H
+#ifndef LAYOUT_LAYOUT_H
+#define LAYOUT_LAYOUT_H
 
-#include "inspector/base/types.h"
+#include "plugins/runtimes/coreclr/layout/stack_layout.h"
+
+struct handle_layout {
+	u32 first_segment; /* within a handle table */
+	u32 next_segment;  /* within a segment; its table and its count of blocks follow */
+	u32 nr_kinds;	   /* the last is that of a block that holds other handles' second values */
+};
+
+/* The words of GcDacVars. The first three are values, and the rest the addresses of variables. */
+enum gc_word {
+	GC_VERSION = 0,
+	GC_GENERATION_SIZE = 1,
+	GC_NR_GENERATIONS = 2,
+	GC_BUILD_VARIANT = 3,
+	GC_GENERATIONS = 6,
+	GC_BACKGROUND_STATE = 9,
+	GC_EPHEMERAL_SEGMENT = 10,
+	GC_ALLOCATED = 15,
+	GC_FINALIZER_QUEUE = 18,
+	GC_NR_HEAPS = 22,
+	GC_HEAPS = 23,
+	GC_REARRANGING = 24,
+	GC_HANDLE_MAP = 29,
+	GC_HEAP_OFFSETS = 30,
+	GC_GENERATION_OFFSETS = 31,
+	GC_BOOKKEEPING = 32,
+};
+
+/* Entries of its two arrays of offsets. */
+enum {
+	HEAP_ALLOCATED,
+	HEAP_EPHEMERAL_SEGMENT,
+	HEAP_FINALIZER_QUEUE,
+	HEAP_GENERATIONS = 18
+};
+enum {
+	GENERATION_CONTEXT,
+	GENERATION_FIRST_SEGMENT,
+	GENERATION_START
+};
 
 struct clr_layout {
-	u32 major;
+	u32 major; /* of the known version whose formats apply, so 11 for a .NET 12 that has kept them */
 
 	/* Slots of g_dacTable. Later slots move even in patches, so they are found by shape. */
 	struct {
 		u32 thread_store, finalizer_thread, suspending_thread, collector, domain;
 	} slot;
+
+	/* The addresses of globals in one dump. Those of the last line are 0 without a descriptor. */
+	struct {
+		u64 thread_store, finalizer_thread, suspending_thread, domain, range_map;
+		u64 string_table, free_table, canon_table, sync_table;
+	} global;
+
+	/* If the collector has a descriptor of its own, this takes the place of GcDacVars. */
+	struct {
+		bool described;
+		u64 words[GC_BOOKKEEPING + 1];
+		u32 in_heap[HEAP_GENERATIONS + 1], in_generation[GENERATION_START + 1];
+	} gc;
 
 	struct {
 		u32 first, count;
@@ -65,11 +117,7 @@ struct clr_layout {
 	u32 pointee;	      /* within the TypeDesc of a pointer */
 	u32 allocator_object; /* the handle of a LoaderAllocator's managed half */
 
-	struct {
-		u32 first_segment; /* within a handle table */
-		u32 next_segment;  /* within a segment; its table and its count of blocks follow */
-		u32 data_kind;	   /* of a block that holds other handles' second values */
-	} handles;
+	struct handle_layout handles; /* not in clr_layouts, as it goes by the collector */
 
 	/* From the target of a reference-counted handle to its COM wrapper. */
 	struct {
@@ -77,10 +125,15 @@ struct clr_layout {
 		u32 interop;  /* then: within its sync block */
 		u32 wrappers; /* within that */
 	} com;
+
+	struct stack_layout stack;
 };
 
 /* From the oldest version to the newest. */
 extern const struct clr_layout clr_layouts[];
 extern const u32 clr_nr_layouts;
+
+/* By the minor version in GcDacVars, since a runtime can load the collector of another release. */
+struct handle_layout clr_handle_layout(u32 minor);
 
 #endif

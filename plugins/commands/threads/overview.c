@@ -111,7 +111,7 @@ static void list_kinds(struct survey *survey, struct strmap *titles, struct thre
 		title.len = 0;
 		add_title(&title, survey, actor);
 		index = strmap_index(titles, strbuf_text(&title));
-		if (index == kinds->len)
+		if (index >= kinds->len)
 			vec_push(kinds, (struct thread_kind){ titles->entries.items[index].key });
 		count_thread(&kinds->items[index], actor);
 	}

@@ -20,10 +20,8 @@ static void list_holds(struct survey *survey)
 	}
 }
 
-static void weigh_threads(struct survey *survey)
+static void weigh_threads(struct survey *survey, const struct heap *heap)
 {
-	const struct heap *heap = survey->heap;
-
 	weigh_frame_holds(heap, &survey->held);
 	for (u32 node = 1; !node_is_object(heap->analysis.graph, node); node++) {
 		const struct root *root = node_root(heap->analysis.graph, node);
@@ -46,10 +44,11 @@ void survey_threads(struct survey *survey)
 	for (size_t i = 0; i < target->threads.len; i++)
 		survey->threads[i].actor = survey->waits.actors.items[i];
 	list_holds(survey);
-	if (survey->heap)
-		list_frame_holds(survey->heap, &survey->held);
+	if (!survey->heap)
+		return;
+	list_frame_holds(survey->heap, &survey->held);
 	if (survey->weighed)
-		weigh_threads(survey);
+		weigh_threads(survey, survey->heap);
 }
 
 void survey_free(struct survey *survey)

@@ -22,7 +22,7 @@ static size_t join_group(struct task_groups *groups, struct hashmap *index, u64 
 {
 	size_t number = hashmap_index(index, key >> 1, groups->len);
 
-	if (number == groups->len)
+	if (number >= groups->len)
 		vec_push(groups, (struct task_group){ task, task->awaits });
 	groups->items[number].awaits_differ |= groups->items[number].awaits != task->awaits;
 	return number;

@@ -39,6 +39,32 @@ def test_a_deadlock_fits_in_60_lines_with_the_programs_lines(deadlock):
                       for statement in ("lock (_balances)", "_enterJournal();")}
 
 
+def test_the_threads_of_the_cycle_come_first_and_name_each_other(deadlock):
+    overview, first, second, *_ = paragraphs(deadlock)
+    ids = [re.match(r"Thread (\d+)", group)[1] for group in (first, second)]
+    threads = heapscope.json("stacks", deadlock)["threads"]
+    blocked = [thread for thread in threads if thread["state"] == "blocked"]
+
+    assert re.search(r"16 +10 blocked, 6 idle +thread pool.* 0 queued", overview)
+    assert "Deadlock" in overview
+    assert f"held by thread {ids[1]}." in first and f"held by thread {ids[0]}." in second
+    assert len(blocked) == 10 and {thread["pool"] for thread in blocked} == {"thread pool"}
+    assert {(t["awaits"]["name"].rpartition(".")[2], str(*t["awaits"]["holders"]) in ids)
+            for t in blocked} == {("_balances", True), ("_journal", True)}
+
+
+def test_suspended_calls_say_what_they_await():
+    core = dump(dotnet.scenario("awaits"))
+    (workers,) = (group for group in heapscope.json("stacks", core, "--async")["async"]
+                  if "Awaits.Work " in group["frames"][0]["function"])
+    gate = "a permit of the SemaphoreSlim Corpus.Stacks.Awaits.Closed"
+
+    assert workers["awaits"]["name"] == "Corpus.Stacks.Awaits.Closed"
+    (group,) = paragraphs(core, "--async", "--match", "Awaits.Work")
+    assert group.startswith(f"{core.answers['workers']} suspended") and gate in group
+    assert re.search(rf"\b{core.answers['workers']} +\S+Work .*, for {gate}", paragraphs(core)[0])
+
+
 def test_every_thread_and_frame_is_shown_or_counted(deadlock):
     threads = {t["tid"]: t for t in heapscope.json("stacks", deadlock)["threads"]}
     overview, *groups, folded = paragraphs(deadlock)

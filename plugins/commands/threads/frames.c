@@ -284,9 +284,10 @@ static struct origin origin_of(const struct place *place)
 	return (struct origin){ name, end > name ? end - name - 1 : 0 };
 }
 
-/* The libraries that started the thread are the runtime and the C library, which say little. */
-static bool is_plumbing(const struct frame_rows *rows, const struct frame_row *row)
+bool row_is_plumbing(const struct frame_rows *rows, const struct frame_row *row)
 {
+	if (!row_is_native(row))
+		return false;
 	for (size_t i = rows->len; i-- && row_is_native(&rows->items[i]);)
 		if (rows->items[i].place.module == row->place.module)
 			return true;
@@ -304,7 +305,7 @@ static u32 find_origins(const struct frame_rows *rows, size_t first, size_t end,
 		struct origin origin = origin_of(&row->place);
 		u32 i = 0;
 
-		if (!origin.length || (row_is_native(row) && is_plumbing(rows, row)))
+		if (!origin.length || row_is_plumbing(rows, row))
 			continue;
 		while (i < count && (known[i].length != origin.length ||
 				     memcmp(known[i].text, origin.text, origin.length) != 0))

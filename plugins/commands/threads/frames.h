@@ -50,6 +50,9 @@ static inline bool row_is_native(const struct frame_row *row)
 	return row->frame && !(row->frame->flags & FRAME_RUNTIME);
 }
 
+/* Whether @row is in a library that started the thread: the runtime, or the C library. */
+bool row_is_plumbing(const struct frame_rows *rows, const struct frame_row *row);
+
 enum row_naming {
 	NAME_ALL,
 	NAME_BRIEFLY, /* the C library's frames get no lines, which are slow to load */

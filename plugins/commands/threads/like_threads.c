@@ -346,6 +346,24 @@ static void open_group(struct doc *doc, const struct survey *survey, const struc
 	strbuf_free(&title);
 }
 
+static void say_holding(struct doc *doc, const struct lock *lock, bool several)
+{
+	const char *verb = lock->kind == LOCK_RESULT ? "works on" : "holds";
+	struct strbuf line = {};
+
+	strbuf_printf(&line, "%s %s%s ", several ? "Each" : "It", lock->inferred ? "probably " : "",
+		      verb);
+	if (lock->holding == HELD_BY_ANY)
+		strbuf_puts(&line, "a share of ");
+	add_lock_title(&line, lock);
+	if (lock->address && (!several || is_told_apart(lock)))
+		strbuf_printf(&line, " (%s)", format_address(lock->address).text);
+	doc_say(doc, DOC_LINE, "%s, which has %s %s.", strbuf_text(&line),
+		format_count(lock->waiters.len).text,
+		lock->waiters.len == 1 ? "waiter" : "waiters");
+	strbuf_free(&line);
+}
+
 static void say_waits(struct doc *doc, const struct survey_thread *thread, bool several)
 {
 	const struct lock *awaits = thread->actor->awaits;
@@ -353,25 +371,13 @@ static void say_waits(struct doc *doc, const struct survey_thread *thread, bool 
 
 	if (awaits) {
 		add_awaited(&line, awaits, !several || is_told_apart(awaits));
-		doc_say(doc, DOC_PLAIN, "%s for %s.", several ? "Each waits" : "Waits",
+		doc_say(doc, DOC_LINE, "%s waits for %s.", several ? "Each" : "It",
 			strbuf_text(&line));
 	}
-	for (size_t i = 0; i < MIN(thread->holds.len, LOCKS_FOR_PEOPLE); i++) {
-		const struct lock *lock = thread->holds.items[i];
-		bool is_result = lock->kind == LOCK_RESULT;
-
-		line.len = 0;
-		add_lock_title(&line, lock);
-		doc_say(doc, DOC_PLAIN, "%s%s %s, which has %s %s.", several ? "Each " : "",
-			is_result	 ? several ? "works on" : "Works on"
-			: lock->inferred ? several ? "probably holds" : "Probably holds"
-			: several	 ? "holds"
-					 : "Holds",
-			strbuf_text(&line), format_count(lock->waiters.len).text,
-			lock->waiters.len == 1 ? "waiter" : "waiters");
-	}
+	for (size_t i = 0; i < MIN(thread->holds.len, LOCKS_FOR_PEOPLE); i++)
+		say_holding(doc, thread->holds.items[i], several);
 	if (thread->holds.len > LOCKS_FOR_PEOPLE)
-		doc_say(doc, DOC_PLAIN, "`locks` has the other %s.",
+		doc_say(doc, DOC_LINE, "`locks` has the other %s.",
 			format_count(thread->holds.len - LOCKS_FOR_PEOPLE).text);
 	strbuf_free(&line);
 }

@@ -5,6 +5,8 @@
 
 #define KINDS_FOR_PEOPLE    8
 #define REQUESTS_FOR_PEOPLE 10
+#define HANGS_FOR_PEOPLE    2
+#define SECOND		    1000
 
 /* The threads of a pool, or with one pattern of names. */
 struct thread_kind {
@@ -51,7 +53,7 @@ static void add_pool_title(struct strbuf *out, const struct pool *pool)
 	const struct thread *first = pool->threads.items[0]->thread;
 
 	add_short_name(out, pool->name);
-	if (pool->lock->name)
+	if (pool->lock->name && !pool->lock->within)
 		strbuf_printf(out, " %s", pool->lock->name);
 	if (first && first->name) {
 		strbuf_puts(out, ", ");
@@ -184,18 +186,16 @@ static void open_overview(struct doc *doc, struct survey *survey)
 	strbuf_free(&title);
 }
 
-/* Rounded down, as it is a lower bound. */
-static struct number_text format_age(u64 ms)
+/* The report has the rest of each, and the fix. */
+static void say_hangs(struct doc *doc, const struct hangs *hangs)
 {
-	struct number_text age;
+	for (size_t i = 0; i < MIN(hangs->list.len, HANGS_FOR_PEOPLE); i++) {
+		const struct hang *hang = hangs->list.items[i];
 
-	if (ms < 1000)
-		snprintf(age.text, sizeof(age.text), "%" PRIu64 " ms", ms);
-	else if (ms < 120 * UINT64_C(1000))
-		snprintf(age.text, sizeof(age.text), "%" PRIu64 " s", ms / 1000);
-	else
-		snprintf(age.text, sizeof(age.text), "%" PRIu64 " min", ms / 60000);
-	return age;
+		if (hang->lines.len)
+			doc_say(doc, DOC_STRONG, "%s%s", hang->lines.items[0],
+				i ? "" : " `report` explains it.");
+	}
 }
 
 static void say_request_rows(struct doc *doc, const struct web_requests *requests)
@@ -209,7 +209,7 @@ static void say_request_rows(struct doc *doc, const struct web_requests *request
 	doc_table(doc, NULL, NULL, columns);
 	for (const struct web_request *request = requests->items; request < requests->items + shown;
 	     request++) {
-		struct number_text age = format_age(request->age_ms);
+		struct number_text age = format_duration(request->age_ms);
 
 		doc_row(doc, doc_if(request->age_ms >= 0, doc_text(age.text)),
 			doc_address(request->address), doc_text(request->method),
@@ -226,12 +226,12 @@ static void say_requests(struct doc *doc, const struct web_requests *requests, b
 
 	strbuf_printf(&text, "%s %s in flight in %s", format_count(requests->len).text,
 		      requests->len == 1 ? "request is" : "requests are", oldest->server);
-	if (oldest->age_ms > 0)
+	if (oldest->age_ms >= SECOND)
 		strbuf_printf(&text, "; %s is at least %s old",
 			      requests->len == 1 ? "it" : "the oldest",
-			      format_age(oldest->age_ms).text);
-	if (middle->age_ms >= 0 && middle->age_ms < oldest->age_ms / 2)
-		strbuf_printf(&text, ", the median %s", format_age(middle->age_ms).text);
+			      format_duration(oldest->age_ms).text);
+	if (oldest->age_ms >= SECOND && middle->age_ms >= 0 && middle->age_ms < oldest->age_ms / 2)
+		strbuf_printf(&text, ", the median %s", format_duration(middle->age_ms).text);
 	doc_say(doc, DOC_PLAIN, "%s.%s", strbuf_text(&text), values ? "" : " --values shows URLs.");
 	strbuf_free(&text);
 	if (values)
@@ -265,6 +265,7 @@ void show_overview(struct doc *doc, struct survey *survey, const struct web_requ
 	    (doc->writer->hides & DOC_FOR_PEOPLE))
 		return;
 	open_overview(doc, survey);
+	say_hangs(doc, &survey->hangs);
 	if (requests->len)
 		say_requests(doc, requests, values);
 	say_task_summary(doc, survey);

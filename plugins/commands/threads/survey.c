@@ -39,6 +39,7 @@ void survey_threads(struct survey *survey)
 	struct target *target = survey->target;
 
 	waits_read(&survey->waits, target, survey->heap, 0);
+	find_hangs(&survey->waits, &survey->hangs);
 	waits_name_locks(&survey->waits);
 	survey->threads = xcalloc(target->threads.len + 1, sizeof(*survey->threads));
 	for (size_t i = 0; i < target->threads.len; i++)
@@ -58,6 +59,7 @@ void survey_free(struct survey *survey)
 	free(survey->threads);
 	vec_free(&survey->held);
 	hashmap_free(&survey->own);
+	hangs_free(&survey->hangs);
 	waits_free(&survey->waits);
 }
 
@@ -113,7 +115,7 @@ static void keep_innermost(struct frame_rows *rows, size_t count)
 		keep_row(&rows->items[i]);
 }
 
-bool survey_fold(struct survey *survey, struct frame_rows *rows, bool running)
+bool survey_fold(struct survey *survey, struct frame_rows *rows, bool innermost)
 {
 	bool has_own = false;
 
@@ -121,13 +123,13 @@ bool survey_fold(struct survey *survey, struct frame_rows *rows, bool running)
 		bool own = !row_is_native(row) && survey_is_own(survey, &row->place);
 
 		row->look = own ? ROW_STRONG : ROW_FOLDED;
-		if (own && !has_own && row > rows->items)
+		if (own && !has_own && row > rows->items && !row_is_plumbing(rows, row - 1))
 			keep_row(row - 1);
 		if (row->repeats || row->left_out || survey_matches(survey, &row->place))
 			keep_row(row);
 		has_own |= own;
 	}
-	if (!has_own || running)
+	if (!has_own || innermost)
 		keep_innermost(rows, has_own ? 1 : INNERMOST_ROWS);
 	return has_own;
 }
@@ -190,10 +192,16 @@ static void add_holders(struct strbuf *out, const struct lock *lock)
 
 void add_awaited(struct strbuf *out, const struct lock *lock, bool with_address)
 {
+	static const char *const parts[] = { [LOCK_GATE] = "a permit of ",
+					     [LOCK_ROOM] = "room in ",
+					     [LOCK_THREADS] = "a thread of " };
+
+	strbuf_puts(out, parts[lock->kind] ?: "");
 	add_lock_title(out, lock);
 	if (!with_address)
 		return;
-	strbuf_printf(out, " (%s)", format_address(lock->address).text);
+	if (lock->address)
+		strbuf_printf(out, " (%s)", format_address(lock->address).text);
 	if (lock->holding == HELD_BY_ENDED)
 		strbuf_puts(out, ", whose owner has ended");
 	else if (lock->holders.len && lock->kind != LOCK_THREADS)
@@ -207,7 +215,7 @@ void show_awaited(struct doc *doc, const struct lock *lock)
 		return;
 	}
 	doc_open(doc, &(struct doc_block){ DOC_SECTION, "awaits", NULL, DOC_FOR_PROGRAMS });
-	doc_field(doc, "address", NULL, doc_address(lock->address));
+	doc_field(doc, "address", NULL, doc_if(lock->address, doc_address(lock->address)));
 	doc_field(doc, "type", NULL, doc_text(lock->type));
 	doc_field(doc, "name", NULL, doc_text(lock->name));
 	doc_list(doc, "holders", NULL);

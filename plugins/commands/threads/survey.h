@@ -3,7 +3,7 @@
 #define THREADS_SURVEY_H
 
 #include "inspector/diagnosis/web_requests.h"
-#include "inspector/waits/waits.h"
+#include "inspector/waits/hangs.h"
 #include "plugins/commands/threads/frames.h"
 
 /* What retains this much is shown even if the frame or thread that holds it would be folded. */
@@ -11,13 +11,11 @@
 /* The most frames of a stack that is to be folded. */
 #define FRAMES_TO_FOLD 1000
 
-struct lock_list VEC_OF(const struct lock *);
-
 struct survey_thread {
 	const struct actor *actor;
-	struct lock_list holds; /* the locks that it holds and others wait for */
-	u64 retained;		/* by its frames alone; 0 unless the survey is @weighed */
-	bool chosen;		/* by --thread and --match, or by their absence */
+	struct lock_vec holds; /* the locks that it holds and others wait for */
+	u64 retained;	       /* by its frames alone; 0 unless the survey is @weighed */
+	bool chosen;	       /* by --thread and --match, or by their absence */
 };
 
 struct survey {
@@ -30,6 +28,7 @@ struct survey {
 	bool weighed;	      /* sizes are retained sizes */
 
 	struct waits waits;
+	struct hangs hangs;
 	struct held_vec held;
 	struct survey_thread *threads; /* as in target->threads */
 	struct hashmap own;	       /* by function */
@@ -54,9 +53,9 @@ bool survey_is_own(struct survey *survey, const struct place *place);
 bool survey_matches(const struct survey *survey, const struct place *place);
 /*
  * Fold all of @rows but the program's own and the call that those make. With none of the program's,
- * or if the thread is @running, keep the innermost. Returns whether some are the program's.
+ * or if asked to, keep the @innermost. Returns whether some are the program's.
  */
-bool survey_fold(struct survey *survey, struct frame_rows *rows, bool running);
+bool survey_fold(struct survey *survey, struct frame_rows *rows, bool innermost);
 
 /* Such as "in I/O". */
 const char *state_words(enum actor_state state);

@@ -9,7 +9,7 @@
 struct task_group {
 	const struct actor *first;
 	const struct lock *awaits; /* by all of them, or else by the first; or NULL */
-	bool awaits_differ;
+	bool awaits_differ, states_differ;
 	u64 count, retained;
 	u64 unreachable; /* nothing can resume these, and they are not in @count */
 };
@@ -25,6 +25,7 @@ static size_t join_group(struct task_groups *groups, struct hashmap *index, u64 
 	if (number >= groups->len)
 		vec_push(groups, (struct task_group){ task, task->awaits });
 	groups->items[number].awaits_differ |= groups->items[number].awaits != task->awaits;
+	groups->items[number].states_differ |= groups->items[number].first->state != task->state;
 	return number;
 }
 
@@ -78,7 +79,7 @@ static bool list_rows(struct survey *survey, const struct actor *task, struct fr
 	rows->len = 0;
 	list_place_rows(task->places, task->nr_places,
 			survey->folds ? FRAMES_TO_FOLD : FRAMES_FOR_PEOPLE, rows);
-	return !survey->folds || survey_fold(survey, rows, false) || survey->filtered;
+	return !survey->folds || survey_fold(survey, rows, true) || survey->filtered;
 }
 
 /* Tasks with equal stacks share their places, by which @keys remembers the answer. */
@@ -131,11 +132,25 @@ static void group_tasks(struct survey *survey, const struct actor_vec *tasks,
 	free(nodes);
 }
 
-static void add_awaits(struct strbuf *out, const struct task_group *group)
+/* Append what the tasks await. False if that is not known. */
+static bool add_awaits(struct strbuf *out, const struct task_group *group, bool with_address)
 {
-	if (group->awaits_differ)
-		strbuf_puts(out, "several things, such as ");
-	add_awaited(out, group->awaits, true);
+	static const char *const things[NR_ACTOR_STATES] = {
+		[ACTOR_RUNNING] = "a thread to go on",
+		[ACTOR_IDLE] = "work",
+		[ACTOR_SLEEPING] = "a timer",
+		[ACTOR_IO] = "I/O",
+	};
+
+	if (!group->awaits && !things[group->first->state])
+		return false;
+	if (group->awaits_differ || group->states_differ)
+		strbuf_puts(out, "things such as ");
+	if (group->awaits)
+		add_awaited(out, group->awaits, with_address);
+	else
+		strbuf_puts(out, things[group->first->state]);
+	return true;
 }
 
 static void show_group(struct doc *doc, struct survey *survey, const struct task_group *group,
@@ -152,14 +167,13 @@ static void show_group(struct doc *doc, struct survey *survey, const struct task
 	doc_field(doc, "unreachable", group->unreachable ? "Unreachable (will never resume)" : NULL,
 		  doc_count(group->unreachable));
 	doc_field(doc, "address", "One of them", doc_address(group->first->address));
+	doc_field(doc, "state", NULL, doc_text(actor_state_name(group->first->state)));
 	show_awaited(doc, group->awaits);
 	text.len = 0;
-	if (group->awaits) {
-		add_awaits(&text, group);
-		doc_say(doc, DOC_PLAIN, "%s %s.",
+	if (add_awaits(&text, group, true))
+		doc_say(doc, DOC_LINE, "%s %s.",
 			group->count + group->unreachable > 1 ? "They await" : "It awaits",
 			strbuf_text(&text));
-	}
 	show_place_list(doc, group->first->places, group->first->nr_places);
 	say_rows(doc, survey->target, rows, NULL);
 	doc_close(doc);
@@ -232,15 +246,14 @@ static bool may_resume(const struct survey *survey, const struct actor *task)
 
 static void say_site(struct doc *doc, struct survey *survey, const struct task_group *group)
 {
-	struct strbuf text = {};
+	struct strbuf place = {}, awaited = {};
+	bool known = add_awaits(&awaited, group, false);
 
-	format_place(&text, survey->target, group->first->site, 0);
-	if (group->awaits && !group->awaits_differ) {
-		strbuf_puts(&text, ", for ");
-		add_awaited(&text, group->awaits, false);
-	}
-	doc_say(doc, DOC_LINE, "%6s  %s", format_count(group->count).text, strbuf_text(&text));
-	strbuf_free(&text);
+	format_place(&place, survey->target, group->first->site, 0);
+	doc_say(doc, DOC_LINE, "%6s  %s%s%s", format_count(group->count).text, strbuf_text(&place),
+		known ? ", for " : "", strbuf_text(&awaited));
+	strbuf_free(&place);
+	strbuf_free(&awaited);
 }
 
 void say_task_summary(struct doc *doc, struct survey *survey)

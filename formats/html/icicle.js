@@ -136,9 +136,10 @@ function drawDominators(table) {
   const share = table.columns.findIndex(column => column.title === "Share");
   const children = readTree(table, row => {
     const name = textAt(table, row, "type"), size = cellAt(table, row, "retained").text;
-    return {label: textAt(table, row, "root") ? name : shortName(name || row.cells[label].text), size,
+    const count = cellAt(table, row, "count"), several = name && Number(count.value) > 1 ? `${count.text} × ` : "";
+    return {label: several + (textAt(table, row, "root") ? name : shortName(name || row.cells[label].text)), size,
       detail: `${row.cells[label].text} retains ${size} ${textAt(table, row, "address")}`,
-      bytes: numberAt(table, row, "retained"), colour: colourOf(name)};
+      bytes: numberAt(table, row, "retained"), colour: name ? colourOf(name) : REST_COLOUR};
   });
   const bytes = children.reduce((sum, child) => sum + child.bytes, 0), size = formatBytes(bytes);
   const part = table.rows.reduce((sum, row) => sum + (row.depth ? 0 : Number(row.cells[share].value)), 0);

@@ -18,6 +18,7 @@ const foldedTable = table => element("details", "", element("summary", "", "As a
 const DRAWINGS = new Map(Object.entries({
   memory_parts: [drawMemory],
   nodes: [drawDominators, foldedTable],
+  groups: [drawDominators, drawTable],
   owner_chart: [drawOwners, foldedTable],
   spaces: [drawSpaces, drawTable],
   regions: [drawRegions, foldedTable],
@@ -86,6 +87,11 @@ function addCards(items, cards, kind) {
     if (item.is === "block" && !item.title && !hasRows(item) && item.kind !== SECTION) {
       addCards(item.items, cards, ALARMS.includes(item.key || "") ? "card alarm" : "card");
       open = null;
+      continue;
+    }
+    // A remark on what came before needs no card of its own.
+    if (!open && cards.length && item.is === "say" && STYLES[item.style] === "faint") {
+      addItem(cards[cards.length - 1], item, "h2");
       continue;
     }
     const starts = item.is === "block" && Boolean(item.title) && !isStack(item);

@@ -89,6 +89,14 @@ def test_a_report_has_the_evidence_the_sites_and_the_ledger(browser, page, web):
             if part["name"] not in parts and not part["kind"].startswith("heap")] == []
 
 
+def test_a_hang_is_the_verdict_and_a_finding(browser, page, deadlock):
+    (hang,) = heapscope.json("report", deadlock)["hangs"]
+    browser.open(page("report", deadlock))
+
+    assert browser.visible(".verdict .strong")[0].startswith("Deadlock")
+    assert hang["fix"] in browser.visible(".alarm")[0]
+
+
 def test_a_report_has_no_sections_of_zeros_or_unknowns(browser, page):
     browser.open(page("report", dump(tenure.program("shop"))))
 

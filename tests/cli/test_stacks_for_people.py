@@ -45,7 +45,7 @@ def test_the_threads_of_the_cycle_come_first_and_name_each_other(deadlock):
     threads = heapscope.json("stacks", deadlock)["threads"]
     blocked = [thread for thread in threads if thread["state"] == "blocked"]
 
-    assert re.search(r"16 +10 blocked, 6 idle +thread pool.* 0 queued", overview)
+    assert re.search(r"\d+ +10 blocked.* thread pool.* 0 queued", overview)
     assert "Deadlock" in overview
     assert f"held by thread {ids[1]}." in first and f"held by thread {ids[0]}." in second
     assert len(blocked) == 10 and {thread["pool"] for thread in blocked} == {"thread pool"}

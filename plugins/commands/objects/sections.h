@@ -15,8 +15,6 @@ int show_finalizers(struct doc *doc, struct heap *heap, u64 rows, struct error *
 int show_generations(struct doc *doc, struct heap *heap, struct error *err);
 int show_roots(struct doc *doc, struct heap *heap, bool with_native, u64 rows, struct error *err);
 int show_owners(struct doc *doc, struct heap *heap, u64 rows, struct error *err);
-/* @top is a node. */
-int show_top(struct doc *doc, struct heap *heap, u32 top, u64 rows, struct error *err);
 void show_chunk(struct doc *doc, struct heap *heap, const struct object *chunk);
 
 /* For `object`: the classes whose names fit @text best, and the statics of one class. */

@@ -13,7 +13,7 @@ static void show_view(struct doc *doc, struct heap *heap, const struct dominator
 	doc_field(doc, "omitted", NULL, doc_count(view->omitted));
 }
 
-int show_top(struct doc *doc, struct heap *heap, u32 top, u64 rows, struct error *err)
+static int show_top(struct doc *doc, struct heap *heap, u32 top, u64 rows, struct error *err)
 {
 	struct dominator_view view;
 	int ret = heap_dominator_view(heap, top, rows, &view, err);
@@ -42,20 +42,21 @@ static void explain_groups(struct doc *doc, struct heap *heap, const struct gath
 			shared ? " Shared objects are held by more than one root." : "");
 }
 
-/* Text has one of the two trees. JSON has both, and the forms that take one table have the nodes. */
+/* People get one of the two trees. JSON has both, and the forms that take one table have the nodes. */
 static int show_trees(struct request *request, struct doc *doc, struct heap *heap, u32 top,
 		      struct error *err)
 {
 	const struct writer_ops *writer = doc->writer;
 	bool nodes_only = option_given(request, "raw") || writer->one_table || writer->only_for;
-	bool with_nodes = nodes_only || !(writer->hides & DOC_NOT_IN_TEXT);
+	bool with_nodes = nodes_only || !(writer->hides & DOC_FOR_PROGRAMS);
+	bool is_text = writer->hides & DOC_NOT_IN_TEXT;
 	u64 limit = doc_limit(doc, TEXT_ROWS);
 	struct gathered_rows groups = {};
 	int ret = 0;
 
 	limit = limit == UINT64_MAX ? DEFAULT_NODES : limit;
 	if (top != NO_NODE && !nodes_only)
-		ret = heap_gather(heap, top, limit, !with_nodes && !doc->limit, &groups, err);
+		ret = heap_gather(heap, top, limit, is_text && !doc->limit, &groups, err);
 	if (!ret && top == NO_NODE)
 		show_view(doc, heap, &(struct dominator_view){});
 	else if (!ret && with_nodes)

@@ -9,6 +9,7 @@
 #define NAMES_FOR_PEOPLE   3
 #define LOCKS_FOR_PEOPLE   3
 #define KINDS_FOR_PEOPLE   12
+#define MAX_KIND_NAME	   40
 /* What "and N more" opens to on a page. */
 #define MOST_ON_A_PAGE 500
 
@@ -354,7 +355,8 @@ static void say_holding(struct doc *doc, const struct lock *lock, bool several)
 	strbuf_printf(&line, "%s %s%s ", several ? "Each" : "It", lock->inferred ? "probably " : "",
 		      verb);
 	if (lock->holding == HELD_BY_ANY)
-		strbuf_puts(&line, "a share of ");
+		strbuf_puts(&line,
+			    lock->kind == LOCK_CONNECTIONS ? "an item from " : "a share of ");
 	add_lock_title(&line, lock);
 	if (lock->address && (!several || is_told_apart(lock)))
 		strbuf_printf(&line, " (%s)", format_address(lock->address).text);
@@ -440,7 +442,8 @@ static void say_quiet(struct doc *doc, const struct likes *likes)
 		strbuf_puts(&text, i ? ", " : "");
 		if (sorted.items[i].value > 1)
 			strbuf_printf(&text, "%s × ", format_count(sorted.items[i].value).text);
-		strbuf_puts(&text, sorted.items[i].key);
+		strbuf_printf(&text, "%.*s%s", MAX_KIND_NAME, sorted.items[i].key,
+			      sorted.items[i].size > MAX_KIND_NAME ? "..." : "");
 	}
 	doc_say(doc, DOC_PLAIN, "%s", "");
 	doc_say(doc, DOC_FAINT,

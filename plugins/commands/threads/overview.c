@@ -69,7 +69,7 @@ static void add_title(struct strbuf *out, struct survey *survey, const struct ac
 	if (actor->pool) {
 		add_pool_title(out, actor->pool);
 	} else if (survey_is_native(survey, actor->thread)) {
-		strbuf_puts(out, "native, such as the GC's and the JIT's");
+		strbuf_puts(out, "native: no managed code");
 	} else if (actor->thread->name) {
 		add_pattern(out, actor->thread);
 	} else {
@@ -222,10 +222,15 @@ static void say_request_rows(struct doc *doc, const struct web_requests *request
 static void say_requests(struct doc *doc, const struct web_requests *requests, bool values)
 {
 	const struct web_request *oldest = requests->items, *middle = oldest + requests->len / 2;
+	const char *server = oldest->server;
 	struct strbuf text = {};
 
-	strbuf_printf(&text, "%s %s in flight in %s", format_count(requests->len).text,
-		      requests->len == 1 ? "request is" : "requests are", oldest->server);
+	vec_for_each(request, requests)
+		if (request->server != server)
+			server = NULL;
+	strbuf_printf(&text, "%s %s in flight%s%s", format_count(requests->len).text,
+		      requests->len == 1 ? "request is" : "requests are", server ? " in " : "",
+		      server ?: "");
 	if (oldest->age_ms >= SECOND)
 		strbuf_printf(&text, "; %s is at least %s old",
 			      requests->len == 1 ? "it" : "the oldest",

@@ -141,11 +141,11 @@ const char *state_words(enum actor_state state)
 	return state == ACTOR_IO ? "in I/O" : actor_state_name(state);
 }
 
-/* A number after a capital is part of a word, as in "G1". */
+/* A number after a capital is part of a word, as in "G1". An address like 10.0.0.1 is one number. */
 void add_name_pattern(struct strbuf *out, const char *name)
 {
 	for (const char *at = name; *at;) {
-		size_t digits = strspn(at, "0123456789");
+		size_t digits = isdigit((u8)*at) ? strspn(at, "0123456789.") : 0;
 
 		if (digits && (at == name || !isupper((u8)at[-1])))
 			vec_push(out, '*');
@@ -155,12 +155,13 @@ void add_name_pattern(struct strbuf *out, const char *name)
 	}
 }
 
+/* A name in brackets stands for a stub, or for the lack of frames. */
 bool survey_is_native(const struct survey *survey, const struct thread *thread)
 {
 	if (!survey->runtime || !survey->runtime->runtime.ops->unwind)
 		return false;
 	vec_for_each(frame, &thread_stack(survey->target, thread)->frames)
-		if (frame->flags & FRAME_RUNTIME)
+		if ((frame->flags & FRAME_RUNTIME) && *frame_function(survey->target, frame) != '[')
 			return false;
 	return true;
 }
@@ -194,6 +195,7 @@ void add_awaited(struct strbuf *out, const struct lock *lock, bool with_address)
 {
 	static const char *const parts[] = { [LOCK_GATE] = "a permit of ",
 					     [LOCK_ROOM] = "room in ",
+					     [LOCK_CONNECTIONS] = "an item from ",
 					     [LOCK_THREADS] = "a thread of " };
 
 	strbuf_puts(out, parts[lock->kind] ?: "");

@@ -216,7 +216,7 @@ static int stacks_run(struct request *request, struct doc *doc, struct error *er
 	int ret;
 
 	if (async && option_given(request, "thread"))
-		return error_set(err, -EINVAL, "a suspended method is on no thread; use --match");
+		return error_set(err, -EUSAGE, "a suspended method is on no thread; use --match");
 	ret = async ? prepare_tasks(request, &survey, err)
 		    : prepare_threads(request, &survey, doc, err);
 	if (ret)

@@ -8,7 +8,7 @@
 #include "inspector/base/cursor.h"
 
 /* More than any method's debug information takes. */
-#define IL_MAP_MAX_SIZE (4 * MiB)
+#define IL_MAP_MAX_SIZE MiB
 
 /*
  * Find the IL of the instruction at @offset in a method, in the debug information that .NET @major

@@ -96,7 +96,9 @@ static void capture_field(struct doc *doc, const char *key, const char *label,
 	struct capture *c = doc->private;
 	struct row *row;
 
-	if (!label || c->selection.only_tables || (c->selection.brief && is_of_header(key)))
+	/* A string that is expanded has its text to show. */
+	if (!label || (c->selection.only_tables && !(key && !strcmp(key, "text"))) ||
+	    (c->selection.brief && is_of_header(key)))
 		return;
 	c->text.len = 0;
 	strbuf_printf(&c->text, "%-*s  ", LABEL_WIDTH, label);
@@ -208,6 +210,7 @@ static void capture_row(struct doc *doc, u32 depth, const struct doc_value *valu
 	const struct doc_block *table = doc_current(doc);
 	struct capture *c = doc->private;
 	struct row *row;
+	size_t next = 0;
 
 	if (!keeps_row(doc, depth))
 		return;
@@ -221,11 +224,10 @@ static void capture_row(struct doc *doc, u32 depth, const struct doc_value *valu
 	row->cells = arena_alloc(&c->answer->arena, c->grid->columns.len * sizeof(*row->cells));
 	row->subject = find_subject(doc, values);
 	vec_push(&c->way, row);
-	for (size_t i = 0, column = 0; i < table->nr_columns; i++) {
-		if (!table->columns[i].title)
-			continue;
-		row->cells[column] = make_cell(c, &c->grid->columns.items[column], values[i]);
-		column++;
+	vec_for_each(column, &c->grid->columns) {
+		while (!table->columns[next].title)
+			next++;
+		row->cells[column - c->grid->columns.items] = make_cell(c, column, values[next++]);
 	}
 }
 

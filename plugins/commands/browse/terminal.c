@@ -68,16 +68,18 @@ int terminal_check(struct error *err)
 	const char *types[] = { own && *own ? own : "xterm", "xterm", "vt100" };
 
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO) || (own && !strcmp(own, "dumb")))
-		return error_set(err, -ENOTTY,
-				 "'browse' needs a terminal with a full screen; 'shell' and 'query' do without");
+		return error_set(
+			err, -ENOTTY,
+			"'browse' needs a terminal with a full screen; 'shell' and 'query' do without");
 	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
 		terminal.type = types[i];
 		if (can_drive(types[i]))
 			return 0;
 	}
-	return error_set(err, -ENOTTY,
-			 "there is no terminfo entry for '%s'; install ncurses-base, or set TERMINFO to a copy of /lib/terminfo",
-			 types[0]);
+	return error_set(
+		err, -ENOTTY,
+		"there is no terminfo entry for '%s'; install ncurses-base, or set TERMINFO to a copy of /lib/terminfo",
+		types[0]);
 }
 
 /* endwin() is not safe in a signal handler. */
@@ -101,7 +103,9 @@ static void catch_signals(void)
 		sigaction(fatal_signals[i], NULL, &terminal.earlier[i]);
 		if (terminal.earlier[i].sa_handler != SIG_IGN)
 			sigaction(fatal_signals[i],
-				  &(struct sigaction){ .sa_handler = on_fatal_signal, .sa_flags = SA_NODEFER }, NULL);
+				  &(struct sigaction){ .sa_handler = on_fatal_signal,
+						       .sa_flags = SA_NODEFER },
+				  NULL);
 	}
 	sigaction(SIGINT, &(struct sigaction){ .sa_handler = on_interrupt },
 		  &terminal.earlier_interrupt);

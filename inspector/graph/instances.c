@@ -124,9 +124,20 @@ int heap_instances(struct heap *heap, const bool *selected, enum object_filter f
 	return scan_instances(heap, selected, filter, limit, found, err);
 }
 
+/* This loads the object again, so that the scan can keep its own in registers. */
+static u64 tagged(const struct heap *heap, struct tagger *tagger, u64 pos)
+{
+	struct object object;
+
+	if (!tagger)
+		return pos;
+	map_load(heap, pos, &object);
+	return pos | (u64)tagger->tag(tagger, &object) << TAG_SHIFT;
+}
+
 /* Each turn's objects go to the next free place in @unsorted, so that no thread waits for another. */
-static void list_turns(const struct heap *heap, const bool *selected, struct instances *unsorted,
-		       struct range *turns, struct progress *progress)
+static void list_turns(const struct heap *heap, const bool *selected, struct tagger *tagger,
+		       struct instances *unsorted, struct range *turns, struct progress *progress)
 {
 	struct u64_vec own = {};
 
@@ -141,7 +152,7 @@ static void list_turns(const struct heap *heap, const bool *selected, struct ins
 			continue;
 		for (own.len = 0; map_next(&iter, &object);)
 			if (selected[object.type->id])
-				vec_push(&own, object.pos);
+				vec_push(&own, tagged(heap, tagger, object.pos));
 		start = __atomic_fetch_add(&unsorted->nr_largest, own.len, __ATOMIC_RELAXED);
 		if (!own.len || start + own.len > unsorted->count)
 			continue;
@@ -151,8 +162,8 @@ static void list_turns(const struct heap *heap, const bool *selected, struct ins
 	vec_free(&own);
 }
 
-static int list_by_scan(const struct heap *heap, const bool *selected, struct instances *found,
-			struct error *err)
+static int list_by_scan(const struct heap *heap, const bool *selected, struct tagger *tagger,
+			struct instances *found, struct error *err)
 {
 	struct instances unsorted = { found->count,
 				      .largest = big_alloc(found->count, sizeof(u64), err) };
@@ -168,7 +179,7 @@ static int list_by_scan(const struct heap *heap, const bool *selected, struct in
 	turns = xcalloc(nr_turns, sizeof(*turns));
 	progress_begin(&progress, "Finding instances", nr_turns);
 #pragma omp parallel if (heap_is_large(heap))
-	list_turns(heap, selected, &unsorted, turns, &progress);
+	list_turns(heap, selected, tagger, &unsorted, turns, &progress);
 	for (const struct range *turn = turns; turn < turns + nr_turns; turn++)
 		for (u64 i = turn->start; i < turn->end; i++)
 			found->largest[found->nr_largest++] = unsorted.largest[i];
@@ -177,8 +188,8 @@ static int list_by_scan(const struct heap *heap, const bool *selected, struct in
 	return progress_end(&progress, err);
 }
 
-int heap_list_instances(struct heap *heap, const bool *selected, struct instances *found,
-			struct error *err)
+int heap_list_tagged(struct heap *heap, const bool *selected, struct tagger *tagger,
+		     struct instances *found, struct error *err)
 {
 	bool few;
 	int ret;
@@ -190,11 +201,14 @@ int heap_list_instances(struct heap *heap, const bool *selected, struct instance
 	few = found->count < heap->objects.count / 64;
 	ret = few ? index_want(heap, &instance_index_ops, err) : 0;
 	if (ret || !few || !index_get(heap, INDEX_INSTANCES))
-		return ret ?: list_by_scan(heap, selected, found, err);
+		return ret ?: list_by_scan(heap, selected, tagger, found, err);
 	ret = heap_instances(heap, selected, ALL_OBJECTS, UINT64_MAX, found, err);
-	if (!ret)
-		qsort(found->largest, found->nr_largest, sizeof(u64), compare_u64);
-	return ret;
+	if (ret)
+		return ret;
+	qsort(found->largest, found->nr_largest, sizeof(u64), compare_u64);
+	for (u64 i = 0; i < found->nr_largest; i++)
+		found->largest[i] = tagged(heap, tagger, found->largest[i]);
+	return 0;
 }
 
 int heap_retaining_instances(struct heap *heap, const bool *selected, u64 limit,

@@ -1,7 +1,7 @@
 /*
  * Sorting a table's rows by a column that has few different values, and finding rows by value.
  *
- * Threads first tell the rows apart by their bytes in the dump. Only one row of each such class is
+ * The scan that finds the rows tells them apart by their bytes in the dump. Only one row of each such class is
  * then read as a value, and the classes are sorted as SQLite would sort their values.
  */
 #include <omp.h>
@@ -13,8 +13,6 @@
 #define MAX_CLASSES   (1u << 19)
 #define MAX_KEY_BYTES (32 * MiB)
 
-#define ROWS_PER_STEP 4096
-
 /* What tells a value that is no string from others. */
 struct bits_key {
 	u64 bits;
@@ -22,13 +20,9 @@ struct bits_key {
 	u32 known;
 };
 
-/* One thread's run of rows. */
+/* The classes that one thread has met: strings by their encoding, and then the others. */
 struct part {
-	u64 first, end;
-	struct strmap keys[TEXT_LATIN1 + 2]; /* strings by their encoding, and then the others */
-	struct u32_vec samples;		     /* by class: a row */
-	u64 key_bytes;
-	u32 first_class; /* among those of all parts */
+	struct strmap keys[TEXT_LATIN1 + 2]; /* to 1 + the number of the class */
 };
 
 struct class
@@ -38,13 +32,15 @@ struct class
 };
 
 struct grouper {
+	struct tagger tagger; /* a row's tag is the number of its class */
 	struct object_relation *table;
 	struct heap *heap;
 	u32 column;
-	u32 *class_of; /* by row, within its part */
 	struct part *parts;
-	u32 nr_parts;
-	struct progress progress;
+	u64 *samples; /* by class: the position of a row */
+	u32 nr_classes;
+	u64 key_bytes;
+	bool too_many;
 };
 
 static struct strmap_entry *find_key(const struct grouper *g, struct part *part,
@@ -73,49 +69,26 @@ static struct strmap_entry *find_key(const struct grouper *g, struct part *part,
 	return strmap_add_bytes(&part->keys[ARRAY_SIZE(part->keys) - 1], &key, sizeof(key));
 }
 
-static bool classify_part(struct grouper *g, struct part *part)
+static u32 classify(struct tagger *tagger, const struct object *object)
 {
-	const u64 *positions = g->table->all.largest;
+	struct grouper *g = container_of(tagger, struct grouper, tagger);
+	struct strmap_entry *entry;
+	u32 class;
 
-	for (u64 row = part->first; row < part->end; row++) {
-		struct strmap_entry *entry;
-		struct object object;
-
-		if (row % ROWS_PER_STEP == 0 && !progress_step(&g->progress, ROWS_PER_STEP))
-			return false;
-		if (row + ROWS_AHEAD < part->end)
-			prefetch_row(g->heap, positions[row + ROWS_AHEAD]);
-		map_load(g->heap, positions[row], &object);
-		entry = find_key(g, part, &object);
-		if (!entry->value) {
-			vec_push(&part->samples, row);
-			entry->value = part->samples.len;
-			part->key_bytes += entry->size;
-			if (part->samples.len > MAX_CLASSES / g->nr_parts ||
-			    part->key_bytes > MAX_KEY_BYTES / g->nr_parts)
-				return false;
-		}
-		g->class_of[row] = entry->value - 1;
+	if (__atomic_load_n(&g->too_many, __ATOMIC_RELAXED))
+		return 0;
+	entry = find_key(g, &g->parts[omp_get_thread_num()], object);
+	if (entry->value)
+		return entry->value - 1;
+	class = __atomic_fetch_add(&g->nr_classes, 1, __ATOMIC_RELAXED);
+	if (class >= MIN(g->table->count, MAX_CLASSES) ||
+	    __atomic_add_fetch(&g->key_bytes, entry->size, __ATOMIC_RELAXED) > MAX_KEY_BYTES) {
+		__atomic_store_n(&g->too_many, true, __ATOMIC_RELAXED);
+		return 0;
 	}
-	return true;
-}
-
-static bool classify(struct grouper *g)
-{
-	u64 count = g->table->all.nr_largest;
-	bool few = true;
-
-#pragma omp parallel for reduction(&& : few) if (g->nr_parts > 1)
-	for (u32 i = 0; i < g->nr_parts; i++) {
-		struct part *part = &g->parts[i];
-
-		part->first = count * i / g->nr_parts;
-		part->end = count * (i + 1) / g->nr_parts;
-		few = classify_part(g, part) && few;
-		for (size_t k = 0; k < ARRAY_SIZE(part->keys); k++)
-			strmap_free(&part->keys[k]);
-	}
-	return few;
+	g->samples[class] = object->pos;
+	entry->value = class + 1;
+	return class;
 }
 
 /* A long double holds every integer and every real exactly. */
@@ -145,18 +118,15 @@ static u32 *sort_classes(struct grouper *g, struct grouping *grouping)
 	VEC(struct class) classes = {};
 	u32 *group_of;
 
-	for (struct part *part = g->parts; part < g->parts + g->nr_parts; part++) {
-		part->first_class = classes.len;
-		vec_for_each(row, &part->samples) {
-			struct class class = { .number = classes.len };
-			struct object object;
+	while (classes.len < g->nr_classes) {
+		struct class class = { .number = classes.len };
+		struct object object;
 
-			object_load(g->heap, g->table->all.largest[*row], &object);
-			read_column(g->table, &object, g->column, &class.value);
-			if (class.value.kind == DOC_TEXT)
-				class.value.text = arena_strdup(&grouping->arena, class.value.text);
-			vec_push(&classes, class);
-		}
+		object_load(g->heap, g->samples[class.number], &object);
+		read_column(g->table, &object, g->column, &class.value);
+		if (class.value.kind == DOC_TEXT)
+			class.value.text = arena_strdup(&grouping->arena, class.value.text);
+		vec_push(&classes, class);
 	}
 	vec_sort(&classes, compare_values);
 	group_of = xcalloc(classes.len, sizeof(*group_of));
@@ -172,22 +142,19 @@ static u32 *sort_classes(struct grouper *g, struct grouping *grouping)
 /* A counting sort. */
 static void place_rows(struct grouper *g, struct grouping *grouping)
 {
+	const struct instances *all = &g->table->all;
 	u32 *group_of = sort_classes(g, grouping);
 	struct row_group *groups = grouping->groups.items;
 	u64 start = 0;
 
-	for (struct part *part = g->parts; part < g->parts + g->nr_parts; part++) {
-		for (u64 row = part->first; row < part->end; row++) {
-			g->class_of[row] = group_of[part->first_class + g->class_of[row]];
-			groups[g->class_of[row]].end++;
-		}
-	}
+	for (u64 row = 0; row < all->nr_largest; row++)
+		groups[group_of[all->largest[row] >> TAG_SHIFT]].end++;
 	vec_for_each(group, &grouping->groups) {
 		start += group->end;
 		group->end = start - group->end;
 	}
-	for (u64 row = 0; row < g->table->all.nr_largest; row++)
-		grouping->rows[groups[g->class_of[row]].end++] = row;
+	for (u64 row = 0; row < all->nr_largest; row++)
+		grouping->rows[groups[group_of[all->largest[row] >> TAG_SHIFT]].end++] = row;
 	free(group_of);
 }
 
@@ -205,35 +172,43 @@ static bool can_group(const struct object_relation *table, u32 column)
 	return true;
 }
 
-int group_rows(struct object_relation *table, u32 column)
+/* This lists the rows anew, which is safe as long as the statement is only being planned. */
+static int list_and_group(struct grouper *g, struct grouping *grouping)
 {
-	struct query *query = table->relation.query;
-	struct grouper g = { table, query->heap, column };
-	struct grouping *grouping;
-	bool few;
+	struct object_relation *table = g->table;
+	struct instances *all = &table->all;
 	int ret;
 
-	if (table->columns.items[column].grouping)
-		return 0;
-	grouping = table->columns.items[column].grouping = xcalloc(1, sizeof(*grouping));
-	if (!can_group(table, column))
-		return 0;
-	ret = list_rows(table);
-	g.class_of = ret ? NULL : big_alloc(table->all.nr_largest, sizeof(u32), NULL);
-	if (!g.class_of)
-		return ret;
-	g.nr_parts = heap_is_large(g.heap) ? omp_get_max_threads() : 1;
-	g.parts = xcalloc(g.nr_parts, sizeof(*g.parts));
-	progress_begin(&g.progress, "Grouping", table->all.nr_largest);
-	few = classify(&g);
-	ret = progress_end(&g.progress, &query->error);
-	grouping->rows = few && !ret ? big_alloc(table->all.nr_largest, sizeof(u32), NULL) : NULL;
+	instances_free(all);
+	ret = heap_list_tagged(g->heap, table->choice.selected, &g->tagger, all,
+			       &table->relation.query->error);
+	for (int i = 0; i < omp_get_max_threads(); i++)
+		for (size_t k = 0; k < ARRAY_SIZE(g->parts->keys); k++)
+			strmap_free(&g->parts[i].keys[k]);
+	grouping->rows = ret || g->too_many ? NULL : big_alloc(all->nr_largest, sizeof(u32), NULL);
 	if (grouping->rows)
-		place_rows(&g, grouping);
-	for (u32 i = 0; i < g.nr_parts; i++)
-		vec_free(&g.parts[i].samples);
+		place_rows(g, grouping);
+	for (u64 row = 0; row < all->nr_largest; row++)
+		all->largest[row] %= BIT(TAG_SHIFT);
+	return ret;
+}
+
+int group_rows(struct object_relation *table, u32 column)
+{
+	struct grouper g = { { classify }, table, table->relation.query->heap, column };
+	struct grouping **grouping = &table->columns.items[column].grouping;
+	int ret;
+
+	if (*grouping)
+		return 0;
+	*grouping = xcalloc(1, sizeof(**grouping));
+	if (!can_group(table, column) || g.heap->map->nr_positions > BIT(TAG_SHIFT))
+		return 0;
+	g.parts = xcalloc(omp_get_max_threads(), sizeof(*g.parts));
+	g.samples = xcalloc(MIN(table->count, MAX_CLASSES), sizeof(*g.samples));
+	ret = list_and_group(&g, *grouping);
+	free(g.samples);
 	free(g.parts);
-	big_free(g.class_of);
 	return ret;
 }
 

@@ -118,7 +118,7 @@ static const char *inner_field(struct dossier *d)
 		if (d->table->roles[above] & ROLE_IN_PILE)
 			break;
 		if (!facts->view && !facts->is_programs &&
-		    !(facts->traits & (TRAIT_PART | TRAIT_CLOSURE)) &&
+		    !(facts->traits & (TRAIT_PART | TRAIT_CLOSURE | TRAIT_NAMELESS)) &&
 		    !tree->groups[above].type->elem_size && !group_is_chunks(tree, above))
 			found = *group;
 	}

@@ -44,6 +44,9 @@
 /* The same may be true of a program that calls one of its adders, which start work on other threads. */
 #define TRAIT_WORKER 0x4000u
 
+/* A cut dump has lost its name and its fields, so it means nothing to the reader. */
+#define TRAIT_NAMELESS 0x10000000u
+
 /* It owns native memory, and is what the program has in its hands. */
 #define TRAIT_WRAPPER 0x100000u
 /* Its makers return native memory that the program itself must free. */

@@ -75,7 +75,8 @@ static enum meaning meaning_of(struct chooser *c, u32 group)
 		return MEANS_COLLECTION;
 	if (type->nr_elem_refs)
 		return MEANS_NOTHING;
-	return facts->view || (facts->traits & TRAIT_PART) ? MEANS_PART : MEANS_LIBRARY;
+	return facts->view || (facts->traits & (TRAIT_PART | TRAIT_NAMELESS)) ? MEANS_PART
+									      : MEANS_LIBRARY;
 }
 
 /* The heaviest group of the program's objects beside @group, with one for most of its objects. */

@@ -345,7 +345,12 @@ static void start_at_library(struct namer *n, const struct climb *climb)
 		return;
 	start = add_start(n, group, NULL);
 	start->is_type = !is_base || !climb->thing;
-	if (start->is_type) {
+	if (!start->is_type &&
+	    (group_facts(n->table, group_at(n, group)->parent)->traits & TRAIT_NAMELESS)) {
+		start->thing = arena_printf(
+			&n->arena, "an object of %s",
+			type_name(n->heap, group_at(n, group_at(n, group)->parent)->type));
+	} else if (start->is_type) {
 		add_generic_name(&name, type_name(n->heap, group_at(n, group)->type));
 		start->thing = strbuf_keep(&name, &n->arena);
 	} else {

@@ -1,4 +1,4 @@
-/* The input is a whole file: a core's headers, an hprof file, a saved report, or one compressed. */
+/* The input is a whole file: a core's headers, an hprof file, a saved report, or one that is wrapped. */
 #include <assert.h>
 #include <sys/mman.h>
 #include <unistd.h>

@@ -1,6 +1,8 @@
 """What the fuzzers start from: dumps of the corpus, and pieces of them."""
 
+import base64
 import gzip
+import io
 import json
 import lzma
 import os
@@ -8,6 +10,8 @@ import re
 import shlex
 import struct
 import subprocess
+import tarfile
+import zipfile
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -104,9 +108,18 @@ def _moving_case(collector: str, mode: str, version: str = "") -> str:
     return _case(core, "report --json")
 
 
+def _cut_case(core: Dump, percent: int) -> str:
+    """A dump that lacks its last `percent`."""
+    cut = core.copy(FOLDER / f"{core.path.name}.less-{percent}")
+    os.truncate(cut, cut.stat().st_size * (100 - percent) // 100)
+    return _case(Dump(cut, None, 0), "report --min-suspect 8K --json", "types", "verify --json")
+
+
 def dotnet_cases() -> Iterator[str]:
     contents = dotnet.program(dotnet.assembly("Leaks"), "contents", runtime="9")
     yield from _heap_cases(_dump(contents))
+    # The runtime's variables are lost, then some method tables, and then all of them.
+    yield from (_cut_case(_dump(contents), percent) for percent in (3, 5, 15))
     yield from _heap_cases(_dump(dotnet.scenario("roots", runtime="8", env=dotnet.SEGMENTS)))
     yield from _heap_cases(_dump(dotnet.scenario("names", runtime="11", env=dotnet.SERVER)))
     yield from _heap_cases(_dump(published.scenario("compressed", "8", "fields"), "kernel"))
@@ -151,6 +164,7 @@ def jvm_cases() -> Iterator[str]:
     yield _moving_case("G1", "young", "17")
     yield _moving_case("Parallel", "full", "21")
     yield _moving_case("compact-headers", "full", "25")
+    yield _cut_case(java.hprof(containers), 40)
     off_heap = _java("off-heap", "21", "Serial")
     for core in (off_heap, java.hprof(off_heap)):
         yield from _chunk_cases(core)
@@ -166,6 +180,23 @@ def _headers(core: Dump) -> bytes:
                                 if s.type == elfcore.PT_NOTE))
 
 
+def _archives(core: bytes) -> Iterator[bytes]:
+    packed = gzip.compress(core, mtime=0)
+    as_zip, as_tar = io.BytesIO(), io.BytesIO()
+    with zipfile.ZipFile(as_zip, "w", zipfile.ZIP_DEFLATED) as zipped, \
+            tarfile.open(fileobj=as_tar, mode="w") as tarred:
+        for name, content in (("app.log", b"started\n"), ("core.gz", packed)):
+            zipped.writestr(name, content)
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            tarred.addfile(entry, io.BytesIO(content))
+    yield from (as_zip.getvalue(), as_tar.getvalue(), gzip.compress(as_tar.getvalue()))
+    with zipfile.ZipFile(as_zip, "a") as zipped:
+        zipped.writestr("second", core[:200])
+    yield as_zip.getvalue()
+    yield b"ProblemType: Crash\nCoreDump: base64\n " + base64.b64encode(packed) + b"\nSignal: 6\n"
+
+
 def files() -> Iterator[bytes]:
     spaces = _dump(tenure.program("spaces"), "snapshot")
     core = _headers(_dump(native.program("crash", "field", "handled"), _dying("die")))
@@ -175,6 +206,7 @@ def files() -> Iterator[bytes]:
                 _head(java.hprof(_java("containers,collect", "17", "Serial")).path))
     yield from (saved.decode().encode("utf-16"), core.replace(b"\n", b"\r\n"),
                 core.decode("cp437").encode())
+    yield from _archives(core)
     for plain in (core, saved):
         yield from (gzip.compress(plain), lzma.compress(plain, preset=0))
         for packer in ("zstd", "pzstd", "lz4", "lz4 -l", "bzip2"):

@@ -21,8 +21,6 @@ static const struct library_type dotnet_collections[] = {
 	{ "System.Collections.Hashtable", TRAIT_PLAIN },
 	{ "System.Collections.Queue", TRAIT_PLAIN | TRAIT_QUEUE },
 	{ "System.Collections.ObjectModel.Collection", TRAIT_PLAIN },
-	/* A type whose name a cut dump has lost is generic, and so most likely one of these. */
-	{ "(lost *", TRAIT_PART },
 	{ "System.Collections.Immutable.*", TRAIT_PART },
 	{ CONCURRENT "ConcurrentDictionary", TRAIT_PLAIN },
 	{ CONCURRENT "ConcurrentBag", TRAIT_PLAIN },

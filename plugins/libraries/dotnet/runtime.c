@@ -5,6 +5,7 @@
 #define UNSUBSCRIBE "Unsubscribe with -= when the subscriber is no longer needed."
 
 static const struct library_type dotnet_runtime[] = {
+	{ "(lost type *", TRAIT_NAMELESS },
 	{ "System.MulticastDelegate", TRAIT_PART },
 	{ "System.MulticastDelegate", TRAIT_FORGETS, .field = "_invocationList",
 	  .fix = UNSUBSCRIBE },

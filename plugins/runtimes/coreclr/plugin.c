@@ -47,8 +47,10 @@ static bool has_lost_globals(const struct clr *clr, int located)
 static bool try_salvage(struct clr **clr)
 {
 	struct clr *salvaged = clr_create((*clr)->heap);
-	bool found = clr_salvage(salvaged);
+	bool found;
 
+	salvaged->library = (*clr)->library;
+	found = clr_salvage(salvaged);
 	clr_destroy(found ? *clr : salvaged);
 	if (found) {
 		*clr = salvaged;
@@ -160,13 +162,14 @@ static const char *const handle_types[] = {
 #define COMMON_OPS                                                                      \
 	.name = "coreclr", .producer = &header_producer, .libraries = libraries,        \
 	.modules = (const char *const[]){ "libcoreclr.so", "libclr", "libhost", NULL }, \
-	.handle_types = handle_types, .type_is_programs = clr_type_is_programs,         \
-	.method_is_programs = clr_method_is_programs, .code = &clr_code_ops,            \
-	.classes = &clr_class_ops, .attach = coreclr_attach, .detach = coreclr_detach
+	.handle_types = handle_types, .method_is_programs = clr_method_is_programs,     \
+	.code = &clr_code_ops, .classes = &clr_class_ops, .attach = coreclr_attach,     \
+	.detach = coreclr_detach
 
 static const struct runtime_ops coreclr_ops = {
 	COMMON_OPS,
 	.motion = &clr_motion_ops,
+	.type_is_programs = clr_type_is_programs,
 	.list_regions = clr_list_regions,
 	.describe_type = clr_describe_type,
 	.name_type = coreclr_name_type,
@@ -185,6 +188,7 @@ REGISTER_RUNTIME(coreclr_ops);
 /* Without the runtime's static data there are no threads, handles or finalizer queues to read. */
 static const struct runtime_ops salvaged_ops = {
 	COMMON_OPS,
+	.type_is_programs = salvage_type_is_programs,
 	.list_regions = salvage_list_regions,
 	.describe_type = salvage_describe_type,
 	.name_type = salvage_name_type,

@@ -127,6 +127,8 @@ static void read_flags(struct peek *p)
 int jvm_read_tables(struct jvm *jvm, struct error *err)
 {
 	struct peek p = jvm_peek(jvm);
+	/* The library's variables follow its last mapping. */
+	const struct segment *data = target_segment(p.mem.target, jvm->library->end);
 
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
 		read_table(&p, &tables[i]);
@@ -135,6 +137,10 @@ int jvm_read_tables(struct jvm *jvm, struct error *err)
 		read_flags(&p);
 	if (!p.mem.failed)
 		return 0;
+	if (data && (data->flags & SEGMENT_CUT))
+		return error_set(
+			err, -ENODATA,
+			"the dump is cut short, and has lost the JVM's tables, without which its heap cannot be read; copy it again, or take an hprof file, which is of use even when cut");
 	module_file(p.mem.target, jvm->library);
 	return error_set(
 		err, -ENODATA,

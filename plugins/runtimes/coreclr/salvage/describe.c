@@ -11,8 +11,16 @@ int salvage_list_regions(struct heap *heap, struct error *err)
 	if (ret)
 		return ret;
 	clr_add_spaces(heap);
-	vec_for_each(region, &salvage->regions)
-		heap_add_region(heap, region->space, region->start, region->end, region->limit, 0);
+	vec_for_each(region, &salvage->regions) {
+		/* What a segment has gained since the last collection is young. */
+		u64 old_end =
+			region->space == GEN2 && region->young < region->end ? region->young : 0;
+
+		if (old_end)
+			heap_add_region(heap, GEN2, region->start, old_end, old_end, 0);
+		heap_add_region(heap, old_end ? GEN0 : region->space, old_end ?: region->start,
+				region->end, region->limit, 0);
+	}
 	heap_lacks(
 		heap, LACKS_ANY,
 		"the cut took the runtime's own tables, so the heap was found by its shape; the roots of stacks and handles are lost, counts may be off, and a collection in progress would go unseen");
@@ -25,24 +33,55 @@ int salvage_list_regions(struct heap *heap, struct error *err)
 	return 0;
 }
 
-/* The runtime keeps statics in arrays of objects on the pinned heap, which lost handles held. */
-static void hold_arrays_of_statics(struct clr *clr)
+/* The slots that statics with names have claimed are sorted in @claimed. */
+static void hold_statics(struct heap *heap, const struct object *array,
+			 const struct u64_vec *claimed)
 {
-	struct heap *heap = clr->heap;
-	u32 root = heap_add_root(heap, &(struct root){ "static fields whose names are lost",
-						       ROOT_RUNTIME, ROOT_NAME_HAS_KIND });
+	const struct root root = { "a static field whose name is lost", ROOT_RUNTIME,
+				   ROOT_NAME_HAS_KIND };
+	struct object value;
+
+	for (u64 i = 0; i < array->length; i++) {
+		u64 slot = array->address + element_offset(array->type, i);
+		size_t after = upper_bound(claimed->items, claimed->len, sizeof(u64), 0, slot);
+
+		if ((!after || claimed->items[after - 1] != slot) &&
+		    object_get_element(heap, array, i, &value))
+			heap_add_hold(heap, heap_add_root(heap, &root), value.address, slot, 0);
+	}
+}
+
+/* The runtime keeps statics in arrays of objects on the pinned heap, which lost handles held. */
+static void hold_arrays_of_statics(struct heap *heap)
+{
+	u32 root =
+		heap_add_root(heap, &(struct root){ "the runtime's arrays of statics", ROOT_RUNTIME,
+						    ROOT_INTERNAL | ROOT_NAME_HAS_KIND });
+	struct u64_vec claimed = {};
 	struct object object;
 
-	vec_for_each(region, &heap->objects.regions)
-		if (region->space == POH)
-			for_each_object_in(object, objects_in_region(heap, region, ALL_OBJECTS))
-				if (clr_is_runtime_array(clr, object.address))
-					heap_add_hold(heap, root, object.address, 0, 0);
+	vec_for_each(hold, &heap->roots.given_holds)
+		vec_push(&claimed, hold->slot);
+	vec_for_each(edge, &heap->roots.given_edges)
+		vec_push(&claimed, edge->slot);
+	vec_sort(&claimed, compare_u64);
+	vec_for_each(region, &heap->objects.regions) {
+		if (region->space != POH)
+			continue;
+		for_each_object_in(object, objects_in_region(heap, region, ALL_OBJECTS)) {
+			if (object.type->elem_size != sizeof(u64) || !object.type->nr_elem_refs)
+				continue;
+			heap_add_hold(heap, root, object.address, 0, 0);
+			type_detail(heap, object.type);
+			hold_statics(heap, &object, &claimed);
+		}
+	}
+	vec_free(&claimed);
 }
 
 int salvage_list_roots(struct heap *heap, struct error *err)
 {
 	clr_static_roots(clr_of(heap));
-	hold_arrays_of_statics(clr_of(heap));
+	hold_arrays_of_statics(heap);
 	return 0;
 }

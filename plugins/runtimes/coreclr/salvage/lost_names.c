@@ -2,12 +2,12 @@
  * The names of types whose method tables are lost, and of their fields. A module's map of its
  * definitions is made when it is loaded, so it often outlasts the tables that it points to.
  */
+#include "plugins/runtimes/coreclr/program/program.h"
 #include "plugins/runtimes/coreclr/salvage/salvage.h"
 
-#define TYPE_HAS_EXPLICIT_LAYOUT 0x10u
-#define FIELD_IS_STATIC		 0x10u
-#define FIELD_DEF_FLAGS		 0
-#define MAX_ROWS		 (1u << 23)
+#define MAX_ROWS (1u << 23)
+/* Plus its index, the key of a shape that has no objects of its own, such as a struct or a parent. */
+#define SHAPE_KEY BIT(60)
 
 void salvage_list_definitions(struct clr *clr)
 {
@@ -33,98 +33,118 @@ void salvage_list_definitions(struct clr *clr)
 	}
 }
 
+/* The shape that stands for @key, or NULL. The first call comes after the walk, and matches all types. */
+static struct shape *shape_of_key(struct clr *clr, u64 key)
+{
+	struct clr_salvage *salvage = clr->salvage;
+
+	if (!salvage->shapes.clr && clr->heap->stages.done[STAGE_WALKED]) {
+		shapes_init(&salvage->shapes, clr);
+		if (match_shapes(&salvage->shapes, &salvage->matched) || !clr->assemblies)
+			heap_lacks(
+				clr->heap, LACKS_ANY | LACKS_NAMES,
+				"the cut took the names of the program's types; any that are shown are of the classes in its .dll files that fit the objects best");
+	}
+	if (key - SHAPE_KEY < salvage->shapes.list.len)
+		return salvage->shapes.list.items[key - SHAPE_KEY];
+	return hashmap_pointer(&salvage->matched, key);
+}
+
+static struct type *type_of_shape(struct heap *heap, const struct shape *shape)
+{
+	return heap_type(heap, SHAPE_KEY + shape->index);
+}
+
+bool salvage_describe_shape(struct heap *heap, struct type *type)
+{
+	const struct shapes *shapes = &clr_of(heap)->salvage->shapes;
+	u64 index = type->key - SHAPE_KEY;
+
+	if (index >= shapes->list.len)
+		return false;
+	type->base_size = shape_base_size(shapes->list.items[index]);
+	return true;
+}
+
 void salvage_name_type(struct heap *heap, struct type *type, struct strbuf *name)
 {
 	struct clr *clr = clr_of(heap);
+	struct shape *shape = shape_of_key(clr, type->key);
 	struct table table;
 
 	if (type->key == clr->free_table || table_read(clr, type->key, &table))
 		clr_type_name(clr, type->key, name);
+	else if (shape || type->flags & TYPE_STRING)
+		strbuf_puts(name, shape ? shape->name : "System.String");
 	else
-		strbuf_printf(name, "(lost %s %#" PRIx64 ")",
-			      type->elem_size ? "array type" : "type", type->key);
+		strbuf_printf(name, "(lost type %#" PRIx64 ")%s", type->key,
+			      type->elem_size ? "[]" : "");
 }
 
-static bool is_reference(struct cursor signature)
+static struct field field_of_shape(struct heap *heap, const struct shape *shape)
 {
-	u8 code;
-
-	cursor_u8(&signature); /* says that it is a field's */
-	while ((code = cursor_u8(&signature)) == ELEMENT_CMOD_REQD || code == ELEMENT_CMOD_OPT)
-		signature_token(&signature);
-	if (code == ELEMENT_GENERICINST)
-		code = cursor_u8(&signature);
-	return code == ELEMENT_CLASS || code == ELEMENT_STRING || code == ELEMENT_OBJECT ||
-	       code == ELEMENT_SZARRAY || code == ELEMENT_ARRAY;
+	if (shape->kind == SHAPE_STRUCT)
+		return (struct field){ .kind = FIELD_STRUCT, .type = type_of_shape(heap, shape) };
+	return (struct field){ .kind = shape_is_held(shape) ? FIELD_REF
+							    : clr_field_kind(shape->code) };
 }
 
-static bool derives_from_object(const struct metadata *md, u32 row)
+static void detail_by_shape(struct heap *heap, struct type *type, const struct shape *shape)
 {
 	struct strbuf name = {};
-	bool derives = metadata_type_name(md, metadata_cell(md, MD_TYPE_DEF, row, TYPE_DEF_EXTENDS),
-					  &name) &&
-		       !strcmp(strbuf_text(&name), "System.Object");
 
-	strbuf_free(&name);
-	return derives;
-}
+	if (shape->kind == SHAPE_ARRAY)
+		type->element = field_of_shape(heap, shape->arguments[0]);
+	if (shape->kind == SHAPE_STRUCT)
+		type->value_offset = CLR_FIRST_FIELD;
+	type->parent = shape->parent ? type_of_shape(heap, shape->parent) : NULL;
+	vec_for_each(own, &shape->fields) {
+		struct field field = field_of_shape(heap, own->shape);
 
-/* The rows of the instance fields of TypeDef @row that hold references. */
-static void list_references(const struct metadata *md, u32 row, struct u32_vec *fields)
-{
-	u32 end = md->tables[MD_FIELD].count + 1;
-
-	if (row < md->tables[MD_TYPE_DEF].count)
-		end = MIN(end, metadata_cell(md, MD_TYPE_DEF, row + 1, TYPE_DEF_FIELDS));
-	for (u32 field = metadata_cell(md, MD_TYPE_DEF, row, TYPE_DEF_FIELDS); field < end; field++)
-		if (!(metadata_cell(md, MD_FIELD, field, FIELD_DEF_FLAGS) & FIELD_IS_STATIC) &&
-		    is_reference(metadata_blob(md, MD_FIELD, field, FIELD_DEF_SIGNATURE)))
-			vec_push(fields, field);
-}
-
-/*
- * The runtime puts a class's references first, in the order of their declarations. That settles
- * their offsets if it inherits no fields and is not generic.
- */
-static void add_references(struct clr *clr, struct type *type, const struct table *table)
-{
-	struct clr_module *module = clr_table_module(clr, type->key);
-	const struct metadata *md = module ? clr_metadata(clr, module) : NULL;
-	u32 row = table_row(clr, table), rest;
-	struct u32_vec fields = {};
-	struct strbuf name = {};
-
-	if (!md || type->elem_size || (table_low_flags(table) & TABLE_GENERIC) ||
-	    (metadata_cell(md, MD_TYPE_DEF, row, TYPE_DEF_FLAGS) & TYPE_HAS_EXPLICIT_LAYOUT) ||
-	    !derives_from_object(md, row))
-		return;
-	list_references(md, row, &fields);
-	for (u32 i = 0; i < fields.len; i++)
-		if (CLR_FIRST_FIELD + (i + 1) * sizeof(u64) > type->base_size - CLR_HEADER_SIZE ||
-		    salvage_is_number(clr, type->key, CLR_FIRST_FIELD + i * sizeof(u64)))
-			fields.len = 0;
-	for (u32 i = 0; i < fields.len; i++) {
 		name.len = 0;
-		clr_field_name(clr, module, fields.items[i], &name);
-		type_add_field(clr->heap, type, strbuf_text(&name),
-			       CLR_FIRST_FIELD + i * sizeof(u64), FIELD_REF, NULL);
+		metadata_add_field_name(&name, own->name);
+		type_add_field(heap, type, strbuf_text(&name), CLR_FIRST_FIELD + own->offset,
+			       field.kind, field.type);
 	}
-	/* Two instances must not pass for equal by their references alone. */
-	rest = CLR_FIRST_FIELD + fields.len * sizeof(u64);
-	if (fields.len && rest < type->base_size - CLR_HEADER_SIZE)
-		type_add_field(clr->heap, type, "(lost fields)", rest, FIELD_UNKNOWN, NULL);
 	strbuf_free(&name);
-	vec_free(&fields);
+}
+
+/* Whether the runtime's own records of a type's fields or elements are left. */
+static bool has_details(struct clr *clr, u64 key)
+{
+	struct reader r = clr_reader(clr);
+	struct table table;
+	struct field_list fields;
+
+	if (!table_read(clr, key, &table))
+		return false;
+	if (table_is_array(&table))
+		return table_read(clr, table.raw.element, &table) && table.raw.base_size;
+	fields = table_fields(&r, clr, &table);
+	if (fields.nr_instance)
+		field_desc_read(&r, fields.address, fields.nr_instance - 1);
+	return !r.failed;
 }
 
 void salvage_detail_type(struct heap *heap, struct type *type)
 {
 	struct clr *clr = clr_of(heap);
-	struct table table;
+	struct shape *shape = shape_of_key(clr, type->key);
 
-	clr_detail_type(heap, type);
-	if (type->elem_size == sizeof(u64) && type->nr_elem_refs && !type->element.kind)
+	if (shape && !has_details(clr, type->key))
+		detail_by_shape(heap, type, shape);
+	else
+		clr_detail_type(heap, type);
+	if (type->flags & TYPE_STRING)
+		type->element.kind = FIELD_CHAR;
+	else if (type->elem_size == sizeof(u64) && type->nr_elem_refs && !type->element.kind)
 		type->element.kind = FIELD_REF;
-	if (!type->fields.len && table_read(clr, type->key, &table))
-		add_references(clr, type, &table);
+}
+
+bool salvage_type_is_programs(struct heap *heap, struct type *type)
+{
+	struct shape *shape = shape_of_key(clr_of(heap), type->key);
+	const struct assembly *assembly = shape ? shape->assembly : NULL;
+
+	return assembly ? assembly->is_programs : clr_type_is_programs(heap, type);
 }

@@ -23,6 +23,7 @@ struct sample {
 struct lost_type {
 	struct sample samples[MAX_SAMPLES];
 	u32 nr_samples;
+	s64 string_votes; /* how many more instances are as long as a string would be than are not */
 	u32 base_size, elem_size;
 	/* By word of an instance or element: how many more pointed to an object than did not. */
 	s64 *votes;
@@ -44,14 +45,14 @@ static u64 word_at(const struct sweep *s, u64 address)
 
 static bool is_lost_table(struct clr *clr, u64 address)
 {
-	struct reader r = clr_reader(clr);
 	struct table table;
 
 	if (clr_is_lost_data(clr, address))
 		return true;
-	/* It is there, but not the table that it shares its definition with. */
-	return !table_read(clr, address, &table) && table.canonical != address &&
-	       clr_is_lost_data(clr, table.canonical) && read_u64(&r, address) >> 32 < MiB;
+	/* It is there, but not what would prove it to be one. */
+	return !table_read(clr, address, &table) && table.raw.base_size &&
+	       table.raw.base_size < MiB &&
+	       clr_is_lost_data(clr, table.raw.class_or_canonical & CLR_TABLE_MASK);
 }
 
 /* Whether @word may be the header of an object. Sets *@type, unless its method table is lost. */
@@ -197,6 +198,10 @@ static u64 pass_lost_object(const struct sweep *s, u64 address)
 	if (!s->sized) {
 		size = distance_to_next(s, address);
 		add_sample(lost, first_field, size);
+		lost->string_votes += size == size_of(CLR_STRING_SIZE, sizeof(u16), first_field) &&
+						      first_field >> 32
+					      ? 1
+					      : -1;
 		return size;
 	}
 	size = size_of(lost->base_size, lost->elem_size, first_field);
@@ -220,36 +225,64 @@ static u64 pass_object(const struct sweep *s, u64 address)
 	return size <= room ? size : 0;
 }
 
-/* Past the recorded end, the first word that begins no object is left from an earlier use. */
+/*
+ * Returns the end of the last object. Past @young, a word that begins no object is left from an earlier
+ * use of the memory, and ends the sweep; unless it follows an object whose size may be misjudged.
+ */
+static u64 sweep_piece(const struct sweep *s, u64 young, bool in_step)
+{
+	u64 last = 0, last_end = 0;
+
+	for (u64 at = s->start, size; at < s->end; at += size ?: sizeof(u64)) {
+		size = 0;
+		if (!(u32)word_at(s, at))
+			continue;
+		if (in_step || (at > s->start && may_begin_object(s, at)))
+			size = pass_object(s, at);
+		if (size) {
+			last = word_at(s, at) & CLR_TABLE_MASK;
+			last_end = at + size;
+		} else if (in_step && at >= young &&
+			   (at == young || at - last_end >= CLR_MIN_OBJECT ||
+			    !hashmap_find(&s->clr->salvage->lost_types, last))) {
+			break;
+		}
+		in_step = size;
+	}
+	return last_end;
+}
+
 static void sweep_region(struct clr *clr, struct found_region *region, bool sized)
 {
 	struct range rest = { region->start, region->used };
-	u64 last_end = region->end;
 	struct cursor piece;
 
 	while ((piece = target_next_dumped(clr->target, &rest)).len && !interrupted()) {
-		struct sweep s = { clr, piece.data, rest.start - piece.len, 0, sized };
-		bool in_step = s.start == region->start;
+		u64 start = rest.start - piece.len, end;
+		struct sweep s = { clr, piece.data, start,
+				   start + ALIGN_DOWN(piece.len, sizeof(u64)), sized };
 
-		s.end = s.start + ALIGN_DOWN(piece.len, sizeof(u64));
-		for (u64 at = s.start, size; at < s.end; at += size ?: sizeof(u64)) {
-			bool is_zero = !(u32)word_at(&s, at);
+		end = sweep_piece(&s, region->young, start == region->start);
+		if (sized)
+			region->end = MAX(region->end, end);
+	}
+}
 
-			size = !is_zero && (in_step || (at > s.start && may_begin_object(&s, at)))
-				       ? pass_object(&s, at)
-				       : 0;
-			if (size)
-				last_end = MAX(last_end, at + size);
-			if (!is_zero)
-				in_step = size;
-			if (!in_step && !is_zero && at >= region->end) {
-				rest.start = rest.end;
-				break;
-			}
+static void find_strings(struct clr *clr)
+{
+	struct lost_type *best = NULL;
+
+	hashmap_for_each(slot, &clr->salvage->lost_types) {
+		struct lost_type *lost = slot->pointer;
+
+		if (lost->string_votes > (best ? best->string_votes : MAX_SAMPLES)) {
+			best = lost;
+			clr->string_table = hashmap_key(slot);
 		}
 	}
-	if (sized)
-		region->end = last_end;
+	if (best)
+		*best = (struct lost_type){ .base_size = CLR_STRING_SIZE,
+					    .elem_size = sizeof(u16) };
 }
 
 int salvage_learn_types(struct clr *clr, struct error *err)
@@ -263,6 +296,8 @@ int salvage_learn_types(struct clr *clr, struct error *err)
 			sweep_region(clr, region, false);
 	hashmap_for_each(slot, &salvage->lost_types)
 		choose_size(slot->pointer, &clr->arena);
+	if (!clr->string_table)
+		find_strings(clr);
 	vec_for_each(region, &salvage->regions)
 		if (progress_step(&progress, 1))
 			sweep_region(clr, region, true);
@@ -276,8 +311,8 @@ bool salvage_describe_type(struct heap *heap, struct type *type)
 	struct ref_run *runs;
 	u32 count = 0;
 
-	if (!lost || !lost->votes)
-		return !lost && clr_describe_type(heap, type);
+	if (!lost)
+		return salvage_describe_shape(heap, type) || clr_describe_type(heap, type);
 	runs = arena_alloc(&heap->arena, (lost->nr_slots + 1) * sizeof(*runs));
 	for (u32 i = 0; i < lost->nr_slots; i++)
 		if (lost->votes[i] > 0)
@@ -292,7 +327,8 @@ bool salvage_describe_type(struct heap *heap, struct type *type)
 		return true;
 	}
 	type->length_offset = CLR_LENGTH;
-	type->elem_offset = CLR_FIRST_ITEM;
+	type->flags = type->key == clr_of(heap)->string_table ? TYPE_STRING : 0;
+	type->elem_offset = type->flags ? CLR_FIRST_CHAR : CLR_FIRST_ITEM;
 	type->elem_refs = runs;
 	type->nr_elem_refs = count;
 	return true;
@@ -308,10 +344,9 @@ u64 salvage_skip_zeros(struct heap *heap, u64 address, const u8 *data, u64 room)
 	return size;
 }
 
-bool salvage_is_number(const struct clr *clr, u64 table, u32 offset)
+bool salvage_is_number(const struct clr *clr, u64 table, u32 slot)
 {
 	const struct lost_type *lost = hashmap_pointer(&clr->salvage->lost_types, table);
-	u32 slot = (offset - CLR_FIRST_FIELD) / sizeof(u64);
 
-	return lost && (lost->elem_size || slot >= lost->nr_slots || lost->votes[slot] < 0);
+	return lost && slot < lost->nr_slots && lost->votes[slot] < 0;
 }

@@ -5,12 +5,13 @@
 #ifndef SALVAGE_SALVAGE_H
 #define SALVAGE_SALVAGE_H
 
-#include "plugins/runtimes/coreclr/vm/table.h"
+#include "plugins/runtimes/coreclr/salvage/shape.h"
 
 /* A region or segment, from the collector's own record of it. */
 struct found_region {
 	u64 start, end, limit;
-	u64 used; /* objects may go on past @end up to here, if it was being allocated in */
+	u64 used;  /* objects may go on past @end up to here, if it was being allocated in */
+	u64 young; /* where those begin */
 	u32 space;
 };
 
@@ -18,11 +19,15 @@ struct clr_salvage {
 	VEC(struct found_region) regions; /* by address */
 	struct hashmap lost_types;	  /* by method table; belongs to lost_types.c */
 	u64 nr_lost_objects;
+	bool has_version; /* if not, clr->layout is the oldest one */
+	/* These belong to lost_names.c. */
+	struct shapes shapes;
+	struct hashmap matched;
 };
 
 /* search.c */
 
-/* Fill in the zeroed rest of @clr, given its heap and target. False if too little is left. */
+/* Fill in the zeroed rest of @clr, given its heap, target and library. False if too little is left. */
 bool clr_salvage(struct clr *clr);
 void clr_salvage_free(struct clr *clr);
 /* The found region that @address lies in, or NULL. */
@@ -34,13 +39,16 @@ const struct found_region *salvage_region_at(const struct clr *clr, u64 address)
 int salvage_learn_types(struct clr *clr, struct error *err);
 bool salvage_describe_type(struct heap *heap, struct type *type);
 u64 salvage_skip_zeros(struct heap *heap, u64 address, const u8 *data, u64 room);
-/* Whether the word at @offset of the instances of a lost type was seen to be no reference. */
-bool salvage_is_number(const struct clr *clr, u64 table, u32 offset);
+/* Whether word @slot of the fields or elements of a lost type was seen to be no reference. */
+bool salvage_is_number(const struct clr *clr, u64 table, u32 slot);
 
 /* lost_names.c */
 
 /* Fill clr->lost_tables from each module's map of its type definitions. */
 void salvage_list_definitions(struct clr *clr);
+/* For the key of a type that is only a part or a parent of others. */
+bool salvage_describe_shape(struct heap *heap, struct type *type);
+bool salvage_type_is_programs(struct heap *heap, struct type *type);
 void salvage_name_type(struct heap *heap, struct type *type, struct strbuf *name);
 void salvage_detail_type(struct heap *heap, struct type *type);
 

@@ -5,7 +5,7 @@
 #include "inspector/base/progress.h"
 #include "plugins/runtimes/coreclr/salvage/salvage.h"
 
-/* Method tables lie near the end of a core, so one of another program is not read in full. */
+/* Method tables lie near the end of a core, so the search for one starts there, and gives up. */
 #define MAX_STRING_SEARCH (512 * MiB)
 #define MAX_LOADER_HEAP	  (64 * MiB)
 #define MAX_REGIONS	  (1u << 22)
@@ -110,10 +110,11 @@ static int read_generation(struct clr *clr, const struct raw_segment *segment, s
 	cursor_u64(&rest);
 	ahead = rest;
 	owner = cursor_u64(&ahead);
-	/* A server collector adds the owning heap and a target for decommitting. .NET 8 always has that. */
+	/* A server collector adds the owning heap, and a target for decommitting that .NET 8 always has. */
 	if (owner < segment->start || owner > segment->reserved)
 		cursor_take(&rest, sizeof(u64[2]));
-	else if (clr->layout->major == 8)
+	else if (clr->layout->major == 8 &&
+		 (clr->salvage->has_version || owner == segment->reserved))
 		cursor_u64(&rest);
 	if (!cursor_read(&rest, &region, sizeof(region)) || region.free_list ||
 	    region.generation > GEN2)
@@ -142,8 +143,8 @@ static void try_segment(struct clr *clr, u64 address, struct cursor bytes)
 		space = segment.flags & SEGMENT_FROZEN ? FROZEN
 			: segment.flags & SEGMENT_LOH  ? LOH
 						       : POH;
-	found = (struct found_region){ segment.start, segment.allocated, segment.committed,
-				       segment.allocated, space };
+	found = (struct found_region){ segment.start,	  segment.allocated, segment.committed,
+				       segment.allocated, segment.allocated, space };
 	/* The end of the one that is being allocated in was kept in a variable. */
 	if (!segment.next && space == (is_region ? GEN0 : GEN2))
 		found.used = MAX(found.end, ALIGN_DOWN(segment.used, sizeof(u64)));
@@ -203,26 +204,56 @@ const struct found_region *salvage_region_at(const struct clr *clr, u64 address)
 								  : NULL;
 }
 
+/* Every .NET heap has these, and chance makes no such records in another program. */
+static bool has_special_heaps(const struct clr_salvage *salvage)
+{
+	u32 spaces = 0;
+
+	vec_for_each(region, &salvage->regions)
+		spaces |= 1u << region->space;
+	return (spaces & BIT(LOH)) && (spaces & BIT(POH));
+}
+
+/* With System.String go all other method tables, so that the layout no longer matters. */
+static bool find_version(struct clr *clr)
+{
+	const struct clr_layout *layout;
+	const char *version;
+	u64 major;
+
+	clr->layout = clr_layouts;
+	clr->string_table = find_string_table(clr);
+	if (clr->string_table)
+		search(clr, is_first_capacity, try_assembly_list);
+	if (!clr->assemblies)
+		clr->layout = NULL;
+	version = clr_stated_version(clr, "");
+	major = version ? strtoul(version, NULL, 10) : clr->layout ? clr->layout->major : 0;
+	for (layout = clr_layouts; layout < clr_layouts + clr_nr_layouts; layout++)
+		if (layout->major == major || (!major && !clr->string_table))
+			break;
+	if (layout == clr_layouts + clr_nr_layouts || (clr->layout && clr->layout != layout))
+		return false;
+	clr->layout = layout;
+	clr->salvage->has_version = major;
+	clr->heap->runtime.version =
+		version
+			?: major ? arena_strdup(&clr->heap->arena, format_plain(major).text)
+				 : "unknown";
+	return true;
+}
+
 bool clr_salvage(struct clr *clr)
 {
 	struct runtime *runtime = &clr->heap->runtime;
-	const char *version;
 
-	clr->layout = clr_layouts;
 	clr->salvage = arena_alloc(&clr->arena, sizeof(*clr->salvage));
-	clr->string_table = find_string_table(clr);
-	if (!clr->string_table)
+	if (!find_version(clr))
 		return false;
-	search(clr, is_first_capacity, try_assembly_list);
-	if (clr->assemblies)
-		search(clr, is_end_of_reservation, try_segment);
+	search(clr, is_end_of_reservation, try_segment);
 	sort_regions(clr->salvage);
-	if (!clr->salvage->regions.len || interrupted())
+	if (!has_special_heaps(clr->salvage) || interrupted())
 		return false;
-	version = clr_stated_version(clr, "");
-	if (version && strtoul(version, NULL, 10) != clr->layout->major)
-		return false;
-	runtime->version = version ?: arena_printf(&clr->heap->arena, "%u", clr->layout->major);
 	runtime->collector = clr->regions ? "regions" : "segments";
 	salvage_list_definitions(clr);
 	return true;
@@ -235,4 +266,6 @@ void clr_salvage_free(struct clr *clr)
 		return;
 	vec_free(&clr->salvage->regions);
 	hashmap_free(&clr->salvage->lost_types);
+	hashmap_free(&clr->salvage->matched);
+	shapes_free(&clr->salvage->shapes);
 }

@@ -231,6 +231,8 @@ bool clr_find_file(struct clr *clr, struct clr_module *module, bool warn);
 
 /* names.c. Where metadata is missing, these append a placeholder. */
 
+/* Such as "Int32" for ELEMENT_I4; NULL for a code that stands for no number. */
+const char *clr_primitive_name(u8 code);
 /* @handle is a method table or a tagged TypeDesc. */
 void clr_type_name(struct clr *clr, u64 handle, struct strbuf *out);
 /* "Shop.Cart.Add", for MethodDef @row of the module that defines method table @table. */

@@ -68,7 +68,7 @@ struct scan {
 	u32 roots[NR_KINDS];
 };
 
-bool clr_is_runtime_array(struct clr *clr, u64 address)
+static bool is_runtime_array(struct clr *clr, u64 address)
 {
 	struct heap *heap = clr->heap;
 	const struct region *region = heap_region_at(heap, address);
@@ -97,7 +97,7 @@ static void add_handle(struct scan *s, enum handle_kind kind, u64 slot, u64 targ
 
 	if (kind == DEPENDENT && second)
 		heap_add_edge(heap, target, second, 0, (struct edge){ EDGE_DEPENDENT });
-	if ((kind == STRONG || kind == PINNED) && clr_is_runtime_array(s->clr, target))
+	if ((kind == STRONG || kind == PINNED) && is_runtime_array(s->clr, target))
 		kind = RUNTIME_ARRAY;
 	if (kind == COUNTED)
 		kind = counted_kind(s, slot, target);

@@ -24,6 +24,11 @@ static const char *const primitive_names[] = {
 	[ELEMENT_R8] = "Double", [ELEMENT_I] = "IntPtr",	[ELEMENT_U] = "UIntPtr",
 };
 
+const char *clr_primitive_name(u8 code)
+{
+	return code < ARRAY_SIZE(primitive_names) ? primitive_names[code] : NULL;
+}
+
 static void add_handle(struct naming *n, u64 handle);
 
 static void add_arguments(struct naming *n, u64 arguments, u32 count)
@@ -74,7 +79,7 @@ static const char *system_name(struct clr *clr, const struct table *table)
 		return "String";
 	if (table->address == read_u64(&r, clr->string_table + offsetof(struct raw_table, parent)))
 		return "Object";
-	return code < ARRAY_SIZE(primitive_names) ? primitive_names[code] : NULL;
+	return clr_primitive_name(code);
 }
 
 static void add_definition(struct clr *clr, const struct table *table, struct strbuf *out)

@@ -9,9 +9,6 @@ void clr_handle_roots(struct clr *clr);
 void clr_static_roots(struct clr *clr);
 void clr_interned_roots(struct clr *clr);
 
-/* Whether the object at @address is one of the arrays that statics and literals are kept in. */
-bool clr_is_runtime_array(struct clr *clr, u64 address);
-
 /* handles.c: whether @address lies among the handles of some table. */
 bool clr_is_handle(struct clr *clr, u64 address);
 

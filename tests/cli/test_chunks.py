@@ -1,6 +1,7 @@
 """malloc's chunks in the graph: who owns them, which are lost, and the commands that take one."""
 
 import json
+import math
 
 import pytest
 
@@ -108,7 +109,7 @@ def test_diff_of_a_c_program(tmp_path):
                  for row in heapscope.json("diff", earlier, second)["roots"]}
         assert grown["orders"] == near(first.answers["orders"])
         assert grown["unreachable chunks"] == pytest.approx(
-            sum(count * size for count, size in map(first.answers.get, ("texts", "zeros"))), rel=0.01)
+            sum(math.prod(first.answers[key]) for key in ("texts", "zeros")), rel=0.01)
         assert "queue" not in grown
 
 

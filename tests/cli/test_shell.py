@@ -1,7 +1,5 @@
 """The shell: scripts, pipes, and editing at a terminal."""
 
-import json
-
 import pytest
 
 from support import heapscope

@@ -74,7 +74,8 @@ def test_every_stage_gives_what_one_thread_does(name, built):
     core, common = HEAPS[name][0](), HEAPS[name][1]
     address = heapscope.json("objects", core, common, "--limit", 1)["objects"][0]["address"]
     script = "\n".join(["types --live", "verify", "report", "strings", "generations", "top",
-                        f"objects {common}", f"why {common}", f"refs {address}", "stacks", ""])
+                        f"objects {common}", f"why {common}", f"refs {address}", "stacks",
+                        "SELECT type, count(*), min(this) FROM objects GROUP BY 1", ""])
     done = run(built, "shell", core.path, "-j", 4, "--limit", 20, script=script)
 
     assert done.returncode == 0, done.stderr

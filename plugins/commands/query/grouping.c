@@ -7,6 +7,7 @@
 #include <omp.h>
 
 #include "inspector/base/bigmem.h"
+#include "inspector/heap/map.h"
 #include "plugins/commands/query/instances.h"
 
 /* Beyond these, in all threads together, the sorting is left to SQLite. */

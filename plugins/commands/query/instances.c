@@ -2,6 +2,10 @@
 #include "plugins/commands/query/instances.h"
 
 #include "inspector/base/bigmem.h"
+#include "inspector/heap/map.h"
+
+/* Instances lie far apart, so each is prefetched this many rows before it is read. */
+#define ROWS_AHEAD 12
 
 /*
  * A plan's details have a letter for each argument. Its number is 1 + the column of the order, plus
@@ -282,8 +286,8 @@ static int read_object_column(struct pass *base, u32 column, struct doc_value *v
 	}
 	if (!pass->loaded && pass->source == FROM_LIST &&
 	    pass->rank + ROWS_AHEAD < pass->list->nr_largest)
-		prefetch_row(heap,
-			     pass->list->largest[row_at(pass->order, pass->rank + ROWS_AHEAD)]);
+		__builtin_prefetch(map_data(
+			heap, pass->list->largest[row_at(pass->order, pass->rank + ROWS_AHEAD)]));
 	if (!pass->loaded)
 		object_load(heap, base->row_id, &pass->object);
 	pass->loaded = true;

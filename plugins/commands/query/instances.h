@@ -3,7 +3,6 @@
 #define QUERY_INSTANCES_H
 
 #include "inspector/graph/instances.h"
-#include "inspector/heap/map.h"
 #include "plugins/commands/query/names.h"
 #include "plugins/commands/query/values.h"
 
@@ -65,18 +64,6 @@ int read_column(struct object_relation *table, const struct object *object, u32 
 static inline u32 row_at(const struct grouping *order, u64 rank)
 {
 	return order ? order->rows[rank] : rank;
-}
-
-/* Instances lie far apart, so a loop over them asks for each this long before it reads it. */
-#define ROWS_AHEAD 12
-
-/* A string often lies a little after the object that has it. */
-static inline void prefetch_row(const struct heap *heap, u64 pos)
-{
-	const u8 *data = map_data(heap, pos);
-
-	for (size_t offset = 0; offset < 256; offset += 64)
-		__builtin_prefetch(data + offset);
 }
 
 /* Set the column's grouping, unless it is set. */

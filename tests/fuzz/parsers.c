@@ -10,6 +10,7 @@
 #include "inspector/diagnosis/program.h"
 #include "inspector/dwarf/location.h"
 #include "inspector/target/module.h"
+#include "plugins/runtimes/coreclr/layout/members.h"
 #include "plugins/runtimes/coreclr/stack/gcinfo.h"
 #include "plugins/runtimes/coreclr/stack/il_map.h"
 #include "plugins/runtimes/coreclr/stack/unwind_codes.h"
@@ -367,10 +368,29 @@ static void fuzz_il_map(struct cursor input)
 		continue;
 }
 
+/* The text of .NET's contract descriptor. The target `dotnet` covers its pointers and its parts. */
+static void fuzz_contracts(struct cursor input)
+{
+	struct clr_descriptor descriptor = {};
+	struct description description = {};
+	const struct clr_layout *known;
+	struct arena arena = {};
+
+	clr_descriptor_parse(&descriptor, input);
+	known = clr_layout_for_contracts(&descriptor, &description);
+	if (known) {
+		struct clr_layout layout = *known;
+
+		clr_layout_describe(&layout, &descriptor, &arena, &description);
+	}
+	clr_descriptor_free(&descriptor);
+	arena_free(&arena);
+}
+
 /* fuzz.py numbers its seeds in this order. */
 static void (*const parsers[])(struct cursor input) = {
-	fuzz_elf_image, fuzz_assembly, fuzz_gcinfo,   fuzz_unwind_codes, fuzz_expression,
-	fuzz_line,	fuzz_il,       fuzz_bytecode, fuzz_pdb,		 fuzz_il_map,
+	fuzz_elf_image, fuzz_assembly, fuzz_gcinfo, fuzz_unwind_codes, fuzz_expression, fuzz_line,
+	fuzz_il,	fuzz_bytecode, fuzz_pdb,    fuzz_il_map,       fuzz_contracts,
 };
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)

@@ -223,6 +223,7 @@ def parsers() -> Iterator[bytes]:
              [b"why 'a b' List<A, B> --limit=3 --max-memory 2G -o \"x\\y\" | less # so"],
              [uses.read_bytes()], [JAVA_METHODS, *noise],
              [uses.with_suffix(".pdb").read_bytes(), uses.with_name("Ledger.dll").read_bytes()],
-             [*noise, *(b"RTR\0" + struct.pack("<6I", 0, 0, 1, 105, 28, 0) + n for n in noise)]]
+             [*noise, *(b"RTR\0" + struct.pack("<6I", 0, 0, 1, 105, 28, 0) + n for n in noise)],
+             [dotnet.descriptor_text(runtime) for runtime in dotnet.DESCRIBED]]
     for number, seeds in enumerate(kinds):
         yield from (bytes([number]) + seed for seed in seeds)

@@ -28,8 +28,7 @@ static void print_members(struct clr_layout *layout, struct clr_layout *unlike,
 		    member->place - offsetof(struct clr_layout, gc) < sizeof(layout->gc))
 			continue;
 		if (!unlike || value != *member_at(unlike, member->place))
-			printf("%u %u %d %s\n", member->place, value, !!(member->flags & CHECKED),
-			       member->names ?: "-");
+			printf("%u %u %s\n", member->place, value, member->names ?: "-");
 	}
 }
 

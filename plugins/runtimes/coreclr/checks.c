@@ -8,10 +8,11 @@
 #include "plugins/runtimes/coreclr/vm/roots.h"
 
 /* The runtime's thread-local variables lie within this of each other. */
-#define MAX_TLS_SIZE   (64 * KiB)
-#define MAX_STACK_SIZE (4 * GiB)
+#define MAX_TLS_SIZE (64 * KiB)
 /* How far from its place the head of a thread's GCFrames is looked for. */
 #define MAX_DRIFT 256
+
+#define PE_MAGIC 0x5a4d /* "MZ" */
 
 static u64 word_at(const struct clr *clr, u64 address)
 {
@@ -32,6 +33,11 @@ static u32 count_threads(struct clr *clr, bool (*test)(struct clr *, const struc
 static bool is_dumped(struct clr *clr, const struct clr_thread *thread)
 {
 	return target_thread(clr->target, thread->tid);
+}
+
+static u64 top_frame(struct clr *clr, const struct clr_thread *thread)
+{
+	return word_at(clr, thread->address + clr->layout->stack.thread.top_frame);
 }
 
 static bool has_bad_mode(struct clr *clr, const struct clr_thread *thread)
@@ -68,16 +74,16 @@ static bool is_on_stack(struct clr *clr, const struct clr_thread *thread, u64 ad
 {
 	u64 base = word_at(clr, thread->address + clr->layout->stack.thread.stack_base);
 
-	return address < base && base - address < MAX_STACK_SIZE;
+	return address < base && target_dumped_bytes(clr->target, address, base) == base - address;
 }
 
+/* A thread that handles a signal may be on another stack, but its Frames are not. */
 static bool has_stack(struct clr *clr, const struct clr_thread *thread)
 {
 	const struct thread *dumped = target_thread(clr->target, thread->tid);
-	u64 top = word_at(clr, thread->address + clr->layout->stack.thread.top_frame);
 
-	return dumped && (is_on_stack(clr, thread, top) ||
-			  is_on_stack(clr, thread, thread_sp(clr->target, dumped)));
+	return dumped && (is_on_stack(clr, thread, thread_sp(clr->target, dumped)) ||
+			  is_on_stack(clr, thread, top_frame(clr, thread)));
 }
 
 static bool is_gc_frame(struct clr *clr, const struct clr_thread *thread, u64 field)
@@ -103,6 +109,21 @@ static bool has_gc_frame_nearby(struct clr *clr, const struct clr_thread *thread
 	return false;
 }
 
+/* A thread that is taken for ended is passed over, so it must not be running with Frames. */
+static bool states_fit(struct clr *clr)
+{
+	struct reader r = clr_reader(clr);
+
+	vec_for_each(thread, &clr->threads) {
+		u32 tid = read_u32(&r, thread->address + clr->layout->thread.os_id);
+
+		if (!thread->tid && tid && target_thread(clr->target, tid) &&
+		    (thread->state == UINT32_MAX || top_frame(clr, thread) != NO_FRAME))
+			return false;
+	}
+	return true;
+}
+
 static bool modes_fit(struct clr *clr)
 {
 	return !count_threads(clr, has_bad_mode);
@@ -126,7 +147,7 @@ static bool thread_statics_fit(struct clr *clr)
 
 static bool stacks_fit(struct clr *clr)
 {
-	return !ids_fit(clr) || count_threads(clr, has_stack);
+	return !ids_fit(clr) || clr->target->memory_cut || count_threads(clr, has_stack);
 }
 
 /* A process need not have any GCFrame. */
@@ -152,9 +173,9 @@ static bool assemblies_fit(struct clr *clr)
 static bool images_fit(struct clr *clr)
 {
 	u64 base = corelib(clr)->base;
+	struct cursor head = target_dumped(clr->target, base, sizeof(u16));
 
-	return base && (!clr->target->mappings.len || target_segment(clr->target, base) ||
-			target_mapping(clr->target, base));
+	return base && (head.failed || cursor_u16(&head) == PE_MAGIC);
 }
 
 static bool definitions_fit(struct clr *clr)
@@ -171,7 +192,22 @@ static bool instantiations_fit(struct clr *clr)
 	return clr_loaded(clr)->structs.entries.len;
 }
 
-/* The one static field of System.String holds a string. */
+/* System.String has a length, characters and a static field. Each FieldDesc points back to it. */
+static bool fields_fit(struct clr *clr)
+{
+	struct reader r = clr_reader(clr);
+	struct field_list fields;
+	struct table string;
+
+	table_read(clr, clr->string_table, &string);
+	fields = table_fields(&r, clr, &string);
+	for (u64 i = 0; i < fields.nr_instance + fields.nr_static; i++)
+		if (word_at(clr, fields.address + i * FIELD_DESC_SIZE) != clr->string_table)
+			return false;
+	return fields.nr_instance == 2 && fields.nr_static;
+}
+
+/* Its first static field holds the empty string. */
 static bool statics_fit(struct clr *clr)
 {
 	struct reader r = clr_reader(clr);
@@ -224,6 +260,7 @@ static const struct {
 	const char *what;
 } checks[] = {
 	{ ids_fit, "the ids of threads" },
+	{ states_fit, "the states of threads" },
 	{ modes_fit, "the preemption flags of threads" },
 	{ contexts_fit, "the allocation contexts of threads" },
 	{ thread_statics_fit, "the statics of threads" },
@@ -233,6 +270,7 @@ static const struct {
 	{ images_fit, "the images of modules" },
 	{ definitions_fit, "the types of modules" },
 	{ instantiations_fit, "the generic instantiations of modules" },
+	{ fields_fit, "the fields of types" },
 	{ statics_fit, "the statics of types" },
 	{ module_numbers_fit, "the numbers of modules" },
 	{ allocators_fit, "the loader allocators of modules" },
@@ -246,8 +284,5 @@ void clr_check_layout(struct clr *clr)
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++)
 		if (!checks[i].fits(clr))
-			heap_lacks(
-				clr->heap, LACKS_ROOTS,
-				"%s are not where they were expected, so roots may be missing; the dump is damaged, or this build of .NET %s has another layout",
-				checks[i].what, clr->heap->runtime.version);
+			clr_misplaced(clr, checks[i].what);
 }

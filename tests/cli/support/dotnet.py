@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,8 @@ from .programs import Program
 from .project import ROOT, Argument, locked, make, output, toolchain, word
 
 MICROSOFT = ["8", "9", "10", "11"]
+# Those that have a contract descriptor.
+DESCRIBED = ["9", "10", "11"]
 CONDA = ["conda-8", "conda-9", "conda-10"]
 
 WORKSTATION = {"DOTNET_gcServer": "0"}
@@ -26,6 +29,18 @@ NO_DIAGNOSTICS = {"DOTNET_EnableDiagnostics": "0"}
 def root(name: str) -> Path:
     """A folder that scripts/dotnet-toolchains made: a runtime, "sdk" or "tools"."""
     return toolchain("dotnet", name)
+
+
+def library(runtime: str, name: str) -> Path:
+    """One of a runtime's native libraries."""
+    return max(root(runtime).glob(f"shared/Microsoft.NETCore.App/*/{name}"))
+
+
+def descriptor_text(runtime: str) -> bytes:
+    """The JSON of a runtime's contract descriptor."""
+    texts = re.findall(rb'\{"version":\d+,"baseline":[^\0]*',
+                       library(runtime, "libcoreclr.so").read_bytes())
+    return bytes(max(texts, key=len))
 
 
 def assembly(name: str, debug: bool = False) -> Path:

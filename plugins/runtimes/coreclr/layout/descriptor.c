@@ -12,10 +12,11 @@
 /* The runtime's lies beside one for each collector. */
 #define MAX_CANDIDATES 8
 
-/* The text is among a library's constants, which come early in its file. */
-#define TEXT_MARK      ",\"baseline\":\"empty\",\"types\":{\"Thread\":"
-#define TEXT_HEAD      "{\"version\":0"
-#define MAX_FILE_DEPTH (16 * MiB)
+/* How the text begins, among a library's constants. The version has one digit. */
+#define TEXT_MARK	 ",\"baseline\":\"empty\",\"types\":{\"Thread\":"
+#define TEXT_HEAD	 "{\"version\":0"
+#define MAX_SECTIONS	 64
+#define MAX_SECTION_SIZE (16 * MiB)
 
 struct raw_descriptor {
 	u64 magic;
@@ -86,8 +87,6 @@ static bool find_in_data(struct clr_descriptor *descriptor, struct target *targe
 			tried++;
 			if (!read_descriptor(descriptor, target, rest.start - piece.len + at))
 				continue;
-			if (descriptor->root && !entry_of(descriptor, "contracts", "GC"))
-				return true;
 			if (entry_of(descriptor, "types", "Thread"))
 				return true;
 			damaged |= !descriptor->root;
@@ -97,30 +96,37 @@ static bool find_in_data(struct clr_descriptor *descriptor, struct target *targe
 	return damaged;
 }
 
+/* The bytes of section @index of an ELF file, if it holds constants. */
+static struct cursor constants_in(struct cursor file, const Elf64_Ehdr *header, u32 index)
+{
+	Elf64_Shdr section;
+
+	cursor_seek(&file, header->e_shoff + index * sizeof(section));
+	if (!cursor_read(&file, &section, sizeof(section)) || section.sh_type != SHT_PROGBITS ||
+	    (section.sh_flags & (SHF_ALLOC | SHF_WRITE | SHF_EXECINSTR)) != SHF_ALLOC)
+		return cursor_make(NULL, 0);
+	cursor_seek(&file, section.sh_offset);
+	return cursor_sub(&file, MIN(section.sh_size, MAX_SECTION_SIZE));
+}
+
 /* The file's own pointers are yet to be relocated, so the text is found by how it begins. */
 static bool find_in_file(struct clr_descriptor *descriptor, struct target *target,
 			 struct module *library)
 {
-	const struct mapped_file *file = module_try_file(target, library);
+	const struct mapped_file *mapped = module_try_file(target, library);
+	struct cursor file =
+		mapped ? cursor_make(mapped->data, mapped->size) : cursor_make(NULL, 0);
 	size_t head = strlen(TEXT_HEAD);
-	struct elf_image image;
-	struct cursor bytes;
-	const u8 *text;
+	Elf64_Ehdr header;
 
-	if (!file ||
-	    !elf_image_parse(&image, cursor_make(file->data, file->size), target->page_size))
+	if (!cursor_read(&file, &header, sizeof(header)))
 		return false;
-	for (u32 i = 0; i < image.nr_headers; i++) {
-		const Elf64_Phdr *load = &image.headers[i];
+	for (u32 i = 0; i < MIN(header.e_shnum, MAX_SECTIONS); i++) {
+		struct cursor bytes = constants_in(file, &header, i);
+		const u8 *text = bytes.len > head ? memmem(bytes.data + head, bytes.len - head,
+							   TEXT_MARK, strlen(TEXT_MARK))
+						  : NULL;
 
-		if (load->p_type != PT_LOAD || load->p_flags != PF_R)
-			continue;
-		bytes = cursor_make(file->data, file->size);
-		cursor_seek(&bytes, load->p_offset);
-		bytes = cursor_sub(&bytes, MIN(load->p_filesz, MAX_FILE_DEPTH));
-		if (bytes.len <= head)
-			continue;
-		text = memmem(bytes.data + head, bytes.len - head, TEXT_MARK, strlen(TEXT_MARK));
 		if (!text)
 			continue;
 		text -= head;

@@ -77,7 +77,7 @@ struct clr_layout {
 	struct {
 		u32 next;
 		u32 link_bias; /* how far into the next Thread a link points */
-		u32 preemption_off, os_id;
+		u32 state, preemption_off, os_id;
 		u32 object; /* a handle of its System.Threading.Thread */
 		u32 locals; /* a pointer to where the allocation context is; 0 for the Thread */
 		u32 alloc_context; /* from there */
@@ -113,6 +113,11 @@ struct clr_layout {
 		/* Continuations of async methods have tables that share another's EEClass. */
 		bool continuations;
 	} table;
+
+	struct {
+		u32 fields;
+		u32 nr_instance, nr_static; /* unless statics are kept by module */
+	} class;			    /* an EEClass */
 
 	u32 pointee;	      /* within the TypeDesc of a pointer */
 	u32 allocator_object; /* the handle of a LoaderAllocator's managed half */

@@ -22,6 +22,9 @@ enum transition_kind {
 	TRANSITION_HELPER_MANY,
 };
 
+/* What ends a chain of Frames. */
+#define NO_FRAME UINT64_MAX
+
 /* A GCFrame, by which native code protects references, points back to its Thread here. */
 #define GC_FRAME_THREAD 8
 
@@ -45,7 +48,14 @@ struct stack_layout {
 	} method;
 	u32 resolver_handle;
 	struct {
+		u32 flags, module, heap;
+	} section; /* a range of code */
+	struct {
+		u32 base, map;
+	} code_heap;
+	struct {
 		u32 in_module, composite, entry_points;
+		u32 header, functions, nr_functions;
 	} ready_to_run;
 	struct {
 		/*
@@ -54,8 +64,8 @@ struct stack_layout {
 		 */
 		const u8 *kinds;
 		u32 nr_kinds, first_vtable;
-		u32 pinvoke_sp; /* and then pc and rbp */
-		u32 hijack_regs;
+		u32 pinvoke_sp, pinvoke_pc, pinvoke_fp;
+		u32 hijack_regs, fault_context, throw_context;
 	} frame;
 };
 

@@ -15,13 +15,7 @@
 #define FRAGMENT_SECTION 24
 
 #define SECTION_START	     0
-#define SECTION_FLAGS	     16
-#define SECTION_MODULE	     32
-#define SECTION_HEAP	     40
 #define SECTION_IS_CODE_HEAP 0x2u
-
-#define HEAP_MAP_BASE 32
-#define HEAP_MAP      40
 
 /* A nibble covers 32 bytes, and says at which multiple of 4 a method starts in them, from 1. */
 #define NIBBLE_BYTES	 32
@@ -39,12 +33,9 @@
 /* A block of stubs has its kind in place of a header's address. */
 #define LAST_STUB_KIND 0xff
 
-#define IMAGE_HEADER	   16
-#define IMAGE_FUNCTIONS	   80
-#define IMAGE_NR_FUNCTIONS 88
-#define LINEAR_SEARCH	   10
-#define MAX_FUNCLETS	   4096
-#define MAX_BUCKETS	   (1u << 22)
+#define LINEAR_SEARCH 10
+#define MAX_FUNCLETS  4096
+#define MAX_BUCKETS   (1u << 22)
 /* Between ReadyToRun unwind codes and GCInfo lies the address of the personality routine. */
 #define PERSONALITY_SIZE 4
 
@@ -140,7 +131,8 @@ static s64 find_function(struct clr_stacks *stacks, struct code *code, u64 table
 static u64 find_method_start(struct clr_stacks *stacks, u64 heap, u64 address)
 {
 	struct reader r = stacks_reader(stacks);
-	u64 base = read_u64(&r, heap + HEAP_MAP_BASE), map = read_u64(&r, heap + HEAP_MAP);
+	u64 base = read_u64(&r, heap + stacks->layout->code_heap.base),
+	    map = read_u64(&r, heap + stacks->layout->code_heap.map);
 	u64 offset = address - base, nibble = offset / NIBBLE_BYTES + 1;
 
 	while (!r.failed && nibble-- && offset - nibble * NIBBLE_BYTES < MAX_METHOD_SIZE) {
@@ -239,9 +231,10 @@ static bool find_image(struct clr_stacks *stacks, u64 module, struct code *code,
 	u64 own = read_u64(&r, module + stacks->layout->ready_to_run.in_module);
 
 	image->address = read_u64(&r, own + stacks->layout->ready_to_run.composite);
-	code->debug_info = read_u64(&r, image->address + IMAGE_HEADER);
-	image->functions = read_u64(&r, image->address + IMAGE_FUNCTIONS);
-	image->nr_functions = read_u32(&r, image->address + IMAGE_NR_FUNCTIONS);
+	code->debug_info = read_u64(&r, image->address + stacks->layout->ready_to_run.header);
+	image->functions = read_u64(&r, image->address + stacks->layout->ready_to_run.functions);
+	image->nr_functions =
+		read_u32(&r, image->address + stacks->layout->ready_to_run.nr_functions);
 	if (r.failed)
 		return false;
 	code->module = clr_module(stacks->clr, module);
@@ -278,9 +271,10 @@ static bool find_code(struct clr_stacks *stacks, u64 address, struct code *code)
 	if (!section)
 		return false;
 	code->base = read_u64(&r, section + SECTION_START);
-	if (read_u32(&r, section + SECTION_FLAGS) & SECTION_IS_CODE_HEAP)
-		return find_compiled(stacks, read_u64(&r, section + SECTION_HEAP), address, code);
-	module = read_u64(&r, section + SECTION_MODULE);
+	if (read_u32(&r, section + stacks->layout->section.flags) & SECTION_IS_CODE_HEAP)
+		return find_compiled(stacks, read_u64(&r, section + stacks->layout->section.heap),
+				     address, code);
+	module = read_u64(&r, section + stacks->layout->section.module);
 	return module && find_ready_to_run(stacks, module, address, code);
 }
 
@@ -313,7 +307,7 @@ bool code_read_pointer(struct clr_stacks *stacks, u64 address, u64 *pointer)
 		return true;
 	section = find_section(stacks, address);
 	image.base = read_u64(&r, section + SECTION_START);
-	module = read_u64(&r, section + SECTION_MODULE);
+	module = read_u64(&r, section + stacks->layout->section.module);
 	if (r.failed || !module || !find_image(stacks, module, &image, &record))
 		return false;
 	word = code_view(stacks, &image, address, sizeof(*pointer));

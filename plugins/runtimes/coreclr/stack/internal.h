@@ -95,7 +95,8 @@ struct method {
 	u64 table;
 	struct clr_module *module; /* that has its MethodDef @row; NULL for a dynamic method */
 	u32 row;
-	u64 resolver; /* of a dynamic method: the object that keeps its code alive, or 0 */
+	bool emitted; /* a dynamic method, and none of the runtime's stubs */
+	u64 resolver; /* of such a method: the object that keeps its code alive */
 };
 
 /* Never NULL. */

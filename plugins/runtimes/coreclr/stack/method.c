@@ -48,6 +48,7 @@ static void read_dynamic(struct clr_stacks *stacks, u64 address, struct method *
 		return;
 	}
 	method->place.function = arena_printf(&stacks->arena, "DynamicClass.%s", name);
+	method->emitted = true;
 	method->resolver = read_u64(&r, read_u64(&r, resolver + layout->resolver_handle));
 }
 

@@ -27,7 +27,8 @@ struct scan {
 	const struct stack *stack;
 	struct gc_slot_vec slots;
 	size_t unwound_until, maybe_unwound_until; /* indexes of frames; see pass_funclet() */
-	bool in_doubt; /* nothing less than the whole stack is sure to hold all its roots */
+	bool in_doubt;	 /* nothing less than the whole stack is sure to hold all its roots */
+	bool in_handler; /* the thread runs one for an exception */
 };
 
 static const struct frame *frame_at(const struct scan *scan, size_t index)
@@ -127,6 +128,13 @@ static void hold_live_slots(struct scan *scan, size_t index, const struct gcinfo
 	scan->in_doubt |= r.failed;
 }
 
+static bool is_object(const struct scan *scan, u64 address)
+{
+	struct reader r = stacks_reader(scan->stacks);
+
+	return heap_region_at(scan->heap, address) && read_u64(&r, address);
+}
+
 /* Running code keeps itself from being unloaded. */
 static void hold_code(struct scan *scan, size_t index, u32 *root)
 {
@@ -134,6 +142,8 @@ static void hold_code(struct scan *scan, size_t index, u32 *root)
 		clr_method(scan->stacks, frame_code(frame_at(scan, index))->method);
 	const struct type *type = method->resolver ? NULL : heap_type(scan->heap, method->table);
 
+	if (method->emitted && !is_object(scan, method->resolver) && !scan->heap->moving)
+		clr_misplaced(scan->stacks->clr, "the resolvers of dynamic methods");
 	hold(scan, index, root, type ? type->keeps : method->resolver, 0, 0);
 }
 
@@ -196,6 +206,7 @@ static void pass_funclet(struct scan *scan, size_t index)
 	/* A method calls its finally clause itself when nothing was thrown. */
 	if (end > index + 2)
 		is_handler = funclet_is_handler(scan->stacks, frame_code(frame_at(scan, index)));
+	scan->in_handler |= end > index + 2 && is_handler == YES;
 	if (is_handler == YES)
 		scan->unwound_until = MAX(scan->unwound_until, end);
 	else if (is_handler == UNKNOWN)
@@ -249,6 +260,7 @@ static void add_frames(struct scan *scan)
 	bool unsure_callee = first;
 
 	scan->unwound_until = scan->maybe_unwound_until = 0;
+	scan->in_handler = false;
 	for (size_t i = first; i < scan->stack->frames.len; i++) {
 		const struct frame *frame = frame_at(scan, i);
 		bool unwound = i < scan->unwound_until, exact = true;
@@ -318,14 +330,20 @@ static void add_gc_frames(struct scan *scan)
 	scan->in_doubt |= r.failed || (at && at != UINT64_MAX);
 }
 
+/* A handler runs only while an exception is in flight, which checks the offsets that lead to one. */
 static void add_exceptions(struct scan *scan)
 {
 	struct u64_vec exceptions = {};
+	bool found = false;
 
 	scan->in_doubt |= !thread_exceptions(scan->stacks, scan->thread, &exceptions);
-	vec_for_each(exception, &exceptions)
+	vec_for_each(exception, &exceptions) {
 		heap_add_hold(scan->heap, add_root(scan, "exception in flight", 0), *exception, 0,
 			      0);
+		found |= is_object(scan, *exception);
+	}
+	if (scan->in_handler && !found && !scan->heap->moving)
+		clr_misplaced(scan->stacks->clr, "the exceptions in flight");
 	vec_free(&exceptions);
 }
 

@@ -5,7 +5,6 @@
 #define GLOBAL_CODE_MANAGER 1
 
 #define FRAME_NEXT 8
-#define CHAIN_END  UINT64_MAX
 #define MAX_CHAIN  (1u << 16)
 
 #define CALL_BLOCK	     16
@@ -13,8 +12,6 @@
 #define HIJACK_PC	     16
 #define HIJACK_BLOCK	     32
 #define STOPPED_CONTEXT	     16
-#define FAULT_CONTEXT	     32
-#define THROW_CONTEXT	     288
 
 #define HELPER_FUNCTION	    40
 #define HELPER_REGS	    64
@@ -92,11 +89,13 @@ static void load_block(struct target *target, struct transition *transition, u64
 	regs_set(&transition->regs, R_SP, pc + sizeof(u64), 0);
 }
 
-static void load_pinvoke(struct target *target, struct regs *regs, u64 address)
+static void load_pinvoke(struct clr_stacks *stacks, struct regs *regs, u64 address)
 {
-	regs_load(regs, target, R_SP, address);
-	regs_load(regs, target, R_IP, address + sizeof(u64));
-	regs_load(regs, target, R_BP, address + 2 * sizeof(u64));
+	struct target *target = stacks->clr->target;
+
+	regs_load(regs, target, R_SP, address + stacks->layout->frame.pinvoke_sp);
+	regs_load(regs, target, R_IP, address + stacks->layout->frame.pinvoke_pc);
+	regs_load(regs, target, R_BP, address + stacks->layout->frame.pinvoke_fp);
 }
 
 /* A helper notes its own registers, and leaves it to whoever asks to find its managed caller. */
@@ -150,7 +149,7 @@ static void read_transition(struct clr_stacks *stacks, struct reader *r,
 	case TRANSITION_MARKER:
 		break;
 	case TRANSITION_PINVOKE:
-		load_pinvoke(r->target, regs, address + stacks->layout->frame.pinvoke_sp);
+		load_pinvoke(stacks, regs, address);
 		break;
 	case TRANSITION_CALL:
 		load_block(r->target, transition, read_u64(r, address + CALL_BLOCK),
@@ -165,10 +164,10 @@ static void read_transition(struct clr_stacks *stacks, struct reader *r,
 		load_context(r->target, regs, read_u64(r, address + STOPPED_CONTEXT));
 		break;
 	case TRANSITION_FAULT:
-		load_context(r->target, regs, address + FAULT_CONTEXT);
+		load_context(r->target, regs, address + stacks->layout->frame.fault_context);
 		break;
 	case TRANSITION_THROW:
-		load_context(r->target, regs, address + THROW_CONTEXT);
+		load_context(r->target, regs, address + stacks->layout->frame.throw_context);
 		break;
 	default:
 		read_helper(stacks, r, transition);
@@ -198,7 +197,7 @@ void thread_read(struct clr_stacks *stacks, struct managed_thread *thread)
 	thread->hijacked_pc = read_u64(&r, hijack);
 
 	at = read_u64(&r, thread->address + layout->thread.top_frame);
-	while (at != CHAIN_END && !r.failed && thread->transitions.len < MAX_CHAIN) {
+	while (at != NO_FRAME && !r.failed && thread->transitions.len < MAX_CHAIN) {
 		struct transition transition = { .address = at,
 						 .regs = regs_unknown(r.target->arch) };
 
@@ -210,7 +209,7 @@ void thread_read(struct clr_stacks *stacks, struct managed_thread *thread)
 			index_transition(thread, transition.regs.value[R_IP]);
 		at = read_u64(&r, at + FRAME_NEXT);
 	}
-	thread->whole = at == CHAIN_END && !r.failed;
+	thread->whole = at == NO_FRAME && !r.failed;
 }
 
 const struct transition *transition_by(const struct managed_thread *thread, u64 key)

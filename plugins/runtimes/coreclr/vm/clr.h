@@ -120,6 +120,8 @@ static inline bool clr_is_lost_data(const struct clr *clr, u64 address)
 int clr_locate(struct clr *clr, struct error *err);
 /* The address of the global in slot @index of g_dacTable, or 0. */
 u64 clr_global(const struct clr *clr, u32 index);
+/* The dump contradicts the layout's offset of @what, which is a plural. The answer is partial. */
+void clr_misplaced(const struct clr *clr, const char *what);
 /* Say that the dump holds no heap, and how to get one that does. */
 int clr_no_heap(const struct clr *clr, struct error *err);
 

@@ -1,10 +1,7 @@
 /* The fields of a type. */
 #include "plugins/runtimes/coreclr/vm/table.h"
 
-#define CLASS_FIELDS 24
 /* Counts of fields: 16 bits each, or where statics are kept by module, 32 bits after the EEClass. */
-#define CLASS_NR_INSTANCE   50
-#define CLASS_NR_STATIC	    54
 #define CLASS_OWN_SIZE	    50
 #define TRAILER_NR_INSTANCE 0
 #define TRAILER_NR_STATIC   8
@@ -45,7 +42,7 @@ enum field_kind clr_field_kind(u8 element_type)
 /* The count of instance fields includes inherited ones. */
 static struct field_list class_fields(struct reader *r, const struct clr *clr, u64 class)
 {
-	struct field_list list = { read_u64(r, class + CLASS_FIELDS) };
+	struct field_list list = { read_u64(r, class + clr->layout->class.fields) };
 
 	if (clr->layout->table.by_module) {
 		u64 trailer = class + read_u8(r, class + CLASS_OWN_SIZE);
@@ -53,8 +50,8 @@ static struct field_list class_fields(struct reader *r, const struct clr *clr, u
 		list.nr_instance = read_u16(r, trailer + TRAILER_NR_INSTANCE);
 		list.nr_static = read_u16(r, trailer + TRAILER_NR_STATIC);
 	} else {
-		list.nr_instance = read_u16(r, class + CLASS_NR_INSTANCE);
-		list.nr_static = read_u16(r, class + CLASS_NR_STATIC);
+		list.nr_instance = read_u16(r, class + clr->layout->class.nr_instance);
+		list.nr_static = read_u16(r, class + clr->layout->class.nr_static);
 	}
 	return list;
 }

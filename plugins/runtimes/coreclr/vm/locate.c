@@ -47,6 +47,14 @@ int clr_no_heap(const struct clr *clr, struct error *err)
 			 clr->heap->runtime.version);
 }
 
+void clr_misplaced(const struct clr *clr, const char *what)
+{
+	heap_lacks(
+		clr->heap, LACKS_ROOTS,
+		"%s are not where they were expected, so roots may be missing; the dump is damaged, or this build of .NET %s has another layout",
+		what, clr->heap->runtime.version);
+}
+
 /* The word at @address if the dump has it, or 0. */
 static u64 dumped_word(const struct clr *clr, u64 address)
 {

@@ -23,8 +23,7 @@ static struct clr_thread read_thread(struct reader *r, const struct clr *clr, u6
 	const struct clr_layout *layout = clr->layout;
 	struct clr_thread thread = {
 		.address = address,
-		/* The state comes right before that flag. */
-		.state = read_u32(r, address + layout->thread.preemption_off - sizeof(u32)),
+		.state = read_u32(r, address + layout->thread.state),
 		.cooperative = read_u32(r, address + layout->thread.preemption_off),
 		.tid = read_u32(r, address + layout->thread.os_id),
 	};

@@ -25,7 +25,8 @@ def group_by(dump: Dump) -> None:
     table = Comparison("`GROUP BY` on a string field", "LINQ on ClrMD")
     for name, field, target in (g for g in GROUPINGS if wanted(f"query {g[0]}")):
         ours = measure(heapscope.command(
-            "query", dump, f"SELECT {field}, count(*) FROM {name} GROUP BY 1", "--json"))
+            "query", dump, f"SELECT {field}, count(*) FROM {name} GROUP BY 1 ORDER BY 2 DESC",
+            "--json"))
         theirs = measure(dotnet.oracle_command("group-by", dump, f"Corpus.Shop.{name}", field))
         counts = dict(json.loads(ours.output)["rows"])
         assert counts == json.loads(theirs.output), f"{name}.{field} and ClrMD disagree"

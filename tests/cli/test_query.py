@@ -120,6 +120,9 @@ def test_the_authorizer_refuses_what_begins_like_a_query(service):
     "SELECT {}text, count(*) FROM String GROUP BY 1",
     "SELECT {}type, count(*), sum(bytes) FROM objects GROUP BY 1",
     "SELECT this FROM Webhook ORDER BY {}Tenant",
+    "SELECT this FROM Webhook ORDER BY {}Tag DESC",
+    "SELECT this FROM Webhook ORDER BY {}Tag NULLS LAST",
+    "SELECT {}Tenant, count(*) FROM Webhook GROUP BY 1 ORDER BY 2 DESC",
     "SELECT count(*), min(this) FROM objects WHERE {}type LIKE '%hook%'",
     "SELECT count(*) FROM objects WHERE {}type GLOB '*[[]]'",
     "SELECT count(*) FROM objects WHERE {}type = 'system.string' COLLATE NOCASE",
@@ -159,6 +162,7 @@ def test_filters_are_pushed_down(service):
     assert plan("SELECT * FROM objects WHERE address = 8").endswith(":=")
     assert plan("SELECT * FROM objects WHERE type = 'x'").endswith(":t")
     assert "B-TREE" not in plan("SELECT Tenant, count(*) FROM Webhook GROUP BY 1")
+    assert "GROUP" not in plan("SELECT Tenant, count(*) FROM Webhook GROUP BY 1 ORDER BY 2 DESC")
     assert "B-TREE" in plan("SELECT +Tenant, count(*) FROM Webhook GROUP BY 1")
 
 

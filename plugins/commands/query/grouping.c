@@ -37,6 +37,7 @@ struct grouper {
 	struct object_relation *table;
 	struct heap *heap;
 	u32 column;
+	bool falling;
 	struct part *parts;
 	u64 *samples; /* by class: the position of a row */
 	u32 nr_classes;
@@ -113,6 +114,11 @@ static int compare_values(const void *left, const void *right)
 	return a->kind == DOC_TEXT ? strcmp(a->text, b->text) : COMPARE(number_of(a), number_of(b));
 }
 
+static int compare_falling(const void *left, const void *right)
+{
+	return -compare_values(left, right);
+}
+
 /* Add the groups, and return the group of each class. */
 static u32 *sort_classes(struct grouper *g, struct grouping *grouping)
 {
@@ -129,7 +135,7 @@ static u32 *sort_classes(struct grouper *g, struct grouping *grouping)
 			class.value.text = arena_strdup(&grouping->arena, class.value.text);
 		vec_push(&classes, class);
 	}
-	vec_sort(&classes, compare_values);
+	vec_sort(&classes, g->falling ? compare_falling : compare_values);
 	group_of = xcalloc(classes.len, sizeof(*group_of));
 	vec_for_each(class, &classes) {
 		if (class == classes.items || compare_values(class - 1, class))
@@ -194,10 +200,10 @@ static int list_and_group(struct grouper *g, struct grouping *grouping)
 	return ret;
 }
 
-int group_rows(struct object_relation *table, u32 column)
+int group_rows(struct object_relation *table, u32 column, bool falling)
 {
-	struct grouper g = { { classify }, table, table->relation.query->heap, column };
-	struct grouping **grouping = &table->columns.items[column].grouping;
+	struct grouper g = { { classify }, table, table->relation.query->heap, column, falling };
+	struct grouping **grouping = &table->columns.items[column].groupings[falling];
 	int ret;
 
 	if (*grouping)

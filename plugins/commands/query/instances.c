@@ -8,10 +8,10 @@
 #define ROWS_AHEAD 12
 
 /*
- * A plan's details have a letter for each argument. Its number is 1 + the column of the order, plus
- * PLAN_COLUMNS times the column that BY_VALUE tests.
+ * A plan's details have a letter for each argument. Its number is PLAN_ORDERS times the column that
+ * BY_VALUE tests, plus the order: twice its column, and 1 more if it falls. Column 0 has no order.
  */
-#define PLAN_COLUMNS 4096
+#define PLAN_ORDERS 4096
 
 enum filter {
 	BY_ADDRESS = '=',
@@ -105,7 +105,7 @@ static bool plan_value(const struct object_relation *table, sqlite3_index_info *
 
 		if (column > 0 && table->choice.named.len &&
 		    take(info, column, SQLITE_INDEX_CONSTRAINT_EQ, BY_VALUE, details)) {
-			info->idxNum += PLAN_COLUMNS * column;
+			info->idxNum += PLAN_ORDERS * column;
 			return true;
 		}
 	}
@@ -118,12 +118,14 @@ static bool plan_value(const struct object_relation *table, sqlite3_index_info *
  */
 static int plan_order(struct object_relation *table, sqlite3_index_info *info)
 {
-	int column = info->nOrderBy == 1 && !info->aOrderBy->desc ? info->aOrderBy->iColumn : -1;
-	int ret = column > 0 ? group_rows(table, column) : 0;
+	int column = info->nOrderBy == 1 ? info->aOrderBy->iColumn : 0;
+	/* A GROUP BY takes its direction from the ORDER BY, even if that is by a count. */
+	bool falling = column > 0 && info->aOrderBy->desc;
+	int ret = column > 0 ? group_rows(table, column, falling) : 0;
 
-	if (!ret && column > 0 && table->columns.items[column].grouping->rows) {
+	if (!ret && column > 0 && table->columns.items[column].groupings[falling]->rows) {
 		info->orderByConsumed = true;
-		info->idxNum += 1 + column;
+		info->idxNum += 2 * column + falling;
 	}
 	return ret;
 }
@@ -214,15 +216,15 @@ static void start_at_address(struct object_pass *pass, sqlite3_value *value)
 static int start_in_order(struct object_pass *pass, int plan, sqlite3_value *value)
 {
 	struct object_relation *table = table_of(pass->pass.relation);
-	int ret = list_rows(table), order_column = plan % PLAN_COLUMNS - 1;
+	int ret = list_rows(table), order_column = plan % PLAN_ORDERS / 2;
 	u32 rank = 0;
 
 	pass->list = &table->all;
-	pass->order = order_column < 0 ? NULL : table->columns.items[order_column].grouping;
+	pass->order = table->columns.items[order_column].groupings[plan % 2];
 	if (!ret && value)
-		ret = find_rows(table, plan / PLAN_COLUMNS, pass->order, value, &rank);
+		ret = find_rows(table, plan / PLAN_ORDERS, pass->order, value, &rank);
 	pass->source = ret > 0 ? FROM_CHAIN : FROM_LIST;
-	pass->index = &table->columns.items[plan / PLAN_COLUMNS].index;
+	pass->index = &table->columns.items[plan / PLAN_ORDERS].index;
 	pass->rank = rank;
 	if (pass->order && pass->source == FROM_LIST) {
 		pass->order_column = order_column;
@@ -304,7 +306,8 @@ static void release_objects(struct relation *relation)
 	struct object_relation *table = table_of(relation);
 
 	vec_for_each(column, &table->columns) {
-		grouping_destroy(column->grouping);
+		grouping_destroy(column->groupings[0]);
+		grouping_destroy(column->groupings[1]);
 		big_free(column->index.first);
 		big_free(column->index.next);
 	}

@@ -38,7 +38,7 @@ struct value_index {
 
 struct object_column {
 	const struct property *property; /* or NULL for a field */
-	struct grouping *grouping;	 /* NULL until an order by this column is planned */
+	struct grouping *groupings[2];	 /* rising and falling; NULL until that order is planned */
 	struct value_index index;
 };
 
@@ -67,7 +67,7 @@ static inline u32 row_at(const struct grouping *order, u64 rank)
 }
 
 /* Set the column's grouping, unless it is set. */
-int group_rows(struct object_relation *table, u32 column);
+int group_rows(struct object_relation *table, u32 column, bool falling);
 void grouping_destroy(struct grouping *grouping);
 
 /*

@@ -13,8 +13,8 @@ def run() -> None:
     label = "`stacks`"
     if not wanted(label):
         return
-    core = big_dump(dotnet.scenario("many-threads", THREADS),
-                    "corpus/dotnet/Corpus/Scenarios/BlockedThreads.cs")
+    # The dump is remade with the assembly, as both programs look up lines only if the PDB matches.
+    core = big_dump(dotnet.scenario("many-threads", THREADS))
     theirs = measure(dotnet.sos_command(core, "clrstack -all"), dotnet.sos_environment())
     grouped = measure(heapscope.command("stacks", core))
     listed = measure(heapscope.command("stacks", core, "--json"))

@@ -18,8 +18,8 @@ import org.eclipse.jetty.server.ServerConnector;
 import org.eclipse.jetty.server.handler.AbstractHandler;
 
 /**
- * A Tomcat and a Jetty on the loopback interface. Each has a request that blocks its thread, one that
- * is asynchronous, and one that was answered on a connection that stays open. The last is 3 s younger.
+ * A Tomcat and a Jetty on the loopback interface. Each has a request that blocks its thread, an
+ * asynchronous one, and one that was answered 3 s later on a connection that stays open.
  */
 @SuppressWarnings("deprecation") // Only some releases of Tomcat deprecate addServletMappingDecoded.
 final class Requests implements Case {

@@ -57,11 +57,12 @@ static bool is_known(const struct suspect_vec *list, const struct suspect *suspe
 
 static void keep(struct search *s, struct suspect *suspect, const struct owner *owner)
 {
-	struct suspect_vec *list = suspect->harmless ? &s->found->harmless : &s->found->leaks;
+	struct suspect_vec *list;
 
 	suspect->what = suspect->what ?: suspect_culprits(suspect);
 	suspect->knows_native = heap_has_native(suspect->heap);
 	suspect_split_native(suspect, owner);
+	list = suspect->harmless ? &s->found->harmless : &s->found->leaks;
 	if (!suspect->command)
 		suspect_suggest(suspect, "why", suspect->culprit);
 	if (is_known(list, suspect))

@@ -110,10 +110,29 @@ static int find_wrapper(struct suspect *suspect)
 	return wrapper;
 }
 
+static bool holds_files(struct suspect *suspect)
+{
+	return !strcmp(type_name(suspect->heap, vec_last(&suspect->hops).type), MAPPED_FILE);
+}
+
+/* It takes many mappings, or growth, for mapped files to be a leak. */
+static bool clear_few_files(struct suspect *suspect)
+{
+	if (!holds_files(suspect) || suspect->confidence > UNDECIDED ||
+	    vec_last(&suspect->hops).count >= MANY_OBJECTS ||
+	    suspect->retained > suspect->native / NOTABLE_SHARE)
+		return false;
+	suspect->harmless = true;
+	suspect->shape_name = "mapped-file";
+	suspect->what = suspect_text(suspect, "%s has mapped %s of files", suspect->owner,
+				     format_bytes(suspect->native).text);
+	suspect->fix = "None is needed: the kernel can drop a file's pages, and read them again.";
+	return true;
+}
+
 static const char *describe_size(struct suspect *suspect)
 {
-	struct type *last = vec_last(&suspect->hops).type;
-	bool mapped = !strcmp(type_name(suspect->heap, last), MAPPED_FILE);
+	bool mapped = holds_files(suspect);
 
 	return suspect_text(suspect, "%s of %s", format_bytes(suspect->native).text,
 			    mapped ? "mapped files, outside the heap" : "native memory");
@@ -165,9 +184,9 @@ void suspect_split_native(struct suspect *suspect, const struct owner *owner)
 	suspect->native = MIN(suspect->native, suspect->retained);
 	suspect->retained -= suspect->native;
 	if (suspect->harmless || suspect->native < suspect_size(suspect) / NOTABLE_SHARE ||
-	    !suspect->native)
+	    !suspect->native || (owner && clear_few_files(suspect)))
 		return;
-	if (suspect->root->flags & ROOT_NATIVE)
+	if ((suspect->root->flags & ROOT_NATIVE) && suspect->root->form != FORM_FIELD)
 		describe_global(suspect);
 	else
 		describe_native(suspect);

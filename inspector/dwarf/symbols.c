@@ -229,6 +229,13 @@ static void cut_parameters(char *name)
 	}
 }
 
+/* Such as the "[abi:cxx11]" after any name whose type has a std::string. */
+static void cut_abi_tags(char *name)
+{
+	for (char *tag, *end; (tag = strstr(name, "[abi:")) && (end = strchr(tag, ']'));)
+		memmove(tag, end + 1, strlen(end));
+}
+
 const char *symbol_demangle(struct target *target, const char *name)
 {
 	/* Such as "free@GLIBC_2.2.5", "parse.constprop.0" and "main.cold". */
@@ -238,6 +245,7 @@ const char *symbol_demangle(struct target *target, const char *name)
 
 	if (!demangled)
 		return plain;
+	cut_abi_tags(demangled);
 	cut_parameters(demangled);
 	plain = arena_strdup(&target->arena, demangled);
 	free(demangled);

@@ -395,7 +395,7 @@ static void start_tier(struct gatherer *g, enum root_tier tier)
 		    (hold->flags & (HOLD_WEAK | HOLD_BORROWED)))
 			continue;
 		g->from = hold->root + 1;
-		if (hold->flags & HOLD_STRAY)
+		if ((hold->flags & HOLD_STRAY) && tier < TIER_STRAY)
 			defer(g, TIER_STRAY, hold->pos, SLOT_OTHER);
 		else
 			note(g, hold->pos, SLOT_OTHER);

@@ -39,6 +39,9 @@ struct chunk_set {
 	u32 space;
 	bool has_claims;
 	bool lacks_roots; /* so some chunks that seem lost may be in use */
+	/* Then: the most variables that the dump lacks of any one library, and its name. */
+	u64 missing_words;
+	const char *missing_from;
 };
 
 /* Whether the heap has managed objects, and chunks beside them. */

@@ -17,6 +17,8 @@ enum root_tier root_tier(const struct root *root)
 {
 	if (root->flags & ROOT_NATIVE)
 		return TIER_NATIVE;
+	if (root->flags & ROOT_LAST)
+		return TIER_LAST;
 	if (root->flags & ROOT_LOST)
 		return TIER_LOOSE;
 	if (root->flags & ROOT_CONSERVATIVE)

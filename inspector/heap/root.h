@@ -27,6 +27,7 @@ enum root_tier {
 	TIER_CLAIMED, /* no roots, but the fields of managed objects that point to chunks */
 	TIER_INNER,   /* words in what those reach that point inside a chunk */
 	TIER_STRAY,   /* any other words that point inside a chunk, or to one that is claimed */
+	TIER_LAST,    /* ROOT_LAST */
 	NR_TIERS,
 };
 
@@ -44,6 +45,8 @@ enum root_tier {
 #define ROOT_PASSING 0x10u
 /* It holds chunks, in a program that also has a managed heap. */
 #define ROOT_NATIVE 0x20u
+/* In a plain C program, it is none of the program's variables. What it reaches is full of stale words. */
+#define ROOT_LAST 0x200u
 /* It stands in for a holder that a cut dump has lost. Its objects may be garbage instead. */
 #define ROOT_LOST 0x100u
 

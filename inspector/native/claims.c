@@ -86,6 +86,14 @@ static bool is_boxed(struct heap *heap, struct type *type)
 	return type_detail(heap, type)->fields.len == 1 && !type_is_programs(heap, type);
 }
 
+bool is_near_start(const struct heap *heap, u64 pos, u64 word)
+{
+	struct object chunk;
+
+	object_load(heap, pos, &chunk);
+	return word - chunk.address <= MIN(MAX_ALIGNMENT_GAP, chunk.size / 8);
+}
+
 static void add_claim(struct claimer *c, const struct pointer *pointer)
 {
 	const u64 *subject = hashmap_find(&c->finalizable, pointer->holder);
@@ -100,7 +108,7 @@ static void add_claim(struct claimer *c, const struct pointer *pointer)
 		hold_for_runtime(c, chunk.address);
 		return;
 	}
-	if (pointer->word - chunk.address > MIN(MAX_ALIGNMENT_GAP, chunk.size / 8))
+	if (!is_near_start(c->heap, chunk.pos, pointer->word))
 		claim.doubt = DOUBT_INSIDE;
 	else if (subject && *subject)
 		claim = (struct claim){ chunk.address, *subject,
@@ -157,6 +165,7 @@ void claim_chunks(struct gathering *g)
 {
 	struct claimer c = { g->heap, .handles_root = NO_ROOT };
 
+	hold_by_statics(g->heap);
 	find_finalizable(&c, g);
 	vec_for_each(pointer, &g->pointers)
 		add_claim(&c, pointer);
@@ -165,7 +174,7 @@ void claim_chunks(struct gathering *g)
 		if (claim == c.claims.items || claim[-1].chunk != claim->chunk ||
 		    claim[-1].holder != claim->holder)
 			add_edge(&c, claim);
-	g->heap->chunks->has_claims = c.claims.len;
+	g->heap->chunks->has_claims |= c.claims.len > 0;
 	hashmap_free(&c.edges);
 	hashmap_free(&c.is_handle);
 	hashmap_free(&c.finalizable);

@@ -4,6 +4,7 @@
 
 #include "inspector/base/bigmem.h"
 #include "inspector/graph/mark.h"
+#include "inspector/native/internal.h"
 
 /* A size has its own group if one in this many of the lost chunks of its type has it. */
 #define COMMON_SHARE 10
@@ -14,6 +15,10 @@
 #define LEAST_TEXT     8
 /* A chunk that was never written to still begins with the links of malloc's free list. */
 #define STALE_BYTES 32
+/* Fewer lost bytes are not worth a search for disguised pointers. */
+#define LEAST_SOUGHT MiB
+/* This many heads settle that the chunks were lost one by one, so cycles need not be counted too. */
+#define ENOUGH_HEADS 10000
 
 enum look {
 	LOOK_BINARY,
@@ -36,7 +41,9 @@ struct sorter {
 	struct heap *heap;
 	struct dead_chunks *dead;
 	u64 *taken, *pointed_to; /* bitmaps, by position */
-	struct u64_vec stack;
+	u64 *seen;		 /* likewise, for find_cycles() */
+	u64 nr_lost, lost_bytes, nr_pointed_to;
+	struct u64_vec stack, starts;
 	VEC(struct tally) tallies;
 	struct hashmap tally_of; /* by type and size */
 };
@@ -138,7 +145,12 @@ static bool is_lost(const struct sorter *s, const struct object *chunk)
 
 static void note_pointed_to(void *context, u64 pos, u64 offset, enum aim aim)
 {
-	set_bit(((struct sorter *)context)->pointed_to, pos);
+	struct sorter *s = context;
+
+	if (map_marked(s->heap->map, pos) || test_bit(s->pointed_to, pos))
+		return;
+	set_bit(s->pointed_to, pos);
+	s->nr_pointed_to++;
 }
 
 static struct tally *tally_of(struct sorter *s, const struct object *chunk)
@@ -155,6 +167,8 @@ static struct tally *tally_of(struct sorter *s, const struct object *chunk)
 
 static void mark_pointed_to(struct sorter *s, const struct object *chunk)
 {
+	s->nr_lost++;
+	s->lost_bytes += chunk->size;
 	scan_chunk(s->heap, chunk, note_pointed_to, s);
 }
 
@@ -183,6 +197,71 @@ static void for_each_lost(struct sorter *s, void (*visit)(struct sorter *, const
 			if (is_lost(s, &chunk))
 				visit(s, &chunk);
 	}
+}
+
+static void see(void *context, u64 pos, u64 offset, enum aim aim)
+{
+	struct sorter *s = context;
+
+	if (map_marked(s->heap->map, pos) || test_bit(s->taken, pos) || test_bit(s->seen, pos))
+		return;
+	set_bit(s->seen, pos);
+	vec_push(&s->stack, pos);
+}
+
+/* False if an earlier search has come to the chunk at @pos. */
+static bool search_from(struct sorter *s, u64 pos)
+{
+	struct object chunk;
+
+	if (test_bit(s->seen, pos))
+		return false;
+	see(s, pos, 0, AIM_START);
+	while (s->stack.len) {
+		object_load(s->heap, s->stack.items[--s->stack.len], &chunk);
+		scan_chunk(s->heap, &chunk, see, s);
+	}
+	return true;
+}
+
+static void note_start(struct sorter *s, const struct object *chunk)
+{
+	if (search_from(s, chunk->pos))
+		vec_push(&s->starts, chunk->pos);
+}
+
+/*
+ * Make one chunk of each lost cycle a head, unless another lost chunk leads into the cycle. No search
+ * leads to the start of a later one. So when they are run again from last to first, only heads are new.
+ */
+static void find_cycles(struct sorter *s)
+{
+	for_each_lost(s, note_start);
+	memset(s->seen, 0, bitmap_bytes(s->heap->map->nr_positions));
+	for (size_t i = s->starts.len; i--;)
+		if (search_from(s, s->starts.items[i]))
+			clear_bit(s->pointed_to, s->starts.items[i]);
+}
+
+static bool take_disguised(void *context, u64 pos, u64 slot)
+{
+	struct sorter *s = context;
+	struct disguised *disguised = &s->dead->disguised;
+	struct undisposed row = {};
+	struct object chunk;
+
+	object_load(s->heap, pos, &chunk);
+	if (map_marked(s->heap->map, pos) || !is_lost(s, &chunk))
+		return false;
+	take_all_from(s, pos, &row);
+	disguised->count++;
+	disguised->bytes += row.bytes;
+	if (row.bytes > disguised->most_bytes) {
+		disguised->most_bytes = row.bytes;
+		disguised->type = chunk.type;
+		disguised->slot = slot;
+	}
+	return true;
 }
 
 /* Boyer and Moore's majority vote. ->held is the lead of the holder. */
@@ -281,6 +360,10 @@ static void sort_dead(struct sorter *s)
 {
 	find_undisposed(s);
 	for_each_lost(s, mark_pointed_to);
+	if (s->lost_bytes >= LEAST_SOUGHT)
+		find_disguised_pointers(s->heap, take_disguised, s);
+	if (s->nr_lost < s->nr_pointed_to + ENOUGH_HEADS)
+		find_cycles(s);
 	for_each_lost(s, count_lost);
 	find_holders(s);
 	merge_rare_sizes(s);
@@ -309,7 +392,8 @@ int heap_dead_chunks(struct heap *heap, const struct dead_chunks **dead, struct 
 	if (!ret && !heap->chunks->dead) {
 		s.taken = big_alloc(bitmap_bytes(heap->map->nr_positions), 1, err);
 		s.pointed_to = big_alloc(bitmap_bytes(heap->map->nr_positions), 1, err);
-		ret = s.taken && s.pointed_to ? 0 : -ENOMEM;
+		s.seen = big_alloc(bitmap_bytes(heap->map->nr_positions), 1, err);
+		ret = s.taken && s.pointed_to && s.seen ? 0 : -ENOMEM;
 	}
 	if (!ret && !heap->chunks->dead) {
 		s.dead = heap->chunks->dead = arena_alloc(&heap->arena, sizeof(*s.dead));
@@ -318,6 +402,8 @@ int heap_dead_chunks(struct heap *heap, const struct dead_chunks **dead, struct 
 	}
 	big_free(s.taken);
 	big_free(s.pointed_to);
+	big_free(s.seen);
+	vec_free(&s.starts);
 	vec_free(&s.stack);
 	vec_free(&s.tallies);
 	hashmap_free(&s.tally_of);

@@ -17,13 +17,23 @@ struct lost_group {
 	struct type *type;
 	u64 size; /* of each; 0 if they differ */
 	u64 count, bytes;
-	u64 heads;	      /* how many of them no other lost chunk points to */
-	u64 example;	      /* the address of one */
+	u64 heads;   /* how many of them no other lost chunk points to, or one for a cycle */
+	u64 example; /* the address of one */
 	const char *contents; /* such as "text" or "zeros"; NULL if the type says it */
 	struct type *holder;  /* of the dead managed objects that point to many of them, or NULL */
 };
 
+/* Chunks that are not lost after all: tagged or unaligned pointers lead to them, or some in byte arrays. */
+struct disguised {
+	u64 count; /* of those pointers */
+	u64 bytes;
+	/* The pointer that leads to most: where it is, and the type of its chunk. */
+	u64 most_bytes, slot;
+	struct type *type;
+};
+
 struct dead_chunks {
+	struct disguised disguised;
 	VEC(struct undisposed) undisposed; /* these two have the largest first */
 	VEC(struct lost_group) lost;
 	u64 lost_bytes;

@@ -53,9 +53,18 @@ void namer_destroy(struct namer *namer);
 struct type *type_of_chunk(struct namer *namer, const struct chunk *chunk, const u8 *data);
 void name_chunk_type(struct heap *heap, struct type *type, struct strbuf *name);
 
+/* Whether @word is an address that an owner of the chunk at @pos would keep. */
+bool is_near_start(const struct heap *heap, u64 pos, u64 word);
+/* Add a root for each static field that points to a chunk. It outranks most claims, so it comes first. */
+void hold_by_statics(struct heap *heap);
 /* Turn ->pointers into edges. */
 void claim_chunks(struct gathering *g);
 /* Add the roots that lie in native memory. Claims come first. */
 void list_native_roots(struct gathering *g);
+
+/* Returns whether the chunk at @pos, whose address is stored at @slot, is one of those sought, and new. */
+typedef bool disguise_visitor(void *context, u64 pos, u64 slot);
+/* Search the variables and the live objects. The heap is marked. */
+void find_disguised_pointers(struct heap *heap, disguise_visitor *visit, void *context);
 
 #endif

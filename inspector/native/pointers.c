@@ -6,8 +6,10 @@
 #include "inspector/native/internal.h"
 #include "inspector/target/module.h"
 
-#define MAX_ADDRESS  BIT(48)
-#define MAX_POINTERS (1u << 26)
+#define MAX_ADDRESS BIT(48)
+/* The kernel puts a mapping above this. A lower word is more often a float, or two small numbers. */
+#define LOWEST_MAPPING BIT(36)
+#define MAX_POINTERS   (1u << 26)
 /* Pointers to pages that are closer than this more likely lead into one table. */
 #define LEAST_MAPPING (16 * KiB)
 /* Less native memory than this, or than this part of the heap, is what a runtime needs anyway. */
@@ -77,8 +79,8 @@ static void try_word(struct finder *f, const struct object *object, u64 offset)
 
 	if (is_mallocs(f->g, word)) {
 		add_pointer(f, (struct pointer){ word, object->address, offset });
-	} else if (word % f->heap->target->page_size == 0 && may_own_mapping(object) &&
-		   ranges_overlap(&f->other, word, word + 1)) {
+	} else if (word % f->heap->target->page_size == 0 && word >= LOWEST_MAPPING &&
+		   may_own_mapping(object) && ranges_overlap(&f->other, word, word + 1)) {
 		add_pointer(f, (struct pointer){ word, object->address, offset });
 #pragma omp critical(pages)
 		vec_push(&f->pages, word);

@@ -67,6 +67,34 @@ static void scan_named(struct lister *l, struct range range)
 		scan_globals(&l->scan, range.start - words.len, range.start);
 }
 
+/* A runtime loads these by itself, and they have no long table of blocks among their variables. */
+static const char *const common_libraries[] = { "libstdc++.", "libicu", "libssl.", "libcrypto.",
+						NULL };
+
+/* A table of blocks starts out as zeros, so only that part of a library's variables counts. */
+static void note_missing_variables(struct lister *l, struct module *module,
+				   const struct elf_image *image)
+{
+	struct chunk_set *set = l->heap->chunks;
+
+	for (u32 i = 0; i < image->nr_headers; i++) {
+		const Elf64_Phdr *load = &image->headers[i];
+		u64 start = image->bias + load->p_vaddr, missing = load->p_memsz - load->p_filesz;
+		struct range zeros = { start + load->p_filesz, start + load->p_memsz };
+		struct cursor words;
+
+		if (load->p_type != PT_LOAD || zeros.start >= zeros.end)
+			continue;
+		while (!(words = target_next_dumped(l->target, &zeros)).failed)
+			missing -= words.len;
+		if (missing / sizeof(u64) > set->missing_words && is_named(l, module) &&
+		    !name_has_prefix(module->name, common_libraries)) {
+			set->missing_words = missing / sizeof(u64);
+			set->missing_from = module->name;
+		}
+	}
+}
+
 static void scan_module(struct lister *l, struct module *module)
 {
 	struct range_vec wanted = {}, data = {};
@@ -75,6 +103,8 @@ static void scan_module(struct lister *l, struct module *module)
 
 	if (!module_elf_image(l->target, module, &image))
 		return;
+	if (l->heap->chunks->lacks_roots)
+		note_missing_variables(l, module, &image);
 	ranges_add(&wanted, elf_image_data(&image).start, elf_image_data(&image).end);
 	ranges_take(&l->left, &wanted, &data);
 	root = add_fixed_root(l->heap,
@@ -139,14 +169,21 @@ static void scan_stack(struct lister *l, const struct thread *thread,
  */
 static void weigh_roots(struct heap *heap, size_t first)
 {
-	for (size_t i = first; heap_has_native(heap) && i < heap->roots.list.len; i++)
-		heap->roots.list.items[i].flags |= ROOT_NATIVE;
+	for (size_t i = first; i < heap->roots.list.len; i++) {
+		struct root *root = &heap->roots.list.items[i];
+
+		if (heap_has_native(heap))
+			root->flags |= ROOT_NATIVE;
+		else if (root->flags & (ROOT_INTERNAL | ROOT_CONSERVATIVE))
+			root->flags |= ROOT_LAST;
+	}
 	vec_for_each(hold, &heap->roots.given_holds) {
-		bool is_runtimes = root_is_runtimes_native(&heap->roots.list.items[hold->root]);
+		const struct root *root = &heap->roots.list.items[hold->root];
+		bool is_runtimes = root_is_runtimes_native(root);
 		enum aim aim;
 		u64 pos = chunk_of_word(heap, hold->target, &aim);
 
-		if (pos == NO_POS)
+		if (pos == NO_POS || root->form == FORM_FIELD)
 			continue;
 		hold->flags &= ~HOLD_PINNED;
 		if ((*chunk_place(heap, pos) & CHUNK_OWNED) || (is_runtimes && aim == AIM_DEEP))

@@ -108,6 +108,15 @@ static bool find_lost_chunks(struct suspect *suspect)
 		suspect_add_evidence(
 			suspect,
 			"The dump lacks memory that may point to them; 'heapscope snapshot' saves it all.");
+	} else if (heap->chunks->missing_words &&
+		   heads < MANY_HEADS + heap->chunks->missing_words) {
+		suspect->confidence = UNDECIDED;
+		suspect_add_evidence(
+			suspect,
+			suspect_text(
+				suspect,
+				"The dump lacks variables of %s that may point to them; 'heapscope snapshot' saves them.",
+				heap->chunks->missing_from));
 	}
 	suspect_add_residency(suspect, &dead->lost_residency);
 	release = find_allocations(suspect);
@@ -125,3 +134,47 @@ static const struct leak_ops lost_chunks_leak = {
 	.find = find_lost_chunks,
 };
 REGISTER_LEAK(lost_chunks_leak);
+
+static const char *describe_slot(struct suspect *suspect, u64 slot)
+{
+	struct object holder;
+
+	if (object_containing(suspect->heap, slot, &holder)) {
+		return suspect_text(suspect, "in the %s at %s",
+				    type_name(suspect->heap, holder.type),
+				    format_address(holder.address).text);
+	}
+	return suspect_text(suspect, "in a global variable at %s", format_address(slot).text);
+}
+
+/* They have no owner in the graph, and would otherwise go unmentioned. */
+static bool find_disguised_chunks(struct suspect *suspect)
+{
+	struct heap *heap = suspect->heap;
+	const struct dead_chunks *dead;
+
+	if (!heap->chunks || !heap_speaks_for_process(heap) ||
+	    heap_dead_chunks(heap, &dead, NULL) || !dead->disguised.count ||
+	    dead->disguised.bytes < suspect->least)
+		return false;
+	suspect->what = suspect_text(
+		suspect,
+		"%s from malloc is held only by pointers that are tagged, unaligned or in an array of bytes",
+		format_bytes(dead->disguised.bytes).text);
+	suspect_add_evidence(suspect, suspect_text(suspect, "One of those pointers is %s.",
+						   describe_slot(suspect, dead->disguised.slot)));
+	suspect->type = type_name(heap, dead->disguised.type);
+	suspect->count = dead->disguised.count;
+	*(heap_has_native(heap) ? &suspect->native : &suspect->retained) = dead->disguised.bytes;
+	suspect->is_garbage = true;
+	suspect->confidence = UNDECIDED;
+	suspect->command = "native";
+	return true;
+}
+
+static const struct leak_ops disguised_chunks_leak = {
+	.name = "disguised-pointers",
+	.fix = "Free the blocks that are no longer needed, or limit how many there are.",
+	.find = find_disguised_chunks,
+};
+REGISTER_LEAK(disguised_chunks_leak);

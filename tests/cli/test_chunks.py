@@ -67,6 +67,30 @@ def test_report_of_a_c_program(plain):
     assert (orders["sites"][0]["method"], orders["sites"][0]["file"]) == ("grow", "hoard.c")
 
 
+@pytest.fixture(scope="module")
+def tangle():
+    core = dump(native.program("tangle"))
+    return core.answers, heapscope.json("report", core)["suspects"]
+
+
+def test_tagged_and_unaligned_pointers_are_no_leak(tangle):
+    answers, suspects = tangle
+    (held,) = (row for row in suspects if row["shape"] == "disguised-pointers")
+    assert (held["confidence"], held["retained"]) == ("undecided", near(answers["hidden"]))
+
+
+def test_lost_cycles_are_a_likely_leak(tangle):
+    answers, (leak, *_) = tangle
+    assert (leak["shape"], leak["confidence"]) == ("native-leak", "likely")
+    assert leak["retained"] == near(answers["peers"])
+
+
+def test_a_stale_word_in_libc_takes_nothing_from_a_variable(tangle):
+    answers, suspects = tangle
+    (pages,) = (row for row in suspects if row["owner"] == "pages")
+    assert pages["retained"] == near(answers["pages"])
+
+
 def test_lost_chunks_on_musl():
     core = dump(malloc.program("many", 30_000, variant="musl"))
     assert heapscope.json("native", core)["malloc"]["unreachable"] == core.answers["leaked_bytes"]
@@ -115,7 +139,7 @@ def test_diff_of_a_c_program(tmp_path):
 
 def test_fields_of_dotnet_objects_own_native_memory(clr):
     owners = by_owner(heapscope.json("owners", clr)["owners"])
-    for field in ("Gallery", "Frames", "Segments", "Arenas"):
+    for field in ("Gallery", "Frames", "Segments", "Arenas", "Slab"):
         assert owners[f"Owners.Native.{field}"]["native"] == near(clr.answers[field.lower()])
     # zlib's state for one stream is 256 KiB and a little more.
     assert 256 < owners["Owners.Native.Open"]["native"] / clr.answers["streams"] / 1024 < 400
@@ -130,6 +154,7 @@ def test_dotnet_findings(clr):
     by_shape = {suspect["shape"]: suspect for suspect in suspects}
     lost, dropped = by_shape["native-leak"], by_shape["undisposed"]
     assert lost["count"] == pytest.approx(clr.answers["lost"][0], rel=0.01)
+    assert by_shape["disguised-pointers"]["native"] == near(clr.answers["stored"])
     assert lost["what"].startswith("up to "), "createdump leaves out libc's variables"
     assert "Marshal.FreeHGlobal" in lost["fix"]
     assert (dropped["type"], dropped["count"]) == ("System.IO.Compression.GZipStream",
@@ -170,9 +195,17 @@ def test_java_objects_own_native_memory(jvm):
     assert owners["SEGMENTS"] == answers["maps"] * answers["map_bytes"]
     assert owners["CACHE"] == near((answers["pages"], answers["page_bytes"]))
     assert 250 < owners["CODECS"] / answers["deflaters"] / 1024 < 400
+    assert owners["slab"] == near((1, answers["slab_bytes"]))
     assert "HEADERS" not in owners
     assert lost_like(document, answers["lost_bytes"], "text")["count"] == \
         pytest.approx(answers["lost"], rel=0.01)
+
+
+def test_one_mapped_file_is_no_suspect(jvm):
+    report = heapscope.json("report", jvm, "--native")
+    assert "corpus.OffHeap.index" not in by_owner(report["suspects"])
+    (row,) = (row for row in report["not_leaks"] if row["shape"] == "mapped-file")
+    assert "OffHeap.index" in row["what"]
 
 
 def test_buffers_of_an_hprof_file_count_by_their_capacity(jvm):

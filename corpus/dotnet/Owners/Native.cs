@@ -37,6 +37,7 @@ static class Native
 {
     const int Images = 500, Raw = 300, RawBytes = 30_000, Streams = 60, Dropped = 100;
     const int Lost = 1000, LostBytes = 12_000, Views = 20, MapBytes = 1 << 19, Mappings = 30;
+    const int SlabBytes = 2 << 20, Stored = 200, StoredBytes = 25_000;
 
     static readonly List<Image> Gallery = [];
     static readonly List<nint> Frames = [];
@@ -44,6 +45,8 @@ static class Native
     static readonly List<DeflateStream> Open = [];
     static readonly List<MemoryMappedViewAccessor> Segments = [];
     static readonly List<nint> Arenas = [];
+    static readonly byte[] Addresses = new byte[Stored * sizeof(long)];
+    static nint Slab;
 
     public static nint Filled(int bytes, byte value)
     {
@@ -69,6 +72,9 @@ static class Native
         for (int i = 0; i < Mappings; i++)
             Arenas.Add(mmap(0, MapBytes, 3, 0x22, -1, 0));
         Arenas.ForEach(arena => Marshal.WriteByte(arena, 1));
+        Slab = Filled(SlabBytes, 4);
+        for (int i = 0; i < Stored; i++)
+            BitConverter.TryWriteBytes(Addresses.AsSpan(i * sizeof(long)), (long)Filled(StoredBytes, 5));
         for (int i = 0; i < Lost; i++)
             Filled(LostBytes, (byte)'q');
         GC.Collect();
@@ -82,6 +88,8 @@ static class Native
             Segments = new[] { Views, MapBytes },
             Arenas = new[] { Mappings, MapBytes },
             Lost = new[] { Lost, LostBytes },
+            Slab = new[] { 1, SlabBytes },
+            Stored = new[] { Stored, StoredBytes },
             Streams,
             Dropped,
             Pixels = $"0x{Gallery[0].Pixels:x}",

@@ -22,6 +22,8 @@ final class OffHeap {
     static final int PAGE_BYTES = 30_000;
     static final int LOST = 1000;
     static final int LOST_BYTES = 12_000;
+    static final int SLAB_BYTES = 2 << 20;
+    static final int INDEX_BYTES = 32 << 20;
 
     static final List<ByteBuffer> PENDING = new ArrayList<>();
     /** They share the memory of the pending buffers. */
@@ -30,6 +32,8 @@ final class OffHeap {
     static final List<Deflater> CODECS = new ArrayList<>();
     static final List<Page> CACHE = new ArrayList<>();
     static final Cleaner CLEANER = Cleaner.create();
+    static long slab;
+    static ByteBuffer index;
 
     /** Only its cleaner has the address. */
     static final class Page {
@@ -53,10 +57,10 @@ final class OffHeap {
         return address;
     }
 
-    private static ByteBuffer map() throws IOException {
+    private static ByteBuffer map(int bytes) throws IOException {
         try (var file = FileChannel.open(Files.createTempFile("segment", null), StandardOpenOption.READ,
                 StandardOpenOption.WRITE, StandardOpenOption.DELETE_ON_CLOSE)) {
-            return file.map(FileChannel.MapMode.READ_WRITE, 0, MAP_BYTES);
+            return file.map(FileChannel.MapMode.READ_WRITE, 0, bytes);
         }
     }
 
@@ -72,8 +76,10 @@ final class OffHeap {
         HEADERS.add(PENDING.get(0).slice(0, 16));
         HEADERS.add(PENDING.get(1).duplicate());
         for (int i = 0; i < MAPS; i++) {
-            SEGMENTS.add(map());
+            SEGMENTS.add(map(MAP_BYTES));
         }
+        index = map(INDEX_BYTES);
+        slab = allocate(SLAB_BYTES, '\2');
         for (int i = 0; i < DEFLATERS; i++) {
             CODECS.add(new Deflater());
         }
@@ -85,6 +91,7 @@ final class OffHeap {
         }
         System.gc();
         return answers.put("maps", MAPS).put("map_bytes", MAP_BYTES).put("deflaters", DEFLATERS)
-            .put("pages", PAGES).put("page_bytes", PAGE_BYTES).put("lost", LOST).put("lost_bytes", LOST_BYTES);
+            .put("pages", PAGES).put("page_bytes", PAGE_BYTES).put("lost", LOST).put("lost_bytes", LOST_BYTES)
+            .put("slab_bytes", SLAB_BYTES);
     }
 }

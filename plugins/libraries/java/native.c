@@ -43,6 +43,10 @@ static const struct library_type java_native[] = {
 	  .cause =
 		  "For I/O on a heap buffer, the JDK keeps a direct buffer of the same size on each thread.",
 	  .fix = "Read and write in smaller pieces, or set -Djdk.nio.maxCachedBufferSize=262144." },
+	{ "jdk.internal.foreign.MemorySessionImpl", TRAIT_PART, .noun = "arena",
+	  .cause = "An Arena frees nothing until it is closed.",
+	  .fix = "Allocate in an Arena for each piece of work, and close it when that is done." },
+	{ "jdk.internal.foreign.MemorySessionImpl$ResourceList$ResourceCleanup", TRAIT_PART },
 	{ NETTY "PoolArena", TRAIT_POOL },
 	{ "jdk.internal.ref.PhantomCleanable", TRAIT_PART },
 

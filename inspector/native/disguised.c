@@ -1,0 +1,107 @@
+/*
+ * Pointers that the traversal does not see: those that have a tag in their top bits, are not aligned, or
+ * lie in an array of bytes, in either byte order. To try every byte of a heap would take too long, so an
+ * object is given up after a stretch without one, and so are the other objects of its type and size.
+ */
+#include "inspector/native/internal.h"
+#include "inspector/target/module.h"
+
+#define ADDRESS_MASK	  (BIT(48) - 1)
+#define OBJECT_PATIENCE	  (4 * KiB)
+#define VARIABLE_PATIENCE (16 * MiB)
+#define MAX_MISSES	  UINT8_MAX
+#define NR_SIZE_CLASSES	  16
+
+struct seeker {
+	struct heap *heap;
+	disguise_visitor *visit;
+	void *context;
+	struct u64_vec found; /* chunks that have yet to be searched in turn */
+};
+
+static __always_inline bool try_address(struct seeker *s, u64 word, u64 slot)
+{
+	u64 pos;
+
+	if (likely(word % CHUNK_ALIGNMENT || !filter_passes(&s->heap->chunks->filter, word)))
+		return false;
+	pos = map_pos(s->heap->map, word);
+	if (!map_starts(s->heap->map, pos) ||
+	    map_extent_of_pos(s->heap->map, pos)->runtime != s->heap->chunks->runtime ||
+	    !s->visit(s->context, pos, slot))
+		return false;
+	vec_push(&s->found, pos);
+	return true;
+}
+
+/* Unless @is_opaque, the traversal has judged the plain words, such as the handle of a closed file. */
+static bool seek(struct seeker *s, struct cursor bytes, u64 address, u64 patience, bool is_opaque)
+{
+	bool found = false;
+
+	for (u64 at = 0, last = 0; at + sizeof(u64) <= bytes.len && at - last < patience; at++) {
+		u64 word = load64(bytes.data + at), slot = address + at;
+
+		if (!is_opaque && slot % sizeof(u64) == 0 && word <= ADDRESS_MASK)
+			continue;
+		if (try_address(s, word & ADDRESS_MASK, slot) ||
+		    (is_opaque && try_address(s, __builtin_bswap64(word), slot))) {
+			found = true;
+			last = at;
+		}
+	}
+	return found;
+}
+
+static void seek_in_variables(struct seeker *s)
+{
+	struct target *target = s->heap->target;
+
+	vec_for_each(module, &target->modules) {
+		struct elf_image image;
+		struct cursor bytes;
+		struct range data;
+
+		if (!module_elf_image(target, *module, &image))
+			continue;
+		data = elf_image_data(&image);
+		while (!(bytes = target_next_dumped(target, &data)).failed)
+			seek(s, bytes, data.start - bytes.len, VARIABLE_PATIENCE, false);
+	}
+}
+
+static bool seek_in_object(struct seeker *s, const struct object *object)
+{
+	const struct type *type = object->type;
+	struct cursor bytes = {};
+
+	if (type->flags & TYPE_CHUNK)
+		bytes = chunk_bytes(s->heap, object);
+	else if (object_is_in_place(object))
+		bytes = cursor_make(object->data,
+				    object->size - type->runtime->encoding.header_before);
+	return seek(s, bytes, object->address, OBJECT_PATIENCE, type->elem_size % sizeof(u64));
+}
+
+void find_disguised_pointers(struct heap *heap, disguise_visitor *visit, void *context)
+{
+	u8(*misses)[NR_SIZE_CLASSES] = xcalloc(heap->types.list.len + 1, sizeof(*misses));
+	struct seeker s = { heap, visit, context };
+	struct object_iter iter = objects_in_slices(heap, 0, heap_nr_slices(heap), LIVE_OBJECTS);
+	struct object object;
+
+	seek_in_variables(&s);
+	while (map_next(&iter, &object)) {
+		u32 class = MIN((63 - __builtin_clzll(object.size | 1)) / 2, NR_SIZE_CLASSES - 1);
+		u8 *missed = &misses[object.type->id][class];
+
+		if (*missed < MAX_MISSES)
+			*missed = seek_in_object(&s, &object) ? 0 : *missed + 1;
+	}
+	while (s.found.len) {
+		object_load(heap, s.found.items[--s.found.len], &object);
+		seek_in_object(&s, &object);
+	}
+	vec_free(&s.found);
+	free(misses);
+}

@@ -17,6 +17,9 @@
 /* Growth counts from this part of the owner's size. */
 #define GROWTH_SHARE 50
 
+#define NO_GROWTH    "No growth shows since the earlier dump."
+#define NOT_COMPARED "The earlier report does not have its native memory."
+
 bool decide(struct dossier *d, enum confidence confidence, const char *evidence)
 {
 	d->suspect->confidence = confidence;
@@ -268,6 +271,26 @@ static bool is_forgotten(struct dossier *d)
 	return decide(d, LIKELY, "Nothing else holds them.");
 }
 
+static void tell_of_growth(struct suspect *suspect, const char *amount, const char *unit)
+{
+	suspect_add_evidence(suspect,
+			     suspect_text(suspect, "It has grown by %s%s since the earlier dump.",
+					  amount, unit));
+}
+
+void weigh_chunk_growth(struct suspect *suspect, struct owner_growth growth)
+{
+	suspect->compared = growth.has_native;
+	if (!growth.has_native) {
+		suspect_add_evidence(suspect, NOT_COMPARED);
+	} else if (growth.bytes > (s64)(suspect_size(suspect) / GROWTH_SHARE)) {
+		tell_of_growth(suspect, format_bytes(growth.bytes).text, "");
+		suspect->confidence = MAX(suspect->confidence, LIKELY);
+	} else {
+		suspect_add_evidence(suspect, NO_GROWTH);
+	}
+}
+
 /* A second dump outweighs all but proof. */
 static void weigh_growth(struct dossier *d)
 {
@@ -280,20 +303,16 @@ static void weigh_growth(struct dossier *d)
 
 	suspect->compared = true;
 	if (more_bytes || entries > (s64)(whole->entries / GROWTH_SHARE)) {
-		suspect_add_evidence(suspect,
-				     suspect_text(suspect,
-						  "It has grown by %s%s since the earlier dump.",
-						  more_bytes ? format_bytes(bytes).text
-							     : format_count(entries).text,
-						  more_bytes ? "" : " entries"));
+		tell_of_growth(suspect,
+			       more_bytes ? format_bytes(bytes).text : format_count(entries).text,
+			       more_bytes ? "" : " entries");
 		if (!d->has_limit && d->owner->kind != OWNER_CALL)
 			suspect->confidence = MAX(suspect->confidence, LIKELY);
 	} else if (compared < whole->bytes / 2) {
 		suspect->compared = false;
-		suspect_add_evidence(suspect,
-				     "The earlier report does not have its native memory.");
+		suspect_add_evidence(suspect, NOT_COMPARED);
 	} else if (suspect->confidence != CERTAIN) {
-		decide(d, UNDECIDED, "No growth shows since the earlier dump.");
+		decide(d, UNDECIDED, NO_GROWTH);
 	}
 }
 

@@ -86,4 +86,7 @@ bool clear_as_full(struct dossier *dossier, s64 limit);
 /* lost_holder.c: for members under a ROOT_LOST, a sentence on what may have held them; or NULL. */
 const char *guess_lost_holder(struct dossier *d);
 
+/* For a suspect that has ->counted_as. Lost chunks are a leak whether or not there are more of them. */
+void weigh_chunk_growth(struct suspect *suspect, struct owner_growth growth);
+
 #endif

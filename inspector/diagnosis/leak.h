@@ -66,8 +66,10 @@ struct suspect {
 	const char *fix;      /* if it can be more exact than the shape's */
 	const char *command;  /* that digs further; by default `why` for a culprit */
 	const char *argument; /* of that command, or NULL */
-	bool is_garbage;      /* so it is no part of the live heap */
-	bool harmless;	      /* large, but no leak */
+	const char *
+		counted_as; /* where no field holds it: its name among the owners that diff compares */
+	bool is_garbage;    /* so it is no part of the live heap */
+	bool harmless;	    /* large, but no leak */
 	enum confidence
 		confidence; /* only if the shape itself settles it; else the evidence does */
 	const char *owner;  /* the field that holds it, if the shape knows better */

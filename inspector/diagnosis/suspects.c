@@ -222,6 +222,9 @@ static void find_at_any_size(struct search *s)
 		}
 		suspect.fix = suspect.fix ?: shape->fix;
 		suspect.confidence = suspect.confidence ?: LIKELY;
+		if (suspect.counted_as && s->inquiry->growth_of)
+			weigh_chunk_growth(&suspect, s->inquiry->growth_of(s->inquiry->context,
+									   suspect.counted_as));
 		if (suspect_hop(&suspect, suspect.culprit) && !suspect.sites.len)
 			suspect_add_makers(&suspect, suspect_hop(&suspect, suspect.culprit)->type);
 		drop_parts_of(s->found, &suspect);

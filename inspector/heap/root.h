@@ -99,6 +99,8 @@ struct root_tally {
 #define HOLD_BORROWED 0x8u
 /* It counts in TIER_STRAY, whatever its root. */
 #define HOLD_STRAY 0x10u
+/* It is known to own its chunk, so it is not weighed against the claims of managed objects. */
+#define HOLD_OWNS 0x20u
 
 struct hold {
 	u64 pos; /* of the object */

@@ -10,7 +10,9 @@
 
 /* A library that aligns its blocks keeps a pointer this close to the start. */
 #define MAX_ALIGNMENT_GAP (4 * KiB)
-#define NO_ROOT		  UINT32_MAX
+/* A program that has this many pools may be leaking them, so they keep their owners. */
+#define MANY_POOLS 10
+#define NO_ROOT	   UINT32_MAX
 
 enum doubt {
 	DOUBT_NONE, /* its finalizer or cleaner has yet to run; dead or not, it outranks the rest */
@@ -71,13 +73,32 @@ static bool is_handle(struct claimer *c, struct type *type)
 	return *known == 2;
 }
 
+static u32 add_overhead_root(struct heap *heap, const char *name)
+{
+	return heap_add_root(heap,
+			     &(struct root){ name, ROOT_RUNTIME,
+					     ROOT_INTERNAL | ROOT_NATIVE | ROOT_NAME_HAS_KIND });
+}
+
+/* Every buffer leads to its pool, so the nearest one would seem to own all that is not lent. */
+static void hold_stock(struct gathering *g)
+{
+	const char *name = NULL;
+	u32 root = NO_ROOT;
+
+	if (g->pools.len >= MANY_POOLS)
+		return;
+	vec_for_each(stock, &g->stock) {
+		if (stock->pool_name != name)
+			root = add_overhead_root(g->heap, name = stock->pool_name);
+		heap_add_hold(g->heap, root, stock->address, 0, HOLD_INTERIOR | HOLD_OWNS);
+	}
+}
+
 static void hold_for_runtime(struct claimer *c, u64 address)
 {
 	if (c->handles_root == NO_ROOT)
-		c->handles_root = heap_add_root(
-			c->heap,
-			&(struct root){ "handles into the runtime", ROOT_RUNTIME,
-					ROOT_INTERNAL | ROOT_NATIVE | ROOT_NAME_HAS_KIND });
+		c->handles_root = add_overhead_root(c->heap, "handles into the runtime");
 	heap_add_hold(c->heap, c->handles_root, address, 0, 0);
 }
 
@@ -166,6 +187,7 @@ void claim_chunks(struct gathering *g)
 	struct claimer c = { g->heap, .handles_root = NO_ROOT };
 
 	hold_by_statics(g->heap);
+	hold_stock(g);
 	find_finalizable(&c, g);
 	vec_for_each(pointer, &g->pointers)
 		add_claim(&c, pointer);

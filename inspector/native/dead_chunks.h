@@ -4,6 +4,10 @@
 
 #include "inspector/native/native.h"
 
+/* The names under which these chunks are compared with those of another dump. */
+#define LOST_OWNER	"unreachable chunks"
+#define DISGUISED_OWNER "disguised pointers"
+
 /* Dead objects of one type whose finalizers or cleaners will free chunks. */
 struct undisposed {
 	struct type *type;

@@ -21,6 +21,12 @@ struct block {
 	bool is_guess; /* its size is only an upper bound */
 };
 
+/* A chunk from which a pool lends slices. */
+struct stock {
+	u64 address;
+	const char *pool_name;
+};
+
 /* What is gathered while the chunks are added. */
 struct gathering {
 	struct heap *heap;
@@ -28,6 +34,8 @@ struct gathering {
 	struct ledger ledger;
 	VEC(struct pointer) pointers;
 	VEC(struct block) blocks;
+	VEC(struct stock) stock;
+	struct hashmap pools; /* a set of their addresses */
 
 	/* All of them, by address. This is malloc's own array unless there are blocks. */
 	struct chunk *chunks;
@@ -35,7 +43,7 @@ struct gathering {
 	struct hashmap block_at; /* by address */
 };
 
-/* Fill in ->pointers and ->blocks. */
+/* Fill in ->pointers, ->blocks and ->stock. */
 void find_pointers(struct gathering *g);
 /* Fill in ->chunks. */
 int merge_blocks(struct gathering *g, struct error *err);

@@ -56,6 +56,9 @@ struct buffer_type {
 	const char *name;     /* for the memory, where it is no chunk of malloc's */
 	bool is_mapping; /* a dump may not list the memory at all; @type is then the exact name */
 	bool is_slice;	 /* it is lent from a larger chunk */
+
+	/* If the first is not 0, it is stock of the pool at the second, which owners call by the third. */
+	const char *pooled_if, *pool, *pool_name;
 };
 
 struct buffer_table {

@@ -143,6 +143,18 @@ static void add_block(struct gathering *g, struct block block)
 	vec_push(&g->blocks, block);
 }
 
+static void note_stock(struct gathering *g, const struct buffer_type *known,
+		       const struct object *object, u64 address)
+{
+	s64 value;
+
+	if (!known->pool || !read_path(g->heap, object, known->pooled_if, &value) || !value ||
+	    !read_path(g->heap, object, known->pool, &value) || !value)
+		return;
+	hashmap_slot(&g->pools, value);
+	vec_push(&g->stock, (struct stock){ address, known->pool_name });
+}
+
 static void add_buffer(struct finder *f, const struct buffer_type *known,
 		       const struct object *object)
 {
@@ -161,6 +173,7 @@ static void add_buffer(struct finder *f, const struct buffer_type *known,
 		address += CHUNK_ALIGNMENT;
 	if (known->is_slice || !is_mallocs(f->g, address))
 		add_block(f->g, (struct block){ address, size, known->name, known->is_slice });
+	note_stock(f->g, known, object, address);
 	type_find_field(f->heap, object->type, known->offset ?: known->address, &field);
 	add_pointer(f, (struct pointer){ address, object->address, field.offset });
 }

@@ -183,7 +183,7 @@ static void weigh_roots(struct heap *heap, size_t first)
 		enum aim aim;
 		u64 pos = chunk_of_word(heap, hold->target, &aim);
 
-		if (pos == NO_POS || root->form == FORM_FIELD)
+		if (pos == NO_POS || (hold->flags & HOLD_OWNS))
 			continue;
 		hold->flags &= ~HOLD_PINNED;
 		if ((*chunk_place(heap, pos) & CHUNK_OWNED) || (is_runtimes && aim == AIM_DEEP))

@@ -22,6 +22,8 @@ static void drop_gathering(struct gathering *g)
 	ledger_free(&g->ledger);
 	vec_free(&g->pointers);
 	vec_free(&g->blocks);
+	vec_free(&g->stock);
+	hashmap_free(&g->pools);
 	hashmap_free(&g->block_at);
 }
 

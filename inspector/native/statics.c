@@ -37,7 +37,7 @@ static void hold_by_static(struct heap *heap, u64 key, const struct static_field
 	*chunk_place(heap, pos) |= CHUNK_CLAIMED | CHUNK_OWNED;
 	heap->chunks->has_claims = true;
 	heap_add_hold(heap, add_static_root(heap, key, field->name), field->bits, 0,
-		      HOLD_INTERIOR | HOLD_STRAY);
+		      HOLD_INTERIOR | HOLD_STRAY | HOLD_OWNS);
 }
 
 void hold_by_statics(struct heap *heap)

@@ -94,6 +94,7 @@ static bool find_lost_chunks(struct suspect *suspect)
 	suspect->type = type_name(heap, dead->lost.items[0].type);
 	suspect->count = dead->lost.items[0].count;
 	*(heap_has_native(heap) ? &suspect->native : &suspect->retained) = dead->lost_bytes;
+	suspect->counted_as = LOST_OWNER;
 	suspect->is_garbage = true;
 	suspect->command = "native";
 	vec_for_each(group, &dead->lost)
@@ -166,6 +167,7 @@ static bool find_disguised_chunks(struct suspect *suspect)
 	suspect->type = type_name(heap, dead->disguised.type);
 	suspect->count = dead->disguised.count;
 	*(heap_has_native(heap) ? &suspect->native : &suspect->retained) = dead->disguised.bytes;
+	suspect->counted_as = DISGUISED_OWNER;
 	suspect->is_garbage = true;
 	suspect->confidence = UNDECIDED;
 	suspect->command = "native";

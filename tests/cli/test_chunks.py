@@ -135,6 +135,10 @@ def test_diff_of_a_c_program(tmp_path):
         assert grown["unreachable chunks"] == pytest.approx(
             sum(math.prod(first.answers[key]) for key in ("texts", "zeros")), rel=0.01)
         assert "queue" not in grown
+    for earlier, evidence in ((first, "It has grown by"), (second, "No growth shows")):
+        suspects = heapscope.json("report", second, "--since", earlier)["suspects"]
+        (leak,) = (row for row in suspects if row["shape"] == "native-leak")
+        assert leak["confidence"] == "likely" and leak["evidence"][-1].startswith(evidence)
 
 
 def test_fields_of_dotnet_objects_own_native_memory(clr):
@@ -230,3 +234,17 @@ def test_growth_of_native_memory_has_its_owner(tmp_path):
     first_suspect = heapscope.json("report", second, "--since", first)["suspects"][0]
     assert (first_suspect["owner"], first_suspect["confidence"]) == ("corpus.OffHeap.PENDING",
                                                                      "likely")
+
+
+def test_spare_memory_of_nettys_pool_has_no_other_owner():
+    (incident,) = (each for each in incidents.ALL if each.scenario == "netty-bytebuf")
+    large = [row["owner"] for row in heapscope.json("native", incidents.dump(incident))["owners"]
+             if row["native"] > 1 << 20]
+    assert "Netty's pool" in large and not any(name.startswith("io.netty") for name in large)
+
+
+def test_managed_owners_are_not_ruled_out_under_another_allocator():
+    core = dump(dotnet.program(dotnet.assembly("Owners"), "raw",
+                               env={"LD_PRELOAD": "libjemalloc.so.2"}))
+    verdict = heapscope.json("report", core)["verdict"]
+    assert verdict.startswith("Cannot tell") and "jemalloc" in verdict

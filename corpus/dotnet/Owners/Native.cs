@@ -96,6 +96,16 @@ static class Native
         };
     });
 
+    /// <summary>Only bare pointers, whose sizes nothing but the allocator knows.</summary>
+    [Scenario("raw")]
+    public static object RawOnly()
+    {
+        for (int i = 0; i < 10 * Raw; i++)
+            Frames.Add(Filled(RawBytes, 3));
+        GC.Collect();
+        return new { Frames = new[] { Frames.Count, RawBytes } };
+    }
+
     static T Started<T>(T stream) where T : Stream
     {
         stream.WriteByte(1);

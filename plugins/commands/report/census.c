@@ -4,8 +4,6 @@
 #include "inspector/diagnosis/stable_names.h"
 #include "inspector/native/dead_chunks.h"
 
-#define LOST_OWNER "unreachable chunks"
-
 static int census_compare(const void *a, const void *b)
 {
 	const struct census_row *x = a, *y = b;
@@ -137,6 +135,13 @@ static int count_lost(struct census *census, struct heap *heap, struct error *er
 				 LOST_OWNER, census_keep_name(census, type_name(heap, group->type)),
 				 LOST_OWNER, group->count, group->bytes, .is_native = true });
 	}
+	if (!ret && heap_speaks_for_process(heap) && dead->disguised.count)
+		vec_push(&census->rows,
+			 (struct census_row){
+				 DISGUISED_OWNER,
+				 census_keep_name(census, type_name(heap, dead->disguised.type)),
+				 DISGUISED_OWNER, dead->disguised.count, dead->disguised.bytes,
+				 .is_native = true });
 	census->knows_native = true;
 	return ret;
 }

@@ -64,6 +64,9 @@ static const char *with_largest_types(struct report *report, const char *verdict
 	return verdict;
 }
 
+#define USE_PROFILER \
+	"Use that allocator's own heap profiler, or run the program once with glibc's malloc."
+
 static const char *verdict_of_none(struct report *report)
 {
 	const struct non_leak *largest = report->non_leaks.len ? report->non_leaks.items : NULL;
@@ -72,7 +75,7 @@ static const char *verdict_of_none(struct report *report)
 	if (heap_is_chunks(report->heap) && !malloc->ops->walk)
 		return arena_printf(
 			&report->arena,
-			"Cannot tell what holds the memory: %s of it is %s's, whose chunks cannot be listed. Use that allocator's own heap profiler, or run the program once with glibc's malloc.",
+			"Cannot tell what holds the memory: %s of it is %s's, whose chunks cannot be listed. " USE_PROFILER,
 			format_bytes(ledger_malloc(&report->footprint.ledger)).text,
 			malloc->ops->name);
 	if (report->heap->moving)
@@ -90,6 +93,12 @@ static const char *verdict_of_none(struct report *report)
 		    (item->bytes > largest->bytes / 2 || !largest->is_native))
 			return arena_printf(&report->arena, "No suspects. Not a leak: %s.",
 					    item->what);
+	if (largest && !strcmp(largest->shape, "native-memory") && malloc && !malloc->ops->walk &&
+	    ledger_malloc(&report->footprint.ledger) > largest->bytes / 2)
+		return arena_printf(
+			&report->arena,
+			"Cannot tell what holds the memory: %s. Managed objects may still own it. " USE_PROFILER,
+			largest->what);
 	if (largest && !strcmp(largest->shape, "native-memory"))
 		return arena_printf(&report->arena, "No suspects: this is not a managed leak. %s.",
 				    largest->what);

@@ -17,7 +17,8 @@ static const struct buffer_type java_buffers[] = {
 	{ "jdk.internal.foreign.NativeMemorySegmentImpl", .unless = "scope.state",
 	  .unless_mask = BIT(63), .address = "min", .size = "length", .name = "memory segment" },
 	{ NETTY "PoolChunk", .address = "memory.address", .size = "chunkSize",
-	  .name = "direct buffer" },
+	  .name = "direct buffer", .pooled_if = "subpages", .pool = "arena.parent",
+	  .pool_name = "Netty's pool" },
 	{ NETTY "PooledByteBuf", .only_if = "chunk", .address = "memory.address",
 	  .offset = "offset", .size = "maxLength", .name = "pooled buffer", .is_slice = true },
 };

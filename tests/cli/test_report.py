@@ -96,7 +96,7 @@ def test_a_damaged_heap_has_no_garbage_and_no_clean_bill(secrets, tmp_path):
     assert memory["total"] == sum(memory[part] for part in ("live", "unknown", "free", "other"))
     assert report["suspects"] == []
     assert {item["shape"] for item in report["not_leaks"]} <= {"free-space"}
-    assert "could be read" in report["verdict"]
+    assert report["verdict"].startswith("No verdict: part of the heap could not be read")
 
 
 def test_the_answer_is_the_same_with_any_number_of_threads(secrets):

@@ -145,9 +145,9 @@ static void try_segment(struct clr *clr, u64 address, struct cursor bytes)
 						       : POH;
 	found = (struct found_region){ segment.start,	  segment.allocated, segment.committed,
 				       segment.allocated, segment.allocated, space };
-	/* The end of the one that is being allocated in was kept in a variable. */
-	if (!segment.next && space == (is_region ? GEN0 : GEN2))
-		found.used = MAX(found.end, ALIGN_DOWN(segment.used, sizeof(u64)));
+	/* The end of the one that is being allocated in was kept in a variable. Any young region may be it. */
+	if (is_region ? space == GEN0 : space == GEN2 && !segment.next)
+		found.used = found.limit;
 	clr->regions |= is_region;
 	vec_push(&clr->salvage->regions, found);
 }

@@ -5,20 +5,20 @@
 #include "inspector/load/plan.h"
 
 /* Takes the place of a reference that cannot be followed. Null would pass for the program's own. */
-#define LOST_REFERENCE UINT32_MAX
+#define LOST_REFERENCE	 UINT32_MAX
+#define MAX_HEADER_WORDS 3
 /* Without a plan, references are followed only if at least 1 in so many bytes stays in place. */
 #define LEAST_STILL_SHARE 4
 
 struct motion {
 	struct heap *heap;
-	const struct motion_ops *ops; /* NULL if the runtime has none */
+	const struct motion_ops *ops; /* NULL until the plan has been read */
 	struct plan plan;
-	bool has_plan;
 	bool adrift;   /* objects have slid by a plan that cannot be read */
 	bool withheld; /* and too few of them stay in place */
 	u8 **copies;   /* by extent: its mended bytes, or NULL */
 	size_t nr_copies;
-	u64 lost; /* references and roots */
+	u64 lost; /* references that lead to no object */
 	struct error *err;
 	int ret;
 };
@@ -87,6 +87,22 @@ static u8 *writable(struct motion *m, u64 pos)
 	return m->copies[index] ? m->copies[index] + ((pos - extent->pos) << extent->shift) : NULL;
 }
 
+/* In a damaged heap a slot can lie on a header or a length, which the hot loops trust once checked. */
+static bool lies_on_header(const struct heap *heap, const struct object *object, u64 offset)
+{
+	const struct type *type = object->type;
+	const struct encoding *encoding = &type->runtime->encoding;
+	u32 key_bits = MIN(encoding->key_shift + 64 - __builtin_clzll(encoding->key_mask), 64);
+
+	if (offset < encoding->key_offset + key_bits / 8 || offset % ref_size(encoding->refs) ||
+	    (type->elem_size && offset < type->length_offset + sizeof(u32)))
+		return true;
+	for (u64 word = offset / 8; word && offset / 8 - word < MAX_HEADER_WORDS; word--)
+		if (map_starts(heap->map, object->pos + word))
+			return true;
+	return false;
+}
+
 static void mend_slot(void *context, u64 target, u64 offset)
 {
 	const struct mender *mender = context;
@@ -99,7 +115,9 @@ static void mend_slot(void *context, u64 target, u64 offset)
 	if (offset == NO_SLOT)
 		return;
 	value = locate(m, target, plan_era(&m->plan, object->address + offset));
-	data = value == target ? NULL : writable(m, object->pos);
+	if (value == target || lies_on_header(m->heap, object, offset))
+		return;
+	data = writable(m, object->pos);
 	if (!data)
 		return;
 	if (!value)
@@ -114,9 +132,7 @@ void motion_mend(struct heap *heap, u64 pos)
 	struct object object;
 
 	object_load(heap, pos, &object);
-	if (object_is_in_place(&object))
-		object_for_each_ref(heap, &object, mend_slot,
-				    &(struct mender){ heap->motion, &object });
+	object_for_each_ref(heap, &object, mend_slot, &(struct mender){ heap->motion, &object });
 }
 
 bool motion_has_planned(const struct heap *heap, u64 address)
@@ -158,11 +174,10 @@ static void mend_roots(struct motion *m)
 	vec_for_each(edge, &m->heap->roots.given_edges) {
 		struct object holder;
 
-		if (edge->slot && object_containing(m->heap, edge->slot, &holder) &&
-		    holder.address == edge->from)
-			edge->to = mend_root(m, edge->to, edge->slot);
-		else if ((edge->from = locate(m, edge->from, ERA_UNKNOWN)))
-			edge->to = mend_root(m, edge->to, edge->slot);
+		/* An object whose slot the runtime has read is where the runtime found it. */
+		if (!object_containing(m->heap, edge->slot, &holder) || holder.address != edge->from)
+			edge->from = locate(m, edge->from, ERA_UNKNOWN);
+		edge->to = mend_root(m, edge->to, edge->slot);
 	}
 }
 
@@ -216,12 +231,12 @@ static void say_what_is_left_out(const struct motion *m)
 	else if (m->lost)
 		target_warn(
 			heap->target,
-			"the collection was of %s; %s references could not be followed, and what only they hold is left out",
+			"objects may have been moving in %s; %s references could not be followed, and what only they hold is left out",
 			strbuf_text(&spaces), format_count(m->lost).text);
 	else if (spaces.len)
 		target_warn(
 			heap->target,
-			"the collection was of %s; all references could be followed, but garbage and some roots may be left out",
+			"objects may have been moving in %s; the references that were found lead to objects, but garbage and some roots may be left out",
 			strbuf_text(&spaces));
 	strbuf_free(&spaces);
 }
@@ -238,32 +253,18 @@ static void motion_free(struct heap *heap)
 	heap->motion = NULL;
 }
 
-/* NULL unless exactly one runtime has condemned regions. */
-static const struct motion_ops *find_ops(const struct heap *heap)
-{
-	const struct runtime *found = NULL;
-
-	vec_for_each(region, &heap->objects.regions) {
-		if (!(region->flags & REGION_MOVING))
-			continue;
-		if (found && found != region_runtime(heap, region))
-			return NULL;
-		found = region_runtime(heap, region);
-	}
-	return found ? found->ops->motion : NULL;
-}
-
 int heap_settle(struct heap *heap, struct error *err)
 {
 	struct motion *m = heap->motion = xcalloc(1, sizeof(*m));
-	const struct motion_ops *ops = find_ops(heap);
+	const struct motion_ops *ops = heap->runtime.ops->motion;
+	bool has_plan;
 	int ret;
 
 	*m = (struct motion){ heap, .plan.heap = heap, .nr_copies = heap->map->extents.len,
 			      .err = err };
 	m->copies = xcalloc(m->nr_copies, sizeof(*m->copies));
 	heap_on_close(heap, motion_free);
-	m->has_plan = ops && ops->list_moves(heap);
+	has_plan = ops && ops->list_moves(heap);
 	plan_sort(&m->plan);
 	plan_apply(&m->plan);
 	m->ops = ops;
@@ -273,7 +274,7 @@ int heap_settle(struct heap *heap, struct error *err)
 		return ret;
 	mend_roots(m);
 	m->lost = heap_rescue(heap);
-	if (m->lost && !m->has_plan)
+	if (m->lost && !has_plan)
 		cast_adrift(m);
 	say_what_is_left_out(m);
 	return m->ret;

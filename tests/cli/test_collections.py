@@ -15,7 +15,7 @@ MOST_DUMPS = 60
 @pytest.mark.parametrize("collector, mode, version", [
     ("tenure", "young", ""),
     ("tenure", "full", ""),
-    ("workstation", "full", "10"),
+    ("large-objects", "full", "10"),
     ("G1", "young", "17"),
     ("Parallel", "full", "21"),
     pytest.param("server", "young", "9", marks=pytest.mark.soak),
@@ -32,7 +32,7 @@ def test_the_leak_is_named_during_a_collection(collector, mode, version, scratch
     else:
         pytest.fail("no dump during a collection named the leak")
     assert "during a collection" in score.report["verdict"]
-    assert any(re.match("the collection was of .* left out", warning)
+    assert any(re.match("objects may have been moving in .* left out", warning)
                for warning in score.report["warnings"])
     paths = heapscope.json("why", core, core.answers["type"], status=PARTIAL)["paths"]
     assert paths[0]["root"]["name"] == core.answers["owner"]

@@ -124,7 +124,7 @@ def dotnet_cases() -> Iterator[str]:
     yield from _heap_cases(_dump(dotnet.scenario("names", runtime="11", env=dotnet.SERVER)))
     yield from _heap_cases(_dump(published.scenario("compressed", "8", "fields"), "kernel"))
     yield from _chunk_cases(_dump(dotnet.program(dotnet.assembly("Owners"), "native")))
-    yield _moving_case("workstation", "full")
+    yield _moving_case("large-objects", "full")
     yield from _stack_cases(_dump(dotnet.scenario("blocked-handlers")))
     yield from _stack_cases(_dump(dotnet.scenario("awaits")), "stacks --async")
     yield from _stack_cases(_dump(dotnet.scenario("crash", env=dotnet.SMALL_HEAP),

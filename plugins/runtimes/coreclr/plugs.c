@@ -14,6 +14,9 @@
 /* A plug and the gap before it take at least two objects. */
 #define MAX_PLUGS_IN_BRICK (BRICK_SIZE / CLR_MIN_OBJECT / 2 + 1)
 #define DISTANCE_FLAGS	   3
+#define MARKED		   1
+/* In the padding before a large object. */
+#define LARGE_DISTANCE_BEFORE 16
 
 /* It ends where the plug's first object has its address. */
 struct raw_plug {
@@ -85,6 +88,20 @@ static void take_region(struct heap *heap, const struct region *region, u64 bric
 	}
 }
 
+/* Large objects keep their marks past the plan only if they are compacted, and until they move. */
+static void take_large_region(struct heap *heap, const struct region *region)
+{
+	struct reader r = { heap->target };
+	struct object object;
+
+	for_each_object_in(object, objects_in_region(heap, region, ALL_OBJECTS)) {
+		u64 to = object.address + read_u64(&r, object.address - LARGE_DISTANCE_BEFORE);
+
+		if (load64(object.data) & MARKED)
+			heap_add_move(heap, (struct move){ object.address, to, object.size });
+	}
+}
+
 static bool list_plugs(struct heap *heap)
 {
 	struct clr *clr = clr_of(heap);
@@ -94,9 +111,14 @@ static bool list_plugs(struct heap *heap)
 		return true;
 	if (!bricks)
 		return false;
-	vec_for_each(region, &heap->objects.regions)
-		if (region->flags & REGION_MOVING && region->start < region->end)
+	vec_for_each(region, &heap->objects.regions) {
+		if (!(region->flags & REGION_MOVING) || region->start == region->end)
+			continue;
+		if (heap->objects.spaces.items[region->space].flags & SPACE_LARGE)
+			take_large_region(heap, region);
+		else
 			take_region(heap, region, bricks);
+	}
 	return true;
 }
 

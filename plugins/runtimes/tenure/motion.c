@@ -49,7 +49,7 @@ static bool list_moves(struct heap *heap)
 	u64 last = 0;
 
 	for (u64 number = 1; whole && cursor_read(&moves, &move, sizeof(move)); number++) {
-		if (move.from < last + d->block_size)
+		if (move.from < last + d->block_size || move.from >= d->large_start)
 			break;
 		last = move.from;
 		if (number > d->moves_begun ||

@@ -31,6 +31,7 @@ def _java(collector: str, flags: str = "") -> Callable[[str, str], Program]:
 COLLECTORS: dict[str, Callable[[str, str], Program]] = {
     "workstation": _dotnet(dotnet.WORKSTATION),
     "server": _dotnet(dotnet.SERVER),
+    "large-objects": _dotnet({"DOTNET_GCLOHCompact": "1"}),
     "segments": _dotnet(dotnet.SEGMENTS),
     "G1": _java("G1"),
     "Parallel": _java("Parallel"),
@@ -57,6 +58,7 @@ def score(core: Dump) -> Score:
     counts = [step["count"] for s in leaks for step in s["path"] if step["type"] == planted["type"]]
     exact = counts == [planted["count"]]
     faults = [f"false suspect {s['root']}" for s in suspects if s not in leaks]
+    faults += [f"false hang {hang}" for hang in report["hangs"] or []]
     if report["complete"] and not exact:
         faults.append(f"complete, but counts {counts}")
     if sum(counts) > planted["count"]:

@@ -52,7 +52,11 @@ static class Till
             if (i % 64 == 0)
                 Receipts[random.Next(Count)].Body = new byte[200];
             if (compacts && i % ScrapsPerFullCollection == 0)
+            {
+                // The list gets a new array, which slides too if large objects are compacted.
+                Receipts.Capacity = Receipts.Capacity == Count ? 2 * Count : Count;
                 GC.Collect(2, GCCollectionMode.Forced, blocking: true, compacting: true);
+            }
         }
     }
 }

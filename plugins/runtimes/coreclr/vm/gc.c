@@ -196,7 +196,7 @@ static u32 motion_flags(const struct listing *l, u32 space)
 {
 	if (!l->clr->heap->moving || space == FROZEN)
 		return 0;
-	return space <= l->condemned ? REGION_CONDEMNED : REGION_DEBRIS;
+	return (space == LOH ? GEN2 : space) <= l->condemned ? REGION_CONDEMNED : REGION_DEBRIS;
 }
 
 static void add_region(struct listing *l, u32 space, u64 start, u64 end, u64 limit)

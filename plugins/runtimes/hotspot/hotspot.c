@@ -207,6 +207,7 @@ static void hotspot_detach(struct heap *heap)
 	hashmap_free(&jvm->symbols);
 	hashmap_free(&jvm->method_names);
 	hashmap_free(&jvm->native_threads);
+	hashmap_free(&jvm->mirrors);
 	hashmap_free(&jvm->classes);
 	hashmap_free(&jvm->held_code);
 	vec_free(&jvm->loaders);

@@ -62,6 +62,7 @@ struct jvm {
 	struct hashmap symbols;	       /* texts, by the address of the Symbol */
 	struct hashmap method_names;   /* by the address of the Method */
 	struct hashmap native_threads; /* the JavaThread, by thread id */
+	struct hashmap mirrors;	       /* by Klass; only during a collection */
 	struct hashmap classes;	       /* 1 for each loaded Klass */
 	struct hashmap
 		held_code;	/* 1 for each CodeBlob or return address whose constants are held */

@@ -14,6 +14,39 @@ struct holder {
 	u64 object; /* instead of the root, if the classes can be unloaded */
 };
 
+static u64 klass_of_mirror(struct peek *p, const struct object *object)
+{
+	u32 offset = peek_u32(p, STATIC, "java_lang_Class::_klass_offset");
+	u64 klass = 0;
+
+	if (jvm_is_mirror(object->type))
+		object_read(p->jvm->heap, object, offset, FIELD_POINTER, &klass);
+	return klass;
+}
+
+/*
+ * A full collection updates the handle before any object shows that it has begun. Without its mirror
+ * a static would be no root, and what it holds would be blamed on whatever leads to the class.
+ */
+static u64 find_mirror(struct peek *p, u64 klass)
+{
+	u64 mirror = peek_handle(p, klass, "Klass::_java_mirror");
+	struct hashmap *mirrors = &p->jvm->mirrors;
+	struct heap *heap = p->jvm->heap;
+	struct object object;
+
+	if (!heap->moving ||
+	    (object_at(heap, mirror, &object) && klass_of_mirror(p, &object) == klass))
+		return mirror;
+	if (!mirrors->len) {
+		for_each_object(object, heap, ALL_OBJECTS)
+			if (jvm_is_mirror(object.type) && klass_of_mirror(p, &object))
+				*hashmap_slot(mirrors, klass_of_mirror(p, &object)) =
+					object.address;
+	}
+	return *hashmap_slot(mirrors, klass);
+}
+
 static void add_statics(struct peek *p, u64 klass, bool permanent)
 {
 	struct java_class class = { .permanent = permanent, .key = klass_key(p->jvm, klass) };
@@ -23,7 +56,7 @@ static void add_statics(struct peek *p, u64 klass, bool permanent)
 	if ((s32)peek_u32(p, klass, "Klass::_layout_helper") <= 0 ||
 	    !peek_u16(p, klass, "InstanceKlass::_static_oop_field_count"))
 		return;
-	class.mirror = peek_handle(p, klass, "Klass::_java_mirror");
+	class.mirror = find_mirror(p, klass);
 	if (!class.mirror)
 		return;
 	/* A static that cannot be named remains a reference of the mirror. */

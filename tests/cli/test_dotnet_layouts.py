@@ -212,7 +212,7 @@ def test_a_built_in_layout_agrees_with_the_descriptor(runtime):
 
 
 def loses_roots_unnoticed(core, order, right):
-    """A warning may explain other names or more roots, but fewer live bytes need a partial answer."""
+    """A warning may explain other names or more roots. Fewer live bytes need a partial answer."""
     done = probe(order, "roots", "--json", core)
     if done.returncode in (NO_ANSWER, PARTIAL):
         assert done.stderr

@@ -7,6 +7,8 @@
 
 #include "plugins/runtimes/coreclr/vm/roots.h"
 
+/* All threads have the same layout, so the first ones are enough. */
+#define MAX_TRIED_THREADS 256
 /* The runtime's thread-local variables lie within this of each other. */
 #define MAX_TLS_SIZE (64 * KiB)
 /* How far from its place the head of a thread's GCFrames is looked for. */
@@ -21,13 +23,12 @@ static u64 word_at(const struct clr *clr, u64 address)
 	return read_u64(&r, address);
 }
 
-static u32 count_threads(struct clr *clr, bool (*test)(struct clr *, const struct clr_thread *))
+static bool any_thread(struct clr *clr, bool (*test)(struct clr *, const struct clr_thread *))
 {
-	u32 count = 0;
-
-	vec_for_each(thread, &clr->threads)
-		count += thread->tid && test(clr, thread);
-	return count;
+	for (size_t i = 0; i < MIN(clr->threads.len, MAX_TRIED_THREADS); i++)
+		if (clr->threads.items[i].tid && test(clr, &clr->threads.items[i]))
+			return true;
+	return false;
 }
 
 static bool is_dumped(struct clr *clr, const struct clr_thread *thread)
@@ -90,8 +91,8 @@ static bool is_gc_frame(struct clr *clr, const struct clr_thread *thread, u64 fi
 {
 	u64 frame = word_at(clr, field);
 
-	return is_on_stack(clr, thread, frame) &&
-	       word_at(clr, frame + GC_FRAME_THREAD) == thread->address;
+	return word_at(clr, frame + GC_FRAME_THREAD) == thread->address &&
+	       is_on_stack(clr, thread, frame);
 }
 
 static bool has_gc_frame(struct clr *clr, const struct clr_thread *thread)
@@ -126,34 +127,34 @@ static bool states_fit(struct clr *clr)
 
 static bool modes_fit(struct clr *clr)
 {
-	return !count_threads(clr, has_bad_mode);
+	return !any_thread(clr, has_bad_mode);
 }
 
 static bool ids_fit(struct clr *clr)
 {
-	return count_threads(clr, is_dumped);
+	return any_thread(clr, is_dumped);
 }
 
 static bool contexts_fit(struct clr *clr)
 {
-	return !count_threads(clr, has_bad_context);
+	return !any_thread(clr, has_bad_context);
 }
 
 static bool thread_statics_fit(struct clr *clr)
 {
-	return clr->layout->table.by_module ? !count_threads(clr, has_bad_statics)
-					    : count_threads(clr, has_statics);
+	return clr->layout->table.by_module ? !any_thread(clr, has_bad_statics)
+					    : any_thread(clr, has_statics);
 }
 
 static bool stacks_fit(struct clr *clr)
 {
-	return !ids_fit(clr) || clr->target->memory_cut || count_threads(clr, has_stack);
+	return !ids_fit(clr) || clr->target->memory_cut || any_thread(clr, has_stack);
 }
 
 /* A process need not have any GCFrame. */
 static bool gc_frames_fit(struct clr *clr)
 {
-	return count_threads(clr, has_gc_frame) || !count_threads(clr, has_gc_frame_nearby);
+	return any_thread(clr, has_gc_frame) || !any_thread(clr, has_gc_frame_nearby);
 }
 
 static struct clr_module *corelib(struct clr *clr)
@@ -223,7 +224,7 @@ static bool statics_fit(struct clr *clr)
 	       clr->heap->moving;
 }
 
-/* They count the modules in the order of their loading. */
+/* Modules are numbered in the order in which they were loaded. */
 static bool module_numbers_fit(struct clr *clr)
 {
 	u32 offset = clr->layout->module.index;
@@ -236,7 +237,7 @@ static bool module_numbers_fit(struct clr *clr)
 	return first < second && second <= UINT16_MAX;
 }
 
-/* The core library's allocator is static data, and that of a collectible type has a handle. */
+/* A module has the core library's allocator, or else a collectible one, which has a handle. */
 static bool allocators_fit(struct clr *clr)
 {
 	const struct clr_layout *layout = clr->layout;

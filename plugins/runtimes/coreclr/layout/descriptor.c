@@ -165,7 +165,6 @@ static enum stated parse_number(const json_t *number, u64 *value)
 static enum stated read_value(const struct clr_descriptor *descriptor, const json_t *entry,
 			      u64 *value)
 {
-	struct cursor pointers = descriptor->pointers;
 	u64 index;
 
 	if (!entry)
@@ -176,8 +175,9 @@ static enum stated read_value(const struct clr_descriptor *descriptor, const jso
 		return parse_number(entry, value);
 	if (parse_number(json_array_get(entry, 0), &index) != STATED || index >= MAX_POINTERS)
 		return MALFORMED;
-	cursor_seek(&pointers, index * sizeof(u64));
-	*value = cursor_u64(&pointers);
+	if (index >= descriptor->pointers.len / sizeof(u64))
+		return UNSTATED;
+	*value = load64(descriptor->pointers.data + index * sizeof(u64));
 	return *value ? STATED : UNSTATED;
 }
 

@@ -57,7 +57,7 @@ struct clr_layout {
 		u32 thread_store, finalizer_thread, suspending_thread, collector, domain;
 	} slot;
 
-	/* The addresses of globals in one dump. Those of the last line are 0 without a descriptor. */
+	/* The addresses of globals in one dump. Only a descriptor gives those of the tables. */
 	struct {
 		u64 thread_store, finalizer_thread, suspending_thread, domain, range_map;
 		u64 string_table, free_table, canon_table, sync_table;

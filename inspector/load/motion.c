@@ -175,7 +175,8 @@ static void mend_roots(struct motion *m)
 		struct object holder;
 
 		/* An object whose slot the runtime has read is where the runtime found it. */
-		if (!object_containing(m->heap, edge->slot, &holder) || holder.address != edge->from)
+		if (!object_containing(m->heap, edge->slot, &holder) ||
+		    holder.address != edge->from)
 			edge->from = locate(m, edge->from, ERA_UNKNOWN);
 		edge->to = mend_root(m, edge->to, edge->slot);
 	}

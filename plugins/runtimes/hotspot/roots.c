@@ -14,16 +14,6 @@ struct holder {
 	u64 object; /* instead of the root, if the classes can be unloaded */
 };
 
-static u64 klass_of_mirror(struct peek *p, const struct object *object)
-{
-	u32 offset = peek_u32(p, STATIC, "java_lang_Class::_klass_offset");
-	u64 klass = 0;
-
-	if (jvm_is_mirror(object->type))
-		object_read(p->jvm->heap, object, offset, FIELD_POINTER, &klass);
-	return klass;
-}
-
 /*
  * A full collection updates the handle before any object shows that it has begun. Without its mirror
  * a static would be no root, and what it holds would be blamed on whatever leads to the class.
@@ -34,15 +24,17 @@ static u64 find_mirror(struct peek *p, u64 klass)
 	struct hashmap *mirrors = &p->jvm->mirrors;
 	struct heap *heap = p->jvm->heap;
 	struct object object;
+	u64 key;
 
 	if (!heap->moving ||
-	    (object_at(heap, mirror, &object) && klass_of_mirror(p, &object) == klass))
+	    (object_at(heap, mirror, &object) && jvm_class_ops.class_of(heap, &object, &key) &&
+	     key == klass_key(p->jvm, klass)))
 		return mirror;
 	if (!mirrors->len) {
 		for_each_object(object, heap, ALL_OBJECTS)
-			if (jvm_is_mirror(object.type) && klass_of_mirror(p, &object))
-				*hashmap_slot(mirrors, klass_of_mirror(p, &object)) =
-					object.address;
+			if (jvm_is_mirror(object.type) &&
+			    jvm_class_ops.class_of(heap, &object, &key))
+				*hashmap_slot(mirrors, klass_of_key(p->jvm, key)) = object.address;
 	}
 	return *hashmap_slot(mirrors, klass);
 }

@@ -28,7 +28,7 @@ int salvage_list_regions(struct heap *heap, struct error *err)
 		heap_lacks(
 			heap, LACKS_ANY,
 			"the cut took the method tables of %s types, with %s objects; their sizes and references are inferred from those objects, and some of their names and fields are unknown",
-			format_count(salvage->lost_types.len).text,
+			format_count(salvage->nr_lost_types).text,
 			format_count(salvage->nr_lost_objects).text);
 	return 0;
 }

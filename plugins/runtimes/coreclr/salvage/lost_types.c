@@ -1,7 +1,7 @@
 /*
  * The method tables that were made last lie last in a core, and the program's own are among them.
- * The layout of such a type is learnt from its instances: one pass measures how far each lies from
- * the next object, and another sees which of their words point to objects.
+ * The layout of such a type is learnt from its instances: two passes measure how far each lies from
+ * the next object, and a third sees which of their words point to objects.
  */
 #include "inspector/base/progress.h"
 #include "inspector/heap/map.h"
@@ -9,6 +9,11 @@
 
 #define MAX_LOST_TYPES (1u << 17)
 #define MAX_SAMPLES    32
+/*
+ * The runtime keeps caches of method tables in arrays of numbers. So once this many instances show a
+ * type to be an array, the second pass takes no word within one for a header.
+ */
+#define SURE_INSTANCES 8
 #define MAX_SLOTS      256
 #define NO_LENGTH      UINT32_MAX
 /* Objects that could be either arrays or not are taken for arrays above this size. */
@@ -25,6 +30,7 @@ struct lost_type {
 	u32 nr_samples;
 	s64 string_votes; /* how many more instances are as long as a string would be than are not */
 	u32 base_size, elem_size;
+	u32 sure_elem_size; /* or 0 */
 	/* By word of an instance or element: how many more pointed to an object than did not. */
 	s64 *votes;
 	u32 nr_slots;
@@ -35,7 +41,7 @@ struct sweep {
 	struct clr *clr;
 	const u8 *data;
 	u64 start, end;
-	bool sized; /* the second pass */
+	bool sized; /* the last pass */
 };
 
 static u64 word_at(const struct sweep *s, u64 address)
@@ -90,9 +96,9 @@ static bool may_begin_object(const struct sweep *s, u64 address)
 }
 
 /* What looks like a header is a field if another follows sooner than any object ends. */
-static u64 distance_to_next(const struct sweep *s, u64 address)
+static u64 distance_to_next(const struct sweep *s, u64 address, u64 least)
 {
-	u64 next = address + CLR_MIN_OBJECT;
+	u64 next = MIN(address + least, s->end);
 
 	while (next < s->end &&
 	       (!may_begin_object(s, next) || may_begin_object(s, next + sizeof(u64[2]))))
@@ -130,7 +136,7 @@ static u64 count_fits(const struct lost_type *lost, u32 base_size, u32 elem_size
 }
 
 /* Free space may follow any instance, so the size is the one that most instances agree with. */
-static void choose_size(struct lost_type *lost, struct arena *arena)
+static void choose_size(struct lost_type *lost)
 {
 	u64 best_fixed = 0, best_array = 0, size = UINT32_MAX;
 	u32 elem_size = 0;
@@ -151,15 +157,21 @@ static void choose_size(struct lost_type *lost, struct arena *arena)
 			elem_size = each;
 		}
 	}
-	if (best_array > best_fixed || (best_array == best_fixed && size > LIKELY_ARRAY_SIZE))
-		lost->elem_size = elem_size;
-	lost->base_size = lost->elem_size ? CLR_MIN_OBJECT : MIN(size, UINT32_MAX / 2 + 1);
+	if (best_array < best_fixed || (best_array == best_fixed && size <= LIKELY_ARRAY_SIZE))
+		elem_size = 0;
+	lost->elem_size = elem_size;
+	lost->base_size = elem_size ? CLR_MIN_OBJECT : MIN(size, UINT32_MAX / 2 + 1);
+	lost->sure_elem_size = best_array >= SURE_INSTANCES ? elem_size : 0;
+}
+
+static void prepare_votes(struct lost_type *lost, struct arena *arena)
+{
 	if (!lost->elem_size)
 		lost->nr_slots =
 			(lost->base_size - CLR_HEADER_SIZE - CLR_FIRST_FIELD) / sizeof(u64);
 	else if (!(lost->elem_size % sizeof(u64)))
 		lost->nr_slots = lost->elem_size / sizeof(u64);
-	lost->nr_slots = MIN(lost->nr_slots, MAX_SLOTS);
+	lost->nr_slots = lost->nr_samples ? MIN(lost->nr_slots, MAX_SLOTS) : 0;
 	lost->votes = arena_alloc(arena, (lost->nr_slots + 1) * sizeof(*lost->votes));
 }
 
@@ -196,7 +208,10 @@ static u64 pass_lost_object(const struct sweep *s, u64 address)
 		*hashmap_pointer_slot(types, table) = lost;
 	}
 	if (!s->sized) {
-		size = distance_to_next(s, address);
+		if (lost->sure_elem_size && first_field > INT32_MAX)
+			return 0;
+		size = distance_to_next(s, address,
+					size_of(CLR_MIN_OBJECT, lost->sure_elem_size, first_field));
 		add_sample(lost, first_field, size);
 		lost->string_votes += size == size_of(CLR_STRING_SIZE, sizeof(u16), first_field) &&
 						      first_field >> 32
@@ -285,22 +300,43 @@ static void find_strings(struct clr *clr)
 					    .elem_size = sizeof(u16) };
 }
 
+static void sweep_regions(struct clr *clr, struct progress *progress, bool sized)
+{
+	vec_for_each(region, &clr->salvage->regions)
+		if (progress_step(progress, 1))
+			sweep_region(clr, region, sized);
+}
+
+static void measure(struct clr *clr, struct progress *progress)
+{
+	hashmap_for_each(slot, &clr->salvage->lost_types) {
+		struct lost_type *lost = slot->pointer;
+
+		*lost = (struct lost_type){ .sure_elem_size = lost->sure_elem_size };
+	}
+	sweep_regions(clr, progress, false);
+	hashmap_for_each(slot, &clr->salvage->lost_types)
+		choose_size(slot->pointer);
+}
+
 int salvage_learn_types(struct clr *clr, struct error *err)
 {
 	struct clr_salvage *salvage = clr->salvage;
 	struct progress progress;
 
-	progress_begin(&progress, "Recovering the heap", 2 * salvage->regions.len);
-	vec_for_each(region, &salvage->regions)
-		if (progress_step(&progress, 1))
-			sweep_region(clr, region, false);
-	hashmap_for_each(slot, &salvage->lost_types)
-		choose_size(slot->pointer, &clr->arena);
+	progress_begin(&progress, "Recovering the heap", 3 * salvage->regions.len);
+	measure(clr, &progress);
+	if (salvage->lost_types.len)
+		measure(clr, &progress);
+	hashmap_for_each(slot, &salvage->lost_types) {
+		struct lost_type *lost = slot->pointer;
+
+		prepare_votes(lost, &clr->arena);
+		salvage->nr_lost_types += lost->nr_samples > 0;
+	}
 	if (!clr->string_table)
 		find_strings(clr);
-	vec_for_each(region, &salvage->regions)
-		if (progress_step(&progress, 1))
-			sweep_region(clr, region, true);
+	sweep_regions(clr, &progress, true);
 	return progress_end(&progress, err);
 }
 

@@ -18,7 +18,7 @@ struct found_region {
 struct clr_salvage {
 	VEC(struct found_region) regions; /* by address */
 	struct hashmap lost_types;	  /* by method table; belongs to lost_types.c */
-	u64 nr_lost_objects;
+	u64 nr_lost_types, nr_lost_objects;
 	bool has_version; /* if not, clr->layout is the oldest one */
 	/* These belong to lost_names.c. */
 	struct shapes shapes;

@@ -226,13 +226,13 @@ static int refuse_no_dump(const struct contents *c, struct error *err)
 			 format_count(c->nr_files).text, c->nr_files == 1 ? "" : "s");
 }
 
-static int ask_for_member(const struct target *target, const struct member_vec *members,
-			  struct error *err)
+static void ask_for_member(const struct target *target, const struct member_vec *members,
+			   struct error *err)
 {
 	struct strbuf list = {};
 	size_t shown = 0;
 
-	for (; shown < MIN(members->len, NAMES_SHOWN) && list.len < sizeof(err->text) / 2;
+	for (; shown < members->len && shown < NAMES_SHOWN && list.len < sizeof(err->text) / 2;
 	     shown++) {
 		const struct member *member = &members->items[shown];
 
@@ -252,7 +252,6 @@ static int ask_for_member(const struct target *target, const struct member_vec *
 								   : "files that may hold a dump",
 			     strbuf_text(&list));
 	strbuf_free(&list);
-	return -EINVAL;
 }
 
 /* The one member whose whole name, or else whose last part, is @wanted; or NULL. */
@@ -280,7 +279,7 @@ static int choose_member(struct contents *c, const struct member **chosen, struc
 	const char *wanted = c->target->spec.member;
 	u64 number;
 
-	if (!c->dumps.len && (!c->perhaps.len || (c->encrypted && !wanted)))
+	if (!members->len || (!c->dumps.len && c->encrypted && !wanted))
 		return refuse_no_dump(c, err);
 	*chosen =
 		wanted ? member_named(members, wanted) ?: member_named(&c->perhaps, wanted) : NULL;
@@ -291,8 +290,10 @@ static int choose_member(struct contents *c, const struct member **chosen, struc
 	}
 	if (!*chosen && wanted && parse_count(wanted, &number) && number - 1 < members->len)
 		*chosen = &members->items[number - 1];
-	if (!*chosen)
-		return ask_for_member(c->target, members, err);
+	if (!*chosen) {
+		ask_for_member(c->target, members, err);
+		return -EINVAL;
+	}
 	/* It is used up, so an archive inside this one does not look for it. */
 	c->target->spec.member = NULL;
 	return 0;

@@ -99,7 +99,8 @@ void cover_chunks(const struct gathering *g, struct extent_vec *extents)
 	struct chunk_set *set = g->heap->chunks;
 	u64 limit = 0, end = 0; /* how far the last extent may reach, and does */
 
-	for (const struct chunk *chunk = g->chunks; chunk < g->chunks + g->nr_chunks; chunk++) {
+	for (u64 i = 0; i < g->nr_chunks; i++) {
+		const struct chunk *chunk = &g->chunks[i];
 		bool scanned = is_scanned(g, chunk);
 
 		if (chunk->address + CHUNK_ALIGNMENT > limit ||

@@ -85,7 +85,7 @@ def test_the_regions_are_found_by_shape(basics, scratch):
 
     # Old copies may lie past the end of the region that was being allocated in.
     for name in "Corpus.Link", "Corpus.Session", "Corpus.Tenant", "Corpus.Tenant[]":
-        assert whole[name][0] <= found[name][0] <= whole[name][0] * 1.01
+        assert whole[name][0] <= found[name][0] <= whole[name][0] * 1.5
 
 
 def test_a_dump_that_could_not_show_a_leak_gives_no_verdict(one_basics, scratch):

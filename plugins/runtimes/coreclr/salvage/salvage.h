@@ -13,6 +13,7 @@ struct found_region {
 	u64 used;  /* objects may go on past @end up to here, if it was being allocated in */
 	u64 young; /* where those begin */
 	u32 space;
+	u64 record, next; /* the addresses of its record, and of the next in its list */
 };
 
 struct clr_salvage {

@@ -26,6 +26,8 @@ enum {
 #define SEGMENT_POH 0x200u
 /* The objects begin this far into a region at most. */
 #define MAX_PADDING 64
+/* Allocation may have moved on from a region that has no more room than this. */
+#define FULL_ROOM (96 * KiB)
 
 /* What follows a region's struct raw_segment, after one to three words that differ. */
 struct raw_region {
@@ -144,9 +146,12 @@ static void try_segment(struct clr *clr, u64 address, struct cursor bytes)
 			: segment.flags & SEGMENT_LOH  ? LOH
 						       : POH;
 	found = (struct found_region){ segment.start,	  segment.allocated, segment.committed,
-				       segment.allocated, segment.allocated, space };
-	/* The end of the one that is being allocated in was kept in a variable. Any young region may be it. */
-	if (is_region ? space == GEN0 : space == GEN2 && !segment.next)
+				       segment.allocated, segment.allocated, space,
+				       address,		  segment.next };
+	/* The end of the one that is being allocated in was kept in a variable. */
+	if (is_region ? space == GEN0 &&
+				(!segment.next || segment.reserved - segment.allocated > FULL_ROOM)
+		      : space == GEN2 && !segment.next)
 		found.used = found.limit;
 	clr->regions |= is_region;
 	vec_push(&clr->salvage->regions, found);
@@ -181,6 +186,33 @@ static __always_inline void search(struct clr *clr, bool (*tells)(const struct c
 				    target_dumped(clr->target, segment->start + at - THIRD_WORD,
 						  KiB));
 	}
+}
+
+/* Allocation is in the first young region with room. Those after it still have their true ends. */
+static void close_later_regions(struct clr_salvage *salvage)
+{
+	struct hashmap by_record = {};
+
+	vec_for_each(region, &salvage->regions)
+		if (region->space == GEN0)
+			*hashmap_pointer_slot(&by_record, region->record & CLR_TABLE_MASK) = region;
+	vec_for_each(region, &salvage->regions) {
+		struct found_region *later = region;
+
+		if (region->space != GEN0 || region->used == region->end)
+			continue;
+		while (later->next) {
+			u64 next = later->next & CLR_TABLE_MASK;
+
+			/* Each link is followed once, also in a damaged list. */
+			later->next = 0;
+			later = hashmap_pointer(&by_record, next);
+			if (!later)
+				break;
+			later->used = later->end;
+		}
+	}
+	hashmap_free(&by_record);
 }
 
 /* Of records that overlap, the first is kept. */
@@ -251,6 +283,7 @@ bool clr_salvage(struct clr *clr)
 	if (!find_version(clr))
 		return false;
 	search(clr, is_end_of_reservation, try_segment);
+	close_later_regions(clr->salvage);
 	sort_regions(clr->salvage);
 	if (!has_special_heaps(clr->salvage) || interrupted())
 		return false;

@@ -279,7 +279,7 @@ static int choose_member(struct contents *c, const struct member **chosen, struc
 	const char *wanted = c->target->spec.member;
 	u64 number;
 
-	if (!members->len || (!c->dumps.len && c->encrypted && !wanted))
+	if (!members->items || (!c->dumps.len && c->encrypted && !wanted))
 		return refuse_no_dump(c, err);
 	*chosen =
 		wanted ? member_named(members, wanted) ?: member_named(&c->perhaps, wanted) : NULL;

@@ -59,7 +59,8 @@ struct namer *namer_create(const struct gathering *g)
 		vec_push(&files, (struct range){ mapping->start, mapping->end });
 	filter_init(&namer->files, files.items, files.len);
 	vec_free(&files);
-	for (const struct chunk *chunk = g->chunks; chunk < g->chunks + g->nr_chunks; chunk++) {
+	for (u64 rank = 0; rank < g->nr_chunks; rank++) {
+		const struct chunk *chunk = &g->chunks[rank];
 		u64 words = DIV_ROUND_UP(chunk->size, 8);
 
 		namer->by_power[power_of(words * 8)]++;

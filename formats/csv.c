@@ -1,7 +1,7 @@
 /* The one table of an answer as CSV, with the columns that JSON has. */
 #include <math.h>
 
-#include "inspector/doc/doc.h"
+#include "formats/json.h"
 
 /* With other regional settings, a spreadsheet begins a new cell at these, even within quotes. */
 #define CELL_BREAKS ";\t\r\n"
@@ -72,7 +72,7 @@ static void put_value(FILE *out, struct doc_value value)
 	case DOC_SHARE:
 	case DOC_REAL:
 		if (isfinite(value.real))
-			fprintf(out, "%.15g", value.real);
+			fprintf(out, "%.*g", exact_digits(value.real), value.real);
 		else
 			put_text(out, isnan(value.real) ? "NaN"
 				      : value.real < 0	? "-Infinity"

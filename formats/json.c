@@ -1,6 +1,7 @@
 /* The JSON writer. It streams, with one row of a table on each line. */
 #include "formats/json.h"
 
+#include <float.h>
 #include <jansson.h>
 #include <math.h>
 
@@ -22,9 +23,24 @@ static int add_chunk(const char *text, size_t size, void *out)
 	return 0;
 }
 
+int exact_digits(double real)
+{
+	struct number_text number;
+	int digits = DBL_DIG;
+
+	for (; digits < DBL_DECIMAL_DIG; digits++) {
+		snprintf(number.text, sizeof(number.text), "%.*g", digits, real);
+		if (strtod(number.text, NULL) == real)
+			break;
+	}
+	return digits;
+}
+
 static void add_encoded(struct strbuf *out, json_t *value)
 {
-	json_dump_callback(value, add_chunk, out, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+	int digits = json_is_real(value) ? exact_digits(json_real_value(value)) : 0;
+
+	json_dump_callback(value, add_chunk, out, JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits));
 	json_decref(value);
 }
 

@@ -7,4 +7,7 @@
 /* Append @value. Addresses are strings, and bytes that are no UTF-8 are spelled out. */
 void json_add_value(struct strbuf *out, struct doc_value value);
 
+/* The significant digits that a finite @real needs to be read back as the same number. */
+int exact_digits(double real);
+
 #endif

@@ -87,6 +87,12 @@ static bool fit_text(struct strbuf *out, const char *text, const char *other, u3
 	return other ? add_fitted_apart(out, text, other, width) : add_fitted(out, text, width);
 }
 
+/* Whether it is a summary of a string, an array or fields. */
+static bool has_values(const char *text)
+{
+	return *text == '"' || strstr(text, ": \"") || strstr(text, " = ");
+}
+
 /*
  * @other is a text from which it must stay apart, or NULL. A last cell takes more lines rather
  * than lose its middle, unless it is in a tree, or has values from the heap, whose start is enough.
@@ -100,8 +106,7 @@ static const char *shorten(struct shortening *s, size_t index, const char *other
 	const char *text = whole_text(s, index);
 
 	if (!fit_text(&s->fitted, text, other, width) && column == grid->columns.len - 1 &&
-	    !grid->deepest && width >= LEAST_WRAPPED_WIDTH && !strchr(text, '"') &&
-	    !strstr(text, " = "))
+	    !grid->deepest && width >= LEAST_WRAPPED_WIDTH && !has_values(text))
 		fit_text(&s->fitted, text, other, 2 * width);
 	cell->start = grid->text.len;
 	cell->width = text_width(strbuf_text(&s->fitted), s->fitted.len);

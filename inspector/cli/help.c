@@ -35,8 +35,9 @@ void help_overview(FILE *out, bool in_shell)
 	if (in_shell)
 		return;
 	list_options(out, "Options", common_options);
-	fputs("\nExit status: 0 a complete answer, 1 no answer, 2 wrong usage, 3 a partial answer,\n"
-	      "4 over the --fail-over limit. 'heapscope COMMAND --help' tells more.\n",
+	fputs("\nExit status: 0 a complete answer, 1 no answer, 2 wrong usage,\n"
+	      "3 a partial answer, 4 over the --fail-over limit.\n"
+	      "'heapscope COMMAND --help' tells more.\n",
 	      out);
 }
 

@@ -85,7 +85,7 @@ bool spell_duration(struct reading *reading, s64 seconds, s64 nanos)
 	if ((u64)nanos >= NANOS_PER_SECOND)
 		return false;
 	reading->kind = READ_QUANTITY;
-	reading->real = (double)seconds + (double)nanos / NANOS_PER_SECOND;
+	reading->real = (double)(seconds + (long double)nanos / NANOS_PER_SECOND);
 	if (seconds < 0) {
 		strbuf_puts(out, "-");
 		nanos = nanos ? NANOS_PER_SECOND - nanos : 0;

@@ -52,6 +52,10 @@ def test_fields_are_columns_with_their_values(service):
     ("webhook", len(PLAIN)), ("Hooks.Webhook", len(PLAIN)), ('"Corpus.Hooks.Webhook"', len(PLAIN)),
     ("instanceof Corpus.Hooks.Webhook", len(PLAIN) + len(SIGNED)), ("Group", 11), ("Group[]", 1),
     ("Queue<Webhook>", 1), ("Dictionary<String, Profile> AS d", 1), ("Template", 2),
+    ("Dictionary<string,Profile>", 1), ("Hooks.Webhook WHERE Webhook.Id < 3", 3),
+    ("INSTANCEOF Webhook WHERE webhook.Id >= 1020", len(SIGNED)),
+    ('Hooks.Webhook WHERE "Hooks.Webhook".Id < 3', 3),
+    ("Hooks.Webhook w, Webhook WHERE w.Id = Webhook.Id", len(PLAIN)),
     ("Subscriber s, Group g WHERE s.Type IS NOT DISTINCT FROM s.Type", 55),
     ("(SELECT 1, 2 FROM /* FROM x */ Group ORDER BY 1, 2), Group", 121),
 ])
@@ -63,6 +67,8 @@ def test_ways_to_name_a_table(name, count, service):
     ("SELECT * FROM Wbehook", NO_ANSWER, "did you mean Corpus.Hooks.Webhook?"),
     ("SELECT * FROM frame", NO_ANSWER, "did you mean frames"),
     ("SELECT instanceof(this, 'Profil') FROM Group", NO_ANSWER, "mean Corpus.Hooks.Profile"),
+    ("SELECT * FROM Array", NO_ANSWER, "FROM INSTANCEOF Array has"),
+    ("SELECT * FROM INSTANCEOF IDisposable", NO_ANSWER, "interfaces are not known"),
     ("SELECT * FROM <>c", USAGE, "syntax error"),
     ('SELECT * FROM "<>c"', USAGE, "give more of the name: Corpus.Hooks.Dispatcher+<>c, "),
     ("SELECT * FROM Group, GROUP", USAGE, "differ only in letter case"),
@@ -81,6 +87,32 @@ def test_ways_to_name_a_table(name, count, service):
 ])
 def test_a_mistake_gets_advice(sql, status, advice, service):
     assert advice in refusal(service, sql, status)
+
+
+def test_a_comparison_that_cannot_hold_gets_a_warning(service):
+    def warnings(condition):
+        sql = f"SELECT count(*) FROM Webhook WHERE {condition}"
+        return " ".join(heapscope.json("query", service, sql)["warnings"])
+
+    assert "such as 'Corpus.Hooks.Webhook'" in warnings("type = 'Webhook'")
+    assert "no number but a name" in warnings("generation >= 2")
+    assert "without quotes" in warnings(f"Tag = '{service.answers['first']}'")
+    assert not warnings("type = 'Corpus.Hooks.Webhook' AND generation = 'gen2' AND Tag = '0x10'")
+
+
+def test_reals_keep_every_digit(service, scratch):
+    sql = "SELECT 0.1 + 0.2, 0.1, 1e300 / 3"
+    heapscope.run("query", service, sql, "-o", scratch / "o.csv")
+
+    assert rows(service, sql) == [[0.1 + 0.2, 0.1, 1e300 / 3]]
+    assert read_csv(scratch / "o.csv")[1] == [repr(0.1 + 0.2), "0.1", repr(1e300 / 3)]
+
+
+def test_a_large_whole_decimal_keeps_every_digit():
+    core = dump(dotnet.scenario("readings"))
+    sql = "SELECT field({0}, 'Most'), field({0}, 'Total')".format(core.answers["invoice"])
+
+    assert rows(core, sql) == [["79228162514264337593543950335", -0.05]]
 
 
 def test_a_mistyped_field_in_a_path_gets_a_warning(service):
@@ -130,6 +162,8 @@ def test_the_authorizer_refuses_what_begins_like_a_query(service):
     "SELECT count(*) FROM Webhook w, objects o WHERE w.Id = 9 AND {0}o.address > w.this "
     "AND {0}o.address <= w.Body + 4096",
     "SELECT count(*) FROM Group g, objects o WHERE {}o.address IN (g.this, g.this + 1, -8)",
+    "SELECT count(*) FROM Group g CROSS JOIN objects o WHERE {}o.address = g.this * 1.0",
+    "SELECT count(*) FROM Group g CROSS JOIN refs WHERE {}source = CAST(g.this AS REAL)",
     "SELECT a.Id, count(b.this) FROM Webhook a LEFT JOIN Webhook b ON {}b.Tag = a.Tag "
     "WHERE a.Id < 9 GROUP BY 1",
     "SELECT a.Id, (SELECT group_concat(Tenant) FROM (SELECT Tenant FROM Webhook b WHERE "

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from support import dotnet, dump, heapscope, incidents, java, libraries, native, settle
+from support.terminal import screen
 
 
 def let_requests_age(_):
@@ -26,6 +27,14 @@ def hoarder():
 
 def paragraphs(core, *options):
     return heapscope.text("stacks", core, *options).split("\n\n")
+
+
+def test_a_narrow_terminal_loses_no_holder_and_no_queue(deadlock):
+    words = " ".join(screen(70, "stacks", deadlock).split())
+
+    assert re.search(r"Ledger\._balances \(0x\w+\), held by thread \d+\.", words)
+    assert re.search(r"Ledger\._journal \(0x\w+\), which has \d+ waiters?\.", words)
+    assert re.search(r"\d+ queued; limit", words)
 
 
 def test_a_deadlock_fits_in_60_lines_with_the_programs_lines(deadlock):

@@ -42,7 +42,7 @@ static int generations_run(struct request *request, struct doc *doc, struct erro
 
 static const struct command_ops generations_command = {
 	.name = "generations",
-	.summary = "How are live objects, garbage and free space spread over the spaces?",
+	.summary = "How much of each space is live, garbage or free?",
 	.help = "Free space is committed memory that holds no object. The references from older\n"
 		"generations are what a young collection must follow. Where objects have ages,\n"
 		"the live ones are counted by age; those that have reached the tenuring age are\n"

@@ -137,6 +137,7 @@ static int plan_objects(struct relation *relation, sqlite3_index_info *info)
 	u64 rows = table->count;
 	int ret = 0;
 
+	warn_of_comparisons(table, info);
 	if (take_address(table, info, SQLITE_INDEX_CONSTRAINT_EQ, BY_ADDRESS, &details)) {
 		rows = 0;
 	} else if (plan_types(table, info, &details)) {
@@ -208,7 +209,7 @@ static void start_at_address(struct object_pass *pass, sqlite3_value *value)
 {
 	u64 address;
 
-	if (value_address(value, &address) &&
+	if (compared_address(value, &address) &&
 	    object_at(pass->pass.relation->query->heap, address, &pass->object))
 		pass->source = FROM_OBJECT;
 }

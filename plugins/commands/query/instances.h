@@ -61,6 +61,9 @@ int list_rows(struct object_relation *table);
 int read_column(struct object_relation *table, const struct object *object, u32 column,
 		struct doc_value *value);
 
+/* For plan(): of the constants that no row can equal, as in "generation = 2". */
+void warn_of_comparisons(struct object_relation *table, sqlite3_index_info *info);
+
 static inline u32 row_at(const struct grouping *order, u64 rank)
 {
 	return order ? order->rows[rank] : rank;

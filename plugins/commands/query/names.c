@@ -121,6 +121,34 @@ static void find_named(struct heap *heap, const char *name, bool with_subclasses
 	}
 }
 
+/* "Dictionary<string,int>" becomes "Dictionary<String, Int32>". */
+static void add_runtime_spelling(struct strbuf *out, const char *name)
+{
+	static const char *const keywords[][2] = {
+		{ "bool", "Boolean" },	{ "byte", "Byte" },	{ "sbyte", "SByte" },
+		{ "char", "Char" },	{ "short", "Int16" },	{ "ushort", "UInt16" },
+		{ "int", "Int32" },	{ "uint", "UInt32" },	{ "long", "Int64" },
+		{ "ulong", "UInt64" },	{ "nint", "IntPtr" },	{ "nuint", "UIntPtr" },
+		{ "float", "Single" },	{ "double", "Double" }, { "decimal", "Decimal" },
+		{ "string", "String" }, { "object", "Object" },
+	};
+
+	while (*name) {
+		size_t length = MAX(strcspn(name, "<>[], "), 1), i = 0;
+
+		while (i < ARRAY_SIZE(keywords) &&
+		       (strlen(keywords[i][0]) != length || !starts_with(name, keywords[i][0])))
+			i++;
+		if (i < ARRAY_SIZE(keywords))
+			strbuf_puts(out, keywords[i][1]);
+		else
+			strbuf_add(out, name, length);
+		if (*name == ',' && !strchr(" ,]", name[1]))
+			strbuf_puts(out, " ");
+		name += length;
+	}
+}
+
 static int compare_entries(const void *a, const void *b)
 {
 	return strcmp(((const struct strmap_entry *)a)->key, ((const struct strmap_entry *)b)->key);
@@ -151,20 +179,6 @@ static int check_one_class(struct heap *heap, const char *name, const struct typ
 	return count > 1 ? -EUSAGE : 0;
 }
 
-static int explain_no_class(struct heap *heap, const char *name, struct error *err)
-{
-	struct nearest nearest = { name };
-	struct strbuf advice = {};
-
-	for (size_t i = 0; builtin_name(i); i++)
-		nearest_offer(&nearest, builtin_name(i), builtin_name(i));
-	offer_type_names(heap, &nearest);
-	add_nearest(&advice, &nearest, "; the table 'types' lists them");
-	error_format(err, "no object has a type named '%s'%s", name, strbuf_text(&advice));
-	strbuf_free(&advice);
-	return -ENOENT;
-}
-
 static bool descends_from(const struct type *type, const bool *is_named)
 {
 	for (int i = 0; type && i < MAX_ANCESTORS; i++, type = type->parent)
@@ -173,28 +187,64 @@ static bool descends_from(const struct type *type, const bool *is_named)
 	return false;
 }
 
-int choose_types(struct heap *heap, const char *name, bool with_subclasses,
-		 struct type_choice *choice, struct error *err)
+/* Returns whether any object is of the chosen types. */
+static bool select_types(struct heap *heap, const char *name, bool with_subclasses,
+			 struct type_choice *choice)
 {
-	struct strbuf stored = {};
-	bool *is_named;
+	struct strbuf stored = {}, respelled = {};
+	bool *is_named, any = false;
 
 	*choice = (struct type_choice){};
 	strbuf_add_unescaped(&stored, name);
 	find_named(heap, strbuf_text(&stored), with_subclasses, choice);
+	add_runtime_spelling(&respelled, strbuf_text(&stored));
+	if (!choice->named.len && strcmp(strbuf_text(&respelled), strbuf_text(&stored)) != 0)
+		find_named(heap, strbuf_text(&respelled), with_subclasses, choice);
 	strbuf_free(&stored);
-	if (!choice->named.len)
-		return explain_no_class(heap, name, err);
+	strbuf_free(&respelled);
 	choice->nr_ids = heap->types.list.len;
 	choice->selected = xcalloc(choice->nr_ids, sizeof(bool));
 	is_named = xcalloc(choice->nr_ids, sizeof(bool));
 	vec_for_each(type, &choice->named)
 		is_named[(*type)->id] = true;
-	for_each_type(type, heap)
+	for_each_type(type, heap) {
 		choice->selected[type->id] =
 			type->count &&
 			(with_subclasses ? descends_from(type, is_named) : is_named[type->id]);
+		any |= choice->selected[type->id];
+	}
 	free(is_named);
+	return any;
+}
+
+static int explain_no_class(struct heap *heap, const char *name, bool with_subclasses,
+			    struct error *err)
+{
+	struct type_choice subclasses = {};
+	struct nearest nearest = { name };
+	struct strbuf advice = {};
+
+	if (!with_subclasses && select_types(heap, name, true, &subclasses)) {
+		strbuf_printf(&advice, "; FROM INSTANCEOF %s has those of its subclasses", name);
+	} else {
+		if (with_subclasses)
+			strbuf_puts(&advice, " or a subclass of it, and interfaces are not known");
+		for (size_t i = 0; !with_subclasses && builtin_name(i); i++)
+			nearest_offer(&nearest, builtin_name(i), builtin_name(i));
+		offer_type_names(heap, &nearest);
+		add_nearest(&advice, &nearest, "; the table 'types' lists them");
+	}
+	error_format(err, "no object has a type named '%s'%s", name, strbuf_text(&advice));
+	type_choice_free(&subclasses);
+	strbuf_free(&advice);
+	return -ENOENT;
+}
+
+int choose_types(struct heap *heap, const char *name, bool with_subclasses,
+		 struct type_choice *choice, struct error *err)
+{
+	if (!select_types(heap, name, with_subclasses, choice))
+		return explain_no_class(heap, name, with_subclasses, err);
 	return check_one_class(heap, name, choice, err);
 }
 

@@ -30,7 +30,7 @@ struct type_choice {
 };
 
 /*
- * Fails if @name fits no class, or several that differ.
+ * Fails if @name fits no class that has objects, or several that differ.
  * @choice must be freed either way.
  */
 int choose_types(struct heap *heap, const char *name, bool with_subclasses,

@@ -41,7 +41,7 @@ static int start_refs(struct pass *base, int plan, const char *details, sqlite3_
 
 	pass->sources = objects_in_slices(heap, 0, plan == ALL_SOURCES ? heap_nr_slices(heap) : 0,
 					  ALL_OBJECTS);
-	if (plan == ALL_SOURCES || !value_address(arguments[0], &address) ||
+	if (plan == ALL_SOURCES || !compared_address(arguments[0], &address) ||
 	    !object_at(heap, address, &object))
 		return 0;
 	if (plan == TARGET)

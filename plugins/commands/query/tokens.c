@@ -4,6 +4,8 @@
 #include <sqlite3.h>
 #include <strings.h>
 
+#include "plugins/commands/query/names.h"
+
 #define SPACES " \t\r\n\f"
 
 struct token {
@@ -229,13 +231,51 @@ void add_sql_name(struct strbuf *out, const char *name)
 		add_quoted_name(out, name);
 }
 
+static bool has_alias(const struct table_name *name)
+{
+	struct token after = next_token(name->end);
+
+	return *after.start &&
+	       !token_is(after, ", ) ; where group order limit having window on using join natural "
+				"left right full inner cross union except intersect");
+}
+
+/* Whether @word is the first part of a dotted name in @sql, as in "Webhook.Id". */
+static bool is_qualifier(const char *sql, const char *word)
+{
+	struct token before = { sql, sql };
+
+	for (struct token token = next_token(sql); *token.start; token = next_token(token.end)) {
+		if (*token.end == '.' && token_is(token, word) && !token_is(before, "."))
+			return true;
+		before = token;
+	}
+	return false;
+}
+
+/* "FROM Shop.Webhook" goes by Webhook too, as a table in a schema would. */
+static void add_alias(struct strbuf *out, const char *sql, const struct table_name *name)
+{
+	struct strbuf own = {};
+
+	add_class_name(&own, name->name + (name->own_start > name->start ? strlen(INSTANCEOF) : 0));
+	if (!has_alias(name) && is_qualifier(sql, strbuf_text(&own))) {
+		strbuf_puts(out, " AS ");
+		add_quoted_name(out, strbuf_text(&own));
+	}
+	strbuf_free(&own);
+}
+
 void add_with_quoted_tables(struct strbuf *out, const char *sql, const struct table_names *names)
 {
+	const char *whole = sql;
+
 	vec_for_each(name, names) {
 		if (!name->needs_quotes || !*name->name)
 			continue;
 		strbuf_add(out, sql, name->start - sql);
 		add_quoted_name(out, name->name);
+		add_alias(out, whole, name);
 		sql = name->end;
 	}
 	strbuf_puts(out, sql);

@@ -12,6 +12,19 @@ struct path_use {
 	struct type *lacking; /* the last type without it */
 };
 
+/* From 2^53 on, a real would make neighbouring whole numbers equal. */
+static struct doc_value value_of_quantity(struct reading *reading)
+{
+	const char *text = strbuf_text(&reading->text);
+	s64 whole;
+
+	if (fabs(reading->real) < 0x1p53 || text[strspn(text, "-0123456789")])
+		return doc_real(reading->real);
+	errno = 0;
+	whole = strtoll(text, NULL, 10);
+	return errno ? doc_text(text) : doc_integer(whole);
+}
+
 static struct doc_value value_of_reading(struct reading *reading)
 {
 	switch (reading->kind) {
@@ -22,8 +35,9 @@ static struct doc_value value_of_reading(struct reading *reading)
 		/* SQLite has no such integers, and a real would lose digits. */
 		strbuf_puts(&reading->text, format_plain(reading->number).text);
 		return doc_text(strbuf_text(&reading->text));
-	case READ_REAL:
 	case READ_QUANTITY:
+		return value_of_quantity(reading);
+	case READ_REAL:
 		return doc_if(!isnan(reading->real), doc_real(reading->real));
 	case READ_POINTER:
 		return doc_address(reading->number);
@@ -142,6 +156,17 @@ bool value_address(sqlite3_value *value, u64 *address)
 	text = sqlite3_value_type(value) == SQLITE_TEXT ? (const char *)sqlite3_value_text(value)
 							: NULL;
 	return text && starts_with(text, "0x") && parse_address(text, address);
+}
+
+bool compared_address(sqlite3_value *value, u64 *address)
+{
+	double real;
+
+	if (sqlite3_value_numeric_type(value) != SQLITE_FLOAT)
+		return value_address(value, address);
+	real = sqlite3_value_double(value);
+	*address = real > 0 && real < 0x1p63 ? (u64)real : 0;
+	return (double)*address == real;
 }
 
 int value_object(struct query *query, const char *name, sqlite3_value *value, struct object *object)

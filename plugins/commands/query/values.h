@@ -20,6 +20,8 @@ void warn_of_paths(struct query *query);
 
 /* An address may be a number, or text such as '0x7f3a'. */
 bool value_address(sqlite3_value *value, u64 *address);
+/* The same for what a column of addresses is compared with, which SQLite would make a number. */
+bool compared_address(sqlite3_value *value, u64 *address);
 /* For an argument of the function @name: 1 with its object, or 0 if no object starts there. */
 int value_object(struct query *query, const char *name, sqlite3_value *value,
 		 struct object *object);
@@ -44,6 +46,8 @@ enum {
 	PROPERTY_ADDRESS,
 	PROPERTY_TYPE,
 	PROPERTY_VALUE,
+	PROPERTY_BYTES,
+	PROPERTY_GENERATION,
 };
 
 extern const struct property properties[];

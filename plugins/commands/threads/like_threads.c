@@ -360,7 +360,7 @@ static void say_holding(struct doc *doc, const struct lock *lock, bool several)
 	add_lock_title(&line, lock);
 	if (lock->address && (!several || is_told_apart(lock)))
 		strbuf_printf(&line, " (%s)", format_address(lock->address).text);
-	doc_say(doc, DOC_LINE, "%s, which has %s %s.", strbuf_text(&line),
+	doc_say(doc, DOC_PLAIN, "%s, which has %s %s.", strbuf_text(&line),
 		format_count(lock->waiters.len).text,
 		lock->waiters.len == 1 ? "waiter" : "waiters");
 	strbuf_free(&line);
@@ -373,13 +373,13 @@ static void say_waits(struct doc *doc, const struct survey_thread *thread, bool 
 
 	if (awaits) {
 		add_awaited(&line, awaits, !several || is_told_apart(awaits));
-		doc_say(doc, DOC_LINE, "%s waits for %s.", several ? "Each" : "It",
+		doc_say(doc, DOC_PLAIN, "%s waits for %s.", several ? "Each" : "It",
 			strbuf_text(&line));
 	}
 	for (size_t i = 0; i < MIN(thread->holds.len, LOCKS_FOR_PEOPLE); i++)
 		say_holding(doc, thread->holds.items[i], several);
 	if (thread->holds.len > LOCKS_FOR_PEOPLE)
-		doc_say(doc, DOC_LINE, "`locks` has the other %s.",
+		doc_say(doc, DOC_PLAIN, "`locks` has the other %s.",
 			format_count(thread->holds.len - LOCKS_FOR_PEOPLE).text);
 	strbuf_free(&line);
 }

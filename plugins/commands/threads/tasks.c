@@ -171,7 +171,7 @@ static void show_group(struct doc *doc, struct survey *survey, const struct task
 	show_awaited(doc, group->awaits);
 	text.len = 0;
 	if (add_awaits(&text, group, true))
-		doc_say(doc, DOC_LINE, "%s %s.",
+		doc_say(doc, DOC_PLAIN, "%s %s.",
 			group->count + group->unreachable > 1 ? "They await" : "It awaits",
 			strbuf_text(&text));
 	show_place_list(doc, group->first->places, group->first->nr_places);

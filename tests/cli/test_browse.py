@@ -295,6 +295,16 @@ def test_a_program_without_a_runtime(tmux):
     assert exit_status(tmux) == 0
 
 
+def test_a_pointer_to_no_object_leaves_the_keys_to_the_page(browser):
+    browser.enter(":SELECT this FROM SafeFileHandle LIMIT 1")
+    browser.until("SafeFileHandle  ")
+    browser.keys("Enter")
+    browser.enter("/handle  ")
+    on_row(browser, " handle ", "0x")
+    browser.keys("r")
+    browser.until("References of SafeFileHandle")
+
+
 def test_refusals(tmux, service, scratch):
     assert "needs a terminal" in heapscope.run("browse", service, status=NO_ANSWER).stderr
     heapscope.run("browse", service, "--json", status=USAGE)

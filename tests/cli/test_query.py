@@ -284,6 +284,16 @@ def test_a_damaged_dump_gives_a_partial_answer(service, scratch):
     assert rows(cut, "SELECT 1") == [[1]]
 
 
+def test_a_cut_hprof_file_gives_partial_threads_and_classes(scratch):
+    whole = webhooks.service("hprof").path.read_bytes()
+    cut = scratch / "cut.hprof"
+    cut.write_bytes(whole[:len(whole) * 9 // 10])
+
+    for table in ("threads", "frames"):
+        assert heapscope.json("query", cut, f"SELECT * FROM {table}", status=PARTIAL)["warnings"]
+    assert heapscope.json("object", cut, "java.lang.String", status=PARTIAL)["classes"]
+
+
 def test_a_type_with_a_hostile_name(one_basics, scratch):
     core = hostile.rename_type(one_basics, scratch / "core")
     name = "Corpus." + hostile.NAME

@@ -115,8 +115,10 @@ void open_view(struct browser *b, enum view view)
 	const struct answer *answer = current(b)->top.answer;
 	struct question question =
 		row ? question_about(b->session, &row->subject, view) : (struct question){};
+	bool is_object = row && row->subject.address &&
+			 question_about(b->session, &row->subject, VIEW_FIELDS).view;
 
-	if (!question.view && view && !(row && row->subject.address))
+	if (!question.view && view && !is_object)
 		question = question_about(b->session, &(struct subject){ answer->question.address },
 					  view);
 	if (question.view && question.view == answer->question.view && !question.text &&
@@ -124,7 +126,7 @@ void open_view(struct browser *b, enum view view)
 		tell(b, "This page shows that already.");
 	else if (question.view)
 		open_question(b, question);
-	else if (view == VIEW_RETAINED && row && row->subject.address)
+	else if (view == VIEW_RETAINED && is_object)
 		tell(b, "No root is known to reach this, so it retains nothing.");
 	else
 		tell(b, "This row stands for no %s.", view == VIEW_INSTANCES ? "type" : "object");

@@ -47,7 +47,7 @@ void show_chunk(struct doc *doc, struct heap *heap, const struct object *chunk)
 	doc_field(doc, "address", "Address", doc_address(chunk->address));
 	doc_field(doc, "type", "Type", doc_text(type_name(heap, chunk->type)));
 	doc_field(doc, "bytes", "Bytes", doc_bytes(chunk->size));
-	doc_field(doc, "generation", "Space", generation_of(heap, chunk));
+	doc_field(doc, "generation", NULL, generation_of(heap, chunk));
 	doc_table(doc, "fields", NULL, columns);
 	shown = MIN(words, shown == UINT64_MAX ? JSON_WORDS : shown);
 	for (i = 0;

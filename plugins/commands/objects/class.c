@@ -76,6 +76,8 @@ int show_classes(struct doc *doc, struct heap *heap, const char *text, struct er
 	u64 count;
 	int ret;
 
+	/* The count of instances takes the whole heap. */
+	heap_rely_on(heap, LACKS_OBJECTS);
 	heap_list_classes(heap, &classes);
 	strbuf_add_unescaped(&name, text);
 	keep_fitting(&classes, strbuf_text(&name));

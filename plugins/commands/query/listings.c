@@ -112,6 +112,7 @@ static int list_threads(struct query *query, const struct object *object, struct
 
 	if (ret)
 		return ret;
+	note_lost_threads(query->doc, target);
 	thread_groups_init(&listed->threads, target);
 	listed->table = threads_table(&listed->threads);
 	return 0;

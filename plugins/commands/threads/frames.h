@@ -15,6 +15,8 @@ int request_any_target(struct request *request, struct doc *doc, struct target *
 
 /* Warn of the stacks that stop early, which make the answer partial. */
 void note_early_ends(struct doc *doc, struct target *target);
+/* The same if the list of threads may not be whole. */
+void note_lost_threads(struct doc *doc, const struct target *target);
 
 /* Append "function at file:line", or as much as is known. @pc may be 0. */
 void format_place(struct strbuf *out, struct target *target, const struct place *place, u64 pc);

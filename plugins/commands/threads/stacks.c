@@ -141,6 +141,16 @@ static void show_for_programs(struct doc *doc, struct survey *survey)
 	thread_groups_deinit(&groups);
 }
 
+/* A core lists its threads before its memory. A dump without modules has them among its objects. */
+void note_lost_threads(struct doc *doc, const struct target *target)
+{
+	if (target->threads.len && (!target->memory_cut || target->modules.len))
+		return;
+	doc->incomplete = true;
+	doc_warn(doc, target->threads.len ? "some threads may be missing from the dump"
+					  : "the dump lists no threads");
+}
+
 void note_early_ends(struct doc *doc, struct target *target)
 {
 	u64 counts[STACK_TOO_DEEP + 1] = {};
@@ -165,6 +175,7 @@ static int show_threads(struct request *request, struct survey *survey, struct d
 	if (!ret && survey->heap)
 		ret = list_web_requests(survey->heap, &requests, err);
 	if (!ret) {
+		note_lost_threads(doc, survey->target);
 		note_early_ends(doc, survey->target);
 		show_overview(doc, survey, &requests, option_given(request, "values"));
 		if (!(doc->writer->hides & DOC_FOR_PROGRAMS))

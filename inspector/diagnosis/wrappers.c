@@ -80,6 +80,16 @@ static bool hop_is_native(const struct suspect *suspect, int hop)
 	return suspect_hop(suspect, hop) && (suspect_hop(suspect, hop)->type->flags & TYPE_NATIVE);
 }
 
+/* From the culprit on. If there is none, it is past the end of the trail. */
+static int first_native_hop(const struct suspect *suspect)
+{
+	int hop = suspect->culprit;
+
+	while (suspect_hop(suspect, hop) && !hop_is_native(suspect, hop))
+		hop++;
+	return hop;
+}
+
 static bool is_plumbing(struct suspect *suspect, int hop)
 {
 	struct type *type = suspect_hop(suspect, hop)->type;
@@ -91,12 +101,10 @@ static bool is_plumbing(struct suspect *suspect, int hop)
 /* The library's object that the program has in its hands: a GZipStream, and not the handle in that. */
 static int find_wrapper(struct suspect *suspect)
 {
-	int end = suspect->culprit, wrapper = NO_HOP;
+	int end = first_native_hop(suspect), wrapper = NO_HOP;
 	bool is_known = false;
 	struct object example;
 
-	while (suspect_hop(suspect, end) && !hop_is_native(suspect, end))
-		end++;
 	for (int hop = end - 1; suspect_hop(suspect, end) && hop >= suspect->culprit; hop--) {
 		hop_object(suspect, hop, &example);
 		if (type_is_programs(suspect->heap, example.type))
@@ -138,6 +146,17 @@ static const char *describe_size(struct suspect *suspect)
 			    mapped ? "mapped files, outside the heap" : "native memory");
 }
 
+/* A library's class may keep native memory and have no way to release it, as a CultureInfo does. */
+static bool can_be_disposed(struct suspect *suspect, const struct object *wrapper)
+{
+	struct object chunk;
+
+	return type_is_programs(suspect->heap, wrapper->type) ||
+	       known_wrapper(suspect->heap, wrapper) ||
+	       (hop_object(suspect, first_native_hop(suspect), &chunk) &&
+		(*chunk_place(suspect->heap, chunk.pos) & CHUNK_OWNED));
+}
+
 static void describe_native(struct suspect *suspect)
 {
 	const char *size = describe_size(suspect), *name;
@@ -158,7 +177,7 @@ static void describe_native(struct suspect *suspect)
 		suspect->what = suspect_text(suspect, "%s; %s %s there own%s %s", suspect->what,
 					     one ? "one" : hop_count(suspect, wrapper), name,
 					     one ? "s" : "", size);
-	if (!one && !suspect->fix_is_whole)
+	if (!one && !suspect->fix_is_whole && can_be_disposed(suspect, &example))
 		suspect->fix = suspect_text(suspect, "%s %s", suspect->fix,
 					    wrapper_fix(suspect, &example));
 }

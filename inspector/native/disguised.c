@@ -56,18 +56,18 @@ static bool seek(struct seeker *s, struct cursor bytes, u64 address, u64 patienc
 static void seek_in_variables(struct seeker *s)
 {
 	struct target *target = s->heap->target;
+	struct range_vec variables = {};
+	struct elf_image image;
+	struct cursor bytes;
 
-	vec_for_each(module, &target->modules) {
-		struct elf_image image;
-		struct cursor bytes;
-		struct range data;
-
-		if (!module_elf_image(target, *module, &image))
-			continue;
-		data = elf_image_data(&image);
-		while (!(bytes = target_next_dumped(target, &data)).failed)
-			seek(s, bytes, data.start - bytes.len, VARIABLE_PATIENCE, false);
-	}
+	vec_for_each(module, &target->modules)
+		if (module_elf_image(target, *module, &image))
+			vec_push(&variables, elf_image_data(&image));
+	ranges_merge(&variables);
+	vec_for_each(range, &variables)
+		while (!(bytes = target_next_dumped(target, range)).failed)
+			seek(s, bytes, range->start - bytes.len, VARIABLE_PATIENCE, false);
+	vec_free(&variables);
 }
 
 static bool seek_in_object(struct seeker *s, const struct object *object)

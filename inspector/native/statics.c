@@ -46,7 +46,7 @@ void hold_by_statics(struct heap *heap)
 	struct static_fields fields = {};
 	struct u64_vec keys = {};
 
-	if (!ops || !heap_is_in_place(heap))
+	if (!ops || !ops->list_classes || !ops->list_statics || !heap_is_in_place(heap))
 		return;
 	ops->list_classes(heap, &keys);
 	vec_for_each(key, &keys) {

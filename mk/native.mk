@@ -31,6 +31,11 @@ $$(BUILD)/corpus/native/$(1)/%: corpus/native/%.c
 endef
 $(foreach variant,$(NATIVE_VARIANTS),$(eval $(call native_corpus_rule,$(variant))))
 
+build/corpus/native/lib%.so: corpus/native/libraries/%.c
+	$(call say,CC,$@)
+	$(Q)mkdir -p $(@D)
+	$(Q)gcc -std=gnu11 -O2 -g -shared -fPIC $(WARNINGS) -o $@ $<
+
 # The C and C++ incidents, built like a release with debug information.
 build/corpus/incidents/%: corpus/incidents/c/%.c corpus/incidents/c/incident.h
 	$(call say,CC,$@)

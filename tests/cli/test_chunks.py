@@ -6,6 +6,7 @@ import math
 import pytest
 
 from support import dotnet, dump, heapscope, incidents, java, malloc, native, start, take
+from support.project import make
 from support.reports import by_owner
 
 
@@ -248,3 +249,12 @@ def test_managed_owners_are_not_ruled_out_under_another_allocator():
                                env={"LD_PRELOAD": "libjemalloc.so.2"}))
     verdict = heapscope.json("report", core)["verdict"]
     assert verdict.startswith("Cannot tell") and "jemalloc" in verdict
+
+
+def test_variables_that_createdump_leaves_out_make_no_likely_leak():
+    library = make("build/corpus/native/libpool.so")
+    core = dump(dotnet.program(dotnet.assembly("Owners"), "raw", env={"LD_PRELOAD": str(library)}))
+    (lost,) = (row for row in heapscope.json("report", core)["suspects"]
+               if row["shape"] == "native-leak")
+    assert lost["count"] > 100
+    assert lost["confidence"] == "undecided" and "libpool.so" in lost["evidence"][0]

@@ -92,7 +92,8 @@ static __always_inline void try_words(struct finder *f, const struct object *obj
 	const struct type *type = object->type;
 	u64 end = object->size - type->runtime->encoding.header_before;
 
-	if (type->elem_size % sizeof(u64) || (type->nr_elem_refs && type->elem_size == sizeof(u64)))
+	if (!object->data || type->elem_size % sizeof(u64) ||
+	    (type->nr_elem_refs && type->elem_size == sizeof(u64)))
 		return;
 	for (u64 offset = sizeof(u64); offset + sizeof(u64) <= end; offset += sizeof(u64))
 		if (unlikely(filter_passes(&f->filter, load64(object->data + offset))))

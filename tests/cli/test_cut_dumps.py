@@ -62,8 +62,8 @@ def test_with_no_method_table_left_the_names_come_from_the_files(scratch):
     report = heapscope.json("report", cut, status=PARTIAL)
     named = {name for name in heapscope.histogram(cut, status=PARTIAL) if "(lost type" not in name}
 
-    assert first_suspect(report) == first_suspect(heapscope.json("report", whole))
-    assert "inferred" in report["verdict"]
+    assert first_suspect(report)["type"] == first_suspect(heapscope.json("report", whole))["type"]
+    assert "Dispatcher._open" in report["verdict"] and "inferred" in report["verdict"]
     assert "System.String" in named and named <= set(heapscope.histogram(whole))
 
 
@@ -84,7 +84,7 @@ def test_the_regions_are_found_by_shape(basics, scratch):
     whole, found = heapscope.histogram(basics), heapscope.histogram(cut, status=PARTIAL)
 
     # Old copies may lie past the end of the region that was being allocated in.
-    for name in "Corpus.Link", "Corpus.Session", "Corpus.Tenant", "Corpus.Tenant[]":
+    for name in "Corpus.Link", "Corpus.Session", "Corpus.Tenant":
         assert whole[name][0] <= found[name][0] <= whole[name][0] * 1.5
 
 

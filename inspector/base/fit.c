@@ -90,7 +90,7 @@ size_t text_line(const char *text, size_t width, size_t most)
 	length = line_prefix(text, most);
 	if (word && word <= length)
 		return word;
-	for (size_t end = length; text[length] && end > length / 2; end--)
+	for (size_t end = length; text[length] && end > length / 4; end--)
 		if (strchr(".+$</", text[end - 1]))
 			return end;
 	return length;

@@ -90,3 +90,10 @@ def test_a_suggested_command_can_be_pasted(scratch):
     done = subprocess.run(["/bin/sh", "-ec", pasted], env=env, capture_output=True, text=True,
                           check=True, timeout=TIMEOUT)
     assert pasted.count("\\\n") > 1 and "Planter.Kept" in done.stdout
+
+
+def test_a_long_name_breaks_after_a_dot():
+    loader, handler = "ParallelWebappClassLoader" * 2, "AlertHandler" * 3
+    shown = screen(60, "query", dump(dotnet.scenario("readings")),
+                   f"SELECT 'catalina.loader.{loader} with {handler}' AS a")
+    assert shown.splitlines()[1:] == ["catalina.loader.", f"{loader} with", handler]

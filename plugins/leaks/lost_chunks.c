@@ -1,6 +1,9 @@
 /* Blocks from malloc that were never freed, and that nothing points to any more. */
 #include "inspector/diagnosis/suspects.h"
+#include "inspector/load/stack_roots.h"
 #include "inspector/native/dead_chunks.h"
+#include "inspector/target/accounting.h"
+#include "inspector/unwind/unwind.h"
 
 /* Where roots are missing, one pointer may lead to all of a structure, but not to this many apart. */
 #define MANY_HEADS	  100
@@ -79,6 +82,25 @@ static const char *find_allocations(struct suspect *suspect)
 	return kinds == 1 ? release : NULL;
 }
 
+/* A C program may leave the only pointer to each connection with the kernel, as its event's data. */
+static bool may_be_in_epoll(struct heap *heap, u64 heads)
+{
+	const struct accounting *kernel = heap->target->accounting;
+
+	if (!heap_is_chunks(heap) || !kernel || !kernel->knows_files ||
+	    heads > kernel->files.len + MANY_OBJECTS)
+		return false;
+	vec_for_each(thread, &heap->target->threads) {
+		const struct stack *stack = heap_stack(heap, thread);
+
+		for (size_t i = 0; i < stack->frames.len; i++)
+			if (strstr(frame_function(heap->target, &stack->frames.items[i]) ?: "",
+				   "epoll_"))
+				return true;
+	}
+	return false;
+}
+
 static bool find_lost_chunks(struct suspect *suspect)
 {
 	struct heap *heap = suspect->heap;
@@ -118,6 +140,11 @@ static bool find_lost_chunks(struct suspect *suspect)
 				suspect,
 				"The dump lacks variables of %s that may point to them; 'heapscope snapshot' saves them.",
 				heap->chunks->missing_from));
+	} else if (may_be_in_epoll(heap, heads)) {
+		suspect->confidence = UNDECIDED;
+		suspect_add_evidence(
+			suspect,
+			"The program has as many open files, and epoll may have a pointer for each.");
 	}
 	suspect_add_residency(suspect, &dead->lost_residency);
 	release = find_allocations(suspect);

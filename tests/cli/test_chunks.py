@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from support import dotnet, dump, heapscope, incidents, java, malloc, native, start, take
+from support import dotnet, dump, heapscope, incidents, java, malloc, native, settle, start, take
 from support.project import make
 from support.reports import by_owner
 
@@ -90,6 +90,14 @@ def test_a_stale_word_in_libc_takes_nothing_from_a_variable(tangle):
     answers, suspects = tangle
     (pages,) = (row for row in suspects if row["owner"] == "pages")
     assert pages["retained"] == near(answers["pages"])
+
+
+def test_pointers_that_only_epoll_has_make_no_likely_leak():
+    with start(native.program("poller")) as process:
+        settle(process)
+        (lost,) = heapscope.json("report", "-p", process.pid)["suspects"]
+    assert (lost["shape"], lost["confidence"]) == ("native-leak", "undecided")
+    assert "epoll" in lost["evidence"][0]
 
 
 def test_lost_chunks_on_musl():

@@ -95,16 +95,21 @@ struct ownership {
 /* Builds heap->analysis.ownership, and all that it rests on. */
 int heap_ownership(struct heap *heap, struct error *err);
 
-/* What it retains, but no more than is its own: a framework's root may lead to all other owners. */
-static inline u64 owner_size(const struct owner *owner)
-{
-	return MIN(owner->retained, owner->bytes);
-}
-
-/* The part of that which lies outside the managed heap. */
+/* Native memory counts by its path alone, since a library's table often holds the wrappers too. */
 static inline u64 owner_native(const struct owner *owner)
 {
-	return MIN(MIN(owner->native_retained, owner->native_bytes), owner_size(owner));
+	return owner->native_bytes;
+}
+
+/*
+ * That, and the objects that it retains, but no more than are its own: a framework's root may lead
+ * to all other owners.
+ */
+static inline u64 owner_size(const struct owner *owner)
+{
+	return MIN(owner->retained - MIN(owner->native_retained, owner->retained),
+		   owner->bytes - owner->native_bytes) +
+	       owner->native_bytes;
 }
 
 /* The bytes of the chunks on whose shortest paths it lies. Each live chunk counts for one outermost owner. */

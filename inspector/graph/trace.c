@@ -136,8 +136,8 @@ static void commit(struct gatherer *g)
 	}
 	if (t->depth == MARKS_ONLY)
 		commit_as(g, MARKS_ONLY);
-	else if (t->depth == WITH_TREE)
-		commit_as(g, WITH_TREE);
+	else if (t->depth == WITH_TREE || t->tier == TIER_CLAIMED || t->tier == TIER_INNER)
+		commit_as(g, WITH_TREE); /* a claimed chunk has one owner, whatever else points to it */
 	else if (reserve_cross(t, g->next - g->found + 1))
 		commit_as(g, WITH_ALL_EDGES);
 	g->next = g->found;

@@ -115,6 +115,37 @@ bool is_near_start(const struct heap *heap, u64 pos, u64 word)
 	return word - chunk.address <= MIN(MAX_ALIGNMENT_GAP, chunk.size / 8);
 }
 
+/* The elements of an array share one. */
+static struct edge edge_of(struct claimer *c, struct type *type, u64 offset)
+{
+	struct edge **known;
+
+	if (offset == NO_SLOT)
+		return (struct edge){ EDGE_INTERNAL, .name = "<freed by its cleaner>" };
+	if (type->elem_size && offset >= type->elem_offset)
+		offset = type->elem_offset + (offset - type->elem_offset) % type->elem_stride;
+	known = (struct edge **)hashmap_pointer_slot(&c->edges, (u64)type->id << 40 | offset);
+	if (!*known) {
+		struct edge edge = type_edge(c->heap, type, offset);
+
+		edge.has_index = false;
+		*known = arena_copy(&c->heap->arena, &edge, sizeof(edge));
+	}
+	return **known;
+}
+
+/* A hash code and the bytes beside it may read as an address. */
+static bool is_too_narrow(struct claimer *c, struct type *type, u64 offset)
+{
+	struct edge edge = edge_of(c, type, offset);
+	struct field field;
+
+	if (edge.kind == EDGE_ELEMENT ? !type_find_element_field(c->heap, type, edge.name, &field)
+				      : !type_find_field(c->heap, type, edge.name, &field))
+		return false;
+	return field.kind >= FIELD_BOOL && field_size(type, field.kind) < sizeof(u64);
+}
+
 static void add_claim(struct claimer *c, const struct pointer *pointer)
 {
 	const u64 *subject = hashmap_find(&c->finalizable, pointer->holder);
@@ -122,7 +153,8 @@ static void add_claim(struct claimer *c, const struct pointer *pointer)
 	struct object holder, chunk;
 
 	if (!object_containing(c->heap, pointer->word, &chunk) ||
-	    !(chunk.type->flags & TYPE_CHUNK) || !object_at(c->heap, pointer->holder, &holder))
+	    !(chunk.type->flags & TYPE_CHUNK) || !object_at(c->heap, pointer->holder, &holder) ||
+	    (!pointer->is_declared && is_too_narrow(c, holder.type, pointer->offset)))
 		return;
 	claim.chunk = chunk.address;
 	if (is_handle(c, holder.type)) {
@@ -146,25 +178,6 @@ static int compare_claims(const void *left, const void *right)
 	const struct claim *a = left, *b = right;
 
 	return COMPARE(a->chunk, b->chunk) ?: COMPARE(a->holder, b->holder) ?: COMPARE(a->doubt, b->doubt) ?: COMPARE(a->offset, b->offset);
-}
-
-/* The elements of an array share one. */
-static struct edge edge_of(struct claimer *c, struct type *type, u64 offset)
-{
-	struct edge **known;
-
-	if (offset == NO_SLOT)
-		return (struct edge){ EDGE_INTERNAL, .name = "<freed by its cleaner>" };
-	if (type->elem_size && offset >= type->elem_offset)
-		offset = type->elem_offset + (offset - type->elem_offset) % type->elem_stride;
-	known = (struct edge **)hashmap_pointer_slot(&c->edges, (u64)type->id << 40 | offset);
-	if (!*known) {
-		struct edge edge = type_edge(c->heap, type, offset);
-
-		edge.has_index = false;
-		*known = arena_copy(&c->heap->arena, &edge, sizeof(edge));
-	}
-	return **known;
 }
 
 static void add_edge(struct claimer *c, const struct claim *claim)

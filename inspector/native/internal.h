@@ -11,6 +11,7 @@ struct pointer {
 	u64 word;
 	u64 holder; /* the object's address */
 	u64 offset;
+	bool is_declared; /* by a struct buffer_type, so that it need not lie at @offset */
 };
 
 /* Native memory that malloc does not list as a chunk. */

@@ -176,7 +176,7 @@ static void add_buffer(struct finder *f, const struct buffer_type *known,
 		add_block(f->g, (struct block){ address, size, known->name, known->is_slice });
 	note_stock(f->g, known, object, address);
 	type_find_field(f->heap, object->type, known->offset ?: known->address, &field);
-	add_pointer(f, (struct pointer){ address, object->address, field.offset });
+	add_pointer(f, (struct pointer){ address, object->address, field.offset, true });
 }
 
 static void try_buffers(struct finder *f)

@@ -61,7 +61,9 @@ static void say_method(struct speech *s, struct place place, bool in_lambda, boo
 	const char *slash = place.file ? strrchr(place.file, '/') : NULL;
 
 	place.file = slash ? slash + 1 : place.file;
-	say(s, "%s%s", in_lambda ? "a lambda in " : "", place.function);
+	if (in_lambda)
+		say(s, "%s lambda in ", s->line.len ? "a" : "A");
+	say(s, "%s", place.function);
 	if (with_line && place.file && place.line)
 		say(s, " (%s:%u)", place.file, place.line);
 	vec_for_each(site, &s->hang->sites)

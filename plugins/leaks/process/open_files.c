@@ -41,7 +41,7 @@ static const struct {
 		      { JAVA_FILES, "newDirectoryStream" } } },
 	[SOCKETS] = { "sockets", { { "java.nio.channels.SocketChannel", "open" } } },
 	[PIPES] = { "pipes" },
-	[OTHERS] = { "descriptors that are no files, such as those of epoll or inotify",
+	[OTHERS] = { "epoll, inotify or similar descriptors",
 		     { { "java.nio.channels.Selector", "open" }, { NULL, "newWatchService" } } },
 };
 

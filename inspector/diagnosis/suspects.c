@@ -32,6 +32,9 @@ static void suspect_free(struct suspect *suspect)
 /* Owners that hold the same members are one suspect. */
 static void add_sharers(struct search *s, struct suspect *suspect, const struct owner *owner)
 {
+	u64 most =
+		MAX(owner->bytes, suspect->retained); /* each object counts for one owner's bytes */
+
 	suspect->shared = owner->shared > owner->retained / 2;
 	vec_for_each(index, &owner->sharers) {
 		const struct owner *other = &s->table->owners.items[*index];
@@ -41,7 +44,8 @@ static void add_sharers(struct search *s, struct suspect *suspect, const struct 
 			vec_push(&suspect->also_held_by, other->name);
 		if (other->type == owner->type && !s->taken[*index]) {
 			s->taken[*index] = true;
-			suspect->retained += other->shared;
+			most += other->bytes;
+			suspect->retained = MIN(suspect->retained + other->shared, most);
 			suspect->shared |= other->shared + owner->shared > suspect->retained / 2;
 		}
 	}

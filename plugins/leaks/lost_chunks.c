@@ -7,6 +7,7 @@
 
 /* Where roots are missing, one pointer may lead to all of a structure, but not to this many apart. */
 #define MANY_HEADS	  100
+#define MAX_OPEN_FILES	  BIT(20) /* Linux's default for fs.nr_open */
 #define GROUPS_IN_VERDICT 2
 /* A further group is mentioned if it has this part of the lost bytes. */
 #define NOTABLE_SHARE 10
@@ -82,13 +83,17 @@ static const char *find_allocations(struct suspect *suspect)
 	return kinds == 1 ? release : NULL;
 }
 
+static bool knows_files(const struct heap *heap)
+{
+	return heap->target->accounting && heap->target->accounting->knows_files;
+}
+
 /* A C program may leave the only pointer to each connection with the kernel, as its event's data. */
 static bool may_be_in_epoll(struct heap *heap, u64 heads)
 {
-	const struct accounting *kernel = heap->target->accounting;
+	u64 files = knows_files(heap) ? heap->target->accounting->files.len : MAX_OPEN_FILES;
 
-	if (!heap_is_chunks(heap) || !kernel || !kernel->knows_files ||
-	    heads > kernel->files.len + MANY_OBJECTS)
+	if (!heap_is_chunks(heap) || heads > files + MANY_OBJECTS)
 		return false;
 	vec_for_each(thread, &heap->target->threads) {
 		const struct stack *stack = heap_stack(heap, thread);
@@ -144,7 +149,9 @@ static bool find_lost_chunks(struct suspect *suspect)
 		suspect->confidence = UNDECIDED;
 		suspect_add_evidence(
 			suspect,
-			"The program has as many open files, and epoll may have a pointer for each.");
+			knows_files(heap)
+				? "The program has as many open files, and epoll may have a pointer for each."
+				: "The program waits in epoll, which may have a pointer to each; 'heapscope snapshot' records how many files are open.");
 	}
 	suspect_add_residency(suspect, &dead->lost_residency);
 	release = find_allocations(suspect);

@@ -95,9 +95,11 @@ def test_a_stale_word_in_libc_takes_nothing_from_a_variable(tangle):
 def test_pointers_that_only_epoll_has_make_no_likely_leak():
     with start(native.program("poller")) as process:
         settle(process)
-        (lost,) = heapscope.json("report", "-p", process.pid)["suspects"]
-    assert (lost["shape"], lost["confidence"]) == ("native-leak", "undecided")
-    assert "epoll" in lost["evidence"][0]
+        live = heapscope.json("report", "-p", process.pid)
+    for report in live, heapscope.json("report", dump(native.program("poller"))):
+        (lost,) = report["suspects"]
+        assert (lost["shape"], lost["confidence"]) == ("native-leak", "undecided")
+        assert "epoll" in lost["evidence"][0]
 
 
 def test_lost_chunks_on_musl():

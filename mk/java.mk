@@ -45,8 +45,8 @@ build/java/libraries/cases.jar: $(wildcard corpus/libraries/java/*/*.java)
 	$(Q)$(INCIDENT_JAVAC) -d $(@:.jar=) $^
 	$(Q)$(JDK)/jar --create --file $@ -C $(@:.jar=) .
 
-HANG_JARS := $(patsubst %,/usr/share/java/%.jar,commons-pool2 h2 HikariCP netty-buffer \
-	netty-common netty-resolver netty-transport slf4j-api)
+HANG_JARS := $(patsubst %,/usr/share/java/%.jar,commons-pool2 guava h2 HikariCP jetty9-util \
+	netty-buffer netty-common netty-resolver netty-transport slf4j-api tomcat10-embed-core)
 
 build/java/hangs/cases.jar: $(wildcard corpus/hangs/java/*.java)
 	$(call say,JAVAC,$@)

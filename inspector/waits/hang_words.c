@@ -660,4 +660,6 @@ void describe_hang(struct waits *waits, struct hang *hang)
 	else
 		describe_wait(&speech);
 	say_extent(&speech);
+	if (hang->filled && hang->filled->fix && !hang->cycle)
+		hang->fix = hang->filled->fix;
 }

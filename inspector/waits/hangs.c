@@ -34,7 +34,7 @@ static struct hang *add_hang(struct judge *judge, enum hang_shape shape, bool su
 {
 	struct hang *hang = arena_alloc(&judge->waits->arena, sizeof(*hang));
 
-	*hang = (struct hang){ shape, sure, .lock = lock, .quiet_ms = lock_quiet_ms(lock) };
+	*hang = (struct hang){ shape, sure, .lock = lock, .quiet_ms = lock->quiet_ms };
 	add_actors(&hang->actors, actors);
 	vec_push(&judge->hangs->list, hang);
 	lock->hang = hang;
@@ -73,7 +73,7 @@ static bool holders_are_known(struct waits *waits, const struct lock *lock)
 		return false;
 	if (lock->code && lock->code->paired)
 		return all_stacks_known(waits);
-	return lock_quiet_ms(lock) >= LONG_WAIT_MS || !waits->at_work;
+	return lock->quiet_ms >= LONG_WAIT_MS || !waits->at_work;
 }
 
 static void add_deadlock(struct judge *judge, struct cycle *cycle)
@@ -117,7 +117,7 @@ static bool anyone_depends(const struct actor_vec *waiters)
 static bool is_hopeless(struct waits *waits, const struct lock *lock,
 			const struct actor_vec *waiters)
 {
-	bool lasts = lock_quiet_ms(lock) >= LONG_WAIT_MS;
+	bool lasts = lock->quiet_ms >= LONG_WAIT_MS;
 
 	switch (lock->kind) {
 	case LOCK_GATE:
@@ -496,6 +496,8 @@ void find_hangs(struct waits *waits, struct hangs *hangs)
 	*hangs = (struct hangs){};
 	waits->at_work = anyone_at_work(waits);
 	infer_holders(waits);
+	vec_for_each(lock, &waits->locks)
+		measure_quiet(*lock);
 	find_deadlocks(waits, &hangs->cycles);
 	vec_for_each(cycle, &hangs->cycles)
 		add_deadlock(&judge, cycle);

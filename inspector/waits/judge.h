@@ -28,8 +28,8 @@ bool actor_is_patient(const struct actor *actor);
 enum pace lock_pace(const struct waits *waits, struct lock *lock);
 /* That of nine in ten of @actors. With @urgent, a sleep of a few seconds counts as a stop. */
 enum pace actors_pace(const struct waits *waits, const struct actor_vec *actors, bool urgent);
-/* For how long, at least, none of the waiters has got @lock. */
-u64 lock_quiet_ms(const struct lock *lock);
+/* Raise lock->quiet_ms to what the times of its waiters show. */
+void measure_quiet(struct lock *lock);
 
 /* holders.c */
 

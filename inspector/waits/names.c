@@ -277,7 +277,8 @@ void name_locks(struct waits *waits, const struct lock_vec *locks)
 		struct lock *lock = locks->items[i];
 
 		namings[i].lock = lock;
-		if (!lock->name && !lock->searched && lock->address)
+		if (!lock->name && !lock->searched && lock->address &&
+		    !(lock->pool && lock->pool->is_only))
 			vec_push(&search.next, (struct lead){ lock->address, &namings[i] });
 		lock->searched = true;
 	}

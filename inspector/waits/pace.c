@@ -55,15 +55,13 @@ bool actor_is_patient(const struct actor *actor)
  * A release wakes some waiter, so the one that ran last tells when that was. One waiter may poll,
  * as a JVM has it do. A latch or a result wakes all, and a pool that nobody uses wakes none.
  */
-u64 lock_quiet_ms(const struct lock *lock)
+void measure_quiet(struct lock *lock)
 {
 	u64 least = UINT64_MAX, second = UINT64_MAX, most = 0;
 	bool wakes_all = lock->kind == LOCK_RESULT || lock->kind == LOCK_INIT ||
 			 (lock->kind == LOCK_SIGNAL && !lock_may_idle(lock)) ||
 			 (lock->kind == LOCK_CONNECTIONS && !lock->holders.len);
 
-	if (!lock->waiters.len)
-		return 0;
 	vec_for_each(waiter, &lock->waiters) {
 		u64 ms = (*waiter)->waited_ms;
 
@@ -71,11 +69,9 @@ u64 lock_quiet_ms(const struct lock *lock)
 		least = MIN(least, ms);
 		most = MAX(most, ms);
 	}
-	if (wakes_all)
-		return most;
-	if (lock->is_monitor && lock->kind == LOCK_MUTEX && least && lock->waiters.len > 2)
-		least = second;
-	return MAX(least, lock->quiet_ms);
+	if (lock->is_monitor && lock->kind == LOCK_MUTEX && lock->waiters.len > 2)
+		least = least ? second : MIN(second, PAUSE_MS);
+	lock->quiet_ms = lock->waiters.len ? MAX(lock->quiet_ms, wakes_all ? most : least) : 0;
 }
 
 static enum pace pace_of_lock(const struct waits *waits, struct lock *lock, u32 depth);
@@ -88,7 +84,7 @@ static enum pace pace_of_actor(const struct waits *waits, const struct actor *ac
 
 	if (actor->stuck)
 		return PACE_STOPPED;
-	if (!lock || (lock->holding == HELD_UNKNOWN && lock_quiet_ms(lock) < LONG_WAIT_MS))
+	if (!lock || (lock->holding == HELD_UNKNOWN && lock->quiet_ms < LONG_WAIT_MS))
 		return own;
 	if (!actor_is_patient(actor))
 		return PACE_MOVING;
@@ -149,11 +145,11 @@ static enum pace pace_of_lock(const struct waits *waits, struct lock *lock, u32 
 		pace = pace_of_holders(waits, lock, depth);
 	else if (waits->knows_sleep && all_just_came(lock))
 		pace = PACE_MOVING;
-	if (lock->holders.len == 1 && lock_quiet_ms(lock) >= PAUSE_MS)
+	if (lock->holders.len == 1 && lock->quiet_ms >= PAUSE_MS)
 		pace = MAX(pace, PACE_UNSURE);
 	/* Of several permits, the others may be changing hands among those that need not wait. */
 	if (lock->holding == HELD_BY_ENDED ||
-	    (lock->holders.len <= 1 && lock_quiet_ms(lock) >= LONG_WAIT_MS))
+	    (lock->holders.len <= 1 && lock->quiet_ms >= LONG_WAIT_MS))
 		pace = PACE_STOPPED;
 	return lock->pace = pace;
 }

@@ -2,6 +2,8 @@
  * What the kernel had each thread do. A dump has no clock, but timed waits have deadlines on the
  * monotonic clock, and none of those had passed. So the earliest bounds the time of the dump.
  */
+#include <errno.h>
+
 #include "inspector/waits/reader.h"
 
 #define FUTEX_COMMAND	  0x7f
@@ -39,6 +41,17 @@ static enum syscall_kind restarted_kind(const u64 *arguments)
 									: SYSCALL_IO;
 }
 
+/* A stop ends a wait with an error, or sets the call up again. Any other result is the call's own. */
+static bool has_returned(const struct arch *arch, const struct thread *thread, u64 number)
+{
+	s64 result = thread->regs[arch->result_reg];
+
+	if (result < 0)
+		return result == -ETIMEDOUT;
+	return (u64)result != number && (result >= arch->syscalls.nr_kinds ||
+					 arch->syscalls.kinds[result] != SYSCALL_RESTART);
+}
+
 static struct syscall syscall_of(const struct arch *arch, const struct thread *thread)
 {
 	const struct syscall_layout *layout = &arch->syscalls;
@@ -48,7 +61,7 @@ static struct syscall syscall_of(const struct arch *arch, const struct thread *t
 
 	cursor_seek(&set, layout->number_word * sizeof(u64));
 	number = cursor_u64(&set);
-	if (set.failed || number >= layout->nr_kinds)
+	if (set.failed || number >= layout->nr_kinds || has_returned(arch, thread, number))
 		return call;
 	for (size_t i = 0; i < ARRAY_SIZE(call.arguments); i++)
 		call.arguments[i] = thread->regs[layout->arguments[i]];

@@ -117,6 +117,7 @@ struct pool {
 	u64 address;
 	const char *name; /* its type, or "thread pool" */
 	bool is_loop;	  /* an event loop or a synchronization context, which must never block */
+	bool is_only;	  /* of its kind, so that it needs no field for a name */
 	bool completes;	  /* tasks need one of its threads to complete */
 	bool may_grow;	  /* it will start another thread for what is queued */
 	struct actor_vec threads;

@@ -46,7 +46,7 @@ void add_lock_title(struct strbuf *out, const struct lock *lock)
 	bool is_named = lock->name && !lock->within;
 
 	if (!lock->is_monitor) {
-		add_type(out, lock->type, is_named || (lock->pool && lock->pool->completes));
+		add_type(out, lock->type, is_named || (lock->pool && lock->pool->is_only));
 	} else if (is_plain_object(lock->type) ||
 		   (lock->within && name_is_any_library(lock->type))) {
 		strbuf_puts(out, is_named ? "the monitor lock" : "a monitor lock");

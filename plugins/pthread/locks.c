@@ -187,7 +187,7 @@ static void read_pthread(struct waits *waits, u32 flags)
 		u64 word = actor->futex;
 
 		/* A runtime's threads wait in many ways of its own, which need no look at symbols. */
-		if (!word || actor->awaits ||
+		if (!word || actor->awaits || actor->state != ACTOR_WAITING ||
 		    (waits->library && (actor->futex_value != MUTEX_CONTENDED || !actor->site)))
 			continue;
 		kind = kind_of_wait(waits->target, actor->thread);

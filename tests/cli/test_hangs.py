@@ -13,6 +13,7 @@ DOTNET_TASKS = ("LostPermit,Reentry,TwoGates,Context,Exclusive,DeadConsumer,Full
                 "Undisposed,HandMade,Forgotten")
 JAVA = ("Ring,Orphan,Forgotten,Upgrade,Sleeper,Reader,ClassInit,Nested,Chained,LockThenWait,Forked,"
         "Loop,DeadConsumer,NeverReady,LostPermit,TwoConnections,Unreturned,OwnPool")
+JAVA_MORE = "OnTomcat,OnJetty,Scheduled,ParallelInit,Computing,LatchUnderLock,Pinned"
 HEALTHY = "Contended,Throttled,Idle"
 # Long enough for the waits to count as lasting.
 LASTING = 3200
@@ -37,6 +38,8 @@ ON_DOTNET = BOTH | {
     "Exclusive": ("deadlock", "Exclusive._serial", "queued on the same pool"),
     "FullChannel": ("full-queue", "17 async calls", "failed with System.IO.InvalidDataException"),
     "Undisposed": ("exhausted-pool", "10 async calls", "All 2 of its connections"),
+    "Looping": ("deadlock", "Parallel.For", "run by Hangs.Looping.Add"),
+    "Finalizing": ("deadlock", "GC.WaitForPendingFinalizers", "Handle.Finalize"),
     "HandMade": ("deadlock", "AsyncMutex Hangs.HandMade._mutex", "HandMade.SaveAsync"),
 }
 ON_JAVA = BOTH | {
@@ -49,6 +52,13 @@ ON_JAVA = BOTH | {
     "TwoConnections": ("deadlock", "HikariPool.getConnection for another"),
     "Unreturned": ("exhausted-pool", "5 threads", "All 2 of its objects", "they leaked"),
     "OwnPool": ("exhausted-pool", "4 threads", "called by hangs.OwnPool.export"),
+    "OnTomcat": ("starvation", "all 4 threads", "OnTomcat.pool", "6 tasks", "OnTomcat.fetch"),
+    "OnJetty": ("starvation", "all 4 threads", "OnJetty.pool", "6 tasks", "OnJetty.fetch"),
+    "Scheduled": ("starvation", "Scheduled.timer", "1 task "),
+    "ParallelInit": ("deadlock", "initializer of class hangs.ParallelInit$Table", "ForkJoinTask"),
+    "Computing": ("deadlock", "ConcurrentHashMap hangs.Computing.users"),
+    "LatchUnderLock": ("deadlock", "is to signal the CountDownLatch"),
+    "Pinned": ("no-signal", "virtual thread scheduler", "6 tasks"),
     "Virtual": ("deadlock", "monitor lock hangs.Virtual.session", "hangs.Virtual.journal"),
 }
 
@@ -193,6 +203,24 @@ def test_java(jdk, flags, scratch):
     for case in ("Orphan", "Upgrade", "Nested", "TwoConnections"):
         assert about(document["hangs"], case)["shape"] == ON_JAVA[case][0]
     assert "does not say who holds it" in about(document["stalls"], "Sleeper")["what"]
+
+
+@pytest.mark.slow
+def test_rarer_hangs_on_the_jvm():
+    """Loading and Spinning may be slow rather than stuck, so either list may have them."""
+    core = dump(hangs.program("jdk-21", JAVA_MORE + ",Loading,Spinning", LASTING), "snapshot")
+    document = heapscope.json("locks", core)
+    findings = document["hangs"] + document["stalls"]
+    assert "Loading.download" in about(findings, "Loading")["what"]
+    assert "which is running" in about(findings, "Spinning")["what"]
+    document["hangs"] = [hang for hang in document["hangs"] if "Spinning" not in hang["what"]]
+    check_cases(document, JAVA_MORE, ON_JAVA)
+
+
+@pytest.mark.slow
+def test_rarer_hangs_on_dotnet():
+    core = dump(hangs.program("dotnet-10", "Looping,Finalizing", 1500))
+    check_cases(heapscope.json("locks", core), "Looping,Finalizing", ON_DOTNET)
 
 
 def native_locks(case, variant="gcc-O2"):

@@ -404,6 +404,54 @@ sealed class Undisposed
     async Task ProbeAsync(string url) => _kept.Add(await _http.GetAsync(url, HttpCompletionOption.ResponseHeadersRead));
 }
 
+sealed class Finalizing
+{
+    static readonly object Handles = new();
+
+    public Finalizing() => Start("trim", Trim);
+
+    [System.Runtime.CompilerServices.MethodImpl(System.Runtime.CompilerServices.MethodImplOptions.NoInlining)]
+    static void Drop() => _ = new Handle();
+
+    static void Trim()
+    {
+        lock (Handles)
+        {
+            Drop();
+            GC.Collect();
+            GC.WaitForPendingFinalizers();
+        }
+    }
+
+    sealed class Handle
+    {
+        ~Handle()
+        {
+            lock (Handles) Thread.Yield();
+        }
+    }
+}
+
+sealed class Looping
+{
+    readonly object _totals = new();
+
+    public Looping() => Start("sum", Sum);
+
+    void Sum()
+    {
+        var caller = Thread.CurrentThread;
+        lock (_totals) Parallel.For(0, 64, _ => Add(caller));
+    }
+
+    void Add(Thread caller)
+    {
+        if (Thread.CurrentThread == caller)
+            Thread.Sleep(10);
+        lock (_totals) Thread.Yield();
+    }
+}
+
 // For the benchmark.
 sealed class Crowd
 {

@@ -6,9 +6,9 @@ import java.net.ServerSocket;
 import java.net.Socket;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Vector;
 import java.util.concurrent.ConcurrentHashMap;
 
 /**
@@ -21,7 +21,7 @@ public final class Main {
     }
 
     private static final Map<String, String> IDS = new ConcurrentHashMap<>();
-    private static final List<Object> KEPT = new ArrayList<>();
+    private static final List<Object> KEPT = new Vector<>();
 
     public static void main(String[] args) throws Exception {
         for (String name : args[0].split(",")) {

@@ -11,6 +11,8 @@
 #define ENTRY_FREE 1u
 /* The table is not followed past so many entries in a row that do not lead back. */
 #define MAX_STRAYS 16
+/* Nor is what may be the table searched any further for its first entry in use. */
+#define MAX_SEARCHED (1u << 18)
 
 static u32 index_of(struct clr *clr, u64 object)
 {
@@ -55,7 +57,7 @@ static void list_table(struct clr *clr, u64 table, struct sync_entries *entries)
 	for (u32 i = 1, strays = 0; i <= HEADER_INDEX && strays < MAX_STRAYS; i++) {
 		struct sync_entry entry = read_entry(clr, table, i);
 
-		if (!entry.object && !entry.block)
+		if ((!entry.object && !entry.block) || (!clr->sync_table && i > MAX_SEARCHED))
 			return;
 		if (!entry.block && (entry.object & ENTRY_FREE))
 			continue;

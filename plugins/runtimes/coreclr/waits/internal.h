@@ -5,9 +5,10 @@
 #include "inspector/waits/rules.h"
 #include "plugins/runtimes/coreclr/stack/internal.h"
 
-#define THREADING "System.Threading."
-#define TASK	  THREADING "Tasks.Task"
-#define COMPILER  "System.Runtime.CompilerServices."
+#define THREADING  "System.Threading."
+#define TASK	   THREADING "Tasks.Task"
+#define COMPILER   "System.Runtime.CompilerServices."
+#define FINALIZERS "finalizer queue"
 
 /* threads.c */
 

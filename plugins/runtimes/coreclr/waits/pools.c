@@ -62,8 +62,7 @@ static void read_thread_pool(struct waits *waits)
 	if (!find_static(waits, THREADING "PortableThreadPool.ThreadPoolInstance", &object))
 		return;
 	pool = waits_pool(waits, object.address, "thread pool");
-	pool->completes = true;
-	pool->lock->searched = true;
+	pool->is_only = pool->completes = true;
 	pool->queued = count_queued(waits);
 	vec_for_each(actor, &waits->actors)
 		if (actor_rule(waits, *actor, RULE_POOL, &index))

@@ -41,6 +41,7 @@ static const struct wait_rule rules[] = {
 
 	{ THREADING "Thread.Join*", RULE_WAITS, LOCK_RESULT, NULL, THREADING "Thread",
 	  .call = "Thread.Join" },
+	{ "System.GC.WaitForPendingFinalizers", RULE_WAITS, LOCK_RESULT, FINALIZERS },
 	{ ON_TASK(TASK ".SpinThenBlockingWait", "Task.Wait") },
 	{ ON_TASK(TASK ".GetResultCore", "Task.Result") },
 	{ ON_TASK(COMPILER "TaskAwaiter.HandleNonSuccess*", "GetAwaiter().GetResult") },

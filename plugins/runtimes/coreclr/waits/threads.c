@@ -146,13 +146,40 @@ static void read_threads(struct waits *waits, u32 flags)
 static const struct wait_reader thread_reader = { "coreclr", ORDER_RUNTIME, read_threads };
 REGISTER_WAIT_READER(thread_reader);
 
+/* Did managed code call into the runtime, as it does for a collection or to compile a method? */
+static bool is_in_runtime(struct waits *waits, const struct actor *actor)
+{
+	const struct stack *stack = thread_stack(waits->target, actor->thread);
+	u32 first = actor->frames[0] - 1;
+
+	return first && module_at(waits->target, frame_site(&stack->frames.items[first - 1])) ==
+				clr_of(waits->heap)->library;
+}
+
+static void await_finalizer(struct waits *waits, struct lock *lock)
+{
+	struct clr *clr = clr_of(waits->heap);
+
+	vec_for_each(thread, &clr->threads)
+		if (thread->address == clr->finalizer_thread)
+			lock_add_holder(lock, actor_of_thread(waits, thread->tid));
+}
+
 static void read_thread_waits(struct waits *waits, u32 flags)
 {
 	read_constructors(waits);
-	vec_for_each(actor, &waits->actors)
-		if ((*actor)->awaits && !(*actor)->awaits->address &&
-		    !strcmp((*actor)->awaits->type, THREADING "Thread"))
-			read_join(waits, *actor);
+	vec_for_each(each, &waits->actors) {
+		struct actor *actor = *each;
+		struct lock *lock = actor->awaits;
+
+		if (lock && !lock->address && !strcmp(lock->type, THREADING "Thread"))
+			read_join(waits, actor);
+		else if (lock && !strcmp(lock->type, FINALIZERS))
+			await_finalizer(waits, lock);
+		else if (!lock && actor->frames && actor->state == ACTOR_WAITING &&
+			 is_in_runtime(waits, actor))
+			actor->state = actor->site ? ACTOR_RUNNING : ACTOR_IDLE;
+	}
 }
 
 static const struct wait_reader thread_wait_reader = { "coreclr", ORDER_OWNERS, read_thread_waits };

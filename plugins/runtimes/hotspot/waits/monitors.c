@@ -210,18 +210,17 @@ static void read_inflated(struct monitors *m, u32 flags)
 	struct peek p = jvm_peek(m->jvm);
 	u64 list = peek_export(&p, "ObjectSynchronizer::_in_use_list");
 	u64 monitor = peek_u64(&p, list, "MonitorList::_head");
-	u64 left = MAX_MONITORS, marker = 0;
+	struct hashmap seen = {};
 
-	for (; monitor && monitor != marker && left && !p.mem.failed; left--) {
+	while (monitor && !p.mem.failed && seen.len < MAX_MONITORS &&
+	       !(*hashmap_slot(&seen, monitor >> 1))++) {
 		if ((flags & WAITS_ALL_LOCKS) && peek_u64(&p, monitor, "ObjectMonitor::_owner"))
 			read_monitor(m, monitor);
 		if (m->owner_is_id)
 			read_contenders(m, monitor);
-		/* A damaged list may be a ring. */
-		if (!(left % 1024))
-			marker = monitor;
 		monitor = peek_u64(&p, monitor, "ObjectMonitor::_next_om");
 	}
+	hashmap_free(&seen);
 }
 
 static void read_uncontended(struct monitors *m)

@@ -106,7 +106,9 @@ static void read_pool(struct waits *waits, const struct pool_source *source, boo
 	pool->is_loop = rule->flags & RULE_LOOP;
 	pool->max_threads = pool->is_loop;
 	if (rule->capacity && follow_number(waits->heap, &source->object, rule->capacity, &number))
-		pool->max_threads = number > 0 && number < INT32_MAX ? (u16)number : 0;
+		pool->max_threads = rule == &fork_join	 ? (u16)number
+				    : number < INT32_MAX ? (u32)number
+							 : 0;
 	/* A thread that has only just been started has no frame of the pool's yet. */
 	if (rule->size && follow_number(waits->heap, &source->object, rule->size, &number))
 		pool->may_grow = (u64)number > pool->threads.len;
@@ -148,9 +150,10 @@ static void join_pool(struct waits *waits, const struct java_thread *java,
 	actor_join_pool(actor, source.pool);
 	if (type_is(waits->heap, thread.type, "jdk.internal.misc.CarrierThread")) {
 		source.pool->name = source.pool->lock->type = "virtual thread scheduler";
+		source.pool->is_only = true;
 		source.pool->fix =
-			"These virtual threads are pinned to their carriers. Do not "
-			"block inside synchronized: use a ReentrantLock, or JDK 24 or later.";
+			"A virtual thread that blocks inside synchronized is pinned to its "
+			"carrier. Use a ReentrantLock there, or JDK 24 or later.";
 	}
 	if (waits->pools.len > known)
 		vec_push(sources, source);

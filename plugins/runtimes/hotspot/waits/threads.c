@@ -80,6 +80,19 @@ static void read_threads(struct waits *waits, u32 flags)
 static const struct wait_reader thread_reader = { "hotspot", ORDER_RUNTIME, read_threads };
 REGISTER_WAIT_READER(thread_reader);
 
+static bool is_in_native_code(struct waits *waits, const struct actor *actor)
+{
+	const u64 *native;
+	struct peek p;
+
+	if (!actor->site || !actor->futex || !is_core(waits->heap->runtime.private))
+		return false;
+	p = jvm_peek(waits->heap->runtime.private);
+	native = hashmap_find(&p.jvm->native_threads, actor->thread->tid);
+	return native && peek_u32(&p, *native, "JavaThread::_thread_state") ==
+				 peek_export(&p, "_thread_in_native");
+}
+
 /* Where no rule applied: a runnable thread may be waiting in the JVM, as for a safepoint. */
 static void settle_states(struct waits *waits, u32 flags)
 {
@@ -94,7 +107,8 @@ static void settle_states(struct waits *waits, u32 flags)
 
 		if (actor->state == ACTOR_UNKNOWN && actor->address)
 			actor->state = runnable ? ACTOR_RUNNING : ACTOR_WAITING;
-		else if (actor->state == ACTOR_WAITING && runnable && !actor->awaits)
+		else if (actor->state == ACTOR_WAITING && runnable && !actor->awaits &&
+			 !is_in_native_code(waits, actor))
 			actor->state = actor->site ? ACTOR_RUNNING : ACTOR_IDLE;
 	}
 }

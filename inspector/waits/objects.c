@@ -10,7 +10,6 @@
 #define MAX_STEP	 96
 #define MAX_LINKED	 256
 #define MAX_LINK_FIELDS	 6
-#define MAX_INSTANCES	 (1u << 24)
 #define MAX_NATIVE_BYTES (64 * KiB)
 
 /* Follow all but the last step of the first path in *@path, and move *@path on to the next path. */
@@ -77,7 +76,7 @@ bool follow_number(struct heap *heap, const struct object *object, const char *p
 void list_instances(struct heap *heap, const char *pattern, struct u64_vec *addresses)
 {
 	struct u32_vec ids = {};
-	struct instances found;
+	struct instances found = {};
 	struct object object;
 	struct error ignored;
 	bool *selected;
@@ -90,7 +89,7 @@ void list_instances(struct heap *heap, const char *pattern, struct u64_vec *addr
 	selected = xcalloc(heap->types.list.len, sizeof(*selected));
 	vec_for_each(id, &ids)
 		selected[*id] = true;
-	if (!heap_instances(heap, selected, ALL_OBJECTS, MAX_INSTANCES, &found, &ignored)) {
+	if (!heap_list_instances(heap, selected, &found, &ignored)) {
 		for (u64 i = 0; i < found.nr_largest; i++) {
 			object_load(heap, found.largest[i], &object);
 			vec_push(addresses, object.address);

@@ -84,8 +84,10 @@ static enum pace pace_of_actor(const struct waits *waits, const struct actor *ac
 
 	if (actor->stuck)
 		return PACE_STOPPED;
-	if (!lock || (lock->holding == HELD_UNKNOWN && lock->quiet_ms < LONG_WAIT_MS))
+	if (!lock)
 		return own;
+	if (lock->holding == HELD_UNKNOWN && lock->quiet_ms < LONG_WAIT_MS)
+		return lock->kind == LOCK_SIGNAL ? own : MIN(own, PACE_UNSURE);
 	if (!actor_is_patient(actor))
 		return PACE_MOVING;
 	return pace_of_lock(waits, actor->awaits, depth + 1);
@@ -131,6 +133,15 @@ static bool all_just_came(const struct lock *lock)
 	return true;
 }
 
+/* The holder may wait long for another lock that is only busy, and will get it in the end. */
+static bool holder_is_in_line(const struct lock *lock)
+{
+	const struct lock *other = lock->next ? lock->next->awaits : NULL;
+
+	return other && other->kind != LOCK_RESULT && other->kind != LOCK_SIGNAL &&
+	       other->pace != PACE_STOPPED;
+}
+
 static enum pace pace_of_lock(const struct waits *waits, struct lock *lock, u32 depth)
 {
 	enum pace pace = PACE_UNSURE;
@@ -149,7 +160,7 @@ static enum pace pace_of_lock(const struct waits *waits, struct lock *lock, u32 
 		pace = MAX(pace, PACE_UNSURE);
 	/* Of several permits, the others may be changing hands among those that need not wait. */
 	if (lock->holding == HELD_BY_ENDED ||
-	    (lock->holders.len <= 1 && lock->quiet_ms >= LONG_WAIT_MS))
+	    (lock->holders.len <= 1 && lock->quiet_ms >= LONG_WAIT_MS && !holder_is_in_line(lock)))
 		pace = PACE_STOPPED;
 	return lock->pace = pace;
 }

@@ -24,6 +24,7 @@ def run() -> None:
     assert sum(len(lock["waiters"]) for lock in contended) == 950
 
     table = Comparison(".NET, 1,000 threads", "dotnet-dump")
-    table.add("`locks`, beside `syncblk`, which has only the owners", ours.seconds, owners.seconds, 10)
+    table.add("`locks`, beside `syncblk`, which has only the owners", ours.seconds,
+              owners.seconds, 10)
     table.add("`locks`, beside `clrstack -all`, which has the waiters", ours.seconds,
               stacks.seconds, 10)

@@ -5,7 +5,8 @@ import time
 
 import pytest
 
-from support import ROOT, dotnet, dump, hangs, heapscope, java, native, settle, start, take, tenure
+from support import (ROOT, dotnet, dump, hangs, heapscope, java, native, settle, start, take,
+                     tenure, thrashing)
 from support.project import output
 
 DOTNET_THREADS = "Ring,Orphan,Sleeper,Reader,LockThenWait,StaticInit,Lazies"
@@ -159,7 +160,8 @@ def jstack_locks(text):
     """{address: (owner, waiters)}, of the monitors and exclusive locks that jstack -l shows."""
     owners, waiters = {}, {}
     for block in re.split(r'\n(?=")', text.partition("Found one Java-level")[0]):
-        if not (nid := re.search(r" nid=(\w+)", block)):
+        # Of a compiled Object.wait(), jstack cannot say which monitor it has given up.
+        if not (nid := re.search(r" nid=(\w+)", block)) or "<no object reference" in block:
             continue
         tid = int(nid[1], 0)
         released = re.findall(r"- waiting on <(0x\w+)>", block)
@@ -223,6 +225,24 @@ def test_rarer_hangs_on_dotnet():
     check_cases(heapscope.json("locks", core), "Looping,Finalizing", ON_DOTNET)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("runtime", ["dotnet-10", "jdk-21"])
+def test_a_deadlock_is_found_amid_a_collection(runtime, scratch):
+    """Some phases hide a lock's owner, but none may make up a hang."""
+    found = 0
+    with start(hangs.program(runtime, "Ring,Collecting", 300)) as process:
+        for _ in range(30):
+            core = take(process, scratch / "core")
+            if thrashing.is_moving(core):
+                document = heapscope.json("locks", core, status=heapscope.PARTIAL)
+                assert all(hang["shape"] == "deadlock" for hang in document["hangs"])
+                found += any(len(cycle["threads"]) == 3 for cycle in document["deadlocks"])
+            core.path.unlink()
+            if found:
+                return
+    pytest.fail("no dump amid a collection showed the deadlock")
+
+
 def native_locks(case, variant="gcc-O2"):
     core = dump(native.program("locks", case, variant=variant))
     return heapscope.json("locks", core), core
@@ -261,7 +281,7 @@ def check_no_hang(program, kinds, rounds, scratch):
         for number in range(rounds):
             core = take(process, scratch / "core", kinds[number % len(kinds)])
             report = heapscope.json("report", core, status=(heapscope.COMPLETE, heapscope.PARTIAL))
-            assert report["hangs"] == []
+            assert not report["hangs"], report["hangs"][0]["what"]
             assert not any("Idle." in stall["what"] for stall in report["stalls"])
             core.path.unlink()
             # A stop wakes all threads, so some rounds wait until the idle ones have slept for long.

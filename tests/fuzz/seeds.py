@@ -15,8 +15,8 @@ import zipfile
 from pathlib import Path
 from typing import Any, Iterator
 
-from support import (BUILD, Dump, Program, dotnet, dump, elfcore, heapscope, java, malloc, native,
-                     published, settle, tenure, thrashing)
+from support import (BUILD, Dump, Program, dotnet, dump, elfcore, hangs, heapscope, java, malloc,
+                     native, published, settle, tenure, thrashing)
 from support.dumps import KINDS, expect_core
 from support.heapscope import COMPLETE, PARTIAL
 from support.programs import Process
@@ -103,6 +103,10 @@ def _chunk_cases(core: Dump) -> Iterator[str]:
     yield _case(core, "report --native --min-suspect 8K --json", "native", "top --native")
 
 
+def _lock_case(program: Program, kind: str | None = None) -> str:
+    return _case(_dump(program, kind), "locks", "locks --json")
+
+
 def _moving_case(collector: str, mode: str, version: str = "") -> str:
     core = dump(thrashing.COLLECTORS[collector](mode, version), "moving", cache=CACHE)
     return _case(core, "report --json")
@@ -125,6 +129,9 @@ def dotnet_cases() -> Iterator[str]:
     yield from _heap_cases(_dump(published.scenario("compressed", "8", "fields"), "kernel"))
     yield from _chunk_cases(_dump(dotnet.program(dotnet.assembly("Owners"), "native")))
     yield _moving_case("large-objects", "full")
+    for runtime in ("dotnet-10", "dotnet-11"):
+        yield _lock_case(hangs.program(runtime, "Ring,StaticInit,Sleeper,Reentry,HandMade,Context,"
+                                                "Exclusive,FullChannel,Undisposed"))
     yield from _stack_cases(_dump(dotnet.scenario("blocked-handlers")))
     yield from _stack_cases(_dump(dotnet.scenario("awaits")), "stacks --async")
     yield from _stack_cases(_dump(dotnet.scenario("crash", env=dotnet.SMALL_HEAP),
@@ -137,6 +144,7 @@ def native_cases() -> Iterator[str]:
     yield from _heap_cases(_dump(tenure.program("names", variant="O2-shared")))
     yield from (_moving_case("tenure", mode) for mode in thrashing.MODES)
     yield from _stack_cases(_dump(native.program("frames"), "snapshot"))
+    yield _lock_case(native.program("locks", "ring"), "snapshot")
     yield from _stack_cases(_dump(native.program("crash", "field", "handled"), _dying("die")))
 
 
@@ -159,6 +167,8 @@ def jvm_cases() -> Iterator[str]:
     containers = _java("containers,collect", "17", "Serial")
     stacks = _java("stacks,virtual,finalizers,collect", "21", "G1")
     compact = _java("stacks,collect", "25", "Parallel", "-XX:+UseCompactObjectHeaders")
+    yield _lock_case(hangs.program("jdk-25", "Ring,Upgrade,ClassInit,Nested,Forked,DeadConsumer,"
+                                             "LostPermit,Unreturned,Virtual"), "snapshot")
     for core in (containers, stacks, compact, java.hprof(stacks)):
         yield from _heap_cases(core)
     yield _moving_case("G1", "young", "17")

@@ -139,3 +139,17 @@ sealed class Idle
 
     async Task DequeueAsync() => await _items.WaitAsync();
 }
+
+// It spends most of its time in collections that move objects.
+sealed class Collecting
+{
+    readonly object[] _kept = new object[200_000];
+
+    public Collecting() => Repeat("collect", 1, () =>
+    {
+        for (var i = 0; i < _kept.Length; i += 1 + Random.Shared.Next(8))
+            _kept[i] = new int[4];
+        for (var i = 0; i < 3; i++)
+            GC.Collect(2, GCCollectionMode.Forced, blocking: true, compacting: true);
+    });
+}

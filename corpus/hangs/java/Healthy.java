@@ -112,3 +112,10 @@ final class Idle {
         wait();
     }
 }
+
+/** It spends most of its time in collections that move objects. */
+final class Collecting {
+    Collecting() throws Exception {
+        repeat("collect", 1, System::gc);
+    }
+}

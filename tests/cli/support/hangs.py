@@ -9,7 +9,7 @@ from .project import Unavailable, make
 
 
 def program(runtime: str, cases: str, milliseconds: int = 600, flags: str = "") -> Program:
-    """@runtime is such as "dotnet-10" or "jdk-21". The cases, separated by commas, run that long."""
+    """The cases, with commas between them, on a runtime such as "dotnet-10" or "jdk-21"."""
     kind, version = runtime.split("-")
     if kind == "dotnet":
         return dotnet.program(dotnet.assembly("Hangs"), cases, milliseconds, runtime=version)

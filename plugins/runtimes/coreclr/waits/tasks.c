@@ -48,7 +48,7 @@ struct search {
 	struct hashmap types;	/* by id */
 	struct hashmap awaited; /* by actor: what a continuation of the runtime's awaits */
 	struct hashmap listed;	/* by the address of an operation: its lock */
-	bool lists_read;
+	bool lists_read[ARRAY_SIZE(waiter_lists)];
 };
 
 static void find_awaiters(struct heap *heap, struct type *type, struct task_type *found)
@@ -76,7 +76,8 @@ static const struct task_type *task_type(struct search *search, struct type *typ
 	found->is_task = type_is(heap, type, TASK);
 	found->is_wrapper = type_is(heap, type, TASK "+CancellationPromise");
 	found->is_listed = type_is(heap, type, THREADING "SemaphoreSlim+TaskNode") ||
-			   type_is(heap, type, CHANNELS "*");
+			   (type_is(heap, type, CHANNELS "*") &&
+			    !strstr(type_name(heap, type), "ReadAsyncOperation"));
 	for (size_t i = 0; i < ARRAY_SIZE(awaitables) && !found->state; i++)
 		if (type_is(heap, type, awaitables[i].type))
 			found->state = awaitables[i].state;
@@ -174,17 +175,20 @@ static void read_list(struct search *search, const struct waiter_list *list, u64
 	}
 }
 
-static struct lock *listed_lock(struct search *search, u64 operation)
+/* Each list takes a pass over the heap, so only those of @kind are read. */
+static struct lock *listed_lock(struct search *search, u64 operation, enum lock_kind kind)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(waiter_lists) && !search->lists_read; i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(waiter_lists); i++) {
 		struct u64_vec owners = {};
 
+		if (waiter_lists[i].kind != kind || search->lists_read[i])
+			continue;
+		search->lists_read[i] = true;
 		list_instances(search->waits->heap, waiter_lists[i].type, &owners);
 		vec_for_each(owner, &owners)
 			read_list(search, &waiter_lists[i], *owner);
 		vec_free(&owners);
 	}
-	search->lists_read = true;
 	return hashmap_pointer(&search->listed, operation);
 }
 
@@ -232,7 +236,9 @@ static void read_await(struct search *search, struct actor *actor)
 	if (actor->state != ACTOR_UNKNOWN)
 		return;
 	actor->state = type->state ?: ACTOR_WAITING;
-	lock = type->is_listed ? listed_lock(search, awaited.address) : NULL;
+	lock = type->is_listed
+		       ? listed_lock(search, awaited.address, type->is_task ? LOCK_GATE : LOCK_ROOM)
+		       : NULL;
 	if (lock)
 		actor_await(actor, lock);
 	else if (type->is_listed && type->is_task)

@@ -47,11 +47,11 @@ static void find_stuck(struct waits *waits)
 		vec_for_each(holder, &(*lock)->holders)
 			vec_push(&search.holdings, (struct holding){ pointer_key(*holder), *lock });
 	vec_sort(&search.holdings, compare_u64);
-	for (size_t i = 0; i < search.freed.len; i++) {
+	for (size_t i = 0; search.holdings.len && i < search.freed.len; i++) {
 		u64 key = pointer_key(search.freed.items[i]);
+		size_t end = vec_upper_bound(&search.holdings, actor, key);
 
-		for (size_t end = vec_upper_bound(&search.holdings, actor, key);
-		     end && search.holdings.items[end - 1].actor == key; end--)
+		for (; end && search.holdings.items[end - 1].actor == key; end--)
 			free_holder(&search, search.holdings.items[end - 1].lock);
 	}
 	vec_free(&search.holdings);
@@ -104,7 +104,7 @@ void find_deadlocks(struct waits *waits, struct cycle_vec *cycles)
 
 		for (visit++; lock->next && !lock->visit; lock = lock->next->awaits)
 			lock->visit = visit;
-		if (lock->visit == visit)
+		if (lock->next && lock->visit == visit)
 			add_cycle(cycles, choose_first(lock));
 	}
 }

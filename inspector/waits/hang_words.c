@@ -159,7 +159,7 @@ static void say_how(struct speech *s, const struct actor *actor)
 		return;
 	say(s, " in ");
 	say_call(s, call);
-	if (actor->state == ACTOR_IO && outermost && strcmp(outermost, call)) {
+	if (actor->state == ACTOR_IO && outermost && strcmp(outermost, call) != 0) {
 		say(s, " under ");
 		say_call(s, outermost);
 	}
@@ -299,7 +299,7 @@ static void merge_lines(struct speech *s, size_t first)
 	size_t steps = hang->lines.len - first;
 
 	for (size_t i = first + 1; i < hang->lines.len; i++)
-		if (strcmp(hang->lines.items[i], hang->lines.items[first]))
+		if (strcmp(hang->lines.items[i], hang->lines.items[first]) != 0)
 			return;
 	if (steps < 2)
 		return;

@@ -89,6 +89,9 @@ static void add_deadlock(struct judge *judge, struct cycle *cycle)
 			if ((*waiter)->kind != ACTOR_QUEUED)
 				vec_push(&hang->victims, *waiter);
 	}
+	vec_for_each(actor, &cycle->actors)
+		if ((*actor)->has_deadline && (*actor)->timed == YES && !actor_waits_long(*actor))
+			hang->sure = false;
 	cycle->sure = hang->sure;
 }
 

@@ -48,7 +48,7 @@ static bool is_within(struct waits *waits, const struct lock *lock, const struct
 		const struct function *function = place_function(waits, place);
 
 		if (!function->own || function->in_lambda != span->in_lambda ||
-		    strcmp(function->method, span->method))
+		    strcmp(function->method, span->method) != 0)
 			continue;
 		/* One that computes a shared result is further in than those that wait for it. */
 		if (lock->kind == LOCK_RESULT &&

@@ -24,6 +24,8 @@ enum pace {
 bool actor_is_moving(const struct waits *waits, const struct actor *actor);
 /* Does it wait without a timeout, or with a long one? */
 bool actor_is_patient(const struct actor *actor);
+/* Is it beyond doubt that this wait has been long, or that its timeout is? */
+bool actor_waits_long(const struct actor *actor);
 /* That of the holders, and of those that they wait for. It sets lock->next. */
 enum pace lock_pace(const struct waits *waits, struct lock *lock);
 /* That of nine in ten of @actors. With @urgent, a sleep of a few seconds counts as a stop. */

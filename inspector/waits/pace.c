@@ -10,19 +10,30 @@
 /* A lock that has not changed hands for so long is not plainly busy, whatever its owner does. */
 #define PAUSE_MS 300
 
+/* An owner that is at work may only be short of CPU, and gets so long. */
+#define ENDLESS_WORK_MS (30 * 1000)
+
 #define MAX_DEPTH 64
+
+bool actor_waits_long(const struct actor *actor)
+{
+	return actor->waited_ms >= LONG_WAIT_MS ||
+	       actor->waited_ms + actor->left_ms >=
+		       (actor->has_deadline ? MAX_SKEW_MS : LONG_WAIT_MS);
+}
 
 static enum pace sleep_pace(const struct actor *actor, bool urgent)
 {
 	u64 total = actor->waited_ms + actor->left_ms;
 
+	/* A sleep with no timeout may also be a short one that ends with a wait in the runtime. */
 	if (actor->timed == NO)
-		return PACE_STOPPED;
+		return actor->waited_ms >= LONG_WAIT_MS ? PACE_STOPPED : PACE_UNSURE;
 	if (!total && !(actor->thread && actor->thread->has_regs))
 		return PACE_UNSURE;
 	if (total < BRIEF_SLEEP_MS)
 		return PACE_MOVING;
-	if (total >= (urgent ? LONG_WAIT_MS : ENDLESS_SLEEP_MS) ||
+	if ((urgent ? actor_waits_long(actor) : total >= ENDLESS_SLEEP_MS) ||
 	    (total >= SLOW_SLEEP_MS && actor->waited_ms >= LONG_WAIT_MS))
 		return PACE_STOPPED;
 	return PACE_UNSURE;
@@ -145,6 +156,7 @@ static bool holder_is_in_line(const struct lock *lock)
 static enum pace pace_of_lock(const struct waits *waits, struct lock *lock, u32 depth)
 {
 	enum pace pace = PACE_UNSURE;
+	u64 limit;
 
 	if (lock->pace || depth > MAX_DEPTH)
 		return lock->pace ?: PACE_UNSURE;
@@ -156,11 +168,12 @@ static enum pace pace_of_lock(const struct waits *waits, struct lock *lock, u32 
 		pace = pace_of_holders(waits, lock, depth);
 	else if (waits->knows_sleep && all_just_came(lock))
 		pace = PACE_MOVING;
+	limit = pace == PACE_MOVING ? ENDLESS_WORK_MS : LONG_WAIT_MS;
 	if (lock->holders.len == 1 && lock->quiet_ms >= PAUSE_MS)
 		pace = MAX(pace, PACE_UNSURE);
 	/* Of several permits, the others may be changing hands among those that need not wait. */
 	if (lock->holding == HELD_BY_ENDED ||
-	    (lock->holders.len <= 1 && lock->quiet_ms >= LONG_WAIT_MS && !holder_is_in_line(lock)))
+	    (lock->holders.len <= 1 && lock->quiet_ms >= limit && !holder_is_in_line(lock)))
 		pace = PACE_STOPPED;
 	return lock->pace = pace;
 }

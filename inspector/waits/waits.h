@@ -129,6 +129,9 @@ struct pool {
 	const char *fix;   /* for its starvation, or NULL */
 };
 
+/* Threads stop one by one, so on a busy machine some may run this long after waits.latest_ms. */
+#define MAX_SKEW_MS 10000
+
 struct waits {
 	struct target *target;
 	struct heap *heap; /* NULL if the target has no runtime, or its objects cannot be read */

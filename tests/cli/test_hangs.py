@@ -209,13 +209,11 @@ def test_java(jdk, flags, scratch):
 
 @pytest.mark.slow
 def test_rarer_hangs_on_the_jvm():
-    """Loading and Spinning may be slow rather than stuck, so either list may have them."""
+    """Loading and Spinning may be slow rather than stuck."""
     core = dump(hangs.program("jdk-21", JAVA_MORE + ",Loading,Spinning", LASTING), "snapshot")
     document = heapscope.json("locks", core)
-    findings = document["hangs"] + document["stalls"]
-    assert "Loading.download" in about(findings, "Loading")["what"]
-    assert "which is running" in about(findings, "Spinning")["what"]
-    document["hangs"] = [hang for hang in document["hangs"] if "Spinning" not in hang["what"]]
+    assert "Loading.download" in about(document["stalls"], "Loading")["what"]
+    assert "which is running" in about(document["stalls"], "Spinning")["what"]
     check_cases(document, JAVA_MORE, ON_JAVA)
 
 

@@ -1,9 +1,6 @@
 /* The threads that own locks, and those that wait for a static constructor or for another thread. */
 #include "plugins/runtimes/coreclr/waits/internal.h"
 
-/* A tick count may be this much later than the clock's bound, since threads stop one by one. */
-#define MAX_SKEW_MS 10000
-
 void owners_init(struct owners *owners, struct waits *waits)
 {
 	struct clr *clr = clr_of(waits->heap);

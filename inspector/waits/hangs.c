@@ -45,8 +45,9 @@ static struct hang *add_hang(struct judge *judge, enum hang_shape shape, bool su
 static bool anyone_at_work(struct waits *waits)
 {
 	vec_for_each(actor, &waits->actors)
-		if ((*actor)->site ? actor_is_moving(waits, *actor)
-				   : (*actor)->nr_places && (*actor)->state == ACTOR_RUNNING)
+		if (((*actor)->state == ACTOR_RUNNING && (*actor)->nr_places) ||
+		    ((*actor)->state == ACTOR_SLEEPING && (*actor)->site &&
+		     actor_is_moving(waits, *actor)))
 			return true;
 	vec_for_each(pool, &waits->pools)
 		if ((*pool)->queued > 0 && (*pool)->lock->holding == HELD_BY_NONE)

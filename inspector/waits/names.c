@@ -13,8 +13,8 @@
 #define MAX_LEVELS 6
 /* For each lock, so many objects are followed at each level. */
 #define MAX_BREADTH 32
-/* Of the references that one slice of the heap has to one object, so many are kept. */
-#define MAX_IN_SLICE 8
+/* Of the references to one object from one type in one slice of the heap, so many are kept. */
+#define MAX_IN_SLICE 4
 
 /* How good a name is. */
 enum rank {
@@ -56,6 +56,7 @@ struct search {
 struct slice_scan {
 	const struct search *search;
 	u64 from;
+	const struct type *from_type;
 	struct hashmap counts;
 	struct referral_vec *found;
 };
@@ -79,13 +80,17 @@ static bool is_lead(const struct search *search, size_t end, u64 address)
 static void keep_referral(struct slice_scan *scan, u64 target, u64 offset)
 {
 	if (offset != NO_SLOT && is_lead(scan->search, leads_end(scan->search, target), target) &&
-	    ++*hashmap_slot(&scan->counts, target >> 1) <= MAX_IN_SLICE)
+	    ++*hashmap_slot(&scan->counts, (target ^ hash_u64(scan->from_type->id)) >> 1) <=
+		    MAX_IN_SLICE)
 		vec_push(scan->found, (struct referral){ scan->from, offset, target });
 }
 
 static __always_inline void begin_object(void *context, const struct object *object)
 {
-	((struct slice_scan *)context)->from = object->pos;
+	struct slice_scan *scan = context;
+
+	scan->from = object->pos;
+	scan->from_type = object->type;
 }
 
 static __always_inline void test_reference(void *context, u64 target, u64 offset, u32 slot)

@@ -80,7 +80,7 @@ void measure_quiet(struct lock *lock)
 		least = MIN(least, ms);
 		most = MAX(most, ms);
 	}
-	if (lock->is_monitor && lock->kind == LOCK_MUTEX && lock->waiters.len > 2)
+	if (lock->kind == LOCK_MUTEX && lock->waiters.len > 2 && (lock->is_monitor || !least))
 		least = least ? second : MIN(second, PAUSE_MS);
 	lock->quiet_ms = lock->waiters.len ? MAX(lock->quiet_ms, wakes_all ? most : least) : 0;
 }

@@ -41,12 +41,15 @@ static enum syscall_kind restarted_kind(const u64 *arguments)
 									: SYSCALL_IO;
 }
 
-/* A stop ends a wait with an error, or sets the call up again. Any other result is the call's own. */
+/*
+ * A stop ends a wait with an error, or sets the call up again. Any other result is the call's own,
+ * except that a blocked write then returns what it has written so far.
+ */
 static bool has_returned(const struct arch *arch, const struct thread *thread, u64 number)
 {
 	s64 result = thread->regs[arch->result_reg];
 
-	if (result < 0)
+	if (result < 0 || arch->syscalls.kinds[number] == SYSCALL_IO)
 		return result == -ETIMEDOUT;
 	return (u64)result != number && (result >= arch->syscalls.nr_kinds ||
 					 arch->syscalls.kinds[result] != SYSCALL_RESTART);

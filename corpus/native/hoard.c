@@ -53,6 +53,7 @@ static void *filled(size_t size, int byte)
 
 static void lose(int count, size_t size, int byte)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc) */
 	for (int i = 0; i < count; i++)
 		__asm__ volatile("" : : "r"(filled(size, byte)) : "memory");
 }

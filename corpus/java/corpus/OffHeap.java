@@ -58,8 +58,9 @@ final class OffHeap {
     }
 
     private static ByteBuffer map(int bytes) throws IOException {
-        try (var file = FileChannel.open(Files.createTempFile("segment", null), StandardOpenOption.READ,
-                StandardOpenOption.WRITE, StandardOpenOption.DELETE_ON_CLOSE)) {
+        try (var file = FileChannel.open(Files.createTempFile("segment", null),
+                StandardOpenOption.READ, StandardOpenOption.WRITE,
+                StandardOpenOption.DELETE_ON_CLOSE)) {
             return file.map(FileChannel.MapMode.READ_WRITE, 0, bytes);
         }
     }
@@ -91,7 +92,7 @@ final class OffHeap {
         }
         System.gc();
         return answers.put("maps", MAPS).put("map_bytes", MAP_BYTES).put("deflaters", DEFLATERS)
-            .put("pages", PAGES).put("page_bytes", PAGE_BYTES).put("lost", LOST).put("lost_bytes", LOST_BYTES)
-            .put("slab_bytes", SLAB_BYTES);
+            .put("pages", PAGES).put("page_bytes", PAGE_BYTES).put("lost", LOST)
+            .put("lost_bytes", LOST_BYTES).put("slab_bytes", SLAB_BYTES);
     }
 }

@@ -123,6 +123,7 @@ static int verify_run(struct request *request, struct doc *doc, struct error *er
 
 	if (ret)
 		return ret;
+	session_report(request->session, doc); /* a cause comes before its effects */
 	if (f.malloc_faults)
 		doc_warn(doc, "malloc's heap is damaged");
 	else if (f.malloc && malloc_is_unsure(request->session->target, f.malloc))

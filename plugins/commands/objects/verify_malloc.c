@@ -21,12 +21,22 @@ int verify_malloc(struct target *target, struct malloc_heap **heap, struct error
 	return *heap ? malloc_check(target, *heap, err) : 0;
 }
 
+static bool may_be_cut(const struct target *target, const struct malloc_heap *heap)
+{
+	vec_for_each(segment, &target->segments) {
+		if (!(segment->flags & SEGMENT_CUT) || !(segment->flags & SEGMENT_WRITE))
+			continue;
+		if (heap->unlocated || heap->lacks_data ||
+		    ranges_overlap(&heap->areas, segment->start, segment->end))
+			return true;
+	}
+	return false;
+}
+
 /* A dump that leaves out memory on purpose is not to be blamed for it. */
 bool malloc_is_unsure(const struct target *target, const struct malloc_heap *heap)
 {
-	return heap->nr_faults[BAD_UNSETTLED] ||
-	       (target->memory_cut &&
-		(heap->nr_faults[BAD_MISSING] || heap->unlocated || heap->lacks_data));
+	return heap->nr_faults[BAD_UNSETTLED] || may_be_cut(target, heap);
 }
 
 void show_malloc_faults(struct doc *doc, const struct malloc_heap *heap, u64 limit)

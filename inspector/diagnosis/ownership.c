@@ -179,7 +179,8 @@ static bool is_overhead(const struct ownership *table, const struct owner *owner
 	const struct root *root = owner_root(table, owner);
 
 	return root_is_runtimes_native(root) ||
-	       ((root->flags & ROOT_NATIVE) && root->form != FORM_FIELD && owner_size(owner) < LEAST_NATIVE_GLOBAL);
+	       ((root->flags & ROOT_NATIVE) && root->form != FORM_FIELD &&
+		owner_size(owner) < LEAST_NATIVE_GLOBAL);
 }
 
 void owners_by_size(const struct ownership *table, struct u32_vec *order)

@@ -233,7 +233,7 @@ static void cut_parameters(char *name)
 static void cut_abi_tags(char *name)
 {
 	for (char *tag, *end; (tag = strstr(name, "[abi:")) && (end = strchr(tag, ']'));)
-		memmove(tag, end + 1, strlen(end));
+		memmove(tag, end + 1, strlen(end + 1) + 1);
 }
 
 const char *symbol_demangle(struct target *target, const char *name)

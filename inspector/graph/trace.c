@@ -134,10 +134,11 @@ static void commit(struct gatherer *g)
 		else
 			sched_yield();
 	}
+	/* A claimed chunk has one owner, so other edges to it are not kept. */
 	if (t->depth == MARKS_ONLY)
 		commit_as(g, MARKS_ONLY);
 	else if (t->depth == WITH_TREE || t->tier == TIER_CLAIMED || t->tier == TIER_INNER)
-		commit_as(g, WITH_TREE); /* a claimed chunk has one owner, whatever else points to it */
+		commit_as(g, WITH_TREE);
 	else if (reserve_cross(t, g->next - g->found + 1))
 		commit_as(g, WITH_ALL_EDGES);
 	g->next = g->found;

@@ -34,8 +34,8 @@ struct edge {
 	const char *name;
 	u32 offset; /* the bytes from the place that @name gives to the reference; 0 if it is exact */
 	bool has_index;
-	u8 doubt; /* of a claim on a chunk, which goes to the live object whose claim has least */
-	u64 index;		 /* of an element */
+	u8 doubt;  /* of a claim on a chunk, which goes to the live object whose claim has least */
+	u64 index; /* of an element */
 	const struct root *root; /* of an EDGE_ROOT */
 };
 

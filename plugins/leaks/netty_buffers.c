@@ -88,8 +88,7 @@ static bool find_unreleased(struct suspect *suspect)
 {
 	u64 lent, kept;
 
-	if (
-	    !name_is_library(suspect->heap, NETTY) || !has_chunks(suspect->heap))
+	if (!name_is_library(suspect->heap, NETTY) || !has_chunks(suspect->heap))
 		return false;
 	lent = sum_over(suspect, NETTY "PoolChunk", lent_by_chunk);
 	if (lent < suspect->least || !heap_knows_garbage(suspect->heap))
@@ -105,7 +104,8 @@ static bool find_unreleased(struct suspect *suspect)
 		suspect,
 		"Netty's pool has lent %s of direct memory to ByteBufs that were dropped without release()",
 		format_bytes(suspect->native).text);
-	suspect_add_evidence(suspect, "No live ByteBuf has that memory, so it can never return to the pool.");
+	suspect_add_evidence(
+		suspect, "No live ByteBuf has that memory, so it can never return to the pool.");
 	suspect->command = "native";
 	find_allocations(suspect);
 	return true;

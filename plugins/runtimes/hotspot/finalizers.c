@@ -75,7 +75,8 @@ static void classify(const struct heap *heap, const struct listed_type *type,
 		return;
 	vec_push(due ? &found->pending : &found->registered, subject ? subject : object->address);
 	if (!type->finalizer && referent)
-		vec_push(&found->cleaners, (struct cleaner){ subject ?: object->address, referent });
+		vec_push(&found->cleaners,
+			 (struct cleaner){ subject ?: object->address, referent });
 }
 
 static void list_references(struct heap *heap, struct finalizers *found)

@@ -85,7 +85,7 @@ static void move_extent(struct heap_map *map, const struct heap_map *old,
 	u64 count = DIV_ROUND_UP(extent->size >> extent->shift, 32);
 
 	memcpy(&map->words[to], &old->words[from], count * sizeof(*map->words));
-	if (extent->listing)
+	if (extent->listing && old_ranks)
 		memcpy(&extent->listing->ranks[to], &old_ranks[from], count * sizeof(*old_ranks));
 }
 

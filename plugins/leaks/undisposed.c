@@ -121,7 +121,8 @@ static void find_wrappers(struct suspect *suspect, const struct undisposed *hand
 
 	vec_for_each(address, &handles->objects)
 		vec_push(&objects, *address);
-	for (int layer = 0; layer < MAX_LAYERS && object_at(heap, objects.items[0], &outer);
+	for (int layer = 0;
+	     layer < MAX_LAYERS && objects.len && object_at(heap, objects.items[0], &outer);
 	     layer++) {
 		bool was_made = suspect->sites.len;
 

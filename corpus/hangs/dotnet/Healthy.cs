@@ -49,7 +49,7 @@ sealed class Throttled
 
     static async Task CallAsync(SemaphoreSlim gate)
     {
-        for (;;)
+        for (; ; )
         {
             await gate.WaitAsync();
             try { await Task.Delay(5); }
@@ -59,7 +59,7 @@ sealed class Throttled
 
     async Task UpdateAsync()
     {
-        for (;;)
+        for (; ; )
         {
             await _one.WaitAsync();
             await Task.Yield();
@@ -70,13 +70,13 @@ sealed class Throttled
 
     async Task MeterAsync()
     {
-        for (;;)
+        for (; ; )
             await _tokens.WaitAsync();
     }
 
     async Task HandOverAsync()
     {
-        for (;;)
+        for (; ; )
         {
             await _handed.WaitAsync();
             _ = Task.Delay(10).ContinueWith(_ => _handed.Release());
@@ -85,7 +85,7 @@ sealed class Throttled
 
     async Task ProduceAsync()
     {
-        for (;;)
+        for (; ; )
             await _work.Writer.WriteAsync(1);
     }
 

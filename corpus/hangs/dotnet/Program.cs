@@ -44,7 +44,7 @@ static class Program
             Start($"{name}-{i}", action);
     }
 
-    public static void Repeat(string name, int count, Action action) => Later(name, count, () => { for (;;) action(); });
+    public static void Repeat(string name, int count, Action action) => Later(name, count, () => { for (; ; ) action(); });
 
     public static TcpListener Listen()
     {

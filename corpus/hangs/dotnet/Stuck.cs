@@ -110,7 +110,7 @@ sealed class Reader
     {
         Later("ask", 6, Ask);
         // The pool's gate thread tells the time.
-        Task.Run(async () => { for (;;) await Task.Delay(100); });
+        Task.Run(async () => { for (; ; ) await Task.Delay(100); });
     }
 
     void Ask()
@@ -389,7 +389,7 @@ sealed class Undisposed
         var listener = Listen();
         Start("server", () =>
         {
-            for (;;)
+            for (; ; )
             {
                 var peer = listener.AcceptSocket();
                 peer.Receive(new byte[4096]);

@@ -80,8 +80,6 @@ static class Lines
             sum++;
     }
 
-    
-
     /// <summary>Unoptimized code with a loop has patchpoints before its map.</summary>
     [MethodImpl(Apart)]
     static void ColdLoop(int rounds)

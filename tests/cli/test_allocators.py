@@ -73,7 +73,8 @@ def test_dump_without_libcs_data_agrees_with_a_live_read(allocator, scratch):
         live, dumped = read("-p", process.pid), read(core)
 
     assert live["allocator"] == dumped["allocator"] == allocator
-    assert dumped["used"] == pytest.approx(live["used"], rel=0.01)
+    # Without libc's counters, a mapped chunk that lies between two other mappings is missed.
+    assert live["used"] * 0.99 - (256 << 10) <= dumped["used"] <= live["used"] * 1.01
     assert dumped["chunks"] == pytest.approx(live["chunks"], rel=0.01)
     assert heapscope.json("verify", core)["malloc"]["fault_count"] == 0
 

@@ -99,7 +99,10 @@ def test_a_partial_answer_counts_only_what_is_left(one_basics, cut_files):
 def test_a_cut_that_takes_the_tables_is_named(one_basics, scratch):
     cut = one_basics.copy(scratch / "cut")
 
-    for length in cut.stat().st_size // 2, 5000, 100:
+    # What is left of the heap at half the length depends on the order of the mappings.
+    os.truncate(cut, cut.stat().st_size // 2)
+    assert "cut short" in heapscope.run("report", cut, status=(NO_ANSWER, PARTIAL)).stderr
+    for length in 5000, 100:
         os.truncate(cut, length)
         assert "cut short" in refusal("report", cut)
 

@@ -224,9 +224,17 @@ def cut_the_dump(tmux, core):
     pytest.param(cut_the_dump, NO_ANSWER, id="error"),
     *[pytest.param(stop_by_signal(number), 128 + number, id=number.name)
       for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGABRT)],
-    pytest.param(stop_by_signal(signal.SIGSEGV), 139, id="SIGSEGV", marks=pytest.mark.plain),
 ])
 def test_the_terminal_is_left_sound(stop, status, tmux, service, scratch):
+    check_terminal_after(stop, status, tmux, service, scratch)
+
+
+@pytest.mark.plain
+def test_the_terminal_is_left_sound_by_a_crash(tmux, service, scratch):
+    check_terminal_after(stop_by_signal(signal.SIGSEGV), 139, tmux, service, scratch)
+
+
+def check_terminal_after(stop, status, tmux, service, scratch):
     core = service.copy(scratch / "core") if stop is cut_the_dump else service
     tmux.enter(f"ulimit -c 0; cd {scratch}; stty -g >before")
     tmux.start("browse", core)

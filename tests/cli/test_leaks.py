@@ -117,8 +117,8 @@ def test_what_a_pooled_buffer_still_holds_is_a_suspect():
 
 
 @on_runtimes("10")
-@pytest.mark.parametrize("name", ["native", "garbage", "pool", "kestrel", "holes", "pins",
-                                  "free-list", "delays"])
+@pytest.mark.parametrize("name", ["garbage", "pool", "kestrel", "holes", "pins", "free-list",
+                                  "delays"])
 @pytest.mark.slow
 def test_what_is_no_leak_is_called_what_it_is(name, runtime):
     taken = leaks(name, runtime=runtime)
@@ -127,7 +127,17 @@ def test_what_is_no_leak_is_called_what_it_is(name, runtime):
     (finding,) = [f for f in report["not_leaks"] if f["shape"] == taken.answers["shape"]]
     assert 0.95 < finding["bytes"] / taken.answers["bytes"] < 1.4
     assert ("pinned" in finding["what"]) == (name == "pins")
-    assert ("not a managed leak" in report["verdict"]) == (name == "native")
+    assert all(run_next_commands(report))
+
+
+@pytest.mark.slow
+def test_native_memory_that_was_dropped_is_a_leak():
+    taken = leaks("native")
+    report = heapscope.json("report", taken)
+    (suspect,) = report["suspects"]
+    assert suspect["shape"] == taken.answers["shape"]
+    assert suspect["native"] == pytest.approx(taken.answers["bytes"], rel=0.01)
+    assert "may not be resident" in suspect["evidence"][0]
     assert all(run_next_commands(report))
 
 

@@ -1,8 +1,9 @@
 """A live copy has all of the heap, in whatever memory that lies, and no secret beside it."""
 
 import dataclasses
-import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -72,13 +73,15 @@ def test_marked_memory_outside_the_heap_is_never_read(runtime):
                "dotnet": lambda: dotnet.scenario("fields"),
                "java": lambda: java.scenario("shop", 20000)}[runtime]()
     secret_mib = 400
-    with start(with_secret(program, secret_mib)) as process, \
-            live.running("types", "-p", process.pid, "--max-memory", "2G") as child:
-        assert child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
+    # A child starts with the peak of its parent, so a small process must be the parent.
+    peak_of = ("import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+               "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)")
+    with start(with_secret(program, secret_mib)) as process:
+        command = heapscope.command("types", "-p", process.pid, "--max-memory", "2G")
+        *answer, peak_kib = subprocess.check_output([sys.executable, "-c", peak_of, *command],
+                                                    env=heapscope.ENVIRONMENT).splitlines()
 
-    assert status == 0
-    assert usage.ru_maxrss < secret_mib * 1024
+    assert answer and int(peak_kib) < secret_mib * 1024
 
 
 @pytest.mark.parametrize("collector", ["Z", "Shenandoah"])

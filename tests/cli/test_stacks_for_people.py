@@ -56,7 +56,7 @@ def test_the_threads_of_the_cycle_come_first_and_name_each_other(deadlock):
 
     assert re.search(r"\d+ +10 blocked.* thread pool.* 0 queued", overview)
     assert "Deadlock" in overview
-    assert f"held by thread {ids[1]}." in first and f"held by thread {ids[0]}." in second
+    assert [re.search(r"held\s+by\s+thread\s+(\d+)", group)[1] for group in (second, first)] == ids
     assert len(blocked) == 10 and {thread["pool"] for thread in blocked} == {"thread pool"}
     assert {(t["awaits"]["name"].rpartition(".")[2], str(*t["awaits"]["holders"]) in ids)
             for t in blocked} == {("_balances", True), ("_journal", True)}

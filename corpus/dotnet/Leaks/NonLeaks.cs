@@ -22,7 +22,7 @@ static class NonLeaks
             NativeMemory.Fill(NativeMemory.Alloc(block), block, 1);
         // Address space that was never written to costs nothing.
         NativeMemory.AllocZeroed(4 * Total);
-        return new { Shape = "native-memory", Bytes = bytes };
+        return new { Shape = "native-leak", Bytes = bytes + 4 * Total };
     }
 
     [Scenario("garbage")]

@@ -267,18 +267,24 @@ static const char *usual_stem(struct suspect *suspect, const struct u32_vec *cla
 /* Keep the classes of that @stem. Returns how many loaders they have. */
 static size_t keep_alike(struct heap *heap, struct u32_vec *classes, const char *stem)
 {
+	const struct class_ops *ops = heap->runtime.ops->classes;
 	struct hashmap loaders = {};
-	struct object class, loader;
 	struct strbuf other = {};
 	size_t kept = 0, count;
+	struct object class;
 
 	vec_for_each(node, classes) {
+		struct class_origin origin = {};
+		u64 key;
+
 		if (strcmp(stem_of(heap, *node, &other), stem) != 0)
 			continue;
 		classes->items[kept++] = *node;
 		node_object(heap->analysis.graph, *node, &class);
-		if (object_get_object(heap, &class, "classLoader", &loader))
-			hashmap_slot(&loaders, loader.pos);
+		if (type_is(heap, class.type, JAVA_CLASS) && ops->class_of(heap, &class, &key))
+			ops->find_origin(heap, key, &origin);
+		if (origin.loader)
+			hashmap_slot(&loaders, origin.loader);
 	}
 	classes->len = kept;
 	count = loaders.len;

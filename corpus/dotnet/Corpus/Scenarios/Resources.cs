@@ -60,8 +60,19 @@ static class Resources
         }
     }
 
-    static void Poll(int id) =>
-        new Thread(() => Thread.Sleep(1_000_000 + id), StackSize) { IsBackground = true }.Start();
+    /// <summary>The loop prevents a tail call, which would take the lambda off the stack.</summary>
+    static void Poll(int id)
+    {
+        var poller = new Thread(() =>
+        {
+            while (true)
+                Thread.Sleep(1_000_000 + id);
+        }, StackSize);
+        poller.IsBackground = true;
+        poller.Start();
+        while (!poller.ThreadState.HasFlag(System.Threading.ThreadState.WaitSleepJoin))
+            Thread.Yield();
+    }
 
     /// <summary>A starved thread pool, and a pool that is written by hand.</summary>
     static void StartPools()

@@ -55,7 +55,9 @@ static void run_command(const struct words *words, struct session *session)
 		command_line_run(words->list.len, words->list.items, session, out);
 
 	fclose(out);
-	assert(status == EXIT_COMPLETE || status == EXIT_PARTIAL || status == EXIT_NO_ANSWER);
+	/* `object` calls it a usage error if it finds no class by the name. */
+	assert(status == EXIT_COMPLETE || status == EXIT_PARTIAL || status == EXIT_NO_ANSWER ||
+	       (status == EXIT_USAGE && !strcmp(words->list.items[0], "object")));
 	/* Nothing in a dump may steer a terminal. */
 	assert(!memchr(text, '\033', size));
 	if (size && !strcmp(vec_last(&words->list), "--json"))

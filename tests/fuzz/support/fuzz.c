@@ -46,6 +46,12 @@ static void check_document(const char *text, size_t size, enum exit_status statu
 	json_decref(document);
 }
 
+/* For these, a class or a column that the dump lacks is a usage error. */
+static bool needs_name(const char *command)
+{
+	return !strcmp(command, "object") || !strcmp(command, "SELECT");
+}
+
 static void run_command(const struct words *words, struct session *session)
 {
 	char *text = NULL;
@@ -55,9 +61,8 @@ static void run_command(const struct words *words, struct session *session)
 		command_line_run(words->list.len, words->list.items, session, out);
 
 	fclose(out);
-	/* `object` calls it a usage error if it finds no class by the name. */
 	assert(status == EXIT_COMPLETE || status == EXIT_PARTIAL || status == EXIT_NO_ANSWER ||
-	       (status == EXIT_USAGE && !strcmp(words->list.items[0], "object")));
+	       (status == EXIT_USAGE && needs_name(words->list.items[0])));
 	/* Nothing in a dump may steer a terminal. */
 	assert(!memchr(text, '\033', size));
 	if (size && !strcmp(vec_last(&words->list), "--json"))

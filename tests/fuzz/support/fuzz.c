@@ -49,7 +49,7 @@ static void check_document(const char *text, size_t size, enum exit_status statu
 /* For these, a class or a column that the dump lacks is a usage error. */
 static bool needs_name(const char *command)
 {
-	return !strcmp(command, "object") || !strcmp(command, "SELECT");
+	return !strcmp(command, "object") || !strcmp(command, "query");
 }
 
 static void run_command(const struct words *words, struct session *session)

@@ -51,7 +51,7 @@ def check_owner(target, owner, root, members, count, each):
 def test_on_dotnet(shapes):
     check_owner(shapes, "Owners.Shapes.Alone", "Owners.Shapes.Alone", ORDER,
                 shapes.answers["orders"], shapes.answers["order_bytes"])
-    sizes = [row["retained"] for row in owners(shapes).values()]
+    sizes = [row["retained"] + row["native"] for row in owners(shapes).values()]
     assert sizes == sorted(sizes, reverse=True)
 
 

@@ -86,7 +86,7 @@ static void fuzz_gcinfo(struct cursor input)
 	struct gc_slot_vec slots = {};
 	struct gcinfo info;
 
-	if (!gcinfo_parse(&info, cursor_sub(&input, cursor_left(&input)), version))
+	if (!gcinfo_parse(&info, cursor_sub(&input, cursor_left(&input)), &arch_x86_64, version))
 		return;
 	for (int interrupted = 0; interrupted < 2; interrupted++)
 		if (gcinfo_slots(&info, offset, interrupted, &slots) == POINT_DAMAGED)

@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 
+#include "inspector/arch/x86_64.h"
 #include "plugins/runtimes/coreclr/stack/gcinfo.h"
 
 #define RBX 3
@@ -123,7 +124,7 @@ static u64 decode(const u8 *data, size_t size, u32 version, u64 offset, bool int
 	u64 result = POINT_DAMAGED;
 	struct gcinfo info;
 
-	if (gcinfo_parse(&info, cursor_make(copy, size), version))
+	if (gcinfo_parse(&info, cursor_make(copy, size), &arch_x86_64, version))
 		result = gcinfo_slots(&info, offset, interrupted, &slots);
 	assert_true(slots.len <= size * 8);
 	for (size_t i = 0; i < MIN(slots.len, 32); i++)
@@ -148,7 +149,7 @@ static void the_slots_are_as_written(void **state)
 		{ SLOT_FROM_SP, 8, SLOT_INTERIOR },
 	};
 
-	assert_true(gcinfo_parse(&info, cursor_make(s.data, sizeof(s.data)), 4));
+	assert_true(gcinfo_parse(&info, cursor_make(s.data, sizeof(s.data)), &arch_x86_64, 4));
 	assert_int_equal(info.code_size, 300);
 	assert_int_equal(info.outgoing_size, 16);
 	gcinfo_slots(&info, 10, true, &slots);

@@ -326,7 +326,7 @@ bool code_gcinfo(struct clr_stacks *stacks, const struct code *code, struct gcin
 {
 	return code->gcinfo &&
 	       gcinfo_parse(info, code_view(stacks, code, code->gcinfo, GCINFO_MAX_SIZE),
-			    stacks->layout->gcinfo_version);
+			    stacks->clr->target->arch, stacks->layout->gcinfo_version);
 }
 
 u64 code_method_end(struct clr_stacks *stacks, const struct code *code)

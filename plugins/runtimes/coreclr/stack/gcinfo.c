@@ -1,10 +1,15 @@
 /*
  * After the header come the call sites, the ranges in which any instruction can be interrupted, the
- * slots, the live slots of each call site, and those of the ranges, in chunks of 64 bytes of code.
+ * slots, the live slots of each call site, and those of the ranges, in chunks of 64 offsets.
  */
 #include "plugins/runtimes/coreclr/stack/gcinfo.h"
 
-/* From this version on there is no return kind or PSP slot, and a call is keyed by its end. */
+#include <elf.h>
+
+/*
+ * From this version on there is no return kind or PSP slot, a call is keyed by its end, and offsets
+ * count in the same units as the size of the code.
+ */
 #define VERSION_LEAN 4
 
 #define FLAG_BITS	      10
@@ -17,9 +22,6 @@
 #define SLIM_RETURN_KIND_BITS 2
 #define FAT_RETURN_KIND_BITS  4
 
-/* A frame register is stored as its difference from this one. */
-#define RBP 5
-
 #define CHUNK_BITS 6
 
 /* A number is stored in groups of so many bits, each followed by a bit that says "more". */
@@ -27,13 +29,11 @@ enum group {
 	GROUP_CODE_SIZE = 8,
 	GROUP_PROLOG = 5,
 	GROUP_EPILOG = 3,
-	GROUP_FRAME_REGISTER = 3,
 	GROUP_EDIT_AREA = 4,
 	GROUP_OUTGOING = 3,
-	GROUP_NR_CALL_SITES = 2,
 	GROUP_NR_RANGES = 1,
 	GROUP_RANGE = 6,
-	GROUP_NR_TRACKED = 2,
+	GROUP_NR_TRACKED = 2, /* stack slots */
 	GROUP_NR_UNTRACKED = 1,
 	GROUP_REGISTER = 3,
 	GROUP_REGISTER_STEP = 2,
@@ -43,6 +43,32 @@ enum group {
 	GROUP_SHORT_RUN = 2,
 	GROUP_LONG_RUN = 4,
 };
+
+/* What differs by processor. */
+static const struct gcinfo_encoding {
+	u16 machine;
+	u8 code_unit;	   /* in bytes */
+	u8 frame_register; /* the usual one; another is stored as its difference from it */
+	u8 frame_register_group, nr_call_sites_group, nr_registers_group;
+	u8 edit_area_numbers;
+	u8 low_registers[8]; /* the core's numbers for the first ones; the others are the same */
+} encodings[] = {
+	{ EM_X86_64, 1, 5, 3, 2, 2, 1, { 0, 2, 1, 3, 7, 6, 4, 5 } },
+	{ EM_AARCH64, 4, 29, 2, 3, 3, 2, { 0, 1, 2, 3, 4, 5, 6, 7 } },
+};
+
+static u32 core_register(const struct gcinfo *info, u64 number)
+{
+	if (number < ARRAY_SIZE(info->encoding->low_registers))
+		return info->encoding->low_registers[number];
+	return number < info->nr_registers ? number : NO_REG;
+}
+
+/* The bytes that one step of an offset stands for. */
+static u32 offset_unit(const struct gcinfo *info)
+{
+	return info->version < VERSION_LEAN ? 1 : info->encoding->code_unit;
+}
 
 /* A cursor over bits, the lowest of each byte first. */
 struct bits {
@@ -100,13 +126,21 @@ static s64 take_signed(struct bits *bits, enum group group)
 	return (s64)((value ^ sign) - sign);
 }
 
+static void parse_code_size(struct gcinfo *info, struct bits *bits)
+{
+	u64 size = (u64)take_number(bits, GROUP_CODE_SIZE) * info->encoding->code_unit;
+
+	bits->bytes.failed |= size > UINT32_MAX;
+	info->code_size = size;
+}
+
 static void parse_fat_header(struct gcinfo *info, struct bits *bits)
 {
 	u32 flags = take(bits, FLAG_BITS);
 
 	if (info->version < VERSION_LEAN)
 		take(bits, FAT_RETURN_KIND_BITS);
-	info->code_size = take_number(bits, GROUP_CODE_SIZE);
+	parse_code_size(info, bits);
 	if (flags & (HAS_COOKIE | HAS_GENERIC_CONTEXT))
 		take_number(bits, GROUP_PROLOG);
 	if (flags & HAS_COOKIE) {
@@ -118,34 +152,43 @@ static void parse_fat_header(struct gcinfo *info, struct bits *bits)
 	if (flags & HAS_GENERIC_CONTEXT)
 		take_signed(bits, GROUP_STACK_SLOT);
 	if (flags & HAS_FRAME_REGISTER)
-		info->frame_register ^= take_number(bits, GROUP_FRAME_REGISTER);
-	if (flags & HAS_EDIT_AREA)
+		info->frame_register ^= take_number(bits, info->encoding->frame_register_group);
+	for (u32 i = 0; flags & HAS_EDIT_AREA && i < info->encoding->edit_area_numbers; i++)
 		take_number(bits, GROUP_EDIT_AREA);
 	if (flags & HAS_REVERSE_PINVOKE)
 		take_signed(bits, GROUP_STACK_SLOT);
 	info->outgoing_size = take_number(bits, GROUP_OUTGOING) * sizeof(u64);
-	info->nr_call_sites = take_number(bits, GROUP_NR_CALL_SITES);
+	info->nr_call_sites = take_number(bits, info->encoding->nr_call_sites_group);
 	info->nr_ranges = take_number(bits, GROUP_NR_RANGES);
 }
 
 static void parse_slim_header(struct gcinfo *info, struct bits *bits)
 {
-	take(bits, 1); /* whether there is a frame register, which can only be rbp */
+	take(bits, 1); /* whether there is a frame register, which can only be the usual one */
 	if (info->version < VERSION_LEAN)
 		take(bits, SLIM_RETURN_KIND_BITS);
-	info->code_size = take_number(bits, GROUP_CODE_SIZE);
-	info->nr_call_sites = take_number(bits, GROUP_NR_CALL_SITES);
+	parse_code_size(info, bits);
+	info->nr_call_sites = take_number(bits, info->encoding->nr_call_sites_group);
 }
 
-bool gcinfo_parse(struct gcinfo *info, struct cursor bytes, u32 version)
+bool gcinfo_parse(struct gcinfo *info, struct cursor bytes, const struct arch *arch, u32 version)
 {
 	struct bits bits = { cursor_sub(&bytes, MIN(cursor_left(&bytes), GCINFO_MAX_SIZE)) };
 
-	*info = (struct gcinfo){ .version = version, .frame_register = RBP, .bytes = bits.bytes };
+	*info = (struct gcinfo){ .version = version,
+				 .nr_registers = arch->pc,
+				 .bytes = bits.bytes };
+	for (size_t i = 0; i < ARRAY_SIZE(encodings); i++)
+		if (encodings[i].machine == arch->machine)
+			info->encoding = &encodings[i];
+	if (!info->encoding)
+		return false;
+	info->frame_register = info->encoding->frame_register;
 	if (take(&bits, 1))
 		parse_fat_header(info, &bits);
 	else
 		parse_slim_header(info, &bits);
+	info->frame_register = core_register(info, info->frame_register);
 	info->body = bits.pos;
 	return !failed(&bits) && info->code_size && info->nr_call_sites <= info->code_size;
 }
@@ -160,7 +203,8 @@ struct position {
 static void find_call_site(const struct gcinfo *info, struct bits *bits, u64 offset,
 			   struct position *position)
 {
-	u64 width = info->code_size > 1 ? 32 - __builtin_clz(info->code_size - 1) : 0;
+	u32 nr_offsets = info->code_size / offset_unit(info);
+	u64 width = nr_offsets > 1 ? 32 - __builtin_clz(nr_offsets - 1) : 0;
 	u64 start = bits->pos, low = 0, high = info->nr_call_sites;
 
 	while (low < high && !position->at_call) {
@@ -196,17 +240,20 @@ static void find_range(const struct gcinfo *info, struct bits *bits, u64 offset,
 }
 
 /* A slot that follows one without flags is stored as a step from it, and has none either. */
-static void parse_registers(struct bits *bits, u32 count, struct gc_slot_vec *slots)
+static void parse_registers(const struct gcinfo *info, struct bits *bits, u32 count,
+			    struct gc_slot_vec *slots)
 {
 	struct gc_slot slot = { .base = SLOT_REGISTER };
+	u64 number = 0;
 
 	for (u32 i = 0; i < count && !failed(bits); i++) {
 		if (!i || slot.flags) {
-			slot.offset = take_number(bits, GROUP_REGISTER);
+			number = take_number(bits, GROUP_REGISTER);
 			slot.flags = take(bits, 2);
 		} else {
-			slot.offset += take_number(bits, GROUP_REGISTER_STEP) + 1;
+			number += (u64)take_number(bits, GROUP_REGISTER_STEP) + 1;
 		}
+		slot.offset = core_register(info, number);
 		vec_push(slots, slot);
 	}
 }
@@ -229,9 +276,10 @@ static void parse_stack_slots(struct bits *bits, u32 count, bool live, struct gc
 }
 
 /* Returns how many are tracked. Those come first; the others are live throughout the method. */
-static size_t parse_slots(struct bits *bits, struct gc_slot_vec *slots)
+static size_t parse_slots(const struct gcinfo *info, struct bits *bits, struct gc_slot_vec *slots)
 {
-	u32 nr_registers = take(bits, 1) ? take_number(bits, GROUP_NR_TRACKED) : 0;
+	u32 nr_registers =
+		take(bits, 1) ? take_number(bits, info->encoding->nr_registers_group) : 0;
 	u32 nr_stack = 0, nr_untracked = 0;
 	size_t nr_tracked;
 
@@ -239,7 +287,7 @@ static size_t parse_slots(struct bits *bits, struct gc_slot_vec *slots)
 		nr_stack = take_number(bits, GROUP_NR_TRACKED);
 		nr_untracked = take_number(bits, GROUP_NR_UNTRACKED);
 	}
-	parse_registers(bits, nr_registers, slots);
+	parse_registers(info, bits, nr_registers, slots);
 	parse_stack_slots(bits, nr_stack, false, slots);
 	nr_tracked = slots->len;
 	parse_stack_slots(bits, nr_untracked, true, slots);
@@ -364,12 +412,13 @@ enum gc_point gcinfo_slots(const struct gcinfo *info, u64 offset, bool interrupt
 		return POINT_DAMAGED;
 	if (!interrupted && info->version < VERSION_LEAN)
 		offset--;
+	offset /= offset_unit(info);
 	find_call_site(info, &bits, offset, &position);
 	/* A call site's set may leave out the value that the call has just returned. */
 	position.at_call &= !interrupted;
 	find_range(info, &bits, offset, &position);
 
-	nr_tracked = parse_slots(&bits, slots);
+	nr_tracked = parse_slots(info, &bits, slots);
 	if (nr_tracked && (position.at_call || position.in_range))
 		mark_tracked(info, &bits, &position, slots->items, nr_tracked);
 	if (failed(&bits)) {

@@ -1,10 +1,12 @@
 /*
  * GCInfo is the bit stream in which the compiler says where a method keeps references at each point
- * at which the collector may stop it. This reads its x86-64 form, and knows nothing of a target.
+ * at which the collector may stop it. This reads its forms for x86-64 and arm64, and knows nothing of
+ * a target. Registers come out with the core's numbers, or as NO_REG.
  */
 #ifndef CORECLR_STACK_GCINFO_H
 #define CORECLR_STACK_GCINFO_H
 
+#include "inspector/arch/arch.h"
 #include "inspector/base/cursor.h"
 #include "inspector/base/vec.h"
 
@@ -13,11 +15,12 @@
 
 struct gcinfo {
 	u32 code_size;
-	u32 frame_register; /* in the processor's numbering; for SLOT_FROM_FRAME */
+	u32 frame_register; /* for SLOT_FROM_FRAME */
 	u32 outgoing_size;  /* of the arguments that the method passes on the stack */
 
 	/* The rest belongs to gcinfo.c. */
-	u32 version;
+	const struct gcinfo_encoding *encoding;
+	u32 version, nr_registers;
 	u32 nr_call_sites, nr_ranges;
 	struct cursor bytes;
 	u64 body; /* the bit at which the call sites begin */
@@ -36,7 +39,7 @@ enum gc_slot_base {
 
 struct gc_slot {
 	enum gc_slot_base base;
-	s64 offset; /* in bytes; or the register, in the processor's numbering */
+	s64 offset; /* in bytes; or the register */
 	u32 flags;
 	bool live;
 };
@@ -55,7 +58,7 @@ enum gc_point {
 };
 
 /* Read the header. @version is 2 for .NET 8, and one more for each later one. */
-bool gcinfo_parse(struct gcinfo *info, struct cursor bytes, u32 version);
+bool gcinfo_parse(struct gcinfo *info, struct cursor bytes, const struct arch *arch, u32 version);
 
 /*
  * Replace @slots by all the method's slots, and mark those that are live at @offset in its code.

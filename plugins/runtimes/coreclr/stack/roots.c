@@ -6,7 +6,6 @@
  */
 #include "inspector/load/stack_roots.h"
 #include "plugins/runtimes/coreclr/stack/internal.h"
-#include "plugins/runtimes/coreclr/stack/unwind_codes.h"
 
 /* A GCFrame protects an array of variables of the runtime's native code. */
 #define GC_FRAME_NEXT	   0
@@ -83,8 +82,7 @@ static void scan_range(struct scan *scan, u64 start, u64 end)
 static u64 slot_address(const struct frame *frame, const struct gcinfo *info,
 			const struct gc_slot *slot)
 {
-	enum x86_64_reg base =
-		slot->base == SLOT_FROM_SP ? R_SP : reg_from_processor(info->frame_register);
+	u32 base = slot->base == SLOT_FROM_SP ? frame->regs.arch->sp : info->frame_register;
 
 	if (slot->base == SLOT_FROM_CALLER_SP)
 		return frame->cfa ? frame->cfa + slot->offset : 0;
@@ -98,7 +96,7 @@ static bool is_callees(const struct frame *frame, const struct gcinfo *info,
 	if (frame->flags & FRAME_INTERRUPTED)
 		return false;
 	if (slot->base == SLOT_REGISTER)
-		return !(BIT(reg_from_processor(slot->offset)) & arch_x86_64.callee_saved);
+		return !(BIT(slot->offset) & frame->regs.arch->callee_saved);
 	return slot_address(frame, info, slot) - frame_sp(frame) < info->outgoing_size;
 }
 
@@ -110,7 +108,7 @@ static void hold_live_slots(struct scan *scan, size_t index, const struct gcinfo
 	vec_for_each(slot, &scan->slots) {
 		u32 flags = (slot->flags & SLOT_INTERIOR ? HOLD_INTERIOR : 0) |
 			    (slot->flags & SLOT_PINNED ? HOLD_PINNED : 0);
-		enum x86_64_reg reg = reg_from_processor(slot->offset);
+		u64 reg = slot->offset;
 		u64 address;
 
 		if (!slot->live || is_callees(frame, info, slot))
@@ -175,18 +173,19 @@ static bool add_frame(struct scan *scan, size_t index, bool unsure_callee)
 	return true;
 }
 
-/* The index after the frame that the funclet at @index belongs to, or 0. They share their rbp. */
+/* The index after the frame that the funclet at @index belongs to, or 0. They share their fp. */
 static size_t after_parent(const struct scan *scan, size_t index)
 {
 	const struct frame *funclet = frame_at(scan, index);
-	u64 base = funclet->regs.value[R_BP];
+	u32 fp = funclet->regs.arch->fp;
+	u64 base = funclet->regs.value[fp];
 
 	for (size_t i = index + 1; i < scan->stack->frames.len; i++) {
 		const struct frame *frame = frame_at(scan, i);
 		const struct code *code = frame_code(frame);
 
 		if (code && code->method_start == frame_code(funclet)->method_start &&
-		    frame->regs.value[R_BP] == base)
+		    frame->regs.value[fp] == base)
 			return i + 1;
 		if (code && frame_sp(frame) > base)
 			break;

@@ -2,16 +2,13 @@
 #ifndef HOTSPOT_CODE_H
 #define HOTSPOT_CODE_H
 
-#include "inspector/arch/x86_64.h"
 #include "plugins/runtimes/hotspot/jvm.h"
+#include "plugins/runtimes/hotspot/processors/processor.h"
 
-/* An interpreted frame, in words from its frame pointer. */
-#define SLOT_SENDER_SP	(-1)
-#define SLOT_LAST_SP	(-2)
-#define SLOT_METHOD	(-3)
-#define SLOT_LOCALS	(-7)
-#define SLOT_BYTECODE	(-8)
-#define SLOT_LAST_FIXED (-9) /* monitors and then operands lie below */
+/* An interpreted frame, in words from its frame pointer. The others depend on the processor. */
+#define SLOT_SENDER_SP (-1)
+#define SLOT_LAST_SP   (-2)
+#define SLOT_METHOD    (-3)
 
 static inline u64 frame_slot(u64 fp, s64 slot)
 {
@@ -41,8 +38,13 @@ static inline u64 frame_own_sp(const struct frame *frame)
 /* Where an entry frame keeps the address of its JavaCallWrapper. */
 static inline u64 entry_wrapper_slot(struct peek *p, const struct frame *frame)
 {
-	return frame_slot(frame->regs.value[R_BP],
-			  (s32)peek_export(p, "frame::entry_frame_call_wrapper_offset"));
+	return frame_slot(frame_fp(frame), p->jvm->processor->wrapper_slot);
+}
+
+/* The return address at @slot, without its signature. */
+static inline u64 read_return_address(struct peek *p, u64 slot)
+{
+	return read_u64(&p->mem, slot) & p->mem.target->arch->pointer_mask;
 }
 
 /* In a stack chunk: the address that is as many words from @base as the word at @slot says. */
@@ -90,6 +92,8 @@ struct place scope_place(struct jvm *jvm, const struct scope *scope);
 /* What is known about local variable @slot. */
 struct variable scope_variable(struct jvm *jvm, const struct scope *scope, u32 slot);
 struct scope interpreted_scope(struct peek *p, u64 fp);
+/* The same on a thread's stack, where the interpreter may have gone on since it last saved its place. */
+struct scope interpreted_frame_scope(struct peek *p, const struct frame *frame);
 
 /* code.c */
 

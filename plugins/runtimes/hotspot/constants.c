@@ -8,13 +8,6 @@
 /* No method is this long. */
 #define MAX_CODE_BYTES (16 * MiB)
 
-/* `movabs`: a REX.W prefix, an opcode with the register in its low bits, and 64 bits. */
-#define REX_W	      0x48
-#define REX_B	      0x01
-#define MOVABS	      0xb8
-#define REGISTER_BITS 0x07
-#define MOVABS_BYTES  10
-
 static struct cursor view_range(struct peek *p, struct range range)
 {
 	u64 size = range.end - range.start;
@@ -24,16 +17,15 @@ static struct cursor view_range(struct peek *p, struct range range)
 	return bytes;
 }
 
-/* A full-width constant is only in its instruction. Other bytes do not equal an object's address. */
-static void hold_immediates(struct heap *heap, u32 root, struct cursor code)
+/* On some processors a full-width constant is only in its instruction. */
+static void hold_immediates(struct peek *p, u32 root, const struct blob *blob)
 {
-	for (size_t i = 0; i + MOVABS_BYTES <= code.len; i++) {
-		const u8 *at = code.data + i;
+	struct cursor code = view_range(p, (struct range){ blob->code, blob->end });
+	u64 value;
 
-		if ((at[0] & ~REX_B) == REX_W && (at[1] & ~REGISTER_BITS) == MOVABS &&
-		    heap_region_at(heap, load64(at + 2)))
-			heap_add_hold(heap, root, load64(at + 2), 0, 0);
-	}
+	while (p->jvm->processor->next_immediate(&code, &value))
+		if (heap_region_at(p->jvm->heap, value))
+			heap_add_hold(p->jvm->heap, root, value, 0, 0);
 }
 
 void jvm_add_constants(struct jvm *jvm, const struct blob *blob, u32 tid, u32 root_flags)
@@ -51,7 +43,8 @@ void jvm_add_constants(struct jvm *jvm, const struct blob *blob, u32 tid, u32 ro
 	index = heap_add_root(jvm->heap, &root);
 	for (table = view_range(&p, blob_oops(&p, blob)); cursor_left(&table) >= WORD;)
 		heap_add_hold(jvm->heap, index, cursor_u64(&table), 0, 0);
-	hold_immediates(jvm->heap, index, view_range(&p, (struct range){ blob->code, blob->end }));
+	if (jvm->processor->next_immediate)
+		hold_immediates(&p, index, blob);
 	if (p.mem.failed)
 		heap_lacks(jvm->heap, LACKS_ROOTS,
 			   "some of the JVM's compiled code cannot be read");
@@ -71,7 +64,7 @@ static struct range code_cache(struct jvm *jvm)
 static void guess_within(struct jvm *jvm, struct range code, struct cursor stack, u32 tid)
 {
 	while (cursor_left(&stack) >= WORD) {
-		u64 pc = cursor_u64(&stack);
+		u64 pc = cursor_u64(&stack) & jvm->processor->arch->pointer_mask;
 		struct blob blob;
 
 		/* The top bit keeps these apart from the addresses of blobs. */

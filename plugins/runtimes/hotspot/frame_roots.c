@@ -2,8 +2,6 @@
 #include "inspector/load/stack_roots.h"
 #include "plugins/runtimes/hotspot/code.h"
 
-/* The JVM numbers the halves of registers, and rbp is the sixth. */
-#define LOCATION_RBP 10
 /* Not exported: where a JavaCallWrapper keeps its caller's JNI handles. */
 #define WRAPPER_HANDLES 8
 
@@ -40,17 +38,30 @@ static void add_own_class(struct frame_scan *scan, const struct scope *scope)
 	add_local(scan, scope, "<class>", 0, klass_unloadable_mirror(&scan->p, klass));
 }
 
+/* Below the operands lie a callee's variables, or room that is not in use. */
+static u64 operands_top(struct frame_scan *scan, const struct frame *frame)
+{
+	u64 fp = frame_fp(frame), top = MAX(frame_own_sp(frame), scan->callee_locals_end), noted;
+
+	if (!scan->p.jvm->processor->reserves_operands)
+		return top;
+	/* It is noted only during a call. From JDK 22 on it is a distance in words. */
+	noted = read_u64(&scan->p.mem, frame_slot(fp, SLOT_LAST_SP));
+	return MAX(MAX(top, frame_sp(frame)), (s64)noted < 0 ? fp + noted * WORD : noted);
+}
+
 /* The interpreter keeps no map. A slot that nothing describes may be a number, or out of use. */
 static void scan_interpreted(struct frame_scan *scan, const struct frame *frame)
 {
 	struct peek *p = &scan->p;
-	u64 fp = frame->regs.value[R_BP], end = frame_slot(fp, SLOT_LAST_FIXED);
-	u64 start = MAX(frame_own_sp(frame), scan->callee_locals_end);
-	struct scope scope = interpreted_scope(p, fp);
+	const struct jvm_processor *processor = p->jvm->processor;
+	u64 fp = frame_fp(frame), end = frame_slot(fp, processor->last_fixed_slot);
+	u64 start = operands_top(scan, frame);
+	struct scope scope = interpreted_frame_scope(p, frame);
 	u64 constant = peek_u64(p, scope.method, "Method::_constMethod");
 	u16 nr_locals = peek_u16(p, constant, "ConstMethod::_max_locals");
 	u16 nr_parameters = peek_u16(p, constant, "ConstMethod::_size_of_parameters");
-	u64 locals = read_u64(&p->mem, frame_slot(fp, SLOT_LOCALS));
+	u64 locals = read_u64(&p->mem, frame_slot(fp, processor->locals_slot));
 
 	/* From JDK 21 on it is a distance in words, so that the frame can be moved. */
 	if (locals < fp)
@@ -102,8 +113,8 @@ static u64 read_location(struct frame_scan *scan, const struct frame *frame,
 
 	if (entry->location >= first_stack_location(p))
 		slot = stack_slot(p, frame, entry->location);
-	else if (entry->location == LOCATION_RBP)
-		slot = frame->regs.saved_at[R_BP];
+	else if (entry->location == p->jvm->processor->fp_location)
+		slot = frame->regs.saved_at[frame->regs.arch->fp];
 	else if (scan->index)
 		slot = saved_by_stub(p, frame - 1, entry->location);
 	if (entry->kind == MAP_NARROW)
@@ -249,7 +260,7 @@ void jvm_add_stack_roots(struct jvm *jvm, const struct java_thread *thread)
 	}
 	scan.stack = heap_stack(jvm->heap, thread->thread);
 	if (!scan_frames(&scan) || (last_sp && !scan.root.frame) || (running && !last_sp)) {
-		u64 sp = thread->thread->regs[R_SP];
+		u64 sp = thread_sp(jvm->heap->target, thread->thread);
 
 		scan_thread(jvm->heap, thread->thread, base);
 		jvm_guess_constants(jvm, target_dumped(jvm->heap->target, sp, base - MIN(base, sp)),

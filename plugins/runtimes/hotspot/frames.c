@@ -16,9 +16,6 @@ enum {
 	WALK_ANCHOR, /* the address of the one that has not been used yet, or 0 */
 };
 
-/* An entry frame keeps its caller's registers below the call wrapper, in this order. */
-static const enum x86_64_reg entry_saved[] = { R_BX, R_12, R_13, R_14, R_15 };
-
 static u64 next_anchor(struct peek *p, struct walk *walk)
 {
 	const u64 *thread = hashmap_find(&p->jvm->native_threads, walk->stack->thread->tid);
@@ -39,13 +36,13 @@ static bool load_anchor(struct walk *walk, u64 lowest, struct frame *frame)
 	u64 fp = peek_u64(&p, anchor, "JavaFrameAnchor::_last_Java_fp");
 
 	if (!pc)
-		pc = read_u64(&p.mem, sp - WORD);
+		pc = read_return_address(&p, sp - WORD);
 	if (p.mem.failed || !sp || sp < lowest)
 		return false;
-	regs_set(&frame->regs, R_IP, pc, 0);
-	regs_set(&frame->regs, R_SP, sp, 0);
+	frame_set_pc(frame, pc);
+	frame_set_sp(frame, sp);
 	if (fp)
-		regs_set(&frame->regs, R_BP, fp, 0);
+		regs_set(&frame->regs, frame->regs.arch->fp, fp, 0);
 	frame->flags &= ~FRAME_INTERRUPTED;
 	return true;
 }
@@ -53,24 +50,6 @@ static bool load_anchor(struct walk *walk, u64 lowest, struct frame *frame)
 static bool jvm_resume(struct walk *walk, u64 above, struct frame *frame)
 {
 	return load_anchor(walk, above + 1, frame);
-}
-
-/* The caller of a frame that ends at @cfa with the return address and the saved frame pointer. */
-static bool leave(struct target *target, u64 cfa, struct frame *caller)
-{
-	/* Java code saves no other register. */
-	caller->regs.known = 0;
-	regs_set(&caller->regs, R_SP, cfa, 0);
-	return regs_load(&caller->regs, target, R_IP, cfa - WORD) &&
-	       regs_load(&caller->regs, target, R_BP, cfa - 2 * WORD);
-}
-
-static bool leave_by_fp(struct target *target, const struct frame *frame, struct frame *caller)
-{
-	u64 fp = frame->regs.value[R_BP];
-
-	return regs_has(&frame->regs, R_BP) && fp >= frame_sp(frame) &&
-	       leave(target, fp + 2 * WORD, caller);
 }
 
 static bool returns_to_java(struct jvm *jvm, const struct frame *caller)
@@ -82,44 +61,106 @@ static bool returns_to_java(struct jvm *jvm, const struct frame *caller)
 
 static bool step_interpreted(struct peek *p, const struct frame *frame, struct frame *caller)
 {
-	u64 fp = frame->regs.value[R_BP];
+	u64 fp = frame_fp(frame);
 
 	caller->data[DATA_SP] = read_u64(&p->mem, frame_slot(fp, SLOT_SENDER_SP));
 	return method_name(p->jvm, interpreted_scope(p, fp).method) && !p->mem.failed &&
-	       leave_by_fp(p->mem.target, frame, caller);
+	       jvm_leave_by_fp(p->mem.target, frame, caller);
 }
 
 static bool step_entry(struct peek *p, struct walk *walk, const struct frame *frame,
 		       struct frame *caller)
 {
+	const struct jvm_processor *processor = p->jvm->processor;
 	u64 slot = entry_wrapper_slot(p, frame);
 
 	walk->data[WALK_ANCHOR] =
 		read_u64(&p->mem, slot) + peek_export(p, "JavaCallWrapper::_anchor");
-	if (p->mem.failed || !leave_by_fp(p->mem.target, frame, caller))
+	if (p->mem.failed || !jvm_leave_by_fp(p->mem.target, frame, caller))
 		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(entry_saved); i++)
-		regs_load(&caller->regs, p->mem.target, entry_saved[i], slot - (i + 1) * WORD);
+	for (size_t i = 0; i < processor->nr_entry_saved; i++)
+		regs_load(&caller->regs, p->mem.target, processor->entry_saved[i],
+			  slot - (i + 1) * WORD);
 	return true;
 }
 
-/* Code that was stopped anywhere may not have its frame yet, or may be a stub that never has one. */
+struct running {
+	struct jvm *jvm;
+	const struct blob *blob;
+};
+
+static bool is_generated(void *context, u64 pc)
+{
+	struct blob blob;
+
+	return blob_find(((struct running *)context)->jvm, pc, &blob);
+}
+
+static bool has_map(void *context, u64 pc)
+{
+	const struct running *running = context;
+	struct frame_map map;
+
+	return frame_map_find(running->jvm, running->blob, pc, &map);
+}
+
+/* Step a frame that is at no safepoint. A return address that has a map is at one. */
 static bool step_running(struct jvm *jvm, const struct blob *blob, const struct frame *frame,
 			 struct frame *caller)
 {
 	struct peek p = jvm_peek(jvm);
-	struct target *target = jvm->heap->target;
 	s16 complete = peek_u16(&p, blob->address, "CodeBlob::_frame_complete_offset");
-	u64 sp = frame_sp(frame);
+	struct running running = { jvm, blob };
+	struct jit_code code = {
+		.target = p.mem.target,
+		.jdk = jvm->major,
+		.start = blob->code,
+		.end = blob->end,
+		.frame_size = blob->frame_size,
+		.built_at = blob->code + MAX(complete, 0),
+		.is_method = blob->method,
+		.is_interpreter = in_interpreter(jvm, frame_pc(frame)),
+		.context = &running,
+		.is_generated = is_generated,
+		.has_map = has_map,
+	};
 
-	if (blob->frame_size && frame_pc(frame) >= blob->code + MAX(complete, 0) &&
-	    leave(target, sp + blob->frame_size, caller) && returns_to_java(jvm, caller))
+	if (!(frame->flags & FRAME_INTERRUPTED) &&
+	    has_map(&running, blob_original_pc(&p, blob, frame_pc(frame), frame_own_sp(frame))))
+		return false;
+	return jvm->processor->leave_running(&code, frame, caller);
+}
+
+/* A frame that Java code or an anchor led to is at a safepoint. */
+static bool may_be_running(const struct walk *walk, const struct frame *frame)
+{
+	if (frame->flags & FRAME_INTERRUPTED)
 		return true;
-	if (leave(target, sp + WORD, caller) && returns_to_java(jvm, caller)) {
-		regs_set(&caller->regs, R_BP, frame->regs.value[R_BP], 0);
-		return true;
-	}
-	return !blob->method && leave_by_fp(target, frame, caller) && returns_to_java(jvm, caller);
+	return frame != walk->stack->frames.items &&
+	       (!(frame[-1].flags & FRAME_RUNTIME) || frame[-1].data[DATA_KIND] == JAVA_STUB);
+}
+
+static bool is_call_stub_return(struct peek *p, u64 pc)
+{
+	return pc == peek_u64(p, STATIC, "StubRoutines::_call_stub_return_address");
+}
+
+/*
+ * Is the interpreter yet to build the frame of a method that other code called, or has it taken it
+ * down? The frame pointer is then the caller's, and may lead to an older interpreted frame.
+ */
+static bool is_between_frames(struct peek *p, const struct frame *frame)
+{
+	u32 reg = p->jvm->processor->link_reg;
+	struct peek saved = *p;
+	struct blob blob;
+	u64 link;
+
+	if (!(frame->flags & FRAME_INTERRUPTED) || !regs_has(&frame->regs, reg))
+		return false;
+	link = frame->regs.value[reg] & frame->regs.arch->pointer_mask;
+	return link != read_return_address(&saved, frame_fp(frame) + WORD) &&
+	       (is_call_stub_return(p, link) || (blob_find(p->jvm, link, &blob) && blob.method));
 }
 
 static bool is_continuation_entry(struct jvm *jvm, u64 address)
@@ -155,7 +196,7 @@ static bool step_barrier(struct peek *p, const struct walk *walk, const struct f
 	/* Its size is not exported, but the first code address in it is the return address. */
 	for (u64 cfa = entry + ENTRY_FIRST_WORDS * WORD; entry && cfa < entry + MAX_ENTRY_FRAME;
 	     cfa += WORD)
-		if (leave(p->mem.target, cfa, caller) && returns_to_java(p->jvm, caller))
+		if (jvm_leave(p->mem.target, cfa, caller) && returns_to_java(p->jvm, caller))
 			return true;
 	return false;
 }
@@ -165,10 +206,8 @@ static bool step_blob(struct peek *p, const struct blob *blob, struct frame *fra
 {
 	u64 sp = frame_own_sp(frame);
 
-	if (frame->flags & FRAME_INTERRUPTED)
-		return step_running(p->jvm, blob, frame, caller);
-	frame->regs.value[R_IP] = blob_original_pc(p, blob, frame_pc(frame), sp);
-	return blob->frame_size && leave(p->mem.target, sp + blob->frame_size, caller) &&
+	frame->regs.value[frame->regs.arch->pc] = blob_original_pc(p, blob, frame_pc(frame), sp);
+	return blob->frame_size && jvm_leave(p->mem.target, sp + blob->frame_size, caller) &&
 	       returns_to_java(p->jvm, caller);
 }
 
@@ -176,27 +215,32 @@ static enum step_result jvm_step(struct walk *walk, struct frame *frame, struct 
 {
 	struct peek p = jvm_peek(((struct heap *)walk->context)->runtime.private);
 	struct blob blob;
-	bool done;
+	bool anchored, done;
 
 	if (!blob_find(p.jvm, frame_pc(frame), &blob))
 		return STEP_NOT_MINE;
 	/* Native steps may arrive a few words short of the frame, and not where its map is for. */
-	if (load_anchor(walk, frame_sp(frame), frame) && !blob_find(p.jvm, frame_pc(frame), &blob))
+	anchored = load_anchor(walk, frame_sp(frame), frame);
+	if (anchored && !blob_find(p.jvm, frame_pc(frame), &blob))
 		return STEP_NOT_MINE;
 	walk->data[WALK_ANCHOR] = 0;
 
-	if (frame_pc(frame) == peek_u64(&p, STATIC, "StubRoutines::_call_stub_return_address")) {
+	frame->data[DATA_KIND] = blob.method ? JAVA_COMPILED : JAVA_STUB;
+	if (is_call_stub_return(&p, frame_pc(frame))) {
 		frame->data[DATA_KIND] = JAVA_ENTRY;
 		done = step_entry(&p, walk, frame, caller);
-	} else if (in_interpreter(p.jvm, frame_pc(frame))) {
+	} else if (in_interpreter(p.jvm, frame_pc(frame)) && !is_between_frames(&p, frame)) {
 		frame->data[DATA_KIND] = JAVA_INTERPRETED;
 		done = step_interpreted(&p, frame, caller);
-	} else if (!blob.frame_size && !(frame->flags & FRAME_INTERRUPTED) &&
-		   step_barrier(&p, walk, frame, caller)) {
+	} else if (!anchored && may_be_running(walk, frame) &&
+		   step_running(p.jvm, &blob, frame, caller)) {
+		done = true;
+	} else if (frame->flags & FRAME_INTERRUPTED) {
+		done = false;
+	} else if (!blob.frame_size && step_barrier(&p, walk, frame, caller)) {
 		frame->data[DATA_KIND] = JAVA_BARRIER;
 		done = true;
 	} else {
-		frame->data[DATA_KIND] = blob.method ? JAVA_COMPILED : JAVA_STUB;
 		done = step_blob(&p, &blob, frame, caller);
 	}
 	frame->data[DATA_FAILED] = !done;
@@ -219,7 +263,7 @@ static u32 jvm_describe(void *context, const struct frame *frame, struct place *
 		return 1;
 	}
 	if (frame->data[DATA_KIND] == JAVA_INTERPRETED) {
-		scopes[0] = interpreted_scope(&p, frame->regs.value[R_BP]);
+		scopes[0] = interpreted_frame_scope(&p, frame);
 	} else if (!blob_find(p.jvm, frame_pc(frame), &blob)) {
 		return 0;
 	} else if (blob.method) {

@@ -1,8 +1,8 @@
 /* Finding a HotSpot JVM in a process, and how it was set up. */
 #include <signal.h>
 
-#include "inspector/arch/x86_64.h"
 #include "plugins/runtimes/hotspot/jvm.h"
+#include "plugins/runtimes/hotspot/processors/processor.h"
 
 #define OLDEST_JDK 17
 #define NEWEST_JDK 25
@@ -186,8 +186,12 @@ static int hotspot_attach(struct heap *heap, struct error *err)
 	jvm->java.list_origins = jvm_list_origins;
 	if (module_by_name(heap->target, "libj9vm29.so"))
 		return error_set(err, -ENOTSUP, "this JVM is OpenJ9, and only HotSpot is read");
-	ret = target_require_arch(heap->target, &arch_x86_64, "a JVM's core", err)
-		      ?: jvm_read_tables(jvm, err);
+	jvm->processor = jvm_processor_of(heap->target->arch);
+	if (!jvm->processor)
+		return error_set(err, -ENOTSUP,
+				 "'%s' is from %s, whose JVM is not read; " USE_HPROF,
+				 heap->target->name, heap->target->arch->name);
+	ret = jvm_read_tables(jvm, err);
 	ret = ret ?: read_version(jvm, err);
 	ret = ret ?: read_collector(jvm, err);
 	ret = ret ?: read_encoding(jvm, err);

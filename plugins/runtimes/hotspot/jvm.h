@@ -40,6 +40,7 @@ struct jvm {
 	struct heap *heap;
 	struct module *library;
 	struct strmap exports;
+	const struct jvm_processor *processor;
 
 	u32 major;
 	enum collector collector;

@@ -182,13 +182,31 @@ struct variable scope_variable(struct jvm *jvm, const struct scope *scope, u32 s
 	return parameter(&p, scope->method, slot);
 }
 
+static s32 bytecode_index(struct peek *p, u64 method, u64 address)
+{
+	u64 constant = const_method(p, method);
+	u64 index = address - constant - peek_export(p, "ConstMethod");
+
+	return index < peek_u16(p, constant, "ConstMethod::_code_size") ? (s32)index : -1;
+}
+
 struct scope interpreted_scope(struct peek *p, u64 fp)
 {
-	struct scope scope = { .method = read_u64(&p->mem, frame_slot(fp, SLOT_METHOD)) };
-	u64 constant = const_method(p, scope.method);
-	u64 index = read_u64(&p->mem, frame_slot(fp, SLOT_BYTECODE)) - constant -
-		    peek_export(p, "ConstMethod");
+	u64 method = read_u64(&p->mem, frame_slot(fp, SLOT_METHOD));
+	u64 saved = read_u64(&p->mem, frame_slot(fp, p->jvm->processor->bytecode_slot));
 
-	scope.bytecode = index < peek_u16(p, constant, "ConstMethod::_code_size") ? (s32)index : -1;
+	return (struct scope){ method, bytecode_index(p, method, saved) };
+}
+
+struct scope interpreted_frame_scope(struct peek *p, const struct frame *frame)
+{
+	struct scope scope = interpreted_scope(p, frame_fp(frame));
+	u32 reg = p->jvm->processor->bytecode_reg;
+	s32 index = -1;
+
+	if ((frame->flags & FRAME_INTERRUPTED) && regs_has(&frame->regs, reg))
+		index = bytecode_index(p, scope.method, frame->regs.value[reg]);
+	if (index >= 0)
+		scope.bytecode = index;
 	return scope;
 }

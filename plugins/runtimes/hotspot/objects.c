@@ -192,8 +192,8 @@ static u64 skip_callee(const struct heap *heap, const struct object *chunk, u64 
 	u64 sp = chunk->address + start + CHUNK_WORDS_BELOW_SP * WORD, fp = chunk_fp(&p, sp);
 	u64 operands = follow_distance(&p, fp, frame_slot(fp, SLOT_LAST_SP));
 
-	if (!in_interpreter(p.jvm, read_u64(&p.mem, sp - WORD)) || p.mem.failed || operands < sp ||
-	    operands > fp)
+	if (!in_interpreter(p.jvm, read_return_address(&p, sp - WORD)) || p.mem.failed ||
+	    operands < sp || operands > fp)
 		return start;
 	return operands - chunk->address;
 }

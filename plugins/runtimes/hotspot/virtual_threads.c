@@ -34,7 +34,7 @@ static const struct site *add_site(struct chunk_walk *w, u64 key, const struct s
 static const struct site *find_site(struct chunk_walk *w, u64 sp, u64 own_sp, u64 fp)
 {
 	struct peek *p = &w->p;
-	u64 pc = read_u64(&p->mem, sp - WORD), key;
+	u64 pc = read_return_address(p, sp - WORD), key;
 	void **known = hashmap_find_pointer(&w->sites, pc);
 	struct scope scopes[MAX_PLACES];
 	struct blob blob;
@@ -74,7 +74,7 @@ static void add_chunk_frames(struct chunk_walk *w, const struct object *chunk)
 {
 	struct peek *p = &w->p;
 	u64 stack = chunk->address + chunk->type->base_size, sp, own_sp, end;
-	s64 first, bottom;
+	s64 locals_slot = p->jvm->processor->locals_slot, first, bottom;
 
 	if (!chunk_extent(p->jvm->heap, chunk, &first, &bottom))
 		return;
@@ -90,7 +90,7 @@ static void add_chunk_frames(struct chunk_walk *w, const struct object *chunk)
 			vec_push(&w->places, site->places[i]);
 		if (site->frame_size) {
 			sp = own_sp += site->frame_size;
-		} else if (follow_distance(p, fp, frame_slot(fp, SLOT_LOCALS)) + WORD < end) {
+		} else if (follow_distance(p, fp, frame_slot(fp, locals_slot)) + WORD < end) {
 			sp = fp + 2 * WORD;
 			own_sp = follow_distance(p, fp, frame_slot(fp, SLOT_SENDER_SP));
 		}

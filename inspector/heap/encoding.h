@@ -9,6 +9,7 @@ enum ref_encoding {
 	REF_NARROW, /* 32 bits: ref_base + (value << ref_shift), with 0 for null */
 	REF_BIG64,  /* big-endian addresses; numbers are then big-endian too */
 	REF_BIG32,
+	REF_TAGGED, /* as REF_WIDE, but an odd word is an integer, shifted left by one */
 };
 
 struct encoding {
@@ -20,6 +21,7 @@ struct encoding {
 	u32 ref_shift;
 	u32 alignment;	   /* of sizes; a power of two, at least 8 */
 	u32 header_before; /* bytes of an object's header that precede its address */
+	u32 hash_offset;   /* of a 32-bit identity hash, which is 0 until it is asked for; or 0 */
 };
 
 static __always_inline u64 ref_widen(const struct encoding *encoding, u32 narrow)
@@ -29,7 +31,13 @@ static __always_inline u64 ref_widen(const struct encoding *encoding, u32 narrow
 
 static __always_inline u32 ref_size(enum ref_encoding refs)
 {
-	return refs == REF_WIDE || refs == REF_BIG64 ? 8 : 4;
+	return refs == REF_NARROW || refs == REF_BIG32 ? 4 : 8;
+}
+
+/* Whether @value, as ref_decode() gave it, is an integer in place of a reference. */
+static __always_inline bool ref_is_integer(enum ref_encoding refs, u64 value)
+{
+	return refs == REF_TAGGED && (value & 1);
 }
 
 static __always_inline u64 ref_decode(const struct encoding *encoding, enum ref_encoding refs,
@@ -37,6 +45,7 @@ static __always_inline u64 ref_decode(const struct encoding *encoding, enum ref_
 {
 	switch (refs) {
 	case REF_WIDE:
+	case REF_TAGGED:
 		return load64(p);
 	case REF_NARROW:
 		return ref_widen(encoding, load32(p));

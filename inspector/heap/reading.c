@@ -228,7 +228,9 @@ void read_slot(struct heap *heap, const struct slot *slot, struct reading *readi
 	begin(reading);
 	if (!slot->object.type)
 		return;
-	if (slot->kind != FIELD_STRUCT) {
+	if (slot_get_immediate(heap, slot, &bits)) {
+		read_number(FIELD_S64, bits, reading);
+	} else if (slot->kind != FIELD_STRUCT) {
 		if (slot_get_number(heap, slot, &bits))
 			read_bits(heap, slot->kind, slot->type, bits, reading);
 		else

@@ -22,6 +22,7 @@ struct error;
 struct motion_ops;
 struct producer_ops;
 struct runtime_memory;
+struct sample_ops;
 struct unwind_ops;
 
 struct fact {
@@ -108,6 +109,8 @@ struct runtime_ops {
 	const struct class_ops *classes;
 	/* Reads a collection in progress; see inspector/load/motion.h. */
 	const struct motion_ops *motion;
+	/* Where and when some of the objects were allocated; see samples.h. */
+	const struct sample_ops *samples;
 	/* What goes before the name of a static that is a step of a path, such as "static ". */
 	const char *static_prefix;
 	/*

@@ -20,7 +20,7 @@ static __always_inline u32 scan_runs(const struct encoding *encoding, enum ref_e
 		for (u32 left = run->count; left; left--, slot++, offset += ref_size(refs)) {
 			u64 target = ref_decode(encoding, refs, data + offset);
 
-			if (target)
+			if (target && !ref_is_integer(refs, target))
 				visit(context, target, offset, slot);
 		}
 	}
@@ -52,6 +52,8 @@ static __always_inline void scan_layout(const struct object *object, slot_visito
 		scan_layout_as(encoding, REF_WIDE, object, visit, context);
 	else if (encoding->refs == REF_NARROW)
 		scan_layout_as(encoding, REF_NARROW, object, visit, context);
+	else if (encoding->refs == REF_TAGGED)
+		scan_layout_as(encoding, REF_TAGGED, object, visit, context);
 	else if (encoding->refs == REF_BIG64)
 		scan_layout_as(encoding, REF_BIG64, object, visit, context);
 	else

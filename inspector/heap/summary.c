@@ -165,7 +165,7 @@ void add_summary(struct strbuf *out, struct heap *heap, const struct object *obj
 	read_object(heap, object, &reading);
 	if (reading.kind != READ_OBJECT)
 		add_reading(out, heap, &reading);
-	else if (object->type->elem_size)
+	else if (object->type->elem_size && !(object->type->flags & TYPE_HAS_TAIL))
 		add_elements(out, heap, object);
 	else if (!add_count(out, heap, object))
 		add_fields(out, heap, object);

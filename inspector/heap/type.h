@@ -20,6 +20,8 @@ struct heap;
 #define TYPE_CHUNK 0x10u
 /* They also lie outside a managed heap, which they do not in a plain C program. */
 #define TYPE_NATIVE 0x20u
+/* It has elements, but is no array: they follow the fields of a class. */
+#define TYPE_HAS_TAIL 0x40u
 
 /* The references of a layout are numbered from 0. This stands for one beyond those numbers. */
 #define SLOT_OTHER UINT8_MAX

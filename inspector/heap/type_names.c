@@ -218,7 +218,8 @@ bool type_is_programs(struct heap *heap, struct type *type)
 {
 	const struct runtime_ops *ops = type->runtime->ops;
 
-	if (!type->origin_known && !type->elem_size && !(type->flags & TYPE_FREE))
+	if (!type->origin_known && (!type->elem_size || type->flags & TYPE_HAS_TAIL) &&
+	    !(type->flags & TYPE_FREE))
 		type->is_programs = app_covers(heap, type_name(heap, type)) ||
 				    (ops->type_is_programs && ops->type_is_programs(heap, type));
 	type->origin_known = true;

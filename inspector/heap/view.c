@@ -179,6 +179,17 @@ bool slot_get_number(const struct heap *heap, const struct slot *slot, s64 *valu
 	       object_read(heap, &slot->object, slot->offset, slot->kind, (u64 *)value);
 }
 
+bool slot_get_immediate(const struct heap *heap, const struct slot *slot, s64 *value)
+{
+	s64 bits;
+
+	if (slot->kind != FIELD_REF || !slot_get_number(heap, slot, &bits) ||
+	    !ref_is_integer(slot->object.type->runtime->encoding.refs, bits))
+		return false;
+	*value = bits >> 1;
+	return true;
+}
+
 bool slot_get_object(const struct heap *heap, const struct slot *slot, struct object *object)
 {
 	u64 address;

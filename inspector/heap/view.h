@@ -91,6 +91,8 @@ bool slot_of_field(struct heap *heap, const struct object *object, const char *p
 bool slot_of_element(struct heap *heap, const struct object *array, u64 index, const char *path,
 		     struct slot *slot);
 bool slot_get_number(const struct heap *heap, const struct slot *slot, s64 *value);
+/* False unless the slot is a reference that holds an integer instead. */
+bool slot_get_immediate(const struct heap *heap, const struct slot *slot, s64 *value);
 /* False if it holds null or no reference. */
 bool slot_get_object(const struct heap *heap, const struct slot *slot, struct object *object);
 

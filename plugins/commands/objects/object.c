@@ -24,18 +24,25 @@ struct viewer {
 	u64 fields_left; /* a damaged type may nest itself many times over */
 };
 
+static struct doc_value stored_value(const struct heap *heap, const struct slot *slot)
+{
+	s64 bits;
+
+	if (slot_get_immediate(heap, slot, &bits))
+		return doc_integer(bits);
+	return slot_get_number(heap, slot, &bits) ? raw_value(slot->kind, bits) : doc_null();
+}
+
 static void show_value(struct viewer *v, const struct slot *slot)
 {
 	struct reading *reading = &v->reading;
-	s64 bits;
-	bool has_bits = slot_get_number(v->heap, slot, &bits);
 
 	heap_rely_on(v->heap, object_lacks(v->heap, v->object, slot->kind));
 	read_slot(v->heap, slot, reading);
 	v->shown.len = 0;
 	add_field_value(&v->shown, v->heap, reading);
 	doc_row(v->doc, doc_if(object_is_in_place(v->object), doc_integer(slot->offset)),
-		doc_text(strbuf_text(&v->name)), doc_if(has_bits, raw_value(slot->kind, bits)),
+		doc_text(strbuf_text(&v->name)), stored_value(v->heap, slot),
 		doc_if(reading->object.type, doc_text(type_name(v->heap, reading->object.type))),
 		reading_text(reading),
 		doc_if(reading->kind != READ_UNKNOWN, doc_text(strbuf_text(&v->shown))));
@@ -124,7 +131,6 @@ static void cell_init(struct cell *cell, struct viewer *v, const struct slot *sl
 {
 	bool for_people = !v->doc->writer->all_rows;
 	struct heap *heap = v->heap;
-	s64 bits;
 
 	*cell = (struct cell){ .reading = { CELL_CHARACTERS } };
 	if (!slot->object.type)
@@ -134,8 +140,7 @@ static void cell_init(struct cell *cell, struct viewer *v, const struct slot *sl
 	if (for_people && cell->reading.kind == READ_OBJECT)
 		add_fields_summary(&cell->shown, heap, &cell->reading.object);
 	cell->text = reading_text(&cell->reading);
-	if (slot_get_number(heap, slot, &bits))
-		cell->value = raw_value(slot->kind, bits);
+	cell->value = stored_value(heap, slot);
 	if (cell->reading.object.type)
 		cell->type = doc_text(type_name(heap, cell->reading.object.type));
 }
@@ -260,8 +265,9 @@ static void show_header(struct viewer *v)
 {
 	const struct object *object = v->object;
 	u32 before = v->object->type->runtime->encoding.header_before;
+	u32 hash_offset = object->type->runtime->encoding.hash_offset;
 	struct doc *doc = v->doc;
-	u64 header = 0;
+	u64 header = 0, hash;
 
 	doc_field(doc, "address", "Address", doc_address(object->address));
 	doc_field(doc, "type", "Type", doc_text(type_name(v->heap, object->type)));
@@ -271,6 +277,8 @@ static void show_header(struct viewer *v)
 		  doc_if(object_is_in_place(v->object), doc_address(object->type->key)));
 	if (target_read(v->heap->target, object->address - before, &header, sizeof(header)))
 		doc_field(doc, "header", "Header", doc_address(header));
+	if (hash_offset && object_read(v->heap, object, hash_offset, FIELD_U32, &hash) && hash)
+		doc_field(doc, "identity_hash", "Identity hash", doc_integer(hash));
 	if (object->type->elem_size)
 		doc_field(doc, "length", "Length", doc_count(object->length));
 	show_text(v);

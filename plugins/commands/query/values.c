@@ -68,6 +68,8 @@ struct doc_value address_of_slot(struct query *query, const struct slot *slot)
 {
 	s64 address;
 
+	if (slot_get_immediate(query->heap, slot, &address))
+		return doc_null();
 	return doc_if(slot->kind == FIELD_REF && slot_get_number(query->heap, slot, &address) &&
 			      address,
 		      doc_address(address));

@@ -496,10 +496,15 @@ static int trace_tiers(struct tracer *t)
 	t->turn = t->graph->nr_nodes = t->graph->first_object;
 	progress_begin(&progress, "Following references", t->heap->objects.count);
 	for (enum root_tier tier = 0; tier < NR_TIERS && !is_done(t) && !interrupted(); tier++) {
+		u64 dangling = t->dangling;
+
 		start_tier(g, tier);
 		if (tier == TIER_GUESSED)
 			pass_guessed_objects(g);
 		drain(g, &progress);
+		/* A dead variable may lead to garbage. */
+		if (tier == TIER_GUESSED && t->heap->runtime.stale_garbage)
+			t->dangling = dangling;
 		t->graph->tier_end[tier] = t->graph->nr_nodes;
 		if (tier <= TIER_LOOSE || !heap_has_native(t->heap))
 			t->graph->managed_bytes = t->graph->live_bytes;

@@ -40,6 +40,8 @@ struct runtime {
 	const char *version;	    /* such as "10.0.12", or as much of it as the dump tells */
 	const char *collector;	    /* such as "server, regions" */
 	const char *garbage_caveat; /* what else unreachable objects may be, as a clause; or NULL */
+	/* The collector does not update the references of garbage, so they may lead anywhere. */
+	bool stale_garbage;
 	struct encoding encoding;
 	int tenuring_age; /* at which a survivor is promoted; 0 if unknown */
 	u64 survivor_room; /* younger survivors beyond so many bytes are promoted too; 0 if unknown */
@@ -118,6 +120,11 @@ struct runtime_ops {
 	 * the conservative roots out; say why with heap_lacks().
 	 */
 	bool (*trust_guesses)(struct heap *heap);
+	/*
+	 * For a conservative scan, if objects move before the stacks are updated: the address that
+	 * @word stands for now. @slot is its address on a stack, or the number of a register.
+	 */
+	u64 (*stack_ref)(const struct heap *heap, u64 slot, u64 word);
 	/* The addresses of interned strings. False if the pool cannot be read. */
 	bool (*list_interned)(struct heap *heap, struct u64_vec *strings);
 	/* False if the queues cannot be read. */

@@ -56,8 +56,11 @@ static __always_inline void scan_layout(const struct object *object, slot_visito
 		scan_layout_as(encoding, REF_TAGGED, object, visit, context);
 	else if (encoding->refs == REF_BIG64)
 		scan_layout_as(encoding, REF_BIG64, object, visit, context);
+	else if (encoding->refs == REF_BARRIER64)
+		scan_layout_as(encoding, REF_BARRIER64, object, visit, context);
 	else
-		scan_layout_as(encoding, REF_BIG32, object, visit, context);
+		scan_layout_as(encoding, encoding->refs == REF_BIG32 ? REF_BIG32 : REF_BARRIER32,
+			       object, visit, context);
 }
 
 void scan_rare(const struct heap *heap, const struct object *object, slot_visitor *visit,

@@ -31,6 +31,8 @@ struct space {
 #define REGION_FILLERS 0x2u
 /* The collection in progress may move its objects. It has REGION_DEBRIS too. */
 #define REGION_MOVING 0x4u
+/* A walk may miss live objects in it and notice nothing. It has REGION_DEBRIS too. */
+#define REGION_UNSURE 0x8u
 
 struct region {
 	u64 start, end, limit;

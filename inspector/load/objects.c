@@ -120,10 +120,19 @@ static int rescue_from_debris(struct heap *heap, struct error *err)
 	if (ret)
 		return ret;
 	heap_rescue(heap);
-	target_warn(
-		heap->target,
-		"dead objects of types that were unloaded cannot be read; they are counted as free space");
+	if (heap->map->nr_debris)
+		target_warn(
+			heap->target,
+			"some objects cannot be read, as dead ones of unloaded types and unfinished ones cannot; they are counted as free space");
 	return 0;
+}
+
+static bool may_have_missed_objects(const struct heap *heap)
+{
+	vec_for_each(region, &heap->objects.regions)
+		if (region->flags & REGION_UNSURE)
+			return true;
+	return heap->map->nr_debris;
 }
 
 static int find_objects(struct heap *heap, struct error *err)
@@ -138,7 +147,7 @@ static int find_objects(struct heap *heap, struct error *err)
 	}
 	vec_sort(&heap->objects.faults, compare_u64);
 	vec_sort(&heap->map->large, compare_u64);
-	if (heap->map->nr_debris || heap->moving) {
+	if (heap->moving || may_have_missed_objects(heap)) {
 		int ret = heap->moving ? heap_settle(heap, err) : rescue_from_debris(heap, err);
 
 		if (ret)

@@ -10,9 +10,14 @@ const struct stack *heap_stack(struct heap *heap, const struct thread *thread)
 	return thread_stack(heap->target, thread);
 }
 
+static u64 present_address(const struct heap *heap, u64 slot, u64 word)
+{
+	return heap->runtime.ops->stack_ref ? heap->runtime.ops->stack_ref(heap, slot, word) : word;
+}
+
 static void try_narrow(const struct heap *heap, u64 slot, u32 half, struct hit_vec *hits)
 {
-	u64 target = ref_widen(&heap->runtime.encoding, half);
+	u64 target = present_address(heap, slot, ref_widen(&heap->runtime.encoding, half));
 	struct object object;
 
 	if (half && object_at(heap, target, &object))
@@ -21,16 +26,18 @@ static void try_narrow(const struct heap *heap, u64 slot, u32 half, struct hit_v
 
 static void try_word(const struct variable_scan *scan, u64 slot, u64 word, struct hit_vec *hits)
 {
+	enum ref_encoding refs = scan->heap->runtime.encoding.refs;
 	struct object object;
 	u64 target;
 
-	if (scan->heap->runtime.encoding.refs == REF_NARROW) {
+	if (refs == REF_NARROW || refs == REF_BARRIER32) {
 		try_narrow(scan->heap, slot, word, hits);
 		try_narrow(scan->heap, slot, word >> 32, hits);
 	}
 	if (word < LOWEST_ADDRESS)
 		return;
-	target = scan->resolve ? scan->resolve(scan->heap, word) : word;
+	target = scan->resolve ? scan->resolve(scan->heap, word)
+			       : present_address(scan->heap, slot, word);
 	if (target && object_containing(scan->heap, target, &object))
 		vec_push(hits, (struct hit){ slot, word, target });
 }

@@ -6,7 +6,7 @@
 #include "inspector/graph/dominators.h"
 #include "plugins/leaks/jvm.h"
 #include "plugins/leaks/metadata.h"
-#include "plugins/runtimes/hotspot/java.h"
+#include "plugins/runtimes/hotspot/java/java.h"
 
 #define CLASS  "java.lang.Class"
 #define LOADER "java.lang.ClassLoader"

@@ -1,5 +1,5 @@
 /* Java's classes that stand for one value. */
-#include "plugins/runtimes/hotspot/java.h"
+#include "plugins/runtimes/hotspot/java/java.h"
 #include "plugins/values/spelling.h"
 
 #define MAX_NAME_CHARACTERS 1024

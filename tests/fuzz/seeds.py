@@ -34,13 +34,6 @@ OBJECTS_SHOWN = 40
 SHOWN_BY_CONTENTS = r"[\w.]*(List|Dictionary|Map|Set|Queue|Deque|Stack|Bag|Builder)(<.*>)?"
 
 
-def _snapshot(process: Process, path: Path) -> None:
-    heapscope.run("snapshot", "-p", process.pid, "-o", path)
-
-
-KINDS["snapshot"] = _snapshot
-
-
 def _amid_a_collection(process: Process, path: Path) -> None:
     """If one comes soon, a dump so far into it that some references cannot be followed."""
     for tries, core in enumerate(thrashing.dumps_of(process, 100, path)):

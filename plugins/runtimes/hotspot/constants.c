@@ -17,15 +17,26 @@ static struct cursor view_range(struct peek *p, struct range range)
 	return bytes;
 }
 
-/* On some processors a full-width constant is only in its instruction. */
-static void hold_immediates(struct peek *p, u32 root, const struct blob *blob)
+static void hold_constant(struct jvm *jvm, u32 root, u64 value, u64 stamp)
+{
+	u64 address = jvm_follow(jvm, value, stamp);
+
+	if (heap_region_at(jvm->heap, address))
+		heap_add_hold(jvm->heap, root, address, 0, 0);
+}
+
+static void hold_constants(struct peek *p, u32 root, const struct blob *blob)
 {
 	struct cursor code = view_range(p, (struct range){ blob->code, blob->end });
-	u64 value;
+	struct cursor table = view_range(p, blob_oops(p, blob));
+	u64 stamp = jvm_code_stamp(p->jvm, code), value;
 
-	while (p->jvm->processor->next_immediate(&code, &value))
-		if (heap_region_at(p->jvm->heap, value))
-			heap_add_hold(p->jvm->heap, root, value, 0, 0);
+	while (cursor_left(&table) >= WORD)
+		hold_constant(p->jvm, root, cursor_u64(&table), stamp);
+	/* On some processors a full-width constant is only in its instruction. */
+	while (p->jvm->processor->next_immediate &&
+	       p->jvm->processor->next_immediate(&code, &value))
+		hold_constant(p->jvm, root, value, stamp);
 }
 
 void jvm_add_constants(struct jvm *jvm, const struct blob *blob, u32 tid, u32 root_flags)
@@ -34,17 +45,11 @@ void jvm_add_constants(struct jvm *jvm, const struct blob *blob, u32 tid, u32 ro
 		.kind = ROOT_STACK, .flags = root_flags, .tid = tid, .form = FORM_CONSTANT
 	};
 	struct peek p = jvm_peek(jvm);
-	struct cursor table;
-	u32 index;
 
 	if (!blob->method || (*hashmap_slot(&jvm->held_code, blob->address))++)
 		return;
 	root.function = method_name(jvm, blob->method) ?: "unknown";
-	index = heap_add_root(jvm->heap, &root);
-	for (table = view_range(&p, blob_oops(&p, blob)); cursor_left(&table) >= WORD;)
-		heap_add_hold(jvm->heap, index, cursor_u64(&table), 0, 0);
-	if (jvm->processor->next_immediate)
-		hold_immediates(&p, index, blob);
+	hold_constants(&p, heap_add_root(jvm->heap, &root), blob);
 	if (p.mem.failed)
 		heap_lacks(jvm->heap, LACKS_ROOTS,
 			   "some of the JVM's compiled code cannot be read");

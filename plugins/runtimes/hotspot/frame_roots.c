@@ -13,8 +13,14 @@ struct frame_scan {
 	const struct stack *stack;
 	u32 index;
 	struct root root;
+	u64 sp;		       /* of the frame; at first, the far end of the stack */
 	u64 callee_locals_end; /* an interpreted callee's parameters overlap the caller's operands */
 };
+
+static u64 present(const struct frame_scan *scan, u64 address)
+{
+	return jvm_stack_ref(scan->p.jvm->heap, scan->sp, address);
+}
 
 static void add_local(struct frame_scan *scan, const struct scope *scope, const char *name,
 		      u32 flags, u64 value)
@@ -67,7 +73,7 @@ static void scan_interpreted(struct frame_scan *scan, const struct frame *frame)
 	if (locals < fp)
 		locals = fp + locals * WORD;
 	for (u32 i = 0; i < MAX(nr_locals, nr_parameters) && !p->mem.failed; i++) {
-		u64 value = read_u64(&p->mem, locals - (u64)i * WORD);
+		u64 value = present(scan, read_u64(&p->mem, locals - (u64)i * WORD));
 		struct variable variable;
 
 		if (!heap_region_at(p->jvm->heap, value))
@@ -79,7 +85,8 @@ static void scan_interpreted(struct frame_scan *scan, const struct frame *frame)
 	}
 	p->mem.failed |= start < end && end - start > MAX_OPERAND_BYTES;
 	for (u64 slot = start; slot < end && !p->mem.failed; slot += WORD)
-		add_local(scan, &scope, NULL, ROOT_CONSERVATIVE, read_u64(&p->mem, slot));
+		add_local(scan, &scope, NULL, ROOT_CONSERVATIVE,
+			  present(scan, read_u64(&p->mem, slot)));
 	add_own_class(scan, &scope);
 	scan->callee_locals_end = locals + WORD;
 }
@@ -157,7 +164,7 @@ static void scan_compiled(struct frame_scan *scan, const struct frame *frame,
 	while (frame_map_next(jvm, &map, &entry))
 		if (entry.kind == MAP_WIDE || entry.kind == MAP_NARROW)
 			add_compiled_local(scan, blob, scopes, count, entry.location,
-					   read_location(scan, frame, &entry));
+					   present(scan, read_location(scan, frame, &entry)));
 	for (u32 i = 0; i < count; i++)
 		add_own_class(scan, &scopes[i]);
 	scan->p.mem.failed |= map.left && map.stream.failed;
@@ -189,7 +196,8 @@ static void add_jni_locals(struct frame_scan *scan, u64 block)
 
 		/* A free slot holds a tagged link, which is no object's address. */
 		for (u64 i = 0; i < MIN(top, capacity); i++)
-			heap_add_hold(heap, index, read_u64(&p.mem, slots + i * WORD), 0, 0);
+			heap_add_hold(heap, index,
+				      present(scan, read_u64(&p.mem, slots + i * WORD)), 0, 0);
 		block = top < capacity ? 0 : peek_u64(&p, block, "JNIHandleBlock::_next");
 	}
 	if (p.mem.failed)
@@ -225,6 +233,7 @@ static bool scan_frames(struct frame_scan *scan)
 		if (!(frame->flags & FRAME_RUNTIME))
 			continue;
 		scan->index = frame - scan->stack->frames.items;
+		scan->sp = frame_sp(frame);
 		scan->root.frame = scan->index + 1;
 		scan->p.mem.failed = frame->data[DATA_FAILED];
 		if (!scan->p.mem.failed)
@@ -244,11 +253,10 @@ void jvm_add_stack_roots(struct jvm *jvm, const struct java_thread *thread)
 	u64 native = thread->native, anchor = native + peek_export(&p, "JavaThread::_anchor");
 	u64 last_sp = peek_u64(&p, anchor, "JavaFrameAnchor::_last_Java_sp");
 	u64 base = peek_u64(&p, native, "JavaThread::_stack_base");
-	u32 state = peek_u32(&p, native, "JavaThread::_thread_state");
-	/* Such a thread is at no safepoint, so it may have references anywhere. */
-	bool running = state == peek_export(&p, "_thread_in_Java") ||
-		       state == peek_export(&p, "_thread_in_vm");
+	/* Such a thread may have references anywhere. */
+	bool running = thread_is_running(&p, native);
 
+	scan.sp = base - peek_u64(&p, native, "JavaThread::_stack_size");
 	scan.root.tid = thread->thread ? thread->thread->tid : 0;
 	add_jni_locals(&scan,
 		       peek_u64(&p, native, "JavaThread::_active_handles|Thread::_active_handles"));

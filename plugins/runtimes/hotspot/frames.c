@@ -168,7 +168,8 @@ static bool is_continuation_entry(struct jvm *jvm, u64 address)
 	struct peek p = jvm_peek(jvm);
 
 	for (u64 i = 0; i < ENTRY_FIRST_WORDS; i++) {
-		u64 object = read_u64(&p.mem, address + i * WORD);
+		u64 object =
+			jvm_stack_ref(jvm->heap, address, read_u64(&p.mem, address + i * WORD));
 
 		if (ends_with(klass_name(&p, klass_of_object(&p, object)), "Continuation"))
 			return true;

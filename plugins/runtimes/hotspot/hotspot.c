@@ -1,26 +1,21 @@
 /* Finding a HotSpot JVM in a process, and how it was set up. */
 #include <signal.h>
 
-#include "plugins/runtimes/hotspot/jvm.h"
+#include "plugins/runtimes/hotspot/collector.h"
 #include "plugins/runtimes/hotspot/processors/processor.h"
 
 #define OLDEST_JDK 17
 #define NEWEST_JDK 25
 
-#define USE_HPROF "take a heap dump with `jcmd PID GC.heap_dump FILE`, which heapscope reads too"
-
 #define MAX_SHIFT      16
 #define MAX_ALIGNMENT  256
 #define LEGACY_LOCKING 1
 
+/* So that a collector that is not read can be refused by name. */
 static const struct {
 	const char *flag, *name;
-} collectors[] = {
-	[COLLECTOR_G1] = { "UseG1GC", "G1" },
-	[COLLECTOR_PARALLEL] = { "UseParallelGC", "Parallel" },
-	[COLLECTOR_SERIAL] = { "UseSerialGC", "Serial" },
-	{ "UseZGC", "ZGC" },
-	{ "UseShenandoahGC", "Shenandoah" },
+} other_collectors[] = {
+	{ "UseConcMarkSweepGC", "CMS" },
 	{ "UseEpsilonGC", "Epsilon" },
 };
 
@@ -52,21 +47,31 @@ static int read_version(struct jvm *jvm, struct error *err)
 	return 0;
 }
 
-static int read_collector(struct jvm *jvm, struct error *err)
+static int refuse_collector(const struct jvm *jvm, struct error *err)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(collectors); i++) {
-		if (!jvm_flag_is_on(jvm, collectors[i].flag))
-			continue;
-		if (i > COLLECTOR_SERIAL)
+	for (size_t i = 0; i < ARRAY_SIZE(other_collectors); i++)
+		if (jvm_flag_is_on(jvm, other_collectors[i].flag))
 			return error_set(
 				err, -ENOTSUP,
-				"this JVM uses the %s collector, and only G1, Parallel and Serial are read; " USE_HPROF,
-				collectors[i].name);
-		jvm->collector = i;
-		jvm->heap->runtime.collector = collectors[i].name;
-		return 0;
-	}
+				"this JVM uses the %s collector, which is not read; " USE_HPROF,
+				other_collectors[i].name);
 	return error_set(err, -ENOTSUP, "this JVM uses no collector that is known; " USE_HPROF);
+}
+
+static int read_collector(struct jvm *jvm, struct error *err)
+{
+	registry_for_each(ops, collector_ops)
+		if (jvm_flag_is_on(jvm, ops->flag))
+			jvm->collector = ops;
+	if (!jvm->collector)
+		return refuse_collector(jvm, err);
+	if (jvm->major < jvm->collector->oldest_jdk)
+		return error_set(
+			err, -ENOTSUP,
+			"this JVM uses the %s collector of JDK %u, which is read only from JDK %u on; " USE_HPROF,
+			jvm->collector->name, jvm->major, jvm->collector->oldest_jdk);
+	jvm->heap->runtime.collector = jvm->collector->name;
+	return 0;
 }
 
 static void read_headers(struct peek *p, struct encoding *encoding)
@@ -122,47 +127,48 @@ static int read_encoding(struct jvm *jvm, struct error *err)
 	return 0;
 }
 
-static void add_facts(struct peek *p, u64 collected)
+static void add_facts(struct jvm *jvm)
 {
-	struct heap *heap = p->jvm->heap;
-	u64 reserved = collected + peek_export(p, "CollectedHeap::_reserved");
-	u64 start = peek_u64(p, reserved, "MemRegion::_start");
-	u64 limit = peek_u64(p, reserved, "MemRegion::_word_size") * WORD;
-
-	java_add_layout_facts(heap, p->jvm->ref_size, p->jvm->length_offset);
-	if (p->mem.failed)
-		return;
-	p->jvm->reserved = (struct range){ start, start + limit };
-	heap_add_fact(heap, "heap_limit", "Heap limit", format_bytes(limit).text);
+	java_add_layout_facts(jvm->heap, jvm->ref_size, jvm->length_offset);
+	if (jvm->limit)
+		heap_add_fact(jvm->heap, "heap_limit", "Heap limit", format_bytes(jvm->limit).text);
 }
 
-static enum pause_kind find_pause_kind(struct jvm *jvm)
+static int attach_collector(struct jvm *jvm, struct error *err)
 {
-	u64 entered, left;
+	struct runtime *runtime = &jvm->heap->runtime;
+	struct peek p = jvm_peek(jvm);
+	u64 reserved = jvm->collected + peek_export(&p, "CollectedHeap::_reserved");
+	u64 start = peek_u64(&p, reserved, "MemRegion::_start");
+	u64 size = peek_u64(&p, reserved, "MemRegion::_word_size") * WORD;
 
-	if (!jvm_counter(jvm, "sun.gc.collector.1.lastEntryTime", &entered) ||
-	    !jvm_counter(jvm, "sun.gc.collector.1.lastExitTime", &left))
-		return PAUSE_UNKNOWN;
-	return entered > left ? PAUSE_FULL : PAUSE_YOUNG;
+	if (!p.mem.failed) {
+		jvm->reserved = (struct range){ start, start + size };
+		jvm->limit = size;
+	}
+	runtime->motion_address =
+		jvm->collected +
+		peek_export(&p, "CollectedHeap::_is_stw_gc_active|CollectedHeap::_is_gc_active");
+	runtime->motion_mask = UINT8_MAX;
+	jvm->pause = read_u8(&p.mem, runtime->motion_address) ? PAUSE_UNKNOWN : PAUSE_NONE;
+	return jvm->collector->attach(jvm, err);
 }
 
 static int read_state(struct jvm *jvm, struct error *err)
 {
 	struct peek p = jvm_peek(jvm);
-	u64 collected = peek_u64(&p, STATIC, "Universe::_collectedHeap");
 	u64 string = klass_well_known(&p, "String");
+	int ret;
 
-	if (!collected || !string)
+	jvm->collected = peek_u64(&p, STATIC, "Universe::_collectedHeap");
+	if (!jvm->collected || !string)
 		return error_set(err, -ENODATA, "the JVM had not made its heap yet");
-	jvm->heap->runtime.motion_address =
-		collected +
-		peek_export(&p, "CollectedHeap::_is_stw_gc_active|CollectedHeap::_is_gc_active");
-	jvm->heap->runtime.motion_mask = UINT8_MAX;
-	if (read_u8(&p.mem, jvm->heap->runtime.motion_address)) {
+	ret = attach_collector(jvm, err);
+	if (ret)
+		return ret;
+	if (jvm->pause != PAUSE_NONE)
 		heap_in_motion(jvm->heap);
-		jvm->pause = find_pause_kind(jvm);
-	}
-	add_facts(&p, collected);
+	add_facts(jvm);
 	jvm->java.string_value = klass_field_offset(&p, string, "value");
 	jvm->java.string_coder = klass_field_offset(&p, string, "coder");
 	jvm->java.string_count = NO_FIELD;
@@ -205,6 +211,8 @@ static void hotspot_detach(struct heap *heap)
 {
 	struct jvm *jvm = heap->runtime.private;
 
+	if (jvm->gc)
+		jvm->collector->detach(jvm);
 	vec_free(&jvm->java.threads);
 	strmap_free(&jvm->java.program);
 	strmap_free(&jvm->exports);
@@ -262,6 +270,7 @@ static const struct runtime_ops hotspot_ops = {
 	.name_type = jvm_name_type,
 	.detail_type = jvm_detail_type,
 	.list_roots = jvm_list_roots,
+	.stack_ref = jvm_stack_ref,
 	.list_interned = jvm_list_interned,
 	.list_finalizers = java_list_finalizers,
 	.unwind = &jvm_unwind_ops,

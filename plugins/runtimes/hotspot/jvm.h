@@ -7,7 +7,7 @@
 
 #include "inspector/load/motion.h"
 #include "inspector/target/module.h"
-#include "plugins/runtimes/hotspot/java.h"
+#include "plugins/runtimes/hotspot/java/java.h"
 
 #define WORD 8
 
@@ -21,11 +21,7 @@
 #define MAX_CLASSES	 (1u << 22)
 #define MAX_JAVA_THREADS (1u << 20)
 
-enum collector {
-	COLLECTOR_G1,
-	COLLECTOR_PARALLEL,
-	COLLECTOR_SERIAL,
-};
+struct collector_ops;
 
 /* What the collection in progress does. */
 enum pause_kind {
@@ -43,10 +39,14 @@ struct jvm {
 	const struct jvm_processor *processor;
 
 	u32 major;
-	enum collector collector;
+	const struct collector_ops *collector;
+	void *gc;      /* the collector's own */
+	u64 collected; /* the CollectedHeap */
 	enum pause_kind pause;
 	struct range reserved; /* for the heap; empty if unknown */
-	bool has_debris;       /* old regions may hold dead objects of unloaded classes */
+	u64 limit;	       /* of the heap's size; 0 if unknown */
+	bool copying;	       /* the mark of an object may name its copy */
+	bool has_eden;	       /* as its first space, whose free part is in one piece */
 	bool compact_headers;
 	bool displacing_locks; /* an uncontended lock moves the mark word to the stack */
 	u32 ref_size;
@@ -165,6 +165,15 @@ void jvm_detail_type(struct heap *heap, struct type *type);
 
 /* objects.c */
 
+/* The mark word. These have been the same since JDK 8, and the hot loops cannot look them up. */
+#define LOCK_MASK      0x3
+#define LOCK_ON_STACK  0x0
+#define LOCK_NONE      0x1
+#define LOCK_MONITOR   0x2
+#define LOCK_FORWARDED 0x3
+#define AGE_SHIFT      3
+#define AGE_MASK       0xf
+
 /* What type->private points to. */
 enum object_shape {
 	SHAPE_PLAIN,
@@ -184,11 +193,30 @@ struct cursor jvm_chunk_frames(const struct heap *heap, const struct object *chu
 u64 jvm_skip_unknown(struct heap *heap, u64 address, const u8 *data, u64 room);
 /* The size of the object at @address, before the walk; or 0. */
 u64 jvm_size_at(struct heap *heap, u64 address);
+/* If jvm->copying: where the object at @address has been copied to, or 0. */
+u64 jvm_copy_at(const struct heap *heap, u64 address);
 
 extern const struct motion_ops jvm_motion_ops;
 
 /* spaces.c */
+
 int jvm_list_regions(struct heap *heap, struct error *err);
+/* Is the JavaThread at no safepoint, so that it may be making an object? */
+bool thread_is_running(struct peek *p, u64 thread);
+
+/* barrier.c */
+
+/* The object to which the @value of a handle leads, or 0. */
+u64 jvm_handle_ref(const struct jvm *jvm, u64 value);
+/* Where the object lies now that had @address as of @stamp; see collector_ops.follow(). */
+u64 jvm_follow(const struct jvm *jvm, u64 address, u64 stamp);
+/* The stamp of the constants of compiled @code. */
+u64 jvm_code_stamp(const struct jvm *jvm, struct cursor code);
+/* Follow an address in the frames of a StackChunk that has no bitmap, or in the frame at @sp. */
+u64 jvm_chunk_ref(const struct jvm *jvm, struct cursor frames, u64 address);
+u64 jvm_stack_ref(const struct heap *heap, u64 sp, u64 address);
+/* The same for what a JavaThread holds outside its frames. */
+u64 jvm_thread_ref(struct jvm *jvm, u64 thread, u64 address);
 
 /* memory.c */
 void jvm_list_memory(struct heap *heap, struct runtime_memory *memory);
@@ -230,6 +258,11 @@ extern const struct unwind_ops jvm_unwind_ops;
 static inline u64 klass_of_key(const struct jvm *jvm, u64 key)
 {
 	return jvm->klass_base + (key << jvm->klass_shift);
+}
+
+static inline bool has_plain_fillers(const struct jvm *jvm)
+{
+	return jvm->major < FIRST_JDK_WITH_FILLER_CLASSES;
 }
 
 /* The key of the type that @klass describes. */

@@ -1,53 +1,9 @@
 /* The JVM's memory outside its regions: the collector's tables, and the metaspace. */
 #include "inspector/heap/runtime_memory.h"
-#include "plugins/runtimes/hotspot/jvm.h"
+#include "plugins/runtimes/hotspot/collector.h"
 
 /* The metaspace is reserved in aligned blocks of this size, or of a multiple of it. */
 #define METASPACE_BLOCK (4 * MiB)
-
-/* A card stands for this much of the heap, and so does a byte of a mark bitmap for the other. */
-#define BYTES_PER_CARD	    512
-#define BYTES_PER_MARK_BYTE 64
-/* Not exported: G1's manager of regions has pointers to its tables' mappers among these words. */
-#define G1_MANAGER_WORDS 24
-/* Within a mapper, after its vtable and its listener: the bounds of its reservation. */
-#define MAPPER_BOUNDS (2 * WORD)
-/* A table is rounded up to whole pages, which may be huge. */
-#define MAX_ROUNDING (2 * MiB)
-
-static bool is_table_size(u64 size, u64 wanted)
-{
-	return size >= wanted && size - wanted <= MAX_ROUNDING;
-}
-
-static void add_g1_tables(struct peek *p, u64 collected, u64 heap_size, struct range_vec *tables)
-{
-	struct target *target = p->mem.target;
-	u64 manager = collected + peek_export(p, "G1CollectedHeap::_hrm");
-	u64 mappers[G1_MANAGER_WORDS];
-
-	target_read(target, manager, mappers, sizeof(mappers));
-	for (size_t i = 0; i < ARRAY_SIZE(mappers); i++) {
-		struct range table;
-
-		if (target_read(target, mappers[i] + MAPPER_BOUNDS, &table, sizeof(table)) &&
-		    table.start && !((table.start | table.end) % target->page_size) &&
-		    (is_table_size(table.end - table.start, heap_size / BYTES_PER_CARD) ||
-		     is_table_size(table.end - table.start, heap_size / BYTES_PER_MARK_BYTE)))
-			ranges_add(tables, table.start, table.end);
-	}
-}
-
-static void add_card_table(struct peek *p, struct range_vec *tables)
-{
-	u64 barriers = peek_u64(p, STATIC, "BarrierSet::_barrier_set");
-	u64 table = peek_u64(p, barriers, "CardTableBarrierSet::_card_table");
-	u64 cards = peek_u64(p, table, "CardTable::_byte_map");
-	u64 size = peek_u64(p, table, "CardTable::_byte_map_size");
-
-	if (!p->mem.failed)
-		ranges_add(tables, cards, cards + size);
-}
 
 static void add_block_of(struct target *target, u64 address, struct hashmap *blocks,
 			 struct range_vec *ranges)
@@ -87,17 +43,11 @@ void jvm_list_memory(struct heap *heap, struct runtime_memory *memory)
 {
 	struct jvm *jvm = heap->runtime.private;
 	struct peek p = jvm_peek(jvm);
-	u64 collected = peek_u64(&p, STATIC, "Universe::_collectedHeap");
-	u64 reserved = collected + peek_export(&p, "CollectedHeap::_reserved");
-	u64 start = peek_u64(&p, reserved, "MemRegion::_start");
-	u64 size = peek_u64(&p, reserved, "MemRegion::_word_size") * WORD;
 
 	memory->metadata_name = "metaspace";
 	memory->writes_objects = true;
-	if (!p.mem.failed)
-		ranges_add(&memory->heap, start, start + size);
-	if (!p.mem.failed && jvm->collector == COLLECTOR_G1)
-		add_g1_tables(&p, collected, size, &memory->tables);
-	add_card_table(&p, &memory->tables);
+	ranges_add(&memory->heap, jvm->reserved.start, jvm->reserved.end);
+	if (jvm->collector->list_tables)
+		jvm->collector->list_tables(&p, &memory->tables);
 	add_metaspace(&p, &memory->metadata);
 }

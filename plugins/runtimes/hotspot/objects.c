@@ -1,22 +1,6 @@
 /* What a class's layout does not say about its instances: their headers, mirrors and stack chunks. */
 #include "plugins/runtimes/hotspot/code.h"
-#include "plugins/runtimes/hotspot/parallel/summary.h"
-
-/* The mark word. These have been the same since JDK 8, and the hot loops cannot look them up. */
-#define LOCK_MASK      0x3
-#define LOCK_ON_STACK  0x0
-#define LOCK_NONE      0x1
-#define LOCK_MONITOR   0x2
-#define LOCK_FORWARDED 0x3
-#define AGE_SHIFT      3
-#define AGE_MASK       0xf
-
-/* From here on, a full collection stores a destination as a count of words into the heap. */
-#define FIRST_JDK_WITH_PACKED_DESTINATIONS 24
-#define DESTINATION_SHIFT		   2
-/* Before it, Parallel keeps its plan in side tables rather than in the objects. */
-#define FIRST_JDK_WITH_PARALLEL_DESTINATIONS 23
-#define MAX_HEAP_VARIABLES		     256
+#include "plugins/runtimes/hotspot/collector.h"
 
 #define CHUNK_HAS_BITMAP 0x10
 /* The return address and frame pointer of the innermost frame lie below a chunk's sp. */
@@ -54,7 +38,7 @@ static u64 copy_of(const struct heap *heap, const u8 *data)
 	u64 mark = load64(data), copy = ALIGN_DOWN(mark, WORD);
 	struct cursor there;
 
-	if (jvm->pause != PAUSE_YOUNG || (mark & LOCK_MASK) != LOCK_FORWARDED)
+	if (!jvm->copying || (mark & LOCK_MASK) != LOCK_FORWARDED)
 		return 0;
 	there = target_dumped(heap->target, copy, 2 * WORD);
 	if (there.len < 2 * WORD || (load64(there.data) & LOCK_MASK) == LOCK_FORWARDED)
@@ -98,71 +82,26 @@ u64 jvm_skip_unknown(struct heap *heap, u64 address, const u8 *data, u64 room)
 	return 0;
 }
 
-static u64 copy_at(const struct heap *heap, u64 address)
+u64 jvm_copy_at(const struct heap *heap, u64 address)
 {
 	const struct jvm *jvm = heap->runtime.private;
 	struct cursor header = {};
 
-	if (jvm->pause == PAUSE_YOUNG)
+	if (jvm->copying)
 		header = target_dumped(heap->target, address, 2 * WORD);
 	return header.len == 2 * WORD ? copy_of(heap, header.data) : 0;
 }
 
-/* Where a full collection is to put the object, or 0 if it stays, is dead or has only been marked. */
-static u64 destination_of(const struct jvm *jvm, const struct object *object)
-{
-	u64 mark = load64(object->data);
-
-	if ((mark & LOCK_MASK) != LOCK_FORWARDED)
-		return 0;
-	if (jvm->major < FIRST_JDK_WITH_PACKED_DESTINATIONS)
-		return ALIGN_DOWN(mark, WORD);
-	if (jvm->compact_headers)
-		mark %= BIT(jvm->heap->runtime.encoding.key_shift);
-	/* Only Serial marks in the header, which looks like the heap's first word as a destination. */
-	if (mark == LOCK_FORWARDED && jvm->collector == COLLECTOR_SERIAL)
-		return 0;
-	return jvm->reserved.start + (mark >> DESTINATION_SHIFT) * WORD;
-}
-
-static bool list_summarised(struct jvm *jvm)
-{
-	struct u64_vec candidates = {};
-	bool found;
-
-	for (u64 at = 0; candidates.len < MAX_HEAP_VARIABLES &&
-			 (at = jvm_search_data(jvm, at + 1, &jvm->reserved.start, WORD));)
-		vec_push(&candidates, at);
-	found = parallel_list_moves(jvm->heap, jvm->reserved, &candidates);
-	vec_free(&candidates);
-	return found;
-}
-
-static bool list_destinations(struct heap *heap)
+static bool list_moves(struct heap *heap)
 {
 	struct jvm *jvm = heap->runtime.private;
-	struct object object;
 
 	if (jvm->pause != PAUSE_FULL || !jvm->reserved.start)
 		return jvm->pause == PAUSE_YOUNG;
-	if (jvm->collector == COLLECTOR_PARALLEL &&
-	    jvm->major < FIRST_JDK_WITH_PARALLEL_DESTINATIONS)
-		return list_summarised(jvm);
-	vec_for_each(region, &heap->objects.regions) {
-		if (!(region->flags & REGION_MOVING))
-			continue;
-		for_each_object_in(object, objects_in_region(heap, region, ALL_OBJECTS)) {
-			u64 to = destination_of(jvm, &object);
-
-			if (to)
-				heap_add_move(heap,
-					      (struct move){ object.address, to, object.size });
-		}
-	}
-	return true;
+	return jvm->collector->list_moves && jvm->collector->list_moves(jvm);
 }
 
-const struct motion_ops jvm_motion_ops = { copy_at, list_destinations, .roots_first = true };
+const struct motion_ops jvm_motion_ops = { jvm_copy_at, list_moves, .roots_first = true };
 
 static void visit_slot(const struct heap *heap, const struct object *object, u64 offset,
 		       ref_visitor *visit, void *context)
@@ -203,6 +142,7 @@ static void guess_refs(const struct heap *heap, const struct object *chunk, u64 
 		       ref_visitor *visit, void *context)
 {
 	const struct jvm *jvm = heap->runtime.private;
+	struct cursor frames = jvm_chunk_frames(heap, chunk);
 	struct object object;
 
 	target_warn(
@@ -212,8 +152,9 @@ static void guess_refs(const struct heap *heap, const struct object *chunk, u64 
 		u64 wide = offset % WORD ? 0 : load64(chunk->data + offset);
 		u64 narrow = ref_widen(&heap->runtime.encoding, load32(chunk->data + offset));
 
-		if (object_at(heap, wide, &object) ||
-		    (jvm->ref_size < WORD && object_at(heap, narrow, &object)))
+		if (object_at(heap, jvm_chunk_ref(jvm, frames, wide), &object) ||
+		    (jvm->ref_size < WORD &&
+		     object_at(heap, jvm_chunk_ref(jvm, frames, narrow), &object)))
 			visit(context, object.address, offset);
 	}
 }

@@ -80,10 +80,12 @@ static void add_loader_handles(struct peek *p, u64 loader, const struct holder *
 			break;
 		}
 		for (u32 i = 0; i < chunk.count; i++) {
+			u64 held = jvm_handle_ref(p->jvm, chunk.slots[i]);
+
 			if (!holder->object)
-				heap_add_hold(heap, holder->root, chunk.slots[i], 0, 0);
-			else if (chunk.slots[i] && chunk.slots[i] != holder->object)
-				heap_add_edge(heap, holder->object, chunk.slots[i], 0,
+				heap_add_hold(heap, holder->root, held, 0, 0);
+			else if (held != holder->object)
+				heap_add_edge(heap, holder->object, held, 0,
 					      (struct edge){ EDGE_LOADED });
 		}
 	}

@@ -87,9 +87,14 @@ bool storage_for_each(struct jvm *jvm, u64 storage, slot_visitor *visit, void *c
 		if (i == MAX_BLOCKS || !target_read(r.target, address, &block, sizeof(block)) ||
 		    block.owner != storage)
 			return false;
-		for (u64 slot = 0; slot < ARRAY_SIZE(block.slots); slot++)
-			if (block.in_use & BIT(slot) && block.slots[slot])
-				visit(jvm, context, address + slot * WORD, block.slots[slot]);
+		for (u64 slot = 0; slot < ARRAY_SIZE(block.slots); slot++) {
+			u64 value = block.in_use & BIT(slot)
+					    ? jvm_handle_ref(jvm, block.slots[slot])
+					    : 0;
+
+			if (value)
+				visit(jvm, context, address + slot * WORD, value);
+		}
 	}
 	return !r.failed;
 }

@@ -218,14 +218,16 @@ u64 peek_handle(struct peek *p, u64 base, const char *field)
 {
 	u64 slot = peek_u64(p, base, field);
 
-	return slot ? heap_locate(p->jvm->heap, read_u64(&p->mem, slot)) : 0;
+	return slot ? heap_locate(p->jvm->heap, jvm_handle_ref(p->jvm, read_u64(&p->mem, slot)))
+		    : 0;
 }
 
 u64 peek_ref(struct peek *p, u64 slot)
 {
-	if (p->jvm->ref_size == WORD)
-		return read_u64(&p->mem, slot);
-	return ref_widen(&p->jvm->heap->runtime.encoding, read_u32(&p->mem, slot));
+	const struct encoding *encoding = &p->jvm->heap->runtime.encoding;
+	u64 value = p->jvm->ref_size == WORD ? read_u64(&p->mem, slot) : read_u32(&p->mem, slot);
+
+	return ref_decode(encoding, encoding->refs, (const u8 *)&value);
 }
 
 /* Byte i weighs 64^i, and a low byte is the last. From JDK 20 on, the byte 0 is left unused. */

@@ -178,7 +178,7 @@ bool jvm_describe_type(struct heap *heap, struct type *type)
 	if (java_is_filler(name))
 		type->flags |= TYPE_FREE;
 	/* The original of a copied object still names its class, so each must be looked at. */
-	if (p.jvm->pause == PAUSE_YOUNG)
+	if (p.jvm->copying)
 		type->flags |= TYPE_CUSTOM_SIZE;
 	type->keeps = klass_unloadable_mirror(&p, klass);
 	if (helper < 0)

@@ -12,6 +12,7 @@ import subprocess
 from pathlib import Path
 from typing import Any, Callable
 
+from . import heapscope
 from .programs import Process, Program
 from .project import TIMEOUT, Unavailable, output, tool
 
@@ -90,12 +91,18 @@ def _kernel(process: Process, path: Path) -> None:
     expect_core(process, path, lambda: process.child.send_signal(signal.SIGSYS))
 
 
+def _snapshot(process: Process, path: Path) -> None:
+    heapscope.run("snapshot", "-p", process.pid, "-o", path, "--max-pause", 60000)
+
+
 KINDS: dict[str, Callable[[Process, Path], None]] = {
     "heap": functools.partial(_createdump, "--withheap"),
     "full": functools.partial(_createdump, "--full"),
     "mini": functools.partial(_createdump, "--normal"),
     "gcore": _gcore,
     "kernel": _kernel,
+    # Unlike a core, a snapshot says for how long each thread has been asleep.
+    "snapshot": _snapshot,
 }
 
 

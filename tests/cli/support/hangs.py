@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from . import dotnet, heapscope, java
-from .dumps import KINDS
-from .programs import Process, Program
+from . import dotnet, java
+from .programs import Program
 from .project import Unavailable, make
 
 
@@ -20,11 +19,3 @@ def program(runtime: str, cases: str, milliseconds: int = 600, flags: str = "") 
     return Program([java.binary(version, "java"), *java.SMALL, *java.QUIET, "-XX:+UseSerialGC",
                     *flags.split(), "-cp", f"{jar}:{jar.parent}/lib/*", "hangs.Main", cases,
                     milliseconds], {"MALLOC_ARENA_MAX": "1"}, inputs=[jar])
-
-
-def _snapshot(process: Process, path: Path) -> None:
-    heapscope.run("snapshot", "-p", process.pid, "-o", path, "--max-pause", 60000)
-
-
-# Unlike a core, a snapshot says for how long each thread has been asleep.
-KINDS["snapshot"] = _snapshot

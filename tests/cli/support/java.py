@@ -11,6 +11,9 @@ from .project import Argument, make, output, toolchain
 
 JDKS = ["17", "21", "25"]
 COLLECTORS = ["G1", "Parallel", "Serial"]
+# JDK 21 has an older ZGC by default, and reserves 8 GiB for its mark stacks.
+GENERATIONAL_Z = {"21": ["-XX:+ZGenerational", "-XX:ZMarkStackSpaceLimit=32m"]}
+GENERATIONAL_SHENANDOAH = "-XX:ShenandoahGCMode=generational"
 
 # gcore writes out all that the JVM reserves, and a killed JVM would leave its counters in /tmp.
 SMALL = ["-Xms64m", "-Xmx64m", "-Xss256k", "-XX:ReservedCodeCacheSize=16m",
@@ -28,12 +31,16 @@ def binary(jdk: str, name: str) -> Path:
     return toolchain("java", jdk) / "bin" / name
 
 
+def choose(collector: str, jdk: str) -> list[str]:
+    return [f"-XX:+Use{collector}GC", *(GENERATIONAL_Z.get(jdk, []) if collector == "Z" else [])]
+
+
 def scenario(names: str, *arguments: Argument, jdk: str = "21", collector: str = "G1",
              flags: str = "") -> Program:
     """Scenarios of corpus/java, separated by commas."""
     binary("17", "javac")
     jar = make("build/java/corpus.jar")
-    return Program([binary(jdk, "java"), *SMALL, *QUIET, f"-XX:+Use{collector}GC", *flags.split(),
+    return Program([binary(jdk, "java"), *SMALL, *QUIET, *choose(collector, jdk), *flags.split(),
                     "-cp", jar, "corpus.Main", names, *arguments], {"MALLOC_ARENA_MAX": "1"})
 
 
@@ -43,11 +50,16 @@ def jcmd(process: Process, *command: Argument) -> str:
                   env={})
 
 
+def core_kind(program: Program) -> str:
+    """gcore would write out the address space that ZGC reserves, which is gigabytes."""
+    return "snapshot" if "-XX:+UseZGC" in program.argv else "gcore"
+
+
 def _witnessed(commands: dict[str, list[str]], process: Process, path: Path) -> None:
     """The core comes first: jcmd fills the allocation buffers, which would hide them from tests."""
     jcmd(process, "VM.version")
     settle(process)
-    KINDS["gcore"](process, path)
+    KINDS[core_kind(process.program)](process, path)
     for suffix, command in commands.items():
         beside = path.with_suffix(suffix)
         if suffix == ".hprof":
@@ -66,7 +78,7 @@ KINDS["jcmd"] = functools.partial(_witnessed, {".all": ["GC.class_histogram", "-
 
 def core(program: Program) -> Dump:
     """A core of a program that has come to rest."""
-    return dump(program, "gcore", prepare=settle)
+    return dump(program, core_kind(program), prepare=settle)
 
 
 def hprof(beside: Dump) -> Dump:

@@ -6,7 +6,7 @@
 #define HOTSPOT_HPROF_DUMP_H
 
 #include "formats/hprof/hprof.h"
-#include "plugins/runtimes/hotspot/java.h"
+#include "plugins/runtimes/hotspot/java/java.h"
 
 /* A type's key is the hprof_type of an array's elements, or one of these plus a number. */
 #define KEY_CLASS  BIT(40) /* the index of the class */

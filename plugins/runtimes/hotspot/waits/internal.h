@@ -3,7 +3,7 @@
 #define HOTSPOT_WAITS_INTERNAL_H
 
 #include "inspector/waits/rules.h"
-#include "plugins/runtimes/hotspot/java.h"
+#include "plugins/runtimes/hotspot/java/java.h"
 
 #define CONCURRENT "java.util.concurrent."
 #define LOCKS	   CONCURRENT "locks."

@@ -12,7 +12,6 @@
 #define MAX_CONTENDERS (1u << 22)
 
 #define OWNER_ANONYMOUS 1
-#define MARK_LOCK_BITS	3u
 
 /* Not exported: the list of those who wait to enter a monitor, and a virtual thread in it. */
 #define MONITOR_ENTRY_LIST 144
@@ -53,23 +52,27 @@ static void read_lock_stack(struct monitors *m, u64 native, struct actor *actor)
 	u64 top = native + peek_u32(&p, stack, "LockStack::_top");
 
 	for (u32 i = 0; i < MAX_LOCK_STACK && slot < top && !p.mem.failed; i++, slot += WORD)
-		put(&m->lock_stack, read_u64(&p.mem, slot), actor);
+		put(&m->lock_stack, jvm_thread_ref(m->jvm, native, read_u64(&p.mem, slot)), actor);
 }
 
 /* An unmounted virtual thread has its lock stack at the start of its frames' memory. */
 static void read_saved_locks(struct monitors *m, const struct object *thread, struct actor *actor)
 {
 	struct peek p = jvm_peek(m->jvm);
+	struct cursor frames;
 	struct object chunk;
 	s64 count;
 
 	if (!follow_object(m->waits->heap, thread, "cont tail", &chunk) ||
 	    !object_get_number(m->waits->heap, &chunk, "lockStackSize", &count))
 		return;
+	frames = jvm_chunk_frames(m->waits->heap, &chunk);
 	for (s64 i = 0; i < MIN(count, MAX_LOCK_STACK); i++) {
 		u64 slot = chunk.address + chunk.type->base_size + i * WORD;
 
-		put(&m->lock_stack, read_u64(&p.mem, slot), actor);
+		if (frames.len)
+			put(&m->lock_stack, jvm_chunk_ref(m->jvm, frames, read_u64(&p.mem, slot)),
+			    actor);
 		put(&m->lock_stack, peek_ref(&p, slot), actor);
 	}
 }
@@ -120,7 +123,7 @@ static u64 object_of(struct monitors *m, u64 monitor)
 {
 	struct peek p = jvm_peek(m->jvm);
 
-	return read_u64(&p.mem, peek_u64(&p, monitor, "ObjectMonitor::_object"));
+	return peek_handle(&p, monitor, "ObjectMonitor::_object");
 }
 
 /* The monitor of a class is that of its java.lang.Class, which no field holds. */
@@ -236,7 +239,7 @@ static void read_uncontended(struct monitors *m)
 	for_each_object(object, heap, ALL_OBJECTS) {
 		u64 mark = load64(object.data);
 
-		if (!(mark & MARK_LOCK_BITS) && stack_owner(m, mark))
+		if (!(mark & LOCK_MASK) && stack_owner(m, mark))
 			lock_add_holder(add_monitor(m, object.address), stack_owner(m, mark));
 	}
 }

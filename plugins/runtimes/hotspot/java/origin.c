@@ -6,7 +6,7 @@
 #include "inspector/heap/type_names.h"
 #include "inspector/load/load.h"
 #include "inspector/target/frame.h"
-#include "plugins/runtimes/hotspot/java.h"
+#include "plugins/runtimes/hotspot/java/java.h"
 
 #define MAX_LOCATION 4096
 

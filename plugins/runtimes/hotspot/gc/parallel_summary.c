@@ -1,4 +1,4 @@
-#include "plugins/runtimes/hotspot/parallel/summary.h"
+#include "plugins/runtimes/hotspot/gc/parallel_summary.h"
 
 #define WORD 8
 /* The collector calls a stretch a region. A thread fills one at a time, and updates what it copies. */

@@ -4,7 +4,7 @@
  * action that it runs.
  */
 #include "inspector/load/stack_roots.h"
-#include "plugins/runtimes/hotspot/java.h"
+#include "plugins/runtimes/hotspot/java/java.h"
 
 #define REFERENCE "java.lang.ref.Reference"
 #define FINALIZER "java.lang.ref.Finalizer"

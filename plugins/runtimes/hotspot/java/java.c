@@ -1,5 +1,5 @@
 /* Names, strings and the roots that every Java heap has. */
-#include "plugins/runtimes/hotspot/java.h"
+#include "plugins/runtimes/hotspot/java/java.h"
 
 #define CODER_LATIN1	0
 #define MAX_LOADER_NAME 200

@@ -1,7 +1,7 @@
 # libtenure, with its tests, corpus programs and benchmarks, and `make demo`.
 
 TN_ABI := 1
-TN_SOURCES := $(wildcard runtime/*.c)
+TN_SOURCES := $(wildcard runtime/*.c runtime/roots/*.c)
 TN_OBJECTS := $(TN_SOURCES:runtime/%.c=$(BUILD)/tenure/%.o)
 TN_STATIC := $(BUILD)/libtenure.a
 TN_SHARED := $(BUILD)/libtenure.so
@@ -41,13 +41,15 @@ $(TN_SHARED): $(TN_OBJECTS)
 #   O0, O2         the optimisation
 #   shared, static link with libtenure.so, or with no shared library at all; else with libtenure.a
 #   stripped
+#   asan           with AddressSanitizer, though the library is built without
 
 TN_CORPUS := $(patsubst corpus/tenure/%.c,%,$(wildcard corpus/tenure/*.c))
 TN_CORPUS_SUPPORT := corpus/tenure/support/planted.c
 TN_ADDONS := $(addprefix $(BUILD)/corpus/tenure/O2/,addon.so addon-exec.so)
 tn_variant = $(filter $(1),$(subst -, ,$(notdir $(@D))))
 tn_corpus_cc = $(or $(call tn_variant,gcc clang),$(CC)) $(TN_USER_CFLAGS) -g \
-	$(addprefix -,$(call tn_variant,O0 O2 static)) $(if $(call tn_variant,stripped),-s) $(LDFLAGS)
+	$(addprefix -,$(call tn_variant,O0 O2 static)) $(if $(call tn_variant,stripped),-s) \
+	$(if $(call tn_variant,asan),-fsanitize=address) $(LDFLAGS)
 TN_LINK_SHARED = -L$(BUILD) -ltenure -Wl,-rpath,'$$ORIGIN/../../..'
 
 test-programs: $(TN_CORPUS:%=$(BUILD)/corpus/tenure/O2/%) $(TN_ADDONS)
@@ -62,7 +64,7 @@ $$(BUILD)/corpus/tenure/$(1)/%: corpus/tenure/%.c $$(wildcard corpus/tenure/supp
 		$$(if $$(call tn_variant,shared),$$(TN_LINK_SHARED),$$(TN_STATIC))
 endef
 $(foreach variant,O2 gcc-O0 gcc-O2 clang-O0 clang-O2 O2-shared O2-static O2-shared-stripped \
-	O2-static-stripped,$(eval $(call tn_corpus_rule,$(variant))))
+	O2-static-stripped O2-asan O2-shared-asan,$(eval $(call tn_corpus_rule,$(variant))))
 
 $(BUILD)/corpus/tenure/O2/addon-exec.so: TN_TLS_MODEL := -ftls-model=initial-exec
 $(TN_ADDONS): corpus/tenure/support/addon.c

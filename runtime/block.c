@@ -95,6 +95,7 @@ static void index_block(struct heap *heap, struct block *block, size_t offset)
 
 		/* In a run of one class, the next address does not wait for a load. */
 		do {
+			__builtin_prefetch(start + at + WALK_AHEAD);
 			set_bit(starts, at / WORD);
 			at += size;
 		} while (at <= offset && table->ref_map && table_of(start + at) == table);

@@ -10,6 +10,9 @@
 /* Eden grows while more than 1/64 of it survives, and shrinks while less than 1/512 does. */
 #define GROW_SURVIVAL	64
 #define SHRINK_SURVIVAL 512
+/* Bytes of eden for each byte of roots, and for each block and pin, that every collection visits. */
+#define EDEN_PER_ROOT_BYTE 2
+#define EDEN_PER_VISIT	   256
 
 struct attempt {
 	struct heap *heap;
@@ -31,13 +34,24 @@ static size_t old_size(const struct heap *heap)
 	return heap->stats.old_bytes + heap->open_old.open_bytes + heap->large.bytes;
 }
 
+/*
+ * Some work is the same in every collection, however little was allocated. Budgets grow with it, so
+ * that the total stays in proportion to what the program allocates.
+ */
+static size_t least_budget(const struct heap *heap)
+{
+	return MAX(heap->eden_wanted,
+		   EDEN_PER_ROOT_BYTE * heap->world.root_bytes +
+			   EDEN_PER_VISIT * (heap->used_blocks + heap->eden_pins));
+}
+
 /* Under a limit, eden leaves a third of the room for its survivors. */
 void tn_fit_budgets(struct heap *heap)
 {
 	size_t room = tn_room(heap) / 3 * 2 + heap->open_eden.open_bytes;
 	size_t threads = heap->world.threads.used / sizeof(struct stopped_thread);
 	/* A thread takes a whole block, however little it allocates. */
-	size_t wanted = MAX(heap->eden_wanted, 2 * threads * BLOCK_SIZE);
+	size_t wanted = MAX(least_budget(heap), 2 * threads * BLOCK_SIZE);
 
 	heap->stats.eden_budget = MAX(MIN(wanted, room), BLOCK_SIZE);
 }
@@ -71,7 +85,7 @@ static void adapt_old(struct heap *heap, size_t before, bool requested)
 {
 	size_t size = old_size(heap);
 	double survival = size < before ? (double)size / before : 1;
-	size_t growth = MAX(size * (1 + survival) / 2, MAX(MIN_OLD_BUDGET, heap->eden_wanted));
+	size_t growth = MAX(size * (1 + survival) / 2, MAX(MIN_OLD_BUDGET, least_budget(heap)));
 
 	heap->stats.old_budget = size + growth;
 	heap->room_after_major = tn_room(heap);
@@ -90,7 +104,7 @@ static void collect_stopped(struct heap *heap, struct collection *collection)
 		tn_verify(heap);
 	stats->allocated_bytes += heap->eden_allocated;
 	stats->eden_bytes = stats->survivor_bytes[0] = stats->survivor_bytes[1] = 0;
-	heap->eden_allocated = 0;
+	heap->eden_allocated = heap->eden_pins = 0;
 	heap->starved = false;
 	if (collection->major) {
 		tn_major(heap, collection);

@@ -40,6 +40,8 @@ struct stopped_thread {
 	struct stack_bounds *stack;
 	/* If sp is outside the thread's stack, the end of the memory that it is in. */
 	uintptr_t foreign_end;
+	uintptr_t coroutine_end; /* of the registered stack that sp is in, or 0 */
+	void *fake_stack;	 /* AddressSanitizer's, or NULL */
 };
 
 /* collect.c */
@@ -48,19 +50,28 @@ void tn_fit_budgets(struct heap *heap);
 bool tn_major_is_due(const struct heap *heap);
 int tn_run_collection(struct heap *heap, struct collection *collection);
 
-/* world.c */
+/* roots/world.c */
 int tn_world_init(struct world *world);
 /* Fills world->threads with this thread, whose roots start at @sp, and all the others, stopped. */
 int tn_stop_world(struct world *world, uintptr_t sp);
 void tn_start_world(struct world *world);
 
-/* roots.c */
+/* roots/control_blocks.c */
+/* Asks glibc where it keeps its threads. Takes the loader's lock. */
+void tn_describe_threads(struct tnd_threads *threads);
+
+/* roots/asan.c */
+bool tn_has_asan(void);
+
+/* roots/roots.c */
 /* Brings world->segments up to date with what is loaded. */
 int tn_list_segments(struct world *world);
 /* How far below a thread pointer glibc may put thread-locals, or 0. Takes the loader's lock. */
 size_t tn_static_tls_size(void);
 /* Lists in world->ranges all memory that is scanned conservatively. */
 int tn_list_roots(struct world *world);
+
+/* roots/scan.c */
 /* Pins what those ranges and the pinned handles point to. */
 void tn_pin_roots(struct tracer *tracer);
 /* Wipes dead frames and scratch registers, whose stale pointers would keep garbage alive. */

@@ -17,7 +17,7 @@
 #define TND_MAGIC      "\x89tenure heap\r\n\x1a"
 #define TND_MAGIC_SIZE 16
 #define TND_ALIGNMENT  64
-#define TND_VERSION    1
+#define TND_VERSION    2
 
 /* The low bits of an object's first word; the rest is the address of its method table. */
 #define TND_FORWARDED	 1 /* only while objects move: the rest is the object's new address */
@@ -31,6 +31,13 @@
 #define TND_MAX_AGE	    15
 /* How much of a thread's control block counts as its stack: glibc keeps the start argument there. */
 #define TND_TCB_SIZE 0x900
+/* glibc keeps a thread's values of keys in this many blocks of this size. */
+#define TND_KEY_BLOCKS	   32
+#define TND_KEY_BLOCK_SIZE 512
+/* How much of AddressSanitizer's record of a thread counts as a root. */
+#define TND_ASAN_RECORD_SIZE 32
+/* A stack pointer this close below a thread's stack is taken to be beyond a guard page within it. */
+#define TND_STACK_REACH (8 << 20)
 
 enum tnd_state {
 	TND_RUNNING,
@@ -88,7 +95,10 @@ enum tnd_range_kind {
 	TND_THREAD_LOCALS,
 	TND_STACK,
 	TND_REGISTERS,
-	TND_VECTORS
+	TND_VECTORS,
+	TND_CONTROL_BLOCK, /* or memory that one leads to */
+	TND_COROUTINE,
+	TND_FAKE_FRAME,
 };
 
 struct tnd_field {
@@ -146,7 +156,7 @@ struct tnd_handle {
 struct tnd_range {
 	uint64_t start, end;
 	uint32_t kind;
-	uint32_t tid; /* in the process's own PID namespace; 0 for globals */
+	uint32_t tid; /* in the process's own PID namespace; 0 for globals; a coroutine's index */
 	uint64_t thread_pointer;
 };
 
@@ -154,6 +164,22 @@ struct tnd_range {
 struct tnd_segment {
 	uint64_t start, size;
 	uint64_t tls_module; /* indexes each thread's vector of thread-local blocks */
+};
+
+/* A registered stack. */
+struct tnd_coroutine {
+	uint64_t start, end;
+	uint64_t context, context_end; /* where its registers are saved */
+	uint64_t saved_sp;	       /* the address of its saved stack pointer, or 0 */
+	uint64_t site; /* the return address of the call that registered it; 0 in a free entry */
+	uint64_t reserved;
+};
+
+/* How to find the control blocks of glibc's threads. Whatever is unknown is 0. */
+struct tnd_threads {
+	uint64_t lists[2]; /* the heads of two circular lists */
+	/* Offsets in a control block. */
+	uint32_t link, keys, argument, result;
 };
 
 /* The marked words of a block go to one place up to @split bytes, and to another block after. */
@@ -199,6 +225,10 @@ struct tnd_descriptor {
 	uint64_t marks;		    /* a bit for each word from heap_start on */
 	uint64_t moves, move_count; /* the plan of the compaction in progress */
 	uint64_t moves_begun;	    /* how many of these blocks have begun to slide */
+	/* Since version 2. */
+	struct tnd_threads threads;
+	uint64_t has_asan;
+	uint64_t coroutines, coroutine_count;
 };
 
 #define TND_MIN_SIZE 464 /* of a descriptor */

@@ -47,6 +47,8 @@ static void watch_first_thread(void)
 static __attribute__((constructor)) void prepare(void)
 {
 	tn_descriptor.static_tls_size = tn_static_tls_size();
+	tn_descriptor.has_asan = tn_has_asan();
+	tn_describe_threads(&tn_descriptor.threads);
 	if (pthread_key_create(&first_thread_key, tn_first_thread_ends) ||
 	    pthread_atfork(NULL, NULL, watch_first_thread))
 		tn_die("cannot register the handlers for thread exit and fork");
@@ -104,6 +106,7 @@ static void describe(const struct heap *heap)
 	d->handles = (uintptr_t)heap->handles.entries.base;
 	d->ranges = (uintptr_t)heap->world.ranges.base;
 	d->segments = (uintptr_t)heap->world.segments.base;
+	d->coroutines = (uintptr_t)heap->world.coroutines.base;
 	d->marks = (uintptr_t)heap->marks;
 	d->moves = (uintptr_t)heap->moves.base;
 	d->first_stack = getauxval(AT_RANDOM);

@@ -97,6 +97,8 @@ bool tn_buffer_advance(const struct heap *heap, struct tn_buffer *buffer, struct
 		block->open_bytes -= hole_size;
 		if (hole_size < size)
 			continue;
+		/* Between pins the holes are many, and each would begin with a cache miss. */
+		__builtin_prefetch(block_start(heap, block) + block->holes, 1);
 		if (buffer->end)
 			tn_fill(heap, buffer->cursor, buffer->end - buffer->cursor);
 		PUBLISH(buffer->end, NULL);

@@ -71,8 +71,9 @@ struct block {
 	bool condemned; /* the minor collection in progress moves its objects out */
 	bool pinned;	/* some object stays where it is in this collection */
 	bool resident;
-	uint8_t target;	     /* the age that a condemned block's objects get; 0 for generation 2 */
-	uint32_t holes;	     /* offset + 1 of the first open hole, or 0 */
+	uint8_t target; /* the age that a condemned block's objects get; 0 for generation 2 */
+	uint16_t pins;	/* how often the minor collection in progress has pinned something here */
+	uint32_t holes; /* offset + 1 of the first open hole, or 0 */
 	uint32_t open_bytes; /* in those holes */
 	uint32_t indexed;    /* object starts are known below this offset */
 	uint32_t live_bytes;
@@ -130,11 +131,14 @@ struct finalizer {
 };
 
 struct world {
-	struct arena threads;	    /* struct stopped_thread */
-	struct arena listed;	    /* a bit for the id of each of those */
-	struct arena ranges;	    /* struct tnd_range */
-	struct arena segments;	    /* struct tnd_segment */
-	uint64_t loader_changes;    /* when they were listed */
+	struct arena threads;	 /* struct stopped_thread */
+	struct arena listed;	 /* a bit for the id of each of those */
+	struct arena ranges;	 /* struct tnd_range */
+	struct arena segments;	 /* struct tnd_segment */
+	uint64_t loader_changes; /* when they were listed */
+	size_t root_bytes;	 /* a measure of the work that the last ranges took */
+	struct arena coroutines; /* struct tn_stack */
+	struct tn_stack *free_coroutine;
 	uint32_t answers, releases; /* futexes */
 	uint32_t epoch;		    /* counts the collections that have stopped threads */
 	bool stopping;
@@ -161,6 +165,7 @@ struct heap {
 	struct block_list open_eden, open_old;
 	size_t eden_allocated; /* since the last collection */
 	size_t eden_wanted;    /* the budget, were there no limit */
+	size_t eden_pins; /* that the last collection left in eden, and the next will meet again */
 	size_t room_after_major;
 	unsigned int survivor_space; /* the one in use: TND_S0 or TND_S1 */
 	unsigned int stress_count;
@@ -331,6 +336,8 @@ void *tn_reserve(size_t size);
 int tn_commit(void *start, size_t size, bool dumped);
 /* Gives back the whole pages in a range. They read as zeros afterwards. */
 void tn_discard(void *start, size_t size);
+/* Whether the word at @address can be read. It takes a system call. */
+bool tn_is_readable(uintptr_t address);
 int tn_arena_init(struct arena *arena, size_t size, bool dumped);
 int tn_arena_ensure(struct arena *arena, size_t size);
 /* Returns NULL when out of memory. Bytes that were never used before are zero. */
@@ -384,7 +391,8 @@ void *tn_out_of_memory(const char *what, size_t size);
 /* large.c */
 void *tn_large_allocate(struct heap *heap, const struct tn_method_table *table, size_t length);
 void *tn_large_find(const struct heap *heap, const void *address);
-void tn_large_sweep(struct heap *heap);
+/* With @thorough, no hole keeps its pages. */
+void tn_large_sweep(struct heap *heap, bool thorough);
 
 /* type.c */
 int tn_types_init(struct heap *heap);

@@ -2,7 +2,7 @@
 #include "runtime/internal.h"
 
 #define COMMIT_STEP (4 * MIB)
-/* Smaller holes keep their pages, since they are soon filled again. */
+/* Smaller holes keep the pages of what has just died, since they may soon be filled again. */
 #define MIN_DISCARD (4 * MIB)
 
 static struct large_object *objects(const struct heap *heap)
@@ -96,13 +96,20 @@ void *tn_large_find(const struct heap *heap, const void *address)
 	return NULL;
 }
 
-static void make_hole(struct heap *heap, char *start, size_t size)
+static void make_hole(struct heap *heap, char *start, size_t size, bool thorough)
 {
 	/* Holes do not count against a limit, so under one they must not take memory. */
-	if (size >= MIN_DISCARD || heap->config.heap_limit)
+	if (thorough || size >= MIN_DISCARD || heap->config.heap_limit)
 		tn_discard(start, size);
 	tn_fill(heap, start, size);
 	heap->large.largest_hole = MAX(heap->large.largest_hole, size);
+}
+
+/* Gives back the pages of the holes that nothing has filled since the last major collection. */
+static void discard_unused_holes(struct heap *heap)
+{
+	for (size_t i = 0; i < object_count(heap); i++)
+		tn_discard(end_before(heap, i), objects(heap)[i].start - end_before(heap, i));
 }
 
 /* All memory past the last object is zero. */
@@ -115,11 +122,13 @@ static void shrink_to(char *end)
 	tn_descriptor.large_end = (uintptr_t)end;
 }
 
-void tn_large_sweep(struct heap *heap)
+void tn_large_sweep(struct heap *heap, bool thorough)
 {
 	struct large_space *space = &heap->large;
 	size_t kept = 0;
 
+	if (!thorough && !heap->config.heap_limit)
+		discard_unused_holes(heap);
 	space->bytes = space->largest_hole = 0;
 	arena_for_each(&space->objects, struct large_object, entry) {
 		char *end = end_before(heap, kept);
@@ -127,7 +136,7 @@ void tn_large_sweep(struct heap *heap)
 		if (!is_marked(heap, entry->start))
 			continue;
 		heap->marks[word_index(heap, entry->start) / 64] = 0;
-		make_hole(heap, end, entry->start - end);
+		make_hole(heap, end, entry->start - end, thorough);
 		space->bytes += entry->size;
 		objects(heap)[kept++] = *entry;
 	}

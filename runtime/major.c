@@ -107,7 +107,6 @@ static void sweep(struct heap *heap)
 		tn_sweep_block(heap, block);
 		tn_list_push(&heap->open_old, block);
 	}
-	tn_large_sweep(heap);
 }
 
 void tn_major(struct heap *heap, struct collection *collection)
@@ -128,6 +127,7 @@ void tn_major(struct heap *heap, struct collection *collection)
 	count_live_bytes(heap);
 	tn_compact(heap, collection->thorough);
 	sweep(heap);
+	tn_large_sweep(heap, collection->requested);
 	if (heap->work.committed > KEPT_STACK)
 		tn_discard(heap->work.base + KEPT_STACK, heap->work.committed - KEPT_STACK);
 	tn_descriptor.major_collections++;

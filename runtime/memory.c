@@ -2,9 +2,12 @@
  * Address space. Reserved memory is inaccessible and left out of core dumps; of the committed
  * part, dumps get only what the descriptor leads to.
  */
+#include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/sysinfo.h>
+#include <unistd.h>
 
 #include "runtime/internal.h"
 
@@ -44,6 +47,18 @@ void tn_discard(void *start, size_t size)
 	/* Locked memory cannot be discarded. */
 	if (first < end && madvise((void *)first, end - first, MADV_DONTNEED))
 		memset((void *)first, 0, end - first);
+}
+
+/* This futex operation reads the word, and with no waiters to move does nothing else. */
+bool tn_is_readable(uintptr_t address)
+{
+	int saved_errno = errno;
+	bool faults =
+		syscall(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, address, 0) < 0 &&
+		errno == EFAULT;
+
+	errno = saved_errno;
+	return !faults;
 }
 
 int tn_arena_init(struct arena *arena, size_t size, bool dumped)

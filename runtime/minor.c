@@ -64,13 +64,16 @@ static void pin(struct tracer *tracer, void *object)
 	struct scan scan = start_scan(c);
 	size_t size;
 
-	if (!block->condemned || is_marked(heap, object))
+	if (!block->condemned)
 		return;
 	if (!block->pinned) {
 		block->pinned = true;
-		block->live_bytes = 0;
+		block->live_bytes = block->pins = 0;
 		label_survivors(c, block);
 	}
+	block->pins += block->pins < UINT16_MAX;
+	if (is_marked(heap, object))
+		return;
 	size = size_of(object, table_of(object));
 	block->live_bytes += size;
 	set_bits(heap->marks, word_index(heap, object), size / WORD);
@@ -240,8 +243,10 @@ static void keep_sparse_blocks_in_eden(struct heap *heap)
 		if (!block->pinned || block->live_bytes > BLOCK_SIZE / 2)
 			continue;
 		waste += BLOCK_SIZE - block->live_bytes;
-		if (waste > allowance)
-			tn_label_block(block, TND_EDEN, 0);
+		if (waste <= allowance)
+			continue;
+		tn_label_block(block, TND_EDEN, 0);
+		heap->eden_pins += block->pins;
 	}
 }
 

@@ -4,7 +4,7 @@
  *
  *  1. Declare every reference in an object with TN_REF, and store into it with TN_WRITE.
  *  2. Stacks, registers, globals and thread-locals may point at or into any object.
- *  3. All other memory, such as malloc's, holds objects only through handles.
+ *  3. All other memory, such as malloc's, holds objects only through handles or as a registered stack.
  *
  * Any thread may call anything at any time, except from a signal handler. What allocates returns
  * NULL with errno set to ENOMEM when the heap is full. Misuse, such as an index out of range,
@@ -46,6 +46,7 @@ struct tn_span {
 
 struct tn_weak;
 struct tn_handle;
+struct tn_stack;
 struct tn_method_table;
 
 /* Types */
@@ -103,6 +104,7 @@ struct tn_type {
 /*
  * Each defines `struct tn_type variable`, and may follow `static`. The further arguments are
  * TN_FIELDS(), TN_SLOTS(), TN_INTERFACES(), .parent, .finalizer and .dispose, in any order.
+ * A type in which 8 aligned bytes belong to no field is refused when it is first used.
  */
 #define TN_CLASS(variable, ctype, full_name, ...) \
 	TN_TYPE_(variable, TN_KIND_CLASS, TN_SIZE_(ctype), full_name, __VA_ARGS__)
@@ -201,6 +203,22 @@ void tn_handle_free(struct tn_handle *handle);
 struct tn_weak *tn_weak_new(const void *target);
 void *tn_weak_get(const struct tn_weak *weak);
 
+/* Coroutines */
+
+/*
+ * Makes a coroutine's stack a root, and also the @context in which a switch saves its registers.
+ * Either may be NULL. @saved_sp is where a switch saves the stack pointer; with NULL, the unused
+ * part of the stack is scanned too.
+ */
+struct tn_stack *tn_register_stack(const void *stack, size_t size, const void *context,
+				   size_t context_size, const void *saved_sp);
+/* The same for a pointer to a ucontext_t whose uc_stack is set. It needs <ucontext.h>. */
+#define TN_REGISTER_CONTEXT(context)                                                       \
+	tn_register_stack((context)->uc_stack.ss_sp, (context)->uc_stack.ss_size, context, \
+			  sizeof(*(context)), (const char *)&(context)->uc_mcontext + TN_RSP_AT_)
+/* Call it before the memory is freed. NULL is ignored. */
+void tn_unregister_stack(struct tn_stack *stack);
+
 /* Finalization */
 
 void tn_suppress_finalizer(void *object);
@@ -254,6 +272,7 @@ int tn_audit(void (*visit)(const void *object, void *arg), void *arg);
 
 #define TN_NOT_INLINE_	((size_t)1 << 62)
 #define TN_BLOCK_SHIFT_ 17
+#define TN_RSP_AT_	(15 * 8) /* in mcontext_t, whose names need _GNU_SOURCE */
 
 #define TN_SIZE_(ctype) (sizeof(ctype) + 0 * sizeof(char[_Alignof(ctype) <= 8 ? 1 : -1]))
 #define TN_TYPE_(variable, kind_, size_, name_, ...)               \

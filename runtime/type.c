@@ -53,13 +53,19 @@ static size_t item_size(const struct tn_field *field)
 	return field->kind == TN_FIELD_REF ? WORD : field->size;
 }
 
+/* Where the type's own fields begin. */
+static size_t own_start(const struct tn_type *type)
+{
+	if (type->parent)
+		return type->parent->size;
+	return type->kind == TN_KIND_CLASS ? sizeof(struct tn_object) : 0;
+}
+
 /* Checks the declared fields, and counts them as they will be once flattened. */
 static size_t count_fields(struct heap *heap, const struct tn_type *type, unsigned int depth)
 {
-	size_t first = type->kind == TN_KIND_CLASS ? sizeof(struct tn_object) : 0, count = 0;
+	size_t count = 0;
 
-	if (type->parent)
-		first = type->parent->size;
 	for (size_t i = 0; i < type->field_count; i++) {
 		const struct tn_field *field = &type->fields[i];
 		size_t each = 1;
@@ -70,7 +76,7 @@ static size_t count_fields(struct heap *heap, const struct tn_type *type, unsign
 				       field->name);
 			each = build(heap, field->type, depth + 1)->stored.field_count;
 		}
-		if (field->offset < first)
+		if (field->offset < own_start(type))
 			tn_die("%s.%s overlaps the header or the parent, which must come first",
 			       type->name, field->name);
 		if (!field->size || field->size % item_size(field))
@@ -78,6 +84,33 @@ static size_t count_fields(struct heap *heap, const struct tn_type *type, unsign
 		count += each * (field->size / item_size(field));
 	}
 	return count;
+}
+
+/* The end of a declared field that has some of the word at @offset, or 0. */
+static size_t covered_to(const struct tn_type *type, size_t offset)
+{
+	for (const struct tn_field *f = type->fields; f < type->fields + type->field_count; f++)
+		if (f->offset < offset + WORD && offset < f->offset + f->size)
+			return f->offset + f->size;
+	return 0;
+}
+
+/* Padding never takes a whole word, so such a word is a member that may be a reference. */
+static void check_gaps(const struct tn_type *type)
+{
+	size_t offset = ALIGN_UP(own_start(type), WORD);
+
+	/* A struct of another size is not aligned as a pointer is. */
+	if (type->kind > TN_KIND_STRUCT || (type->kind == TN_KIND_STRUCT && type->size % WORD))
+		return;
+	while (offset + WORD <= type->size) {
+		size_t end = covered_to(type, offset);
+
+		if (!end)
+			tn_die("%s has no field for the 8 bytes at offset %zu; declare a reference with TN_REF, and anything else with TN_FIELD or TN_RAW",
+			       type->name, offset);
+		offset = ALIGN_UP(end, WORD);
+	}
 }
 
 static struct tnd_field *flatten(struct heap *heap, const struct tn_field *field,
@@ -236,6 +269,7 @@ static struct tn_method_table *build(struct heap *heap, struct tn_type *type, un
 	add_slots(heap, stored, type);
 	add_interfaces(heap, stored, type, depth);
 	list_references(heap, table);
+	check_gaps(type);
 	PUBLISH(type->table, table);
 	if (type->kind == TN_KIND_CLASS && !stored->finalizer && stored->base_size < LARGE_OBJECT)
 		PUBLISH(type->inline_size, stored->base_size);

@@ -12,7 +12,8 @@ struct page {
 	char text[1000];
 };
 
-static TN_CLASS(page_type, struct page, "Log.Page", TN_FIELDS(TN_REF(struct page, next)));
+static TN_CLASS(page_type, struct page, "Log.Page",
+		TN_FIELDS(TN_REF(struct page, next), TN_RAW(struct page, text)));
 
 struct page *pages;
 

@@ -14,8 +14,10 @@ struct item {
 	long payload[6];
 };
 
-static TN_CLASS(entry_type, struct item, "Growing.Entry", TN_FIELDS(TN_REF(struct item, next)));
-static TN_CLASS(job_type, struct item, "Growing.Job", TN_FIELDS(TN_REF(struct item, next)));
+static TN_CLASS(entry_type, struct item, "Growing.Entry",
+		TN_FIELDS(TN_REF(struct item, next), TN_RAW(struct item, payload)));
+static TN_CLASS(job_type, struct item, "Growing.Job",
+		TN_FIELDS(TN_REF(struct item, next), TN_RAW(struct item, payload)));
 
 struct item *leak, *bursts, *cache, *backlog;
 static int rounds, cached;

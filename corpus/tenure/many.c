@@ -20,7 +20,7 @@ struct entry {
 	struct value *value;
 };
 
-static TN_CLASS(value_type, struct value, "Many.Value");
+static TN_CLASS(value_type, struct value, "Many.Value", TN_FIELDS(TN_FIELD(struct value, number)));
 static TN_CLASS(entry_type, struct entry, "Many.Entry",
 		TN_FIELDS(TN_REF(struct entry, next), TN_REF(struct entry, related),
 			  TN_REF(struct entry, value)));

@@ -63,16 +63,20 @@ struct event {
 	long time;
 };
 
-CLASS(product, "Product", TN_REF(struct product, name), TN_REF(struct product, accessory));
-CLASS(line, "OrderLine", TN_REF(struct line, product));
+CLASS(product, "Product", TN_REF(struct product, name), TN_REF(struct product, accessory),
+      TN_RAW(struct product, price));
+CLASS(line, "OrderLine", TN_REF(struct line, product), TN_RAW(struct line, price),
+      TN_FIELD(struct line, quantity));
 CLASS(order, "Order", TN_REF(struct order, customer), TN_REF(struct order, lines),
-      TN_REF(struct order, receipt), TN_REF(struct order, status), TN_REF(struct order, related));
-CLASS(address, "PostalAddress", TN_REF(struct address, street), TN_REF(struct address, city));
-CLASS(list, "OrderList", TN_REF(struct list, items));
+      TN_REF(struct order, receipt), TN_REF(struct order, status), TN_REF(struct order, related),
+      TN_FIELD(struct order, id), TN_FIELD(struct order, placed));
+CLASS(address, "PostalAddress", TN_REF(struct address, street), TN_REF(struct address, city),
+      TN_FIELD(struct address, code));
+CLASS(list, "OrderList", TN_REF(struct list, items), TN_FIELD(struct list, count));
 CLASS(customer, "Customer", TN_REF(struct customer, name), TN_REF(struct customer, email),
       TN_REF(struct customer, address), TN_REF(struct customer, orders),
-      TN_REF(struct customer, referrer));
-CLASS(event, "Event", TN_REF(struct event, next));
+      TN_REF(struct customer, referrer), TN_FIELD(struct customer, id));
+CLASS(event, "Event", TN_REF(struct event, next), TN_FIELD(struct event, time));
 
 struct event *journal;
 struct tn_array *catalogue, *customers;

@@ -41,8 +41,8 @@ static TN_CLASS(pilot_type, struct pilot, "Air.Pilot", .parent = &person_type,
 			  TN_FIELD(struct pilot, balance), TN_FIELD(struct pilot, height),
 			  TN_INLINE(struct pilot, home, &point_type), TN_REF(struct pilot, crew)));
 static TN_CLASS(marker_type, struct marker, "Air.Marker", TN_FIELDS(TN_REF(struct marker, next)));
-static TN_CLASS(garbage_type, struct marker, "Air.Garbage");
-static TN_CLASS(watched_type, struct marker, "Air.Watched");
+static TN_CLASS(garbage_type, struct marker, "Air.Garbage", TN_FIELDS(TN_RAW(struct marker, next)));
+static TN_CLASS(watched_type, struct marker, "Air.Watched", TN_FIELDS(TN_RAW(struct marker, next)));
 
 struct tn_span excerpt;
 static int cohort_size;

@@ -16,7 +16,7 @@ import pytest
 from support import ROOT, Program, dump, heapscope, make, start, take, tenure
 
 MAGIC = b"\x89tenure heap\r\n\x1a\0"
-VERSION_AT, SIZE_AT, STATE_AT, BLOCK_SIZE_AT, HANDLES_AT = 16, 20, 32, 36, 104
+VERSION_AT, STATE_AT, BLOCK_SIZE_AT, HANDLES_AT = 16, 32, 36, 104
 
 
 def program(name, variant="O2"):
@@ -106,6 +106,28 @@ def test_a_late_librarys_thread_local_on_the_first_thread(library):
     assert not planted(target.answers, *keys) - found(target, *keys)
 
 
+@pytest.mark.parametrize("variant, arguments", [
+    ("O2", []), ("O2", ["guarded"]), ("O2-shared", []), ("O2-static", []),
+])
+@pytest.mark.slow
+def test_unusual_holders_keep_their_objects(variant, arguments):
+    target = dump(tenure.program("holders", *arguments, variant=variant))
+    assert target.answers["kept"] and target.answers["stray_signals"] == 0
+    assert heapscope.histogram(target, "--live")["Tenure.Byte[]"][0] == target.answers["held"]
+    keys = "kind", "name", "retained"
+    assert not planted(target.answers, *keys) - found(target, *keys)
+
+
+@pytest.mark.parametrize("variant", ["O2-asan", "O2-shared-asan"])
+@pytest.mark.slow
+def test_fake_frames_keep_their_objects(variant):
+    argv = tenure.program("holders", variant=variant).argv
+    with start(Program(argv, env={"ASAN_OPTIONS": "detect_stack_use_after_return=1"})) as process:
+        assert process.answers["kept"]
+        names = {root["name"] for root in heapscope.json("roots", "-p", process.pid)["roots"]}
+    assert "local in hold_in_a_local()" in names
+
+
 def live_addresses(target):
     names = heapscope.histogram(target, "--live")
     return {int(row["address"], 16) for name in names
@@ -122,6 +144,7 @@ def live_addresses(target):
     ("churn", "clang-O2", "kernel"),
     ("mixed", "O2", "gcore"),
     ("exhaust", "O2", "gcore"),
+    ("holders", "O2", "kernel"),
 ])
 def test_live_set_is_the_collectors_mark_set(name, variant, kind, tmp_path):
     chosen = tenure.program(name, 1000) if name == "mixed" else program(name, variant)
@@ -253,7 +276,7 @@ def test_a_dump_amid_collections_is_right_or_says_so(each, tmp_path):
 def patched(target, tmp_path, offset, layout, value):
     """A copy with one field of the descriptor changed."""
     data = bytearray(target.path.read_bytes())
-    places = [match.start() for match in re.finditer(re.escape(MAGIC + b"\1\0\0\0"), data)]
+    places = [match.start() for match in re.finditer(re.escape(MAGIC + b"\2\0\0\0"), data)]
     assert places
     for place in places:
         struct.pack_into(layout, data, place + offset, value)
@@ -262,7 +285,7 @@ def patched(target, tmp_path, offset, layout, value):
 
 
 @pytest.mark.parametrize("offset, value, message", [
-    (VERSION_AT, 2, "descriptor version 2"),
+    (VERSION_AT, 3, "descriptor version 3"),
     (BLOCK_SIZE_AT, 0, "damaged libtenure descriptor"),
 ])
 def test_a_bad_descriptor_is_refused(spaces, tmp_path, offset, value, message):
@@ -271,7 +294,7 @@ def test_a_bad_descriptor_is_refused(spaces, tmp_path, offset, value, message):
 
 
 def test_the_shortest_descriptor_of_version_1_is_read(spaces, tmp_path):
-    core = patched(spaces, tmp_path, SIZE_AT, "<I", 464)
+    core = patched(spaces, tmp_path, VERSION_AT, "<Q", 1 | 464 << 32)
     assert heapscope.json("roots", core)["roots"] == heapscope.json("roots", spaces)["roots"]
 
 

@@ -2,6 +2,12 @@
 #include "tests/tenure/support/check.h"
 
 #define BLOCK (128 << 10)
+/* AddressSanitizer has megabytes of globals, and eden grows with the roots. */
+#ifdef __SANITIZE_ADDRESS__
+#define IDLE_EDEN (32 * MIB)
+#else
+#define IDLE_EDEN (4 * MIB)
+#endif
 
 static struct tn_handle *held, *others[3];
 static struct tn_span span;
@@ -169,11 +175,15 @@ static void test_budgets_follow_survival(void **state)
 	size_t grown, least;
 
 	CONFIGURE(verify, false);
-	for (int i = 0; i < 1500 && tn_get_stats().eden_budget > 4 * MIB; i++)
+	for (int i = 0; i < 1500 && tn_get_stats().eden_budget > IDLE_EDEN; i++)
 		run_and_forget(make_garbage);
 	least = tn_get_stats().eden_budget;
-	assert_int_equal(least, 4 * MIB);
+	assert_in_range(least, 4 * MIB, IDLE_EDEN);
 	run_and_forget(make_long_list);
+	for (int i = 0; i < 8 && tn_get_stats().eden_budget <= least; i++) {
+		tn_handle_free(held);
+		run_and_forget(make_long_list);
+	}
 	grown = tn_get_stats().eden_budget;
 	assert_true(grown > least);
 	tn_handle_free(held);

@@ -57,6 +57,10 @@ static void test_the_descriptor(void **state)
 	AT(tnd_descriptor, moves, 488, 8);
 	AT(tnd_descriptor, move_count, 496, 8);
 	AT(tnd_descriptor, moves_begun, 504, 8);
+	AT(tnd_descriptor, threads, 512, 32);
+	AT(tnd_descriptor, has_asan, 544, 8);
+	AT(tnd_descriptor, coroutines, 552, 8);
+	AT(tnd_descriptor, coroutine_count, 560, 8);
 }
 
 static void test_types(void **state)
@@ -114,6 +118,18 @@ static void test_blocks_and_roots(void **state)
 	AT(tnd_move, to, 8, 16);
 	AT(tnd_move, split, 24, 8);
 	assert_int_equal(sizeof(struct tnd_move), 32);
+	AT(tnd_threads, lists, 0, 16);
+	AT(tnd_threads, link, 16, 4);
+	AT(tnd_threads, keys, 20, 4);
+	AT(tnd_threads, argument, 24, 4);
+	AT(tnd_threads, result, 28, 4);
+	AT(tnd_coroutine, start, 0, 8);
+	AT(tnd_coroutine, end, 8, 8);
+	AT(tnd_coroutine, context, 16, 8);
+	AT(tnd_coroutine, context_end, 24, 8);
+	AT(tnd_coroutine, saved_sp, 32, 8);
+	AT(tnd_coroutine, site, 40, 8);
+	assert_int_equal(sizeof(struct tnd_coroutine), 56);
 }
 
 static void test_enumerations(void **state)
@@ -125,13 +141,14 @@ static void test_enumerations(void **state)
 	NUMBERED(TND_REF, TND_BOOL, TND_SIGNED, TND_UNSIGNED, TND_FLOAT, TND_RAW);
 	NUMBERED(TND_FREE, TND_STRONG, TND_WEAK, TND_PINNED, TND_INTERNED, TND_WEAK_REFERENCE,
 		 TND_FINALIZABLE, TND_READY, TND_FINALIZING);
-	NUMBERED(TND_GLOBALS, TND_THREAD_LOCALS, TND_STACK, TND_REGISTERS, TND_VECTORS);
+	NUMBERED(TND_GLOBALS, TND_THREAD_LOCALS, TND_STACK, TND_REGISTERS, TND_VECTORS,
+		 TND_CONTROL_BLOCK, TND_COROUTINE, TND_FAKE_FRAME);
 	NUMBERED(TND_ALIVE, TND_OUT_OF_MEMORY, TND_FAULT);
 }
 
 static void test_constants(void **state)
 {
-	assert_int_equal(TND_VERSION, 1);
+	assert_int_equal(TND_VERSION, 2);
 	assert_memory_equal(TND_MAGIC, "\x89tenure heap\r\n\x1a", 16);
 	assert_true(TND_ALIGNMENT == 64 && TND_MIN_SIZE == 464 && TND_TCB_SIZE == 0x900);
 	assert_true(TND_FORWARDED == 1 && TND_QUEUED == 2 && TND_SUPPRESSED == 4);

@@ -163,6 +163,16 @@ static TN_CLASS(headless_type, struct pair, "Test.Headless", TN_FIELDS(TN_FIELD(
 static TN_CLASS(twice_type, struct node, "Test.Twice",
 		TN_FIELDS(TN_REF(struct node, next), TN_RAW(struct node, next)));
 
+static TN_CLASS(forgetful_type, struct person, "Test.Forgetful",
+		TN_FIELDS(TN_FIELD(struct person, age)));
+static TN_CLASS(forgetful_child_type, struct pilot, "Test.Child", .parent = &person_type,
+		TN_FIELDS(TN_REF(struct pilot, crew)));
+static TN_STRUCT(half_pair_type, struct pair, "Test.HalfPair",
+		 TN_FIELDS(TN_FIELD(struct pair, key)));
+
+MISUSE(forget_a_field, tn_new(&forgetful_type))
+MISUSE(forget_in_a_child, tn_new(&forgetful_child_type))
+MISUSE(forget_in_an_element, tn_new_array(&half_pair_type, 1))
 MISUSE(read_past_end, tn_get(tn_new_array(&node_type, 3), 3))
 MISUSE(read_at_minus_one, tn_at(tn_new_array(&tn_byte_type, 3), -1, 1))
 MISUSE(span_past_end, tn_span(tn_string("abc"), 2, SIZE_MAX))
@@ -189,6 +199,15 @@ static void test_misuse_is_named(void **state)
 	assert_aborts(make_headless, "Test.Headless.key overlaps the header");
 	assert_aborts(make_overlapping, "Test.Twice.next overlaps next");
 	assert_aborts(free_twice, "already freed");
+}
+
+static void test_a_word_that_no_field_covers_is_refused(void **state)
+{
+	CONFIGURE(verify, false);
+	assert_aborts(forget_a_field, "Test.Forgetful has no field for the 8 bytes at offset 16");
+	assert_aborts(forget_in_a_child, "Test.Child has no field for the 8 bytes at offset 24");
+	assert_aborts(forget_in_an_element,
+		      "Test.HalfPair has no field for the 8 bytes at offset 8");
 }
 
 static void test_text_is_utf16(void **state)
@@ -261,6 +280,7 @@ int main(void)
 		TEST(test_inherited_inline_and_distant_fields_are_traced),
 		TEST(test_overlapping_copies),
 		TEST(test_misuse_is_named),
+		TEST(test_a_word_that_no_field_covers_is_refused),
 		TEST(test_text_is_utf16),
 		TEST(test_ill_formed_text_is_replaced),
 		TEST(test_interning),

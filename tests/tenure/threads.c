@@ -4,6 +4,7 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "tests/tenure/support/check.h"
@@ -393,6 +394,104 @@ static void test_threads_that_start_with_an_affinity(void **state)
 	assert_in_child(collect_while_bound_threads_start);
 }
 
+static void *check_argument(void *node)
+{
+	return ((struct node *)node)->value == 31 ? new_node(32, NULL) : NULL;
+}
+
+static void *pass_objects(void *failures)
+{
+	for (int i = 0; i < 400; i++) {
+		struct node *result;
+		pthread_t thread;
+
+		if (pthread_create(&thread, NULL, check_argument, new_node(31, NULL)))
+			abort();
+		usleep(i % 8 ? 0 : 200);
+		pthread_join(thread, (void **)&result);
+		*(int *)failures += !result || result->value != 32;
+	}
+	__atomic_store_n(&spinning, false, __ATOMIC_RELAXED);
+	return NULL;
+}
+
+static void test_arguments_and_results_amid_collections(void **state)
+{
+	pthread_t thread;
+	int failures = 0;
+
+	spinning = true;
+	assert_int_equal(pthread_create(&thread, NULL, pass_objects, &failures), 0);
+	for (int i = 0; i < 2000 && __atomic_load_n(&spinning, __ATOMIC_RELAXED); i++) {
+		assert_int_equal(tn_collect(0), 0);
+		usleep(20);
+	}
+	pthread_join(thread, NULL);
+	assert_int_equal(failures, 0);
+}
+
+static ucontext_t *contexts; /* the thread's own, and the coroutine's */
+
+static void collect_in_coroutine(void)
+{
+	struct node *volatile node = new_node(33, NULL);
+
+	collect_twice();
+	swapcontext(&contexts[1], &contexts[0]);
+	intact = node->value == 33;
+}
+
+static __attribute__((noinline)) void switch_twice(void)
+{
+	const struct node *volatile node = tn_handle_get(weak);
+
+	swapcontext(&contexts[0], &contexts[1]);
+	collect_twice();
+	swapcontext(&contexts[0], &contexts[1]);
+	intact &= node == tn_handle_get(weak) && node->value == 31;
+}
+
+static void run_coroutine_on(char *stack, size_t size)
+{
+	struct tn_stack *registered;
+
+	contexts = calloc(2, sizeof(*contexts));
+	getcontext(&contexts[1]);
+	contexts[1].uc_stack = (stack_t){ .ss_sp = stack, .ss_size = size };
+	contexts[1].uc_link = &contexts[0];
+	makecontext(&contexts[1], collect_in_coroutine, 0);
+	registered = TN_REGISTER_CONTEXT(&contexts[1]);
+	switch_twice();
+	tn_unregister_stack(registered);
+	free(contexts);
+}
+
+/* The frames of the thread that lie below the coroutine's stack are still roots. */
+static void run_coroutine_within_the_stack(void)
+{
+	char stack[1 << 17];
+
+	run_coroutine_on(stack, sizeof(stack));
+}
+
+static void run_coroutine_in_malloc(void)
+{
+	char *stack = malloc(1 << 17);
+
+	run_coroutine_on(stack, 1 << 17);
+	free(stack);
+}
+
+static void test_registered_coroutines(void **state)
+{
+	prepare_holder();
+	run_and_forget(run_coroutine_in_malloc);
+	assert_true(intact);
+	prepare_holder();
+	run_and_forget(run_coroutine_within_the_stack);
+	assert_true(intact);
+}
+
 static pthread_barrier_t next_round;
 
 static void *allocate_in_rounds(void *unused)
@@ -447,6 +546,8 @@ int main(void)
 		TEST(test_the_first_thread_may_end),
 		TEST(test_the_finalizer_thread_keeps_no_process_alive),
 		TEST(test_threads_that_start_with_an_affinity),
+		TEST(test_arguments_and_results_amid_collections),
+		TEST(test_registered_coroutines),
 		TEST(test_many_threads_that_allocate_little),
 		TEST(test_running_out_of_file_descriptors),
 		TEST(test_setuid_still_reaches_every_thread),

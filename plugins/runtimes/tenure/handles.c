@@ -38,23 +38,29 @@ static bool is_whole(const struct heap *heap, const struct cursor *table)
 	return table->len / sizeof(struct tnd_handle) == descriptor_of(heap)->handle_count;
 }
 
-/* The program's handles are told apart by where they were made. */
-static u32 add_root(struct heap *heap, const struct handle_class *class, u64 site)
+void tenure_place_root(struct heap *heap, struct root *root, u64 site)
 {
 	struct place places[MAX_PLACES] = {};
 	struct frame frame = { regs_unknown(heap->target->arch) };
-	struct root root = { .kind = class->root,
-			     .flags = class->root_flags,
-			     .form = FORM_HANDLE,
-			     .variable = class->name };
 
 	if (site) {
 		frame_set_pc(&frame, site);
 		frame_places(heap->target, &frame, places);
 	}
-	root.function = places[0].function;
-	root.file = places[0].file ? basename(places[0].file) : NULL;
-	root.line = places[0].line;
+	root->function = places[0].function;
+	root->file = places[0].file ? basename(places[0].file) : NULL;
+	root->line = places[0].line;
+}
+
+/* The program's handles are told apart by where they were made. */
+static u32 add_root(struct heap *heap, const struct handle_class *class, u64 site)
+{
+	struct root root = { .kind = class->root,
+			     .flags = class->root_flags,
+			     .form = FORM_HANDLE,
+			     .variable = class->name };
+
+	tenure_place_root(heap, &root, site);
 	return heap_add_root(heap, &root);
 }
 

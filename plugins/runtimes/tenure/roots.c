@@ -1,5 +1,5 @@
 /* The memory that the collector scans conservatively: globals, thread-locals and stacks. */
-#include "inspector/load/stack_roots.h"
+#include "inspector/load/stack_scan.h"
 #include "inspector/target/module.h"
 #include "inspector/target/tls.h"
 #include "plugins/runtimes/tenure/tenure.h"
@@ -14,7 +14,43 @@ struct roots {
 	struct hashmap globals; /* the starts of the segments that the runtime has listed */
 	u64 tls_sizes[MAX_TLS_MODULES];
 	u64 unlisted_tls_size; /* the largest of the files that it has not */
+	bool has_stray_thread; /* one is neither on its own stack nor on a registered one */
 };
+
+bool tenure_next_readable(const struct target *target, struct range *rest, struct range *part)
+{
+	size_t i = vec_upper_bound(&target->segments, end, rest->start);
+
+	*part = (struct range){};
+	for (; i < target->segments.len && target->segments.items[i].start < rest->end; i++) {
+		const struct segment *segment = &target->segments.items[i];
+
+		if (part->end && segment->start != part->end)
+			break;
+		if (!(segment->flags & SEGMENT_READ))
+			continue;
+		part->start = part->end ? part->start : MAX(rest->start, segment->start);
+		part->end = MIN(rest->end, segment->end);
+	}
+	rest->start = part->end;
+	return part->start < part->end;
+}
+
+void tenure_hold_words(struct heap *heap, const struct root *root, struct range range)
+{
+	struct hit_vec hits = {};
+	struct range part;
+	u32 index;
+
+	while (tenure_next_readable(heap->target, &range, &part))
+		if (!hits_in_range(&(struct variable_scan){ heap }, part.start, part.end, &hits))
+			heap_lacks(heap, LACKS_ROOTS,
+				   "the dump lacks some memory that holds roots");
+	index = hits.len ? heap_add_root(heap, root) : 0;
+	vec_for_each(hit, &hits)
+		heap_add_hold(heap, index, hit->target, 0, HOLD_INTERIOR | HOLD_PINNED);
+	vec_free(&hits);
+}
 
 /* Writable memory that a dump leaves out was never written, so it holds no reference. */
 static void scan_written(struct roots *roots, u64 start, u64 end)
@@ -25,7 +61,8 @@ static void scan_written(struct roots *roots, u64 start, u64 end)
 	for (; i < target->segments.len && target->segments.items[i].start < end; i++) {
 		const struct segment *segment = &target->segments.items[i];
 
-		if (segment->data || segment->flags & SEGMENT_CUT)
+		if (segment->flags & SEGMENT_READ &&
+		    (segment->data || segment->flags & SEGMENT_CUT))
 			scan_globals(&roots->scan, MAX(start, segment->start),
 				     MIN(end, segment->end));
 	}
@@ -94,16 +131,28 @@ static void add_unlisted_library(struct roots *roots, struct module *module)
 		roots->unlisted_tls_size = MAX(roots->unlisted_tls_size, tls_size);
 }
 
+/* A block that the dump lacks altogether is scanned all the same, which reports it. */
+static void scan_unguarded_tls(struct roots *roots, const struct thread *thread, struct range rest)
+{
+	struct range part;
+
+	if (!target_segment(roots->target, rest.start))
+		scan_thread_locals(&roots->scan, thread, rest.start, rest.end);
+	else
+		while (tenure_next_readable(roots->target, &rest, &part))
+			scan_thread_locals(&roots->scan, thread, part.start, part.end);
+}
+
 /* The thread's buffer points at the edges of free space, and is no root. */
 static void add_tls_block(struct roots *roots, const struct thread *thread, u64 start, u64 end)
 {
 	u64 buffer = thread->thread_pointer + roots->d->buffer_offset;
 
 	if (buffer >= start && buffer < end) {
-		scan_thread_locals(&roots->scan, thread, start, buffer);
+		scan_unguarded_tls(roots, thread, (struct range){ start, buffer });
 		start = MIN(buffer + sizeof(struct tnd_buffer), end);
 	}
-	scan_thread_locals(&roots->scan, thread, start, end);
+	scan_unguarded_tls(roots, thread, (struct range){ start, end });
 }
 
 /* Returns where the blocks that lie between the stack and the thread pointer begin. */
@@ -132,26 +181,14 @@ static u64 add_thread_locals(struct roots *roots, const struct thread *thread)
 	return lowest;
 }
 
-static void add_control_block(struct roots *roots, const struct thread *thread, u64 end)
-{
-	struct root root = { .name = "start argument of a thread",
-			     .kind = ROOT_STACK,
-			     .tid = thread->tid };
-	struct cursor words =
-		target_dumped(roots->target, thread->thread_pointer, end - thread->thread_pointer);
-	u32 index = heap_add_root(roots->heap, &root);
-	u64 word;
-
-	while (cursor_read(&words, &word, sizeof(word)))
-		heap_add_hold(roots->heap, index, word, 0, HOLD_INTERIOR | HOLD_PINNED);
-}
-
 /* Another thread's stack ends with its thread-locals and control block; the first thread's not. */
 static void add_stack(struct roots *roots, const struct thread *thread, struct range range,
 		      u64 tls_start, bool registers)
 {
+	tenure_add_temporaries(roots->heap, thread, range, registers);
 	if (thread->thread_pointer >= range.start && thread->thread_pointer < range.end) {
-		add_control_block(roots, thread, range.end);
+		if (roots->d->version == 1)
+			tenure_add_control_block(roots->heap, thread->thread_pointer, range.end);
 		range.end = MAX(tls_start, range.start);
 	}
 	scan_locals(&roots->scan, thread, range.start, range.end, registers);
@@ -173,25 +210,24 @@ static bool runs_up_to(const struct target *target, u64 sp, u64 top)
 	return sp < top && writable_end(target, sp, top) == top;
 }
 
-static void add_running_thread(struct roots *roots, const struct thread *thread, u64 tls_start)
+/*
+ * The thread is on a signal stack or a coroutine's, beyond a guard page in its own, or past the end
+ * of that after an overflow. Where it left its own is unknown, so all of that counts.
+ */
+static void add_displaced_thread(struct roots *roots, const struct thread *thread,
+				 struct range here, u64 top, u64 tls_start)
 {
-	const struct target *target = roots->target;
-	u64 sp = thread_sp(target, thread), top = roots->d->first_stack;
-	const struct segment *own, *foreign = target_segment(target, sp);
-	u64 low = foreign ? MAX(sp - target->arch->red_zone, foreign->start) : sp;
+	const struct segment *own = target_segment(roots->target, top - 1);
+	struct range rest = { here.end, own ? own->start : 0 }, part;
+	u64 coroutine_end = tenure_coroutine_end(roots->heap, thread_sp(roots->target, thread));
+	bool within_reach = roots->d->version > 1 && rest.end - here.start <= TND_STACK_REACH;
 
-	if (!runs_up_to(target, sp, top) &&
-	    (thread->tid != (u32)target->pid || runs_up_to(target, sp, thread->thread_pointer)))
-		top = writable_end(target, thread->thread_pointer,
-				   thread->thread_pointer + TND_TCB_SIZE);
-	if (runs_up_to(target, sp, top)) {
-		add_stack(roots, thread, (struct range){ low, top }, tls_start, true);
-		return;
-	}
-	/* On a signal stack or a coroutine's, or past the end of its own after an overflow. */
-	scan_locals(&roots->scan, thread, low,
-		    foreign && foreign->flags & SEGMENT_WRITE ? foreign->end : low, true);
-	own = target_segment(target, top - 1);
+	here.end = coroutine_end ?: here.end;
+	roots->has_stray_thread |= !coroutine_end;
+	add_stack(roots, thread, here, tls_start, true);
+	while (within_reach && !coroutine_end && tenure_next_readable(roots->target, &rest, &part))
+		if (target_dumped(roots->target, part.start, 1).len)
+			add_stack(roots, thread, part, tls_start, false);
 	if (own)
 		add_stack(roots, thread, (struct range){ own->start, top }, tls_start, false);
 	else
@@ -199,19 +235,62 @@ static void add_running_thread(struct roots *roots, const struct thread *thread,
 			   thread->tid);
 }
 
+static void add_running_thread(struct roots *roots, const struct thread *thread, u64 tls_start)
+{
+	const struct target *target = roots->target;
+	u64 sp = thread_sp(target, thread), top = roots->d->first_stack;
+	const struct segment *segment = target_segment(target, sp);
+	u64 low = segment ? MAX(sp - target->arch->red_zone, segment->start) : sp;
+	u64 end = segment && segment->flags & SEGMENT_WRITE ? segment->end : low;
+
+	if (!runs_up_to(target, sp, top) &&
+	    (thread->tid != (u32)target->pid || runs_up_to(target, sp, thread->thread_pointer)))
+		top = writable_end(target, thread->thread_pointer,
+				   thread->thread_pointer + TND_TCB_SIZE);
+	if (runs_up_to(target, sp, top) && !tenure_coroutine_end(roots->heap, sp))
+		add_stack(roots, thread, (struct range){ low, top }, tls_start, true);
+	else
+		add_displaced_thread(roots, thread, (struct range){ low, end }, top, tls_start);
+}
+
+static struct cursor listed_ranges(struct roots *roots)
+{
+	return tenure_array(roots->heap, roots->d->ranges, roots->d->range_count,
+			    sizeof(struct tnd_range), LACKS_ROOTS, "the collector's list of roots");
+}
+
 /* The collector's own frames are no roots, so take the ranges that it has listed. */
 static void add_stopped_thread(struct roots *roots, const struct thread *thread, u64 tls_start)
 {
-	struct tnd_range range;
-	struct cursor list =
-		tenure_array(roots->heap, roots->d->ranges, roots->d->range_count, sizeof(range),
-			     LACKS_ROOTS, "the collector's list of roots");
+	struct cursor list = listed_ranges(roots);
+	struct tnd_range listed;
 
-	while (cursor_read(&list, &range, sizeof(range)))
-		if (range.thread_pointer == thread->thread_pointer && range.kind >= TND_STACK &&
-		    range.start < range.end)
-			add_stack(roots, thread, (struct range){ range.start, range.end },
-				  tls_start, false);
+	while (cursor_read(&list, &listed, sizeof(listed))) {
+		struct range range = { listed.start, listed.end };
+
+		if (listed.thread_pointer != thread->thread_pointer || range.start >= range.end)
+			continue;
+		if (listed.kind >= TND_STACK && listed.kind <= TND_VECTORS)
+			add_stack(roots, thread, range, tls_start, false);
+		else if (listed.kind == TND_FAKE_FRAME)
+			tenure_add_fake_frame(roots->heap, thread, range);
+	}
+}
+
+static void add_coroutines(struct roots *roots)
+{
+	struct tnd_range listed;
+	struct cursor list;
+
+	if (roots->d->state == TND_RUNNING) {
+		tenure_add_coroutines(roots->heap, roots->has_stray_thread);
+		return;
+	}
+	list = listed_ranges(roots);
+	while (cursor_read(&list, &listed, sizeof(listed)))
+		if (listed.kind == TND_COROUTINE)
+			tenure_add_coroutine_range(roots->heap, listed.tid,
+						   (struct range){ listed.start, listed.end });
 }
 
 static void add_thread(struct roots *roots, const struct thread *thread)
@@ -241,6 +320,10 @@ int tenure_list_roots(struct heap *heap, struct error *err)
 		heap_lacks(heap, LACKS_ROOTS, "the dump lists no threads");
 	vec_for_each(thread, &heap->target->threads)
 		add_thread(&roots, thread);
+	if (roots.d->version > 1) {
+		add_coroutines(&roots);
+		tenure_add_control_blocks(heap);
+	}
 	tenure_add_handle_roots(heap);
 	hashmap_free(&roots.globals);
 	return 0;

@@ -90,10 +90,10 @@ static int read_descriptor(struct target *target, struct tenure *tenure, struct 
 	u32 version = read_u32(&r, tenure->address + offsetof(struct tnd_descriptor, version));
 	u32 size = read_u32(&r, tenure->address + offsetof(struct tnd_descriptor, size));
 
-	if (version != TND_VERSION)
+	if (!version || version > TND_VERSION)
 		return error_set(
 			err, -ENOTSUP,
-			"%s has libtenure descriptor version %u, and this heapscope reads version %u; use the heapscope that came with that libtenure",
+			"%s has libtenure descriptor version %u, and this heapscope reads versions 1 to %u; use the heapscope that came with that libtenure",
 			target->name, version, TND_VERSION);
 	if (!target_read(target, tenure->address, &tenure->descriptor,
 			 MIN(size, sizeof(tenure->descriptor))) ||

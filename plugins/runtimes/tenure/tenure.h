@@ -40,8 +40,34 @@ void tenure_detail_type(struct heap *heap, struct type *type);
 
 /* roots.c */
 int tenure_list_roots(struct heap *heap, struct error *err);
+/* Take from @rest its first stretch without guard pages. False if nothing readable is left. */
+bool tenure_next_readable(const struct target *target, struct range *rest, struct range *part);
+/* The words that the dump has of @range hold objects for @root, which is added only if they do. */
+void tenure_hold_words(struct heap *heap, const struct root *root, struct range range);
+
+/* temporaries.c */
+/*
+ * What else is kept by the part of a stack in @range, and with @registers by those: arrays that end
+ * where a word points, and AddressSanitizer's fake frames. @thread is NULL for a coroutine.
+ */
+void tenure_add_temporaries(struct heap *heap, const struct thread *thread, struct range range,
+			    bool registers);
+void tenure_add_fake_frame(struct heap *heap, const struct thread *thread, struct range locals);
+
+/* control_blocks.c */
+void tenure_add_control_block(struct heap *heap, u64 block, u64 end);
+void tenure_add_control_blocks(struct heap *heap);
+
+/* coroutines.c */
+/* The end of the registered stack that @sp is in, or 0. */
+u64 tenure_coroutine_end(struct heap *heap, u64 sp);
+/* With @whole, the saved stack pointers are not to be trusted. */
+void tenure_add_coroutines(struct heap *heap, bool whole);
+void tenure_add_coroutine_range(struct heap *heap, u64 index, struct range range);
 
 /* handles.c */
+/* Set the function, file and line of @root to those of the call that returns to @site, if not 0. */
+void tenure_place_root(struct heap *heap, struct root *root, u64 site);
 void tenure_add_handle_roots(struct heap *heap);
 bool tenure_list_interned(struct heap *heap, struct u64_vec *strings);
 bool tenure_list_finalizers(struct heap *heap, struct finalizers *finalizers);

@@ -18,8 +18,8 @@ struct entry {
 	struct value *value;
 };
 
-CLASS(value);
-CLASS(entry, REF(entry, value));
+CLASS(value, RAW(value, words));
+CLASS(entry, RAW(entry, key), REF(entry, value));
 
 static struct entry *new_entry(uint64_t key)
 {

@@ -16,7 +16,7 @@ struct node {
 	int i, j;
 };
 
-CLASS(node, REF(node, left), REF(node, right));
+CLASS(node, REF(node, left), REF(node, right), RAW(node, i), RAW(node, j));
 
 static long tree_size(int depth)
 {

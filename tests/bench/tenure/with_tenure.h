@@ -4,6 +4,7 @@
 #define HEADER		      struct tn_object object;
 #define CLASS(name, ...)      static TN_CLASS(name##_type, struct name, #name, TN_FIELDS(__VA_ARGS__))
 #define REF(name, member)     TN_REF(struct name, member)
+#define RAW(name, member)     TN_RAW(struct name, member)
 #define NEW(name)	      ((struct name *)must(tn_new(&name##_type)))
 #define NEW_DOUBLES(count)    ((double *)elements(tn_new_array(&tn_double_type, count)))
 #define NEW_REFS(name, count) ((struct name **)elements(tn_new_array(&name##_type, count)))

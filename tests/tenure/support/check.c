@@ -18,11 +18,11 @@ static struct {
 	struct probe probe;
 } errand;
 
-/* With this check on, AddressSanitizer moves local variables off the stack. */
+/* With this check on, AddressSanitizer moves local variables off the stack, which is the harder case. */
 const char *__asan_default_options(void);
 const char *__asan_default_options(void)
 {
-	return "detect_stack_use_after_return=0";
+	return "detect_stack_use_after_return=1";
 }
 
 struct node *new_node(long value, struct node *next)

@@ -6,11 +6,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "runtime/collector.h"
+#include "runtime/roots/roots.h"
 
 #define RED_ZONE	  128
 #define GENERAL_REGISTERS 15 /* gregs before rsp */
-#define DEAD_STACK	  (4 * KIB)
 
 /* The kernel saves vector registers in the layout of XSAVE. */
 #define XSAVE_XMM	160
@@ -30,22 +29,15 @@ struct dtv_entry {
 
 #define DTV_UNALLOCATED UINTPTR_MAX
 
-/* A thread that has gone never said where its stack is. */
-#define for_each_thread(world, thread)                                   \
-	arena_for_each(&(world)->threads, struct stopped_thread, thread) \
-		if (thread->stack)
-
 static int add_range(struct world *world, enum tnd_range_kind kind,
 		     const struct stopped_thread *thread, uintptr_t start, uintptr_t end)
 {
-	struct tnd_range *range = tn_arena_push(&world->ranges, sizeof(*range));
+	struct tnd_range range = { start, end, kind, thread ? thread->tid : 0,
+				   thread ? thread->thread_pointer : 0 };
 
-	if (!range)
-		return -ENOMEM;
-	*range =
-		(struct tnd_range){ ALIGN_UP(start, WORD), ALIGN_DOWN(end, WORD), kind,
-				    thread ? thread->tid : 0, thread ? thread->thread_pointer : 0 };
-	return 0;
+	if (kind == TND_REGISTERS || kind == TND_VECTORS)
+		return tn_add_range(world, range);
+	return tn_add_readable(world, range);
 }
 
 /* The end of the signal stack, if the thread is on it. That may lie inside its own stack. */
@@ -61,7 +53,19 @@ static uintptr_t signal_stack_end(const struct stopped_thread *thread)
 static bool on_own_stack(const struct stopped_thread *thread)
 {
 	return thread->sp >= thread->stack->low && thread->sp < thread->stack->high &&
-	       !signal_stack_end(thread);
+	       !signal_stack_end(thread) && !thread->coroutine_end;
+}
+
+/* Where the stack ends that a thread is on, if that is not its own. */
+static uintptr_t other_stack_end(const struct stopped_thread *thread)
+{
+	uintptr_t known = signal_stack_end(thread) ?: thread->coroutine_end;
+
+	if (known)
+		return known;
+	/* Guard pages cut a thread's own stack into several mappings. */
+	return thread->stack->low - thread->sp <= TND_STACK_REACH ? thread->stack->low
+								  : thread->foreign_end;
 }
 
 /* Another thread's stack ends with its control block; the first thread's lies elsewhere. */
@@ -164,8 +168,7 @@ static int add_thread(struct world *world, const struct stopped_thread *thread)
 	if (on_own_stack(thread))
 		return add_range(world, TND_STACK, thread, sp, stack->high);
 	/* On a signal stack or a coroutine's: where the thread left its own is unknown. */
-	if (add_range(world, TND_STACK, thread, sp,
-		      signal_stack_end(thread) ?: thread->foreign_end))
+	if (add_range(world, TND_STACK, thread, sp, other_stack_end(thread)))
 		return -ENOMEM;
 	return add_range(world, TND_STACK, thread, stack->low, stack->high);
 }
@@ -267,10 +270,11 @@ static int add_segment(struct world *world, const struct tnd_segment *segment)
 
 int tn_list_roots(struct world *world)
 {
-	bool bounds_known = true;
+	bool bounds_known = true, all_placed = true;
 	int ret = tn_list_segments(world);
 
-	world->ranges.used = 0;
+	world->ranges.used = world->root_bytes = 0;
+	tn_find_running_coroutines(world);
 	for_each_thread(world, thread) {
 		if (thread->tid == world->first_tid)
 			world->first_thread = thread->thread_pointer;
@@ -278,55 +282,16 @@ int tn_list_roots(struct world *world)
 	}
 	if (!ret && !bounds_known)
 		ret = read_mappings(world);
-	for_each_thread(world, thread)
+	for_each_thread(world, thread) {
 		ret = ret ? ret : add_thread(world, thread);
+		/* A thread that is elsewhere may have left a coroutine without a switch. */
+		all_placed &= on_own_stack(thread) || thread->coroutine_end;
+	}
+	ret = ret ? ret : tn_add_coroutines(world, !all_placed);
+	ret = ret ? ret : tn_add_fake_frames(world);
+	ret = ret ? ret : tn_add_control_blocks(world);
 	arena_for_each(&world->segments, struct tnd_segment, segment)
 		ret = ret ? ret : add_segment(world, segment);
 	tn_descriptor.range_count = world->ranges.used / sizeof(struct tnd_range);
 	return ret;
 }
-
-__attribute__((no_sanitize_address)) void tn_pin_roots(struct tracer *tracer)
-{
-	struct heap *heap = tracer->heap;
-	uintptr_t base = (uintptr_t)heap->base;
-	size_t size = tracer->young_only ? tn_descriptor.block_count * BLOCK_SIZE : heap->size;
-
-	arena_for_each(&heap->world.ranges, struct tnd_range, range) {
-		for (void **word = (void **)range->start; word < (void **)range->end; word++) {
-			void *object;
-
-			if (likely((uintptr_t)*word - base >= size) ||
-			    (tracer->young_only && !block_of(heap, *word)->condemned))
-				continue;
-			object = tn_find_object(heap, *word);
-			if (object)
-				tracer->pin(tracer, object);
-		}
-	}
-	tn_pin_handles(tracer);
-}
-
-/* clang-format off */
-#define CLEAR_XMM(n) "pxor %%xmm" #n ", %%xmm" #n "\n"
-#define CLEAR_ZMM(n) "vpxord %%xmm" #n ", %%xmm" #n ", %%xmm" #n "\n"
-#define EACH_LOW(f)  f(0) f(1) f(2) f(3) f(4) f(5) f(6) f(7) f(8) f(9) f(10) f(11) f(12) f(13) f(14) f(15)
-#define EACH_HIGH(f) f(16) f(17) f(18) f(19) f(20) f(21) f(22) f(23) \
-		     f(24) f(25) f(26) f(27) f(28) f(29) f(30) f(31)
-#define CLOBBER(n)   "xmm" #n,
-
-__attribute__((noinline, no_sanitize_address)) void tn_forget_pointers(void)
-{
-	char dead[DEAD_STACK];
-
-	explicit_bzero(dead, sizeof(dead));
-	/* memcpy() works in these, and nothing else overwrites them. */
-	if (__builtin_cpu_supports("avx512vl"))
-		__asm__ volatile(EACH_HIGH(CLEAR_ZMM) :);
-	__asm__ volatile(EACH_LOW(CLEAR_XMM)
-			 "xor %%eax, %%eax; xor %%ecx, %%ecx; xor %%edx, %%edx; xor %%esi, %%esi\n"
-			 "xor %%edi, %%edi; xor %%r8d, %%r8d; xor %%r9d, %%r9d; xor %%r10d, %%r10d\n"
-			 "xor %%r11d, %%r11d"
-			 : : : EACH_LOW(CLOBBER) "rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11");
-}
-/* clang-format on */

@@ -2,8 +2,8 @@
  * Stopping threads. No thread registers: the kernel lists them, and a signal stops them.
  *
  * The signal is the one that glibc keeps for running setuid() on every thread. It is the only one
- * that pthread_sigmask() will not block and sigwait() will not take, so it reaches any thread
- * whatever the program does with signals. glibc's own uses of it are passed on.
+ * that pthread_sigmask() will not block, so it reaches any thread whatever the program does with
+ * signals; sigwait.c keeps waits from taking it. glibc's own uses of it are passed on.
  */
 #include <dirent.h>
 #include <fcntl.h>
@@ -18,10 +18,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "runtime/collector.h"
+#include "runtime/roots/roots.h"
 
 #define TASKS	      "/proc/self/task"
-#define STOP_SIGNAL   33
 #define MAX_TID	      (4 * MIB)
 #define MAX_THREADS   MIB
 #define PF_IO_WORKER  0x10 /* in the flags of /proc/TID/stat */
@@ -33,7 +32,7 @@ enum thread_state {
 	UNSIGNALLED,
 	SIGNALLED,
 	BUSY,
-	ASLEEP, /* though signalled, so it has blocked the signal; never stored */
+	ASLEEP, /* though signalled, so it has blocked or taken the signal; never stored */
 	STOPPED,
 	GONE
 };
@@ -69,6 +68,7 @@ int tn_world_init(struct world *world)
 	if (tn_arena_init(&world->threads, threads * sizeof(struct stopped_thread), false) ||
 	    tn_arena_init(&world->ranges, threads * 16 * sizeof(struct tnd_range), true) ||
 	    tn_arena_init(&world->segments, MIB, true) ||
+	    tn_arena_init(&world->coroutines, threads * 4 * sizeof(struct tn_stack), true) ||
 	    tn_arena_init(&world->listed, MAX_TID / CHAR_BIT, false))
 		return -ENOMEM;
 	return tn_arena_ensure(&world->listed, MAX_TID / CHAR_BIT);
@@ -85,6 +85,7 @@ static void describe_self(struct stopped_thread *thread, uintptr_t sp, const uco
 	thread->stack = &own_stack;
 	thread->sp = sp;
 	thread->context = context;
+	thread->fake_stack = tn_own_fake_stack();
 }
 
 /* Once the epoch is over, @thread may be another's entry. */
@@ -120,7 +121,10 @@ static void tn_stopped_for_collection(int signal, siginfo_t *info, void *arg)
 			libc_action.handler(signal, info, arg);
 		return;
 	}
-	if ((size_t)((char *)thread - world->threads.base) >= world->threads.used)
+	/* The spare of a signal that was sent twice may come at any time. */
+	if ((size_t)((char *)thread - world->threads.base) >= world->threads.used ||
+	    __atomic_load_n(&thread->state, __ATOMIC_ACQUIRE) != SIGNALLED ||
+	    thread->tid != gettid())
 		return;
 	describe_self(thread, context->uc_mcontext.gregs[REG_RSP], context);
 	PUBLISH(thread->state, busy ? BUSY : STOPPED);
@@ -149,20 +153,57 @@ static int install_handler(void)
 											  : 0;
 }
 
-static enum thread_state send_stop(struct stopped_thread *thread, pid_t pid)
+static long queue_signal(struct stopped_thread *thread, pid_t pid)
 {
 	siginfo_t info = { .si_signo = STOP_SIGNAL, .si_code = SI_QUEUE };
 
 	info.si_pid = pid;
 	info.si_value.sival_ptr = thread;
+	return syscall(SYS_rt_tgsigqueueinfo, pid, thread->tid, STOP_SIGNAL, &info);
+}
+
+static enum thread_state send_stop(struct stopped_thread *thread, pid_t pid)
+{
 	/* What it said in an earlier answer is void, and it may end before the next. */
 	thread->stack = NULL;
 	PUBLISH(thread->state, SIGNALLED);
-	if (!syscall(SYS_rt_tgsigqueueinfo, pid, thread->tid, STOP_SIGNAL, &info))
+	if (!queue_signal(thread, pid))
 		return SIGNALLED;
 	/* Unless it has gone, the queue of signals is full for now. */
 	PUBLISH(thread->state, errno == ESRCH ? GONE : UNSIGNALLED);
 	return errno == ESRCH ? GONE : BUSY;
+}
+
+/* Reads the start of a thread's file in /proc as a string, which is empty if that fails. */
+static void read_task_file(pid_t tid, const char *name, char *text, size_t size)
+{
+	ssize_t length = 0;
+	int fd;
+
+	snprintf(text, size, TASKS "/%d/%s", tid, name);
+	fd = open(text, O_RDONLY | O_CLOEXEC);
+	if (fd >= 0) {
+		length = read(fd, text, size - 1);
+		close(fd);
+	}
+	text[MAX(length, 0)] = '\0';
+}
+
+/*
+ * A wait that bypasses sigwait.c takes the signal instead of the handler. Of two more, it takes the
+ * first, and the second reaches the handler as the wait returns.
+ */
+static void resend_if_taken(struct stopped_thread *thread, pid_t pid)
+{
+	static const char key[] = "\nSigPnd:";
+	const char *pending;
+	char text[2 * KIB];
+
+	read_task_file(thread->tid, "status", text, sizeof(text));
+	pending = strstr(text, key);
+	if (pending && !(strtoul(pending + strlen(key), NULL, 16) >> (STOP_SIGNAL - 1) & 1) &&
+	    !queue_signal(thread, pid))
+		queue_signal(thread, pid);
 }
 
 /* GONE if the thread has exited or is one of the kernel's io_uring workers; ASLEEP; or SIGNALLED. */
@@ -171,18 +212,10 @@ static enum thread_state ask_kernel(pid_t tid, pid_t pid)
 	char text[512], state = 0;
 	unsigned int flags = 0;
 	const char *after_name;
-	ssize_t length;
-	int fd;
 
 	if (syscall(SYS_tgkill, pid, tid, 0) && errno == ESRCH)
 		return GONE;
-	snprintf(text, sizeof(text), TASKS "/%d/stat", tid);
-	fd = open(text, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return SIGNALLED;
-	length = read(fd, text, sizeof(text) - 1);
-	close(fd);
-	text[MAX(length, 0)] = '\0';
+	read_task_file(tid, "stat", text, sizeof(text));
 	after_name = strrchr(text, ')');
 	if (!after_name || sscanf(after_name, ") %c %*d %*d %*d %*d %*d %u", &state, &flags) != 2)
 		return SIGNALLED;
@@ -234,6 +267,8 @@ static enum thread_state prod(struct stopped_thread *thread, pid_t pid, bool ove
 	/* It may have answered meanwhile, and be asleep in the handler. */
 	if (state == ASLEEP && __atomic_load_n(&thread->state, __ATOMIC_ACQUIRE) != SIGNALLED)
 		return SIGNALLED;
+	if (state == ASLEEP)
+		resend_if_taken(thread, pid);
 	return state;
 }
 

@@ -37,7 +37,11 @@ static const char *machine_name(u16 machine)
 	case EM_ARM:
 		return "32-bit Arm";
 	case EM_AARCH64:
-		return "arm64";
+		return "big-endian arm64";
+	case EM_LOONGARCH:
+		return "LoongArch";
+	case EM_MIPS:
+		return "MIPS";
 	case EM_RISCV:
 		return "RISC-V";
 	case EM_PPC64:
@@ -61,14 +65,15 @@ static int check_header(const struct target *target, const Elf64_Ehdr *header, s
 			"'%s' is a program or a library, not a core dump; take one with 'heapscope snapshot -p PID -o FILE'",
 			target->name);
 	if (header->e_ident[EI_CLASS] != ELFCLASS64)
-		return error_set(
-			err, -ENOTSUP,
-			"'%s' is a core of a 32-bit process; only x86-64 is supported, so run the 64-bit build and dump that",
-			target->name);
+		return error_set(err, -ENOTSUP,
+				 "'%s' is a core of a 32-bit process; only " ARCH_NAMES
+				 " are supported, so run the 64-bit build and dump that",
+				 target->name);
 	if (!arch_of_machine(machine) || swap)
 		return error_set(
 			err, -ENOTSUP,
-			"'%s' is a core from %s; only x86-64 is supported, so dump the program there (for Java, an hprof file works from anywhere)",
+			"'%s' is a core from %s; only " ARCH_NAMES
+			" are supported, so dump the program there (for Java, an hprof file works from anywhere)",
 			target->name, machine_name(machine));
 	if (header->e_phentsize != sizeof(Elf64_Phdr))
 		return error_set(err, -EBADMSG,
@@ -188,6 +193,11 @@ static void read_files(struct target *target, struct cursor note)
 		target_warn(target, "the dump's list of mapped files is damaged");
 }
 
+static bool is_owner(const char *name, u64 size, const char *owner)
+{
+	return name && size == strlen(owner) + 1 && !memcmp(name, owner, size - 1);
+}
+
 static void read_notes(struct core *core, const Elf64_Phdr *header)
 {
 	struct target *target = core->target;
@@ -204,11 +214,11 @@ static void read_notes(struct core *core, const Elf64_Phdr *header)
 		struct cursor note = cursor_sub(&notes, size);
 
 		cursor_take(&notes, -size % 4);
-		if (name && type == SNAPSHOT_NOTE_TYPE && name_size == sizeof(SNAPSHOT_NOTE_NAME) &&
-		    !memcmp(name, SNAPSHOT_NOTE_NAME, name_size))
+		if (type == SNAPSHOT_NOTE_TYPE && is_owner(name, name_size, SNAPSHOT_NOTE_NAME))
 			core->snapshot_note = note;
-		if (note.failed || !name || name_size != sizeof("CORE") ||
-		    memcmp(name, "CORE", 4) != 0)
+		if (is_owner(name, name_size, "LINUX") && target->threads.len)
+			thread_set_extra(&vec_last(&target->threads), target->arch, type, note);
+		if (note.failed || !is_owner(name, name_size, "CORE"))
 			continue;
 		if (type == NT_PRSTATUS)
 			read_thread(target, note);

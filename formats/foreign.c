@@ -1,8 +1,9 @@
 /* Files that people take for dumps and that cannot be read, each refused by name. */
 #include "inspector/target/source.h"
 
-#define TAKE_ON_LINUX                                                                    \
-	"only Linux x86-64 is supported, so run the program there and take a dump with " \
+#define TAKE_ON_LINUX                                                   \
+	"only Linux on " ARCH_NAMES                                     \
+	" is supported, so run the program there and take a dump with " \
 	"'heapscope snapshot -p PID -o FILE' (for Java, an hprof file works from anywhere)"
 #define TAKE_A_CORE                                                             \
 	"take a dump with 'heapscope snapshot -p PID -o FILE' or 'dotnet-dump " \

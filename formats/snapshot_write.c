@@ -88,6 +88,10 @@ static void add_thread_notes(struct writer *w, const struct thread *thread)
 	status[PRSTATUS_REGS + general->len] = true; /* the vector registers follow */
 	add_note(w, "CORE", NT_PRSTATUS, status, size);
 	add_note(w, "CORE", NT_FPREGSET, vector->data, vector->len);
+	for (enum extra_set i = 0; i < NR_EXTRA_SETS; i++)
+		if (thread->extra_sets[i].len)
+			add_note(w, "LINUX", w->target->arch->regsets.extras[i].type,
+				 thread->extra_sets[i].data, thread->extra_sets[i].len);
 	free(status);
 }
 

@@ -2,9 +2,11 @@
 #include <capstone/capstone.h>
 #include <stdio.h>
 
+#include "inspector/arch/aarch64.h"
 #include "inspector/arch/insn.h"
 #include "inspector/arch/x86_64.h"
 #include "inspector/base/alloc.h"
+#include "inspector/base/cursor.h"
 
 struct decoder {
 	csh handle;
@@ -204,10 +206,84 @@ static struct decoder *x86_open(struct error *err)
 	return decoder_open(CS_ARCH_X86, CS_MODE_64, "x86", err);
 }
 
+/* A relative address counts from the end of its instruction, which may have an immediate there. */
+static bool x86_may_address(u64 at, u32 word, u64 start, u64 end)
+{
+	u64 offset = at + sizeof(word) + (s32)word - start, size = end - start;
+
+	return offset < size || offset + sizeof(u8) < size || offset + sizeof(u32) < size ||
+	       word - start < size;
+}
+
 const struct decoder_ops x86_64_decoder = {
 	.max_size = 15,
 	.call_sizes = { 5, 6, 7, 8, 3, 2, 4 },
 	.open = x86_open,
 	.close = decoder_close,
 	.decode = x86_decode,
+	.may_address = x86_may_address,
+};
+
+/* Instructions of protected branches, which capstone 4 lacks or shows as numbered hints. */
+static const char *aarch64_newer_name(u32 word)
+{
+	static const struct {
+		u32 word;
+		const char *name;
+	} names[] = {
+		{ 0xd503233f, "paciasp" }, { 0xd503237f, "pacibsp" }, { 0xd50323bf, "autiasp" },
+		{ 0xd50323ff, "autibsp" }, { 0xd50320ff, "xpaclri" }, { 0xd65f0bff, "retaa" },
+		{ 0xd65f0fff, "retab" },   { 0xd503241f, "bti" },     { 0xd503245f, "bti c" },
+		{ 0xd503249f, "bti j" },   { 0xd50324df, "bti jc" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (names[i].word == word)
+			return names[i].name;
+	return NULL;
+}
+
+/* All instructions have one size, so one that capstone does not know need not end a listing. */
+static bool aarch64_decode(struct decoder *decoder, struct insn *insn)
+{
+	u32 word = load32(insn->bytes);
+	const char *name = aarch64_newer_name(word);
+
+	if (insn->size < A64_INSN_SIZE || insn->address % A64_INSN_SIZE)
+		return false;
+	if (name)
+		snprintf(insn->text, sizeof(insn->text), "%s", name);
+	else if (word <= UINT16_MAX)
+		snprintf(insn->text, sizeof(insn->text), "udf #%u", word);
+	else if (!disassemble(decoder, insn))
+		snprintf(insn->text, sizeof(insn->text), ".inst 0x%08x", word);
+	aarch64_classify(insn);
+	return true;
+}
+
+static struct decoder *aarch64_open(struct error *err)
+{
+	return decoder_open(CS_ARCH_ARM64, CS_MODE_ARM, "arm64", err);
+}
+
+/* adrp gives a page, and GCC reaches the variables of a file from an anchor up to a page before them. */
+static bool aarch64_may_address(u64 at, u32 word, u64 start, u64 end)
+{
+	struct insn insn;
+
+	if (at % A64_INSN_SIZE || (word & 0x1f000000) != 0x10000000)
+		return false;
+	insn = (struct insn){ .address = at };
+	memcpy(insn.bytes, &word, sizeof(word));
+	aarch64_classify(&insn);
+	return insn.operands[1].value - (start - 8 * KiB) < end - start + 9 * KiB;
+}
+
+const struct decoder_ops aarch64_decoder = {
+	.max_size = A64_INSN_SIZE,
+	.call_sizes = { A64_INSN_SIZE },
+	.open = aarch64_open,
+	.close = decoder_close,
+	.decode = aarch64_decode,
+	.may_address = aarch64_may_address,
 };

@@ -16,7 +16,9 @@ enum insn_kind {
 	INSN_PUSH,
 	INSN_POP,
 	INSN_MOVE,
+	INSN_MOVE_PAIR, /* of two registers to or from memory; the second is operands[2] */
 	INSN_LEA,
+	INSN_PAGE, /* as INSN_LEA, but a later instruction adds the low bits of the address */
 	INSN_ADD,
 	INSN_SUB,
 	INSN_DIVIDE,
@@ -37,6 +39,13 @@ enum operand_access {
 	ACCESS_WRITE,
 };
 
+/* The part of the index register that counts. */
+enum index_width {
+	INDEX_64,
+	INDEX_32,
+	INDEX_SIGNED_32,
+};
+
 struct operand {
 	enum operand_kind kind;
 	u32 reg, index; /* the 64-bit register, whichever part of it is used */
@@ -45,6 +54,7 @@ struct operand {
 	bool thread_local; /* the address counts from the thread pointer */
 	s64 value;
 	enum operand_access access;
+	enum index_width index_width;
 };
 
 struct insn {
@@ -69,6 +79,8 @@ struct decoder_ops {
 	 * return false and leave it unchanged.
 	 */
 	bool (*decode)(struct decoder *decoder, struct insn *insn);
+	/* Whether the 32 bits @word, at @at in code, may help to form an address from @start to @end. */
+	bool (*may_address)(u64 at, u32 word, u64 start, u64 end);
 };
 
 #endif

@@ -39,7 +39,6 @@ const struct arch arch_x86_64 = {
 	.machine = EM_X86_64,
 	.page_size = 4 * KiB,
 	.address_bits = 48,
-	.pointer_mask = UINT64_MAX,
 
 	.nr_regs = NR_X86_REGS,
 	.reg_names = { "rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10",
@@ -47,6 +46,7 @@ const struct arch arch_x86_64 = {
 	.sp = R_SP,
 	.pc = R_IP,
 	.fp = R_BP,
+	.link_reg = NO_REG,
 	.result_reg = R_AX,
 	.callee_saved = BIT(R_BX) | BIT(R_BP) | BIT(R_12) | BIT(R_13) | BIT(R_14) | BIT(R_15),
 	.red_zone = 128,

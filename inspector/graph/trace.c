@@ -124,13 +124,22 @@ static __always_inline void commit_as(struct gatherer *g, enum depth depth)
 	g->tracer->graph->nr_cross = graph.nr_cross;
 }
 
+static inline void cpu_relax(void)
+{
+#ifdef __x86_64__
+	__builtin_ia32_pause();
+#else
+	__asm__ volatile("yield");
+#endif
+}
+
 static void commit(struct gatherer *g)
 {
 	struct tracer *t = g->tracer;
 
 	for (u32 spins = 0; __atomic_load_n(&t->turn, __ATOMIC_ACQUIRE) != g->batch; spins++) {
 		if (spins < SPINS_BEFORE_YIELD)
-			__builtin_ia32_pause();
+			cpu_relax();
 		else
 			sched_yield();
 	}

@@ -56,6 +56,8 @@ static inline bool regs_load(struct regs *regs, struct target *target, u32 reg, 
 #define FRAME_RESUMED 0x8u
 /* Found with no unwind information, from a return address on the stack that follows a call. */
 #define FRAME_GUESSED 0x10u
+/* It was found through a frame pointer, and its true sp may be higher. A native step corrects it. */
+#define FRAME_SP_UNSURE 0x20u
 
 struct frame {
 	struct regs regs; /* the pc and sp are always known */

@@ -5,6 +5,9 @@
 #define MIN_PAGE_SIZE (4 * KiB)
 #define MAX_PAGE_SIZE (64 * KiB)
 
+/* The smallest address space that Linux gives a process on arm64. */
+#define MIN_ADDRESS_BITS 36
+
 #define SIGINFO_SIGNAL	0
 #define SIGINFO_CODE	8
 #define SIGINFO_ADDRESS 16
@@ -18,9 +21,30 @@ void thread_set_regs(struct thread *thread, const struct arch *arch, struct curs
 		return;
 	for (u32 reg = 0; reg < arch->nr_regs; reg++)
 		thread->regs[reg] = load64(words + layout->words[reg] * sizeof(u64));
-	thread->thread_pointer = load64(words + layout->thread_pointer_word * sizeof(u64));
+	if (!layout->extras[EXTRA_THREAD_POINTER].type)
+		thread->thread_pointer = load64(words + layout->thread_pointer_word * sizeof(u64));
 	thread->general_set = cursor_make(words, layout->general_size);
 	thread->has_regs = true;
+}
+
+static u64 extra_value(const struct thread *thread, enum extra_set which)
+{
+	struct cursor set = thread->extra_sets[which];
+
+	return set.len ? load64(set.data + set.len - sizeof(u64)) : 0;
+}
+
+void thread_set_extra(struct thread *thread, const struct arch *arch, u32 type, struct cursor set)
+{
+	for (enum extra_set which = 0; type && which < NR_EXTRA_SETS; which++) {
+		u32 size = arch->regsets.extras[which].size;
+
+		if (arch->regsets.extras[which].type != type || cursor_left(&set) < size)
+			continue;
+		thread->extra_sets[which] = cursor_sub(&set, size);
+		if (which == EXTRA_THREAD_POINTER)
+			thread->thread_pointer = extra_value(thread, which);
+	}
 }
 
 struct cursor thread_vector_regs(const struct thread *thread, const struct arch *arch)
@@ -49,6 +73,7 @@ struct target *target_create(const struct target_spec *spec)
 	target->root = spec->sysroot;
 	target->arch = arch_of_host();
 	target->page_size = target->arch->page_size;
+	target->return_mask = UINT64_MAX;
 	if (!spec->path)
 		target->name = arena_printf(&target->arena, "process %d", spec->pid);
 	else
@@ -122,6 +147,22 @@ static bool is_page_size(u64 size)
 	return size >= MIN_PAGE_SIZE && size <= MAX_PAGE_SIZE && !(size & (size - 1));
 }
 
+/* createdump does not write the kernel's mask. The first stack lies at the top of the address space. */
+static u64 find_return_mask(const struct target *target)
+{
+	u64 signature =
+		target->threads.len ? extra_value(target->threads.items, EXTRA_SIGNATURE_MASK) : 0;
+	u64 top = target_auxv(target, AT_PLATFORM);
+
+	if (!target->arch->signs_returns)
+		return UINT64_MAX;
+	if (signature)
+		return BIT(__builtin_ctzll(signature)) - 1;
+	if (target->segments.len)
+		top = MAX(top, vec_last(&target->segments).end - 1);
+	return UINT64_MAX >> __builtin_clzll(top | BIT(MIN_ADDRESS_BITS - 1));
+}
+
 void target_seal(struct target *target)
 {
 	u64 stated = target_auxv(target, AT_PAGESZ);
@@ -130,6 +171,7 @@ void target_seal(struct target *target)
 	vec_sort(&target->segments, compare_u64);
 	vec_sort(&target->mappings, compare_u64);
 	trim_overlaps(target);
+	target->return_mask = find_return_mask(target);
 	modules_group(target);
 }
 

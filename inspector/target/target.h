@@ -58,16 +58,18 @@ struct thread {
 	u32 tid; /* as the process itself knows it */
 	bool has_regs;
 	u64 regs[MAX_REGS];
-	u64 thread_pointer;
-	const char *name; /* or NULL */
-	const char *role; /* from the runtime, such as "finalizer"; or NULL */
+	u64 thread_pointer; /* 0 if unknown */
+	const char *name;   /* or NULL */
+	const char *role;   /* from the runtime, such as "finalizer"; or NULL */
 	u64 asleep_ms; /* for how long it had not run when the process was stopped; 0 if unknown */
 	/* The kernel's register sets, laid out as arch->regsets says; empty if not dumped. */
-	struct cursor general_set, vector_set;
+	struct cursor general_set, vector_set, extra_sets[NR_EXTRA_SETS];
 };
 
 /* Take the registers from the kernel's general set, which must outlive @thread. A short set is ignored. */
 void thread_set_regs(struct thread *thread, const struct arch *arch, struct cursor set);
+/* The same for the set that the kernel gives as the note @type. One that is no extra set is ignored. */
+void thread_set_extra(struct thread *thread, const struct arch *arch, u32 type, struct cursor set);
 /* The contents of the vector registers, two words each; empty if they were not dumped. */
 struct cursor thread_vector_regs(const struct thread *thread, const struct arch *arch);
 
@@ -100,6 +102,7 @@ struct target {
 
 	const struct arch *arch; /* the host's, unless the source sets it */
 	u64 page_size;		 /* the process's, which need not be the host's */
+	u64 return_mask;	 /* clears the signature of a return address */
 
 	VEC(struct segment) segments; /* sorted, not overlapping */
 	VEC(struct mapping) mappings; /* sorted */
@@ -150,7 +153,7 @@ void target_on_destroy(struct target *target, void (*run)(void *data), void *dat
 /* For sources: add in any order, then seal. @path may end in " (deleted)", as the kernel writes it. */
 void target_add_segment(struct target *target, u64 start, u64 end, const u8 *data, u32 flags);
 void target_add_mapping(struct target *target, u64 start, u64 end, u64 offset, const char *path);
-/* Sort what was added, find the modules, and take the page size from target->auxv. */
+/* Sort what was added, find the modules, and set the page size and the return mask. */
 void target_seal(struct target *target);
 
 const struct segment *target_segment(const struct target *target, u64 address);

@@ -18,8 +18,12 @@ struct expression {
 
 struct cfi_rules {
 	struct expression cfa, regs[MAX_REGS];
+	u64 with_rule; /* a bit for each register that has one */
 	u64 bias;
+	u32 return_column;
 	bool signal;
+	bool in_link_reg; /* the return address has not been saved, as in a leaf or a prolog */
+	bool in_context;  /* the caller's registers are as the kernel saved them for a signal */
 };
 
 /* The least that libdw takes for an ELF file with call-frame information; the tables follow. */
@@ -144,9 +148,27 @@ static struct cfi_rules *read_rules(struct debug_file *file, Dwarf_Frame *row)
 
 		if (dwarf_frame_register(row, column, room, &ops, &len))
 			return NULL;
+		/* The caller's own link register was lost in the call. */
+		if (reg == arch->link_reg && column == return_column)
+			continue;
 		rules.regs[reg] = keep(file->target, ops, len);
+		rules.with_rule |= len ? BIT(reg) : 0;
+		/* libdw gives no operations for "same value", and an empty list for "undefined". */
+		if (reg == arch->pc && arch->link_reg != NO_REG)
+			rules.in_link_reg = !len && !ops;
 	}
+	rules.return_column = return_column;
 	return arena_copy(&file->target->arena, &rules, sizeof(rules));
+}
+
+/* @address is the byte before the trampoline, for a return to it, or one of its two instructions. */
+static bool is_in_trampoline(struct target *target, u64 address)
+{
+	u64 code = target->arch->signal_frame.trampoline;
+	struct reader r = { target };
+
+	return code && (read_u64(&r, ALIGN(address, sizeof(u32))) == code ||
+			read_u64(&r, address - sizeof(u32)) == code);
 }
 
 struct cfi_rules *cfi_find(struct target *target, u64 address)
@@ -155,6 +177,10 @@ struct cfi_rules *cfi_find(struct target *target, u64 address)
 	struct cfi_rules *rules;
 	Dwarf_Frame *row;
 
+	if (is_in_trampoline(target, address))
+		return arena_copy(&target->arena,
+				  &(struct cfi_rules){ .signal = true, .in_context = true },
+				  sizeof(*rules));
 	if (!file) {
 		struct module *module = module_at(target, address);
 
@@ -195,6 +221,33 @@ static enum stack_end restore(const struct location_context *context, struct exp
 	return STACK_COMPLETE;
 }
 
+static enum stack_end load_context(struct target *target, struct frame *frame, struct frame *caller)
+{
+	u64 saved = frame_sp(frame) + target->arch->signal_frame.regs;
+
+	for (u32 reg = 0; reg < target->arch->nr_regs; reg++)
+		if (!regs_load(&caller->regs, target, reg, saved + reg * sizeof(u64)))
+			return STACK_MEMORY_MISSING;
+	frame->cfa = frame_sp(caller);
+	return STACK_COMPLETE;
+}
+
+/* The frame pointer points to where the caller's was saved, so that rule leads back to the cfa. */
+static void correct_sp(const struct cfi_rules *rules, struct frame *frame)
+{
+	const struct arch *arch = frame->regs.arch;
+	struct expression saved = rules->regs[arch->fp], cfa = rules->cfa;
+	u64 sp;
+
+	if (saved.len != 2 || saved.ops[1].atom != DW_OP_plus_uconst || cfa.len != 1 ||
+	    cfa.ops->atom != DW_OP_bregx || cfa.ops->number != arch->sp ||
+	    !regs_has(&frame->regs, arch->fp))
+		return;
+	sp = frame->regs.value[arch->fp] - saved.ops[1].number - cfa.ops->number2;
+	if (sp >= frame_sp(frame))
+		frame_set_sp(frame, sp);
+}
+
 enum stack_end cfi_step(struct target *target, const struct cfi_rules *rules, struct frame *frame,
 			struct frame *caller)
 {
@@ -207,15 +260,25 @@ enum stack_end cfi_step(struct target *target, const struct cfi_rules *rules, st
 		frame->flags |= FRAME_SIGNAL;
 		caller->flags |= FRAME_INTERRUPTED;
 	}
+	if (rules->in_context)
+		return load_context(target, frame, caller);
+	if (frame->flags & FRAME_SP_UNSURE)
+		correct_sp(rules, frame);
 	location_evaluate(&context, rules->cfa.ops, rules->cfa.len, &cfa);
 	if (cfa.pieces[0].kind != PIECE_MEMORY && cfa.pieces[0].kind != PIECE_VALUE)
 		return cfa.memory_missing ? STACK_MEMORY_MISSING : STACK_BAD_UNWIND_INFO;
 	context.cfa = cfa.pieces[0].where;
 	frame_set_sp(caller, context.cfa);
+	if (rules->in_link_reg) {
+		if (!regs_has(&frame->regs, rules->return_column))
+			return STACK_BAD_UNWIND_INFO;
+		frame_set_pc(caller, frame->regs.value[rules->return_column]);
+	}
 	/* With no rule, a callee-saved register keeps its value and the pc stays unknown. */
-	for (u32 reg = 0; reg < arch->nr_regs && !end; reg++) {
-		if (rules->regs[reg].len)
-			end = restore(&context, rules->regs[reg], reg, &caller->regs);
+	for (u64 left = rules->with_rule; left && !end; left &= left - 1) {
+		u32 reg = __builtin_ctzll(left);
+
+		end = restore(&context, rules->regs[reg], reg, &caller->regs);
 		if (reg != arch->sp && reg != arch->pc)
 			end = STACK_COMPLETE;
 	}

@@ -1,9 +1,11 @@
+#include "inspector/dwarf/symbols.h"
 #include "inspector/target/disasm.h"
 #include "inspector/unwind/cfi.h"
 #include "inspector/unwind/unwinder.h"
 
 /* A step to or from an interrupted frame may switch stacks. This bounds the loops that can result. */
 #define MAX_STACK_SWITCHES 64
+#define MAX_ENTRY_BYTES	   128
 
 struct walker {
 	struct target *target;
@@ -78,8 +80,15 @@ void unwind_forget_runtime(struct target *target, const void *context)
 
 static void start_caller(const struct frame *frame, struct frame *caller)
 {
-	*caller = (struct frame){ .regs = frame->regs };
+	caller->regs = frame->regs;
 	caller->regs.known &= frame->regs.arch->callee_saved;
+	memset(&caller->cfa, 0, sizeof(*caller) - offsetof(struct frame, cfa));
+}
+
+static void strip_signature(const struct target *target, struct frame *caller)
+{
+	if (!(caller->flags & FRAME_INTERRUPTED))
+		caller->regs.value[target->arch->pc] &= target->return_mask;
 }
 
 enum stack_end unwind_native(struct target *target, struct frame *frame, struct frame *caller)
@@ -87,6 +96,7 @@ enum stack_end unwind_native(struct target *target, struct frame *frame, struct 
 	struct hashmap *cache = &unwinder_get(target)->rules;
 	u64 key = address_key(frame_site(frame));
 	void **rules = hashmap_find_pointer(cache, key);
+	enum stack_end end;
 
 	if (!rules) {
 		rules = hashmap_pointer_slot(cache, key);
@@ -95,37 +105,70 @@ enum stack_end unwind_native(struct target *target, struct frame *frame, struct 
 	start_caller(frame, caller);
 	if (!*rules)
 		return STACK_NO_UNWIND_INFO;
-	return cfi_step(target, *rules, frame, caller);
+	end = cfi_step(target, *rules, frame, caller);
+	strip_signature(target, caller);
+	return end;
 }
 
-static void strip_signature(struct frame *caller)
+/* A guess counts only if it has found an address after a call. */
+static bool accept_guess(struct target *target, u64 sp, struct frame *frame, struct frame *caller)
 {
-	const struct arch *arch = caller->regs.arch;
-
-	caller->regs.value[arch->pc] &= arch->pointer_mask;
+	strip_signature(target, caller);
+	if (!follows_call(target, frame_pc(caller)))
+		return false;
+	frame->cfa = sp;
+	frame_set_sp(caller, sp);
+	caller->flags |= FRAME_GUESSED;
+	return true;
 }
 
-/* Apply @guess to the register value @base. It counts only if it finds an address after a call. */
+/* Apply @guess to the register value @base. */
 static bool guess_return(struct target *target, const struct step_guess *guess, u64 base,
 			 struct frame *frame, struct frame *caller)
 {
-	if (!regs_load(&caller->regs, target, target->arch->pc, base + guess->return_address))
-		return false;
-	strip_signature(caller);
-	if (!follows_call(target, frame_pc(caller)))
-		return false;
-	frame->cfa = base + guess->caller_sp;
-	frame_set_sp(caller, frame->cfa);
-	caller->flags |= FRAME_GUESSED;
-	return true;
+	caller->flags |= guess->sp_is_unsure ? FRAME_SP_UNSURE : 0;
+	return regs_load(&caller->regs, target, target->arch->pc, base + guess->return_address) &&
+	       accept_guess(target, base + guess->caller_sp, frame, caller);
+}
+
+/* Whether the function has saved @link in its frame record, or got it from a call of its own. */
+static bool is_past_prolog(struct target *target, const struct frame *frame, u64 link)
+{
+	const struct arch *arch = target->arch;
+	u64 record = frame->regs.value[arch->fp] + arch->frame_record.return_address;
+	const struct symbol *function = symbol_at(target, frame_pc(frame));
+	struct reader r = { target };
+
+	return function && (link - function->start < function->size ||
+			    (read_u64(&r, record) & target->return_mask) == link);
 }
 
 /* Assume that the frame has pushed nothing, as in a stub or after a call through a bad pointer. */
 static bool guess_leaf(struct target *target, struct frame *frame, struct frame *caller)
 {
+	const struct arch *arch = target->arch;
+
 	start_caller(frame, caller);
-	return (frame->flags & FRAME_INTERRUPTED) &&
-	       guess_return(target, &target->arch->leaf, frame_sp(frame), frame, caller);
+	if (!(frame->flags & FRAME_INTERRUPTED))
+		return false;
+	if (arch->link_reg == NO_REG)
+		return guess_return(target, &arch->leaf, frame_sp(frame), frame, caller);
+	frame_set_pc(caller, frame->regs.value[arch->link_reg] & target->return_mask);
+	/* A leaf may have made room for locals. */
+	caller->flags |= FRAME_SP_UNSURE;
+	return regs_has(&frame->regs, arch->link_reg) &&
+	       !is_past_prolog(target, frame, frame_pc(caller)) &&
+	       accept_guess(target, frame_sp(frame), frame, caller);
+}
+
+/* The code at a program's entry point has no caller, and often no unwind information that says so. */
+static bool guess_entry(struct target *target, struct frame *frame, struct frame *caller)
+{
+	*caller = (struct frame){ regs_unknown(target->arch) };
+	frame->cfa = frame_sp(frame);
+	return !(frame->flags & FRAME_INTERRUPTED) &&
+	       frame_site(frame) - target_auxv(target, AT_ENTRY) < MAX_ENTRY_BYTES &&
+	       regs_has(&frame->regs, target->arch->fp) && !frame->regs.value[target->arch->fp];
 }
 
 static bool guess_frame_pointer(struct target *target, struct frame *frame, struct frame *caller)
@@ -170,7 +213,7 @@ static bool leads_outward(struct walker *w, const struct frame *frame, const str
 {
 	if (is_outermost(caller) || frame_sp(caller) > frame_sp(frame))
 		return true;
-	/* In vfork() and longjmp() the return address is in a register for a moment. */
+	/* The return address is in a register: in a leaf on arm64, and in vfork() and longjmp(). */
 	return ((caller->flags | frame->flags) & FRAME_INTERRUPTED) &&
 	       w->switches++ < MAX_STACK_SWITCHES;
 }
@@ -190,7 +233,7 @@ static enum stack_end step_native(struct walker *w, struct frame *frame, struct 
 	enum stack_end end = unwind_native(w->target, frame, caller);
 
 	if (end == STACK_NO_UNWIND_INFO &&
-	    (guess_leaf(w->target, frame, caller) ||
+	    (guess_entry(w->target, frame, caller) || guess_leaf(w->target, frame, caller) ||
 	     (!find_record(w) && guess_frame_pointer(w->target, frame, caller))))
 		end = STACK_COMPLETE;
 	if (!end && !leads_outward(w, frame, caller))
@@ -206,9 +249,10 @@ static enum stack_end step(struct walker *w, struct frame *frame, struct frame *
 {
 	enum step_result result = STEP_NOT_MINE;
 
-	start_caller(frame, caller);
-	if (w->ops)
+	if (w->ops) {
+		start_caller(frame, caller);
 		result = w->ops->step(&w->walk, frame, caller);
+	}
 	if (result == STEP_NOT_MINE)
 		return step_native(w, frame, caller);
 	frame->flags |= FRAME_RUNTIME;
@@ -257,7 +301,7 @@ static enum stack_end walk_frames(struct walker *w)
 			vec_last(&w->stack->frames).cfa = 0;
 			return end;
 		}
-		strip_signature(&next);
+		strip_signature(w->target, &next);
 	}
 	return STACK_COMPLETE;
 }

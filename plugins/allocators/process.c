@@ -2,6 +2,8 @@
 
 #include <signal.h>
 
+#include "inspector/target/syscall.h"
+
 #define WINDOW_SIZE (4 * MiB)
 /* The kernel puts the brk heap at a random distance above the program. */
 #define MAX_BRK_GAP (2 * GiB)
@@ -105,19 +107,10 @@ bool died_of_fault(const struct target *target)
 	return signal == SIGABRT || signal == SIGSEGV || signal == SIGBUS || signal == SIGILL;
 }
 
-/* A call that has just returned, such as the one that releases a lock, has no error as its result. */
-static bool waits_in_syscall(const struct arch *arch, const struct thread *thread)
-{
-	struct cursor set = thread->general_set;
-
-	cursor_seek(&set, arch->syscalls.number_word * sizeof(u64));
-	return (s64)cursor_u64(&set) >= 0 && (s64)thread->regs[arch->result_reg] < 0;
-}
-
-bool runs_in_module(const struct target *target, const struct module *module)
+bool runs_in_module(struct target *target, const struct module *module)
 {
 	vec_for_each(thread, &target->threads) {
-		if (!thread->has_regs || waits_in_syscall(target->arch, thread) ||
+		if (!thread->has_regs || thread_syscall(target, thread).stage == CALL_WAITING ||
 		    (died_of_fault(target) && thread_has_crashed(target, thread)))
 			continue;
 		if (!module || module_at(target, thread->regs[target->arch->pc]) == module)

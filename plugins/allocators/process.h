@@ -53,7 +53,7 @@ struct module *find_glibc(const struct target *target);
 struct range brk_window(struct target *target);
 
 /* Whether a thread was stopped while it ran the code of @module, which may be NULL if unknown. */
-bool runs_in_module(const struct target *target, const struct module *module);
+bool runs_in_module(struct target *target, const struct module *module);
 /* Whether the process ended itself, as malloc does when it finds damage. */
 bool died_of_fault(const struct target *target);
 

@@ -142,6 +142,21 @@ static int rehearse(struct live *live, struct error *err)
 			 limit_ms);
 }
 
+static void add_regs(struct target *target, const struct paused_thread *paused,
+		     struct thread *thread)
+{
+	const struct regset_layout *layout = &target->arch->regsets;
+
+	thread_set_regs(thread, target->arch,
+			keep_bytes(target, paused->general_set, layout->general_size));
+	thread->vector_set = keep_bytes(target, paused->vector_set, layout->vector_size);
+	for (enum extra_set i = 0; i < NR_EXTRA_SETS; i++)
+		if (paused->has_extra[i])
+			thread_set_extra(
+				thread, target->arch, layout->extras[i].type,
+				keep_bytes(target, paused->extra_sets[i], layout->extras[i].size));
+}
+
 static void add_thread(struct live *live, const struct paused_thread *paused)
 {
 	struct target *target = live->target;
@@ -153,10 +168,7 @@ static void add_thread(struct live *live, const struct paused_thread *paused)
 		thread.name = arena_strdup(&target->arena, name);
 	thread.asleep_ms = time_asleep_ms(&live->sleepers, paused->tid);
 	if (paused->state == THREAD_STOPPED) {
-		thread_set_regs(&thread, target->arch,
-				keep_bytes(target, &paused->regs, sizeof(paused->regs)));
-		thread.vector_set =
-			keep_bytes(target, &paused->vector_regs, sizeof(paused->vector_regs));
+		add_regs(target, paused, &thread);
 	} else {
 		target_warn(target,
 			    "thread %u is stuck in the kernel, so its registers are unknown",

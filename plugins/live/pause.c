@@ -219,22 +219,35 @@ static int stop_in_time(struct tracer *t)
 	return ret;
 }
 
+/* Returns how many bytes the kernel gave, or 0. */
+static size_t read_set(int tid, uintptr_t type, void *set, size_t size)
+{
+	struct iovec room = { set, size };
+
+	return ptrace(PTRACE_GETREGSET, tid, (void *)type, &room) ? 0 : room.iov_len;
+}
+
 static int read_thread(struct tracer *t, struct paused_thread *thread)
 {
-	struct iovec regs = { &thread->regs, sizeof(thread->regs) };
+	const struct regset_layout *layout = &arch_of_host()->regsets;
+	size_t size;
 
 	thread->inner_tid =
 		t->request->process->nested ? proc_inner_id(t->pid, thread->tid) : thread->tid;
 	if (thread->state != THREAD_STOPPED)
 		return 0;
-	if (ptrace(PTRACE_GETREGSET, thread->tid, (void *)NT_PRSTATUS, &regs) ||
-	    ptrace(PTRACE_GETFPREGS, thread->tid, NULL, &thread->vector_regs))
+	size = read_set(thread->tid, NT_PRSTATUS, thread->general_set, layout->general_size);
+	if (size && size != layout->general_size)
+		return error_set(&t->record->err, -ENOTSUP,
+				 "process %d is a 32-bit program; only " ARCH_NAMES
+				 " are supported, so run the 64-bit build",
+				 t->pid);
+	if (!size || !read_set(thread->tid, NT_FPREGSET, thread->vector_set, layout->vector_size))
 		return process_lost_thread(t->pid, &t->record->err);
-	if (regs.iov_len != sizeof(thread->regs))
-		return error_set(
-			&t->record->err, -ENOTSUP,
-			"process %d is a 32-bit program; only x86-64 is supported, so run the 64-bit build",
-			t->pid);
+	for (enum extra_set i = 0; i < NR_EXTRA_SETS; i++)
+		thread->has_extra[i] = layout->extras[i].type &&
+				       read_set(thread->tid, layout->extras[i].type,
+						thread->extra_sets[i], layout->extras[i].size);
 	return 0;
 }
 

@@ -7,8 +7,7 @@
 #ifndef LIVE_PAUSE_H
 #define LIVE_PAUSE_H
 
-#include <sys/user.h>
-
+#include "inspector/arch/arch.h"
 #include "plugins/live/process.h"
 
 /* Objects are moving while the word at @address has a bit of @mask, which is 0 if it is unknown. */
@@ -36,8 +35,10 @@ struct paused_thread {
 	int tid, inner_tid;
 	enum thread_state state;
 	int signal; /* that it was about to take, or 0 */
-	struct user_regs_struct regs;
-	struct user_fpregs_struct vector_regs;
+	/* The kernel's sets, as the host's struct regset_layout describes them. */
+	u8 general_set[MAX_GENERAL_SET], vector_set[MAX_VECTOR_SET];
+	u8 extra_sets[NR_EXTRA_SETS][MAX_EXTRA_SET];
+	bool has_extra[NR_EXTRA_SETS];
 };
 
 /* In memory that the tracer shares with us. */

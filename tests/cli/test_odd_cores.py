@@ -80,10 +80,10 @@ def test_spaces_and_other_letters_in_paths(scratch):
 
 @pytest.mark.parametrize("offset, value, name", [
     (4, b"\1", "32-bit"),
-    (18, struct.pack("<H", 183), "arm64"),
+    (18, struct.pack("<H", 258), "LoongArch"),
     (18, struct.pack("<H", 243), "RISC-V"),
     (5, b"\2\1" + bytes(9) + struct.pack(">HH", 4, 22), "s390"),
-], ids=["32-bit", "arm64", "riscv", "big-endian"])
+], ids=["32-bit", "loongarch", "riscv", "big-endian"])
 def test_other_processors_are_refused_by_name(offset, value, name, scratch):
     with RUNTIMES["tenure"][0]().copy(scratch / "core").open("r+b") as file:
         file.seek(offset)

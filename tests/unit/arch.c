@@ -216,11 +216,9 @@ static void a_return_address_loses_its_signature(void **state)
 	static const u64 signed_return = (CODE + 5) | BIT(54);
 	struct thread thread = { .has_regs = true, .regs = { [R_SP] = STACK, [R_IP] = 1 } };
 	struct target *target = new_target();
-	struct arch signing = arch_x86_64;
 	const struct stack *stack;
 
-	signing.pointer_mask = BIT(48) - 1;
-	target->arch = &signing;
+	target->return_mask = BIT(48) - 1;
 	add_memory(target, CODE, BYTES_OF(call));
 	add_memory(target, STACK, BYTES_OF(signed_return));
 	vec_push(&target->threads, thread);

@@ -44,7 +44,7 @@ static inline u64 entry_wrapper_slot(struct peek *p, const struct frame *frame)
 /* The return address at @slot, without its signature. */
 static inline u64 read_return_address(struct peek *p, u64 slot)
 {
-	return read_u64(&p->mem, slot) & p->mem.target->arch->pointer_mask;
+	return read_u64(&p->mem, slot) & p->mem.target->return_mask;
 }
 
 /* In a stack chunk: the address that is as many words from @base as the word at @slot says. */

@@ -69,7 +69,7 @@ static struct range code_cache(struct jvm *jvm)
 static void guess_within(struct jvm *jvm, struct range code, struct cursor stack, u32 tid)
 {
 	while (cursor_left(&stack) >= WORD) {
-		u64 pc = cursor_u64(&stack) & jvm->processor->arch->pointer_mask;
+		u64 pc = cursor_u64(&stack) & jvm->heap->target->return_mask;
 		struct blob blob;
 
 		/* The top bit keeps these apart from the addresses of blobs. */

@@ -158,7 +158,7 @@ static bool is_between_frames(struct peek *p, const struct frame *frame)
 
 	if (!(frame->flags & FRAME_INTERRUPTED) || !regs_has(&frame->regs, reg))
 		return false;
-	link = frame->regs.value[reg] & frame->regs.arch->pointer_mask;
+	link = frame->regs.value[reg] & p->mem.target->return_mask;
 	return link != read_return_address(&saved, frame_fp(frame) + WORD) &&
 	       (is_call_stub_return(p, link) || (blob_find(p->jvm, link, &blob) && blob.method));
 }

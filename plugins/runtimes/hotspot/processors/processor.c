@@ -18,7 +18,7 @@ bool jvm_leave(struct target *target, u64 cfa, struct frame *caller)
 	frame_set_sp(caller, cfa);
 	if (!regs_load(&caller->regs, target, arch->pc, cfa - sizeof(u64)))
 		return false;
-	caller->regs.value[arch->pc] &= arch->pointer_mask;
+	caller->regs.value[arch->pc] &= target->return_mask;
 	return regs_load(&caller->regs, target, arch->fp, cfa - 2 * sizeof(u64));
 }
 

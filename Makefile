@@ -3,8 +3,9 @@
 #   V=1         show the commands
 #   WERROR=1    make warnings errors
 #   SANITIZE=1  build with ASan and UBSan, into build/sanitize
+#   CROSS=arm64 build for arm64 on x86-64, into build/arm64
 
-BUILD ?= build$(if $(SANITIZE),/sanitize)
+BUILD ?= build$(if $(CROSS),/$(CROSS))$(if $(SANITIZE),/sanitize)
 CFLAGS ?= -O2 -g
 
 ifeq ($(MAKELEVEL),0)

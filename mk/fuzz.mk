@@ -28,7 +28,7 @@ $(FUZZ)/obj/tests/%.o: FUZZ_COVERAGE :=
 $(FUZZ)/obj/%.o: %.c
 	$(call say,CC,$<)
 	$(Q)mkdir -p $(@D)
-	$(Q)clang $(HS_CPPFLAGS) -mpopcnt $(WARNINGS) -O1 -gline-tables-only -fno-omit-frame-pointer \
+	$(Q)clang $(HS_CPPFLAGS) $(PROCESSOR_FLAGS) $(WARNINGS) -O1 -gline-tables-only -fno-omit-frame-pointer \
 		-fno-optimize-sibling-calls $(FUZZ_SANITIZERS) $(FUZZ_COVERAGE) -MMD -MP -c -o $@ $<
 
 $(FUZZ)/dumps: FUZZ_WRAPS := -Wl,--wrap=mmap,--wrap=munmap,--wrap=elf_begin,--wrap=__asan_memcpy

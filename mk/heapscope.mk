@@ -9,10 +9,10 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 CORE_OBJECTS := $(filter-out %/cli/main.o,$(OBJECTS))
 
 HS_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -I. -fopenmp \
-	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(LIBRARIES) 2>/dev/null))
-HS_CFLAGS = $(HS_CPPFLAGS) -mpopcnt $(WARNINGS) $(SANITIZERS) $(CPPFLAGS) $(CFLAGS)
-HS_LDFLAGS = -fopenmp $(SANITIZERS) $(LDFLAGS)
-HS_LIBS := $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -lm
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(LIBRARIES) 2>/dev/null))
+HS_CFLAGS = $(HS_CPPFLAGS) $(SYSROOT_FLAGS) $(PROCESSOR_FLAGS) $(WARNINGS) $(SANITIZERS) $(CPPFLAGS) $(CFLAGS)
+HS_LDFLAGS = -fopenmp $(SYSROOT_FLAGS) $(SANITIZERS) $(LDFLAGS)
+HS_LIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) -lm
 
 all: $(BUILD)/heapscope
 

@@ -35,7 +35,7 @@ $(BUILD)/describe: $(BUILD)/obj/packaging/describe.o $(CORE_OBJECTS)
 
 $(GENERATED): $(BUILD)/describe.%: $(BUILD)/describe
 	$(call say,GEN,$@)
-	$(Q)$< $* >$@
+	$(Q)$(EMULATOR) $< $* >$@
 
 install: all ## install under PREFIX (/usr/local), staged under DESTDIR if that is set
 	$(call say,INSTALL,"$(DESTDIR)$(PREFIX)")
@@ -74,6 +74,6 @@ static: ## make build/heapscope-static, which needs no other file
 $(BUILD)/heapscope-static: $(OBJECTS)
 	$(call say,LD,$@)
 	$(Q)$(CC) $(HS_LDFLAGS) -static -s -Wl,--gc-sections -o $@ $^ -Wl,--start-group \
-		$(shell pkg-config --static --libs $(LIBRARIES)) -Wl,--end-group -lm
+		$(shell $(PKG_CONFIG) --static --libs $(LIBRARIES)) -Wl,--end-group -lm
 
 -include $(BUILD)/obj/packaging/describe.d

@@ -7,15 +7,17 @@
 #   debugframe   call-frame information in .debug_frame alone
 #   bare         no call-frame information, but frame pointers
 #   noid         no build id
+#   signed       signed return addresses, on arm64
 
 NATIVE_CORPUS := $(patsubst corpus/native/%.c,%,$(wildcard corpus/native/*.c))
 NATIVE_VARIANTS := O2 gcc-O0 gcc-O2 clang-O0 clang-O2 gcc-O2-lto gcc-O2-static gcc-O2-debugframe \
-	gcc-O0-bare gcc-O2-noid
+	gcc-O0-bare gcc-O2-noid O0 O2-static O0-bare O2-signed
 
 native_variant = $(filter $(1),$(subst -, ,$(notdir $(@D))))
 NATIVE_lto := -flto
 NATIVE_debugframe := -fno-asynchronous-unwind-tables
 NATIVE_bare := -fno-asynchronous-unwind-tables -g0
+NATIVE_signed := -mbranch-protection=standard
 NATIVE_noid := -Wl,--build-id=none
 
 test-programs: $(NATIVE_CORPUS:%=$(BUILD)/corpus/native/O2/%)
@@ -37,12 +39,12 @@ build/corpus/native/lib%.so: corpus/native/libraries/%.c
 	$(Q)gcc -std=gnu11 -O2 -g -shared -fPIC $(WARNINGS) -o $@ $<
 
 # The C and C++ incidents, built like a release with debug information.
-build/corpus/incidents/%: corpus/incidents/c/%.c corpus/incidents/c/incident.h
+$(BUILD)/corpus/incidents/%: corpus/incidents/c/%.c corpus/incidents/c/incident.h
 	$(call say,CC,$@)
 	$(Q)mkdir -p $(@D)
-	$(Q)gcc -std=gnu11 -pthread -O2 -g $(WARNINGS) -o $@ $<
+	$(Q)$(CC) -std=gnu11 -pthread -O2 -g $(WARNINGS) -o $@ $<
 
-build/corpus/incidents/%: corpus/incidents/c/%.cpp corpus/incidents/c/incident.h
+$(BUILD)/corpus/incidents/%: corpus/incidents/c/%.cpp corpus/incidents/c/incident.h
 	$(call say,CXX,$@)
 	$(Q)mkdir -p $(@D)
-	$(Q)g++ -std=gnu++17 -O2 -g -Wall -Wextra -o $@ $<
+	$(Q)$(CXX) -std=gnu++17 -O2 -g -Wall -Wextra -o $@ $<

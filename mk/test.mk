@@ -24,7 +24,7 @@ test: toolchains ## install what is missing, then run all tests, also under the 
 	rm -rf build/fresh-dumps; exit $$status
 
 packages:
-	$(Q)scripts/install-packages build test deb static
+	$(Q)scripts/install-packages build test deb static cross
 
 toolchains: packages ## fetch the runtimes that tests use into .toolchains/
 

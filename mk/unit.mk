@@ -7,7 +7,7 @@ UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/unit/support/*.
 .SECONDARY: $(UNIT_SUPPORT) $(UNIT_TESTS:$(BUILD)/unit/%=$(BUILD)/obj/tests/unit/%.o)
 
 test-unit: $(UNIT_TESTS) ## run the unit tests
-	$(Q)set -e; for test in $^; do $$test; done
+	$(Q)set -e; for test in $^; do $(EMULATOR) $$test; done
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(CORE_OBJECTS)
 	$(call say,LD,$@)

@@ -5,6 +5,8 @@
 family=$1
 mkdir -p "$(dirname "$0")/../.toolchains/$family" || exit 1
 cd -P "$(dirname "$0")/../.toolchains/$family" || exit 1
+apt_state=$PWD/apt.$$
+trap 'rm -rf "$apt_state"' EXIT
 
 # provide NAME VERSION COMMAND...: run COMMAND, which makes NAME, unless that version is there.
 provide()
@@ -35,4 +37,43 @@ from_conda()
 	rm -rf "$prefix"
 	"$client" create --quiet --yes --prefix "$prefix" --override-channels -c conda-forge "$2" &&
 		ln -s "environments/$1/$3" "$1"
+}
+
+# debian_apt SUITE ARCHITECTURE COMMAND...: run apt-get or apt-cache on lists of our own, from the
+# mirror that this machine uses. It sees no package as installed, and changes nothing of the machine's.
+debian_apt()
+{
+	local suite=$1 architecture=$2 program=$3 state=$apt_state/$1-$2 mirror options
+
+	shift 3
+	options=(-o "Dir::Etc::sourcelist=$state/sources.list" -o Dir::Etc::sourceparts=-
+		-o "Dir::State::lists=$state/lists" -o Dir::State::status=/dev/null -o "Dir::Cache=$state"
+		-o Dir::Cache::pkgcache=pkgcache.bin -o Debug::NoLocking=true
+		-o "APT::Architecture=$architecture" -o "APT::Architectures=$architecture")
+	if [ ! -e "$state/updated" ]; then
+		# shellcheck disable=SC2016
+		mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1)
+		if [ -z "$mirror" ]; then
+			echo "this comes from Debian, and apt knows no mirror of it" >&2
+			return 1
+		fi
+		mkdir -p "$state/lists/partial" || return
+		echo "deb [target=Packages signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
+			"$mirror $suite main" >"$state/sources.list"
+		apt-get "${options[@]}" update >&2 && touch "$state/updated" || return
+	fi
+	"$program" "${options[@]}" "$@"
+}
+
+# from_debian FOLDER SUITE ARCHITECTURE PACKAGE...: unpack these packages, without their dependencies.
+from_debian()
+{
+	local folder=$1 suite=$2 architecture=$3 debs deb
+
+	shift 3
+	mkdir -p "$folder" "$apt_state" && debs=$(mktemp -d -p "$apt_state") || return
+	(cd "$debs" && debian_apt "$suite" "$architecture" apt-get download "$@") || return
+	for deb in "$debs"/*.deb; do
+		dpkg-deb --extract "$deb" "$folder" && rm "$deb" || return
+	done
 }

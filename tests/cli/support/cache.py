@@ -23,7 +23,8 @@ ROOM = int(os.environ.get("TEST_DUMPS_MIB", 3000)) << 20
 
 def _name(program: Program, kind: str) -> str:
     words = [word(argument).replace(f"{ROOT}/", "") for argument in program.argv]
-    digest = hashlib.sha256(repr((words, sorted(program.env.items()))).encode()).hexdigest()
+    setting = [*sorted(program.env.items()), *([program.machine] if program.machine else [])]
+    digest = hashlib.sha256(repr((words, setting)).encode()).hexdigest()
     label = re.sub(r"\W+", "-", " ".join(os.path.basename(w) for w in words if w[:1] != "-"))
     return f"{label[:80]}-{kind}-{digest[:8]}"
 

@@ -4,8 +4,6 @@ import dataclasses
 import fcntl
 import functools
 import os
-import re
-import resource
 import shutil
 import signal
 import subprocess
@@ -14,7 +12,7 @@ from typing import Any, Callable
 
 from . import heapscope
 from .programs import Process, Program
-from .project import TIMEOUT, Unavailable, output, tool
+from .project import output, tool
 
 
 class Lease:
@@ -49,7 +47,8 @@ def _createdump(option: str, process: Process, path: Path) -> None:
     assert process.program.createdump, "createdump is for .NET programs"
     for tries_left in reversed(range(5)):
         try:
-            output(process.program.createdump, option, "--name", path, process.pid, env={})
+            with process.writing(path) as written:
+                process.run(process.program.createdump, option, "--name", written, process.pid)
             return
         except AssertionError as failure:
             # That of .NET 8 gives up if a thread ends while it attaches to the others.
@@ -64,31 +63,12 @@ def _gcore(process: Process, path: Path) -> None:
 
 
 def expect_core(process: Process, path: Path, provoke: Callable[[], None]) -> None:
-    """Let `provoke` make the process die, and move the core that the kernel writes to `path`."""
-    pattern = Path("/proc/sys/kernel/core_pattern").read_text().strip()
-    if not re.fullmatch(r"[^|@/][^/]*", pattern):
-        raise Unavailable(f"core_pattern is '{pattern}', not a file in the working directory")
-    limit = resource.getrlimit(resource.RLIMIT_CORE)[1]
-    if limit != resource.RLIM_INFINITY:
-        raise Unavailable(f"the hard limit on core files is {limit} bytes")
-
-    resource.prlimit(process.pid, resource.RLIMIT_CORE, (limit, limit))
-    provoke()
-    process.child.wait(TIMEOUT)
-    (core,) = filter(_is_elf, process.folder.iterdir())
-    shutil.move(core, path)
-
-
-def _is_elf(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(4) == b"\x7fELF"
+    process.expect_core(path, provoke)
 
 
 def _kernel(process: Process, path: Path) -> None:
     # A signal that dumps core and that no runtime handles.
-    expect_core(process, path, lambda: process.child.send_signal(signal.SIGSYS))
+    process.expect_core(path, lambda: process.send_signal(signal.SIGSYS))
 
 
 def _snapshot(process: Process, path: Path) -> None:
@@ -107,11 +87,11 @@ KINDS: dict[str, Callable[[Process, Path], None]] = {
 
 
 def default_kind(program: Program) -> str:
-    return "heap" if program.createdump else "gcore"
+    return "heap" if program.createdump else "kernel" if program.machine else "gcore"
 
 
 def take(process: Process, path: Path, kind: str | None = None) -> Dump:
-    """Dump a process in one of KINDS: createdump's default for .NET, else gcore.
+    """Dump a process in one of KINDS, or else in that of default_kind().
 
     The kind "kernel" ends the process.
     """

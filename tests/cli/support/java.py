@@ -7,7 +7,7 @@ from pathlib import Path
 from .cache import dump
 from .dumps import KINDS, Dump
 from .programs import Process, Program, settle
-from .project import Argument, make, output, toolchain
+from .project import Argument, make, toolchain
 
 JDKS = ["17", "21", "25"]
 COLLECTORS = ["G1", "Parallel", "Serial"]
@@ -45,9 +45,9 @@ def scenario(names: str, *arguments: Argument, jdk: str = "21", collector: str =
 
 
 def jcmd(process: Process, *command: Argument) -> str:
-    tool = Path(str(process.program.argv[0])).with_name("jcmd")
-    return output(tool, "-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", process.pid, *command,
-                  env={})
+    java = Path(str(process.program.argv[0]))
+    return process.run(java, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-m",
+                       "jdk.jcmd/sun.tools.jcmd.JCmd", process.pid, *command)
 
 
 def core_kind(program: Program) -> str:

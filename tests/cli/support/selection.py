@@ -31,6 +31,8 @@ def not_quick(reason: str) -> None:
 
 
 def before_dump(program: "Program") -> None:
+    if program.machine:
+        not_quick("it needs a guest")
     homes = tuple(f"{os.path.realpath(home)}/" for home in QUICK_RUNTIMES)
     if program.is_managed and not word(program.argv[0]).startswith(homes):
         not_quick("it needs another runtime")

@@ -1,5 +1,7 @@
+#if !NO_PACKAGES
 using Microsoft.Data.Sqlite;
 using Microsoft.EntityFrameworkCore;
+#endif
 
 namespace Service;
 
@@ -17,6 +19,7 @@ sealed class Product
         Enumerable.Range(page * size, size).Select(Make).ToList();
 }
 
+#if !NO_PACKAGES
 sealed class ShopDb(DbContextOptions<ShopDb> options) : DbContext(options)
 {
     public const string Source = "Data Source=shop;Mode=Memory;Cache=Shared";
@@ -41,6 +44,7 @@ sealed class ShopDb(DbContextOptions<ShopDb> options) : DbContext(options)
         command.ExecuteNonQuery();
     }
 }
+#endif
 
 static class Text
 {

@@ -8,9 +8,6 @@
 #include "plugins/runtimes/coreclr/vm/classes.h"
 #include "plugins/runtimes/coreclr/vm/roots.h"
 
-/* In the 32 bits before an object: GC.SuppressFinalize() was called. */
-#define HEADER_SUPPRESSED 0x40000000u
-
 static const struct runtime_ops salvaged_ops;
 
 static struct clr *clr_create(struct heap *heap)
@@ -74,12 +71,7 @@ static int coreclr_attach(struct heap *heap, struct error *err)
 	ret = target_require_arch(clr->target, &arch_x86_64, ".NET", err) ?: ret;
 	if (ret < 0)
 		return ret;
-	heap->runtime.encoding = (struct encoding){
-		.key_mask = CLR_TABLE_MASK,
-		.refs = REF_WIDE,
-		.alignment = sizeof(u64),
-		.header_before = CLR_HEADER_SIZE,
-	};
+	heap->runtime.encoding = CLR_ENCODING;
 	if (clr->salvage)
 		return 1;
 	clr_describe_collector(clr);
@@ -97,19 +89,6 @@ static void coreclr_name_type(struct heap *heap, struct type *type, struct strbu
 	clr_type_name(clr_of(heap), type->key, name);
 }
 
-static void add_finalizer_roots(struct clr *clr)
-{
-	u32 root = heap_add_root(
-		clr->heap, &(struct root){ "finalizer queue", ROOT_FINALIZER, ROOT_NAME_HAS_KIND });
-	struct u64_vec ready = {};
-
-	if (!clr_finalizer_queues(clr, &ready, NULL))
-		heap_lacks(clr->heap, LACKS_ROOTS, "the finalizer queue cannot be read");
-	vec_for_each(object, &ready)
-		heap_add_hold(clr->heap, root, *object, 0, 0);
-	vec_free(&ready);
-}
-
 static int coreclr_list_roots(struct heap *heap, struct error *err)
 {
 	struct clr *clr = clr_of(heap);
@@ -118,33 +97,15 @@ static int coreclr_list_roots(struct heap *heap, struct error *err)
 	clr_static_roots(clr);
 	clr_interned_roots(clr);
 	clr_handle_roots(clr);
-	add_finalizer_roots(clr);
+	clr_finalizer_roots(clr);
 	clr_stack_roots(heap);
 	return 0;
 }
 
-static void drop_suppressed(struct reader *r, struct u64_vec *objects)
-{
-	size_t kept = 0;
-
-	vec_for_each(object, objects)
-		if (!(read_u32(r, *object - sizeof(u32)) & HEADER_SUPPRESSED))
-			objects->items[kept++] = *object;
-	objects->len = kept;
-}
-
 static bool coreclr_list_finalizers(struct heap *heap, struct finalizers *finalizers)
 {
-	struct clr *clr = clr_of(heap);
-	struct reader r = clr_reader(clr);
-
-	if (!clr_finalizer_queues(clr, &finalizers->pending, &finalizers->registered))
+	if (!clr_list_finalizers(heap, finalizers))
 		return false;
-	drop_suppressed(&r, &finalizers->pending);
-	drop_suppressed(&r, &finalizers->registered);
-	vec_for_each(thread, &clr->threads)
-		if (thread->address == clr->finalizer_thread)
-			finalizers->tid = thread->tid;
 	clr_finalizer_state(heap, finalizers);
 	return true;
 }

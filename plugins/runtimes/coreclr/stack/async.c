@@ -157,7 +157,9 @@ static struct place *await_place(struct heap *heap, struct type *machine, u32 st
 	clr_add_async_method(&name, heap, machine);
 	strbuf_printf(&name, " (await %u)", state + 1);
 	place->function = strbuf_keep(&name, &heap->arena);
-	if (stacks_of(heap))
+	if (clr_of(heap)->aot)
+		place->module = clr_of(heap)->aot->assembly_of(clr_of(heap), machine);
+	else if (stacks_of(heap))
 		locate_await(stacks_of(heap), machine->key, state, place);
 	return place;
 }

@@ -14,6 +14,9 @@
 #define MAX_TRACE      4096
 #define MAX_MESSAGE    4096
 
+/* In a bare trace, between the frames of one throw and those of the next. */
+#define RETHROWN 1
+
 static const char *text_of(struct heap *heap, const struct object *string)
 {
 	struct strbuf text = {};
@@ -37,6 +40,7 @@ static struct place trace_place(struct clr_stacks *stacks, const struct clr_trac
 
 static void read_trace(struct heap *heap, const struct object *object, struct exception *exception)
 {
+	struct clr *clr = clr_of(heap);
 	struct clr_trace_frame frame;
 	struct clr_trace trace;
 	struct place *places;
@@ -45,8 +49,12 @@ static void read_trace(struct heap *heap, const struct object *object, struct ex
 		return;
 	trace.count = MIN(trace.count, MAX_TRACE);
 	exception->places = places = arena_alloc(&heap->arena, (trace.count + 1) * sizeof(*places));
-	while (clr_trace_read(heap, &trace, exception->nr_places, &frame))
-		places[exception->nr_places++] = trace_place(stacks_of(heap), &frame);
+	for (u32 i = 0; clr_trace_read(heap, &trace, i, &frame); i++) {
+		if (!clr->aot)
+			places[exception->nr_places++] = trace_place(stacks_of(heap), &frame);
+		else if (frame.pc != RETHROWN)
+			places[exception->nr_places++] = clr->aot->place_at(clr, frame.pc - 1);
+	}
 }
 
 static void add_exception(struct heap *heap, struct death *death, const struct object *object)
@@ -197,9 +205,12 @@ static u64 final_exception(struct clr_stacks *stacks, const struct managed_threa
 	return address;
 }
 
-static bool is_fault(int signal)
+bool clr_is_fault(const struct crash *crash)
 {
-	return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE;
+	int signal = crash->signal;
+
+	return (signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE) &&
+	       crash->code > 0;
 }
 
 /* Tasks, static constructors and reflection wrap what is thrown in them. */
@@ -213,6 +224,12 @@ static bool ran_out_of_memory(struct heap *heap, const struct death *death)
 			return true;
 	}
 	return false;
+}
+
+void clr_explain_exception(struct heap *heap, struct death *death, const struct object *exception)
+{
+	add_exceptions(heap, death, exception);
+	death->kind = ran_out_of_memory(heap, death) ? DEATH_OUT_OF_MEMORY : DEATH_EXCEPTION;
 }
 
 bool clr_explain_death(struct heap *heap, struct death *death)
@@ -230,7 +247,7 @@ bool clr_explain_death(struct heap *heap, struct death *death)
 	death->tid = thread->tid;
 	stack = heap_stack(heap, thread->thread);
 	address = final_exception(stacks, thread, &fatal);
-	if (!fatal && is_fault(crash->signal) && crash->code > 0) {
+	if (!fatal && clr_is_fault(crash)) {
 		death->kind = DEATH_NATIVE_FAULT;
 		return true;
 	}
@@ -248,9 +265,7 @@ bool clr_explain_death(struct heap *heap, struct death *death)
 	} else if (fatal && type_is(heap, exception.type, "System.ExecutionEngineException")) {
 		explain_fatal_error(heap, thread, stack, death);
 	} else {
-		add_exceptions(heap, death, &exception);
-		death->kind =
-			ran_out_of_memory(heap, death) ? DEATH_OUT_OF_MEMORY : DEATH_EXCEPTION;
+		clr_explain_exception(heap, death, &exception);
 	}
 	return true;
 }

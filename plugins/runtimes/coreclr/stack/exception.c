@@ -8,7 +8,13 @@
 bool clr_trace_find(struct heap *heap, const struct object *exception, struct clr_trace *trace)
 {
 	struct object outer;
+	s64 count;
 
+	trace->bare = object_get_number(heap, exception, "_idxFirstFreeStackTraceEntry", &count);
+	if (trace->bare) {
+		trace->count = (u32)count;
+		return object_get_object(heap, exception, "_corDbgStackTrace", &trace->bytes);
+	}
 	if (!object_get_object(heap, exception, "_stackTrace", &outer))
 		return false;
 	trace->bytes = outer;
@@ -24,6 +30,12 @@ bool clr_trace_read(const struct heap *heap, const struct clr_trace *trace, u64 
 {
 	u64 offset = trace->bytes.type->elem_offset + HEADER_SIZE + index * FRAME_SIZE;
 
+	if (trace->bare) {
+		*frame = (struct clr_trace_frame){};
+		return index < trace->count &&
+		       object_read(heap, &trace->bytes, element_offset(trace->bytes.type, index),
+				   FIELD_U64, &frame->pc);
+	}
 	return index < trace->count &&
 	       object_read(heap, &trace->bytes, offset, FIELD_U64, &frame->pc) &&
 	       object_read(heap, &trace->bytes, offset + FRAME_METHOD, FIELD_U64, &frame->method);

@@ -7,11 +7,12 @@
 struct clr_trace {
 	struct object bytes;
 	u64 count; /* as it claims */
+	bool bare; /* it has only return addresses, as in NativeAOT */
 };
 
 struct clr_trace_frame {
 	u64 pc;
-	u64 method; /* its MethodDesc */
+	u64 method; /* its MethodDesc; 0 in a bare trace */
 };
 
 /* False if @exception has none. */

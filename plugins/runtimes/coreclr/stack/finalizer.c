@@ -18,14 +18,19 @@ static bool in_system_call(struct target *target, const struct frame *top)
 }
 
 /* During a collection every thread waits, and a thread that dies waits for its dump. */
-static bool is_made_to_wait(struct clr_stacks *stacks, const struct thread *thread)
+static bool is_made_to_wait(const struct clr *clr, const struct thread *thread)
 {
-	const struct clr *clr = stacks->clr;
 	const struct crash *crash = &clr->target->crash;
-	struct reader r = stacks_reader(stacks);
+	struct reader r = clr_reader(clr);
 
 	return clr->heap->moving || (crash->signal && crash->tid == thread->tid) ||
 	       read_u64(&r, clr->layout->global.suspending_thread);
+}
+
+bool clr_is_blocked(const struct heap *heap, const struct stack *stack)
+{
+	return !is_made_to_wait(clr_of(heap), stack->thread) &&
+	       in_system_call(heap->target, stack->frames.items);
 }
 
 static bool is_framework(struct clr_stacks *stacks, const struct frame *frame)
@@ -93,7 +98,7 @@ void clr_finalizer_state(struct heap *heap, struct finalizers *finalizers)
 	/* This one runs after each full collection and takes the collector's lock, as the next does. */
 	if (!strcmp(finalizers->running, "System.Gen2GcCallback"))
 		return;
-	if (!is_made_to_wait(stacks, thread) && in_system_call(heap->target, stack->frames.items)) {
+	if (clr_is_blocked(heap, stack)) {
 		finalizers->blocked = YES;
 		finalizers->waiting_in = waiting_call(stacks, stack, finalizer);
 	}

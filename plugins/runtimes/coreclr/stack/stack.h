@@ -12,6 +12,12 @@ extern const struct unwind_ops clr_unwind_ops;
 void clr_stack_roots(struct heap *heap);
 /* Say what the thread finalizers->tid is doing. */
 void clr_finalizer_state(struct heap *heap, struct finalizers *finalizers);
+/* Whether the thread of @stack waits in a system call, and not for a collection or for its dump. */
+bool clr_is_blocked(const struct heap *heap, const struct stack *stack);
+/* Whether the processor raised the signal. */
+bool clr_is_fault(const struct crash *crash);
+/* @death is by @exception: set its kind, and add the exception and its inner ones. */
+void clr_explain_exception(struct heap *heap, struct death *death, const struct object *exception);
 bool clr_explain_death(struct heap *heap, struct death *death);
 void clr_list_tasks(struct heap *heap, struct task_vec *tasks);
 

@@ -8,6 +8,7 @@
 #include "formats/pe/metadata.h"
 #include "formats/pe/pe.h"
 #include "inspector/load/describe.h"
+#include "inspector/target/frame.h"
 #include "inspector/target/module.h"
 #include "plugins/runtimes/coreclr/layout/layout.h"
 
@@ -26,12 +27,20 @@
 
 #define CORELIB_NAME "System.Private.CoreLib.dll"
 
+#define CLR_ENCODING                                    \
+	((struct encoding){ .key_mask = CLR_TABLE_MASK, \
+			    .refs = REF_WIDE,           \
+			    .alignment = sizeof(u64),   \
+			    .header_before = CLR_HEADER_SIZE })
+
 struct clr_thread {
 	u64 address;
 	u32 tid; /* 0 if it has not started or has ended */
 	u32 state;
 	bool cooperative; /* it may be touching objects, so a collection would wait for it */
 	u64 alloc_next, alloc_limit; /* what is left of its allocation context */
+	u32 managed_id;
+	u64 object; /* its System.Threading.Thread, or 0 */
 };
 
 struct clr_module {
@@ -61,7 +70,24 @@ struct lost_table {
 	u32 row;
 };
 
+struct clr;
+
+/* What the code that NativeAOT shares asks of it. */
+struct clr_aot_ops {
+	/* Whether the object at @address only holds blocks of static fields. */
+	bool (*holds_statics)(struct clr *clr, u64 address);
+	/* The method and line of the instruction at @address. */
+	struct place (*place_at)(struct clr *clr, u64 address);
+	/* The assembly that defines @type, or NULL. */
+	const char *(*assembly_of)(struct clr *clr, struct type *type);
+};
+
+/*
+ * NativeAOT has the same collector, and fills in only what that code reads: the layout of handles,
+ * the data, the collector's variables and the threads.
+ */
 struct clr {
+	const struct clr_aot_ops *aot; /* NULL for CoreCLR */
 	struct heap *heap;
 	struct target *target;
 	const struct clr_layout *layout;
@@ -132,6 +158,9 @@ const char *clr_stated_version(struct clr *clr, const char *described);
 
 /* threads.c */
 
+/* The text of the object at @string as a thread's name, or NULL. */
+const char *clr_thread_name(struct clr *clr, u64 string);
+
 /* Fill clr->threads afresh by clr->layout. False if that does not fit the dump. */
 bool clr_list_threads(struct clr *clr);
 /* Give the target's threads their roles and names. */
@@ -189,6 +218,12 @@ u64 clr_handle_map(struct reader *r, const struct clr *clr);
 /* All objects in the queues, suppressed ones too; @registered may be NULL. */
 bool clr_finalizer_queues(struct clr *clr, struct u64_vec *ready, struct u64_vec *registered);
 
+/* finalizers.c */
+
+void clr_finalizer_roots(struct clr *clr);
+/* As runtime_ops has it, but what the thread is doing is left to the caller. */
+bool clr_list_finalizers(struct heap *heap, struct finalizers *finalizers);
+
 /* memory.c */
 
 void clr_list_memory(struct heap *heap, struct runtime_memory *memory);
@@ -235,6 +270,10 @@ bool clr_find_file(struct clr *clr, struct clr_module *module, bool warn);
 
 /* Such as "Int32" for ELEMENT_I4; NULL for a code that stands for no number. */
 const char *clr_primitive_name(u8 code);
+/* Append "Map<A>+Node<B>" for "Map`1+Node`1". @add appends each argument in turn, or returns false to stop. */
+typedef bool argument_adder(void *context, u32 index);
+void clr_add_instantiated(struct strbuf *out, const char *name, u32 count, argument_adder *add,
+			  void *context);
 /* @handle is a method table or a tagged TypeDesc. */
 void clr_type_name(struct clr *clr, u64 handle, struct strbuf *out);
 /* "Shop.Cart.Add", for MethodDef @row of the module that defines method table @table. */

@@ -75,6 +75,8 @@ static bool is_runtime_array(struct clr *clr, u64 address)
 	struct reader r = clr_reader(clr);
 	struct table table;
 
+	if (clr->aot)
+		return clr->aot->holds_statics(clr, address);
 	return region && (heap->objects.spaces.items[region->space].flags & SPACE_PINNED) &&
 	       table_read(clr, read_u64(&r, address) & CLR_TABLE_MASK, &table) &&
 	       table_is_array(&table) &&
@@ -84,7 +86,8 @@ static bool is_runtime_array(struct clr *clr, u64 address)
 
 static enum handle_kind counted_kind(struct scan *s, u64 slot, u64 target)
 {
-	enum tristate referenced = clr_wrapper_is_referenced(s->clr, slot, target);
+	enum tristate referenced =
+		s->clr->aot ? UNKNOWN : clr_wrapper_is_referenced(s->clr, slot, target);
 
 	if (referenced == UNKNOWN)
 		return COUNTED;

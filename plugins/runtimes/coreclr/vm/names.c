@@ -31,42 +31,57 @@ const char *clr_primitive_name(u8 code)
 
 static void add_handle(struct naming *n, u64 handle);
 
-static void add_arguments(struct naming *n, u64 arguments, u32 count)
+static void add_arguments(struct strbuf *out, u32 first, u32 count, argument_adder *add,
+			  void *context)
 {
-	struct reader r = clr_reader(n->clr);
-
 	for (u32 i = 0; i < count; i++) {
-		strbuf_puts(n->out, i ? ", " : "<");
-		add_handle(n, read_u64(&r, arguments + i * sizeof(u64)));
-		if (n->out->len - n->start > MAX_NAME_SIZE)
+		strbuf_puts(out, i ? ", " : "<");
+		if (!add(context, first + i))
 			break;
 	}
 	if (count)
-		strbuf_puts(n->out, ">");
+		strbuf_puts(out, ">");
 }
 
 /* In "Map`2+Node`1", each count takes its share of the arguments. */
-static void add_instantiated(struct naming *n, const char *name, u64 arguments, u32 count)
+void clr_add_instantiated(struct strbuf *out, const char *name, u32 count, argument_adder *add,
+			  void *context)
 {
 	const char *mark;
+	u32 first = 0;
 
 	while (count && (mark = strchr(name, '`'))) {
 		char *rest;
 		u64 own = strtoul(mark + 1, &rest, 10);
 
 		if (!own || own > count || (*rest && *rest != '+')) {
-			strbuf_add(n->out, name, mark + 1 - name);
+			strbuf_add(out, name, mark + 1 - name);
 			name = mark + 1;
 			continue;
 		}
-		strbuf_add(n->out, name, mark - name);
-		add_arguments(n, arguments, own);
-		arguments += own * sizeof(u64);
+		strbuf_add(out, name, mark - name);
+		add_arguments(out, first, own, add, context);
+		first += own;
 		count -= own;
 		name = rest;
 	}
-	strbuf_puts(n->out, name);
-	add_arguments(n, arguments, count);
+	strbuf_puts(out, name);
+	add_arguments(out, first, count, add, context);
+}
+
+struct instantiation {
+	struct naming *naming;
+	u64 arguments;
+};
+
+static bool add_argument(void *context, u32 index)
+{
+	struct instantiation *of = context;
+	struct naming *n = of->naming;
+	struct reader r = clr_reader(n->clr);
+
+	add_handle(n, read_u64(&r, of->arguments + index * sizeof(u64)));
+	return n->out->len - n->start <= MAX_NAME_SIZE;
 }
 
 /* The types that the runtime itself knows need no metadata. */
@@ -142,11 +157,11 @@ static void add_table(struct naming *n, const struct table *table)
 {
 	struct reader r = clr_reader(n->clr);
 	struct strbuf name = {};
-	u64 arguments;
-	u32 count = table_arguments(&r, table, &arguments);
+	struct instantiation of = { n };
+	u32 count = table_arguments(&r, table, &of.arguments);
 
 	add_definition(n->clr, table, &name);
-	add_instantiated(n, strbuf_text(&name), arguments, count);
+	clr_add_instantiated(n->out, strbuf_text(&name), count, add_argument, &of);
 	strbuf_free(&name);
 }
 

@@ -35,7 +35,7 @@ static struct edge static_edge(struct statics *s, const struct field_desc *field
  * The task that a thread is running has its variables, as a frame does. And a ThreadLocal leads to all
  * its values itself, so they are known by the field that has it, rather than by each thread's table.
  */
-static u32 add_root(struct heap *heap, const struct edge *edge, u32 tid)
+u32 clr_add_static(struct heap *heap, const struct edge *edge, u32 tid)
 {
 	u32 index = heap_add_static(heap, edge, tid);
 	struct root *root = &heap->roots.list.items[index];
@@ -63,8 +63,8 @@ static void add_values(struct statics *s, u64 base, const struct clr_thread *thr
 		if (s->keeper)
 			heap_add_edge(heap, s->keeper, value, slot, edge);
 		else
-			heap_add_hold(heap, add_root(heap, &edge, thread ? thread->tid : 0), value,
-				      slot, 0);
+			heap_add_hold(heap, clr_add_static(heap, &edge, thread ? thread->tid : 0),
+				      value, slot, 0);
 	}
 }
 

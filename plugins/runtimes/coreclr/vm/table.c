@@ -235,6 +235,21 @@ static bool read_references(struct reader *r, struct heap *heap, struct type *ty
 	return series == 1;
 }
 
+bool clr_describe_layout(struct heap *heap, struct type *type, bool has_references)
+{
+	struct reader r = { heap->target };
+
+	if (!(type->flags & (TYPE_FREE | TYPE_STRING)) &&
+	    (type->base_size < CLR_MIN_OBJECT || type->base_size > MAX_BASE_SIZE))
+		return false;
+	if (type->elem_size) {
+		type->length_offset = CLR_LENGTH;
+		type->elem_offset = type->flags & TYPE_STRING ? CLR_FIRST_CHAR
+							      : type->base_size - CLR_HEADER_SIZE;
+	}
+	return !has_references || (read_references(&r, heap, type) && !r.failed);
+}
+
 bool clr_describe_type(struct heap *heap, struct type *type)
 {
 	struct clr *clr = clr_of(heap);
@@ -249,14 +264,7 @@ bool clr_describe_type(struct heap *heap, struct type *type)
 		type->flags = TYPE_FREE;
 	else if (type->key == clr->string_table)
 		type->flags = TYPE_STRING;
-	else if (type->base_size < CLR_MIN_OBJECT || type->base_size > MAX_BASE_SIZE)
-		return false;
-	if (type->elem_size) {
-		type->length_offset = CLR_LENGTH;
-		type->elem_offset = type->flags & TYPE_STRING ? CLR_FIRST_CHAR
-							      : type->base_size - CLR_HEADER_SIZE;
-	}
-	if ((table.raw.flags & TABLE_HAS_REFS) && (!read_references(&r, heap, type) || r.failed))
+	if (!clr_describe_layout(heap, type, table.raw.flags & TABLE_HAS_REFS))
 		return false;
 	type->keeps = table_allocator_object(&r, clr, &table);
 	if (r.failed)

@@ -91,6 +91,8 @@ u8 table_element_type(struct reader *r, const struct table *table);
 /* Where the optional members of a table begin, if statics are kept by module. */
 u64 table_optional_members(const struct table *table);
 
+/* Complete a type that has its flags and sizes, from the GCDesc before its method table. */
+bool clr_describe_layout(struct heap *heap, struct type *type, bool has_references);
 bool clr_describe_type(struct heap *heap, struct type *type);
 
 /* fields.c */

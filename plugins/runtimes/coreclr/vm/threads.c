@@ -27,7 +27,10 @@ static struct clr_thread read_thread(struct reader *r, const struct clr *clr, u6
 		.cooperative = read_u32(r, address + layout->thread.preemption_off),
 		.tid = read_u32(r, address + layout->thread.os_id),
 	};
+	struct reader probe = clr_reader(clr);
 
+	thread.managed_id = read_u32(&probe, address + layout->thread.managed_id);
+	thread.object = read_u64(&probe, read_u64(&probe, address + layout->thread.object));
 	if ((thread.state & STATE_DEAD) || thread.tid == ENDED_THREAD_ID)
 		thread.tid = 0;
 	return thread;
@@ -87,12 +90,9 @@ static const char *thread_role(const struct clr *clr, const struct clr_thread *t
 	return thread->state & STATE_BACKGROUND ? "background" : "foreground";
 }
 
-/* Cores do not record the names of threads, but the managed Thread has the program's. */
-static const char *thread_name(struct clr *clr, const struct clr_thread *thread)
+const char *clr_thread_name(struct clr *clr, u64 string)
 {
 	struct reader r = clr_reader(clr);
-	u64 object = read_u64(&r, read_u64(&r, thread->address + clr->layout->thread.object));
-	u64 string = object ? clr_field_word(clr, object, "_name") : 0;
 	u32 length = read_u32(&r, string + CLR_LENGTH);
 	struct strbuf text = {};
 	struct cursor chars;
@@ -117,7 +117,10 @@ void clr_label_threads(struct clr *clr)
 		if (!thread)
 			continue;
 		thread->role = thread_role(clr, managed);
-		name = clr->heap->moving ? NULL : thread_name(clr, managed);
+		if (clr->heap->moving || !managed->object)
+			continue;
+		/* Cores do not record the names of threads, but the managed Thread has the program's. */
+		name = clr_thread_name(clr, clr_field_word(clr, managed->object, "_name"));
 		if (name)
 			thread->name = name;
 	}

@@ -10,6 +10,15 @@
 #define COMPILER   "System.Runtime.CompilerServices."
 #define FINALIZERS "finalizer queue"
 
+#define NATIVEAOT "nativeaot"
+
+/* For a reader that only reads objects and clr->threads, and so serves NativeAOT too. */
+#define REGISTER_DOTNET_READER(order, read)                                          \
+	static const struct wait_reader read##_coreclr = { "coreclr", order, read }; \
+	static const struct wait_reader read##_aot = { NATIVEAOT, order, read };     \
+	REGISTER_WAIT_READER(read##_coreclr);                                        \
+	REGISTER_WAIT_READER(read##_aot)
+
 /* threads.c */
 
 enum id_kind {
@@ -35,6 +44,11 @@ u64 ms_since(const struct waits *waits, u64 ticks, u64 mask);
 
 /* monitors.c */
 
+struct lock *add_monitor(struct waits *waits, u64 object, enum lock_kind kind);
+/* Let @state, a System.Threading.Lock, and its Condition stand for the monitor of @object. */
+void alias_monitor(struct waits *waits, u64 object, const struct object *state);
+/* Add the monitors that are held without contention. */
+void read_thin_locks(struct owners *owners);
 /* Read the owner of @lock from @state, which is a System.Threading.Lock. */
 void read_lock_state(struct owners *owners, struct lock *lock, const struct object *state);
 

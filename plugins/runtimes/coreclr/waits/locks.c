@@ -107,5 +107,4 @@ static void read_locks(struct waits *waits, u32 flags)
 	owners_free(&owners);
 }
 
-static const struct wait_reader lock_reader = { "coreclr", ORDER_OWNERS, read_locks };
-REGISTER_WAIT_READER(lock_reader);
+REGISTER_DOTNET_READER(ORDER_OWNERS, read_locks);

@@ -21,6 +21,7 @@
 void read_lock_state(struct owners *owners, struct lock *lock, const struct object *state)
 {
 	struct heap *heap = owners->waits->heap;
+	bool managed = clr_of(heap)->aot || clr_of(heap)->layout->major >= FIRST_WITH_MANAGED_LOCK;
 	s64 bits, owner, start;
 
 	if (!object_get_number(heap, state, "_state", &bits) ||
@@ -30,14 +31,12 @@ void read_lock_state(struct owners *owners, struct lock *lock, const struct obje
 		lock->holding = HELD_BY_NONE;
 		return;
 	}
-	set_owner(owners, lock,
-		  clr_of(heap)->layout->major >= FIRST_WITH_MANAGED_LOCK ? BY_MANAGED_ID : BY_OS_ID,
-		  (u32)owner);
+	set_owner(owners, lock, managed ? BY_MANAGED_ID : BY_OS_ID, (u32)owner);
 	if (object_get_number(heap, state, "_waiterStartTimeMs", &start))
 		lock->quiet_ms = ms_since(owners->waits, start, UINT16_MAX);
 }
 
-static struct lock *add_monitor(struct waits *waits, u64 object, enum lock_kind kind)
+struct lock *add_monitor(struct waits *waits, u64 object, enum lock_kind kind)
 {
 	struct lock *lock = waits_lock(waits, object, kind, NULL);
 
@@ -76,21 +75,17 @@ static bool read_lock_of(struct waits *waits, const struct sync_entry *entry, st
 	       type_is(waits->heap, state->type, THREADING "Lock");
 }
 
-/* The rules find the Lock or its Condition in a waiter's frames; let those stand for the monitor. */
-static void add_aliases(struct waits *waits, const struct sync_entry *entry)
+/* The rules find the Lock or its Condition in a waiter's frames. */
+void alias_monitor(struct waits *waits, u64 object, const struct object *state)
 {
-	struct object state, condition, waiter;
+	struct object condition, waiter;
 	s64 bits;
 
-	if (!read_lock_of(waits, entry, &state))
-		return;
-	if (object_get_number(waits->heap, &state, "_state", &bits) && bits)
-		waits_alias_lock(waits, add_monitor(waits, entry->object, LOCK_MUTEX),
-				 state.address);
-	if (object_get_object(waits->heap, &state, "_waitEventOrCondition", &condition) &&
+	if (object_get_number(waits->heap, state, "_state", &bits) && bits)
+		waits_alias_lock(waits, add_monitor(waits, object, LOCK_MUTEX), state->address);
+	if (object_get_object(waits->heap, state, "_waitEventOrCondition", &condition) &&
 	    object_get_object(waits->heap, &condition, "_waitersHead", &waiter))
-		waits_alias_lock(waits, add_monitor(waits, entry->object, LOCK_SIGNAL),
-				 condition.address);
+		waits_alias_lock(waits, add_monitor(waits, object, LOCK_SIGNAL), condition.address);
 }
 
 static void read_pending(struct waits *waits, const struct clr_thread *thread,
@@ -118,6 +113,7 @@ static void read_waiters(struct waits *waits, u32 flags)
 {
 	struct clr *clr = clr_of(waits->heap);
 	struct sync_entries entries = {};
+	struct object state;
 
 	clr_list_sync_blocks(clr, &entries);
 	vec_sort(&entries, compare_u64);
@@ -125,15 +121,15 @@ static void read_waiters(struct waits *waits, u32 flags)
 		if (thread->tid && clr->layout->thread.pending_sync)
 			read_pending(waits, thread, &entries);
 	vec_for_each(entry, &entries)
-		if (!clr->layout->thread.pending_sync)
-			add_aliases(waits, entry);
+		if (!clr->layout->thread.pending_sync && read_lock_of(waits, entry, &state))
+			alias_monitor(waits, entry->object, &state);
 	vec_free(&entries);
 }
 
 static const struct wait_reader waiter_reader = { "coreclr", ORDER_RUNTIME, read_waiters };
 REGISTER_WAIT_READER(waiter_reader);
 
-static void read_thin_locks(struct owners *owners)
+void read_thin_locks(struct owners *owners)
 {
 	struct waits *waits = owners->waits;
 	struct reader r = { waits->target };

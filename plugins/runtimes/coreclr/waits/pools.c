@@ -213,5 +213,4 @@ static void read_pools(struct waits *waits, u32 flags)
 			read_scheduled(waits, waits->locks.items[i]);
 }
 
-static const struct wait_reader pool_reader = { "coreclr", ORDER_POOLS, read_pools };
-REGISTER_WAIT_READER(pool_reader);
+REGISTER_DOTNET_READER(ORDER_POOLS, read_pools);

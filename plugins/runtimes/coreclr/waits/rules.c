@@ -158,25 +158,38 @@ static const char *tell_end(struct waits *waits, const struct object *object)
 	return state & (TASK_FAULTED | TASK_OVER) ? "has ended" : NULL;
 }
 
-static const struct wait_library dotnet_waits = {
-	.runtime = "coreclr",
-	.rules = rules,
-	.nr_rules = ARRAY_SIZE(rules),
-	.task_noun = "async call",
-	.links =
-		(const char *const[]){ "m_continuationObject", "_target", "_continuation", "_items",
-				       "m_task", "Next", "RuntimeAsyncTask", "StateMachine", NULL },
-	.races = (const char *const[]){ TASK "+TwoTaskWhenAnyPromise",
-					THREADING "Tasks.TaskFactory+CompleteOnInvokePromise",
-					NULL },
-	.waiters = (const char *const[]){ TASK, THREADING "Thread", COMPILER "Continuation",
-					  "System.Delegate", THREADING "Tasks.TaskScheduler",
-					  THREADING "ExecutionContext", NULL },
-	.takers = (const char *const[]){ "Wait", "Enter", "TryEnter", "Lock", "Acquire", "Rent",
-					 NULL },
-	.givers = (const char *const[]){ "Release", "Set", "TrySet", "Signal", "Pulse", NULL },
-	.add_method = add_method,
-	.is_closure = is_closure,
-	.tell_end = tell_end,
+static const char *const links[] = { "m_continuationObject",
+				     "_target",
+				     "_continuation",
+				     "_items",
+				     "m_task",
+				     "Next",
+				     "RuntimeAsyncTask",
+				     "StateMachine",
+				     NULL };
+static const char *const races[] = { TASK "+TwoTaskWhenAnyPromise",
+				     THREADING "Tasks.TaskFactory+CompleteOnInvokePromise", NULL };
+static const char *const waiters[] = { TASK,
+				       THREADING "Thread",
+				       COMPILER "Continuation",
+				       "System.Delegate",
+				       THREADING "Tasks.TaskScheduler",
+				       THREADING "ExecutionContext",
+				       NULL };
+static const char *const takers[] = {
+	"Wait", "Enter", "TryEnter", "Lock", "Acquire", "Rent", NULL
 };
-REGISTER_WAIT_LIBRARY(dotnet_waits);
+static const char *const givers[] = { "Release", "Set", "TrySet", "Signal", "Pulse", NULL };
+
+#define LIBRARY(name)                                                                          \
+	{                                                                                      \
+		.runtime = name, .rules = rules, .nr_rules = ARRAY_SIZE(rules),                \
+		.task_noun = "async call", .links = links, .races = races, .waiters = waiters, \
+		.takers = takers, .givers = givers, .add_method = add_method,                  \
+		.is_closure = is_closure, .tell_end = tell_end                                 \
+	}
+
+static const struct wait_library coreclr_waits = LIBRARY("coreclr");
+REGISTER_WAIT_LIBRARY(coreclr_waits);
+static const struct wait_library aot_waits = LIBRARY(NATIVEAOT);
+REGISTER_WAIT_LIBRARY(aot_waits);

@@ -287,5 +287,4 @@ static void read_tasks(struct waits *waits, u32 flags)
 	hashmap_free(&search.listed);
 }
 
-static const struct wait_reader task_reader = { "coreclr", ORDER_OWNERS, read_tasks };
-REGISTER_WAIT_READER(task_reader);
+REGISTER_DOTNET_READER(ORDER_OWNERS, read_tasks);

@@ -4,12 +4,10 @@
 void owners_init(struct owners *owners, struct waits *waits)
 {
 	struct clr *clr = clr_of(waits->heap);
-	struct reader r = clr_reader(clr);
 
 	*owners = (struct owners){ waits };
 	vec_for_each(thread, &clr->threads) {
-		u64 ids[] = { read_u32(&r, thread->address + clr->layout->thread.managed_id),
-			      thread->tid, thread->address };
+		u64 ids[] = { thread->managed_id, thread->tid, thread->address };
 
 		for (size_t i = 0; thread->tid && i < ARRAY_SIZE(ids) && ~ids[i]; i++)
 			*hashmap_pointer_slot(&owners->by[i], ids[i]) =
@@ -129,19 +127,16 @@ static void read_join(struct waits *waits, struct actor *actor)
 static void read_threads(struct waits *waits, u32 flags)
 {
 	struct clr *clr = clr_of(waits->heap);
-	struct reader r = clr_reader(clr);
 
 	vec_for_each(thread, &clr->threads) {
 		struct actor *actor = thread->tid ? actor_of_thread(waits, thread->tid) : NULL;
-		u64 handle = read_u64(&r, thread->address + clr->layout->thread.object);
 
 		if (actor)
-			actor_set_address(waits, actor, read_u64(&r, handle));
+			actor_set_address(waits, actor, thread->object);
 	}
 }
 
-static const struct wait_reader thread_reader = { "coreclr", ORDER_RUNTIME, read_threads };
-REGISTER_WAIT_READER(thread_reader);
+REGISTER_DOTNET_READER(ORDER_RUNTIME, read_threads);
 
 /* Did managed code call into the runtime, as it does for a collection or to compile a method? */
 static bool is_in_runtime(struct waits *waits, const struct actor *actor)
@@ -164,7 +159,8 @@ static void await_finalizer(struct waits *waits, struct lock *lock)
 
 static void read_thread_waits(struct waits *waits, u32 flags)
 {
-	read_constructors(waits);
+	if (!clr_of(waits->heap)->aot)
+		read_constructors(waits);
 	vec_for_each(each, &waits->actors) {
 		struct actor *actor = *each;
 		struct lock *lock = actor->awaits;
@@ -179,5 +175,4 @@ static void read_thread_waits(struct waits *waits, u32 flags)
 	}
 }
 
-static const struct wait_reader thread_wait_reader = { "coreclr", ORDER_OWNERS, read_thread_waits };
-REGISTER_WAIT_READER(thread_wait_reader);
+REGISTER_DOTNET_READER(ORDER_OWNERS, read_thread_waits);

@@ -151,7 +151,7 @@ static bool is_call_stub_return(struct peek *p, u64 pc)
  */
 static bool is_between_frames(struct peek *p, const struct frame *frame)
 {
-	u32 reg = p->jvm->processor->link_reg;
+	u32 reg = frame->regs.arch->link_reg;
 	struct peek saved = *p;
 	struct blob blob;
 	u64 link;

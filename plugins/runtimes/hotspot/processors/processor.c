@@ -1,6 +1,6 @@
 #include "plugins/runtimes/hotspot/processors/processor.h"
 
-static const struct jvm_processor *const processors[] = { &jvm_x86_64 };
+static const struct jvm_processor *const processors[] = { &jvm_x86_64, &jvm_aarch64 };
 
 const struct jvm_processor *jvm_processor_of(const struct arch *arch)
 {

@@ -39,7 +39,6 @@ struct jvm_processor {
 	u8 nr_entry_saved, entry_saved[MAX_ENTRY_SAVED];
 
 	u8 fp_location; /* the JVM's number for the frame pointer: it numbers halves of registers */
-	u8 link_reg;	/* in which a call leaves the return address, or NO_REG */
 	u8 bytecode_reg; /* in which the running interpreter has its bytecode's address, or NO_REG */
 
 	/*
@@ -55,7 +54,7 @@ struct jvm_processor {
 	bool (*next_immediate)(struct cursor *code, u64 *value);
 };
 
-extern const struct jvm_processor jvm_x86_64;
+extern const struct jvm_processor jvm_x86_64, jvm_aarch64;
 
 /* Or NULL. */
 const struct jvm_processor *jvm_processor_of(const struct arch *arch);

@@ -52,7 +52,6 @@ const struct jvm_processor jvm_x86_64 = {
 	.nr_entry_saved = 5,
 	.entry_saved = { R_BX, R_12, R_13, R_14, R_15 },
 	.fp_location = 10,
-	.link_reg = NO_REG,
 	.bytecode_reg = NO_REG,
 	.leave_running = leave_running,
 	.next_immediate = next_immediate,

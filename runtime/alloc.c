@@ -36,7 +36,8 @@ static void *bump(const struct heap *heap, const struct tn_method_table *table, 
 		memset(buffer->limit, 0, limit - buffer->limit);
 		buffer->limit = limit;
 	}
-	*(struct hole *)object = (struct hole){ .table = table, .words = length };
+	*header_of(object) = (uintptr_t)table;
+	*length_in(object, table) = length;
 	return tn_publish_(object, size);
 }
 
@@ -206,17 +207,28 @@ void *tn_allocate(const struct tn_method_table *table, size_t length)
 	return object ? object : tn_out_of_memory(table->stored.name, size);
 }
 
-void *tn_new_slow_(struct tn_type *type)
+static always_inline void *new_instance(const struct tn_method_table *table, size_t length)
 {
-	const struct tn_method_table *table;
-	void *object;
+	void *object = tn_allocate(table, length);
 
-	tn_set_busy_(0);
-	if (type->kind != TN_KIND_CLASS)
-		tn_die("tn_new: %s is not a class", type->name);
-	table = tn_table(type);
-	object = tn_allocate(table, 0);
 	if (object && table->stored.finalizer && tn_register_finalizer(object))
 		return tn_out_of_memory("finalization queue", sizeof(struct tn_handle));
 	return object;
+}
+
+void *tn_new_slow_(struct tn_type *type)
+{
+	tn_set_busy_(0);
+	if (type->kind != TN_KIND_CLASS)
+		tn_die("tn_new: %s is not a class", type->name);
+	return new_instance(tn_table(type), 0);
+}
+
+void *tn_new_with_tail(struct tn_type *type, size_t length)
+{
+	const struct tn_method_table *table = tn_table(type);
+
+	if (type->kind != TN_KIND_CLASS || !table->elements)
+		tn_die("tn_new_with_tail: %s has no TN_TAIL", type->name);
+	return new_instance(table, length);
 }

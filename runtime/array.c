@@ -1,4 +1,4 @@
-/* Arrays and spans, with checked access. */
+/* Arrays and spans, with checked access, and sorting. */
 #include "runtime/internal.h"
 
 struct tn_array *tn_new_array(struct tn_type *element, size_t length)
@@ -24,25 +24,27 @@ static const struct tn_method_table *array_table(const struct tn_array *array)
 	return table;
 }
 
-static void **reference_at(const struct tn_array *array, size_t index)
+static void **references(const struct tn_array *array, size_t index, size_t count)
 {
 	if (unlikely(array_table(array)->stored.element->stored.kind == TND_STRUCT))
 		tn_die("%s does not hold references; use TN_AT", tn_type_name(array));
-	check_range(array, index, 1);
+	check_range(array, index, count);
 	return (void **)array->elements + index;
 }
 
 void *tn_get(const struct tn_array *array, size_t index)
 {
-	return __atomic_load_n(reference_at(array, index), __ATOMIC_ACQUIRE);
+	return __atomic_load_n(references(array, index, 1), __ATOMIC_ACQUIRE);
 }
 
 void tn_set(struct tn_array *array, size_t index, const void *value)
 {
-	void **slot = reference_at(array, index);
+	void **slot = references(array, index, 1);
 	const struct tn_method_table *element = table_of(array)->stored.element;
 
-	if (value && table_of(value) != element && !tn_assignable(table_of(value), element))
+	if (is_object(value)
+		    ? table_of(value) != element && !tn_assignable(table_of(value), element)
+		    : value && element != tn_object_type.table)
 		tn_die("a %s cannot be stored in a %s", tn_type_name(value), tn_type_name(array));
 	tn_write(slot, value);
 }
@@ -100,14 +102,60 @@ void tn_copy(struct tn_array *to, size_t to_index, const struct tn_array *from, 
 	tn_keep_alive(from);
 }
 
+struct order {
+	int (*compare)(const void *a, const void *b, void *arg);
+	void *arg;
+};
+
+/* Sorts into @to what both lists hold at first, and spoils @from. */
+static void merge_sort(void **to, void **from, size_t count, const struct order *order)
+{
+	size_t half = count / 2, left = 0, right = half;
+
+	if (!half)
+		return;
+	merge_sort(from, to, half, order);
+	merge_sort(from + half, to + half, count - half, order);
+	for (size_t i = 0; i < count; i++) {
+		bool takes_left =
+			right == count ||
+			(left < half && order->compare(from[left], from[right], order->arg) <= 0);
+
+		tn_write(&to[i], from[takes_left ? left++ : right++]);
+	}
+}
+
+/* The work is done in arrays, whose references a collection updates as it does any others. */
+int tn_sort(struct tn_array *array, size_t start, size_t count,
+	    int (*compare)(const void *a, const void *b, void *arg), void *arg)
+{
+	void **slots = references(array, start, count);
+	struct tn_array *copies[2];
+
+	if (count < 2)
+		return 0;
+	for (int i = 0; i < 2; i++) {
+		copies[i] = tn_allocate(table_of(array), count);
+		if (!copies[i])
+			return -ENOMEM;
+		copy_words(table_of(array), references(copies[i], 0, count),
+			   i ? references(copies[0], 0, count) : slots, count);
+	}
+	merge_sort(references(copies[0], 0, count), references(copies[1], 0, count), count,
+		   &(struct order){ compare, arg });
+	tn_copy(array, start, copies[0], 0, count);
+	tn_keep_alive(copies[1]);
+	return 0;
+}
+
 struct tn_span tn_span(const void *array_or_string, size_t start, size_t length)
 {
 	const struct tnd_table *table = &table_of(array_or_string)->stored;
-	size_t first = table->kind == TND_STRING ? TND_TEXT_OFFSET : TND_ELEMENTS_OFFSET;
+	size_t first = table->kind == TND_STRING ? TND_TEXT_OFFSET : table->base_size;
 	char *object = (char *)array_or_string;
 
 	if (!table->component_size)
-		tn_die("%s is neither an array nor a string", table->name);
+		tn_die("%s is neither an array nor a string, and has no tail", table->name);
 	check_range(object, start, length);
 	/* An empty span at the end would point at the next object. */
 	if (!length)

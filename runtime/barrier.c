@@ -6,7 +6,8 @@
 
 #include "runtime/internal.h"
 
-void tn_write_far_(void *slot, const void *value)
+/* Makes the thread busy, and records @slot if the store that follows needs it. */
+static always_inline void begin_store(void *slot, const void *value)
 {
 	struct heap *heap = tn_heap;
 
@@ -18,8 +19,27 @@ void tn_write_far_(void *slot, const void *value)
 		__builtin_prefetch(slot, 1);
 		remember(heap, slot, !__libc_single_threaded);
 	}
+}
+
+void tn_write_far_(void *slot, const void *value)
+{
+	if (!tn_is_integer(value))
+		begin_store(slot, value);
 	PUBLISH(*(const void **)slot, value);
 	tn_set_busy_(0);
+}
+
+/* A slot that is recorded for a swap that fails does no harm. */
+bool tn_compare_swap(void *slot, const void *expected, const void *value)
+{
+	bool swapped;
+
+	if (is_object(value))
+		begin_store(slot, value);
+	swapped = __atomic_compare_exchange_n((const void **)slot, &expected, value, false,
+					      __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+	tn_set_busy_(0);
+	return swapped;
 }
 
 static void ***take_from_block(struct heap *heap, struct block *block, void ***out)

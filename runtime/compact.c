@@ -94,7 +94,7 @@ static char *destination(const struct tnd_move *move, size_t rank)
 static always_inline void update_slot(void *arg, void **slot)
 {
 	const struct heap *heap = arg;
-	const struct tnd_move *move = *slot ? block_of(heap, *slot)->move : NULL;
+	const struct tnd_move *move = is_object(*slot) ? block_of(heap, *slot)->move : NULL;
 	size_t index = word_index(heap, *slot);
 	uint64_t before;
 

@@ -24,6 +24,8 @@
 #define TND_QUEUED	 2 /* a finalization handle points here */
 #define TND_SUPPRESSED	 4
 #define TND_HEADER_FLAGS 7
+/* Since version 2 that address has 32 bits, and the upper half is the identity hash, or 0. */
+#define TND_HASH_OFFSET 4
 
 #define TND_LENGTH_OFFSET   8 /* 32 bits, in arrays, strings and holes */
 #define TND_TEXT_OFFSET	    12
@@ -75,7 +77,9 @@ enum tnd_field_kind {
 	TND_SIGNED,
 	TND_UNSIGNED,
 	TND_FLOAT,
-	TND_RAW
+	TND_RAW,
+	TND_LENGTH = 7, /* of a class's tail */
+	TND_TAIL,	/* its first element */
 };
 
 enum tnd_handle_kind {
@@ -124,7 +128,8 @@ struct tnd_table {
 	TN_POINTER(const struct tnd_field) fields;
 	TN_POINTER(const char) name;
 	TN_POINTER(const struct tn_method_table) parent;
-	TN_POINTER(const struct tn_method_table) element;
+	TN_POINTER(const struct tn_method_table)
+	element; /* for a tail, an array of such elements */
 	TN_POINTER(const struct tnd_interface) interfaces;
 	TN_POINTER(const void) slots; /* code addresses */
 	uint32_t interface_count;

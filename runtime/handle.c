@@ -30,7 +30,7 @@ static void list_handle(struct heap *heap, struct tn_handle *handle)
 
 static void check_object(const struct heap *heap, const void *object)
 {
-	if (object && !in_heap(heap, object))
+	if (is_object(object) && !in_heap(heap, object))
 		tn_die("a handle cannot hold %p, which is not an object", object);
 }
 
@@ -148,7 +148,7 @@ static void for_each_listed(struct tracer *tracer,
 			    void (*visit)(struct tracer *tracer, struct tn_handle *handle))
 {
 	arena_for_each(&tracer->heap->handles.young, struct tn_handle *, handle)
-		if ((*handle)->stored.object)
+		if (is_object((*handle)->stored.object))
 			visit(tracer, *handle);
 }
 
@@ -202,7 +202,7 @@ static void keep_if_finalizable(struct tracer *tracer, struct tn_handle *handle)
 
 static bool is_young(const struct tracer *tracer, const void *object)
 {
-	return object && tracer->young_only && block_of(tracer->heap, object)->young;
+	return is_object(object) && tracer->young_only && block_of(tracer->heap, object)->young;
 }
 
 /* Returns whether the next minor collection must see the handle. */

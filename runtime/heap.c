@@ -8,7 +8,7 @@
 
 #include "runtime/collector.h"
 
-#define TABLES_RESERVE (1024 * MIB)
+#define TABLES_RESERVE (256 * MIB)
 
 struct heap *tn_heap;
 
@@ -85,7 +85,7 @@ static int reserve_tables(struct heap *heap)
 {
 	size_t handles = heap->size / 2;
 
-	if (tn_arena_init(&heap->tables, MIN(TABLES_RESERVE, heap->size / 8), true) ||
+	if (tn_arena_init_low(&heap->tables, MIN(TABLES_RESERVE, heap->size / 8)) ||
 	    tn_arena_init(&heap->handles.entries, handles, true) ||
 	    tn_arena_init(&heap->handles.young, handles / 2, false) ||
 	    tn_arena_init(&heap->large.objects, heap->size / PAGE, false))

@@ -6,9 +6,9 @@
 #define MAX_HOLE (sizeof(struct hole) + UINT32_MAX * WORD)
 
 /* One instruction writes both words, so that no dump sees a header with another's length. */
-static void write_header(void *object, const struct tn_method_table *table, size_t length)
+static void write_header(void *object, const struct tn_method_table *table, uint64_t second)
 {
-	__m128i words = _mm_set_epi64x(length, (uintptr_t)table);
+	__m128i words = _mm_set_epi64x(second, (uintptr_t)table);
 
 	__asm__ volatile("movups %1, %0" : "=m"(*(struct hole *)object) : "x"(words) : "memory");
 }
@@ -46,7 +46,12 @@ void tn_carve(const struct heap *heap, char *hole, size_t hole_size,
 	if (clean > body)
 		memset(body, 0, clean - body);
 	tn_fill(heap, hole + size, hole_size - size);
-	write_header(hole, table, length);
+	if (table->length_offset < sizeof(struct hole)) {
+		write_header(hole, table, length << 8 * (table->length_offset - WORD));
+		return;
+	}
+	*length_in(hole, table) = length;
+	write_header(hole, table, 0);
 }
 
 void tn_sweep_block(struct heap *heap, struct block *block)

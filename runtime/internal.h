@@ -55,6 +55,8 @@ struct tn_method_table {
 	uint64_t ref_map;
 	const uint32_t *refs; /* offsets in the object, or for an array in each element */
 	uint32_t ref_count;
+	uint32_t length_offset;
+	const struct tn_method_table *elements; /* an array's own table, or that for a tail */
 	void (*dispose)(void *object);
 };
 
@@ -225,6 +227,14 @@ static inline uint64_t *block_bits(const struct heap *heap, uint64_t *map,
 	for (type *item = (type *)(arena)->base; (char *)item < (arena)->base + (arena)->used; \
 	     item++)
 
+/* SplitMix64's mixer, which turns a counter into random bits. */
+static inline uint64_t scramble(uint64_t bits)
+{
+	bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+	bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+	return bits ^ bits >> 31;
+}
+
 static inline bool test_bit(const uint64_t *map, size_t bit)
 {
 	return map[bit / 64] >> bit % 64 & 1;
@@ -275,13 +285,25 @@ static inline uintptr_t *header_of(const void *object)
 
 static inline const struct tn_method_table *table_of(const void *object)
 {
-	return (const void *)(__atomic_load_n(header_of(object), __ATOMIC_RELAXED) &
-			      ~(uintptr_t)TND_HEADER_FLAGS);
+	uint32_t low = __atomic_load_n(header_of(object), __ATOMIC_RELAXED);
+
+	return (const void *)(uintptr_t)(low & ~TND_HEADER_FLAGS);
+}
+
+/* Neither NULL nor an integer. The rotation makes that one comparison. */
+static inline bool is_object(const void *reference)
+{
+	return (intptr_t)((uintptr_t)reference >> 1 | (uintptr_t)reference << 63) > 0;
+}
+
+static inline uint32_t *length_in(const void *object, const struct tn_method_table *table)
+{
+	return (uint32_t *)((const char *)object + table->length_offset);
 }
 
 static inline size_t length_of(const void *object)
 {
-	return ((const struct hole *)object)->words;
+	return *length_in(object, table_of(object));
 }
 
 static inline size_t size_for(const struct tn_method_table *table, size_t length)
@@ -293,30 +315,31 @@ static inline size_t size_of(const void *object, const struct tn_method_table *t
 {
 	if (likely(!table->stored.component_size))
 		return table->stored.base_size;
-	return size_for(table, length_of(object));
+	return size_for(table, *length_in(object, table));
 }
 
 /* Calls @visit, which is inlined, for each reference slot of an object. */
 static always_inline void for_each_slot(void *object, const struct tn_method_table *table,
 					void (*visit)(void *arg, void **slot), void *arg)
 {
+	const struct tn_method_table *elements;
 	char *element = object;
-	size_t count = 1;
 
 	if (likely(table->ref_map)) {
 		for (uint64_t map = table->ref_map - 1; map; map &= map - 1)
 			visit(arg, (void **)object + __builtin_ctzl(map));
 		return;
 	}
-	if (!table->ref_count)
+	for (uint32_t i = 0; table->stored.kind == TND_CLASS && i < table->ref_count; i++)
+		visit(arg, (void **)(element + table->refs[i]));
+	elements = table->elements;
+	if (!elements || !elements->ref_count)
 		return;
-	if (table->stored.component_size) {
-		element += TND_ELEMENTS_OFFSET;
-		count = length_of(object);
-	}
-	for (; count; count--, element += table->stored.component_size)
-		for (uint32_t i = 0; i < table->ref_count; i++)
-			visit(arg, (void **)(element + table->refs[i]));
+	element += table->stored.base_size;
+	for (size_t left = *length_in(object, table); left;
+	     left--, element += elements->stored.component_size)
+		for (uint32_t i = 0; i < elements->ref_count; i++)
+			visit(arg, (void **)(element + elements->refs[i]));
 }
 
 /* heap.c */
@@ -339,6 +362,8 @@ void tn_discard(void *start, size_t size);
 /* Whether the word at @address can be read. It takes a system call. */
 bool tn_is_readable(uintptr_t address);
 int tn_arena_init(struct arena *arena, size_t size, bool dumped);
+/* The same below 4 GiB, and smaller if there is little room there. */
+int tn_arena_init_low(struct arena *arena, size_t size);
 int tn_arena_ensure(struct arena *arena, size_t size);
 /* Returns NULL when out of memory. Bytes that were never used before are zero. */
 void *tn_arena_push(struct arena *arena, size_t size);

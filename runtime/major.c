@@ -18,7 +18,7 @@ static always_inline void push_slot(void *arg, void **slot)
 	void ***top = arg;
 
 	**top = *slot;
-	*top += *slot != NULL;
+	*top += is_object(*slot);
 }
 
 static always_inline void mark(const struct heap *heap, void *object, void ***top)

@@ -16,15 +16,20 @@
 #define ARENA_STEP   (64 * KIB)
 #define BITMAP_RATIO 64 /* bytes of heap for a byte of bitmap */
 
-void *tn_reserve(size_t size)
+static void *reserve(size_t size, int flags)
 {
-	void *start =
-		mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	void *start = mmap(NULL, size, PROT_NONE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | flags, -1, 0);
 
 	if (start == MAP_FAILED)
 		return NULL;
 	madvise(start, size, MADV_DONTDUMP);
 	return start;
+}
+
+void *tn_reserve(size_t size)
+{
+	return reserve(size, 0);
 }
 
 int tn_commit(void *start, size_t size, bool dumped)
@@ -66,6 +71,18 @@ int tn_arena_init(struct arena *arena, size_t size, bool dumped)
 	size = ALIGN_UP(size, PAGE);
 	*arena = (struct arena){ .base = tn_reserve(size), .reserved = size, .dumped = dumped };
 	return arena->base ? 0 : -ENOMEM;
+}
+
+int tn_arena_init_low(struct arena *arena, size_t size)
+{
+	for (; size >= ARENA_STEP; size /= 2) {
+		*arena = (struct arena){ .base = reserve(size, MAP_32BIT),
+					 .reserved = size,
+					 .dumped = true };
+		if (arena->base)
+			return 0;
+	}
+	return -ENOMEM;
 }
 
 int tn_arena_ensure(struct arena *arena, size_t size)

@@ -40,7 +40,7 @@ static always_inline void push_slot(void *arg, void **slot)
 {
 	struct scan *scan = arg;
 
-	if (*slot && scan_block(scan, *slot)->condemned) {
+	if (is_object(*slot) && scan_block(scan, *slot)->condemned) {
 		__builtin_prefetch(*slot, 1);
 		*scan->top++ = slot;
 	}
@@ -140,6 +140,14 @@ static always_inline void reverse(void ***first, void ***last)
 	} while (first < last);
 }
 
+/* Where the object has been copied to, or NULL. */
+static always_inline void *copy_of(const void *object)
+{
+	uintptr_t header = *header_of(object);
+
+	return header & TND_FORWARDED ? (void *)(header - TND_FORWARDED) : NULL;
+}
+
 /* Returns where an object of a condemned block now is, and pushes its slots the first time. */
 static always_inline void *evacuate(struct copier *c, struct scan *scan, char *object)
 {
@@ -152,7 +160,7 @@ static always_inline void *evacuate(struct copier *c, struct scan *scan, char *o
 	void ***pushed;
 
 	if (*header_of(object) & TND_FORWARDED)
-		return (void *)table;
+		return copy_of(object);
 	if (unlikely(block->pinned) && is_marked(c->tracer.heap, object))
 		return object;
 	size = size_of(object, table);
@@ -214,7 +222,7 @@ static void *survivor(struct tracer *tracer, void *object)
 {
 	if (!block_of(tracer->heap, object)->condemned || is_marked(tracer->heap, object))
 		return object;
-	return *header_of(object) & TND_FORWARDED ? (void *)table_of(object) : NULL;
+	return copy_of(object);
 }
 
 static void condemn(struct heap *heap)

@@ -1,5 +1,5 @@
 /*
- * libtenure: a generational, moving garbage collector for C on x86-64 Linux with glibc.
+ * libtenure: a generational, moving garbage collector for C and C++ on x86-64 Linux with glibc.
  * docs/runtime.md is the guide. There are three rules:
  *
  *  1. Declare every reference in an object with TN_REF, and store into it with TN_WRITE.
@@ -17,6 +17,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifdef __cplusplus
+#include <initializer_list>
+#include <type_traits>
+
+extern "C" {
+#endif
+
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wpedantic" /* C++ has no flexible arrays */
+#pragma GCC diagnostic ignored \
+	"-Wshadow" /* tn_string() and tn_span() are named as their types are */
 #pragma GCC visibility push(default)
 
 /* Objects */
@@ -29,7 +40,7 @@ struct tn_object {
 struct tn_array {
 	struct tn_object object;
 	const uint32_t length;
-	_Alignas(8) unsigned char elements[];
+	unsigned char elements[] __attribute__((aligned(8)));
 };
 
 struct tn_string {
@@ -67,13 +78,15 @@ enum tn_field_kind {
 	TN_FIELD_FLOAT,
 	TN_FIELD_RAW,
 	TN_FIELD_STRUCT,
+	TN_FIELD_LENGTH,
+	TN_FIELD_TAIL,
 };
 
 struct tn_field {
 	const char *name;
 	size_t offset, size;
 	enum tn_field_kind kind;
-	struct tn_type *type; /* of an inline struct */
+	struct tn_type *type; /* of an inline struct, or of the elements of a tail */
 };
 
 struct tn_implementation {
@@ -113,10 +126,10 @@ struct tn_type {
 #define TN_INTERFACE(variable, full_name) TN_TYPE_(variable, TN_KIND_INTERFACE, 0, full_name, )
 
 #define TN_FIELDS(...) TN_LIST_(fields, field_count, struct tn_field, __VA_ARGS__)
-#define TN_SLOTS(...)  TN_LIST_(slots, slot_count, tn_method, __VA_ARGS__)
+#define TN_SLOTS(...)  TN_LIST_(slots, slot_count, TN_SLOT_TYPE_, __VA_ARGS__)
 #define TN_INTERFACES(...) \
 	TN_LIST_(interfaces, interface_count, struct tn_implementation, __VA_ARGS__)
-#define TN_SLOT(index, function) [index] = (tn_method)(function)
+#define TN_SLOT(index, function) TN_SLOT_(index, (tn_method)(function))
 
 /* A reference, or a C array of them. */
 #define TN_REF(ctype, member) TN_MEMBER_(ctype, member, TN_FIELD_REF, NULL)
@@ -126,6 +139,16 @@ struct tn_type {
 #define TN_RAW(ctype, member) TN_MEMBER_(ctype, member, TN_FIELD_RAW, NULL)
 /* A struct declared with TN_STRUCT, or a C array of them. */
 #define TN_INLINE(ctype, member, type) TN_MEMBER_(ctype, member, TN_FIELD_STRUCT, type)
+/*
+ * A class's last member, a flexible array of @element, which is as for tn_new_array(). @length is
+ * a `const uint32_t` member, which this declares too and tn_new_with_tail() sets.
+ */
+#define TN_TAIL(ctype, member, length, element)                                                 \
+	TN_MEMBER_(ctype, length, TN_FIELD_LENGTH, NULL),                                       \
+	{                                                                                       \
+#member, offsetof(ctype, member), sizeof(*((ctype *)0)->member), TN_FIELD_TAIL, \
+			element                                                                 \
+	}
 
 extern struct tn_type tn_object_type, tn_string_type;
 extern struct tn_type tn_byte_type, tn_int32_type, tn_int64_type, tn_double_type;
@@ -133,6 +156,8 @@ extern struct tn_type tn_byte_type, tn_int32_type, tn_int64_type, tn_double_type
 const char *tn_type_name(const void *object);
 /* The space that the object takes in the heap. */
 size_t tn_size(const void *object);
+/* The same for as long as the object lives, wherever it moves. Only that of NULL is 0. */
+uint32_t tn_hash(const void *object);
 /* Whether @object is of the class, derives from it or implements the interface. NULL is not. */
 bool tn_is(const void *object, struct tn_type *type);
 /* The methods that the object's class gave for @interface, or NULL. */
@@ -145,10 +170,37 @@ tn_method tn_slot(const void *object, size_t index);
 
 /* A zeroed instance of a class. */
 static inline void *tn_new(struct tn_type *type);
+/* The same for a class with a TN_TAIL, to which tn_new() gives no elements. */
+void *tn_new_with_tail(struct tn_type *type, size_t length);
 
 /* `place = value` for a reference, with the write barrier. @place may be anywhere. */
 #define TN_WRITE(place, value) ((void)sizeof((place) == (value)), tn_write(&(place), value))
 static inline void tn_write(void *slot, const void *value);
+
+/* Stores @value atomically, with the barrier, if @place holds @expected. Returns whether it did. */
+#define TN_COMPARE_SWAP(place, expected, value)                                 \
+	((void)sizeof((place) == (expected)), (void)sizeof((place) == (value)), \
+	 tn_compare_swap(&(place), expected, value))
+bool tn_compare_swap(void *slot, const void *expected, const void *value);
+
+/*
+ * A reference, a handle or an element of an array of tn_object_type may hold an integer of 63 bits
+ * instead of an object. It takes no memory, and is of no class.
+ */
+static inline void *tn_integer(int64_t value)
+{
+	return (void *)((uintptr_t)value << 1 | 1);
+}
+
+static inline bool tn_is_integer(const void *reference)
+{
+	return (uintptr_t)reference & 1;
+}
+
+static inline int64_t tn_integer_value(const void *reference)
+{
+	return (intptr_t)reference >> 1;
+}
 
 /* The object counts as reachable at least until here. */
 static inline void tn_keep_alive(const void *object)
@@ -167,6 +219,13 @@ void *tn_at(struct tn_array *array, size_t index, size_t element_size);
 /* Like memmove(), between arrays of one type, with the barrier. */
 void tn_copy(struct tn_array *to, size_t to_index, const struct tn_array *from, size_t from_index,
 	     size_t count);
+/*
+ * Sorts @count references from @start on; equal ones keep their order. @compare gets two of them,
+ * and may allocate or leave by longjmp(). The array changes only at the end. Returns 0 or -ENOMEM.
+ */
+int tn_sort(struct tn_array *array, size_t start, size_t count,
+	    int (*compare)(const void *a, const void *b, void *arg), void *arg);
+/* Also of an object's tail. */
 struct tn_span tn_span(const void *array_or_string, size_t start, size_t length);
 
 /* Strings. Ill-formed text becomes U+FFFD in either direction. */
@@ -274,6 +333,34 @@ int tn_audit(void (*visit)(const void *object, void *arg), void *arg);
 #define TN_BLOCK_SHIFT_ 17
 #define TN_RSP_AT_	(15 * 8) /* in mcontext_t, whose names need _GNU_SOURCE */
 
+/* clang-format off */
+#define TN_MEMBER_(ctype, member, kind, type) \
+	{ #member, offsetof(ctype, member), sizeof(((ctype *)0)->member), kind, type }
+
+#ifdef __cplusplus
+#define TN_SIZE_(ctype) tn_size_of_<ctype>()
+#define TN_TYPE_(variable, kind_, size_, name_, ...) \
+	struct tn_type variable = [] { \
+		tn_declaration_ tn_it_ = tn_declaration_(); \
+		tn_it_.name = name_; \
+		tn_it_.kind = kind_; \
+		tn_it_.size = size_; \
+		tn_it_.inline_size = TN_NOT_INLINE_; \
+		TN_APPLY_(__VA_ARGS__, , , , , , , ) \
+		return static_cast<tn_type>(tn_it_); \
+	}()
+#define TN_APPLY_(a, b, c, d, e, f, ...) \
+	(void)(tn_it_ a); (void)(tn_it_ b); (void)(tn_it_ c); \
+	(void)(tn_it_ d); (void)(tn_it_ e); (void)(tn_it_ f);
+#define TN_LIST_(list, count, ctype, ...) \
+	.add_([]() -> const std::initializer_list<ctype> & { \
+		static const std::initializer_list<ctype> tn_list_ = { __VA_ARGS__ }; \
+		return tn_list_; \
+	}())
+#define TN_SLOT_TYPE_ tn_given_slot_
+#define TN_SLOT_(index, method) { (size_t)(index), method }
+#define TN_NUMBER_(x) tn_number_<decltype(x)>()
+#else
 #define TN_SIZE_(ctype) (sizeof(ctype) + 0 * sizeof(char[_Alignof(ctype) <= 8 ? 1 : -1]))
 #define TN_TYPE_(variable, kind_, size_, name_, ...)               \
 	struct tn_type variable = { .name = name_,                 \
@@ -284,9 +371,8 @@ int tn_audit(void (*visit)(const void *object, void *arg), void *arg);
 #define TN_LIST_(list, count, ctype, ...)       \
 	.list = (const ctype[]){ __VA_ARGS__ }, \
 	.count = sizeof((ctype[]){ __VA_ARGS__ }) / sizeof(ctype)
-/* clang-format off */
-#define TN_MEMBER_(ctype, member, kind, type) \
-	{ #member, offsetof(ctype, member), sizeof(((ctype *)0)->member), kind, type }
+#define TN_SLOT_TYPE_ tn_method
+#define TN_SLOT_(index, method) [index] = method
 #define TN_NUMBER_(x) _Generic((x), \
 	bool: TN_FIELD_BOOL, float: TN_FIELD_FLOAT, double: TN_FIELD_FLOAT, \
 	char: TN_FIELD_SIGNED, signed char: TN_FIELD_SIGNED, unsigned char: TN_FIELD_UNSIGNED, \
@@ -294,6 +380,7 @@ int tn_audit(void (*visit)(const void *object, void *arg), void *arg);
 	int: TN_FIELD_SIGNED, unsigned int: TN_FIELD_UNSIGNED, \
 	long: TN_FIELD_SIGNED, unsigned long: TN_FIELD_UNSIGNED, \
 	long long: TN_FIELD_SIGNED, unsigned long long: TN_FIELD_UNSIGNED)
+#endif
 /* clang-format on */
 
 /* Free space [cursor, end) in one block, zeroed as far as limit. */
@@ -335,6 +422,9 @@ static inline void *tn_new(struct tn_type *type)
 
 	tn_set_busy_(1);
 	object = tn_buffer_.cursor;
+#ifdef __cplusplus
+	size = size ? size : TN_NOT_INLINE_; /* its initializer has not run yet */
+#endif
 	if (__builtin_expect((uintptr_t)object + size > (uintptr_t)tn_buffer_.limit, 0))
 		return tn_new_slow_(type);
 	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no buffer means a limit of 0 */
@@ -354,5 +444,58 @@ static inline void tn_write(void *slot, const void *value)
 }
 
 #pragma GCC visibility pop
+#pragma GCC diagnostic pop
+
+#ifdef __cplusplus
+}
+
+struct tn_given_slot_ {
+	size_t index;
+	tn_method method;
+};
+
+/* C++ takes designators only in order, so each argument of a declaration is applied to this. */
+struct tn_declaration_ : tn_type {
+	void add_(const std::initializer_list<tn_field> &list)
+	{
+		fields = list.begin();
+		field_count = list.size();
+	}
+
+	void add_(const std::initializer_list<tn_implementation> &list)
+	{
+		interfaces = list.begin();
+		interface_count = list.size();
+	}
+
+	void add_(const std::initializer_list<tn_given_slot_> &list)
+	{
+		for (const tn_given_slot_ &slot : list)
+			slot_count = slot.index < slot_count ? slot_count : slot.index + 1;
+		tn_method *all = new tn_method[slot_count]();
+		for (const tn_given_slot_ &slot : list)
+			all[slot.index] = slot.method;
+		slots = all;
+	}
+};
+
+template <typename T> constexpr size_t tn_size_of_()
+{
+	static_assert(alignof(T) <= 8, "objects are aligned to 8 bytes");
+	static_assert(!std::is_polymorphic<T>::value && std::is_trivially_destructible<T>::value,
+		      "objects move as bytes, begin with their header and are never destructed");
+	return sizeof(T);
+}
+
+template <typename T> constexpr tn_field_kind tn_number_()
+{
+	static_assert(std::is_arithmetic<T>::value || std::is_enum<T>::value,
+		      "TN_FIELD takes a number");
+	return std::is_same<const T, const bool>::value ? TN_FIELD_BOOL
+	       : std::is_floating_point<T>::value	? TN_FIELD_FLOAT
+	       : std::is_unsigned<T>::value		? TN_FIELD_UNSIGNED
+							: TN_FIELD_SIGNED;
+}
+#endif
 
 #endif

@@ -11,8 +11,8 @@
 #define FIELD_KIND(name) ((int)TN_FIELD_##name == (int)TND_##name)
 
 _Static_assert(FIELD_KIND(REF) && FIELD_KIND(BOOL) && FIELD_KIND(SIGNED) && FIELD_KIND(UNSIGNED) &&
-		       FIELD_KIND(FLOAT) && FIELD_KIND(RAW) &&
-		       (int)TN_KIND_STRING == (int)TND_STRING,
+		       FIELD_KIND(FLOAT) && FIELD_KIND(RAW) && FIELD_KIND(LENGTH) &&
+		       FIELD_KIND(TAIL) && (int)TN_KIND_STRING == (int)TND_STRING,
 	       "declared kinds are stored as they are");
 
 #define NUMBER_TYPE(variable, ctype, name, kind) \
@@ -26,6 +26,7 @@ NUMBER_TYPE(tn_int64_type, int64_t, "Tenure.Int64", TN_FIELD_SIGNED);
 NUMBER_TYPE(tn_double_type, double, "Tenure.Double", TN_FIELD_FLOAT);
 
 static struct tn_method_table *build(struct heap *heap, struct tn_type *type, unsigned int depth);
+static struct tn_method_table *build_array(struct heap *heap, struct tn_type *type);
 
 static void *table_memory(struct heap *heap, size_t size)
 {
@@ -171,7 +172,8 @@ static void list_references(struct heap *heap, struct tn_method_table *table)
 
 	table->refs = refs;
 	table->ref_count = 0;
-	table->ref_map = stored->kind == TND_CLASS && stored->base_size <= 64 * WORD;
+	table->ref_map =
+		stored->kind == TND_CLASS && stored->base_size <= 64 * WORD && !table->elements;
 	for (uint32_t i = 0; i < stored->field_count; i++) {
 		const struct tnd_field *field = &stored->fields[i];
 
@@ -182,6 +184,56 @@ static void list_references(struct heap *heap, struct tn_method_table *table)
 		if (table->ref_map)
 			table->ref_map |= 1UL << field->offset / WORD;
 	}
+}
+
+/* The elements of a tail are described by the table of an array. */
+static void describe_tail(struct heap *heap, struct tn_method_table *table,
+			  const struct tn_type *type, const struct tn_field *tail)
+{
+	if (type->kind != TN_KIND_CLASS || !tail->type || table->elements)
+		tn_die("%s.%s: only a class can have a tail, and only one", type->name, tail->name);
+	/* Not the declared class, which may be the one that is being built. */
+	table->elements = build_array(heap, tail->type->kind == TN_KIND_STRUCT ? tail->type
+									       : &tn_object_type);
+	table->stored.element = table->elements;
+	if (table->elements->stored.component_size != tail->size ||
+	    (table->elements->ref_count && tail->offset % WORD))
+		tn_die("%s.%s has the wrong size or alignment for elements of %s", type->name,
+		       tail->name, tail->type->name);
+}
+
+/* A tail may also be inherited, by a class that adds no field. */
+static void add_tail(struct heap *heap, struct tn_method_table *table, const struct tn_type *type)
+{
+	struct tnd_table *stored = &table->stored;
+	const struct tnd_field *end = stored->fields + stored->field_count;
+
+	for (size_t i = 0; i < type->field_count; i++)
+		if (type->fields[i].kind == TN_FIELD_TAIL)
+			describe_tail(heap, table, type, &type->fields[i]);
+	for (const struct tnd_field *f = stored->fields; f < end; f++) {
+		if (f->kind == TND_LENGTH && f->size != sizeof(uint32_t))
+			tn_die("%s.%s: the length of a tail must be a uint32_t", type->name,
+			       f->name);
+		if (f->kind == TND_LENGTH)
+			table->length_offset = f->offset;
+		if (f->kind == TND_TAIL) {
+			stored->base_size = f->offset;
+			stored->component_size = f->size;
+		}
+	}
+	for (const struct tnd_field *f = stored->fields; table->elements && f < end; f++)
+		if (f->kind != TND_TAIL && f->offset + f->size > stored->base_size)
+			tn_die("%s.%s lies after the tail, which must come last", type->name,
+			       f->name);
+}
+
+static struct tn_method_table *new_table(struct heap *heap)
+{
+	struct tn_method_table *table = table_memory(heap, sizeof(*table));
+
+	table->length_offset = TND_LENGTH_OFFSET;
+	return table;
 }
 
 static void add_slots(struct heap *heap, struct tnd_table *table, const struct tn_type *type)
@@ -249,9 +301,11 @@ static struct tn_method_table *build(struct heap *heap, struct tn_type *type, un
 
 	if (table)
 		return table;
+	if (!type->name)
+		tn_die("a type is used before its initializer has run; in C++, mind the order of static initializers");
 	if (depth > MAX_NESTING || type->size > INT32_MAX)
 		tn_die("%s is too big, too deeply nested or its own ancestor", type->name);
-	table = table_memory(heap, sizeof(*table));
+	table = new_table(heap);
 	stored = &table->stored;
 	inherit(heap, table, type, depth);
 	stored->name = join(heap, type->name, "", "");
@@ -266,12 +320,14 @@ static struct tn_method_table *build(struct heap *heap, struct tn_type *type, un
 	if (type->dispose)
 		table->dispose = type->dispose;
 	add_fields(heap, stored, type, depth);
+	add_tail(heap, table, type);
 	add_slots(heap, stored, type);
 	add_interfaces(heap, stored, type, depth);
 	list_references(heap, table);
 	check_gaps(type);
 	PUBLISH(type->table, table);
-	if (type->kind == TN_KIND_CLASS && !stored->finalizer && stored->base_size < LARGE_OBJECT)
+	if (type->kind == TN_KIND_CLASS && !stored->finalizer && !table->elements &&
+	    stored->base_size < LARGE_OBJECT)
 		PUBLISH(type->inline_size, stored->base_size);
 	return table;
 }
@@ -279,8 +335,9 @@ static struct tn_method_table *build(struct heap *heap, struct tn_type *type, un
 static struct tn_method_table *build_array(struct heap *heap, struct tn_type *type)
 {
 	const struct tn_method_table *element = build(heap, type, 0);
-	struct tn_method_table *table = table_memory(heap, sizeof(*table));
+	struct tn_method_table *table = new_table(heap);
 
+	table->elements = table;
 	table->stored = (struct tnd_table){
 		.base_size = TND_ELEMENTS_OFFSET,
 		.component_size = element->stored.base_size,
@@ -305,7 +362,7 @@ static struct tn_method_table *build_array(struct heap *heap, struct tn_type *ty
 
 static const struct tn_method_table *build_hole(struct heap *heap, size_t base, size_t component)
 {
-	struct tn_method_table *table = table_memory(heap, sizeof(*table));
+	struct tn_method_table *table = new_table(heap);
 
 	table->stored = (struct tnd_table){ .base_size = base,
 					    .component_size = component,
@@ -357,33 +414,60 @@ bool tn_assignable(const struct tn_method_table *from, const struct tn_method_ta
 
 bool tn_is(const void *object, struct tn_type *type)
 {
-	return object && tn_assignable(table_of(object), tn_table(type));
+	return is_object(object) && tn_assignable(table_of(object), tn_table(type));
 }
 
 const void *tn_interface(const void *object, const struct tn_type *interface)
 {
 	const struct tnd_interface *found =
-		find_interface(&table_of(object)->stored, interface->table);
+		is_object(object) ? find_interface(&table_of(object)->stored, interface->table)
+				  : NULL;
 
 	return found ? found->methods : NULL;
 }
 
 tn_method tn_slot(const void *object, size_t index)
 {
-	const struct tnd_table *table = &table_of(object)->stored;
-	const tn_method *slots = table->slots;
+	const struct tnd_table *table = tn_is_integer(object) ? NULL : &table_of(object)->stored;
+	const tn_method *slots = table ? table->slots : NULL;
 
-	if (index >= table->slot_count || !slots[index])
-		tn_die("%s has no method in slot %zu", table->name, index);
+	if (!table || index >= table->slot_count || !slots[index])
+		tn_die("%s has no method in slot %zu", tn_type_name(object), index);
 	return slots[index];
 }
 
 const char *tn_type_name(const void *object)
 {
-	return table_of(object)->stored.name;
+	return tn_is_integer(object) ? "Tenure.Integer" : table_of(object)->stored.name;
 }
 
 size_t tn_size(const void *object)
 {
-	return size_of(object, table_of(object));
+	return tn_is_integer(object) ? 0 : size_of(object, table_of(object));
+}
+
+/* Never 0, which in a header means that the object has no hash yet. */
+static uint32_t hash_of_number(uint64_t number)
+{
+	return (uint32_t)(scramble(number) >> 32) ?: 1;
+}
+
+uint32_t tn_hash(const void *object)
+{
+	static uint32_t hashed;
+	uintptr_t header, with_hash;
+
+	if (!is_object(object))
+		return object ? hash_of_number((uintptr_t)object) : 0;
+	header = __atomic_load_n(header_of(object), __ATOMIC_RELAXED);
+	while (!(header >> 32)) {
+		with_hash =
+			header |
+			(uintptr_t)hash_of_number(__atomic_add_fetch(&hashed, 2, __ATOMIC_RELAXED))
+				<< 32;
+		if (__atomic_compare_exchange_n(header_of(object), &header, with_hash, false,
+						__ATOMIC_RELAXED, __ATOMIC_RELAXED))
+			header = with_hash;
+	}
+	return header >> 32;
 }

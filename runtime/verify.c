@@ -6,25 +6,27 @@ struct holder {
 	char *object;
 };
 
-static bool is_object(struct heap *heap, void *address)
+static bool starts_object(struct heap *heap, void *address)
 {
 	return in_heap(heap, address) && tn_find_object(heap, address) == address;
 }
 
 static _Noreturn void bad_slot(const char *object, void **slot, const char *fault)
 {
-	const struct tnd_table *table = &table_of(object)->stored;
+	const struct tnd_table *table = &table_of(object)->stored, *holder = table;
 	size_t offset = (char *)slot - object, index = 0;
+	bool in_element = offset >= table->base_size;
 	const char *field = "";
 
-	if (table->component_size) {
-		index = (offset - TND_ELEMENTS_OFFSET) / table->component_size;
-		offset = (offset - TND_ELEMENTS_OFFSET) % table->component_size;
+	if (in_element) {
+		holder = &table_of(object)->elements->stored;
+		index = (offset - table->base_size) / table->component_size;
+		offset = (offset - table->base_size) % table->component_size;
 	}
-	for (uint32_t i = 0; i < table->field_count; i++)
-		if (table->fields[i].offset == offset)
-			field = table->fields[i].name;
-	if (table->component_size)
+	for (uint32_t i = 0; i < holder->field_count; i++)
+		if (holder->fields[i].offset == offset)
+			field = holder->fields[i].name;
+	if (in_element)
 		tn_die("verify: element %zu%s%s of the %s at %p holds %p, %s", index,
 		       *field ? "." : "", field, table->name, object, *slot, fault);
 	tn_die("verify: %s.%s of the object at %p holds %p, %s", table->name, field, object, *slot,
@@ -36,9 +38,9 @@ static void check_slot(void *arg, void **slot)
 	const struct holder *holder = arg;
 	struct heap *heap = holder->heap;
 
-	if (!*slot)
+	if (!is_object(*slot))
 		return;
-	if (!is_object(heap, *slot))
+	if (!starts_object(heap, *slot))
 		bad_slot(holder->object, slot, "which is not an object");
 	if (block_of(heap, *slot)->young && !block_of(heap, slot)->young &&
 	    !test_bit(heap->remembered, word_index(heap, slot)))
@@ -83,7 +85,7 @@ void tn_verify(struct heap *heap)
 	for_each_range(heap, check_headers);
 	for_each_range(heap, check_references);
 	arena_for_each(&heap->handles.entries, struct tn_handle, handle)
-		if (handle->stored.object && !is_object(heap, handle->stored.object))
+		if (is_object(handle->stored.object) && !starts_object(heap, handle->stored.object))
 			tn_die("verify: handle %p holds %p, which is not an object", (void *)handle,
 			       handle->stored.object);
 	for_each_block(heap, block)

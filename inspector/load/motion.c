@@ -4,8 +4,11 @@
 #include "inspector/load/internal.h"
 #include "inspector/load/plan.h"
 
-/* Takes the place of a reference that cannot be followed. Null would pass for the program's own. */
-#define LOST_REFERENCE	 UINT32_MAX
+/*
+ * Takes the place of a reference that cannot be followed. Null would pass for the program's own, and
+ * an odd word for an integer.
+ */
+#define LOST_REFERENCE	 (UINT32_MAX - 1)
 #define MAX_HEADER_WORDS 3
 /* Without a plan, references are followed only if at least 1 in so many bytes stays in place. */
 #define LEAST_STILL_SHARE 4
@@ -95,7 +98,8 @@ static bool lies_on_header(const struct heap *heap, const struct object *object,
 	u32 key_bits = MIN(encoding->key_shift + 64 - __builtin_clzll(encoding->key_mask), 64);
 
 	if (offset < encoding->key_offset + key_bits / 8 || offset % ref_size(encoding->refs) ||
-	    (type->elem_size && offset < type->length_offset + sizeof(u32)))
+	    (type->elem_size && offset < type->length_offset + sizeof(u32) &&
+	     (!(type->flags & TYPE_HAS_TAIL) || offset + sizeof(u64) > type->length_offset)))
 		return true;
 	for (u64 word = offset / 8; word && offset / 8 - word < MAX_HEADER_WORDS; word--)
 		if (map_starts(heap->map, object->pos + word))

@@ -14,6 +14,7 @@ from collections import Counter
 import pytest
 
 from support import ROOT, Program, dump, heapscope, make, start, take, tenure
+from support.project import tool
 
 MAGIC = b"\x89tenure heap\r\n\x1a\0"
 VERSION_AT, STATE_AT, BLOCK_SIZE_AT, HANDLES_AT = 16, 32, 36, 104
@@ -145,6 +146,7 @@ def live_addresses(target):
     ("mixed", "O2", "gcore"),
     ("exhaust", "O2", "gcore"),
     ("holders", "O2", "kernel"),
+    ("values", "O2", "gcore"),
 ])
 def test_live_set_is_the_collectors_mark_set(name, variant, kind, tmp_path):
     chosen = tenure.program(name, 1000) if name == "mixed" else program(name, variant)
@@ -215,6 +217,26 @@ def test_fields(spaces):
 def test_references_through_inline_structs(spaces):
     (incoming,) = heapscope.json("refs", spaces, spaces.answers["waypoint"])["incoming"]
     assert (incoming["address"], incoming["field"]) == (spaces.answers["route"], "[1].label")
+
+
+def test_integers_tails_and_hashes():
+    target = dump(program("values"))
+    answers = target.answers
+    keys = "kind", "name", "retained"
+    assert not planted(answers, *keys) - found(target, *keys)
+    assert "Tenure.String" not in heapscope.histogram(target, "--live")
+    assert heapscope.json("verify", target)["faults"] == []
+    shown = heapscope.json("object", target, answers["tuple"])
+    assert (shown["identity_hash"], shown["length"], shown["bytes"]) == (answers["hash"], 3, 56)
+    values = {row["name"]: row["value"] for row in shown["fields"] + shown["elements"]}
+    assert (values["tag"], values["length"], values["[0]"]) == (answers["tuples"] - 1, 3, -7)
+    assert shown["elements"][1]["type"] == "Tenure.Byte[]"
+    (incoming,) = heapscope.json("refs", target, answers["tuple"])["incoming"]
+    assert incoming["field"] == "[1].value"
+    total = heapscope.text("query", target, 'SELECT sum(tag) FROM "Lisp.Tuple"')
+    assert str(sum(range(answers["tuples"]))) in total.replace(",", "")
+    (suspect,) = heapscope.json("report", target)["suspects"]
+    assert (suspect["type"], suspect["count"]) == ("Lisp.Tuple", answers["tuples"])
 
 
 def test_intern_pool(spaces):
@@ -328,6 +350,15 @@ def test_the_example_in_the_guide(tmp_path):
                    cwd=tmp_path, check=True)
     printed = subprocess.check_output([tmp_path / "person"], text=True)
     assert printed.startswith("Ada") and printed in guide
+
+
+@pytest.mark.parametrize("compiler, standard", [("g++", "c++11"), ("clang++", "c++20")])
+@pytest.mark.slow
+def test_the_header_in_cplusplus(compiler, standard, tmp_path):
+    subprocess.run([tool(compiler), f"-std={standard}", "-O2", "-Wall", "-Wextra", "-Wshadow",
+                    "-Werror", f"-I{ROOT}/runtime", ROOT / "tests/tenure/support/program.cc",
+                    make("build/libtenure.a"), "-o", tmp_path / "program"], check=True)
+    subprocess.run([tmp_path / "program"], env={"TENURE_VERIFY": "1"}, check=True)
 
 
 @pytest.mark.parametrize("setting, message", [

@@ -30,6 +30,8 @@ struct item {
 	struct tn_array *more, *bytes;
 	struct tn_string *name;
 	struct tn_weak *self;
+	void *number; /* the stamp again, as an integer */
+	struct echo *echo;
 };
 
 struct entry {
@@ -37,13 +39,23 @@ struct entry {
 	struct item *item;
 };
 
+/* Each entry of its tail has the item, or an integer. */
+struct echo {
+	struct tn_object object;
+	struct tn_string *name;
+	const uint32_t length;
+	struct entry entries[];
+};
+
 /* The model of an item. */
 struct twin {
 	struct twin *edges[EDGES];
 	long stamp, visited;
+	uintptr_t first_address;
 	size_t bytes, stride; /* between the edges in the array */
 	bool inline_entries, finalizable;
 	int finalized;
+	uint32_t hash; /* once it has been asked for */
 	struct tn_handle *weak;
 };
 
@@ -61,7 +73,7 @@ struct player {
 	unsigned int dice;
 	struct twin *twins, *roots[ROOTS];
 	size_t made;
-	long checks;
+	long checks, tallied;
 	struct tn_handle *handles[ROOTS];
 	char **stack, *global[ROOTS];
 };
@@ -71,6 +83,7 @@ static struct {
 	size_t steps;
 	struct player players[THREADS];
 	struct tn_array *mailboxes; /* lists of nodes that pass between threads */
+	struct node *tally; /* all threads replace its next with a node that counts one more */
 } run;
 
 static __thread char *thread_local_roots[ROOTS];
@@ -84,11 +97,15 @@ static TN_CLASS(item_type, struct item, "Model.Item",
 		TN_FIELDS(TN_RAW(struct item, twin), TN_REF(struct item, edges),
 			  TN_FIELD(struct item, stamp), TN_REF(struct item, more),
 			  TN_REF(struct item, bytes), TN_REF(struct item, name),
-			  TN_REF(struct item, self)));
+			  TN_REF(struct item, self), TN_REF(struct item, number),
+			  TN_REF(struct item, echo)));
 static TN_CLASS(resource_type, struct item, "Model.Resource", .parent = &item_type,
 		.finalizer = finalize);
 static TN_STRUCT(entry_type, struct entry, "Model.Entry",
 		 TN_FIELDS(TN_FIELD(struct entry, key), TN_REF(struct entry, item)));
+static TN_CLASS(echo_type, struct echo, "Model.Echo",
+		TN_FIELDS(TN_REF(struct echo, name),
+			  TN_TAIL(struct echo, entries, length, &entry_type)));
 
 static size_t roll(struct player *player, size_t sides)
 {
@@ -144,6 +161,24 @@ static struct tn_string *name_of(const struct twin *twin)
 	return twin->bytes % 2 ? tn_intern(tn_string(text)) : tn_string(text);
 }
 
+static void *echoed(const struct item *item, size_t index)
+{
+	/* An integer whose bits point into the heap must not be followed. */
+	if (index % 3 == 1)
+		return tn_integer((int64_t)(item->twin->first_address >> 1));
+	return index % 3 ? tn_integer(-(int64_t)index) : (void *)item;
+}
+
+static void add_echo(struct item *item)
+{
+	item->twin->first_address = (uintptr_t)item;
+	TN_WRITE(item->echo, tn_new_with_tail(&echo_type, item->twin->bytes / 20));
+	CHECK(item->echo);
+	TN_WRITE(item->echo->name, item->name);
+	for (size_t i = 0; i < item->echo->length; i++)
+		TN_WRITE(item->echo->entries[i].item, echoed(item, i));
+}
+
 static struct item *make_item(struct player *player)
 {
 	struct twin *twin = &player->twins[player->made++];
@@ -164,6 +199,8 @@ static struct item *make_item(struct player *player)
 	TN_WRITE(item->self, tn_weak_new(item));
 	CHECK(item->more && item->bytes && item->name && item->self);
 	memset(item->bytes->elements, (int)twin->bytes, twin->bytes);
+	TN_WRITE(item->number, tn_integer(0));
+	add_echo(item);
 	return item;
 }
 
@@ -193,7 +230,10 @@ static void link_to(struct player *player, struct item *target)
 		set_root(player, roll(player, ROOTS), target);
 		return;
 	}
-	TN_WRITE(*edge_slot(item, edge), target);
+	if (roll(player, 2))
+		TN_WRITE(*edge_slot(item, edge), target);
+	else
+		CHECK(TN_COMPARE_SWAP(*edge_slot(item, edge), *edge_slot(item, edge), target));
 	item->twin->edges[edge] = target ? target->twin : NULL;
 }
 
@@ -203,9 +243,56 @@ static void stamp_and_shift(struct item *item)
 	struct twin *twin = item->twin;
 
 	item->stamp = ++twin->stamp;
+	CHECK(!TN_COMPARE_SWAP(item->number, tn_integer(twin->stamp), item));
+	CHECK(TN_COMPARE_SWAP(item->number, tn_integer(twin->stamp - 1), tn_integer(twin->stamp)));
+	twin->hash = twin->hash ? twin->hash : tn_hash(item);
 	tn_copy(item->more, twin->stride, item->more, 0, item->more->length - twin->stride);
 	memmove(&twin->edges[OWN_EDGES + 1], &twin->edges[OWN_EDGES],
 		(EDGES - OWN_EDGES - 1) * sizeof(*twin->edges));
+}
+
+static size_t rank_of(const struct twin *twin)
+{
+	return twin ? 1 + twin->bytes % 4 : 0;
+}
+
+/* It allocates, so under stress the items move while they are being sorted. */
+static int compare_items(const void *a, const void *b, void *unused)
+{
+	CHECK(new_node(0, NULL));
+	return (int)rank_of(a ? ((const struct item *)a)->twin : NULL) -
+	       (int)rank_of(b ? ((const struct item *)b)->twin : NULL);
+}
+
+static void sort_edges(struct item *item)
+{
+	struct twin **edges = item->twin->edges;
+
+	if (item->twin->inline_entries || item->twin->stride > 1)
+		return;
+	CHECK(!tn_sort(item->more, 0, item->more->length, compare_items, NULL));
+	for (size_t i = OWN_EDGES + 1; i < EDGES; i++) {
+		for (size_t j = i; j > OWN_EDGES && rank_of(edges[j - 1]) > rank_of(edges[j]);
+		     j--) {
+			struct twin *lower = edges[j];
+
+			edges[j] = edges[j - 1];
+			edges[j - 1] = lower;
+		}
+	}
+}
+
+/* The place is in an old object, so a swap without the barrier would lose the node. */
+static void add_to_tally(struct player *player)
+{
+	struct node *last, *next = new_node(0, NULL);
+
+	CHECK(next);
+	do {
+		last = __atomic_load_n(&run.tally->next, __ATOMIC_ACQUIRE);
+		next->value = last ? last->value + 1 : 1;
+	} while (!TN_COMPARE_SWAP(run.tally->next, last, next));
+	player->tallied++;
 }
 
 static void swap_mail(struct player *player)
@@ -232,6 +319,11 @@ static void check_item(const struct item *item, const struct twin *twin)
 	CHECK(!twin->bytes ||
 	      (bytes[0] == twin->bytes % 256 && !memcmp(bytes, bytes + 1, twin->bytes - 1)));
 	CHECK(tn_is_interned(item->name) == twin->bytes % 2);
+	CHECK(tn_integer_value(item->number) == twin->stamp);
+	CHECK(!twin->hash || tn_hash(item) == twin->hash);
+	CHECK(item->echo->name == item->name && item->echo->length == twin->bytes / 20);
+	for (size_t i = 0; i < item->echo->length; i++)
+		CHECK(item->echo->entries[i].item == echoed(item, i));
 }
 
 /* The list of items still to check is in the heap too, since they may move meanwhile. */
@@ -278,6 +370,10 @@ static void step(struct player *player)
 		set_root(player, roll(player, ROOTS), choice < 700 ? item : make_item(player));
 	else if (choice < 820 && item)
 		stamp_and_shift(item);
+	else if (choice < 860 && item)
+		sort_edges(item);
+	else if (choice < 900)
+		add_to_tally(player);
 	else if (choice < 995)
 		swap_mail(player);
 	else if (roll(player,
@@ -331,6 +427,16 @@ static void check_collected(struct player *player)
 static void make_mailboxes(void)
 {
 	run.mailboxes = tn_new_array(&node_type, MAILBOXES);
+	run.tally = new_node(0, NULL);
+}
+
+static void check_tally(void)
+{
+	long sum = 0;
+
+	for (size_t i = 0; i < THREADS; i++)
+		sum += run.players[i].tallied;
+	CHECK(sum == (run.tally->next ? run.tally->next->value : 0));
 }
 
 static void play_round(unsigned int seed, size_t steps, struct tn_config config)
@@ -349,6 +455,7 @@ static void play_round(unsigned int seed, size_t steps, struct tn_config config)
 	}
 	for (size_t i = 0; i < THREADS; i++)
 		pthread_join(threads[i], NULL);
+	run_and_forget(check_tally);
 	/* Until then, what is in the ready queue holds on to what it reaches. */
 	tn_wait_for_finalizers();
 	tn_collect(2);

@@ -153,6 +153,104 @@ static void test_overlapping_copies(void **state)
 	}
 }
 
+struct text {
+	struct tn_object object;
+	int kind;
+	const uint32_t length;
+	char bytes[];
+};
+
+struct tuple {
+	struct person person;
+	const uint32_t length;
+	struct tuple *items[];
+};
+
+static TN_CLASS(text_type, struct text, "Test.Text",
+		TN_FIELDS(TN_FIELD(struct text, kind),
+			  TN_TAIL(struct text, bytes, length, &tn_byte_type)));
+static TN_CLASS(tuple_type, struct tuple, "Test.Tuple", .parent = &person_type,
+		TN_FIELDS(TN_TAIL(struct tuple, items, length, &tuple_type)));
+static TN_CLASS(named_tuple_type, struct tuple, "Test.NamedTuple", .parent = &tuple_type);
+
+static void test_tails(void **state)
+{
+	for (size_t length = 1; length <= 100000; length *= 10) {
+		struct tuple *tuple = tn_new_with_tail(&named_tuple_type, length);
+		struct text *text = tn_new_with_tail(&text_type, length);
+
+		assert_true(tuple->length == length && text->length == length && !text->kind);
+		assert_int_equal(tn_size(tuple), 32 + 8 * length);
+		assert_int_equal(tn_size(text), (16 + length + 7) / 8 * 8);
+		assert_ptr_equal(tn_span(text, length - 1, 1).data, &text->bytes[length - 1]);
+		TN_WRITE(tuple->items[length - 1], tn_new(&tuple_type));
+		TN_WRITE(tuple->person.name, tn_string("Ada"));
+		tn_collect(0);
+		tn_collect(2);
+		assert_true(tn_is(tuple->items[length - 1], &tuple_type));
+		assert_int_equal(tuple->items[length - 1]->length, 0);
+		assert_text(tuple->person.name, "Ada");
+	}
+}
+
+static void test_integers(void **state)
+{
+	static const int64_t values[] = { 0, -1, INT64_MAX / 2, INT64_MIN / 2 };
+	struct tn_array *array = tn_new_array(&tn_object_type, 1);
+
+	for (size_t i = 0; i < COUNT(values); i++) {
+		struct tn_handle *handle = tn_handle_new(tn_integer(values[i]), TN_STRONG + i % 3);
+		struct tn_weak *weak = tn_weak_new(tn_integer(values[i]));
+
+		tn_set(array, 0, tn_handle_get(handle));
+		tn_collect(0);
+		tn_collect(2);
+		assert_true(tn_integer_value(tn_get(array, 0)) == values[i]);
+		assert_true(tn_handle_get(handle) == tn_get(array, 0) &&
+			    tn_weak_get(weak) == tn_get(array, 0));
+		tn_handle_free(handle);
+	}
+	assert_true(tn_is_integer(tn_integer(2)) && !tn_is_integer(array) && !tn_is_integer(NULL));
+	assert_false(tn_is(tn_integer(2), &tn_object_type) || tn_size(tn_integer(2)));
+}
+
+static void test_hashes_spread_over_buckets(void **state)
+{
+	int buckets[64] = { 0 };
+
+	for (int i = 0; i < 6400; i++)
+		buckets[tn_hash(i % 2 ? tn_new(&node_type) : tn_integer(i * 64L)) %
+			COUNT(buckets)]++;
+	for (size_t i = 0; i < COUNT(buckets); i++)
+		assert_in_range(buckets[i], 50, 150);
+	assert_int_equal(tn_hash(NULL), 0);
+}
+
+static int by_hundreds(const void *a, const void *b, void *leave)
+{
+	if (leave && (a == tn_integer(500) || b == tn_integer(500)))
+		longjmp(leave, 1);
+	return (int)(tn_integer_value(a) / 100 - tn_integer_value(b) / 100);
+}
+
+static void test_sorting_is_stable_and_can_be_left(void **state)
+{
+	struct tn_array *array = tn_new_array(&tn_object_type, 1002);
+	jmp_buf leave;
+
+	for (int i = 0; i < 1002; i++)
+		tn_set(array, i, tn_integer(1000 - i));
+	if (!setjmp(leave))
+		tn_sort(array, 1, 1000, by_hundreds, leave);
+	for (int i = 0; i < 1002; i++)
+		assert_int_equal(tn_integer_value(tn_get(array, i)), 1000 - i);
+	assert_int_equal(tn_sort(array, 1, 1000, by_hundreds, NULL), 0);
+	for (int i = 0; i < 1000; i++)
+		assert_int_equal(tn_integer_value(tn_get(array, 1 + i)),
+				 i / 100 * 100 + 99 - i % 100);
+	assert_true(tn_get(array, 0) == tn_integer(1000) && tn_get(array, 1001) == tn_integer(-1));
+}
+
 #define MISUSE(name, ...)      \
 	static void name(void) \
 	{                      \
@@ -173,6 +271,12 @@ static TN_STRUCT(half_pair_type, struct pair, "Test.HalfPair",
 MISUSE(forget_a_field, tn_new(&forgetful_type))
 MISUSE(forget_in_a_child, tn_new(&forgetful_child_type))
 MISUSE(forget_in_an_element, tn_new_array(&half_pair_type, 1))
+static TN_CLASS(wrong_tail_type, struct text, "Test.WrongTail",
+		TN_FIELDS(TN_TAIL(struct text, bytes, length, &node_type)));
+
+MISUSE(make_wrong_tail, tn_new(&wrong_tail_type))
+MISUSE(ask_for_a_tail, tn_new_with_tail(&node_type, 1))
+MISUSE(store_an_integer, tn_set(tn_new_array(&node_type, 1), 0, tn_integer(1)))
 MISUSE(read_past_end, tn_get(tn_new_array(&node_type, 3), 3))
 MISUSE(read_at_minus_one, tn_at(tn_new_array(&tn_byte_type, 3), -1, 1))
 MISUSE(span_past_end, tn_span(tn_string("abc"), 2, SIZE_MAX))
@@ -198,6 +302,9 @@ static void test_misuse_is_named(void **state)
 	assert_aborts(call_missing_slot, "no method in slot 2");
 	assert_aborts(make_headless, "Test.Headless.key overlaps the header");
 	assert_aborts(make_overlapping, "Test.Twice.next overlaps next");
+	assert_aborts(make_wrong_tail, "Test.WrongTail.bytes has the wrong size");
+	assert_aborts(ask_for_a_tail, "Test.Node has no TN_TAIL");
+	assert_aborts(store_an_integer, "Tenure.Integer cannot be stored in a Test.Node[]");
 	assert_aborts(free_twice, "already freed");
 }
 
@@ -279,6 +386,10 @@ int main(void)
 		TEST(test_inheritance_and_dispatch),
 		TEST(test_inherited_inline_and_distant_fields_are_traced),
 		TEST(test_overlapping_copies),
+		TEST(test_tails),
+		TEST(test_integers),
+		TEST(test_hashes_spread_over_buckets),
+		TEST(test_sorting_is_stable_and_can_be_left),
 		TEST(test_misuse_is_named),
 		TEST(test_a_word_that_no_field_covers_is_refused),
 		TEST(test_text_is_utf16),

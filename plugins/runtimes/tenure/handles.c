@@ -79,7 +79,8 @@ void tenure_add_handle_roots(struct heap *heap)
 			continue;
 		}
 		class = &classes[handle.kind];
-		if (!class->name || !handle.object)
+		if (!class->name || !handle.object ||
+		    ref_is_integer(heap->runtime.encoding.refs, handle.object))
 			continue;
 		site = class->has_site ? handle.link : 0;
 		root = hashmap_index(&roots, site << 8 | handle.kind, heap->roots.list.len);

@@ -115,6 +115,21 @@ static void add_facts(struct heap *heap, const struct tnd_descriptor *d)
 				   d->major_collections));
 }
 
+static struct encoding encoding_of(const struct tnd_descriptor *d)
+{
+	struct encoding encoding = { .key_mask = ~(u64)TND_HEADER_FLAGS,
+				     .refs = REF_WIDE,
+				     .alignment = sizeof(u64) };
+
+	if (d->version > 1) {
+		/* Half of a forwarding address may look like a method table, but for its flag. */
+		encoding.key_mask = (u32)encoding.key_mask | TND_FORWARDED;
+		encoding.refs = REF_TAGGED;
+		encoding.hash_offset = TND_HASH_OFFSET;
+	}
+	return encoding;
+}
+
 static int tenure_attach(struct heap *heap, struct error *err)
 {
 	u64 address = find_descriptor(heap->target);
@@ -134,9 +149,7 @@ static int tenure_attach(struct heap *heap, struct error *err)
 	d = &tenure->descriptor;
 	heap->runtime.version = arena_printf(&heap->arena, "%u", d->version);
 	heap->runtime.collector = "generational";
-	heap->runtime.encoding = (struct encoding){ .key_mask = ~(u64)TND_HEADER_FLAGS,
-						    .refs = REF_WIDE,
-						    .alignment = sizeof(u64) };
+	heap->runtime.encoding = encoding_of(d);
 	heap->runtime.tenuring_age = d->promotion_age;
 	heap->runtime.motion_address = address + offsetof(struct tnd_descriptor, state);
 	heap->runtime.motion_mask = TND_MOVING;

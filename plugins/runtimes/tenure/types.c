@@ -23,8 +23,8 @@ static bool has_sound_sizes(const struct tnd_table *table)
 {
 	switch (table->kind) {
 	case TND_CLASS:
-		return table->base_size >= 16 && table->base_size % 8 == 0 &&
-		       !table->component_size;
+		return table->component_size ||
+		       (table->base_size >= 16 && table->base_size % 8 == 0);
 	case TND_STRUCT:
 	case TND_INTERFACE:
 		return !table->component_size;
@@ -43,7 +43,7 @@ static bool read_table(struct heap *heap, u64 address, struct tnd_table *table)
 {
 	u64 fields_size;
 
-	if (!in_tables(heap, address, sizeof(*table)) ||
+	if (address % sizeof(u64) || !in_tables(heap, address, sizeof(*table)) ||
 	    !target_read(heap->target, address, table, sizeof(*table)))
 		return false;
 	fields_size = (u64)table->field_count * sizeof(struct tnd_field);
@@ -78,6 +78,29 @@ static bool list_refs(struct heap *heap, const struct tnd_table *table, u32 size
 	return sound;
 }
 
+/* The table of an array whose elements are like those of a class's tail. */
+static bool read_tail(struct heap *heap, const struct tnd_table *class, struct tnd_table *array)
+{
+	return read_table(heap, class->element, array) && array->kind == TND_ARRAY &&
+	       array->component_size == class->component_size;
+}
+
+static bool describe_tail(struct heap *heap, struct type *type, const struct tnd_table *table)
+{
+	struct cursor fields = fields_of(heap, table);
+	struct tnd_table array;
+	struct tnd_field field;
+
+	type->flags = TYPE_HAS_TAIL;
+	type->elem_offset = table->base_size;
+	type->length_offset = 0;
+	while (cursor_read(&fields, &field, sizeof(field)))
+		if (field.kind == TND_LENGTH)
+			type->length_offset = field.offset;
+	return type->length_offset >= TND_LENGTH_OFFSET && read_tail(heap, table, &array) &&
+	       list_refs(heap, &array, array.component_size, &type->elem_refs, &type->nr_elem_refs);
+}
+
 bool tenure_describe_type(struct heap *heap, struct type *type)
 {
 	struct tnd_table table;
@@ -103,7 +126,8 @@ bool tenure_describe_type(struct heap *heap, struct type *type)
 		return list_refs(heap, &table, table.component_size, &type->elem_refs,
 				 &type->nr_elem_refs);
 	default:
-		return list_refs(heap, &table, table.base_size, &type->refs, &type->nr_refs);
+		return (!table.component_size || describe_tail(heap, type, &table)) &&
+		       list_refs(heap, &table, table.base_size, &type->refs, &type->nr_refs);
 	}
 }
 
@@ -136,6 +160,7 @@ static enum field_kind field_kind(const struct tnd_field *field)
 			      [2] = FIELD_U16,
 			      [4] = FIELD_U32,
 			      [8] = FIELD_POINTER },
+		[TND_LENGTH] = { [4] = FIELD_U32 },
 	};
 
 	if (field->kind >= ARRAY_SIZE(kinds) || field->size >= ARRAY_SIZE(kinds[0]))
@@ -168,7 +193,7 @@ static void detail_fields(struct heap *heap, struct type *type, const struct tnd
 	for (u32 i = 0; cursor_read(&fields, &field, sizeof(field)); i++) {
 		char name[MAX_NAME];
 
-		if (parent && i < parent->field_count)
+		if ((parent && i < parent->field_count) || field.kind == TND_TAIL)
 			continue;
 		if (!target_read_string(heap->target, field.name, name, sizeof(name)))
 			snprintf(name, sizeof(name), "<field %u>", i);
@@ -179,7 +204,10 @@ static void detail_fields(struct heap *heap, struct type *type, const struct tnd
 void tenure_detail_type(struct heap *heap, struct type *type)
 {
 	const struct tnd_table *table = type->private;
+	struct tnd_table array;
 
+	if (type->flags & TYPE_HAS_TAIL && read_tail(heap, table, &array))
+		detail_element(heap, type, &array);
 	if (table->parent)
 		type->parent = heap_type(heap, table->parent);
 	if (table->kind == TND_STRING)

@@ -11,6 +11,7 @@
 #include "inspector/base/text.h"
 #include "inspector/target/module.h"
 #include "inspector/target/source.h"
+#include "inspector/target/tls.h"
 
 /* How many bytes the short end of a core may have lost, after its notes or its main stack. */
 #define MAX_LATER_LOSS 64
@@ -333,6 +334,7 @@ static int core_load(struct target *target, struct error *err)
 			read_notes(&core, &phdr);
 	}
 	target_seal(target);
+	find_thread_pointers(target);
 	target->is_snapshot |= core.snapshot_note.data != NULL;
 	promise(&core, header.e_shoff, (u64)header.e_shnum * header.e_shentsize);
 	promise(&core, 0, snapshot_read_note(target, core.snapshot_note));

@@ -5,13 +5,14 @@ PKG_CONFIG ?= pkg-config
 
 ifeq ($(CROSS),arm64)
 SYSROOT := $(CURDIR)/.toolchains/arm64/sysroot
-override CC := $(ARM64)-gcc
-override CXX := $(ARM64)-g++
+CC := $(ARM64)-gcc
+CXX := $(ARM64)-g++
 PKG_CONFIG := PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) \
 	PKG_CONFIG_LIBDIR=$(SYSROOT)/usr/lib/$(ARM64)/pkgconfig:$(SYSROOT)/usr/share/pkgconfig pkg-config
-SYSROOT_FLAGS := --sysroot=$(SYSROOT)
+SYSROOT_FLAGS := --sysroot=$(SYSROOT) -isystem $(SYSROOT)/usr/include/$(ARM64)
 # Runs what was built.
 EMULATOR := qemu-aarch64 -L $(SYSROOT)
+DEB_ENVIRONMENT := SYSROOT=$(SYSROOT) dpkg-architecture -a arm64 -c
 
 # Making an included file starts make again, so that pkg-config is asked with the libraries there.
 include $(BUILD)/sysroot.mk
@@ -22,16 +23,24 @@ $(BUILD)/sysroot.mk: scripts/packages/build.txt scripts/packages/static.txt
 else ifneq ($(CROSS),)
 $(error CROSS can only be arm64)
 else
+# What tests run in the guest. A tuned build would take twice as long.
 .PHONY: always
-build/arm64/%: always
-	$(Q)$(MAKE) CROSS=arm64 $@
+build/guest/%: always
+	$(Q)$(MAKE) CROSS=arm64 CC=$(ARM64)-gcc BUILD=build/guest CFLAGS=-O1 $@
 endif
 
 PROCESSOR := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
-PROCESSOR_FLAGS := $(if $(filter x86_64,$(PROCESSOR)),-mpopcnt)
+IS_X86_64 := $(filter x86_64,$(PROCESSOR))
+# On arm64 a char is unsigned and a product is added unrounded, and both builds must give one answer.
+PROCESSOR_FLAGS := $(if $(IS_X86_64),-mpopcnt,-fsigned-char -ffp-contract=off)
 
-.PHONY: arm64-toolchains
+.PHONY: arm64-toolchains arm64-kernel-64k
 toolchains: arm64-toolchains
+soak-cli: arm64-kernel-64k
 
 arm64-toolchains: packages
 	$(Q)scripts/arm64-toolchains
+
+arm64-kernel-64k:
+	$(Q)scripts/install-packages cross kernel
+	$(Q)scripts/arm64-toolchains kernel-64k

@@ -14,12 +14,12 @@ INSTALLED = 755:$(BUILD)/heapscope:bin/heapscope \
 	644:$(BUILD)/describe.man:share/man/man1/heapscope.1 \
 	644:$(BUILD)/describe.bash:share/bash-completion/completions/heapscope \
 	644:$(BUILD)/describe.zsh:share/zsh/$(ZSH_FUNCTIONS)/_heapscope \
-	644:runtime/tenure.h:include/tenure.h \
+	$(if $(IS_X86_64),644:runtime/tenure.h:include/tenure.h) \
 	$(foreach file,$(PLUGIN_HEADERS),644:$(file):include/heapscope/$(file)) \
 	$(foreach file,$(DOCS),644:$(file):share/doc/heapscope/$(file))
 ZSH_FUNCTIONS ?= site-functions
 SONAME = libtenure.so.$(TN_ABI)
-PKG_CONFIG_FILES := tenure.pc heapscope-plugin.pc
+PKG_CONFIG_FILES := $(if $(IS_X86_64),tenure.pc) heapscope-plugin.pc
 
 # Outside /usr the loader may not know the folder, so programs are told where the library is.
 comma := ,
@@ -43,8 +43,10 @@ install: all ## install under PREFIX (/usr/local), staged under DESTDIR if that 
 		files=$${entry#*:}; \
 		install -D -m $${entry%%:*} $${files%:*} "$(DESTDIR)$(PREFIX)/$${files#*:}"; \
 	done
+ifneq ($(IS_X86_64),)
 	$(Q)install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(TN_STATIC) $(BUILD)/$(SONAME)
 	$(Q)ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libtenure.so"
+endif
 	$(Q)set -e; for file in $(PKG_CONFIG_FILES); do \
 		sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@RPATH@|$(RPATH)|; s|@VERSION@|$(VERSION)|' \
 			packaging/$$file.in | install -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/$$file"; \
@@ -62,9 +64,9 @@ deb: ## make build/heapscope_*.deb
 	$(Q)scripts/install-packages build deb
 	$(Q)rm -rf $(BUILD)/deb
 	$(Q)$(MAKE) install DESTDIR=$(BUILD)/deb PREFIX=/usr ZSH_FUNCTIONS=vendor-completions \
-		LIBDIR=/usr/lib/$$(dpkg-architecture -q DEB_HOST_MULTIARCH)
+		LIBDIR=/usr/lib/$$($(CC) -print-multiarch)
 	$(call say,DEB,$(BUILD)/heapscope_$(VERSION)_*.deb)
-	$(Q)packaging/make-deb $(BUILD)/deb $(VERSION) $(BUILD)
+	$(Q)$(DEB_ENVIRONMENT) packaging/make-deb $(BUILD)/deb $(VERSION) $(BUILD)
 
 static: ## make build/heapscope-static, which needs no other file
 	$(Q)scripts/install-packages build static

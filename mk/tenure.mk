@@ -14,7 +14,12 @@ LINT_CPPFLAGS += -idirafter runtime
 
 all: libtenure
 
+ifneq ($(IS_X86_64),)
 libtenure: $(TN_STATIC) $(TN_SHARED) ## build only the runtime, which needs nothing but libc
+else
+libtenure:
+	@echo "libtenure is left out: it runs only on x86-64."
+endif
 
 $(BUILD)/tenure/%.o: runtime/%.c
 	$(call say,CC,$<)

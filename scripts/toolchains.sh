@@ -66,6 +66,7 @@ debian_apt()
 }
 
 # from_debian FOLDER SUITE ARCHITECTURE PACKAGE...: unpack these packages, without their dependencies.
+# FOLDER/shlibs says which package has each library, for dpkg-shlibdeps.
 from_debian()
 {
 	local folder=$1 suite=$2 architecture=$3 debs deb
@@ -74,6 +75,7 @@ from_debian()
 	mkdir -p "$folder" "$apt_state" && debs=$(mktemp -d -p "$apt_state") || return
 	(cd "$debs" && debian_apt "$suite" "$architecture" apt-get download "$@") || return
 	for deb in "$debs"/*.deb; do
+		dpkg-deb --info "$deb" shlibs >>"$folder/shlibs" 2>/dev/null
 		dpkg-deb --extract "$deb" "$folder" && rm "$deb" || return
 	done
 }

@@ -115,6 +115,11 @@ static void divide(void)
 	sink = sink / zero;
 }
 
+static void trap(void)
+{
+	__builtin_trap();
+}
+
 static void overflow(void)
 {
 	setrlimit(RLIMIT_STACK, &(struct rlimit){ STACK_LIMIT, STACK_LIMIT });
@@ -153,6 +158,7 @@ static const struct {
 	{ "call", call, FAULT("pay", "execute", "0x0", "order->on_paid") },
 	{ "garbled", garbled, FAULT("read_number", "read", "0x5a5a5a5a5a5a5a5a", "order") },
 	{ "divide", divide, "{\"function\": \"divide\"}" },
+	{ "trap", trap, "{\"function\": \"trap\"}" },
 	{ "overflow", overflow, "{\"function\": \"recurse\"}" },
 	{ "abort", abort, "{}" },
 };

@@ -1,5 +1,5 @@
 /*
- * The machine code that refers to a native global. Its module's code is searched for 32-bit numbers
+ * The machine code that refers to a native global. Its module's code is searched for 32-bit words
  * that could address it, and only the functions that have one are decoded. Within a function,
  * registers are followed in the order of the instructions, whatever the branches do.
  */
@@ -114,8 +114,21 @@ static void follow_registers(struct search *search, const struct insn *insn)
 	}
 }
 
+/* A built address may only be the anchor of a file's variables, so it counts once it is passed on. */
+static bool passes_built(const struct search *search, u64 built, const struct insn *insn)
+{
+	const struct operand *from = &insn->operands[1];
+	u64 regs = search->addresses & built;
+
+	if (insn->kind == INSN_CALL)
+		return regs & ~search->heap->target->arch->callee_saved;
+	return insn->kind == INSN_MOVE && from->kind == OPERAND_REG && has_reg(regs, from->reg);
+}
+
 static void read_function(struct search *search, const struct symbol *function)
 {
+	const struct arch *arch = search->heap->target->arch;
+	struct built_addresses built = {};
 	struct insn insn;
 
 	search->addresses = search->values = search->derived = search->was_read = 0;
@@ -124,33 +137,30 @@ static void read_function(struct search *search, const struct symbol *function)
 	     !insn_decode(search->heap->target, at, &insn);
 	     at += insn.size) {
 		const struct operand *to = &insn.operands[0], *from = &insn.operands[1];
+		u64 built_regs = built.known;
+		bool resolved = insn_resolve(arch, &built, &insn);
+		bool moves = insn.kind == INSN_MOVE || insn.kind == INSN_MOVE_PAIR;
 
-		if (insn.kind == INSN_MOVE && is_global(search, to)) {
+		if (moves && is_global(search, to)) {
 			add_site(search, function, at, role_of_store(search, from));
-		} else if (insn.kind != INSN_LEA && insn.kind != INSN_NOP &&
+		} else if (insn.kind != INSN_LEA && insn.kind != INSN_PAGE &&
+			   insn.kind != INSN_NOP &&
 			   (is_global(search, to) || is_global(search, from))) {
 			add_site(search, function, at, USE_CALLS);
 			search->was_read = true;
-		} else if (insn.kind == INSN_LEA && heap_is_chunks(search->heap) &&
-			   is_global(search, from)) {
+		} else if (heap_is_chunks(search->heap) &&
+			   (passes_built(search, built_regs, &insn) ||
+			    (insn.kind == INSN_LEA && !resolved && is_global(search, from)))) {
 			add_site(search, function, at, USE_CALLS);
 		}
 		follow_registers(search, &insn);
 	}
 }
 
-/* A relative address counts from the end of its instruction, which may have an immediate there. */
-static bool may_address(const struct search *search, u64 at, s32 number)
-{
-	u64 target = at + sizeof(number) + number;
-
-	return is_within(search, target) || is_within(search, target + sizeof(u8)) ||
-	       is_within(search, target + sizeof(u32)) || is_within(search, (u32)number);
-}
-
 static void search_code(struct search *search, u64 start, u64 size)
 {
 	struct target *target = search->heap->target;
+	const struct decoder_ops *decoder = target->arch->decoder;
 	u64 end = start + MIN(size, MAX_SEARCHED_BYTES), decoded_to = 0;
 	struct cursor code;
 
@@ -159,7 +169,8 @@ static void search_code(struct search *search, u64 start, u64 size)
 		for (u64 i = 0; i + sizeof(u32) <= code.len; i++) {
 			const struct symbol *function;
 
-			if (!may_address(search, start + i, load32(code.data + i)) ||
+			if (!decoder->may_address(start + i, load32(code.data + i),
+						  search->storage.start, search->storage.end) ||
 			    start + i < decoded_to)
 				continue;
 			function = symbol_at(target, start + i);

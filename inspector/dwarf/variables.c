@@ -168,7 +168,7 @@ struct debug_file *thread_local_block(struct target *target, const struct thread
 {
 	struct debug_file *file = debug_file_of(target, module_main(target));
 	struct reader r = { target }, list = { target };
-	u64 map = file ? first_link_map(&list, file) : 0, number = 0;
+	u64 map = file ? first_link_map(&list, file) : 0, number = 0, offset;
 
 	for (u32 i = 0; i < MAX_LIBRARIES && !r.failed; i++) {
 		const Elf64_Phdr *tls = file ? elf_image_header(&file->image, PT_TLS) : NULL;
@@ -176,9 +176,9 @@ struct debug_file *thread_local_block(struct target *target, const struct thread
 		if (tls) {
 			*start = dtv_block(&r, thread, ++number);
 			/* A library from dlopen() with static TLS may never enter the vector. */
-			if (!*start)
-				*start = thread->thread_pointer + symbol_static_tls_offset(file);
-			if (address - *start < tls->p_memsz)
+			if (!*start && (offset = symbol_static_tls_offset(file)))
+				*start = thread->thread_pointer + offset;
+			if (*start && address - *start < tls->p_memsz)
 				return file;
 		}
 		map = map ? read_u64(&list, map + LINK_MAP_NEXT) : 0;

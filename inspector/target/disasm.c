@@ -36,6 +36,42 @@ int insn_decode(struct target *target, u64 address, struct insn *insn)
 	return insn->size < ops->max_size ? -EFAULT : -EILSEQ;
 }
 
+static void note_writes(const struct arch *arch, struct built_addresses *built,
+			const struct insn *insn)
+{
+	const struct operand *from = &insn->operands[1];
+	u64 lost = insn->kind == INSN_CALL ? ~arch->callee_saved : insn->writes;
+
+	built->known &= ~lost;
+	if (from->kind != OPERAND_MEMORY || from->reg != arch->sp || insn->kind == INSN_LEA)
+		built->before_epilog &= ~lost;
+	/* What follows an epilog is reached from the function's body. */
+	if (insn->kind == INSN_RETURN || insn->kind == INSN_JUMP)
+		built->known = built->before_epilog &= built->known | arch->callee_saved;
+}
+
+bool insn_resolve(const struct arch *arch, struct built_addresses *built, struct insn *insn)
+{
+	const struct operand *to = &insn->operands[0], *from = &insn->operands[1];
+	bool resolved = false;
+
+	for (struct operand *operand = insn->operands; operand <= from; operand++) {
+		if (operand->kind != OPERAND_MEMORY || !(built->known & BIT(operand->reg)))
+			continue;
+		operand->value += built->value[operand->reg];
+		operand->reg = NO_REG;
+		resolved = true;
+	}
+	note_writes(arch, built, insn);
+	if (to->kind == OPERAND_REG && from->index == NO_REG &&
+	    (insn->kind == INSN_PAGE || (insn->kind == INSN_LEA && resolved))) {
+		built->value[to->reg] = from->value;
+		built->known |= BIT(to->reg);
+		built->before_epilog |= BIT(to->reg);
+	}
+	return resolved;
+}
+
 bool insn_call_before(struct target *target, u64 address, struct insn *call)
 {
 	for (const u8 *size = target->arch->decoder->call_sizes; *size; size++)

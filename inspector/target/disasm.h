@@ -11,6 +11,20 @@
  */
 int insn_decode(struct target *target, u64 address, struct insn *insn);
 
+/* The registers that hold an address which earlier instructions have built. Begin with zeros. */
+struct built_addresses {
+	u64 known;
+	u64 before_epilog; /* known too, but for loads from the stack */
+	u64 value[MAX_REGS];
+};
+
+/*
+ * Give the instructions of a function in their order. Where one completes an address that an
+ * INSN_PAGE began, its operand becomes absolute, as on a processor that needs no such steps, and
+ * the result is true. Branches are ignored, so this is for names and not for a fault's address.
+ */
+bool insn_resolve(const struct arch *arch, struct built_addresses *built, struct insn *insn);
+
 /* Decode the call that returns to @address, if there is one. */
 bool insn_call_before(struct target *target, u64 address, struct insn *call);
 

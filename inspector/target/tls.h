@@ -12,4 +12,10 @@ u64 dtv_length(struct reader *r, const struct thread *thread);
 /* The start of the block of module @number in @thread, or 0 if the vector has none yet. */
 u64 dtv_block(struct reader *r, const struct thread *thread, u64 number);
 
+/*
+ * createdump does not write arm64's thread pointers. Find those of the threads that glibc started,
+ * whose descriptors lie at the tops of their stacks. @target must be sealed.
+ */
+void find_thread_pointers(struct target *target);
+
 #endif

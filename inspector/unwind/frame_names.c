@@ -4,6 +4,8 @@
 #include "inspector/target/disasm.h"
 #include "inspector/unwind/unwinder.h"
 
+#define MAX_LINKAGE_INSNS 6
+
 struct place_list {
 	u32 len;
 	struct place places[];
@@ -89,16 +91,27 @@ bool code_find(struct target *target, u64 address, struct code_range *code)
 /* If @address is an entry of a procedure linkage table: the word that it jumps through. Else 0. */
 static u64 linkage_slot(struct target *target, u64 address)
 {
-	struct insn insn;
+	struct built_addresses built = {};
+	struct insn insn, load = {};
 	const struct operand *to = &insn.operands[0];
 
-	if (insn_decode(target, address, &insn) ||
-	    (insn.kind == INSN_NOP && insn_decode(target, address + insn.size, &insn)))
-		return 0;
-	return insn.kind == INSN_JUMP && to->kind == OPERAND_MEMORY && to->reg == NO_REG &&
-			       to->index == NO_REG
-		       ? to->value
-		       : 0;
+	for (u32 i = 0; i < MAX_LINKAGE_INSNS && !insn_decode(target, address, &insn); i++) {
+		bool resolved = insn_resolve(target->arch, &built, &insn);
+
+		if (insn.kind == INSN_JUMP && to->kind == OPERAND_REG)
+			return to->reg == load.operands[0].reg ? load.operands[1].value : 0;
+		if (insn.kind == INSN_JUMP)
+			return to->kind == OPERAND_MEMORY && to->reg == NO_REG &&
+					       to->index == NO_REG
+				       ? to->value
+				       : 0;
+		if (resolved && insn.kind == INSN_MOVE)
+			load = insn;
+		else if (!resolved && insn.kind != INSN_NOP && insn.kind != INSN_PAGE)
+			break;
+		address += insn.size;
+	}
+	return 0;
 }
 
 const char *code_callee(struct target *target, u64 address)

@@ -53,13 +53,19 @@ static u64 block_start(struct target *target, const struct code_range *code, u64
 static void read_run(struct trace *trace)
 {
 	u64 pc = frame_pc(trace->frame);
+	struct built_addresses built = {};
 	struct code_range code;
 	struct insn insn;
+	u64 start;
 
 	if (!code_find(trace->target, pc, &code) || code.end - code.start > MAX_FUNCTION_BYTES)
 		return;
-	for (u64 at = block_start(trace->target, &code, pc);
-	     at < pc && !insn_decode(trace->target, at, &insn); at += insn.size) {
+	start = block_start(trace->target, &code, pc);
+	for (u64 at = code.start; at < pc && !insn_decode(trace->target, at, &insn);
+	     at += insn.size) {
+		insn_resolve(trace->target->arch, &built, &insn);
+		if (at < start)
+			continue;
 		if (trace->len == MAX_RUN)
 			memmove(trace->run, trace->run + 1, --trace->len * sizeof(insn));
 		trace->run[trace->len++] = insn;
@@ -179,9 +185,15 @@ static bool name_result(struct trace *trace, const struct operand *callee)
 	return name;
 }
 
+static bool is_whole(const struct operand *operand, u32 reg)
+{
+	return operand->kind == OPERAND_REG && operand->reg == reg && operand->size == sizeof(u64);
+}
+
 static bool name_register(struct trace *trace, u32 step, u32 reg)
 {
 	const struct insn *writer;
+	struct operand source;
 
 	if (name_local(trace, step, reg, 0))
 		return true;
@@ -193,8 +205,14 @@ static bool name_register(struct trace *trace, u32 step, u32 reg)
 	if (writer->kind == INSN_CALL)
 		return reg == trace->target->arch->result_reg &&
 		       name_result(trace, &writer->operands[0]);
-	return writer->kind == INSN_MOVE && writer->operands[0].size == sizeof(u64) &&
-	       name_operand(trace, step, &writer->operands[1]);
+	if (writer->kind != INSN_MOVE && writer->kind != INSN_MOVE_PAIR)
+		return false;
+	source = writer->operands[1];
+	if (is_whole(&writer->operands[0], reg))
+		return name_operand(trace, step, &source);
+	source.value += sizeof(u64);
+	return source.kind == OPERAND_MEMORY && is_whole(&writer->operands[2], reg) &&
+	       name_operand(trace, step, &source);
 }
 
 static bool name_operand(struct trace *trace, u32 step, const struct operand *operand)

@@ -8,9 +8,19 @@
 
 static bool is_trap(const struct crash *crash)
 {
+	/* On arm64, __builtin_trap() is a breakpoint. */
+	if (crash->signal == SIGTRAP)
+		return crash->code == TRAP_BRKPT;
 	return crash->code > 0 && crash->code <= SI_KERNEL &&
 	       (crash->signal == SIGSEGV || crash->signal == SIGBUS || crash->signal == SIGILL ||
 		crash->signal == SIGFPE);
+}
+
+static u64 index_value(const struct operand *operand, u64 value)
+{
+	if (operand->index_width == INDEX_SIGNED_32)
+		return (s32)value;
+	return operand->index_width == INDEX_32 ? (u32)value : value;
 }
 
 static bool effective_address(const struct trap *trap, const struct regs *regs,
@@ -24,7 +34,7 @@ static bool effective_address(const struct trap *trap, const struct regs *regs,
 	if (operand->reg != NO_REG)
 		*address += regs->value[operand->reg];
 	if (operand->index != NO_REG)
-		*address += regs->value[operand->index] * operand->scale;
+		*address += index_value(operand, regs->value[operand->index]) * operand->scale;
 	return true;
 }
 
@@ -39,15 +49,19 @@ static bool is_canonical(const struct arch *arch, u64 address)
  */
 static const struct operand *faulting_operand(struct trap *trap, const struct frame *frame)
 {
+	const struct arch *arch = frame->regs.arch;
+
 	for (u32 i = 0; i < ARRAY_SIZE(trap->insn.operands); i++) {
 		const struct operand *operand = &trap->insn.operands[i];
-		u64 address;
+		u64 address, within;
 
-		if (!effective_address(trap, &frame->regs, operand, &address) ||
-		    (trap->has_address ? trap->address - address >= operand->size
-				       : is_canonical(frame->regs.arch, address)))
+		if (!effective_address(trap, &frame->regs, operand, &address))
 			continue;
-		trap->address = trap->has_address ? trap->address : address;
+		/* The kernel clears the bits that the processor ignores. */
+		within = trap->has_address ? (trap->address - address) & ~arch->ignored_bits : 0;
+		if (trap->has_address ? within >= operand->size : is_canonical(arch, address))
+			continue;
+		trap->address = address + within;
 		trap->has_address = true;
 		if (operand->access != ACCESS_UNKNOWN)
 			trap->access = operand->access == ACCESS_READ ? "read" : "write";
@@ -145,7 +159,8 @@ static bool explain_handled(struct target *target, struct trap *trap)
 	 */
 	crash = (struct crash){ SIGSEGV, SEGV_MAPERR,
 				read_u64(&r, context + layout->fault_address) };
-	return read_u64(&r, context + layout->trap_number) == layout->page_fault &&
+	return (!layout->trap_number ||
+		read_u64(&r, context + layout->trap_number) == layout->page_fault) &&
 	       explain(target, &crash, trap) && !r.failed && (trap->access || trap->stack_overflow);
 }
 

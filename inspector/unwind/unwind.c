@@ -154,8 +154,8 @@ static bool guess_leaf(struct target *target, struct frame *frame, struct frame 
 	if (arch->link_reg == NO_REG)
 		return guess_return(target, &arch->leaf, frame_sp(frame), frame, caller);
 	frame_set_pc(caller, frame->regs.value[arch->link_reg] & target->return_mask);
-	/* A leaf may have made room for locals. */
-	caller->flags |= FRAME_SP_UNSURE;
+	/* Unlike a stub, a function may have made room for locals. */
+	caller->flags |= symbol_at(target, frame_pc(frame)) ? FRAME_SP_UNSURE : 0;
 	return regs_has(&frame->regs, arch->link_reg) &&
 	       !is_past_prolog(target, frame, frame_pc(caller)) &&
 	       accept_guess(target, frame_sp(frame), frame, caller);

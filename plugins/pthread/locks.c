@@ -119,12 +119,23 @@ static void name_lock(struct waits *waits, struct lock *lock)
 /* A core that was taken from outside a container has other ids than the process knew. */
 static bool knows_its_id(struct target *target, const struct thread *thread)
 {
-	struct cursor words = target_dumped(target, thread->thread_pointer, DESCRIPTOR_BYTES);
+	struct cursor words =
+		target_dumped(target, thread->thread_pointer + target->arch->tls.descriptor_offset,
+			      DESCRIPTOR_BYTES);
 
 	while (cursor_left(&words) >= sizeof(u32))
 		if (cursor_u32(&words) == thread->tid)
 			return true;
 	return false;
+}
+
+/* If the dump lacks the pointer of @thread, any other thread can tell. */
+static bool ids_are_known(struct target *target, const struct thread *thread)
+{
+	vec_for_each(other, &target->threads)
+		if (!thread->thread_pointer)
+			thread = other;
+	return knows_its_id(target, thread);
 }
 
 static struct lock *add_lock(struct waits *waits, struct actor *waiter, u64 address,
@@ -140,7 +151,7 @@ static struct lock *add_lock(struct waits *waits, struct actor *waiter, u64 addr
 	if (lock->searched)
 		return lock;
 	name_lock(waits, lock);
-	if (!knows_its_id(waits->target, waiter->thread))
+	if (!ids_are_known(waits->target, waiter->thread))
 		return lock;
 	lock_add_holder(lock, owner);
 	if (owner)

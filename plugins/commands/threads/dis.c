@@ -163,7 +163,7 @@ static void describe_operands(const struct listing *listing, const struct insn *
 		const char *callee = NULL;
 
 		if (operand->kind == OPERAND_NONE || operand->reg != NO_REG ||
-		    operand->thread_local || address < NULL_RANGE)
+		    operand->thread_local || address < NULL_RANGE || insn->kind == INSN_PAGE)
 			continue;
 		if (jumps && (address < listing->code.start || address >= listing->code.end))
 			callee = code_callee(listing->target, address);
@@ -185,7 +185,7 @@ static struct place place_of(const struct listing *listing, u64 address)
 }
 
 static void show_insn(struct doc *doc, const struct listing *listing, size_t index,
-		      struct place *previous)
+		      struct built_addresses *built, struct place *previous)
 {
 	u64 address = listing->starts.items[index];
 	struct strbuf bytes = {}, symbol = {}, source = {}, text = {};
@@ -194,6 +194,7 @@ static void show_insn(struct doc *doc, const struct listing *listing, size_t ind
 	bool known = !insn_decode(listing->target, address, &insn);
 
 	strbuf_add_hex(&bytes, insn.bytes, insn.size);
+	insn_resolve(listing->target->arch, built, &insn);
 	describe_operands(listing, &insn, &symbol);
 	if (place.file && (place.line != previous->line || place.file != previous->file))
 		strbuf_printf(&source, "%s:%u", basename(place.file), place.line);
@@ -225,11 +226,16 @@ static void show_instructions(struct doc *doc, const struct listing *listing)
 	};
 	u64 count = listing->starts.len, shown = MIN(doc_limit(doc, ROWS_FOR_PEOPLE), count);
 	u64 first = MIN(listing->marked - MIN(listing->marked, shown / 2), count - shown);
+	struct built_addresses built = {};
 	struct place previous = {};
+	struct insn insn;
 
+	for (u64 i = 0; i < first && !insn_decode(listing->target, listing->starts.items[i], &insn);
+	     i++)
+		insn_resolve(listing->target->arch, &built, &insn);
 	doc_table(doc, "instructions", NULL, columns);
 	for (u64 i = first; i < first + shown && !doc_stopped(doc); i++)
-		show_insn(doc, listing, i, &previous);
+		show_insn(doc, listing, i, &built, &previous);
 	doc_close(doc);
 	doc_omitted(doc, count - shown);
 }

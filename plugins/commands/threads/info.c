@@ -99,7 +99,7 @@ static const struct command_ops info_command = {
 	.summary = "What is this dump, and why did the process die?",
 	.help = "Shows the program, its runtime and its collector. For a crash it gives the\n"
 		"exception, or the instruction that faulted and the pointer that it used.\n"
-		"It works on a core of any x86-64 program.\n",
+		"It works on a core of any program.\n",
 	.options = info_options,
 	.run = info_run,
 };

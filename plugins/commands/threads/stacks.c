@@ -261,7 +261,7 @@ static const struct command_ops stacks_command = {
 	.help = "Begins with the threads by pool and state, and the requests in flight. Like\n"
 		"threads are then grouped, with what they wait for and their large objects.\n"
 		"On .NET and the JVM, all but the program's own frames are folded. JSON has\n"
-		"every frame of every thread. It works on a core of any x86-64 program.\n",
+		"every frame of every thread. It works on a core of any program.\n",
 	.options = stacks_options,
 	.run = stacks_run,
 };

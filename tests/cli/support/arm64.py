@@ -18,12 +18,14 @@ from .project import Argument, make, tool, toolchain, word
 PLAIN = Machine()
 # Pages of 16 KiB, and return addresses that are signed.
 SIGNING = Machine("16k", "max,pauth-impdef=on,sve=off,sme=off")
+# Its kernel is built only for the soak.
+LARGE_PAGES = Machine("64k")
 
 
 def built(target: str) -> Path:
     """Cross-build what is build/TARGET on the host."""
     tool("aarch64-linux-gnu-gcc")
-    return make(f"build/arm64/{target}")
+    return make(f"build/guest/{target}")
 
 
 def native(target: str, *arguments: Argument, machine: Machine = PLAIN,

@@ -76,7 +76,7 @@ class Guest:
     def __init__(self, machine: Machine) -> None:
         BUILD.mkdir(exist_ok=True)
         # The one folder to which both sides write. Neither caches it.
-        self.shared = Path(tempfile.mkdtemp(prefix="guest-", dir=BUILD))
+        self.shared = Path(tempfile.mkdtemp(prefix="shared-", dir=BUILD))
         self._jobs = itertools.count()
         atexit.register(shutil.rmtree, self.shared)
         self._disk = self.shared / "disk"

@@ -141,7 +141,7 @@ def test_what_a_new_version_does_not_state_is_checked(newest, moved, scratch):
     ("globals/ThreadStore", [[1 << 61], "pointer"], NO_ANSWER, "descriptor, which is damaged"),
     ("globals/GCInfoVersion", "0x6", PARTIAL, "its GCInfo has version 6"),
     ("types/Frame/Next", 16, PARTIAL, "its Frame.Next is 16"),
-    ("types/HijackArgs", {}, PARTIAL, "does not state HijackArgs.CalleeSavedRegisters"),
+    ("types/HijackArgs", {}, PARTIAL, "does not state HijackArgs.!"),
     ("globals/InlinedCallFrameIdentifier", "0x30", COMPLETE, "scanned conservatively"),
 ])
 def test_what_cannot_be_followed_is_named(newest, place, value, status, words, scratch):

@@ -4,6 +4,7 @@
 #include "formats/bytecode/bytecode.h"
 #include "formats/pe/il.h"
 #include "formats/pe/pdb.h"
+#include "inspector/arch/aarch64.h"
 #include "inspector/cli/options.h"
 #include "inspector/cli/words.h"
 #include "inspector/code/code.h"
@@ -11,9 +12,10 @@
 #include "inspector/dwarf/location.h"
 #include "inspector/target/module.h"
 #include "plugins/runtimes/coreclr/layout/members.h"
+#include "plugins/runtimes/coreclr/processor/unwind_codes.h"
+#include "plugins/runtimes/coreclr/processor/xdata.h"
 #include "plugins/runtimes/coreclr/stack/gcinfo.h"
 #include "plugins/runtimes/coreclr/stack/il_map.h"
-#include "plugins/runtimes/coreclr/stack/unwind_codes.h"
 #include "tests/fuzz/support/fuzz.h"
 
 #define STACK		0x10000
@@ -82,11 +84,13 @@ static void fuzz_assembly(struct cursor input)
 
 static void fuzz_gcinfo(struct cursor input)
 {
-	u32 version = GCINFO_FIRST + cursor_u8(&input) % GCINFO_COUNT, offset = cursor_u8(&input);
+	u32 form = cursor_u8(&input), version = GCINFO_FIRST + form % GCINFO_COUNT;
+	const struct arch *arch = form & GCINFO_COUNT ? &arch_aarch64 : &arch_x86_64;
+	u32 offset = cursor_u8(&input);
 	struct gc_slot_vec slots = {};
 	struct gcinfo info;
 
-	if (!gcinfo_parse(&info, cursor_sub(&input, cursor_left(&input)), &arch_x86_64, version))
+	if (!gcinfo_parse(&info, cursor_sub(&input, cursor_left(&input)), arch, version))
 		return;
 	for (int interrupted = 0; interrupted < 2; interrupted++)
 		if (gcinfo_slots(&info, offset, interrupted, &slots) == POINT_DAMAGED)
@@ -95,14 +99,14 @@ static void fuzz_gcinfo(struct cursor input)
 }
 
 /* A process whose only memory is @input, at which every register points. */
-static struct target *toy_target(struct cursor input, struct regs *regs)
+static struct target *toy_target(struct cursor input, const struct arch *arch, struct regs *regs)
 {
 	struct target *target = target_create(&(struct target_spec){ .path = "toy" });
 
 	target_add_segment(target, STACK, STACK + input.len, input.data, SEGMENT_READ);
 	target_seal(target);
-	*regs = regs_unknown(&arch_x86_64);
-	for (int reg = 0; reg < NR_X86_REGS; reg++)
+	*regs = regs_unknown(arch);
+	for (u32 reg = 0; reg < arch->nr_regs; reg++)
 		regs_set(regs, reg, STACK, 0);
 	return target;
 }
@@ -112,7 +116,7 @@ static void fuzz_unwind_codes(struct cursor input)
 	u32 offset = cursor_u8(&input);
 	struct cursor codes = cursor_sub(&input, cursor_left(&input));
 	struct regs regs = {}, same;
-	struct target *target = toy_target(input, &regs);
+	struct target *target = toy_target(input, &arch_x86_64, &regs);
 
 	same = regs;
 	assert(unwind_codes_size(codes) <= UNWIND_CODES_MAX_SIZE);
@@ -122,11 +126,26 @@ static void fuzz_unwind_codes(struct cursor input)
 	target_destroy(target);
 }
 
+static void fuzz_xdata(struct cursor input)
+{
+	u32 offset = cursor_u8(&input) * A64_INSN_SIZE;
+	struct cursor record = cursor_sub(&input, cursor_left(&input));
+	struct regs regs = {}, same;
+	struct target *target = toy_target(record, &arch_aarch64, &regs);
+
+	same = regs;
+	xdata_unwind(record, offset, false, target, &same);
+	if (xdata_unwind(record, offset, true, target, &regs))
+		assert(xdata_size(record) <= record.len && regs_has(&regs, A64_PC));
+	target_destroy(target);
+}
+
 /* libdw does the decoding, so each operation comes as a code and an operand. */
 static void fuzz_expression(struct cursor input)
 {
 	struct regs regs = {};
-	struct location_context context = { toy_target(input, &regs), &regs, STACK, STACK };
+	struct location_context context = { toy_target(input, &arch_x86_64, &regs), &regs, STACK,
+					    STACK };
 	struct location location;
 	Dwarf_Op ops[MAX_OPS];
 	size_t len = 0;
@@ -390,7 +409,7 @@ static void fuzz_contracts(struct cursor input)
 /* fuzz.py numbers its seeds in this order. */
 static void (*const parsers[])(struct cursor input) = {
 	fuzz_elf_image, fuzz_assembly, fuzz_gcinfo, fuzz_unwind_codes, fuzz_expression, fuzz_line,
-	fuzz_il,	fuzz_bytecode, fuzz_pdb,    fuzz_il_map,       fuzz_contracts,
+	fuzz_il,	fuzz_bytecode, fuzz_pdb,    fuzz_il_map,       fuzz_contracts,	fuzz_xdata,
 };
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)

@@ -30,6 +30,8 @@ HEAD_BYTES = 24_000
 # As parsers.c takes them: a getter, a setter, and a method that adds to what the getter returns.
 JAVA_METHODS = bytes.fromhex("0401 05 2ab40000b0  0202 07 2a2bb500002bb0"
                              "0600 0f 2ab6040159c6000801b6000657b1 00")
+# The tenth instruction, and the record of an arm64 method with two epilogs.
+XDATA = bytes.fromhex("09 14008010 08004000 10004000 e1e6c802 85e40000") + bytes(48)
 OBJECTS_SHOWN = 40
 SHOWN_BY_CONTENTS = r"[\w.]*(List|Dictionary|Map|Set|Queue|Deque|Stack|Bag|Builder)(<.*>)?"
 
@@ -229,6 +231,7 @@ def parsers() -> Iterator[bytes]:
              [uses.read_bytes()], [JAVA_METHODS, *noise],
              [uses.with_suffix(".pdb").read_bytes(), uses.with_name("Ledger.dll").read_bytes()],
              [*noise, *(b"RTR\0" + struct.pack("<6I", 0, 0, 1, 105, 28, 0) + n for n in noise)],
-             [dotnet.descriptor_text(runtime) for runtime in dotnet.DESCRIBED]]
+             [dotnet.descriptor_text(runtime) for runtime in dotnet.DESCRIBED],
+             [XDATA, *noise]]
     for number, seeds in enumerate(kinds):
         yield from (bytes([number]) + seed for seed in seeds)

@@ -47,7 +47,8 @@ static u8 frame_kind(const struct clr_layout *layout, u32 number)
 static void compare(struct clr *clr)
 {
 	struct clr_layout *layout = &clr->own_layout,
-			  copy = clr_layouts[layout->major - clr_layouts->major];
+			  copy = clr_layout_on(&clr_layouts[layout->major - clr_layouts->major],
+					       clr->target->arch);
 	struct reader r = clr_reader(clr);
 	const u64 globals[][2] = {
 		{ layout->global.thread_store, copy.slot.thread_store },

@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 
+#include "inspector/arch/aarch64.h"
 #include "inspector/arch/x86_64.h"
 #include "plugins/runtimes/coreclr/stack/gcinfo.h"
 
@@ -190,6 +191,49 @@ static void liveness_changes_within_a_range(void **state)
 	}
 }
 
+/* 100 instructions, in a frame that sp addresses. x19 is live during the call that returns to 80. */
+static struct stream for_arm64(u32 version)
+{
+	struct stream s = {};
+
+	put(&s, 1, 1);
+	put(&s, 0x140, version < 4 ? 14 : 10);
+	put_number(&s, 100, 8);
+	put_number(&s, A64_SP ^ A64_FP, 2);
+	put_number(&s, 16, 4);
+	put_number(&s, 32, 4);
+	put_number(&s, 0, 3);
+	put_number(&s, 1, 3);
+	put_number(&s, 0, 1);
+	put(&s, version < 4 ? 79 : 20, version < 4 ? 9 : 7);
+	put(&s, 1, 1);
+	put_number(&s, 1, 3);
+	put(&s, 0, 1);
+	put_number(&s, A64_X19, 3);
+	put(&s, 0, 2);
+	put(&s, 1 << 1, 2);
+	return s;
+}
+
+static void arm64_counts_in_instructions(void **state)
+{
+	struct gc_slot_vec slots = {};
+	struct gcinfo info;
+
+	for (u32 version = 2; version <= 5; version++) {
+		struct stream s = for_arm64(version);
+
+		assert_true(gcinfo_parse(&info, cursor_make(s.data, sizeof(s.data)), &arch_aarch64,
+					 version));
+		assert_int_equal(info.code_size, 400);
+		assert_int_equal(info.frame_register, A64_SP);
+		assert_int_equal(gcinfo_slots(&info, 84, false, &slots), POINT_UNLISTED);
+		assert_int_equal(gcinfo_slots(&info, 80, false, &slots), POINT_SAFE);
+		assert_true(slots.len == 1 && slots.items->live && slots.items->offset == A64_X19);
+	}
+	vec_free(&slots);
+}
+
 static void a_cut_stream_is_damaged_rather_than_empty(void **state)
 {
 	struct stream calls = with_calls(4, true), range = with_range();
@@ -221,6 +265,7 @@ int main(void)
 		cmocka_unit_test(the_slots_are_as_written),
 		cmocka_unit_test(each_call_has_its_own_live_slots),
 		cmocka_unit_test(liveness_changes_within_a_range),
+		cmocka_unit_test(arm64_counts_in_instructions),
 		cmocka_unit_test(a_cut_stream_is_damaged_rather_than_empty),
 		cmocka_unit_test(no_damaged_byte_leads_outside_the_stream),
 	};

@@ -1,4 +1,4 @@
-/* Unwind codes and epilogs, on a stack in which each word holds its own index. */
+/* The unwind information of both processors, on a stack in which each word holds its own index. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -6,7 +6,9 @@
 
 #include <cmocka.h>
 
-#include "plugins/runtimes/coreclr/stack/unwind_codes.h"
+#include "inspector/arch/aarch64.h"
+#include "plugins/runtimes/coreclr/processor/unwind_codes.h"
+#include "plugins/runtimes/coreclr/processor/xdata.h"
 
 #define STACK	    UINT64_C(0x10000)
 #define STACK_WORDS 1024
@@ -152,6 +154,105 @@ static void damaged_codes_are_refused(void **state)
 	assert_false(unwind_prolog(BYTES(1, 1, 2, 0, 1, 0x01, 0xff, 0xff), 20, *state, &regs));
 }
 
+/* The first word of an .xdata record. With no scopes, @epilog is where the only one's codes begin. */
+#define XDATA(length, nr_scopes, epilog, words)                                   \
+	(length), 0, (u8)((nr_scopes) ? (nr_scopes) << 6 : (epilog) << 6 | 0x20), \
+		(words) << 3 | (epilog) >> 2
+
+#define WORD(index) (STACK + (index) * sizeof(u64))
+
+/*
+ * 20 instructions. The prolog: stp fp, lr, [sp, #-48]!; stp x19, x20, [sp, #16]; stp x21, x22, [sp, #32];
+ * mov fp, sp. The epilog has the three loads and a return.
+ */
+#define SAVES 0xe1, 0xe6, 0xc8, 0x02, 0x85, 0xe4, 0, 0
+static const u8 one_epilog[] = { XDATA(20, 0, 1, 2), SAVES };
+static const u8 two_epilogs[] = { XDATA(20, 2, 0, 2), 8, 0, 0x40, 0, 16, 0, 0x40, 0, SAVES };
+
+static struct regs arm_at(u64 sp, u64 fp)
+{
+	struct regs regs = regs_unknown(&arch_aarch64);
+
+	for (u32 reg = 0; reg < NR_A64_REGS; reg++)
+		regs_set(&regs, reg, reg == A64_SP ? sp : reg == A64_FP ? fp : UNCHANGED, 0);
+	return regs;
+}
+
+/* Of the prolog's three stores, the first @count are in effect at instruction @index. */
+static void assert_stores(struct target *target, struct cursor record, u64 index, u32 count)
+{
+	struct regs regs = arm_at(STACK, STACK);
+
+	assert_true(xdata_unwind(record, index * A64_INSN_SIZE, true, target, &regs));
+	assert_int_equal(regs.value[A64_SP], count ? WORD(6) : STACK);
+	assert_int_equal(regs.value[A64_PC], count ? 1 : UNCHANGED);
+	assert_int_equal(regs.value[A64_X19 + 1], count > 1 ? 3 : UNCHANGED);
+	assert_int_equal(regs.value[A64_X19 + 3], count > 2 ? 5 : UNCHANGED);
+	assert_false(regs_has(&regs, A64_LR));
+}
+
+static void each_instruction_of_an_arm64_method_is_unwound(void **state)
+{
+	static const u8 stores[] = { 0, 1, 2, 3, 3, 3, 3, 3, 3, 2, 1, 0, 3, 3, 3, 3, 3, 2, 1, 0 };
+
+	assert_int_equal(xdata_size(cursor_make(two_epilogs, 4)), sizeof(two_epilogs));
+	assert_int_equal(xdata_size(cursor_make(one_epilog, 4)), sizeof(one_epilog));
+	assert_int_equal(xdata_code_size(cursor_make(one_epilog, 4)), 80);
+	for (u64 i = 0; i < ARRAY_SIZE(stores); i++) {
+		assert_stores(*state, cursor_make(two_epilogs, sizeof(two_epilogs)), i, stores[i]);
+		assert_stores(*state, cursor_make(one_epilog, sizeof(one_epilog)), i,
+			      i >= 8 && i < 12 ? 3 : stores[i]);
+	}
+}
+
+static void an_arm64_frame_may_be_large_or_have_grown(void **state)
+{
+	/*
+	 * With a header of two words: a signature; str x25, [sp, #-16]!; stp d8, d9, [sp, #-16]!; 4,096
+	 * bytes; 1,024 bytes; stp x21, lr, [sp, #16]; add fp, sp, #32
+	 */
+	struct cursor record = BYTES(20, 0, 0, 0, 0, 0, 4, 0, 0xe2, 4, 0xd6, 0x42, 0xc0, 64, 0xe0,
+				     0, 1, 0, 0xda, 1, 0xd4, 0xc1, 0xfc, 0xe4);
+	struct regs regs = arm_at(STACK, WORD(104));
+
+	assert_int_equal(xdata_size(record), record.len);
+	assert_true(xdata_unwind(record, 40, false, *state, &regs));
+	assert_int_equal(regs.value[A64_X19 + 2], 102);
+	assert_int_equal(regs.saved_at[A64_PC], WORD(103));
+	assert_int_equal(regs.value[A64_X19 + 6], 742);
+	assert_int_equal(regs.value[A64_SP], WORD(744));
+
+	regs = arm_at(STACK, WORD(104));
+	regs.known &= ~BIT(A64_FP);
+	assert_false(xdata_unwind(record, 40, false, *state, &regs));
+}
+
+static void a_fragment_has_no_prolog_of_its_own(void **state)
+{
+	assert_stores(*state, BYTES(20, 0, 0, 0x08, 0xe5, 0xe1, 0x85, 0xe4), 0, 1);
+}
+
+static void damaged_arm64_records_are_refused(void **state)
+{
+	const struct cursor records[] = {
+		BYTES(20, 0, 0x04, 0x08, 0xe4, 0, 0, 0),       /* another version */
+		BYTES(20, 0, 0, 0x08, 0xe7, 0, 0, 0xe4),       /* an unknown code */
+		BYTES(20, 0, 0, 0x08, 0xe3, 0xe3, 0xe3, 0xe3), /* no end */
+		BYTES(20, 0, 0, 0x08, 0xcb, 0xc0, 0xe4, 0),    /* x34 */
+		BYTES(20, 0, 0, 0x08, 0xc7, 0xff, 0x81, 0xe4), /* beyond the stack */
+	};
+	struct regs regs;
+
+	for (size_t i = 0; i < ARRAY_SIZE(records); i++) {
+		regs = arm_at(STACK, STACK);
+		assert_false(xdata_unwind(records[i], 40, true, *state, &regs));
+	}
+	for (size_t size = 0; size < sizeof(two_epilogs); size++) {
+		regs = arm_at(STACK, STACK);
+		assert_false(xdata_unwind(cursor_make(two_epilogs, size), 20, true, *state, &regs));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -161,6 +262,10 @@ int main(void)
 		cmocka_unit_test(an_epilog_is_run_to_its_end),
 		cmocka_unit_test(a_jump_ends_a_method_only_if_it_leaves_it),
 		cmocka_unit_test(damaged_codes_are_refused),
+		cmocka_unit_test(each_instruction_of_an_arm64_method_is_unwound),
+		cmocka_unit_test(an_arm64_frame_may_be_large_or_have_grown),
+		cmocka_unit_test(a_fragment_has_no_prolog_of_its_own),
+		cmocka_unit_test(damaged_arm64_records_are_refused),
 	};
 
 	return cmocka_run_group_tests_name("unwind codes", tests, open_stack, close_stack);

@@ -1,4 +1,5 @@
 /* .NET's CoreCLR, read from its own structures. docs/dotnet.md has the map. */
+#include "inspector/arch/aarch64.h"
 #include "inspector/arch/x86_64.h"
 #include "plugins/runtimes/coreclr/checks.h"
 #include "plugins/runtimes/coreclr/plugs.h"
@@ -68,7 +69,8 @@ static int coreclr_attach(struct heap *heap, struct error *err)
 		return 0;
 	}
 	heap->runtime.private = clr;
-	ret = target_require_arch(clr->target, &arch_x86_64, ".NET", err) ?: ret;
+	if (clr->target->arch != &arch_aarch64)
+		ret = target_require_arch(clr->target, &arch_x86_64, ".NET", err) ?: ret;
 	if (ret < 0)
 		return ret;
 	heap->runtime.encoding = CLR_ENCODING;

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from . import arm64
 from .dumps import Dump
 from .programs import Program
 from .project import ROOT, Argument, locked, make, output, toolchain, word
@@ -13,6 +14,8 @@ from .project import ROOT, Argument, locked, make, output, toolchain, word
 MICROSOFT = ["8", "9", "10", "11"]
 # Those that have a contract descriptor.
 DESCRIBED = ["9", "10", "11"]
+# These run in the guest.
+ARM64 = [f"arm64-{major}" for major in MICROSOFT]
 CONDA = ["conda-8", "conda-9", "conda-10"]
 
 WORKSTATION = {"DOTNET_gcServer": "0"}
@@ -24,6 +27,8 @@ NO_BACKGROUND_GC = {"DOTNET_gcConcurrent": "0"}
 SMALL_HEAP = {"DOTNET_GCHeapHardLimit": "0x8000000"}
 # A killed process would leave its diagnostic sockets in /tmp.
 NO_DIAGNOSTICS = {"DOTNET_EnableDiagnostics": "0"}
+QUICK_START = {"DOTNET_EnableWriteXorExecute": "0", "DOTNET_TieredPGO": "0"}
+EM_AARCH64 = b"\xb7\0"
 
 
 def root(name: str) -> Path:
@@ -52,6 +57,9 @@ def assembly(name: str, debug: bool = False) -> Path:
 def program(dll: Path, *arguments: Argument, runtime: str | Path = "10",
             env: dict[str, str] | None = None) -> Program:
     """An assembly to run on a named runtime, or on the one in a folder."""
+    if runtime in ARM64:
+        return arm64.port(program(dll, *arguments, runtime=str(runtime).removeprefix("arm64-"),
+                                  env=env))
     home = root(runtime) if isinstance(runtime, str) else runtime
     createdump = max(home.glob("shared/Microsoft.NETCore.App/*/createdump"),
                      key=lambda path: int(path.parent.name.split(".")[0]))
@@ -77,8 +85,11 @@ def web(*load: Argument, runtime: str | Path = "10", env: dict[str, str] | None 
 
 
 def oracle_command(command: str, dump: Argument, *arguments: Argument) -> list[str]:
-    return [str(root("sdk") / "dotnet"), str(assembly("ClrOracle")), command,
-            word(dump), *map(word, arguments)]
+    """ClrMD loads the dump's own debugging library, so it must run on the same processor."""
+    with open(word(dump), "rb") as file:
+        is_arm64 = file.read(20)[18:] == EM_AARCH64
+    host = arm64.emulated(root("arm64-10") / "dotnet") if is_arm64 else [root("sdk") / "dotnet"]
+    return [*map(word, [*host, assembly("ClrOracle"), command, dump, *arguments])]
 
 
 def oracle(command: str, dump: Dump, *arguments: Argument) -> Any:
@@ -89,7 +100,7 @@ def oracle(command: str, dump: Dump, *arguments: Argument) -> Any:
     newest = max(dump.path.stat().st_mtime, assembly("ClrOracle").stat().st_mtime)
     with locked(dump.path.with_suffix(".lock")):
         if not saved.exists() or saved.stat().st_mtime < newest:
-            saved.write_text(output(*argv, env=NO_DIAGNOSTICS))
+            saved.write_text(output(*argv, env=NO_DIAGNOSTICS | QUICK_START))
         return json.loads(saved.read_text())
 
 

@@ -1,6 +1,6 @@
 /*
- * The layouts of the known versions. Where a version has a contract descriptor, these are copies of
- * it, which a test compares with the real one. They are kept for the dumps that lack it:
+ * The layouts of the known versions on x86-64. Where a version has a contract descriptor, these are
+ * copies of it, which a test compares with the real one. They are kept for the dumps that lack it:
  *
  *	8	has no descriptor.
  *	9, 10	createdump leaves it out, except with --full.
@@ -30,7 +30,8 @@ const struct clr_layout clr_layouts[] = {
 	.stack = {
 		.gcinfo_version = 2,
 		.thread = { .top_frame = 16, .gc_frames = 1448, .stack_base = 248,
-			    .hijacked_pc = 280, .last_thrown = 464, .exceptions = 480 },
+			    .hijacked_pc = 280, .hijacked_slot = 288,
+			    .last_thrown = 464, .exceptions = 480 },
 		.tracker = { .previous = 8, .exception = 64 },
 		.method = { .type_arguments = 16, .nr_type_arguments = 26, .dynamic_name = 24,
 			    .resolver = 32 },
@@ -41,7 +42,7 @@ const struct clr_layout clr_layouts[] = {
 				  .header = 16, .functions = 80, .nr_functions = 88 },
 		.frame = { clr_frames_8, ARRAY_SIZE(clr_frames_8), .first_vtable = 25,
 			   .pinvoke_sp = 32, .pinvoke_pc = 40, .pinvoke_fp = 48,
-			   .hijack_regs = 16, .fault_context = 32 },
+			   .hijack_block = 32, .hijack_size = 72, .fault_context = 32 },
 	},
 }, {
 	.major = 9,
@@ -62,7 +63,8 @@ const struct clr_layout clr_layouts[] = {
 	.stack = {
 		.gcinfo_version = 3,
 		.thread = { .top_frame = 8, .gc_frames = 1048, .stack_base = 120,
-			    .hijacked_pc = 152, .last_thrown = 336, .exceptions = 352 },
+			    .hijacked_pc = 152, .hijacked_slot = 160,
+			    .last_thrown = 336, .exceptions = 352 },
 		.tracker = { .previous = 0, .exception = 8 },
 		.method = { .type_arguments = 24, .nr_type_arguments = 34, .dynamic_name = 32,
 			    .resolver = 40 },
@@ -73,7 +75,7 @@ const struct clr_layout clr_layouts[] = {
 				  .header = 16, .functions = 80, .nr_functions = 88 },
 		.frame = { clr_frames_9, ARRAY_SIZE(clr_frames_9), .first_vtable = 25,
 			   .pinvoke_sp = 24, .pinvoke_pc = 32, .pinvoke_fp = 40,
-			   .hijack_regs = 16, .fault_context = 32 },
+			   .hijack_block = 32, .hijack_size = 72, .fault_context = 32 },
 	},
 }, {
 	.major = 10,
@@ -95,7 +97,8 @@ const struct clr_layout clr_layouts[] = {
 		.gcinfo_version = 4,
 		.nibble_pointers = true,
 		.thread = { .top_frame = 8, .gc_frames = 688, .stack_base = 120,
-			    .hijacked_pc = 152, .last_thrown = 336, .exceptions = 352 },
+			    .hijacked_pc = 152, .hijacked_slot = 160,
+			    .last_thrown = 336, .exceptions = 352 },
 		.tracker = { .previous = 0, .exception = 8 },
 		.method = { .type_arguments = 24, .nr_type_arguments = 34, .dynamic_name = 32,
 			    .resolver = 40 },
@@ -106,7 +109,8 @@ const struct clr_layout clr_layouts[] = {
 				  .header = 16, .functions = 80, .nr_functions = 88 },
 		.frame = { clr_frames_10, ARRAY_SIZE(clr_frames_10),
 			   .pinvoke_sp = 24, .pinvoke_pc = 32, .pinvoke_fp = 40,
-			   .hijack_regs = 24, .fault_context = 32, .throw_context = 288 },
+			   .hijack_block = 32, .hijack_size = 80,
+			   .fault_context = 32, .throw_context = 288 },
 	},
 }, {
 	.major = 11,
@@ -128,7 +132,8 @@ const struct clr_layout clr_layouts[] = {
 		.gcinfo_version = 5,
 		.nibble_pointers = true,
 		.thread = { .top_frame = 8, .gc_frames = 608, .stack_base = 120,
-			    .hijacked_pc = 152, .last_thrown = 264, .exceptions = 280 },
+			    .hijacked_pc = 152, .hijacked_slot = 160,
+			    .last_thrown = 264, .exceptions = 280 },
 		.tracker = { .previous = 0, .exception = 168, .direct = true },
 		.method = { .type_arguments = 24, .nr_type_arguments = 34, .dynamic_name = 32,
 			    .resolver = 40 },
@@ -139,7 +144,8 @@ const struct clr_layout clr_layouts[] = {
 				  .header = 16, .functions = 80, .nr_functions = 88 },
 		.frame = { clr_frames_10, ARRAY_SIZE(clr_frames_10),
 			   .pinvoke_sp = 24, .pinvoke_pc = 32, .pinvoke_fp = 40,
-			   .hijack_regs = 24, .fault_context = 32, .throw_context = 288 },
+			   .hijack_block = 32, .hijack_size = 80,
+			   .fault_context = 32, .throw_context = 288 },
 	},
 },
 };

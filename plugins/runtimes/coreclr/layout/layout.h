@@ -8,6 +8,7 @@
 #ifndef LAYOUT_LAYOUT_H
 #define LAYOUT_LAYOUT_H
 
+#include "inspector/arch/arch.h"
 #include "plugins/runtimes/coreclr/layout/stack_layout.h"
 
 struct handle_layout {
@@ -49,7 +50,13 @@ enum {
 	GENERATION_START
 };
 
+enum clr_processor_id {
+	CLR_X86_64,
+	CLR_AARCH64,
+};
+
 struct clr_layout {
+	enum clr_processor_id processor;
 	u32 major; /* of the known version whose formats apply, so 11 for a .NET 12 that has kept them */
 
 	/* Slots of g_dacTable. Later slots move even in patches, so they are found by shape. */
@@ -134,9 +141,12 @@ struct clr_layout {
 	struct stack_layout stack;
 };
 
-/* From the oldest version to the newest. */
+/* From the oldest version to the newest, as they are on x86-64. */
 extern const struct clr_layout clr_layouts[];
 extern const u32 clr_nr_layouts;
+
+/* @known, which is one of those, as it is on @arch. */
+struct clr_layout clr_layout_on(const struct clr_layout *known, const struct arch *arch);
 
 /* By the minor version in GcDacVars, since a runtime can load the collector of another release. */
 struct handle_layout clr_handle_layout(u32 minor);

@@ -101,6 +101,7 @@ static const struct member runtime_members[] = {
 	{ AT(stack.thread.gc_frames),		"Thread.GCFrame", CHECKED },
 	{ AT(stack.thread.stack_base),		"Thread.CachedStackBase", CHECKED },
 	{ AT(stack.thread.hijacked_pc),		NULL, CHECKED },
+	{ AT(stack.thread.hijacked_slot),	NULL, CHECKED },
 	{ AT(stack.thread.last_thrown),		"Thread.LastThrownObject" },
 	{ AT(stack.thread.exceptions),		"Thread.ExceptionTracker", CHECKED },
 	{ AT(stack.tracker.previous),		"ExceptionInfo.PreviousNestedInfo" },
@@ -126,7 +127,8 @@ static const struct member runtime_members[] = {
 	{ AT(stack.frame.pinvoke_fp),		"InlinedCallFrame.CalleeSavedFP" },
 	{ AT(stack.frame.fault_context),	"FaultingExceptionFrame.TargetContext" },
 	{ AT(stack.frame.throw_context),	"SoftwareExceptionFrame.TargetContext" },
-	{ AT(stack.frame.hijack_regs),		"HijackArgs.CalleeSavedRegisters" },
+	{ AT(stack.frame.hijack_block),		"HijackFrame.HijackArgsPtr" },
+	{ AT(stack.frame.hijack_size),		"HijackArgs.!" },
 };
 
 static const struct member collector_members[] = {
@@ -227,11 +229,7 @@ static const struct constant runtime_constants[] = {
 
 static const struct constant stack_constants[] = {
 	{ "Frame.Next", 8 }, { "FramedMethodFrame.TransitionBlockPtr", 16 },
-	{ "TransitionBlock.CalleeSavedRegisters", 48 }, { "TransitionBlock.ReturnAddress", 96 },
-	{ "CalleeSavedRegisters.R12", 0 }, { "CalleeSavedRegisters.R13", 8 },
-	{ "CalleeSavedRegisters.R14", 16 }, { "CalleeSavedRegisters.R15", 24 },
-	{ "CalleeSavedRegisters.Rbx", 32 }, { "CalleeSavedRegisters.Rbp", 40 },
-	{ "HijackFrame.ReturnAddress", 16 }, { "HijackFrame.HijackArgsPtr", 32 },
+	{ "HijackFrame.ReturnAddress", 16 },
 	{ "ResumableFrame.TargetContextPtr", 16 },
 	{ "GCFrame.Next", 0 }, { "GCFrame.ObjRefs", 16 }, { "GCFrame.NumObjRefs", 24 },
 	{ "RangeSectionMap.TopLevelData", 0 }, { "RangeSectionFragment.Next", 0 },
@@ -239,7 +237,7 @@ static const struct constant stack_constants[] = {
 	{ "RangeSectionFragment.RangeSection", 24 }, { "RangeSection.RangeBegin", 0 },
 	{ "RealCodeHeader.DebugInfo", 0 }, { "RealCodeHeader.EHInfo", 8 }, { "RealCodeHeader.GCInfo", 16 },
 	{ "RealCodeHeader.MethodDesc", 24 }, { "RealCodeHeader.NumUnwindInfos", 32 },
-	{ "RealCodeHeader.UnwindInfos", 36 }, { "RuntimeFunction.!", 12 },
+	{ "RealCodeHeader.UnwindInfos", 36 },
 	{ "EEExceptionClause.!", 32 }, { "R2RExceptionClause.!", 24 },
 	{ "Bucket.!", 64 }, { "Bucket.Keys", 0 }, { "Bucket.Values", 32 },
 	{ "MethodDesc.Flags3AndTokenRemainder", 0 }, { "MethodDesc.ChunkIndex", 2 },
@@ -249,6 +247,30 @@ static const struct constant stack_constants[] = {
 	{ "StackTraceArrayHeader.!", 16 }, { "StackTraceElement.!", 32 }, { "StackTraceElement.Ip", 0 },
 	{ "StackTraceElement.MethodDesc", 16 },
 	{}
+};
+
+static const struct constant x86_64_constants[] = {
+	{ "TransitionBlock.CalleeSavedRegisters", 48 }, { "TransitionBlock.ReturnAddress", 96 },
+	{ "CalleeSavedRegisters.R12", 0 }, { "CalleeSavedRegisters.R13", 8 },
+	{ "CalleeSavedRegisters.R14", 16 }, { "CalleeSavedRegisters.R15", 24 },
+	{ "CalleeSavedRegisters.Rbx", 32 }, { "CalleeSavedRegisters.Rbp", 40 },
+	{ "RuntimeFunction.!", 12 },
+	{}
+};
+
+static const struct constant aarch64_constants[] = {
+	{ "TransitionBlock.!", 176 }, { "TransitionBlock.CalleeSavedRegisters", 0 },
+	{ "TransitionBlock.ReturnAddress", 8 }, { "TransitionBlock.FirstGCRefMapSlot", 104 },
+	{ "CalleeSavedRegisters.Fp", 0 }, { "CalleeSavedRegisters.X19", 16 },
+	{ "CalleeSavedRegisters.X28", 88 }, { "HijackArgs.Fp", 0 }, { "HijackArgs.X19", 16 },
+	{ "HijackArgs.X28", 88 }, { "HijackArgs.X0", 96 },
+	{ "RuntimeFunction.!", 8 },
+	{}
+};
+
+static const struct constant *const processor_constants[] = {
+	[CLR_X86_64] = x86_64_constants,
+	[CLR_AARCH64] = aarch64_constants,
 };
 
 static const struct constant collector_constants[] = {
@@ -398,16 +420,19 @@ static void describe_frames(struct stack_layout *layout, const struct clr_descri
 	layout->frame.nr_kinds = MAX_FRAME_KINDS;
 }
 
-static void describe_stacks(struct stack_layout *layout, const struct clr_descriptor *descriptor,
+static void describe_stacks(struct clr_layout *whole, const struct clr_descriptor *descriptor,
 			    struct arena *arena, char *reason)
 {
+	struct stack_layout *layout = &whole->stack;
+
 	describe_frames(layout, descriptor, arena);
 	if (layout->gcinfo_version < MIN_GCINFO_VERSION ||
 	    layout->gcinfo_version > clr_layouts[clr_nr_layouts - 1].stack.gcinfo_version)
 		snprintf(reason, MAX_REASON,
 			 "its GCInfo has version %u, which heapscope does not know",
 			 layout->gcinfo_version);
-	if (*reason || !constants_hold(descriptor, stack_constants, reason))
+	if (*reason || !constants_hold(descriptor, stack_constants, reason) ||
+	    !constants_hold(descriptor, processor_constants[whole->processor], reason))
 		layout->gcinfo_version = 0;
 }
 
@@ -444,7 +469,7 @@ bool clr_layout_describe(struct clr_layout *layout, const struct clr_descriptor 
 		return false;
 	if (layout->thread.link_bias)
 		layout->thread.link_bias = layout->thread.next;
-	describe_stacks(&layout->stack, descriptor, arena, description->no_stacks);
+	describe_stacks(layout, descriptor, arena, description->no_stacks);
 	if (!clr_descriptor_find_part(&collector, descriptor, "GC"))
 		return true;
 	usable = describe_collector(layout, &collector, description->unsupported);

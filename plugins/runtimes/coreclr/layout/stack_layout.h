@@ -8,7 +8,7 @@
 enum transition_kind {
 	TRANSITION_UNKNOWN,
 	TRANSITION_MARKER,  /* holds neither registers nor references */
-	TRANSITION_PINVOKE, /* holds sp, pc and rbp while a native call lasts */
+	TRANSITION_PINVOKE, /* holds sp, pc and fp while a native call lasts */
 	TRANSITION_CALL,    /* a call that is being bound, with its arguments */
 	TRANSITION_HIJACK,  /* a return that was diverted for a collection, with its value */
 	TRANSITION_STOPPED, /* points to all the registers of an interrupted method */
@@ -34,7 +34,7 @@ struct stack_layout {
 
 	struct {
 		u32 top_frame, gc_frames, stack_base;
-		u32 hijacked_pc; /* a return address that was replaced, and then its slot */
+		u32 hijacked_pc, hijacked_slot; /* a return address that was replaced */
 		u32 last_thrown; /* a handle, and then a u32: the process is ending with it */
 		u32 exceptions;	 /* the innermost tracker */
 	} thread;
@@ -65,7 +65,8 @@ struct stack_layout {
 		const u8 *kinds;
 		u32 nr_kinds, first_vtable;
 		u32 pinvoke_sp, pinvoke_pc, pinvoke_fp;
-		u32 hijack_regs, fault_context, throw_context;
+		u32 hijack_block, hijack_size;
+		u32 fault_context, throw_context;
 	} frame;
 };
 

@@ -83,7 +83,7 @@ static void try_assembly_list(struct clr *clr, u64 address, struct cursor bytes)
 	if (!cursor_read(&bytes, words, sizeof(words)) || !(u32)words[LIST_COUNT])
 		return;
 	for (u32 i = 0; i < clr_nr_layouts && !clr->assemblies; i++) {
-		clr->layout = &clr_layouts[i];
+		clr_use_layout(clr, &clr_layouts[i]);
 		if (layout_fits(clr, words[LIST_FIRST_ENTRY]))
 			clr->assemblies = address;
 	}
@@ -253,7 +253,7 @@ static bool find_version(struct clr *clr)
 	const char *version;
 	u64 major;
 
-	clr->layout = clr_layouts;
+	clr_use_layout(clr, clr_layouts);
 	clr->string_table = find_string_table(clr);
 	if (clr->string_table)
 		search(clr, is_first_capacity, try_assembly_list);
@@ -264,9 +264,10 @@ static bool find_version(struct clr *clr)
 	for (layout = clr_layouts; layout < clr_layouts + clr_nr_layouts; layout++)
 		if (layout->major == major || (!major && !clr->string_table))
 			break;
-	if (layout == clr_layouts + clr_nr_layouts || (clr->layout && clr->layout != layout))
+	if (layout == clr_layouts + clr_nr_layouts ||
+	    (clr->layout && clr->layout->major != layout->major))
 		return false;
-	clr->layout = layout;
+	clr_use_layout(clr, layout);
 	clr->salvage->has_version = major;
 	clr->heap->runtime.version =
 		version

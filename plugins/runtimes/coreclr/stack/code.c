@@ -3,7 +3,6 @@
  * of compiled code, with a map of where methods start, or a ReadyToRun image, with a sorted table.
  */
 #include "plugins/runtimes/coreclr/stack/internal.h"
-#include "plugins/runtimes/coreclr/stack/unwind_codes.h"
 
 #define RANGE_MAP_LEVELS 5
 #define RANGE_MAP_SHIFT	 49 /* of the top level's 8 bits */
@@ -38,6 +37,9 @@
 #define MAX_BUCKETS   (1u << 22)
 /* Between ReadyToRun unwind codes and GCInfo lies the address of the personality routine. */
 #define PERSONALITY_SIZE 4
+
+/* arm64 allows a short record in place of its address, which .NET's compilers never write. */
+#define RECORD_IS_PACKED 0x3u
 
 /* Relative to the start of the section. */
 struct function {
@@ -89,10 +91,39 @@ struct cursor code_view(struct clr_stacks *stacks, const struct code *code, u64 
 static bool read_function(struct clr_stacks *stacks, const struct code *code, u64 table, u64 index,
 			  struct function *function)
 {
-	struct cursor bytes =
-		code_view(stacks, code, table + index * sizeof(*function), sizeof(*function));
+	const struct clr_processor *processor = stacks->processor;
+	struct cursor bytes = code_view(stacks, code, table + index * processor->function_size,
+					processor->function_size);
 
-	return cursor_read(&bytes, function, sizeof(*function));
+	function->start = cursor_u32(&bytes);
+	function->end = processor->code_size ? 0 : cursor_u32(&bytes);
+	function->unwind_codes = cursor_u32(&bytes);
+	return !bytes.failed;
+}
+
+static struct cursor record_head(struct clr_stacks *stacks, const struct code *code, u64 record)
+{
+	return code_view(stacks, code, record, stacks->processor->record_head_size);
+}
+
+struct cursor code_unwind_record(struct clr_stacks *stacks, const struct code *code)
+{
+	return code_view(
+		stacks, code, code->unwind_codes,
+		stacks->processor->record_size(record_head(stacks, code, code->unwind_codes)));
+}
+
+/* Set the part of @code that @function gives, if that holds @address. */
+static bool take_function(struct clr_stacks *stacks, struct code *code,
+			  const struct function *function, u64 address)
+{
+	code->start = code->base + function->start;
+	code->end = code->base + function->end;
+	code->unwind_codes = code->base + function->unwind_codes;
+	if (stacks->processor->code_size && !(function->unwind_codes & RECORD_IS_PACKED))
+		code->end = code->start + stacks->processor->code_size(
+						  record_head(stacks, code, code->unwind_codes));
+	return code->start <= address && address < code->end;
 }
 
 /*
@@ -102,9 +133,9 @@ static bool read_function(struct clr_stacks *stacks, const struct code *code, u6
 static s64 find_function(struct clr_stacks *stacks, struct code *code, u64 table, u32 count,
 			 u64 address)
 {
-	s64 low = 0, high = (s64)count - 1;
+	s64 low = 0, high = (s64)count - 1, found = -1;
 	u64 offset = address - code->base;
-	struct function function;
+	struct function function, next;
 
 	while (high - low > LINEAR_SEARCH) {
 		s64 middle = low + (high - low) / 2;
@@ -116,15 +147,13 @@ static s64 find_function(struct clr_stacks *stacks, struct code *code, u64 table
 		else
 			low = middle;
 	}
-	for (; low <= high && read_function(stacks, code, table, low, &function); low++) {
-		if (offset < function.start || offset >= function.end)
-			continue;
-		code->start = code->base + function.start;
-		code->end = code->base + function.end;
-		code->unwind_codes = code->base + function.unwind_codes;
-		return low;
+	for (;
+	     low <= high && read_function(stacks, code, table, low, &next) && next.start <= offset;
+	     low++) {
+		function = next;
+		found = low;
 	}
-	return -1;
+	return found >= 0 && take_function(stacks, code, &function, address) ? found : -1;
 }
 
 /* The start of the last method at or before @address in a heap of compiled code, or 0. */
@@ -207,7 +236,7 @@ static bool find_entry_point(struct clr_stacks *stacks, struct code *code, u64 t
 		if (!method)
 			continue;
 		codes = code->base + function.unwind_codes;
-		size = unwind_codes_size(code_view(stacks, code, codes, sizeof(u32)));
+		size = stacks->processor->record_size(record_head(stacks, code, codes));
 		code->method = *method;
 		code->first_function = i;
 		code->method_start = code->base + function.start;
@@ -242,7 +271,8 @@ static bool find_image(struct clr_stacks *stacks, u64 module, struct code *code,
 		code->module = clr_composite(
 			stacks->clr, code->base,
 			(struct pe_range){ image->functions - code->base,
-					   image->nr_functions * sizeof(struct function) });
+					   image->nr_functions *
+						   stacks->processor->function_size });
 	return true;
 }
 

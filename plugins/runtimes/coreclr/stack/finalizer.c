@@ -3,18 +3,15 @@
  * call; if it runs, that is left unknown.
  */
 #include "inspector/load/stack_roots.h"
+#include "inspector/target/syscall.h"
 #include "plugins/runtimes/coreclr/stack/internal.h"
 
-#define X86_SYSCALL 0x050f
-
-/* The kernel winds the pc back for a call that it means to restart. */
-static bool in_system_call(struct target *target, const struct frame *top)
+static bool in_system_call(struct target *target, const struct stack *stack)
 {
-	struct reader r = { target };
+	enum syscall_stage stage = thread_syscall(target, stack->thread).stage;
 
-	return !(top->flags & FRAME_RUNTIME) &&
-	       (read_u16(&r, frame_pc(top) - sizeof(u16)) == X86_SYSCALL ||
-		read_u16(&r, frame_pc(top)) == X86_SYSCALL || r.failed);
+	return !(stack->frames.items->flags & FRAME_RUNTIME) &&
+	       (stage == CALL_WAITING || stage == CALL_UNKNOWN);
 }
 
 /* During a collection every thread waits, and a thread that dies waits for its dump. */
@@ -30,7 +27,7 @@ static bool is_made_to_wait(const struct clr *clr, const struct thread *thread)
 bool clr_is_blocked(const struct heap *heap, const struct stack *stack)
 {
 	return !is_made_to_wait(clr_of(heap), stack->thread) &&
-	       in_system_call(heap->target, stack->frames.items);
+	       in_system_call(heap->target, stack);
 }
 
 static bool is_framework(struct clr_stacks *stacks, const struct frame *frame)

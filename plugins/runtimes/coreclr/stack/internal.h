@@ -6,7 +6,7 @@
 #ifndef CORECLR_STACK_INTERNAL_H
 #define CORECLR_STACK_INTERNAL_H
 
-#include "inspector/arch/x86_64.h"
+#include "plugins/runtimes/coreclr/processor/processor.h"
 #include "plugins/runtimes/coreclr/stack/gcinfo.h"
 #include "plugins/runtimes/coreclr/stack/stack.h"
 #include "plugins/runtimes/coreclr/vm/clr.h"
@@ -14,6 +14,7 @@
 struct clr_stacks {
 	struct clr *clr;
 	const struct stack_layout *layout;
+	const struct clr_processor *processor;
 	struct hashmap codes;	/* an address to its struct code, or to 0 */
 	struct hashmap methods; /* a MethodDesc to its struct method */
 	struct hashmap places;	/* an address to its struct place */
@@ -56,6 +57,8 @@ bool code_read_pointer(struct clr_stacks *stacks, u64 address, u64 *pointer);
 bool code_is_generated(struct clr_stacks *stacks, u64 address);
 /* At most @max bytes at @address, which is that of @code or of one of its tables. */
 struct cursor code_view(struct clr_stacks *stacks, const struct code *code, u64 address, u64 max);
+/* The unwind information of @code; empty if its head is damaged or missing. */
+struct cursor code_unwind_record(struct clr_stacks *stacks, const struct code *code);
 bool code_gcinfo(struct clr_stacks *stacks, const struct code *code, struct gcinfo *info);
 /* The end of the method's last funclet. */
 u64 code_method_end(struct clr_stacks *stacks, const struct code *code);
@@ -130,6 +133,16 @@ struct transition {
 	u32 variable_length; /* in words, of each */
 	u64 helper;	     /* the native function that made it, or 0 */
 };
+
+static inline u64 transition_sp(const struct transition *transition)
+{
+	return transition->regs.value[transition->regs.arch->sp];
+}
+
+static inline u64 transition_pc(const struct transition *transition)
+{
+	return transition->regs.value[transition->regs.arch->pc];
+}
 
 struct managed_thread {
 	u64 address;

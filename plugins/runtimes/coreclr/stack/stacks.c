@@ -1,5 +1,10 @@
 #include "plugins/runtimes/coreclr/stack/internal.h"
 
+static const struct clr_processor *const processors[] = {
+	[CLR_X86_64] = &clr_x86_64,
+	[CLR_AARCH64] = &clr_aarch64,
+};
+
 static void list_threads(struct clr_stacks *stacks)
 {
 	vec_for_each(thread, &stacks->clr->threads) {
@@ -31,6 +36,7 @@ struct clr_stacks *stacks_of(struct heap *heap)
 	clr->stacks = xcalloc(1, sizeof(*clr->stacks));
 	clr->stacks->clr = clr;
 	clr->stacks->layout = layout;
+	clr->stacks->processor = processors[clr->layout->processor];
 	list_threads(clr->stacks);
 	return clr->stacks;
 }

@@ -5,10 +5,6 @@
  */
 #include "inspector/target/disasm.h"
 #include "plugins/runtimes/coreclr/stack/internal.h"
-#include "plugins/runtimes/coreclr/stack/unwind_codes.h"
-
-/* No stub pushes more words than this. */
-#define MAX_STUB_WORDS 16
 
 static bool interrupts(const struct transition *transition)
 {
@@ -24,7 +20,7 @@ static void correct_fault(const struct clr_stacks *stacks, const struct managed_
 {
 	const struct transition *fault = transition_by(thread, frame_pc(frame));
 	struct target *target = stacks->clr->target;
-	u64 sp = fault ? fault->regs.value[R_SP] : 0;
+	u64 sp = fault ? transition_sp(fault) : 0;
 
 	if (fault && (sp == frame_sp(frame) ||
 		      target_segment(target, sp) != target_segment(target, frame_sp(frame)))) {
@@ -41,9 +37,9 @@ static void recover_registers(const struct managed_thread *thread, struct frame 
 {
 	const struct transition *transition = transition_to(thread, frame);
 	bool prevails = transition && transition->kind == TRANSITION_CALL &&
-			transition->regs.value[R_IP] == frame_pc(frame);
+			transition_pc(transition) == frame_pc(frame);
 
-	for (enum x86_64_reg reg = 0; transition && reg < R_IP; reg++) {
+	for (u32 reg = 0; transition && reg < frame->regs.arch->pc; reg++) {
 		if (regs_has(&transition->regs, reg) && (prevails || !regs_has(&frame->regs, reg)))
 			regs_set(&frame->regs, reg, transition->regs.value[reg],
 				 transition->regs.saved_at[reg]);
@@ -53,31 +49,32 @@ static void recover_registers(const struct managed_thread *thread, struct frame 
 static bool unwind_code(struct clr_stacks *stacks, const struct code *code,
 			const struct frame *frame, struct regs *regs)
 {
-	struct target *target = stacks->clr->target;
+	const struct clr_processor *processor = stacks->processor;
 	u64 pc = frame_pc(frame);
+	struct unwind_point point = { code_unwind_record(stacks, code), pc - code->start };
 
-	regs_set(regs, R_SP, frame_sp(frame), 0);
-	if (frame->flags & FRAME_INTERRUPTED) {
-		struct code_range method = { code->method_start, code_method_end(stacks, code) };
-		struct cursor bytes = code_view(stacks, code, pc, EPILOG_MAX_SIZE);
-
-		if (bytes.failed)
-			return false;
-		if (is_epilog(bytes, pc, &method))
-			return unwind_epilog(bytes, target, regs);
+	if (frame->flags & FRAME_INTERRUPTED && processor->epilog_size) {
+		point.code = code_view(stacks, code, pc, processor->epilog_size);
+		point.method =
+			(struct code_range){ code->method_start, code_method_end(stacks, code) };
 	}
-	return unwind_prolog(code_view(stacks, code, code->unwind_codes, UNWIND_CODES_MAX_SIZE),
-			     pc - code->start, target, regs);
+	regs_set(regs, regs->arch->sp, frame_sp(frame), 0);
+	if (!processor->unwind(&point, frame, stacks->clr->target, regs))
+		return false;
+	regs->value[regs->arch->pc] &= stacks->clr->target->return_mask;
+	return true;
 }
 
 /* To stop a thread for a collection, the runtime may have replaced one return address. */
 static void undo_hijack(struct clr_stacks *stacks, const struct managed_thread *thread,
 			struct regs *regs)
 {
-	if (thread && regs->saved_at[R_IP] == thread->hijacked_slot &&
-	    module_at(stacks->clr->target, regs->value[R_IP]) == stacks->clr->library &&
+	u32 pc = regs->arch->pc;
+
+	if (thread && regs->saved_at[pc] == thread->hijacked_slot &&
+	    module_at(stacks->clr->target, regs->value[pc]) == stacks->clr->library &&
 	    code_at(stacks, thread->hijacked_pc - 1))
-		regs->value[R_IP] = thread->hijacked_pc;
+		regs->value[pc] = thread->hijacked_pc;
 }
 
 static bool may_be_code(struct clr_stacks *stacks, u64 address)
@@ -91,21 +88,14 @@ static bool may_be_code(struct clr_stacks *stacks, u64 address)
 	return segment && segment->flags & SEGMENT_EXEC;
 }
 
-/* Stubs have no unwind information. They save no register, and push only arguments. */
 static bool leave_stub(struct clr_stacks *stacks, const struct frame *frame, struct frame *caller)
 {
 	struct target *target = stacks->clr->target;
 
-	for (u32 i = 0; i < MAX_STUB_WORDS; i++) {
-		u64 slot = frame_sp(frame) + i * sizeof(u64);
-
-		if (!regs_load(&caller->regs, target, R_IP, slot))
-			return false;
+	for (u32 i = 0; stacks->processor->try_stub_return(frame, i, target, &caller->regs); i++) {
 		if (may_be_code(stacks, frame_pc(caller) - 1) &&
-		    follows_call(target, frame_pc(caller))) {
-			regs_set(&caller->regs, R_SP, slot + sizeof(u64), 0);
+		    follows_call(target, frame_pc(caller)))
 			return true;
-		}
 	}
 	return false;
 }
@@ -119,7 +109,9 @@ static bool find_caller(struct clr_stacks *stacks, const struct managed_thread *
 	if (!unwind_code(stacks, frame_code(frame), frame, &caller->regs))
 		return false;
 	undo_hijack(stacks, thread, &caller->regs);
-	return frame_sp(caller) > frame_sp(frame) && may_be_code(stacks, frame_site(caller));
+	/* An interrupted method may have its return address in a register, and no frame. */
+	return frame_sp(caller) + !!(frame->flags & FRAME_INTERRUPTED) > frame_sp(frame) &&
+	       may_be_code(stacks, frame_site(caller));
 }
 
 static enum step_result step(struct walk *walk, struct frame *frame, struct frame *caller)
@@ -139,7 +131,7 @@ static enum step_result step(struct walk *walk, struct frame *frame, struct fram
 		return STEP_NOT_MINE;
 
 	caller->regs = frame->regs;
-	caller->regs.known &= arch_x86_64.callee_saved;
+	caller->regs.known &= frame->regs.arch->callee_saved;
 	frame->data[FRAME_DATA_FAILED] = !find_caller(stacks, thread, frame, caller);
 	return frame_failed(frame) ? STEP_FAILED : STEP_DONE;
 }
@@ -154,7 +146,7 @@ static bool resume(struct walk *walk, u64 above, struct frame *frame)
 	for (; thread && walk->data[0] < thread->transitions.len; walk->data[0]++) {
 		const struct transition *transition = &thread->transitions.items[walk->data[0]];
 
-		if (!transition->regs.known || transition->regs.value[R_SP] <= above)
+		if (!transition->regs.known || transition_sp(transition) <= above)
 			continue;
 		frame->regs = transition->regs;
 		frame->flags = interrupts(transition) ? FRAME_INTERRUPTED : 0;

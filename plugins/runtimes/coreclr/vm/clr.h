@@ -144,6 +144,8 @@ static inline bool clr_is_lost_data(const struct clr *clr, u64 address)
 
 /* Find the runtime and its layout, and set heap->runtime.version. Returns as runtime_ops.attach() does. */
 int clr_locate(struct clr *clr, struct error *err);
+/* Make clr->layout that of @known, one of clr_layouts, on the dump's processor. */
+void clr_use_layout(struct clr *clr, const struct clr_layout *known);
 /* The address of the global in slot @index of g_dacTable, or 0. */
 u64 clr_global(const struct clr *clr, u32 index);
 /* The dump contradicts the layout's offset of @what, which is a plural. The answer is partial. */

@@ -14,6 +14,7 @@
 #define MAX_DATA_SIZE (8 * MiB)
 #define DATA_NEAR_END (512 * KiB)
 
+#define MAX_CANDIDATES	  4
 #define NR_SEARCHED_SLOTS 128
 #define SLOT_RANGE_MAP	  0
 
@@ -196,13 +197,18 @@ static bool types_fit(struct clr *clr)
 	return !found || found == clr->string_table;
 }
 
+void clr_use_layout(struct clr *clr, const struct clr_layout *known)
+{
+	clr->own_layout = clr_layout_on(known, clr->target->arch);
+	clr->layout = &clr->own_layout;
+}
+
 /* Make @known the dump's layout. @slot is that of the collector, or 0. */
 static void adopt(struct clr *clr, const struct clr_layout *known, u64 slot)
 {
 	struct clr_layout *layout = &clr->own_layout;
 
-	*layout = *known;
-	clr->layout = layout;
+	clr_use_layout(clr, known);
 	clr->globals = slot ? slot - known->slot.collector * sizeof(u64) : 0;
 	layout->global.thread_store = clr_global(clr, known->slot.thread_store);
 	layout->global.finalizer_thread = clr_global(clr, known->slot.finalizer_thread);
@@ -258,6 +264,42 @@ static void try_descriptor(struct clr *clr, u64 slot, struct description *descri
 			layout_fits(clr);
 	}
 	clr_descriptor_free(&descriptor);
+}
+
+/* Fill @slots with @first and the later words that equal it, and return how many there are. */
+static u32 list_candidates(struct clr *clr, u64 first, u64 *slots)
+{
+	struct range rest = { first + sizeof(u64), first ? clr->data.end : 0 };
+	u64 value = dumped_word(clr, first);
+	struct cursor piece;
+	u32 count = 0;
+
+	slots[count++] = first;
+	while ((piece = target_next_dumped(clr->target, &rest)).len)
+		for (size_t at = 0; at + sizeof(u64) <= piece.len; at += sizeof(u64))
+			if (load64(piece.data + at) == value && count < MAX_CANDIDATES)
+				slots[count++] = rest.start - piece.len + at;
+	return count;
+}
+
+/*
+ * Set clr->layout if one fits, and return whether it is the descriptor's. On arm64 the collector's
+ * slot has a copy in the GOT, which comes before the table, so the last candidate is tried first.
+ */
+static bool choose_layout(struct clr *clr, u64 first, struct description *description)
+{
+	u64 slots[MAX_CANDIDATES];
+
+	if (first)
+		clr->gc_globals = dumped_word(clr, dumped_word(clr, first));
+	for (u32 i = list_candidates(clr, first, slots); i-- && !clr->layout;) {
+		try_descriptor(clr, slots[i], description);
+		if (clr->layout || *description->unsupported)
+			return clr->layout;
+		if (first)
+			choose_known_layout(clr, slots[i]);
+	}
+	return false;
 }
 
 /* Is there such a word in the executable's data? If so, the runtime is part of it. */
@@ -357,12 +399,7 @@ int clr_locate(struct clr *clr, struct error *err)
 			"this is a NativeAOT program, whose heap is not supported; 'heapscope "
 			"stacks' shows its threads, and a build without PublishAot can be analysed");
 	}
-	if (slot)
-		clr->gc_globals = dumped_word(clr, dumped_word(clr, slot));
-	try_descriptor(clr, slot, &description);
-	described = clr->layout;
-	if (!described && slot && !*description.unsupported)
-		choose_known_layout(clr, slot);
+	described = choose_layout(clr, slot, &description);
 	heap->runtime.version = clr_stated_version(clr, description.version);
 	if (!clr->layout)
 		return refuse(clr, slot, &description, err);

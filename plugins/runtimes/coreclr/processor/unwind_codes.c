@@ -1,4 +1,4 @@
-#include "plugins/runtimes/coreclr/stack/unwind_codes.h"
+#include "plugins/runtimes/coreclr/processor/unwind_codes.h"
 
 struct unwind_header {
 	u8 version_and_flags;

@@ -1,9 +1,9 @@
 /*
- * Managed code is described by the unwind codes of Windows x64, on Linux too: a list of what the
+ * On x86-64, managed code is described by the unwind codes of Windows, on Linux too: a list of what the
  * prolog did, the last step first. Epilogs are not described, and are read from the code.
  */
-#ifndef CORECLR_STACK_UNWIND_CODES_H
-#define CORECLR_STACK_UNWIND_CODES_H
+#ifndef CORECLR_PROCESSOR_UNWIND_CODES_H
+#define CORECLR_PROCESSOR_UNWIND_CODES_H
 
 #include "inspector/arch/x86_64.h"
 #include "inspector/unwind/unwind.h"

@@ -14,8 +14,8 @@ java-toolchains: packages
 build/java/corpus.jar: $(wildcard corpus/java/corpus/*.java)
 	$(call say,JAVAC,$@)
 	$(Q)rm -rf $(@:.jar=)
-	$(Q)$(JDK)/javac -J-XX:TieredStopAtLevel=1 -g -Xlint:all -Werror -XDstringConcat=inline \
-		-d $(@:.jar=) $^
+	$(Q)$(JDK)/javac -J-XX:TieredStopAtLevel=1 --release 11 -g -Xlint:all -Werror \
+		-XDstringConcat=inline -d $(@:.jar=) $^
 	$(Q)$(JDK)/jar --create --file $@ -C $(@:.jar=) .
 
 # The incidents are laid out like a deployed service: its jar, lib/ and a web application.
@@ -27,7 +27,7 @@ INCIDENT_JARS := $(patsubst %,/usr/share/java/%.jar,asm caffeine commons-dbcp2 \
 	tomcat10-annotations-api tomcat10-embed-core zstd-jni)
 # Without -XDignore.symbol.file, each use of sun.misc.Unsafe is a warning.
 INCIDENT_JAVAC = $(JDK)/javac -J-XX:TieredStopAtLevel=1 -g -proc:none -XDignore.symbol.file \
-	-Xlint:all,-classfile,-path,-serial -Werror -cp '$(@D)/lib/*'
+	-source 11 -target 11 -Xlint:all,-classfile,-options,-path,-serial -Werror -cp '$(@D)/lib/*'
 
 build/java/incidents/service.jar: $(wildcard corpus/incidents/java/*/*.java)
 	$(call say,JAVAC,$@)

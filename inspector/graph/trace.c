@@ -556,6 +556,13 @@ static int trace(struct heap *heap, enum depth depth, u64 goal, struct error *er
 	heap->map->marks = MARKS_WHOLE;
 	/* A file of records omits some objects on purpose, so references to them are no damage. */
 	heap->map->nr_dangling = heap_is_in_place(heap) ? tracer.dangling : 0;
+	if (heap->map->nr_dangling && heap->runtime.stale_garbage && heap->runtime.guessed_refs) {
+		target_warn(
+			heap->target,
+			"%s references lead to no object; they may be those of garbage that a dead variable seems to hold",
+			format_count(tracer.dangling).text);
+		heap->map->nr_dangling = 0;
+	}
 	if (heap->map->nr_dangling && !heap->moving)
 		heap_lacks(
 			heap, LACKS_REFERENCES,

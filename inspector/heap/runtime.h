@@ -42,6 +42,8 @@ struct runtime {
 	const char *garbage_caveat; /* what else unreachable objects may be, as a clause; or NULL */
 	/* The collector does not update the references of garbage, so they may lead anywhere. */
 	bool stale_garbage;
+	/* Set by object_refs() if it has taken a word for a reference that may be a dead variable. */
+	bool guessed_refs;
 	struct encoding encoding;
 	int tenuring_age; /* at which a survivor is promoted; 0 if unknown */
 	u64 survivor_room; /* younger survivors beyond so many bytes are promoted too; 0 if unknown */

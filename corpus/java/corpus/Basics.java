@@ -37,7 +37,12 @@ final class Basics {
         long price;
     }
 
-    record Link(Link next) {
+    static final class Link {
+        final Link next;
+
+        Link(Link next) {
+            this.next = next;
+        }
     }
 
     static class Base {

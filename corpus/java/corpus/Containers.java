@@ -32,10 +32,21 @@ final class Containers {
     static Key[] keys;
 
     /** Hashes so badly that hash tables turn their chains into trees. */
-    record Key(int number) implements Comparable<Key> {
+    static final class Key implements Comparable<Key> {
+        final int number;
+
+        Key(int number) {
+            this.number = number;
+        }
+
         @Override
         public int compareTo(Key other) {
             return Integer.compare(number, other.number);
+        }
+
+        @Override
+        public boolean equals(Object other) {
+            return other instanceof Key && ((Key) other).number == number;
         }
 
         @Override
@@ -44,7 +55,12 @@ final class Containers {
         }
     }
 
-    record Value(int number) {
+    static final class Value {
+        final int number;
+
+        Value(int number) {
+            this.number = number;
+        }
     }
 
     private Containers() {
@@ -63,7 +79,7 @@ final class Containers {
             Key key = new Key(i);
             keys[i] = key;
             collections.forEach(collection -> collection.add(key));
-            maps.forEach(map -> map.put(key, new Value(key.number())));
+            maps.forEach(map -> map.put(key, new Value(key.number)));
             if (i >= ENTRIES) {
                 Key oldest = keys[i - ENTRIES];
                 collections.forEach(collection -> collection.remove(oldest));

@@ -77,39 +77,62 @@ final class Leaks {
     static Answers run(String shape)
             throws IOException, InterruptedException, ReflectiveOperationException {
         switch (shape) {
-            case "collection" -> repeat(COUNT, () -> SESSIONS.put(SESSIONS.size(), new Session()));
-            case "linked-list" -> repeat(COUNT, () -> HISTORY.add(new Session()));
-            case "linked-map" -> repeat(COUNT, () -> RECENT.put(new Object(), new Session()));
-            case "thread-locals" -> fillThreadLocals();
-            case "executor-queue" -> fillWorkQueue();
-            case "scheduled" -> fillSchedule();
-            case "stuck-tasks" -> repeat(COUNT, () -> READY.thenRun(new Session()));
-            case "soft-references" -> repeat(COUNT,
-                () -> DRIVERS.add(new SoftReference<>(new Session())));
-            case "also-soft" -> {
+            case "collection":
+                repeat(COUNT, () -> SESSIONS.put(SESSIONS.size(), new Session()));
+                break;
+            case "linked-list":
+                repeat(COUNT, () -> HISTORY.add(new Session()));
+                break;
+            case "linked-map":
+                repeat(COUNT, () -> RECENT.put(new Object(), new Session()));
+                break;
+            case "thread-locals":
+                fillThreadLocals();
+                break;
+            case "executor-queue":
+                fillWorkQueue();
+                break;
+            case "scheduled":
+                fillSchedule();
+                break;
+            case "stuck-tasks":
+                repeat(COUNT, () -> READY.thenRun(new Session()));
+                break;
+            case "soft-references":
+                repeat(COUNT,
+                    () -> DRIVERS.add(new SoftReference<>(new Session())));
+                break;
+            case "also-soft":
                 fillWorkQueue();
                 var queue = ((ThreadPoolExecutor) pool).getQueue();
                 queue.forEach(task -> DRIVERS.add(new SoftReference<>(task)));
                 pool = null;
-            }
-            case "loaded-static" -> DRIVERS.add(Loaders.load(COUNT * 240));
-            case "loaded-lists" -> DRIVERS.add(Loaders.loadLists());
-            case "unused-classes" -> {
+                break;
+            case "loaded-static":
+                DRIVERS.add(Loaders.load(COUNT * 240));
+                break;
+            case "loaded-lists":
+                DRIVERS.add(Loaders.loadLists());
+                break;
+            case "unused-classes":
                 for (int i = 0; i < COUNT; i++) {
                     DRIVERS.add(Loaders.loadOnly());
                 }
-            }
-            case "closed-loader" -> DRIVERS.add(Loaders.loadAndClose());
-            case "timers" -> {
+                break;
+            case "closed-loader":
+                DRIVERS.add(Loaders.loadAndClose());
+                break;
+            case "timers":
                 timer = new Timer();
                 repeat(COUNT, () -> timer.schedule(new Session(), TimeUnit.DAYS.toMillis(1)));
-            }
-            case "unloadable-code" -> {
+                break;
+            case "unloadable-code":
                 for (int i = 0; i < LOADERS; i++) {
                     DRIVERS.add(Loaders.load(50000));
                 }
-            }
-            default -> throw new IllegalArgumentException("no leak " + shape);
+                break;
+            default:
+                throw new IllegalArgumentException("no leak " + shape);
         }
         System.gc();
         return new Answers().put("count", COUNT).put("threads", THREADS).put("loaders", LOADERS)

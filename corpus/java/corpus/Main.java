@@ -24,43 +24,44 @@ public final class Main {
     }
 
     private static Answers run(String name, String argument) throws Exception {
-        return switch (name) {
-            case "basics" -> Basics.run();
-            case "garbage" -> Basics.litter();
-            case "collect" -> Basics.collect();
-            case "ages" -> Ages.run();
-            case "arrays" -> Ages.plantArrays();
-            case "constants" -> Constants.run(argument.equals("virtual"));
-            case "crowd" -> Crowd.run();
-            case "finalizers" -> Finalizers.run();
-            case "stacks" -> Stacks.run();
-            case "deoptimise" -> Stacks.deoptimise();
-            case "spin" -> Stacks.spin(argument.equals("virtual"));
-            case "virtual" -> Stacks.parkVirtual();
-            case "resume" -> Stacks.resumeVirtual();
-            case "release" -> Stacks.release();
-            case "visit" -> Loaders.visit();
-            case "unloaded" -> Loaders.leaveDebris();
-            case "reflect" -> Omissions.reflect(argument);
-            case "long-array" -> Omissions.longArray();
-            case "zeros" -> Omissions.zeros();
-            case "containers" -> Containers.run();
-            case "uses" -> Uses.run();
-            case "readings" -> Readings.run();
-            case "leak" -> Leaks.run(argument);
-            case "resource" -> Resources.run(argument);
-            case "owners" -> Owners.run();
-            case "host" -> Host.run(argument);
-            case "webhooks" -> Webhooks.run();
-            case "off-heap" -> OffHeap.run();
-            case "more-buffers" -> OffHeap.grow();
-            case "shop" -> Shop.run(Integer.parseInt(argument));
-            case "exhaust" -> Shop.exhaust();
-            case "churn" -> Shop.churn();
-            case "thrashing" -> Thrashing.run(argument.equals("full"));
-            case "pause" -> Shop.longestPause();
-            default -> throw new IllegalArgumentException("no scenario " + name);
-        };
+        switch (name) {
+            case "basics": return Basics.run();
+            case "garbage": return Basics.litter();
+            case "collect": return Basics.collect();
+            case "ages": return Ages.run();
+            case "arrays": return Ages.plantArrays();
+            case "constants": return Constants.run(argument.equals("virtual"));
+            case "crowd": return Crowd.run();
+            case "finalizers": return Finalizers.run();
+            case "stacks": return Stacks.run();
+            case "deoptimise": return Stacks.deoptimise();
+            case "spin": return Stacks.spin(argument.equals("virtual"));
+            case "virtual": return Stacks.parkVirtual();
+            case "resume": return Stacks.resumeVirtual();
+            case "release": return Stacks.release();
+            case "visit": return Loaders.visit();
+            case "unloaded": return Loaders.leaveDebris();
+            case "reflect": return Omissions.reflect(argument);
+            case "long-array": return Omissions.longArray();
+            case "zeros": return Omissions.zeros();
+            case "containers": return Containers.run();
+            case "uses": return Uses.run();
+            case "readings": return Readings.run();
+            case "leak": return Leaks.run(argument);
+            case "resource": return Resources.run(argument);
+            case "owners": return Owners.run();
+            case "host": return Host.run(argument);
+            case "webhooks": return Webhooks.run();
+            case "off-heap": return OffHeap.run();
+            case "more-buffers": return OffHeap.grow();
+            case "shop": return Shop.run(Integer.parseInt(argument));
+            case "exhaust": return Shop.exhaust();
+            case "churn": return Shop.churn();
+            case "thrashing": return Thrashing.run(argument.equals("full"));
+            case "restless": return Restless.run();
+            case "pause": return Shop.longestPause();
+            default: throw new IllegalArgumentException("no scenario " + name);
+        }
     }
 
     /** Works on a thread that then ends, so that no stale stack slot holds anything. */

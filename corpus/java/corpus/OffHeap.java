@@ -74,7 +74,7 @@ final class OffHeap {
 
     static Answers run() throws IOException, ReflectiveOperationException {
         Answers answers = grow();
-        HEADERS.add(PENDING.get(0).slice(0, 16));
+        HEADERS.add(PENDING.get(0).duplicate().position(0).limit(16).slice());
         HEADERS.add(PENDING.get(1).duplicate());
         for (int i = 0; i < MAPS; i++) {
             SEGMENTS.add(map(MAP_BYTES));

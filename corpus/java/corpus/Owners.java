@@ -17,7 +17,12 @@ final class Owners {
     /** Its first and last entries have shorter paths than the others. */
     static final Set<String> NAMES = new LinkedHashSet<>();
 
-    record Basket(byte[] state) {
+    static final class Basket {
+        final byte[] state;
+
+        Basket(byte[] state) {
+            this.state = state;
+        }
     }
 
     /** Maps of one class lie before it and behind it. */

@@ -56,10 +56,24 @@ final class Readings {
         final String tenant = "株式会社";
     }
 
-    record Label(byte[] data) {
+    static final class Label {
+        final byte[] data;
+
+        Label(byte[] data) {
+            this.data = data;
+        }
     }
 
-    record Parcel(Label label, Parcel inner, byte[] data) {
+    static final class Parcel {
+        final Label label;
+        final Parcel inner;
+        final byte[] data;
+
+        Parcel(Label label, Parcel inner, byte[] data) {
+            this.label = label;
+            this.inner = inner;
+            this.data = data;
+        }
     }
 
     private Readings() {

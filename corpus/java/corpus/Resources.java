@@ -47,18 +47,41 @@ final class Resources {
 
     private static void plant(String name) throws Exception {
         switch (name) {
-            case "sessions" -> repeat(THREADS, Resources::logIn);
-            case "timers" -> repeat(THREADS, i -> remind());
-            case "shippers" -> repeat(THREADS, i -> new Shipper());
-            case "stuck" -> submitStuck();
-            case "pools" -> startPools();
-            case "journals" -> repeat(FILES, Resources::openJournal);
-            case "dropped" -> repeat(FILES, i -> peek());
-            case "close-wait" -> connect(true);
-            case "connections" -> connect(false);
-            case "classes" -> repeat(CLASSES, i -> compileRule());
-            case "direct" -> repeat(48, i -> KEPT.add(ByteBuffer.allocateDirect(1 << 20)));
-            default -> throw new IllegalArgumentException("no case " + name);
+            case "sessions":
+                repeat(THREADS, Resources::logIn);
+                break;
+            case "timers":
+                repeat(THREADS, i -> remind());
+                break;
+            case "shippers":
+                repeat(THREADS, i -> new Shipper());
+                break;
+            case "stuck":
+                submitStuck();
+                break;
+            case "pools":
+                startPools();
+                break;
+            case "journals":
+                repeat(FILES, Resources::openJournal);
+                break;
+            case "dropped":
+                repeat(FILES, i -> peek());
+                break;
+            case "close-wait":
+                connect(true);
+                break;
+            case "connections":
+                connect(false);
+                break;
+            case "classes":
+                repeat(CLASSES, i -> compileRule());
+                break;
+            case "direct":
+                repeat(48, i -> KEPT.add(ByteBuffer.allocateDirect(1 << 20)));
+                break;
+            default:
+                throw new IllegalArgumentException("no case " + name);
         }
     }
 
@@ -119,7 +142,13 @@ final class Resources {
         repeat(THREADS, i -> pool.submit(Resources::awaitReply));
     }
 
-    private record Worker(BlockingQueue<Object> jobs) implements Runnable {
+    private static final class Worker implements Runnable {
+        final BlockingQueue<Object> jobs;
+
+        Worker(BlockingQueue<Object> jobs) {
+            this.jobs = jobs;
+        }
+
         @Override
         public void run() {
             drain(jobs);
@@ -138,7 +167,12 @@ final class Resources {
         return Files.writeString(Path.of("journal"), "entry").toString();
     }
 
-    private record Journal(FileInputStream stream) {
+    private static final class Journal {
+        final FileInputStream stream;
+
+        Journal(FileInputStream stream) {
+            this.stream = stream;
+        }
     }
 
     private static void openJournal(int id) throws IOException {

@@ -21,13 +21,32 @@ final class Shop {
     static final AtomicLong LONGEST_PAUSE = new AtomicLong(-1);
     static Object[] scratch;
 
-    record Product(int number) {
+    static final class Product {
+        final int number;
+
+        Product(int number) {
+            this.number = number;
+        }
     }
 
-    record Line(Product product, int quantity) {
+    static final class Line {
+        final Product product;
+        final int quantity;
+
+        Line(Product product, int quantity) {
+            this.product = product;
+            this.quantity = quantity;
+        }
     }
 
-    record Order(Customer customer, Line[] lines) {
+    static final class Order {
+        final Customer customer;
+        final Line[] lines;
+
+        Order(Customer customer, Line[] lines) {
+            this.customer = customer;
+            this.lines = lines;
+        }
     }
 
     static final class Customer {

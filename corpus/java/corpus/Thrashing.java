@@ -20,7 +20,12 @@ final class Thrashing {
         private byte[] body = new byte[200];
     }
 
-    private record Scrap(byte[] body) {
+    private static final class Scrap {
+        final byte[] body;
+
+        Scrap(byte[] body) {
+            this.body = body;
+        }
     }
 
     static Answers run(boolean compacts) {

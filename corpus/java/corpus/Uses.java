@@ -135,8 +135,13 @@ final class Uses {
         synchronized (items) {
             try {
                 switch (key) {
-                    case 1, 2, 3 -> items.add(key); // guarded:adds
-                    default -> new Timer().cancel();
+                    case 1:
+                    case 2:
+                    case 3:
+                        items.add(key); // guarded:adds
+                        break;
+                    default:
+                        new Timer().cancel();
                 }
             } catch (IllegalStateException e) {
                 items.removeIf(item -> item == key); // guarded:removes

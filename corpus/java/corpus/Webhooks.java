@@ -19,13 +19,32 @@ final class Webhooks {
 
     enum Delivery { Waiting, Retrying, Failed }
 
-    record Group(String name) {
+    static final class Group {
+        final String name;
+
+        Group(String name) {
+            this.name = name;
+        }
     }
 
-    record Subscriber(String address, String type, Group group) {
+    static final class Subscriber {
+        final String address;
+        final String type;
+        final Group group;
+
+        Subscriber(String address, String type, Group group) {
+            this.address = address;
+            this.type = type;
+            this.group = group;
+        }
     }
 
-    record Profile(byte[] picture) {
+    static final class Profile {
+        final byte[] picture;
+
+        Profile(byte[] picture) {
+            this.picture = picture;
+        }
     }
 
     static class Webhook {

@@ -19,12 +19,6 @@ u64 jvm_code_stamp(const struct jvm *jvm, struct cursor code)
 	return jvm->collector->follow ? jvm->collector->code_stamp(jvm, code) : 0;
 }
 
-u64 jvm_chunk_ref(const struct jvm *jvm, struct cursor frames, u64 address)
-{
-	return jvm_follow(jvm, address,
-			  jvm->collector->follow ? jvm->collector->chunk_stamp(frames) : 0);
-}
-
 u64 jvm_stack_ref(const struct heap *heap, u64 sp, u64 address)
 {
 	struct jvm *jvm = heap->runtime.private;

@@ -39,7 +39,8 @@ bool code_heap_read(struct peek *p, u32 index, struct code_heap *heap)
 {
 	u64 heaps = peek_u64(p, STATIC, "CodeCache::_heaps"), at, memory;
 
-	if (index >= MIN(peek_u32(p, heaps, "GrowableArrayBase::_len"), MAX_CODE_HEAPS))
+	if (index >= MIN(peek_u32(p, heaps, "GrowableArrayBase::_len|GenericGrowableArray::_len"),
+			 MAX_CODE_HEAPS))
 		return false;
 	at = read_u64(&p->mem, peek_u64(p, heaps, "GrowableArray<int>::_data") + (u64)index * WORD);
 	memory = at + peek_export(p, "CodeHeap::_memory");
@@ -219,6 +220,8 @@ u32 blob_scopes(struct jvm *jvm, const struct blob *blob, u64 pc, struct scope *
 		scope.bytecode = jvm_varint(jvm, &stream) % MAX_LOCALS;
 		scope.bytecode -= scope.bytecode > 0;
 		scope.locals = jvm_varint(jvm, &stream);
+		jvm_varint(jvm, &stream); /* its operands */
+		scope.locks = jvm_varint(jvm, &stream);
 		if (stream.failed || p.mem.failed)
 			break;
 		count = MIN(count, MAX_PLACES - 1);
@@ -242,6 +245,13 @@ static u32 decode_location(struct peek *p, u32 value)
 							      : number + first_stack_location(p);
 }
 
+static bool is_narrow(struct peek *p, u32 value)
+{
+	return (value & peek_export(p, "Location::TYPE_MASK")) >>
+		       (peek_export(p, "Location::TYPE_SHIFT") % 32) ==
+	       peek_export(p, "Location::narrowoop");
+}
+
 int scope_slot_at(struct jvm *jvm, const struct blob *blob, const struct scope *scope, u32 location)
 {
 	struct peek p = jvm_peek(jvm);
@@ -260,6 +270,36 @@ int scope_slot_at(struct jvm *jvm, const struct blob *blob, const struct scope *
 			break;
 	}
 	return -1;
+}
+
+/* Each is the place of its lock record, its object, and whether the compiler has left it out. */
+u32 scope_locks(struct jvm *jvm, const struct blob *blob, const struct scope *scope,
+		struct scope_lock *locks)
+{
+	struct peek p = jvm_peek(jvm);
+	struct cursor stream = scope_stream(&p, blob, scope->locks);
+	u32 left = scope->locks ? jvm_varint(jvm, &stream) : 0, count = 0;
+
+	for (left = MIN(left, MAX_SCOPE_LOCKS); left; left--) {
+		struct scope_lock lock = {};
+		u32 code, value;
+
+		jvm_varint(jvm, &stream);
+		code = jvm_varint(jvm, &stream);
+		value = jvm_varint(jvm, &stream);
+		if (code == VALUE_CONSTANT_OBJECT)
+			lock.constant =
+				read_u64(&p.mem, blob_oops(&p, blob).start + (value - 1ul) * WORD);
+		else if (code == VALUE_LOCATION)
+			lock.entry =
+				(struct map_entry){ is_narrow(&p, value) ? MAP_NARROW : MAP_WIDE,
+						    decode_location(&p, value) };
+		else
+			break;
+		if (!cursor_u8(&stream) && !stream.failed && !p.mem.failed)
+			locks[count++] = lock;
+	}
+	return count;
 }
 
 /* A set is its header, pairs of a pc and an offset sorted by pc, and then the maps. */

@@ -64,6 +64,7 @@ struct scope {
 	u64 method;
 	s32 bytecode; /* the index; negative if unknown */
 	u32 locals;   /* in compiled code: where the stream describes them, or 0 */
+	u32 locks;    /* the same for its monitors */
 };
 
 /* method.c */
@@ -157,6 +158,24 @@ struct frame_map {
 bool frame_map_find(struct jvm *jvm, const struct blob *blob, u64 pc, struct frame_map *map);
 /* False at the end, and then stream.failed tells if that came too soon. */
 bool frame_map_next(const struct jvm *jvm, struct frame_map *map, struct map_entry *entry);
+
+#define MAX_SCOPE_LOCKS 16
+
+/* The object whose monitor a scope has entered: a constant, or else where the frame keeps it. */
+struct scope_lock {
+	u64 constant;
+	struct map_entry entry;
+};
+
+/* Returns how many of @locks it filled. */
+u32 scope_locks(struct jvm *jvm, const struct blob *blob, const struct scope *scope,
+		struct scope_lock *locks);
+
+/* frame_roots.c */
+
+/* The reference that a compiled @frame of @stack keeps at the location of @entry. */
+u64 frame_read_entry(struct peek *p, const struct stack *stack, const struct frame *frame,
+		     const struct map_entry *entry);
 
 /* constants.c */
 

@@ -38,13 +38,17 @@ struct collector_ops {
 
 	/*
 	 * References outside objects and handles are plain addresses, which a concurrent collector
-	 * updates late. Each has a stamp that says when it was last updated. Without these operations,
+	 * updates late. Each has a stamp that says when it was last updated. Without these four,
 	 * encoding.resolve() takes such an address as it is.
 	 */
 	u64 (*follow)(const struct jvm *jvm, u64 address, u64 stamp);
 	u64 (*stack_stamp)(struct jvm *jvm, u64 sp);
-	u64 (*chunk_stamp)(struct cursor frames);
 	u64 (*code_stamp)(const struct jvm *jvm, struct cursor code);
+	/*
+	 * What a @word of a StackChunk's @frames leads to, or 0. Once a collection has @seen the chunk,
+	 * this tells references from other words for sure.
+	 */
+	u64 (*chunk_ref)(const struct jvm *jvm, struct cursor frames, bool seen, u64 word);
 };
 
 DECLARE_REGISTRY(collector_ops);

@@ -112,17 +112,16 @@ static u64 saved_by_stub(struct peek *p, const struct frame *callee, u32 locatio
 	return 0;
 }
 
-static u64 read_location(struct frame_scan *scan, const struct frame *frame,
-			 const struct map_entry *entry)
+u64 frame_read_entry(struct peek *p, const struct stack *stack, const struct frame *frame,
+		     const struct map_entry *entry)
 {
-	struct peek *p = &scan->p;
 	u64 slot = 0;
 
 	if (entry->location >= first_stack_location(p))
 		slot = stack_slot(p, frame, entry->location);
 	else if (entry->location == p->jvm->processor->fp_location)
 		slot = frame->regs.saved_at[frame->regs.arch->fp];
-	else if (scan->index)
+	else if (frame != stack->frames.items)
 		slot = saved_by_stub(p, frame - 1, entry->location);
 	if (entry->kind == MAP_NARROW)
 		return ref_widen(&p->jvm->heap->runtime.encoding, read_u32(&p->mem, slot));
@@ -164,7 +163,8 @@ static void scan_compiled(struct frame_scan *scan, const struct frame *frame,
 	while (frame_map_next(jvm, &map, &entry))
 		if (entry.kind == MAP_WIDE || entry.kind == MAP_NARROW)
 			add_compiled_local(scan, blob, scopes, count, entry.location,
-					   present(scan, read_location(scan, frame, &entry)));
+					   present(scan, frame_read_entry(&scan->p, scan->stack,
+									  frame, &entry)));
 	for (u32 i = 0; i < count; i++)
 		add_own_class(scan, &scopes[i]);
 	scan->p.mem.failed |= map.left && map.stream.failed;

@@ -4,6 +4,7 @@
 #include "plugins/runtimes/hotspot/collector.h"
 #include "plugins/runtimes/hotspot/processors/processor.h"
 
+/* JDK 11 is read too. */
 #define OLDEST_JDK 17
 #define NEWEST_JDK 25
 
@@ -29,13 +30,15 @@ static int read_version(struct jvm *jvm, struct error *err)
 		return error_set(err, -ENODATA, "the JVM's variables are not in the dump");
 	/* JDK 8 calls itself HotSpot 25. */
 	if (!jvm_exports(jvm, "JVMFlag"))
-		return error_set(err, -ENOTSUP, "this JVM is older than JDK 11; " USE_HPROF);
-	if (jvm->major < OLDEST_JDK || jvm->major > NEWEST_JDK)
+		return error_set(
+			err, -ENOTSUP,
+			"this JVM is JDK 8, or another that is older than JDK 11; " USE_HPROF);
+	if ((jvm->major < OLDEST_JDK && !is_jdk_11(jvm)) || jvm->major > NEWEST_JDK)
 		return error_set(err, -ENOTSUP,
-				 "this is JDK %u, and only %u to %u are read; " USE_HPROF,
+				 "this is JDK %u, and only 11 and %u to %u are read; " USE_HPROF,
 				 jvm->major, OLDEST_JDK, NEWEST_JDK);
-	if (jvm->major % 4 != OLDEST_JDK % 4)
-		target_warn(heap->target, "JDK %u is untested; 17, 21 and 25 are tested",
+	if (jvm->major % 4 != OLDEST_JDK % 4 && !is_jdk_11(jvm))
+		target_warn(heap->target, "JDK %u is untested; 11, 17, 21 and 25 are tested",
 			    jvm->major);
 	if (jvm->major < FIRST_JDK_WITH_FILLER_CLASSES)
 		heap->runtime.garbage_caveat =
@@ -88,10 +91,12 @@ static void read_headers(struct peek *p, struct encoding *encoding)
 		return;
 	jvm->klass_base = peek_u64(
 		p, STATIC,
-		"CompressedKlassPointers::_base|CompressedKlassPointers::_narrow_klass._base");
+		"CompressedKlassPointers::_base|CompressedKlassPointers::_narrow_klass._base|"
+		"Universe::_narrow_klass._base");
 	jvm->klass_shift = peek_u32(
 		p, STATIC,
-		"CompressedKlassPointers::_shift|CompressedKlassPointers::_narrow_klass._shift");
+		"CompressedKlassPointers::_shift|CompressedKlassPointers::_narrow_klass._shift|"
+		"Universe::_narrow_klass._shift");
 	encoding->key_mask = UINT32_MAX;
 	jvm->length_offset = WORD + sizeof(u32);
 	if (jvm->compact_headers) {
@@ -113,9 +118,11 @@ static int read_encoding(struct jvm *jvm, struct error *err)
 		jvm->ref_size = sizeof(u32);
 		encoding->refs = REF_NARROW;
 		encoding->ref_base = peek_u64(
-			&p, STATIC, "CompressedOops::_base|CompressedOops::_narrow_oop._base");
+			&p, STATIC,
+			"CompressedOops::_base|CompressedOops::_narrow_oop._base|Universe::_narrow_oop._base");
 		encoding->ref_shift = peek_u32(
-			&p, STATIC, "CompressedOops::_shift|CompressedOops::_narrow_oop._shift");
+			&p, STATIC,
+			"CompressedOops::_shift|CompressedOops::_narrow_oop._shift|Universe::_narrow_oop._shift");
 	}
 	jvm->mirror_size_offset = peek_u32(&p, STATIC, "java_lang_Class::_oop_size_offset");
 	jvm->mirror_refs_offset =

@@ -88,6 +88,8 @@ u32 jvm_flag(const struct jvm *jvm, const char *name);
 bool jvm_flag_is_on(const struct jvm *jvm, const char *name);
 /* A performance counter such as jstat shows. */
 bool jvm_counter(const struct jvm *jvm, const char *name, u64 *value);
+/* Where libjvm's variables lie. */
+struct range jvm_data(const struct jvm *jvm);
 /* The address of the first @size bytes equal to @bytes in libjvm's variables from @from on; or 0. */
 u64 jvm_search_data(const struct jvm *jvm, u64 from, const void *bytes, size_t size);
 
@@ -119,6 +121,8 @@ DEFINE_PEEK(u64)
 
 /* The object to which the OopHandle in @field leads, or 0. */
 u64 peek_handle(struct peek *p, u64 base, const char *field);
+/* The same for a field that is a plain pointer on JDK 11. */
+u64 peek_object(struct peek *p, u64 base, const char *field);
 /* The reference stored at @slot in an object. */
 u64 peek_ref(struct peek *p, u64 slot);
 
@@ -151,6 +155,10 @@ u32 klass_field_offset(struct peek *p, u64 klass, const char *name);
 /* Fill jvm->loaders and jvm->classes. */
 void jvm_list_classes(struct jvm *jvm);
 void jvm_list_origins(struct heap *heap, struct java_origins *origins);
+/* Where the classes of the CDS archive lie; empty without one. */
+struct range jvm_archive(struct peek *p);
+/* Has a hidden class this ClassLoaderData to itself? It then lives as long as the class. */
+bool loader_is_for_hidden_class(struct peek *p, u64 loader);
 /* Can the classes of this ClassLoaderData never be unloaded? */
 bool loader_is_permanent(struct peek *p, u64 loader);
 /* The java.lang.Class of @klass if it can be unloaded, and otherwise 0. */
@@ -171,6 +179,7 @@ void jvm_detail_type(struct heap *heap, struct type *type);
 #define LOCK_NONE      0x1
 #define LOCK_MONITOR   0x2
 #define LOCK_FORWARDED 0x3
+#define LOCK_BIASED    0x4 /* beside LOCK_NONE, up to JDK 17 */
 #define AGE_SHIFT      3
 #define AGE_MASK       0xf
 
@@ -190,6 +199,8 @@ bool jvm_is_mirror(const struct type *type);
 bool jvm_is_chunk(const struct type *type);
 /* The part of a StackChunk that holds frames, which may be empty. */
 struct cursor jvm_chunk_frames(const struct heap *heap, const struct object *chunk);
+/* The object to which a @word of its frames may lead, or 0. */
+u64 jvm_chunk_ref(const struct heap *heap, const struct object *chunk, u64 word);
 u64 jvm_skip_unknown(struct heap *heap, u64 address, const u8 *data, u64 room);
 /* The size of the object at @address, before the walk; or 0. */
 u64 jvm_size_at(struct heap *heap, u64 address);
@@ -212,8 +223,7 @@ u64 jvm_handle_ref(const struct jvm *jvm, u64 value);
 u64 jvm_follow(const struct jvm *jvm, u64 address, u64 stamp);
 /* The stamp of the constants of compiled @code. */
 u64 jvm_code_stamp(const struct jvm *jvm, struct cursor code);
-/* Follow an address in the frames of a StackChunk that has no bitmap, or in the frame at @sp. */
-u64 jvm_chunk_ref(const struct jvm *jvm, struct cursor frames, u64 address);
+/* Follow an address in the frame at @sp. */
 u64 jvm_stack_ref(const struct heap *heap, u64 sp, u64 address);
 /* The same for what a JavaThread holds outside its frames. */
 u64 jvm_thread_ref(struct jvm *jvm, u64 thread, u64 address);
@@ -258,6 +268,12 @@ extern const struct unwind_ops jvm_unwind_ops;
 static inline u64 klass_of_key(const struct jvm *jvm, u64 key)
 {
 	return jvm->klass_base + (key << jvm->klass_shift);
+}
+
+/* It has no OopStorages for the JVM's own references, which are plain pointers instead of handles. */
+static inline bool is_jdk_11(const struct jvm *jvm)
+{
+	return jvm->major == 11;
 }
 
 static inline bool has_plain_fillers(const struct jvm *jvm)

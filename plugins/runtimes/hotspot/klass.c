@@ -5,6 +5,10 @@
 
 #define MAX_FIELDS (2u << 16)
 
+#define ARCHIVE_REGION(member) \
+	"CDSFileMapRegion" member "|FileMapInfo::FileMapHeader::space_info" member
+#define LAST_CLASS_REGION 3
+
 const char *peek_symbol(struct peek *p, u64 symbol)
 {
 	void **known = hashmap_find_pointer(&p->jvm->symbols, symbol);
@@ -42,7 +46,10 @@ u64 klass_well_known(struct peek *p, const char *name)
 	char field[128];
 
 	snprintf(field, sizeof(field),
-		 "vmClasses::_klasses[static_cast<int>(vmClassID::%s_klass_knum)]", name);
+		 is_jdk_11(p->jvm)
+			 ? "SystemDictionary::_well_known_klasses[SystemDictionary::%s_klass_knum]"
+			 : "vmClasses::_klasses[static_cast<int>(vmClassID::%s_klass_knum)]",
+		 name);
 	return peek_u64(p, STATIC, field);
 }
 
@@ -66,7 +73,9 @@ static const char *field_text(struct peek *p, u64 pool, const struct raw_field *
 	if (!raw->injected)
 		return peek_pool_text(p, pool, index);
 	return peek_symbol(
-		p, read_u64(&p->mem, peek_export(p, "Symbol::_vm_symbols[0]") + (u64)index * WORD));
+		p,
+		read_u64(&p->mem, peek_export(p, "Symbol::_vm_symbols[0]|vmSymbols::_symbols[0]") +
+					  (u64)index * WORD));
 }
 
 static void add_field(struct peek *p, u64 klass, const struct raw_field *raw,
@@ -231,13 +240,42 @@ void jvm_list_origins(struct heap *heap, struct java_origins *origins)
 	}
 }
 
+/* JDK 11 exports only the archive's header. Its first regions hold the classes, end to end. */
+static struct range archive_by_header(struct peek *p)
+{
+	u64 info = peek_u64(p, STATIC, "FileMapInfo::_current_info"), first, last;
+
+	if (!info)
+		return (struct range){};
+	first = peek_u64(p, info, "FileMapInfo::_header") +
+		peek_export(p, "FileMapHeader::_space[0]|FileMapInfo::FileMapHeader::_space[0]");
+	last = first + LAST_CLASS_REGION * peek_export(p, ARCHIVE_REGION(""));
+	return (struct range){ peek_u64(p, first, ARCHIVE_REGION("::_addr._base")),
+			       peek_u64(p, last, ARCHIVE_REGION("::_addr._base")) +
+				       peek_u64(p, last, ARCHIVE_REGION("::_used")) };
+}
+
+struct range jvm_archive(struct peek *p)
+{
+	if (is_jdk_11(p->jvm))
+		return jvm_flag_is_on(p->jvm, "UseSharedSpaces") ? archive_by_header(p)
+								 : (struct range){};
+	return (struct range){ peek_u64(p, STATIC, "MetaspaceObj::_shared_metaspace_base"),
+			       peek_u64(p, STATIC, "MetaspaceObj::_shared_metaspace_top") };
+}
+
+bool loader_is_for_hidden_class(struct peek *p, u64 loader)
+{
+	return peek_u8(p, loader,
+		       "ClassLoaderData::_has_class_mirror_holder|ClassLoaderData::_is_anonymous");
+}
+
 bool loader_is_permanent(struct peek *p, u64 loader)
 {
 	struct peek in_heap = jvm_peek(p->jvm);
 	u64 object;
 
-	/* A hidden class may have a ClassLoaderData to itself, which lives as long as it does. */
-	if (peek_u8(p, loader, "ClassLoaderData::_has_class_mirror_holder"))
+	if (loader_is_for_hidden_class(p, loader))
 		return false;
 	object = peek_handle(p, loader, "ClassLoaderData::_class_loader");
 	return !object ||

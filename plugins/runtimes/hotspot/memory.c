@@ -2,24 +2,29 @@
 #include "inspector/heap/runtime_memory.h"
 #include "plugins/runtimes/hotspot/collector.h"
 
-/* The metaspace is reserved in aligned blocks of this size, or of a multiple of it. */
+/* The metaspace is reserved in aligned blocks of this size, or of a multiple of it, but on JDK 11. */
 #define METASPACE_BLOCK (4 * MiB)
 
-static void add_block_of(struct target *target, u64 address, struct hashmap *blocks,
+static void add_block_of(const struct jvm *jvm, u64 address, struct hashmap *blocks,
 			 struct range_vec *ranges)
 {
-	u64 start = ALIGN_DOWN(address, METASPACE_BLOCK);
+	const struct target *target = jvm->heap->target;
+	u64 start = ALIGN_DOWN(address, is_jdk_11(jvm) ? target->page_size : METASPACE_BLOCK);
+	const struct segment *segment;
 
 	/* The classes of a shared archive lie in its file. */
-	if (start && !target_mapping(target, address) && !(*hashmap_slot(blocks, start))++)
-		ranges_add(ranges, start, start + METASPACE_BLOCK);
+	if (!start || target_mapping(target, address) || (*hashmap_slot(blocks, start))++)
+		return;
+	/* A block of JDK 11 lies anywhere, and what it has not used yet is inaccessible. */
+	segment = is_jdk_11(jvm) ? target_segment(target, address) : NULL;
+	ranges_add(ranges, start,
+		   MIN(start + METASPACE_BLOCK, segment ? segment->end : UINT64_MAX));
 }
 
 /* The JVM does not export its metaspace, so go by where classes and their constant pools lie. */
 static void add_metaspace(struct peek *p, struct range_vec *ranges)
 {
-	u64 shared = peek_u64(p, STATIC, "MetaspaceObj::_shared_metaspace_base");
-	u64 shared_end = peek_u64(p, STATIC, "MetaspaceObj::_shared_metaspace_top");
+	struct range archive = jvm_archive(p);
 	u64 constants = peek_export(p, "InstanceKlass::_constants");
 	u64 layout = peek_export(p, "Klass::_layout_helper");
 	struct hashmap blocks = {};
@@ -28,13 +33,12 @@ static void add_metaspace(struct peek *p, struct range_vec *ranges)
 	hashmap_for_each(entry, &p->jvm->classes) {
 		u64 klass = hashmap_key(entry);
 
-		if (klass >= shared && klass < shared_end)
+		if (klass >= archive.start && klass < archive.end)
 			continue;
-		add_block_of(p->mem.target, klass, &blocks, ranges);
+		add_block_of(p->jvm, klass, &blocks, ranges);
 		/* That of an array's class is negative. */
 		if ((s32)read_u32(&p->mem, klass + layout) > 0)
-			add_block_of(p->mem.target, read_u64(&p->mem, klass + constants), &blocks,
-				     ranges);
+			add_block_of(p->jvm, read_u64(&p->mem, klass + constants), &blocks, ranges);
 	}
 	hashmap_free(&blocks);
 }

@@ -85,7 +85,9 @@ struct place scope_place(struct jvm *jvm, const struct scope *scope)
 	struct peek p = jvm_peek(jvm);
 	struct place place = { .function = method_name(jvm, scope->method) };
 	u64 pool = method_pool(&p, scope->method);
-	u16 file = peek_u16(&p, pool, "ConstantPool::_source_file_name_index");
+	u16 file = peek_u16(
+		&p, is_jdk_11(jvm) ? method_klass(&p, scope->method) : pool,
+		"ConstantPool::_source_file_name_index|InstanceKlass::_source_file_name_index");
 
 	if (file)
 		place.file = peek_pool_text(&p, pool, file);

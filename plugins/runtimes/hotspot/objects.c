@@ -2,6 +2,7 @@
 #include "plugins/runtimes/hotspot/code.h"
 #include "plugins/runtimes/hotspot/collector.h"
 
+#define CHUNK_WAS_SEEN	 0x08
 #define CHUNK_HAS_BITMAP 0x10
 /* The return address and frame pointer of the innermost frame lie below a chunk's sp. */
 #define CHUNK_WORDS_BELOW_SP 2
@@ -137,24 +138,45 @@ static u64 skip_callee(const struct heap *heap, const struct object *chunk, u64 
 	return operands - chunk->address;
 }
 
-/* Until a collection has seen a chunk, its frames are as they were on the stack. */
+u64 jvm_chunk_ref(const struct heap *heap, const struct object *chunk, u64 word)
+{
+	const struct jvm *jvm = heap->runtime.private;
+	struct cursor frames;
+
+	if (!jvm->collector->chunk_ref)
+		return jvm_handle_ref(jvm, word);
+	frames = jvm_chunk_frames(heap, chunk);
+	return frames.len ? jvm->collector->chunk_ref(
+				    jvm, frames,
+				    chunk->data[jvm->chunk_flags_offset] & CHUNK_WAS_SEEN, word)
+			  : 0;
+}
+
+static void note_guessing(const struct jvm *jvm, bool seen)
+{
+	if (seen && jvm->collector->chunk_ref)
+		return;
+	__atomic_store_n(&jvm->heap->runtime.guessed_refs, true, __ATOMIC_RELAXED);
+	target_warn(jvm->heap->target,
+		    "the frames of virtual threads that %s were scanned conservatively",
+		    seen ? "are not running" : "parked since the last collection");
+}
+
+/* A chunk has no bitmap until a collection has seen it, and a concurrent collector gives it none. */
 static void guess_refs(const struct heap *heap, const struct object *chunk, u64 start, u64 end,
 		       ref_visitor *visit, void *context)
 {
 	const struct jvm *jvm = heap->runtime.private;
-	struct cursor frames = jvm_chunk_frames(heap, chunk);
 	struct object object;
 
-	target_warn(
-		heap->target,
-		"the frames of virtual threads that parked since the last collection were scanned conservatively");
+	note_guessing(jvm, chunk->data[jvm->chunk_flags_offset] & CHUNK_WAS_SEEN);
 	for (u64 offset = start; offset < end; offset += jvm->ref_size) {
 		u64 wide = offset % WORD ? 0 : load64(chunk->data + offset);
 		u64 narrow = ref_widen(&heap->runtime.encoding, load32(chunk->data + offset));
 
-		if (object_at(heap, jvm_chunk_ref(jvm, frames, wide), &object) ||
+		if (object_at(heap, jvm_chunk_ref(heap, chunk, wide), &object) ||
 		    (jvm->ref_size < WORD &&
-		     object_at(heap, jvm_chunk_ref(jvm, frames, narrow), &object)))
+		     object_at(heap, jvm_chunk_ref(heap, chunk, narrow), &object)))
 			visit(context, object.address, offset);
 	}
 }
@@ -219,7 +241,7 @@ void jvm_object_refs(const struct heap *heap, const struct object *object, ref_v
 /* An object that was copied to a survivor space has an age in its mark word, and a filler has none. */
 bool jvm_is_filler(const struct heap *heap, const struct object *object)
 {
-	return load64(object->data) == LOCK_NONE;
+	return (load64(object->data) & ~LOCK_BIASED) == LOCK_NONE;
 }
 
 int jvm_object_age(const struct heap *heap, const struct object *object)

@@ -1,6 +1,9 @@
 /* The roots that are not on a stack: statics, what class loaders hold, and the JVM's handles. */
 #include "plugins/runtimes/hotspot/code.h"
 
+#define NR_BASIC_TYPES	   15
+#define MAX_UNIVERSE_BYTES (4 * KiB)
+
 /* A ClassLoaderData's handles are not exported. The word before its classes leads to a list of these. */
 struct handle_chunk {
 	u64 slots[32];
@@ -95,7 +98,7 @@ static void add_loader_handles(struct peek *p, u64 loader, const struct holder *
 static void add_loader(struct peek *p, u64 loader, u32 root)
 {
 	u64 klass = peek_u64(p, loader, "ClassLoaderData::_klasses");
-	bool hidden = peek_u8(p, loader, "ClassLoaderData::_has_class_mirror_holder");
+	bool hidden = loader_is_for_hidden_class(p, loader);
 	bool permanent = loader_is_permanent(p, loader);
 	struct holder holder = { .root = root };
 
@@ -186,6 +189,30 @@ static bool add_storage(struct jvm *jvm, u64 storage, const struct hashmap *thre
 	return storage_for_each(jvm, storage, add_handle, &roots);
 }
 
+/*
+ * JDK 11 has variables for what later ones keep in the storage "VM Global". Those of Universe lie
+ * between two that it exports, but for the list of pending references, which is next to one.
+ */
+static bool add_variables(struct jvm *jvm, const struct hashmap *threads)
+{
+	static const char *const others[] = { "SystemDictionary::_java_system_loader",
+					      "SystemDictionary::_system_loader_lock_obj" };
+	struct root root = { .name = "VM Global", .kind = ROOT_RUNTIME, .flags = ROOT_INTERNAL };
+	struct storage_roots roots = { threads, heap_add_root(jvm->heap, &root) };
+	struct peek p = jvm_peek(jvm);
+	u64 mirrors = peek_export(&p, "Universe::_mirrors[0]");
+	u64 exception = peek_export(&p, "Universe::_vm_exception");
+	u64 start = MIN(mirrors, exception - WORD);
+	u64 end = MAX(mirrors + NR_BASIC_TYPES * WORD, exception + 2 * WORD);
+
+	p.mem.failed |= end - start > MAX_UNIVERSE_BYTES;
+	for (u64 slot = start; slot < end && !p.mem.failed; slot += WORD)
+		add_handle(jvm, &roots, slot, read_u64(&p.mem, slot));
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		add_handle(jvm, &roots, 0, peek_u64(&p, STATIC, others[i]));
+	return !p.mem.failed;
+}
+
 static void add_thread(struct jvm *jvm, const struct java_thread *thread, struct hashmap *objects)
 {
 	struct java_thread mounted = *thread;
@@ -214,6 +241,8 @@ int jvm_list_roots(struct heap *heap, struct error *err)
 	jvm_add_idle_constants(jvm);
 	vec_for_each(storage, &jvm->storages)
 		whole &= add_storage(jvm, *storage, &threads);
+	if (is_jdk_11(jvm))
+		whole &= add_variables(jvm, &threads);
 	if (!whole)
 		heap_lacks(heap, LACKS_ROOTS, "some of the JVM's global handles cannot be read");
 	hashmap_free(&threads);

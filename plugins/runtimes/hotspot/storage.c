@@ -1,6 +1,6 @@
 /*
  * The JVM keeps its own references to objects in a few OopStorages. It exports none of their
- * fields, but they have been laid out alike from JDK 17 to 25, and each block names its owner.
+ * fields, but they have been laid out alike from JDK 11 to 25, and each block names its owner.
  */
 #include "plugins/runtimes/hotspot/jvm.h"
 
@@ -8,6 +8,8 @@
 #define STORAGE_BLOCKS 8
 #define BLOCKS_COUNT   8
 #define BLOCKS_FIRST   24
+
+#define STRING_TABLE_STORAGE 24
 
 #define MAX_STORAGES 64
 #define MAX_BLOCKS   (1u << 24)
@@ -51,7 +53,7 @@ static void add_storage(struct jvm *jvm, u64 storage)
 }
 
 /* The array of all is not exported either. It is the other place that holds JNI's storage. */
-bool jvm_find_storages(struct jvm *jvm)
+static bool find_in_array(struct jvm *jvm)
 {
 	const size_t fewest = 8;
 	struct peek p = jvm_peek(jvm);
@@ -72,6 +74,46 @@ bool jvm_find_storages(struct jvm *jvm)
 			add_storage(jvm, storage_at(jvm, first + j * WORD));
 	}
 	return jvm->storages.len >= fewest;
+}
+
+static bool is_string_table(struct jvm *jvm, u64 storage)
+{
+	char name[64];
+
+	return storage_name(jvm, storage, name, sizeof(name)) &&
+	       !strcasecmp(name, "StringTable Weak");
+}
+
+/* On JDK 11 one of the JVM's variables leads to the StringTable, which has its storage. */
+static u64 find_string_table(struct jvm *jvm)
+{
+	struct range rest = jvm_data(jvm);
+	struct cursor words;
+
+	rest.start = ALIGN(rest.start, WORD);
+	while ((words = target_next_dumped(jvm->heap->target, &rest)).len) {
+		while (cursor_left(&words) >= WORD) {
+			u64 cell = cursor_u64(&words) + STRING_TABLE_STORAGE;
+			u64 storage = target_dumped(jvm->heap->target, cell, WORD).len
+					      ? storage_at(jvm, cell)
+					      : 0;
+
+			if (storage && is_string_table(jvm, storage))
+				return storage;
+		}
+	}
+	return 0;
+}
+
+bool jvm_find_storages(struct jvm *jvm)
+{
+	struct peek p = jvm_peek(jvm);
+
+	if (!is_jdk_11(jvm))
+		return find_in_array(jvm);
+	add_storage(jvm, peek_u64(&p, STATIC, "JNIHandles::_global_handles"));
+	add_storage(jvm, peek_u64(&p, STATIC, "JNIHandles::_weak_global_handles"));
+	return !p.mem.failed;
 }
 
 bool storage_for_each(struct jvm *jvm, u64 storage, slot_visitor *visit, void *context)
@@ -166,10 +208,12 @@ bool jvm_list_interned(struct heap *heap, struct u64_vec *strings)
 
 	if (!jvm_find_storages(jvm))
 		return false;
+	if (is_jdk_11(jvm))
+		found = storage_for_each(jvm, find_string_table(jvm), add_interned, strings);
 	vec_for_each(storage, &jvm->storages) {
 		if (!storage_name(jvm, *storage, name, sizeof(name)))
 			return false;
-		if (!strcmp(name, "StringTable Weak"))
+		if (is_string_table(jvm, *storage))
 			found = storage_for_each(jvm, *storage, add_interned, strings);
 		if (!strcmp(name, "VM Global") &&
 		    !storage_for_each(jvm, *storage, add_archived, strings))

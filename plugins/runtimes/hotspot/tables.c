@@ -193,17 +193,23 @@ bool jvm_counter(const struct jvm *jvm, const char *name, u64 *value)
 	return false;
 }
 
+struct range jvm_data(const struct jvm *jvm)
+{
+	struct elf_image image;
+	struct range data = {};
+
+	if (module_elf_image(jvm->heap->target, jvm->library, &image))
+		data = elf_image_data(&image);
+	data.end = MIN(data.end, data.start + MAX_DATA_BYTES);
+	return data;
+}
+
 u64 jvm_search_data(const struct jvm *jvm, u64 from, const void *bytes, size_t size)
 {
 	struct target *target = jvm->heap->target;
-	struct elf_image image;
+	struct range rest = jvm_data(jvm);
 	struct cursor piece;
-	struct range rest;
 
-	if (!module_elf_image(target, jvm->library, &image))
-		return 0;
-	rest = elf_image_data(&image);
-	rest.end = MIN(rest.end, rest.start + MAX_DATA_BYTES);
 	rest.start = MAX(rest.start, from);
 	while ((piece = target_next_dumped(target, &rest)).len) {
 		const u8 *hit = memmem(piece.data, piece.len, bytes, size);
@@ -220,6 +226,12 @@ u64 peek_handle(struct peek *p, u64 base, const char *field)
 
 	return slot ? heap_locate(p->jvm->heap, jvm_handle_ref(p->jvm, read_u64(&p->mem, slot)))
 		    : 0;
+}
+
+u64 peek_object(struct peek *p, u64 base, const char *field)
+{
+	return is_jdk_11(p->jvm) ? heap_locate(p->jvm->heap, peek_u64(p, base, field))
+				 : peek_handle(p, base, field);
 }
 
 u64 peek_ref(struct peek *p, u64 slot)

@@ -51,7 +51,7 @@ static void add_thread(struct jvm *jvm, u64 native, u32 name_offset)
 	struct peek p = jvm_peek(jvm);
 	struct java_thread java = {
 		.thread = match_thread(&p, native),
-		.object = peek_handle(&p, native, "JavaThread::_threadObj"),
+		.object = peek_object(&p, native, "JavaThread::_threadObj"),
 		.native = native,
 	};
 	const char *name;
@@ -68,20 +68,49 @@ static void add_thread(struct jvm *jvm, u64 native, u32 name_offset)
 		java.thread->role = "finalizer";
 }
 
+static void read_thread_array(struct peek *p, struct u64_vec *threads)
+{
+	u64 list = peek_u64(p, STATIC, "ThreadsSMRSupport::_java_thread_list");
+	u64 array = peek_u64(p, list, "ThreadsList::_threads");
+	u32 count = peek_u32(p, list, "ThreadsList::_length");
+
+	p->mem.failed |= count > MAX_JAVA_THREADS;
+	for (u64 i = 0; i < count && !p->mem.failed; i++)
+		vec_push(threads, read_u64(&p->mem, array + i * WORD));
+}
+
+static void read_thread_chain(struct peek *p, struct u64_vec *threads)
+{
+	struct hashmap seen = {};
+
+	for (u64 thread = peek_u64(p, STATIC, "Threads::_thread_list"); thread && !p->mem.failed;
+	     thread = peek_u64(p, thread, "JavaThread::_next")) {
+		p->mem.failed =
+			seen.len == MAX_JAVA_THREADS || (*hashmap_slot(&seen, thread >> 1))++;
+		if (!p->mem.failed)
+			vec_push(threads, thread);
+	}
+	hashmap_free(&seen);
+}
+
 bool jvm_list_threads(struct jvm *jvm)
 {
 	struct peek p = jvm_peek(jvm), names = p;
-	u64 list = peek_u64(&p, STATIC, "ThreadsSMRSupport::_java_thread_list");
-	u64 threads = peek_u64(&p, list, "ThreadsList::_threads");
-	u32 count = peek_u32(&p, list, "ThreadsList::_length");
 	u32 name_offset = klass_field_offset(&names, klass_well_known(&names, "Thread"), "name");
+	struct u64_vec threads = {};
+	bool whole;
 
-	for (u32 i = 0; i < count && count <= MAX_JAVA_THREADS && !p.mem.failed; i++) {
-		u64 native = read_u64(&p.mem, threads + (u64)i * WORD);
-
-		peek_u32(&p, native, "JavaThread::_thread_state");
+	if (is_jdk_11(jvm))
+		read_thread_chain(&p, &threads);
+	else
+		read_thread_array(&p, &threads);
+	whole = !p.mem.failed;
+	p.mem.failed = false;
+	vec_for_each(native, &threads) {
+		peek_u32(&p, *native, "JavaThread::_thread_state");
 		if (!p.mem.failed)
-			add_thread(jvm, native, name_offset);
+			add_thread(jvm, *native, name_offset);
 	}
-	return !p.mem.failed && count <= MAX_JAVA_THREADS;
+	vec_free(&threads);
+	return whole && !p.mem.failed;
 }

@@ -22,14 +22,15 @@ static bool looks_like_klass(struct peek *p, u64 klass)
 /* An unloaded class looks as it did until its memory is used again, so the list decides. */
 static bool is_klass(struct peek *p, u64 klass)
 {
+	struct range archive;
+
 	jvm_list_classes(p->jvm);
 	if (klass % WORD)
 		return false;
 	if (hashmap_find(&p->jvm->classes, klass))
 		return true;
-	if (p->jvm->classes_whole &&
-	    (klass < peek_u64(p, STATIC, "MetaspaceObj::_shared_metaspace_base") ||
-	     klass >= peek_u64(p, STATIC, "MetaspaceObj::_shared_metaspace_top")))
+	archive = jvm_archive(p);
+	if (p->jvm->classes_whole && (klass < archive.start || klass >= archive.end))
 		return false;
 	return looks_like_klass(p, klass);
 }

@@ -22,7 +22,15 @@ public final class MapTiles {
 }
 
 final class TileStore {
-    private record Slot(long address, int length) { }
+    private static final class Slot {
+        final long address;
+        final int length;
+
+        Slot(long address, int length) {
+            this.address = address;
+            this.length = length;
+        }
+    }
 
     private final Unsafe memory;
     private final Map<Integer, Slot> slots = new HashMap<>();

@@ -19,7 +19,15 @@ final class BulkIndexer {
     }
 }
 
-record Article(int id, String body) { }
+final class Article {
+    final int id;
+    final String body;
+
+    Article(int id, String body) {
+        this.id = id;
+        this.body = body;
+    }
+}
 
 final class Indexer implements Runnable {
     static final int CAPACITY = 1000;
@@ -35,7 +43,7 @@ final class Indexer implements Runnable {
     public void run() {
         try {
             while (true) {
-                indexed += inbox.take().body().length();
+                indexed += inbox.take().body.length();
                 // Stands for the call to the search engine.
                 Thread.sleep(20);
             }

@@ -30,7 +30,15 @@ import org.apache.logging.log4j.core.config.Configuration;
 
 /** Leaks of the Java heap. Each fault is marked BUG. */
 final class Leaks {
-    record Quote(int id, String terms) { }
+    static final class Quote {
+        final int id;
+        final String terms;
+
+        Quote(int id, String terms) {
+            this.id = id;
+            this.terms = terms;
+        }
+    }
 
     static class QuoteService {
         // BUG: no maximumSize, no expiry.
@@ -158,7 +166,13 @@ final class Leaks {
         return spool;
     }
 
-    record Avatar(byte[] png) { }
+    static final class Avatar {
+        final byte[] png;
+
+        Avatar(byte[] png) {
+            this.png = png;
+        }
+    }
 
     static class CartView {
         final byte[] model = new byte[12_000];
@@ -185,7 +199,15 @@ final class Leaks {
         return shop;
     }
 
-    record Product(int id, String description) { }
+    static final class Product {
+        final int id;
+        final String description;
+
+        Product(int id, String description) {
+            this.id = id;
+            this.description = description;
+        }
+    }
 
     static class PriceWatcher {
         final byte[] history = new byte[4000];

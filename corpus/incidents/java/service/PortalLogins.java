@@ -26,7 +26,15 @@ final class PortalLogins {
     }
 }
 
-record PortalSession(String claims, Instant expires) { }
+final class PortalSession {
+    final String claims;
+    final Instant expires;
+
+    PortalSession(String claims, Instant expires) {
+        this.claims = claims;
+        this.expires = expires;
+    }
+}
 
 final class LoginRegistry {
     private static final Duration LIFETIME = Duration.ofMinutes(20);
@@ -45,6 +53,6 @@ final class LoginRegistry {
     }
 
     void sweep(Instant now) {
-        sessions.values().removeIf(session -> session.expires().isBefore(now));
+        sessions.values().removeIf(session -> session.expires.isBefore(now));
     }
 }

@@ -17,7 +17,15 @@ final class PushGateway {
     }
 }
 
-record PushMessage(String device, String payload) { }
+final class PushMessage {
+    final String device;
+    final String payload;
+
+    PushMessage(String device, String payload) {
+        this.device = device;
+        this.payload = payload;
+    }
+}
 
 final class PushSender implements AutoCloseable {
     private final CompositeDisposable subscriptions = new CompositeDisposable();
@@ -25,8 +33,8 @@ final class PushSender implements AutoCloseable {
     private int failures;
 
     void send(PushMessage message) {
-        subscriptions.add(Single.fromCallable(() -> message.payload().length()).retry(2)
-            .subscribe(sent -> lastDelivered = message.device(), error -> failures++));
+        subscriptions.add(Single.fromCallable(() -> message.payload.length()).retry(2)
+            .subscribe(sent -> lastDelivered = message.device, error -> failures++));
     }
 
     @Override

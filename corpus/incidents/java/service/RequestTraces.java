@@ -13,7 +13,15 @@ final class RequestTraces {
     }
 }
 
-record Trace(long time, String spans) { }
+final class Trace {
+    final long time;
+    final String spans;
+
+    Trace(long time, String spans) {
+        this.time = time;
+        this.spans = spans;
+    }
+}
 
 final class TraceRecorder {
     private final Trace[] recent = new Trace[8192];

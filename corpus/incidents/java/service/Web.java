@@ -45,7 +45,13 @@ final class Web {
         }
     }
 
-    record Basket(byte[] state) { }
+    static final class Basket {
+        final byte[] state;
+
+        Basket(byte[] state) {
+            this.state = state;
+        }
+    }
 
     static Object sessions() throws Exception {
         Tomcat tomcat = start();

@@ -33,9 +33,9 @@ static bool read_g1_region(struct peek *p, u64 table, u64 index, struct g1_regio
 
 	if (!region)
 		return false;
-	out->bottom = peek_u64(p, region, G1_REGION("_bottom"));
-	out->top = peek_u64(p, region, G1_REGION("_top"));
-	out->end = peek_u64(p, region, G1_REGION("_end"));
+	out->bottom = peek_u64(p, region, G1_REGION("_bottom") "|Space::_bottom");
+	out->top = peek_u64(p, region, G1_REGION("_top") "|G1ContiguousSpace::_top");
+	out->end = peek_u64(p, region, G1_REGION("_end") "|Space::_end");
 	out->tag = peek_u32(p, region + peek_export(p, G1_REGION("_type")), G1_TAG("_tag"));
 	out->filler = has_plain_fillers(p->jvm)
 			      ? read_u64(&p->mem, region + peek_export(p, G1_REGION("_type")) -

@@ -11,9 +11,9 @@ static const struct generation_names names = {
 	.from = "PSYoungGen::_from_space",
 	.to = "PSYoungGen::_to_space",
 	.old_space = "PSOldGen::_object_space",
-	.bottom = "MutableSpace::_bottom",
+	.bottom = "MutableSpace::_bottom|ImmutableSpace::_bottom",
 	.top = "MutableSpace::_top",
-	.end = "MutableSpace::_end",
+	.end = "MutableSpace::_end|ImmutableSpace::_end",
 };
 
 /* After a full collection, a survivor space may hold objects that have lost their ages. */

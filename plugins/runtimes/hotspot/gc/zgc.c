@@ -113,7 +113,7 @@ static const struct collector_ops zgc_ops = {
 	.list_tables = list_tables,
 	.follow = z_follow,
 	.stack_stamp = z_stack_colour,
-	.chunk_stamp = z_chunk_colour,
+	.chunk_ref = z_chunk_ref,
 	.code_stamp = z_code_colour,
 };
 REGISTER_COLLECTOR(zgc_ops);

@@ -59,7 +59,7 @@ void z_list_pages(struct peek *p);
 
 /* zgc_stamps.c */
 u64 z_stack_colour(struct jvm *jvm, u64 sp);
-u64 z_chunk_colour(struct cursor frames);
+u64 z_chunk_ref(const struct jvm *jvm, struct cursor frames, bool seen, u64 word);
 u64 z_code_colour(const struct jvm *jvm, struct cursor code);
 
 #endif

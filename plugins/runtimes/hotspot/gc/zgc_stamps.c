@@ -112,10 +112,15 @@ u64 z_stack_colour(struct jvm *jvm, u64 sp)
 	return z->stack_parts.items[vec_upper_bound(&z->stack_parts, start, sp) - 1].colour;
 }
 
-/* It has the place of the bitmap. */
-u64 z_chunk_colour(struct cursor frames)
+/*
+ * A collection colours the references in a chunk, and leaves dead variables as they are. Until it has
+ * coloured them all, the colour of the plain ones follows the frames, in the place of a bitmap.
+ */
+u64 z_chunk_ref(const struct jvm *jvm, struct cursor frames, bool seen, u64 word)
 {
-	return load64(frames.data + frames.len);
+	if (word >= jvm->reserved.end)
+		return jvm_handle_ref(jvm, word);
+	return seen ? 0 : z_follow(jvm, word, load64(frames.data + frames.len));
 }
 
 /* On x86-64 it is in the method's entry barrier: `cmp dword [r15 + offset], colour`. */

@@ -30,4 +30,11 @@ bool java_thread_has_ended(struct heap *heap, const struct object *thread);
 void read_monitors(struct waits *waits, u32 flags);
 void read_initialisers(struct waits *waits);
 
+/* frame_locks.c */
+
+struct jvm;
+
+/* Append the objects whose monitors the frames of @thread have entered. */
+void list_frame_locks(struct jvm *jvm, const struct thread *thread, struct u64_vec *objects);
+
 #endif

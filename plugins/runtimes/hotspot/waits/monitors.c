@@ -59,20 +59,18 @@ static void read_lock_stack(struct monitors *m, u64 native, struct actor *actor)
 static void read_saved_locks(struct monitors *m, const struct object *thread, struct actor *actor)
 {
 	struct peek p = jvm_peek(m->jvm);
-	struct cursor frames;
 	struct object chunk;
 	s64 count;
 
 	if (!follow_object(m->waits->heap, thread, "cont tail", &chunk) ||
+	    !jvm_is_chunk(chunk.type) ||
 	    !object_get_number(m->waits->heap, &chunk, "lockStackSize", &count))
 		return;
-	frames = jvm_chunk_frames(m->waits->heap, &chunk);
 	for (s64 i = 0; i < MIN(count, MAX_LOCK_STACK); i++) {
 		u64 slot = chunk.address + chunk.type->base_size + i * WORD;
 
-		if (frames.len)
-			put(&m->lock_stack, jvm_chunk_ref(m->jvm, frames, read_u64(&p.mem, slot)),
-			    actor);
+		put(&m->lock_stack, jvm_chunk_ref(m->waits->heap, &chunk, read_u64(&p.mem, slot)),
+		    actor);
 		put(&m->lock_stack, peek_ref(&p, slot), actor);
 	}
 }
@@ -123,7 +121,7 @@ static u64 object_of(struct monitors *m, u64 monitor)
 {
 	struct peek p = jvm_peek(m->jvm);
 
-	return peek_handle(&p, monitor, "ObjectMonitor::_object");
+	return peek_object(&p, monitor, "ObjectMonitor::_object");
 }
 
 /* The monitor of a class is that of its java.lang.Class, which no field holds. */
@@ -181,8 +179,12 @@ static void enter(struct monitors *m, struct actor *actor, u64 monitor)
 static void read_pending(struct monitors *m, const struct java_thread *java, struct actor *actor)
 {
 	struct peek p = jvm_peek(m->jvm);
-	u64 entering = peek_u64(&p, java->native, "JavaThread::_current_pending_monitor");
-	u64 waiting = peek_u64(&p, java->native, "JavaThread::_current_waiting_monitor");
+	u64 entering =
+		peek_u64(&p, java->native,
+			 "JavaThread::_current_pending_monitor|Thread::_current_pending_monitor");
+	u64 waiting =
+		peek_u64(&p, java->native,
+			 "JavaThread::_current_waiting_monitor|Thread::_current_waiting_monitor");
 	struct object thread;
 
 	if (waiting && object_at(m->waits->heap, java->object, &thread) &&
@@ -226,6 +228,41 @@ static void read_inflated(struct monitors *m, u32 flags)
 	hashmap_free(&seen);
 }
 
+/* JDK 11 has its monitors in a list of arrays. The first of each only leads to the next array. */
+static void read_monitor_blocks(struct monitors *m)
+{
+	struct peek p = jvm_peek(m->jvm);
+	u64 block = peek_u64(&p, STATIC, "ObjectSynchronizer::gBlockList");
+	u64 size = peek_export(&p, "PaddedObjectMonitor");
+	u8 count = peek_export(&p, "ObjectSynchronizer::_BLOCKSIZE");
+	struct hashmap seen = {};
+
+	while (block && !p.mem.failed && seen.len < MAX_MONITORS / UINT8_MAX &&
+	       !(*hashmap_slot(&seen, block >> 1))++) {
+		for (u64 i = 1; i < count; i++)
+			if (peek_u64(&p, block + i * size, "ObjectMonitor::_owner"))
+				read_monitor(m, block + i * size);
+		block = peek_u64(&p, block, "ObjectMonitor::FreeNext");
+	}
+	hashmap_free(&seen);
+}
+
+/* The mark of a biased lock names a thread whether or not that holds it. Only its frames tell. */
+static void read_biased(struct monitors *m, const struct java_thread *java, struct actor *actor)
+{
+	struct u64_vec locked = {};
+	struct object object;
+
+	list_frame_locks(m->jvm, java->thread, &locked);
+	vec_sort(&locked, compare_u64);
+	vec_for_each(address, &locked)
+		if ((address == locked.items || address[-1] != *address) &&
+		    object_at(m->waits->heap, *address, &object) &&
+		    (load64(object.data) & (LOCK_BIASED | LOCK_MASK)) == (LOCK_BIASED | LOCK_NONE))
+			lock_add_holder(add_monitor(m, object.address), actor);
+	vec_free(&locked);
+}
+
 static void read_uncontended(struct monitors *m)
 {
 	struct heap *heap = m->waits->heap;
@@ -236,6 +273,10 @@ static void read_uncontended(struct monitors *m)
 			lock_add_holder(add_monitor(m, object.address), slot->pointer);
 	if (!m->jvm->displacing_locks || heap->moving)
 		return;
+	vec_for_each(java, &m->jvm->java.threads)
+		if (java->thread && actor_of_thread(m->waits, java->thread->tid) &&
+		    jvm_flag_is_on(m->jvm, "UseBiasedLocking"))
+			read_biased(m, java, actor_of_thread(m->waits, java->thread->tid));
 	for_each_object(object, heap, ALL_OBJECTS) {
 		u64 mark = load64(object.data);
 
@@ -254,8 +295,10 @@ void read_monitors(struct waits *waits, u32 flags)
 	vec_for_each(java, &m.jvm->java.threads)
 		if (java->thread && actor_of_thread(waits, java->thread->tid))
 			read_pending(&m, java, actor_of_thread(waits, java->thread->tid));
-	if ((flags & WAITS_ALL_LOCKS) ||
-	    (m.owner_is_id && waits->actors.len > waits->target->threads.len))
+	if ((flags & WAITS_ALL_LOCKS) && is_jdk_11(m.jvm))
+		read_monitor_blocks(&m);
+	else if ((flags & WAITS_ALL_LOCKS) ||
+		 (m.owner_is_id && waits->actors.len > waits->target->threads.len))
 		read_inflated(&m, flags);
 	if (flags & WAITS_ALL_LOCKS)
 		read_uncontended(&m);

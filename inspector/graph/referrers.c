@@ -2,6 +2,7 @@
 
 #include "inspector/base/bigmem.h"
 #include "inspector/graph/index.h"
+#include "inspector/graph/mark.h"
 #include "inspector/heap/scan.h"
 
 /* The index notes how many references an array of this length has. */
@@ -225,19 +226,36 @@ static int compare_references(const void *left, const void *right)
 	return COMPARE(a->from, b->from) ?: COMPARE(a->offset, b->offset);
 }
 
+/* A reference that garbage seems to have may be a stale one, to an address that was used again. */
+static void drop_garbage(const struct heap *heap, struct references *found)
+{
+	found->count = 0;
+	vec_for_each(reference, &found->first)
+		if (map_marked(heap->map, reference->from))
+			found->first.items[found->count++] = *reference;
+	found->first.len = found->count;
+}
+
 int heap_referrers(struct heap *heap, const struct object *object, u64 limit,
 		   struct references *found, struct error *err)
 {
-	int ret = index_want(heap, &referrer_index_ops, err);
+	bool stale = heap->runtime.stale_garbage;
+	int ret = (stale ? heap_mark(heap, err) : 0) ?: index_want(heap, &referrer_index_ops, err);
 	const struct referrer_index *index = index_get(heap, INDEX_REFERRERS);
 
 	*found = (struct references){};
 	if (ret)
 		return ret;
 	if (index)
-		look_up_referrers(index, object, limit, found);
+		look_up_referrers(index, object, stale ? UINT64_MAX : limit, found);
 	else
-		scan_for_referrers(heap, object->address, limit, found);
+		scan_for_referrers(heap, object->address, stale ? UINT64_MAX : limit, found);
+	if (stale && object_is_live(heap, object))
+		drop_garbage(heap, found);
+	else if (stale)
+		target_warn(
+			heap->target,
+			"this collector does not keep the references of garbage right, so some of these may be false");
 	vec_sort(&found->first, compare_references);
 	found->first.len = MIN(found->first.len, limit);
 	return 0;

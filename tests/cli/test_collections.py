@@ -20,6 +20,10 @@ MOST_DUMPS = 60
     ("Parallel", "full", "21"),
     pytest.param("server", "young", "9", marks=pytest.mark.soak),
     pytest.param("segments", "full", "8", marks=pytest.mark.soak),
+    pytest.param("G1", "young", "11", marks=pytest.mark.soak),
+    pytest.param("G1", "full", "11", marks=pytest.mark.soak),
+    pytest.param("Parallel", "full", "11", marks=pytest.mark.soak),
+    pytest.param("Serial", "full", "11", marks=pytest.mark.soak),
     pytest.param("compact-headers", "full", "25", marks=pytest.mark.soak),
 ])
 def test_the_leak_is_named_during_a_collection(collector, mode, version, scratch):

@@ -174,16 +174,17 @@ def jstack_locks(text):
 
 
 LEGACY, LIGHTWEIGHT = ("-XX:+UnlockExperimentalVMOptions -XX:LockingMode=" + n for n in "12")
-JVMS = [("17", ""), ("21", ""), ("25", ""),
+Z, SHENANDOAH = (f"-XX:-UseSerialGC -XX:+Use{name}GC" for name in ("Z", "Shenandoah"))
+JVMS = [("11", ""), ("17", ""), ("21", ""), ("25", ""),
         *(pytest.param(*jvm, marks=pytest.mark.soak) for jvm in [
             ("21", LIGHTWEIGHT), ("25", LEGACY), ("25", "-XX:+UseCompactObjectHeaders"),
             ("21", "-XX:+UnlockExperimentalVMOptions -XX:LockingMode=0"),
-            ("25", "-Xcomp -XX:TieredStopAtLevel=1")])]
+            ("25", Z), ("21", SHENANDOAH), ("25", "-Xcomp -XX:TieredStopAtLevel=1")])]
 
 
 @pytest.mark.parametrize("jdk, flags", JVMS)
 def test_java(jdk, flags, scratch):
-    cases = JAVA + ",Virtual" * (jdk != "17")
+    cases = JAVA + ",Virtual" * (int(jdk) >= 21)
     with start(hangs.program(f"jdk-{jdk}", cases, LASTING, flags)) as process:
         core = take(process, scratch / "core", "snapshot")
         theirs = jstack_locks(java.jcmd(process, "Thread.print", "-l"))

@@ -67,7 +67,7 @@ def test_a_running_thread_holds_its_objects(jdk, kind, flags):
     assert {"corpus.Stacks.turn", f"java.{outermost}.run"} <= functions
 
 
-@pytest.mark.parametrize("jdk", java.JDKS)
+@pytest.mark.parametrize("jdk", [java.OLDEST_JDK, *java.JDKS])
 def test_a_deoptimised_frame(jdk):
     core = java.core(java.scenario("stacks,deoptimise", jdk=jdk, flags=(
         "-Xbatch -XX:TieredStopAtLevel=1 -XX:CompileCommand=exclude,corpus.Stacks::shop")))
@@ -78,7 +78,7 @@ def test_a_deoptimised_frame(jdk):
     assert frames[1]["inlined"]
 
 
-@pytest.mark.parametrize("jdk", java.JDKS)
+@pytest.mark.parametrize("jdk", [java.OLDEST_JDK, *java.JDKS])
 def test_dead_objects_of_unloaded_classes(jdk):
     core = dump(java.scenario("unloaded", jdk=jdk, flags="-XX:+ExplicitGCInvokesConcurrent "
                               "-XX:MaxTenuringThreshold=0 -XX:G1HeapWastePercent=100"))
@@ -87,7 +87,7 @@ def test_dead_objects_of_unloaded_classes(jdk):
     verified = heapscope.json("verify", core)
     assert verified["faults"] == []
     # Later JDKs soon overwrite such objects with fillers.
-    assert jdk != "17" or "unloaded" in " ".join(verified["warnings"])
+    assert int(jdk) > 17 or "unloaded" in " ".join(verified["warnings"])
 
 
 def check_churning(jdk, collector, flags, dumps, scratch):
@@ -137,19 +137,6 @@ def test_kernel_core_without_the_jvms_files(scratch):
 def test_a_core_is_enough_by_itself(shop, scratch):
     assert heapscope.histogram(shop, "--live", "--sysroot", scratch) == \
         heapscope.histogram(shop, "--live")
-
-
-@pytest.mark.parametrize("collector, name", [("Z", "ZGC"), ("Shenandoah", "Shenandoah"),
-                                             ("Epsilon", "Epsilon")])
-def test_other_collectors_are_refused_by_name(collector, name, scratch):
-    program = java.scenario("shop", 20000, jdk="25", collector=collector)
-    program.argv.insert(1, "-XX:+UnlockExperimentalVMOptions")
-    with start(program) as process:
-        message = heapscope.run("types", "-p", process.pid, status=NO_ANSWER).stderr
-        assert f"the {name} collector" in message and "GC.heap_dump" in message
-        java.jcmd(process, "GC.heap_dump", scratch / "heap.hprof")
-    assert heapscope.histogram(scratch / "heap.hprof")["corpus.Shop$Order"][0] == \
-        process.answers["orders"]
 
 
 def test_cut_hprof(shop, scratch):

@@ -1,6 +1,7 @@
 """What is in a JVM's heap, from cores and hprof files, against jcmd, jhsdb and planted answers."""
 
 import gzip
+import re
 
 import pytest
 
@@ -8,7 +9,7 @@ from support import dump, heapscope, java, start
 from support.project import output
 
 SETUPS = {f"{jdk}-{collector}": (jdk, collector, "")
-          for jdk in java.JDKS for collector in java.COLLECTORS} | {
+          for jdk in [java.OLDEST_JDK, *java.JDKS] for collector in java.COLLECTORS} | {
     "17-wide": ("17", "G1", "-XX:-UseCompressedOops -XX:-UseCompressedClassPointers"),
     "21-wide": ("21", "Parallel", "-XX:-UseCompressedOops -XX:TieredStopAtLevel=1"),
     "21-based": ("21", "Serial", "-XX:ObjectAlignmentInBytes=16 -XX:HeapBaseMinAddress=100g -Xint"),
@@ -33,7 +34,7 @@ def core(request):
     return basics_on(request.param)
 
 
-@pytest.fixture(scope="module", params=["17-G1", "21-wide", "25-compact"])
+@pytest.fixture(scope="module", params=["11-G1", "17-G1", "21-wide", "25-compact"])
 def one_core(request):
     return basics_on(request.param)
 
@@ -43,8 +44,14 @@ def either(request, one_core):
     return one_core if request.param == "core" else java.hprof(one_core)
 
 
+def jdk_of(core):
+    return int(heapscope.json("info", core)["runtime"]["version"].split(".")[0])
+
+
 def jcmd_said(core, which):
-    return java.histogram(core.path.with_suffix(which).read_text())
+    text = core.path.with_suffix(which).read_text()
+    # JDK 11's jcmd adds an address to the name of a lambda's class.
+    return java.histogram(re.sub(r"/0x\w+", "", text) if jdk_of(core) == 11 else text)
 
 
 def without(names, histogram):
@@ -66,8 +73,7 @@ def path_to(target, type_name):
 
 
 def fillers(core):
-    version = heapscope.json("info", core)["runtime"]["version"]
-    return PLAIN_FILLERS if version.startswith("17.") else set()
+    return PLAIN_FILLERS if jdk_of(core) <= 17 else set()
 
 
 @pytest.mark.slow
@@ -207,7 +213,9 @@ def test_what_hprof_lacks_is_unknown():
     assert (runtime["version"].split(".")[0], runtime["collector"]) == ("21", None)
 
 
-@pytest.mark.parametrize("jdk, collector", zip(java.JDKS, reversed(java.COLLECTORS)))
+@pytest.mark.parametrize("jdk, collector", [
+    *zip(java.JDKS, reversed(java.COLLECTORS)),
+    *(pytest.param("11", collector, marks=pytest.mark.soak) for collector in java.COLLECTORS)])
 def test_ages_and_the_next_promotion(jdk, collector):
     core = java.core(java.scenario(
         "ages", jdk=jdk, collector=collector,
@@ -224,7 +232,7 @@ def test_ages_and_the_next_promotion(jdk, collector):
     assert where in ({"survivor"}, {"S0"}, {"S1"})
 
 
-@pytest.mark.parametrize("jdk", java.JDKS)
+@pytest.mark.parametrize("jdk", [java.OLDEST_JDK, *java.JDKS])
 def test_finalizers_and_cleaners(jdk):
     core = dump(java.scenario("finalizers", jdk=jdk), "hprof")
     for target in (core, java.hprof(core)):
@@ -243,9 +251,11 @@ def test_finalizers_and_cleaners(jdk):
 
 
 @pytest.mark.parametrize("scenarios", ["virtual", "virtual,collect"])
-@pytest.mark.parametrize("jdk", ["21", "25"])
-def test_parked_virtual_threads_hold_their_locals(jdk, scenarios):
-    core = java.core(java.scenario(scenarios, jdk=jdk))
+@pytest.mark.parametrize("jdk, collector", [
+    ("21", "G1"), ("25", "G1"), ("25", "Z"), pytest.param("21", "Z", marks=pytest.mark.soak),
+    pytest.param("25", "Shenandoah", marks=pytest.mark.soak)])
+def test_parked_virtual_threads_hold_their_locals(jdk, collector, scenarios):
+    core = java.core(java.scenario(scenarios, jdk=jdk, collector=collector))
     paths = heapscope.json("why", core, "corpus.Stacks$Parked")["paths"]
     assert sum(path["count"] for path in paths) == core.answers["parked"]
     assert {path["steps"][-2]["type"] for path in paths} == {"jdk.internal.vm.StackChunk"}

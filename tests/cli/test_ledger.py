@@ -165,7 +165,8 @@ def test_arrays_count_as_far_as_they_are_resident(case, least, most):
 
 @pytest.mark.parametrize("jdk, collector", [
     pytest.param(jdk, collector, marks=() if collector == "G1" else pytest.mark.soak)
-    for jdk in java.JDKS for collector in java.COLLECTORS])
+    for jdk in [java.OLDEST_JDK, *java.JDKS] for collector in java.COLLECTORS] + [
+    ("25", "Z"), ("21", "Shenandoah"), pytest.param("21", "Z", marks=pytest.mark.soak)])
 def test_a_jvms_reserved_heap_does_not_count(jdk, collector):
     program = java.scenario("resource", "classes", jdk=jdk, collector=collector,
                             flags="-Xms2g -Xmx2g")

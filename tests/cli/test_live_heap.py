@@ -84,10 +84,10 @@ def test_marked_memory_outside_the_heap_is_never_read(runtime):
     assert answer and int(peak_kib) < secret_mib * 1024
 
 
-@pytest.mark.parametrize("collector", ["Z", "Shenandoah"])
-def test_a_snapshot_of_an_unreadable_heap_says_so_and_has_no_secret(collector, scratch):
+def test_a_snapshot_of_an_unreadable_heap_says_so_and_has_no_secret(scratch):
     core = scratch / "core"
-    with start(with_secret(java.scenario("shop", 20000, collector=collector), 1)) as process:
+    program = java.scenario("shop", 20000, flags="-XX:-UseG1GC -XX:+UseZGC")
+    with start(with_secret(program, 1)) as process:
         done = heapscope.run("snapshot", "-p", process.pid, "-o", core, status=(0, PARTIAL))
         assert not has_secret(core, process)
 

@@ -68,7 +68,7 @@ def test_csharp(ask, runtime, kind):
     assert found(ask, dump(csharp(runtime), kind), expected) == expected
 
 
-@pytest.mark.parametrize("jdk", java.JDKS)
+@pytest.mark.parametrize("jdk", [java.OLDEST_JDK, *java.JDKS])
 def test_java(ask, jdk):
     expected = planted(JAVA, "corpus.Uses")
     assert found(ask, java_core(jdk), expected) == expected

@@ -45,7 +45,13 @@ def _amid_a_collection(process: Process, path: Path) -> None:
     raise AssertionError("no dump fell inside a collection")
 
 
+def _amid_a_relocation(process: Process, path: Path) -> None:
+    thrashing.stop_in_relocation(process)
+    KINDS["snapshot"](process, path)
+
+
 KINDS["moving"] = _amid_a_collection
+KINDS["relocating"] = _amid_a_relocation
 
 
 def _dying(line: str) -> str:
@@ -171,6 +177,12 @@ def jvm_cases() -> Iterator[str]:
     yield _moving_case("G1", "young", "17")
     yield _moving_case("Parallel", "full", "21")
     yield _moving_case("compact-headers", "full", "25")
+    yield from _heap_cases(_java("stacks,latches,finalizers,collect", "11", "G1"), "locks")
+    for jdk, collector, flags in (("25", "Z", "-XX:+ZStressRelocateInPlace"),
+                                  ("21", "Shenandoah", java.EAGER_SHENANDOAH)):
+        program = thrashing.restless(jdk, collector, "full", flags)
+        yield _case(dump(program, "relocating", cache=CACHE), "types --live", "verify --json",
+                    "stacks --async", "locks", "native", "generations")
     yield _cut_case(java.hprof(containers), 40)
     off_heap = _java("off-heap", "21", "Serial")
     for core in (off_heap, java.hprof(off_heap)):

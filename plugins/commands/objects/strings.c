@@ -24,6 +24,12 @@ static int strings_run(struct request *request, struct doc *doc, struct error *e
 	struct heap *heap;
 	int ret = request_heap(request, &heap, err);
 
+	if (!ret && !live && heap->runtime.stale_garbage) {
+		doc_warn(
+			doc,
+			"garbage is left out, since this collector does not keep its references right");
+		live = true;
+	}
 	/* The graph names the owners of array elements better than a scan can. */
 	if (!ret && live)
 		ret = heap_graph(heap, err);

@@ -51,13 +51,15 @@ ALL = [Incident(**entry)
        for entry in json.loads((FOLDER / "expected.json").read_text())["incidents"]]
 
 
-def _java_program(scenario: str, jdk: str) -> Program:
+def _java_program(scenario: str, version: str) -> Program:
+    """A version is a JDK, which runs G1, or such as "25-Z"."""
+    jdk, _, collector = version.partition("-")
     java.binary("17", "javac")
     if not Path("/usr/share/java/tomcat10-embed-core.jar").exists():
         raise Unavailable("the packages of scripts/packages/test-incidents.txt are not installed")
     jar = make("build/java/incidents/service.jar")
-    return Program([java.binary(jdk, "java"), "-Xmx224m", "-XX:+UseG1GC", *java.QUIET,
-                    f"-Dwebapp={jar.parent}/webapp", "-cp", f"{jar}:{jar.parent}/lib/*",
+    return Program([java.binary(jdk, "java"), "-Xmx224m", *java.choose(collector or "G1", jdk),
+                    *java.QUIET, f"-Dwebapp={jar.parent}/webapp", "-cp", f"{jar}:{jar.parent}/lib/*",
                     "service.Service", scenario],
                    inputs=[jar, *sorted(jar.parent.glob("lib/*.jar"))])
 

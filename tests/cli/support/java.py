@@ -10,10 +10,13 @@ from .programs import Process, Program, settle
 from .project import Argument, make, toolchain
 
 JDKS = ["17", "21", "25"]
+# It has no virtual threads, and conda-forge builds it without a CDS archive.
+OLDEST_JDK = "11"
 COLLECTORS = ["G1", "Parallel", "Serial"]
 # JDK 21 has an older ZGC by default, and reserves 8 GiB for its mark stacks.
 GENERATIONAL_Z = {"21": ["-XX:+ZGenerational", "-XX:ZMarkStackSpaceLimit=32m"]}
 GENERATIONAL_SHENANDOAH = "-XX:ShenandoahGCMode=generational"
+EAGER_SHENANDOAH = "-XX:+UnlockExperimentalVMOptions -XX:ShenandoahGCHeuristics=aggressive"
 
 # gcore writes out all that the JVM reserves, and a killed JVM would leave its counters in /tmp.
 SMALL = ["-Xms64m", "-Xmx64m", "-Xss256k", "-XX:ReservedCodeCacheSize=16m",
@@ -71,6 +74,7 @@ def _witnessed(commands: dict[str, list[str]], process: Process, path: Path) -> 
 
 KINDS["hprof"] = functools.partial(_witnessed, {".hprof": ["GC.heap_dump"]})
 KINDS["hprof-all"] = functools.partial(_witnessed, {".hprof": ["GC.heap_dump", "-all"]})
+KINDS["histogram"] = functools.partial(_witnessed, {".live": ["GC.class_histogram"]})
 KINDS["jcmd"] = functools.partial(_witnessed, {".all": ["GC.class_histogram", "-all"],
                                                ".live": ["GC.class_histogram"],
                                                ".hprof": ["GC.heap_dump"]})

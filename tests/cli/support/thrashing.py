@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import random
+import re
 import signal
 import time
 from pathlib import Path
@@ -74,10 +75,10 @@ def is_moving(core: Dump) -> bool:
     return bool(info["runtime"]["moving"])
 
 
-def stop_anywhere(process: Process) -> None:
+def stop_anywhere(process: Process, longest: float = 0.1) -> None:
     """Let it run for a moment, and stop all its threads at once."""
     process.child.send_signal(signal.SIGCONT)
-    time.sleep(random.uniform(0.02, 0.1))
+    time.sleep(random.uniform(longest / 5, longest))
     process.child.send_signal(signal.SIGSTOP)
     os.waitid(os.P_PID, process.pid, os.WSTOPPED)
 
@@ -95,3 +96,19 @@ def dumps_of(process: Process, count: int, path: Path) -> Iterator[Dump]:
 def dumps(collector: str, mode: str, count: int, path: Path, version: str = "") -> Iterator[Dump]:
     with start(COLLECTORS[collector](mode, version)) as process:
         yield from dumps_of(process, count, path)
+
+
+def restless(jdk: str, collector: str, mode: str, flags: str = "") -> Program:
+    """For Shenandoah and ZGC, which has medium pages from this size of heap on."""
+    return java.scenario("restless,thrashing", mode, jdk=jdk, collector=collector,
+                         flags=f"-Xms128m -Xmx128m -Xlog:gc,gc+phases:gc.log {flags}")
+
+
+def stop_in_relocation(process: Process) -> None:
+    """Stop a restless() program while it moves objects. Its log names each phase as that ends."""
+    for _ in range(2000):
+        stop_anywhere(process, 0.01)
+        last = (process.folder / "gc.log").read_text().splitlines()[-1]
+        if re.search("Relocate Start|strong roots|Concurrent evacuation|Init Update Refs", last):
+            return
+    raise AssertionError("the program was never stopped during a relocation")

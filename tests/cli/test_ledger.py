@@ -166,10 +166,10 @@ def test_arrays_count_as_far_as_they_are_resident(case, least, most):
 @pytest.mark.parametrize("jdk, collector", [
     pytest.param(jdk, collector, marks=() if collector == "G1" else pytest.mark.soak)
     for jdk in [java.OLDEST_JDK, *java.JDKS] for collector in java.COLLECTORS] + [
-    ("25", "Z"), ("21", "Shenandoah"), pytest.param("21", "Z", marks=pytest.mark.soak)])
+    ("25", "Z"), pytest.param("21", "Shenandoah", marks=pytest.mark.soak)])
 def test_a_jvms_reserved_heap_does_not_count(jdk, collector):
     program = java.scenario("resource", "classes", jdk=jdk, collector=collector,
-                            flags="-Xms2g -Xmx2g")
+                            flags="-Xms400m -Xmx2g" if collector == "Z" else "-Xms2g -Xmx2g")
     with start(program) as process:
         found = measured(process)
         report = heapscope.json("report", "-p", process.pid, *PATIENT)
@@ -178,7 +178,9 @@ def test_a_jvms_reserved_heap_does_not_count(jdk, collector):
     assert sum(item["bytes"] for item in report["not_leaks"]) < report["native"]["resident"]
     used = int(told.split("Both:")[1].split("used")[0].split(",")[-1].split()[0]) / MIB
     assert 0.9 * used < found["metadata"] < 2 * used + 1
-    assert found["code"] and found["gc_tables"] and found.get("other", 0) < 6
+    assert found["code"] and found.get("other", 0) < 6
+    # Shenandoah touches its bitmaps only when it collects.
+    assert collector == "Shenandoah" or found["gc_tables"]
 
 
 def test_an_hprof_file_has_no_ledger(scratch):

@@ -24,7 +24,7 @@ struct page {
 struct page_lister {
 	struct peek *p;
 	const struct zgc *z;
-	u32 eden, survivor, old, large[2];
+	u32 eden, survivor, old, large[2], unassigned;
 	u64 medium_alignment;
 	bool relocating;
 };
@@ -163,6 +163,23 @@ static void add_page(struct page_lister *l, struct page *page)
 	heap_add_region(heap, space, page->start, page->top, page->end, page->flags);
 }
 
+/* Memory that is mapped, but in no page, waits to be used again. */
+static void add_unassigned(struct page_lister *l, u64 start, u64 end)
+{
+	const struct target *target = l->z->target;
+
+	for (size_t i = vec_upper_bound(&target->segments, end, start);
+	     start < end && i < target->segments.len && target->segments.items[i].start < end;
+	     i++) {
+		const struct segment *segment = &target->segments.items[i];
+		u64 first = MAX(start, segment->start);
+
+		if (segment->flags & SEGMENT_WRITE)
+			heap_add_region(l->p->jvm->heap, l->unassigned, first, first,
+					MIN(end, segment->end), 0);
+	}
+}
+
 /* A page is in the table once for each of its granules. */
 static void add_pages(struct page_lister *l)
 {
@@ -184,6 +201,7 @@ static void add_pages(struct page_lister *l)
 				continue;
 			if (!read_page(l, address, &page))
 				return;
+			add_unassigned(l, z->base + (next << Z_GRANULE_SHIFT), page.start);
 			next = MAX(DIV_ROUND_UP(page.end - z->base, BIT(Z_GRANULE_SHIFT)), next);
 			l->p->mem.failed |= (page.start - z->base) >> Z_GRANULE_SHIFT > first + i ||
 					    next <= first + i;
@@ -192,6 +210,8 @@ static void add_pages(struct page_lister *l)
 		}
 	}
 	l->p->mem.failed |= unread;
+	if (!l->p->mem.failed)
+		add_unassigned(l, z->base + (next << Z_GRANULE_SHIFT), l->p->jvm->reserved.end);
 }
 
 void z_list_pages(struct peek *p)
@@ -209,6 +229,7 @@ void z_list_pages(struct peek *p)
 	l.large[YOUNG] = runtime_add_space(runtime, "young large", YOUNG, SPACE_LARGE);
 	l.old = runtime_add_space(runtime, "old", OLD, 0);
 	l.large[OLD] = runtime_add_space(runtime, "old large", OLD, SPACE_LARGE);
+	l.unassigned = runtime_add_space(runtime, "unassigned", -1, 0);
 	add_pages(&l);
 	expect_debris(jvm, l.relocating);
 }

@@ -23,7 +23,8 @@ struct result_probe {
 };
 
 /* Its threads say which pool is theirs. Up to JDK 18, its limit is the low half of another field. */
-static const struct wait_rule fork_join = { .capacity = "parallelism|mode", .queue = "queues" };
+static const struct wait_rule fork_join = { .capacity = "parallelism|mode",
+					    .queue = "queues|workQueues" };
 
 static void read_work_queues(struct heap *heap, struct pool *pool, const struct object *queues,
 			     struct u64_vec *work)

@@ -61,7 +61,13 @@ def heapscope() -> Path:
     return built("heapscope-static")
 
 
+_snapshot_on_host = KINDS["snapshot"]
+
+
 def _snapshot(process: Process, path: Path) -> None:
+    if not process.program.machine:
+        _snapshot_on_host(process, path)
+        return
     with process.writing(path) as inner:
         process.run(heapscope(), "snapshot", "-p", process.pid, "-o", inner, "--max-pause", 60000)
 

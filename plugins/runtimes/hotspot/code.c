@@ -7,6 +7,10 @@
 #define MAX_INLINED	 1024
 #define MAX_LOCALS	 (1u << 16)
 
+/* An entry of a frame's map begins with its kind: a number, or in early JDK 11 a bit for each. */
+#define KIND_BITS     2
+#define OLD_KIND_BITS 4
+
 #define NMETHOD(member) "nmethod::" member "|CompiledMethod::" member
 
 /* How a scope describes each of its values. */
@@ -322,6 +326,10 @@ bool frame_map_find(struct jvm *jvm, const struct blob *blob, u64 pc, struct fra
 		} else {
 			found = pairs + count * size +
 				peek_u32(&p, pair, "ImmutableOopMapPair::_oopmap_offset");
+			map->kind_bits = is_jdk_11(jvm) ? peek_export(&p, "OopMapValue::type_bits")
+							: KIND_BITS;
+			p.mem.failed |=
+				map->kind_bits != KIND_BITS && map->kind_bits != OLD_KIND_BITS;
 			map->left = peek_u32(&p, found, "ImmutableOopMap::_count");
 			map->stream = target_view(
 				p.mem.target, found + peek_export(&p, "ImmutableOopMap"), 64 * KiB);
@@ -333,15 +341,16 @@ bool frame_map_find(struct jvm *jvm, const struct blob *blob, u64 pc, struct fra
 
 bool frame_map_next(const struct jvm *jvm, struct frame_map *map, struct map_entry *entry)
 {
-	const u32 kind_bits = 2;
-	u32 value;
+	u32 value, kind;
 
 	if (!map->left)
 		return false;
 	map->left--;
 	value = jvm_varint(jvm, &map->stream);
-	entry->kind = value % (1u << kind_bits);
-	entry->location = value >> kind_bits;
+	kind = value % (1u << map->kind_bits);
+	entry->kind =
+		map->kind_bits == KIND_BITS ? kind : (u32)__builtin_ctz(kind | BIT(MAP_DERIVED));
+	entry->location = value >> map->kind_bits;
 	entry->other = entry->kind >= MAP_SAVED ? jvm_varint(jvm, &map->stream) : 0;
 	return !map->stream.failed;
 }

@@ -151,7 +151,7 @@ struct map_entry {
 /* Where a frame keeps references. */
 struct frame_map {
 	struct cursor stream;
-	u32 left;
+	u32 left, kind_bits;
 };
 
 /* False if the code has no map for @pc. */

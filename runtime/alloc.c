@@ -14,6 +14,16 @@ static __thread bool exiting __attribute__((tls_model("initial-exec")));
 
 _Static_assert(sizeof(struct tn_buffer) == sizeof(struct tnd_buffer), "a stored format");
 
+/* The thread is busy, and its buffer has zeroed room. */
+static always_inline void *take(const struct tn_method_table *table, size_t length, size_t size)
+{
+	char *object = tn_buffer_.cursor;
+
+	*header_of(object) = (uintptr_t)table;
+	*length_in(object, table) = length;
+	return tn_publish_(object, size);
+}
+
 /* Returns NULL if the buffer's block has no room left. Ends the thread's busy state. */
 static void *bump(const struct heap *heap, const struct tn_method_table *table, size_t length,
 		  size_t size)
@@ -30,15 +40,16 @@ static void *bump(const struct heap *heap, const struct tn_method_table *table, 
 	}
 	object = buffer->cursor;
 	if (object + size > buffer->limit) {
-		size_t wanted = size + (heap->config.stress ? 0 : ZERO_CHUNK);
-		char *limit = object + MIN(wanted, (size_t)(buffer->end - object));
+		char *end = object + size;
+		size_t ahead =
+			heap->config.stress ? 0 : MIN(ZERO_CHUNK, (size_t)(buffer->end - end));
+		/* The limit stops short of the next sample, so the inline path need not count. */
+		char *limit = end + tn_count_bytes(end - buffer->limit, ahead);
 
 		memset(buffer->limit, 0, limit - buffer->limit);
 		buffer->limit = limit;
 	}
-	*header_of(object) = (uintptr_t)table;
-	*length_in(object, table) = length;
-	return tn_publish_(object, size);
+	return take(table, length, size);
 }
 
 static void give_back_buffer(struct heap *heap, struct tn_buffer *buffer)
@@ -115,6 +126,7 @@ static void *allocate_in_old_hole(struct heap *heap, const struct tn_method_tabl
 		tn_list_push(&heap->open_old, block);
 		heap->stats.old_bytes += size;
 		heap->stats.allocated_bytes += size;
+		tn_count_bytes(size, 0);
 		return hole.cursor;
 	}
 	return NULL;
@@ -182,10 +194,9 @@ void *tn_out_of_memory(const char *what, size_t size)
 	return NULL;
 }
 
-void *tn_allocate(const struct tn_method_table *table, size_t length)
+static void *refill_and_allocate(const struct tn_method_table *table, size_t length, size_t size)
 {
 	struct heap *heap = tn_heap;
-	size_t size = size_for(table, MIN(length, UINT32_MAX));
 	void *object = NULL;
 	int saved_errno;
 
@@ -205,6 +216,27 @@ void *tn_allocate(const struct tn_method_table *table, size_t length)
 	tn_unlock(heap);
 	errno = saved_errno;
 	return object ? object : tn_out_of_memory(table->stored.name, size);
+}
+
+/* A reader drops a sample's first frame, which is this one, and then those named tn_*. */
+static __attribute__((noinline)) void *allocate_slowly(const struct tn_method_table *table,
+						       size_t length, size_t size)
+{
+	void *object = refill_and_allocate(table, length, size);
+
+	tn_sample_if_picked(object);
+	return object;
+}
+
+void *tn_allocate(const struct tn_method_table *table, size_t length)
+{
+	size_t size = size_for(table, MIN(length, UINT32_MAX));
+
+	tn_set_busy_(1);
+	if (likely((uintptr_t)tn_buffer_.cursor + size <= (uintptr_t)tn_buffer_.limit))
+		return take(table, length, size);
+	tn_set_busy_(0);
+	return allocate_slowly(table, length, size);
 }
 
 static always_inline void *new_instance(const struct tn_method_table *table, size_t length)

@@ -1,6 +1,5 @@
 /* The frame of a collection, and the budgets that decide when the next one comes. */
 #include <link.h>
-#include <time.h>
 
 #include "runtime/collector.h"
 
@@ -19,14 +18,6 @@ struct attempt {
 	uintptr_t sp;
 	int ret;
 };
-
-static uint64_t now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000000000UL + now.tv_nsec;
-}
 
 /* Holes count: a block that was promoted for one pinned object is freed only by a major one. */
 static size_t old_size(const struct heap *heap)
@@ -132,7 +123,7 @@ static __attribute__((noinline)) int collect_from(struct heap *heap, struct coll
 						  uintptr_t sp)
 {
 	struct attempt attempt = { heap, sp };
-	uint64_t start = now_ns(), pause;
+	uint64_t start = tn_now_ns(), pause;
 	int cancel_state;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
@@ -140,7 +131,8 @@ static __attribute__((noinline)) int collect_from(struct heap *heap, struct coll
 	if (!attempt.ret)
 		collect_stopped(heap, collection);
 	tn_start_world(&heap->world);
-	pause = now_ns() - start;
+	pause = tn_now_ns() - start;
+	tn_descriptor.clock = start + pause - heap->created_ns;
 	heap->stats.total_pause_ns += pause;
 	heap->stats.longest_pause_ns = MAX(heap->stats.longest_pause_ns, pause);
 	tn_wake_finalizer(heap);

@@ -5,7 +5,9 @@
 
 #include "runtime/collector.h"
 
-#define DEFAULT_PROMOTION_AGE 1
+#define DEFAULT_PROMOTION_AGE	1
+#define DEFAULT_SAMPLE_INTERVAL (512 * KIB)
+#define MAX_SAMPLE_INTERVAL	(MIB * MIB)
 
 /* A number, with K, M or G after it for powers of 1024. */
 static size_t read_number(const char *name, size_t fallback, size_t min, size_t max)
@@ -38,6 +40,17 @@ void tn_read_environment(struct tn_config *config)
 	config->stress = read_number("TENURE_STRESS", 0, 0, UINT_MAX);
 	config->promotion_age =
 		read_number("TENURE_PROMOTION_AGE", DEFAULT_PROMOTION_AGE, 1, TND_MAX_AGE);
+	tn_descriptor.sample_interval = read_number(
+		"TENURE_SAMPLE_INTERVAL", DEFAULT_SAMPLE_INTERVAL, 0, MAX_SAMPLE_INTERVAL);
+}
+
+void tn_set_sample_interval(size_t bytes)
+{
+	struct heap *heap = tn_lock();
+
+	PUBLISH(tn_descriptor.sample_interval, MIN(bytes, MAX_SAMPLE_INTERVAL));
+	tn_buffer_.limit = tn_buffer_.cursor;
+	tn_unlock(heap);
 }
 
 struct tn_config tn_get_config(void)

@@ -92,6 +92,7 @@ enum tnd_handle_kind {
 	TND_FINALIZABLE,    /* the finalization queue; not a root */
 	TND_READY,	    /* the ready queue */
 	TND_FINALIZING,	    /* its finalizer is running */
+	TND_SAMPLE,	    /* not a root; link is a struct tnd_sample */
 };
 
 enum tnd_range_kind {
@@ -171,6 +172,16 @@ struct tnd_segment {
 	uint64_t tls_module; /* indexes each thread's vector of thread-local blocks */
 };
 
+#define TND_SAMPLE_WORDS 124
+
+/* How an object was allocated: the top of the stack, for a reader to unwind. */
+struct tnd_sample {
+	uint64_t time; /* as the descriptor's clock */
+	uint64_t interval;
+	uint64_t pc, frame_pointer;
+	uint64_t stack[TND_SAMPLE_WORDS];
+};
+
 /* A registered stack. */
 struct tnd_coroutine {
 	uint64_t start, end;
@@ -234,6 +245,9 @@ struct tnd_descriptor {
 	struct tnd_threads threads;
 	uint64_t has_asan;
 	uint64_t coroutines, coroutine_count;
+	uint64_t samples, sample_count; /* in use or not */
+	uint64_t sample_interval;
+	uint64_t clock; /* nanoseconds from the heap's creation to the last sample or collection */
 };
 
 #define TND_MIN_SIZE 464 /* of a descriptor */

@@ -1,6 +1,6 @@
 /*
- * The handle table. Besides the program's handles it holds the intern pool, weak references and
- * both finalizer queues, so that a collection and a reader each have one table to go through.
+ * The handle table. Besides the program's handles it holds the intern pool, weak references,
+ * samples and both finalizer queues, so that a collection and a reader each have one table to go through.
  */
 #include "runtime/collector.h"
 
@@ -205,11 +205,23 @@ static bool is_young(const struct tracer *tracer, const void *object)
 	return is_object(object) && tracer->young_only && block_of(tracer->heap, object)->young;
 }
 
+/* Unlike a weak handle, a sample stays with an object that waits for its finalizer. */
+static void follow_sample(struct tracer *tracer, struct tn_handle *handle)
+{
+	handle->stored.object = tracer->survivor(tracer, handle->stored.object);
+	if (handle->stored.object)
+		return;
+	tn_free_sample(tracer->heap, handle->stored.link);
+	tn_handle_remove(tracer->heap, handle);
+}
+
 /* Returns whether the next minor collection must see the handle. */
 static bool settle(struct tracer *tracer, struct tn_handle *handle)
 {
 	struct tnd_handle *stored = &handle->stored;
 
+	if (stored->kind == TND_SAMPLE)
+		follow_sample(tracer, handle);
 	if (stored->kind != TND_WEAK_REFERENCE)
 		return is_young(tracer, stored->object);
 	stored->link = tracer->survivor(tracer, stored->link);

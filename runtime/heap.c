@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "runtime/collector.h"
@@ -34,6 +35,14 @@ void tn_abort(enum tnd_death death, const char *format, ...)
 	/* Not through a stream, whose lock a stopped thread may hold. */
 	(void)!write(STDERR_FILENO, line, snprintf(line, sizeof(line), "libtenure: %s\n", words));
 	abort();
+}
+
+uint64_t tn_now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000UL + now.tv_nsec;
 }
 
 static pthread_key_t first_thread_key;
@@ -88,6 +97,7 @@ static int reserve_tables(struct heap *heap)
 	if (tn_arena_init_low(&heap->tables, MIN(TABLES_RESERVE, heap->size / 8)) ||
 	    tn_arena_init(&heap->handles.entries, handles, true) ||
 	    tn_arena_init(&heap->handles.young, handles / 2, false) ||
+	    tn_arena_init(&heap->samples, heap->size / 128, true) ||
 	    tn_arena_init(&heap->large.objects, heap->size / PAGE, false))
 		return -ENOMEM;
 	return tn_world_init(&heap->world);
@@ -107,6 +117,7 @@ static void describe(const struct heap *heap)
 	d->ranges = (uintptr_t)heap->world.ranges.base;
 	d->segments = (uintptr_t)heap->world.segments.base;
 	d->coroutines = (uintptr_t)heap->world.coroutines.base;
+	d->samples = (uintptr_t)heap->samples.base;
 	d->marks = (uintptr_t)heap->marks;
 	d->moves = (uintptr_t)heap->moves.base;
 	d->first_stack = getauxval(AT_RANDOM);
@@ -123,6 +134,7 @@ static void create_heap(void)
 	    tn_types_init(heap) || tn_list_segments(&heap->world))
 		tn_die("cannot reserve address space for the heap; raise ulimit -v");
 	init_lock(heap);
+	heap->created_ns = tn_now_ns();
 	heap->first_unused = 1;
 	heap->survivor_space = TND_S1;
 	tn_read_environment(&heap->config);

@@ -178,6 +178,9 @@ struct heap {
 	const struct tn_method_table *hole_table, *word_table;
 	struct large_space large;
 	struct handle_table handles;
+	struct arena samples;
+	struct tnd_sample *free_sample; /* linked by their pc */
+	uint64_t created_ns;
 	struct intern_pool interned;
 	struct finalizer finalizer;
 	struct world world;
@@ -348,11 +351,24 @@ void tn_unlock(struct heap *heap);
 _Noreturn void tn_abort(enum tnd_death death, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 #define tn_die(...) tn_abort(TND_FAULT, __VA_ARGS__)
+uint64_t tn_now_ns(void);
 /* Bytes that may still be taken under the limit. */
 size_t tn_room(const struct heap *heap);
 
 /* config.c */
+/* Also sets the descriptor's sample interval. */
 void tn_read_environment(struct tn_config *config);
+
+/* sample.c */
+/*
+ * Counts @taken bytes of a new object, and returns how many of the @ahead bytes after it can be
+ * allocated before the next sample. These count as allocated too.
+ */
+size_t tn_count_bytes(size_t taken, size_t ahead);
+/* Records the caller's stack with @object, if its bytes were picked. The lock is not held. */
+void tn_sample_if_picked(void *object);
+/* The caller holds the lock. */
+void tn_free_sample(struct heap *heap, struct tnd_sample *sample);
 
 /* memory.c */
 void *tn_reserve(size_t size);

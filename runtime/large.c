@@ -66,6 +66,7 @@ void *tn_large_allocate(struct heap *heap, const struct tn_method_table *table, 
 		return NULL;
 	heap->large.bytes += size;
 	heap->stats.allocated_bytes += size;
+	tn_count_bytes(size, 0);
 	tn_trim_blocks(heap, tn_room(heap));
 	if (index < count) {
 		tn_carve(heap, start, entry->start - start, table, length, entry->start);

@@ -57,7 +57,7 @@ static uint32_t decode_utf16(const struct tn_string *string, size_t *index)
 										  : unit;
 }
 
-static struct tn_string *new_string(size_t length)
+static always_inline struct tn_string *new_string(size_t length)
 {
 	return tn_allocate(tn_table(&tn_string_type), length);
 }

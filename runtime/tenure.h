@@ -316,6 +316,8 @@ struct tn_config tn_get_config(void);
 /* Returns 0 or -EINVAL. */
 int tn_set_config(const struct tn_config *config);
 struct tn_stats tn_get_stats(void);
+/* For heapscope, about one allocation in every @bytes keeps its stack and time. 0 samples none. */
+void tn_set_sample_interval(size_t bytes);
 
 /* 0 or 1 asks for a minor collection, 2 for a major one. Returns 0 or a negative errno. */
 int tn_collect(int generation);

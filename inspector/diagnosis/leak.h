@@ -44,6 +44,17 @@ enum confidence {
 
 const char *confidence_name(enum confidence confidence);
 
+/* A line that allocated some of a suspect's objects, as far as a sample tells. */
+struct allocation {
+	const char *type;
+	const struct place *places; /* the line, and then the callers that all its samples share */
+	u32 nr_places;		    /* 0 if the line cannot be named */
+	u32 samples, type_id;
+	double count, bytes;	 /* estimates */
+	double youngest, oldest; /* ages in seconds, at least */
+	bool is_member;		 /* and not something that a member holds */
+};
+
 struct suspect {
 	struct heap *heap;
 	u64 least;		 /* for find(): the bytes from which a size matters */
@@ -86,6 +97,8 @@ struct suspect {
 	bool fix_is_whole;  /* a library's table knows the cause, so no general advice is added */
 	bool compared;	    /* with an earlier dump */
 	VEC(const char *) also_held_by;
+	VEC(struct allocation) allocations; /* the members' first, and then the largest */
+	bool is_sampled; /* the heap has samples, though maybe none of these objects */
 	const struct group_tree *tree;
 	struct arena arena;
 };

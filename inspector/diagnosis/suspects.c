@@ -4,6 +4,7 @@
  */
 #include "inspector/diagnosis/suspects.h"
 
+#include "inspector/diagnosis/allocations.h"
 #include "inspector/heap/chunks.h"
 
 /* A leak retains at least one part in this many of the live heap, and an undecided suspect more. */
@@ -18,6 +19,7 @@ struct search {
 	const struct inquiry *inquiry;
 	struct suspects *found;
 	bool *taken; /* by owner: a suspect speaks for it already */
+	struct sampled_nodes sampled;
 };
 
 static void suspect_free(struct suspect *suspect)
@@ -25,6 +27,7 @@ static void suspect_free(struct suspect *suspect)
 	vec_free(&suspect->hops);
 	vec_free(&suspect->evidence);
 	vec_free(&suspect->sites);
+	vec_free(&suspect->allocations);
 	vec_free(&suspect->also_held_by);
 	arena_free(&suspect->arena);
 }
@@ -69,6 +72,8 @@ static void keep(struct search *s, struct suspect *suspect, const struct owner *
 	list = suspect->harmless ? &s->found->harmless : &s->found->leaks;
 	if (!suspect->command)
 		suspect_suggest(suspect, "why", suspect->culprit);
+	if (!suspect->harmless)
+		suspect_add_allocations(suspect, s->table, owner, &s->sampled);
 	if (is_known(list, suspect))
 		suspect_free(suspect);
 	else
@@ -259,6 +264,7 @@ int heap_suspects(struct heap *heap, const struct inquiry *inquiry, struct suspe
 	investigate_owners(&search);
 	find_at_any_size(&search);
 	free(search.taken);
+	sampled_nodes_free(&search.sampled);
 	vec_sort(&found->leaks, compare_suspects);
 	vec_sort(&found->harmless, compare_suspects);
 	return 0;

@@ -340,6 +340,9 @@ def test_demo(tmp_path):
     for text in (answers["roots"][0]["name"], answers["roots"][1]["name"],
                  answers["duplicate"]["value"], "ragmentation", "Shop.Receipt", "499"):
         assert text in report.stdout
+    words = " ".join(report.stdout.split())
+    for function in ("fill_cart", "take_orders", "issue_receipts"):
+        assert f"allocated in {function}, shop.c:" in words
 
 
 def test_the_example_in_the_guide(tmp_path):

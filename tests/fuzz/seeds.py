@@ -145,6 +145,8 @@ def native_cases() -> Iterator[str]:
     yield from _heap_cases(_dump(tenure.program("names", variant="O2-shared")))
     yield from _heap_cases(_dump(tenure.program("values"), "snapshot"))
     yield _case(_dump(tenure.program("holders"), "snapshot"), "roots --json", "stacks")
+    sampled = Program(tenure.program("values").argv, env={"TENURE_SAMPLE_INTERVAL": "256K"})
+    yield _case(_dump(sampled, "kernel"), "report --json", "report")
     yield from (_moving_case("tenure", mode) for mode in thrashing.MODES)
     yield from _stack_cases(_dump(native.program("frames"), "snapshot"))
     yield _lock_case(native.program("locks", "ring"), "snapshot")

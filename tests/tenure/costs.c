@@ -69,6 +69,37 @@ static void test_holes_that_stay_empty_are_returned(void **state)
 	kept = NULL;
 }
 
+static size_t resident_bytes(void)
+{
+	char text[128] = "";
+	FILE *file = fopen("/proc/self/statm", "r");
+
+	assert_non_null(fgets(text, sizeof(text), file));
+	fclose(file);
+	return strtoul(strchr(text, ' '), NULL, 10) * PAGE;
+}
+
+static void sample_garbage(void)
+{
+	for (int i = 0; i < 5000; i++)
+		tn_new(&node_type);
+}
+
+/* Each round has 5 MB of samples. */
+static void test_samples_end_with_their_objects(void **state)
+{
+	size_t before = 0;
+
+	tn_set_sample_interval(1);
+	for (int round = 0; round < 12; round++) {
+		run_and_forget(sample_garbage);
+		tn_collect(round % 2 * 2);
+		before = round == 1 ? resident_bytes() : before;
+	}
+	tn_set_sample_interval(512 << 10);
+	assert_true(resident_bytes() < before + 12 * MIB);
+}
+
 static __attribute__((noinline)) void make_garbage(void)
 {
 	for (int i = 0; i < GARBAGE; i++)
@@ -154,6 +185,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(test_a_requested_collection_returns_holes),
 		TEST(test_holes_that_stay_empty_are_returned),
+		TEST(test_samples_end_with_their_objects),
 		TEST(test_many_pinned_handles),
 		TEST(test_a_deep_stack),
 	};

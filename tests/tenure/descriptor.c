@@ -61,6 +61,10 @@ static void test_the_descriptor(void **state)
 	AT(tnd_descriptor, has_asan, 544, 8);
 	AT(tnd_descriptor, coroutines, 552, 8);
 	AT(tnd_descriptor, coroutine_count, 560, 8);
+	AT(tnd_descriptor, samples, 568, 8);
+	AT(tnd_descriptor, sample_count, 576, 8);
+	AT(tnd_descriptor, sample_interval, 584, 8);
+	AT(tnd_descriptor, clock, 592, 8);
 }
 
 static void test_types(void **state)
@@ -130,6 +134,11 @@ static void test_blocks_and_roots(void **state)
 	AT(tnd_coroutine, saved_sp, 32, 8);
 	AT(tnd_coroutine, site, 40, 8);
 	assert_int_equal(sizeof(struct tnd_coroutine), 56);
+	AT(tnd_sample, time, 0, 8);
+	AT(tnd_sample, interval, 8, 8);
+	AT(tnd_sample, pc, 16, 8);
+	AT(tnd_sample, frame_pointer, 24, 8);
+	AT(tnd_sample, stack, 32, 992);
 }
 
 static void test_enumerations(void **state)
@@ -141,7 +150,7 @@ static void test_enumerations(void **state)
 	NUMBERED(TND_REF, TND_BOOL, TND_SIGNED, TND_UNSIGNED, TND_FLOAT, TND_RAW);
 	assert_true(TND_LENGTH == 7 && TND_TAIL == 8);
 	NUMBERED(TND_FREE, TND_STRONG, TND_WEAK, TND_PINNED, TND_INTERNED, TND_WEAK_REFERENCE,
-		 TND_FINALIZABLE, TND_READY, TND_FINALIZING);
+		 TND_FINALIZABLE, TND_READY, TND_FINALIZING, TND_SAMPLE);
 	NUMBERED(TND_GLOBALS, TND_THREAD_LOCALS, TND_STACK, TND_REGISTERS, TND_VECTORS,
 		 TND_CONTROL_BLOCK, TND_COROUTINE, TND_FAKE_FRAME);
 	NUMBERED(TND_ALIVE, TND_OUT_OF_MEMORY, TND_FAULT);

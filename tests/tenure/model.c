@@ -447,6 +447,7 @@ static void play_round(unsigned int seed, size_t steps, struct tn_config config)
 	run.steps = steps;
 	config.promotion_age = 1 + seed % 4;
 	CHECK(!tn_set_config(&config));
+	tn_set_sample_interval((size_t)2048 << seed % 3 * 4);
 	run_and_forget(make_mailboxes);
 	for (size_t i = 0; i < THREADS; i++) {
 		run.players[i] = (struct player){ .dice = seed * THREADS + i,

@@ -286,4 +286,5 @@ void show_finding(struct doc *doc, const struct suspect *suspect, u64 live)
 		   " holds them too, and must also let go of them.");
 	show_texts(doc, "evidence", suspect->evidence.items, suspect->evidence.len, "");
 	show_sites(doc, suspect);
+	show_allocations(doc, suspect);
 }

@@ -31,5 +31,7 @@ void show_verdict(struct doc *doc, struct verdict *verdict);
 
 /* Add the fields of a suspect that need no heap: what it is, the evidence, and the sites. */
 void show_finding(struct doc *doc, const struct suspect *suspect, u64 live);
+/* allocations.c: the part of that which comes from the runtime's samples. */
+void show_allocations(struct doc *doc, const struct suspect *suspect);
 
 #endif

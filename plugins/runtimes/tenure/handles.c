@@ -23,6 +23,7 @@ static const struct handle_class classes[] = {
 	[TND_READY] = { "finalizer queue", ROOT_FINALIZER, .root_flags = ROOT_NAME_HAS_KIND },
 	[TND_FINALIZING] = { "running finalizer", ROOT_FINALIZER,
 			     .root_flags = ROOT_NAME_HAS_KIND },
+	[TND_SAMPLE] = {},
 };
 
 static struct cursor handle_table(struct heap *heap, u32 lacks)

@@ -88,6 +88,8 @@ void tenure_list_memory(struct heap *heap, struct runtime_memory *memory)
 	ranges_add(&memory->tables, d->blocks, d->blocks + d->block_count * d->block_stride);
 	ranges_add(&memory->tables, d->handles,
 		   d->handles + d->handle_count * sizeof(struct tnd_handle));
+	ranges_add(&memory->tables, d->samples,
+		   d->samples + d->sample_count * sizeof(struct tnd_sample));
 	ranges_add(&memory->metadata, d->tables_start, d->tables_end);
 	memory->metadata_name = "method tables";
 }

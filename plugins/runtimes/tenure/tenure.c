@@ -209,6 +209,7 @@ static const struct runtime_ops tenure_ops = {
 	.explain_death = tenure_explain_death,
 	.object_age = tenure_object_age,
 	.motion = &tenure_motion_ops,
+	.samples = &tenure_sample_ops,
 	.skip_unknown = tenure_skip_forwarded,
 };
 REGISTER_RUNTIME(tenure_ops);

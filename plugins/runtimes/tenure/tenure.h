@@ -2,6 +2,7 @@
 #ifndef PLUGINS_TENURE_H
 #define PLUGINS_TENURE_H
 
+#include "inspector/heap/samples.h"
 #include "inspector/load/describe.h"
 #include "inspector/load/motion.h"
 #include "runtime/descriptor.h"
@@ -32,6 +33,9 @@ int tenure_object_age(const struct heap *heap, const struct object *object);
 /* motion.c */
 extern const struct motion_ops tenure_motion_ops;
 u64 tenure_skip_forwarded(struct heap *heap, u64 address, const u8 *data, u64 room);
+
+/* samples.c */
+extern const struct sample_ops tenure_sample_ops;
 
 /* types.c */
 bool tenure_describe_type(struct heap *heap, struct type *type);

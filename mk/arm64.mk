@@ -34,13 +34,13 @@ IS_X86_64 := $(filter x86_64,$(PROCESSOR))
 # On arm64 a char is unsigned and a product is added unrounded, and both builds must give one answer.
 PROCESSOR_FLAGS := $(if $(IS_X86_64),-mpopcnt,-fsigned-char -ffp-contract=off)
 
-.PHONY: arm64-toolchains arm64-kernel-64k
+.PHONY: arm64-toolchains arm64-soak-toolchains
 toolchains: arm64-toolchains
-soak-cli: arm64-kernel-64k
+soak-cli: arm64-soak-toolchains
 
 arm64-toolchains: packages
 	$(Q)scripts/arm64-toolchains
 
-arm64-kernel-64k:
+arm64-soak-toolchains:
 	$(Q)scripts/install-packages cross kernel
-	$(Q)scripts/arm64-toolchains kernel-64k
+	$(Q)scripts/arm64-toolchains kernel-64k java-11

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from support import dump, heapscope, java, start, take, thrashing
+from support import Dump, arm64_java, dump, heapscope, java, start, take, thrashing
 from support.heapscope import COMPLETE, NO_ANSWER, PARTIAL
 
 pytestmark = pytest.mark.slow
@@ -93,6 +93,20 @@ def test_each_object_is_there_once_while_they_move(jdk, collector, mode, flags, 
             complete.append(check_busy(core))
             core.path.unlink()
     assert all(complete) if collector == "Z" else any(complete)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("jdk, collector, mode, flags", [
+    ("25", "Z", "full", EAGER_Z), ("21", "Shenandoah", "young", EAGER)])
+def test_objects_that_move_on_arm64(jdk, collector, mode, flags, scratch):
+    """ZGC's colours differ there. The guest's own shell is quick enough to catch a relocation."""
+    program = thrashing.restless(jdk, collector, mode, f"{flags} {arm64_java.C1}")
+    with start(arm64_java.port(program)) as process:
+        process.expect_core(scratch / "core", lambda: process.guest.shell(
+            f"until kill -STOP {process.pid} && tail -n 1 {process.folder}/gc.log | "
+            f"grep -qE '{thrashing.BEFORE_RELOCATION}'; do kill -CONT {process.pid} || exit; "
+            f"usleep 20000; done; kill -SYS {process.pid}; kill -CONT {process.pid}"))
+    assert check_busy(Dump(scratch / "core", process.answers, process.pid)) or collector != "Z"
 
 
 @pytest.mark.parametrize("jdk, collector", [("21", "Z"), soak("25", "Z"), soak("25", "Shenandoah")])

@@ -15,8 +15,8 @@ import zipfile
 from pathlib import Path
 from typing import Any, Iterator
 
-from support import (BUILD, Dump, Program, dotnet, dump, elfcore, hangs, heapscope, java, malloc,
-                     native, published, settle, tenure, thrashing)
+from support import (BUILD, Dump, Program, arm64_java, dotnet, dump, elfcore, hangs, heapscope,
+                     java, malloc, native, published, settle, tenure, thrashing)
 from support.dumps import KINDS, expect_core
 from support.heapscope import COMPLETE, PARTIAL
 from support.programs import Process
@@ -176,6 +176,8 @@ def jvm_cases() -> Iterator[str]:
                                              "LostPermit,Unreturned,Virtual"), "snapshot")
     for core in (containers, stacks, compact, java.hprof(stacks)):
         yield from _heap_cases(core)
+    on_arm64 = arm64_java.virtual_threads("25", f"{arm64_java.C1} {arm64_java.SIGNED}")
+    yield from _stack_cases(dump(on_arm64, "kernel", cache=CACHE), "stacks --async", "roots --json")
     yield _moving_case("G1", "young", "17")
     yield _moving_case("Parallel", "full", "21")
     yield _moving_case("compact-headers", "full", "25")

@@ -62,7 +62,7 @@ static const struct step endless_method[] = {
 	{ 0xd63f0100, 4128, IN_BODY },		    /* blr x8 */
 	{ 0x910043ff, 4128, IN_BODY | AFTER_CALL }, /* add sp, sp, #16 */
 	{ 0xd10083ff, 4112, IN_BODY },		    /* sub sp, sp, #32 */
-	{ 0x928003e8, 4144, IN_BODY },		    /* mov x8, #-32 */
+	{ 0xb27bebe8, 4144, IN_BODY },		    /* mov x8, #-32 */
 	{ 0x0c882fe0, 4144, IN_BODY, -32 },	    /* st1 {v0.1d-v3.1d}, [sp], x8 */
 	{ 0x910083ff, 4176, IN_BODY },		    /* add sp, sp, #32 */
 	{ 0x0cdf2fe0, 4144, IN_BODY },		    /* ld1 {v0.1d-v3.1d}, [sp], #32 */

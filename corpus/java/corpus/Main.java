@@ -36,6 +36,7 @@ public final class Main {
             case "stacks": return Stacks.run();
             case "deoptimise": return Stacks.deoptimise();
             case "spin": return Stacks.spin(argument.equals("virtual"));
+            case "runners": return Runners.run();
             case "virtual": return Stacks.parkVirtual();
             case "resume": return Stacks.resumeVirtual();
             case "release": return Stacks.release();

@@ -146,20 +146,21 @@ static bool is_call_stub_return(struct peek *p, u64 pc)
 }
 
 /*
- * Is the interpreter yet to build the frame of a method that other code called, or has it taken it
- * down? The frame pointer is then the caller's, and may lead to an older interpreted frame.
+ * Has the interpreter yet to finish the frame of a method that other code called, or has it taken it
+ * down? The frame pointer may then be the caller's, and lead to an older interpreted frame.
  */
 static bool is_between_frames(struct peek *p, const struct frame *frame)
 {
 	u32 reg = frame->regs.arch->link_reg;
 	struct peek saved = *p;
 	struct blob blob;
-	u64 link;
+	u64 fp = frame_fp(frame), link;
 
 	if (!(frame->flags & FRAME_INTERRUPTED) || !regs_has(&frame->regs, reg))
 		return false;
 	link = frame->regs.value[reg] & p->mem.target->return_mask;
-	return link != read_return_address(&saved, frame_fp(frame) + WORD) &&
+	return (link != read_return_address(&saved, fp + WORD) ||
+		frame_sp(frame) == frame_slot(fp, p->jvm->processor->last_fixed_slot)) &&
 	       (is_call_stub_return(p, link) || (blob_find(p->jvm, link, &blob) && blob.method));
 }
 
@@ -233,6 +234,8 @@ static enum step_result jvm_step(struct walk *walk, struct frame *frame, struct 
 	} else if (in_interpreter(p.jvm, frame_pc(frame)) && !is_between_frames(&p, frame)) {
 		frame->data[DATA_KIND] = JAVA_INTERPRETED;
 		done = step_interpreted(&p, frame, caller);
+	} else if (!anchored && (frame->flags & FRAME_SP_UNSURE)) {
+		done = false;
 	} else if (!anchored && may_be_running(walk, frame) &&
 		   step_running(p.jvm, &blob, frame, caller)) {
 		done = true;

@@ -98,6 +98,10 @@ def dumps(collector: str, mode: str, count: int, path: Path, version: str = "") 
         yield from dumps_of(process, count, path)
 
 
+# What the log says last while objects are moved.
+BEFORE_RELOCATION = "Relocate Start|strong roots|Concurrent evacuation|Init Update Refs"
+
+
 def restless(jdk: str, collector: str, mode: str, flags: str = "") -> Program:
     """For Shenandoah and ZGC, which has medium pages from this size of heap on."""
     return java.scenario("restless,thrashing", mode, jdk=jdk, collector=collector,
@@ -109,6 +113,6 @@ def stop_in_relocation(process: Process) -> None:
     for _ in range(2000):
         stop_anywhere(process, 0.01)
         last = (process.folder / "gc.log").read_text().splitlines()[-1]
-        if re.search("Relocate Start|strong roots|Concurrent evacuation|Init Update Refs", last):
+        if re.search(BEFORE_RELOCATION, last):
             return
     raise AssertionError("the program was never stopped during a relocation")

@@ -3,6 +3,7 @@
  * used. Each notes the colour that was good when it last did so.
  */
 #include "plugins/runtimes/hotspot/gc/zgc.h"
+#include "plugins/runtimes/hotspot/processors/processor.h"
 
 #define MAX_THREAD_BYTES (64 * KiB)
 #define LOCK_NAME	 "StackWatermark_lock"
@@ -123,15 +124,7 @@ u64 z_chunk_ref(const struct jvm *jvm, struct cursor frames, bool seen, u64 word
 	return seen ? 0 : z_follow(jvm, word, load64(frames.data + frames.len));
 }
 
-/* On x86-64 it is in the method's entry barrier: `cmp dword [r15 + offset], colour`. */
 u64 z_code_colour(const struct jvm *jvm, struct cursor code)
 {
-	static const u8 compare[] = { 0x41, 0x81, 0x7f };
-	const size_t operand = sizeof(compare) + 1;
-	const u8 *at = code.len > operand + sizeof(u32)
-			       ? memmem(code.data, code.len - operand - sizeof(u32), compare,
-					sizeof(compare))
-			       : NULL;
-
-	return at ? load32(at + operand) : 0;
+	return jvm->processor->entry_guard(code);
 }

@@ -1,9 +1,15 @@
 #include "inspector/arch/aarch64.h"
 #include "plugins/runtimes/hotspot/processors/lookahead.h"
 
+#define LAST_FIXED_SLOT (-10)
+
 /* The interpreter's registers. */
 #define OPERANDS_REG 20
 #define BYTECODE_REG 22
+
+/* `ldr w8, label`, with the distance in instructions from bit 5 on. */
+#define LOAD_W8_LITERAL	 0x18000008
+#define LITERAL_DISTANCE 0x00ffffe0u
 
 /* In which the interpreter is told its caller's stack pointer, as it may have moved the real one. */
 static u32 sender_sp_reg(const struct jit_code *code)
@@ -40,6 +46,17 @@ static bool leave_by_jump(const struct jit_code *code, const struct regs *regs,
 	return leave_by_link(code, regs, to_interpreter ? sender_sp_reg(code) : A64_SP, caller);
 }
 
+/* The interpreter is entering a method. It may have saved the frame's record, but not yet the rest. */
+static bool leave_entering(const struct jit_code *code, const struct frame *frame,
+			   struct frame *caller)
+{
+	struct regs regs = frame->regs;
+
+	if (frame_fp(frame) == frame_sp(frame) - LAST_FIXED_SLOT * (s64)sizeof(u64))
+		regs_load(&regs, code->target, A64_FP, frame_fp(frame));
+	return leave_by_link(code, &regs, sender_sp_reg(code), caller);
+}
+
 static bool leave_running(const struct jit_code *code, const struct frame *frame,
 			  struct frame *caller)
 {
@@ -49,7 +66,7 @@ static bool leave_running(const struct jit_code *code, const struct frame *frame
 	if (way == WAY_RETURN)
 		return leave_by_link(code, &after, A64_SP, caller);
 	if (code->is_interpreter)
-		return leave_by_link(code, &frame->regs, sender_sp_reg(code), caller);
+		return leave_entering(code, frame, caller);
 	if (way == WAY_JUMP && leave_by_jump(code, &after, caller))
 		return true;
 	/* The code goes on for too long, or ends in a trap. */
@@ -61,11 +78,26 @@ static bool leave_running(const struct jit_code *code, const struct frame *frame
 	       returns_to_generated(code, caller);
 }
 
+/* It is a word further on in the code, which the barrier begins by loading. */
+static u32 entry_guard(struct cursor code)
+{
+	while (cursor_left(&code) >= A64_INSN_SIZE) {
+		size_t at = code.pos;
+		u32 insn = cursor_u32(&code);
+
+		if ((insn & ~LITERAL_DISTANCE) != LOAD_W8_LITERAL)
+			continue;
+		cursor_seek(&code, at + (size_t)(insn & LITERAL_DISTANCE) / 32 * A64_INSN_SIZE);
+		return cursor_u32(&code);
+	}
+	return 0;
+}
+
 const struct jvm_processor jvm_aarch64 = {
 	.arch = &arch_aarch64,
 	.locals_slot = -8,
 	.bytecode_slot = -9,
-	.last_fixed_slot = -10,
+	.last_fixed_slot = LAST_FIXED_SLOT,
 	.reserves_operands = true,
 	.wrapper_slot = -8,
 	.nr_entry_saved = 10,
@@ -73,4 +105,5 @@ const struct jvm_processor jvm_aarch64 = {
 	.fp_location = 2 * A64_FP,
 	.bytecode_reg = BYTECODE_REG,
 	.leave_running = leave_running,
+	.entry_guard = entry_guard,
 };

@@ -1,6 +1,6 @@
+#include "plugins/runtimes/hotspot/processors/lookahead.h"
 #include "inspector/arch/aarch64.h"
 #include "inspector/base/hashmap.h"
-#include "plugins/runtimes/hotspot/processors/lookahead.h"
 
 #define MAX_STEPS    4096
 #define MAX_BRANCHES 32
@@ -139,6 +139,8 @@ static void apply_access(struct search *s, struct path *path, struct access acce
 	u64 address = path->regs.value[base] + access.offset;
 	bool is_record = access.is_word && base == A64_SP && regs_has(&path->regs, base) &&
 			 (access.regs[0] == A64_LR || access.regs[1] == A64_LR);
+	/* A stub that saves every register around a call gets the same frame pointer back. */
+	bool restores_all = access.regs[0] == A64_X28;
 
 	for (u32 i = 0; i < access.count; i++, address += sizeof(u64)) {
 		u32 reg = access.regs[i];
@@ -147,7 +149,7 @@ static void apply_access(struct search *s, struct path *path, struct access acce
 			load(s, path, reg, address);
 		else if (is_record && (reg == A64_FP || reg == A64_LR))
 			store(path, reg, address);
-		else if (access.is_load)
+		else if (access.is_load && !(reg == A64_FP && restores_all))
 			overwrite(path, reg);
 	}
 	if (access.advance)
@@ -157,7 +159,9 @@ static void apply_access(struct search *s, struct path *path, struct access acce
 /* `ld1` or `st1` with a post-index, by which the JVM saves and restores vector registers. */
 static void apply_vector_list(struct path *path, u32 insn, u32 base)
 {
-	static const u8 counts[16] = { [0] = 4, [2] = 4, [4] = 3, [6] = 3, [7] = 1, [8] = 2, [10] = 2 };
+	static const u8 counts[16] = {
+		[0] = 4, [2] = 4, [4] = 3, [6] = 3, [7] = 1, [8] = 2, [10] = 2
+	};
 	u32 step = field(insn, 16, 5);
 	u64 at = path->regs.value[base];
 
@@ -166,7 +170,8 @@ static void apply_vector_list(struct path *path, u32 insn, u32 base)
 	else if (step != ZERO_REG)
 		derive(path, base, base, at + path->regs.value[step]);
 	else
-		derive(path, base, base, at + counts[field(insn, 12, 4)] * (8ull << field(insn, 30, 1)));
+		derive(path, base, base,
+		       at + counts[field(insn, 12, 4)] * (8ull << field(insn, 30, 1)));
 }
 
 static void apply_memory(struct search *s, struct path *path, u32 insn)
@@ -181,6 +186,15 @@ static void apply_memory(struct search *s, struct path *path, u32 insn)
 		apply_vector_list(path, insn, base);
 	else if (!field(insn, 26, 1) && (field(insn, 28, 1) || field(insn, 22, 1)))
 		overwrite(path, field(insn, 0, 5)); /* a literal, or an ordered load */
+}
+
+/* The operand of a logical instruction: a run of ones, rotated. */
+static u64 bit_pattern(u32 insn)
+{
+	u64 ones = UINT64_MAX >> (63 - field(insn, 10, 6));
+	u32 turn = field(insn, 16, 6);
+
+	return ones >> turn | ones << (-turn % 64);
 }
 
 /* Those instructions by which the JVM computes a stack pointer. Any other result is unknown. */
@@ -198,15 +212,17 @@ static void apply_arithmetic(struct path *path, u32 insn)
 		derive(path, to, from, value[from] + (subtracts ? -value[other] : value[other]));
 		if (other == ZERO_REG || !regs_has(&path->regs, other))
 			forget(path, to);
-	} else if ((insn & 0xfffffc00) == 0x927cec00 && from != ZERO_REG) { /* and with -16 */
-		derive(path, to, from, ALIGN_DOWN(value[from], 16));
+	} else if ((insn & 0xffc00000) == 0x92400000 && from != ZERO_REG) { /* and */
+		derive(path, to, from, value[from] & bit_pattern(insn));
+	} else if ((insn & 0xffc003e0) == 0xb24003e0) { /* mov of such a pattern */
+		regs_set(&path->regs, to, bit_pattern(insn), 0);
 	} else if ((insn & 0xffe00000) == 0xd2800000 && to != ZERO_REG) { /* movz */
 		regs_set(&path->regs, to, field(insn, 5, 16), 0);
 	} else if ((insn & 0xffe00000) == 0x92800000 && to != ZERO_REG) { /* movn */
 		regs_set(&path->regs, to, ~(u64)field(insn, 5, 16), 0);
 	} else if ((insn & 0x3fe00000) == 0x0b200000 ||
 		   ((insn & 0x1f800000) == 0x12000000 && field(insn, 29, 2) != 3)) {
-		forget(path, to); /* the other forms that can write sp */
+		forget(path, to);			/* the other forms that can write sp */
 	} else if ((insn & 0xffff0000) != 0xdac10000) { /* these only sign or check an address */
 		overwrite(path, to);
 	}
@@ -282,10 +298,11 @@ static bool apply_control(struct search *s, struct path *path, u32 insn, u64 at)
 /* Apply the next instruction. False if the path ends there. */
 static bool advance(struct search *s, struct path *path)
 {
-	u64 at = path->pc;
+	/* A path that has lost the stack pointer must not bar the way for one that has it. */
+	u64 at = path->pc, key = at + regs_has(&path->regs, A64_SP);
 	u32 insn;
 
-	if (!is_inside(s, at) || s->seen.len == MAX_STEPS || (*hashmap_slot(&s->seen, at))++ ||
+	if (!is_inside(s, at) || s->seen.len >= MAX_STEPS || (*hashmap_slot(&s->seen, key))++ ||
 	    !target_read(s->code->target, at, &insn, sizeof(insn)))
 		return false;
 	if ((insn & POLL_MASK) == POLL && leave_at_safepoint(s, path))

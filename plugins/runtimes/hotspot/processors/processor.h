@@ -52,6 +52,8 @@ struct jvm_processor {
 	 * lists all its objects in its table.
 	 */
 	bool (*next_immediate)(struct cursor *code, u64 *value);
+	/* The value that a method's entry barrier compares with its thread's, or 0. */
+	u32 (*entry_guard)(struct cursor code);
 };
 
 extern const struct jvm_processor jvm_x86_64, jvm_aarch64;

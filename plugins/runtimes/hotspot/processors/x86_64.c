@@ -43,6 +43,19 @@ static bool next_immediate(struct cursor *code, u64 *value)
 	return false;
 }
 
+/* It is the operand of `cmp dword [r15 + offset], guard`. */
+static u32 entry_guard(struct cursor code)
+{
+	static const u8 compare[] = { 0x41, 0x81, 0x7f };
+	const size_t operand = sizeof(compare) + 1;
+	const u8 *at = code.len > operand + sizeof(u32)
+			       ? memmem(code.data, code.len - operand - sizeof(u32), compare,
+					sizeof(compare))
+			       : NULL;
+
+	return at ? load32(at + operand) : 0;
+}
+
 const struct jvm_processor jvm_x86_64 = {
 	.arch = &arch_x86_64,
 	.locals_slot = -7,
@@ -55,4 +68,5 @@ const struct jvm_processor jvm_x86_64 = {
 	.bytecode_reg = NO_REG,
 	.leave_running = leave_running,
 	.next_immediate = next_immediate,
+	.entry_guard = entry_guard,
 };

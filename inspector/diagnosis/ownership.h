@@ -11,10 +11,10 @@
 #define DIAGNOSIS_OWNERSHIP_H
 
 #include "inspector/base/strmap.h"
-#include "inspector/diagnosis/group_tree.h"
 #include "inspector/diagnosis/leak.h"
 #include "inspector/diagnosis/library.h"
 #include "inspector/heap/view.h"
+#include "inspector/stats/group_tree.h"
 
 /* A group that leads to less stays with the owner before it, so that few types need their fields. */
 #define LEAST_OWNED_BYTES (4 * KiB)

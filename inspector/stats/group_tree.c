@@ -1,4 +1,4 @@
-#include "inspector/diagnosis/group_tree.h"
+#include "inspector/stats/group_tree.h"
 
 #include <omp.h>
 

@@ -1,6 +1,6 @@
 /* The path groups as a tree with weights, in which suspects are looked for. */
-#ifndef DIAGNOSIS_GROUP_TREE_H
-#define DIAGNOSIS_GROUP_TREE_H
+#ifndef STATS_GROUP_TREE_H
+#define STATS_GROUP_TREE_H
 
 #include "inspector/graph/path.h"
 

@@ -5,7 +5,7 @@
  *  - types of one name, such as a class that was loaded many times;
  *  - the two halves of a list that is reached both by its head and by its tail.
  */
-#include "inspector/diagnosis/group_tree.h"
+#include "inspector/stats/group_tree.h"
 
 /* Halves are looked for only in a group that leads to one part in this many of the live heap. */
 #define HALVES_SHARE 200

@@ -17,10 +17,6 @@ enum {
 	METHOD_DEF_IMPLEMENTATION = 1,
 	METHOD_DEF_FLAGS
 };
-enum {
-	INTERFACE_CLASS,
-	INTERFACE_TYPE
-};
 
 /* "Shop.Map+Node" for "Shop.Map`2+Node". */
 static bool add_class_name(const struct metadata *md, u32 token, struct strbuf *out)
@@ -229,7 +225,7 @@ static void define_class(struct il_assembly *assembly, u32 row, const struct pos
 	for (u32 i = from->interface; i < to->interface; i++)
 		listing_add_interface(listing, class,
 				      class_of(assembly, metadata_cell(md, MD_INTERFACE_IMPL, i,
-								       INTERFACE_TYPE)));
+								       INTERFACE_IMPL_INTERFACE)));
 	for (u32 i = from->field; i < to->field; i++)
 		listing_define_member(
 			listing, find_member(assembly, MD_TOKEN(MD_FIELD, i), class).member, 0);
@@ -248,7 +244,8 @@ static void define_classes(struct il_assembly *assembly)
 
 		to.field = MAX(from.field, fields);
 		to.method = MAX(from.method, methods);
-		while (metadata_cell(md, MD_INTERFACE_IMPL, to.interface, INTERFACE_CLASS) == row)
+		while (metadata_cell(md, MD_INTERFACE_IMPL, to.interface, INTERFACE_IMPL_CLASS) ==
+		       row)
 			to.interface++;
 		define_class(assembly, row, &from, &to);
 	}

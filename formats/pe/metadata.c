@@ -370,9 +370,8 @@ static u32 first_row_of(const struct metadata *md, enum md_table table, u32 colu
 	return low;
 }
 
-/* The next row after @row, or with 0 the first, whose parent in @column is @token; or 0. */
-static u32 next_row_of(const struct metadata *md, enum md_table table, u32 column, u32 token,
-		       u32 row)
+u32 metadata_next_row(const struct metadata *md, enum md_table table, u32 column, u32 token,
+		      u32 row)
 {
 	for (row = row ? row + 1 : first_row_of(md, table, column, token); has_row(md, table, row);
 	     row++) {
@@ -389,14 +388,14 @@ static u32 next_row_of(const struct metadata *md, enum md_table table, u32 colum
 struct cursor metadata_constant(const struct metadata *md, u32 token)
 {
 	return metadata_blob(md, MD_CONSTANT,
-			     next_row_of(md, MD_CONSTANT, CONSTANT_PARENT, token, 0),
+			     metadata_next_row(md, MD_CONSTANT, CONSTANT_PARENT, token, 0),
 			     CONSTANT_VALUE);
 }
 
 bool metadata_has_attribute(const struct metadata *md, u32 token, const char *name)
 {
 	for (u32 row = 0;
-	     (row = next_row_of(md, MD_CUSTOM_ATTRIBUTE, ATTRIBUTE_PARENT, token, row));)
+	     (row = metadata_next_row(md, MD_CUSTOM_ATTRIBUTE, ATTRIBUTE_PARENT, token, row));)
 		if (!strcmp(attribute_type(md, row) ?: "", name))
 			return true;
 	return false;

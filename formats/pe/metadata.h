@@ -28,6 +28,9 @@ enum { TYPE_DEF_FLAGS, TYPE_DEF_NAME, TYPE_DEF_NAMESPACE, TYPE_DEF_EXTENDS, TYPE
        TYPE_DEF_METHODS };
 enum { FIELD_DEF_NAME = 1, FIELD_DEF_SIGNATURE };
 enum { METHOD_DEF_RVA, METHOD_DEF_NAME = 3, METHOD_DEF_SIGNATURE };
+enum { INTERFACE_IMPL_CLASS, INTERFACE_IMPL_INTERFACE };
+enum { CLASS_LAYOUT_SIZE = 1, CLASS_LAYOUT_CLASS };
+enum { FIELD_LAYOUT_OFFSET, FIELD_LAYOUT_FIELD };
 enum { MEMBER_REF_CLASS, MEMBER_REF_NAME };
 enum { ATTRIBUTE_PARENT, ATTRIBUTE_CONSTRUCTOR, ATTRIBUTE_VALUE };
 enum { CONSTANT_PARENT = 1, CONSTANT_VALUE };
@@ -78,6 +81,10 @@ u32 metadata_cell(const struct metadata *md, enum md_table table, u32 row, u32 c
 /* What a cell leads to: a string or NULL; a blob or a failed cursor. */
 const char *metadata_string(const struct metadata *md, enum md_table table, u32 row, u32 column);
 struct cursor metadata_blob(const struct metadata *md, enum md_table table, u32 row, u32 column);
+
+/* In a table sorted by @column: the next row after @row, or with 0 the first, that has @token there; or 0. */
+u32 metadata_next_row(const struct metadata *md, enum md_table table, u32 column, u32 token,
+		      u32 row);
 
 /* From a signature: a compressed number, and a TypeDef, TypeRef or TypeSpec token. */
 u32 signature_number(struct cursor *signature);

@@ -108,8 +108,9 @@ const char *describe_consumer(struct dossier *d)
 
 	if (d->owner->kind == OWNER_LIBRARY && !d->owner->is_thing && holder)
 		h.holder = type_name(h.heap, holder);
+	/* A dump that has lost roots may have lost the consumer's frames too. */
 	if (!search_threads(&h) && !search_tasks(&h))
-		return describe_absence(d);
+		return h.heap->lacks & LACKS_ROOTS ? NULL : describe_absence(d);
 	if (h.innermost)
 		return suspect_text(d->suspect, "Its consumer is in %s, which has called %s.",
 				    h.programs, h.innermost);

@@ -96,8 +96,8 @@ static const char *subject_of(struct dossier *d)
 	if (owner->kind == OWNER_CALL || owner->kind == OWNER_ROOT ||
 	    (!rule && !(view && view->noun)))
 		return owner->name;
-	return suspect_text(d->suspect, "the %s %s", rule ? rule->known->noun : view->noun,
-			    owner->name);
+	return suspect_text(d->suspect, "the %s %s%s", rule ? rule->known->noun : view->noun,
+			    owner->is_holder ? "in " : "", owner->name);
 }
 
 /* The library's field that has the collection, if the way to it tells the reader nothing else. */

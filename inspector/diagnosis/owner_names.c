@@ -34,7 +34,7 @@ struct claim_vec VEC_OF(struct claim);
 struct start {
 	struct claim_vec claims; /* the first names it, unless @thing does */
 	const char *thing;
-	bool is_type;
+	bool is_type, is_holder;
 	bool in_members; /* of the owner before it */
 };
 
@@ -347,6 +347,7 @@ static void start_at_library(struct namer *n, const struct climb *climb)
 	start->is_type = !is_base || !climb->thing;
 	if (!start->is_type &&
 	    (group_facts(n->table, group_at(n, group)->parent)->traits & TRAIT_NAMELESS)) {
+		start->is_holder = true;
 		start->thing = arena_printf(
 			&n->arena, "an object of %s",
 			type_name(n->heap, group_at(n, group_at(n, group)->parent)->type));
@@ -484,7 +485,7 @@ static u32 find_owner(struct namer *n, const struct start *start, u32 before)
 	struct strmap_entry *entry = strmap_add(&table->by_name, name);
 	struct owner owner = { entry->key,
 			       start->thing ? OWNER_LIBRARY : start->claims.items[0].kind,
-			       start->is_type };
+			       start->is_type, start->thing && start->is_holder };
 
 	if (entry->value)
 		return entry->value;

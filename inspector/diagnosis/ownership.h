@@ -36,6 +36,7 @@ struct owner {
 	const char *name;
 	enum owner_kind kind;
 	bool is_thing;		     /* the name is a type's, and takes "the" */
+	bool is_holder;		     /* the name is that of an object whose fields have none */
 	VEC(struct declared) fields; /* the program's that lead straight to it */
 	const struct root *global;   /* or else its native variable; or NULL */
 	u32 outer;		     /* the owner in whose members it lies, or 0 */

@@ -33,6 +33,8 @@ struct space {
 #define REGION_MOVING 0x4u
 /* A walk may miss live objects in it and notice nothing. It has REGION_DEBRIS too. */
 #define REGION_UNSURE 0x8u
+/* Its true end is unknown, and old copies of objects may lie between that and @end. */
+#define REGION_OPEN_END 0x10u
 
 struct region {
 	u64 start, end, limit;

@@ -135,6 +135,13 @@ static bool may_have_missed_objects(const struct heap *heap)
 	return heap->map->nr_debris;
 }
 
+static void count_again(struct heap *heap)
+{
+	clear_counts(heap);
+	heap_add_counts(heap, ALL_SPACES);
+	vec_sort(&heap->map->large, compare_u64);
+}
+
 static int find_objects(struct heap *heap, struct error *err)
 {
 	for_each_runtime(runtime, heap) {
@@ -152,10 +159,10 @@ static int find_objects(struct heap *heap, struct error *err)
 
 		if (ret)
 			return ret;
-		clear_counts(heap);
-		heap_add_counts(heap, ALL_SPACES);
-		vec_sort(&heap->map->large, compare_u64);
+		count_again(heap);
 	}
+	if (heap_close_open_ends(heap))
+		count_again(heap);
 	return sum_up(heap, err);
 }
 

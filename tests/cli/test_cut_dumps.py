@@ -1,6 +1,7 @@
 """Dumps that lack their end still name the leak, as a partial answer."""
 
 import os
+import re
 
 import pytest
 
@@ -42,6 +43,8 @@ def service(name, runtime, kind="heap", env=None):
     ("shared-roots", "8", "heap", dotnet.WORKSTATION),
     ("dispatch-board", "9", "kernel", None),
     ("rpc-gateway", "10", "heap", dotnet.WORKSTATION),
+    # The cut takes a library's Module, and with it a static and the generic types in that.
+    ("basket-totals", "10", "heap", None),
     pytest.param("price-revisions", "9", "heap", dotnet.SEGMENTS, marks=pytest.mark.soak),
     pytest.param("tenant-audit", "11", "heap", None, marks=pytest.mark.soak),
 ])
@@ -54,6 +57,47 @@ def test_a_dotnet_dump_less_its_end_names_the_leak(name, runtime, kind, env, scr
         assert first_suspect(report) == expected
         assert "cut short" in report["verdict"] and report["memory"]["garbage"] is None
         assert any("found by its shape" in text for text in report["warnings"])
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("incident", [each for each in incidents.ALL
+                                      if each.runtime == "dotnet" and each.kind == "leak"],
+                         ids=lambda incident: incident.scenario)
+def test_each_leak_less_5_percent_has_the_members_that_it_had(incident, scratch):
+    whole = incidents.dump(incident)
+    report = heapscope.json("report", less_percent(whole, 5, scratch), status=PARTIAL)
+
+    assert first_suspect(report)["type"] == first_suspect(heapscope.json("report", whole))["type"]
+
+
+def types_by_address(path, status):
+    rows = heapscope.json("query", path, "SELECT min(address), type FROM objects GROUP BY type",
+                          status=status)["rows"]
+    return dict(rows)
+
+
+def test_gcore_loses_its_list_of_files_and_all_tables_but_not_the_names(scratch):
+    whole = service("channel-backlog", "10", "gcore")
+    cut = less_percent(whole, 5, scratch)
+    report = heapscope.json("report", cut, status=PARTIAL)
+    truth, given = types_by_address(whole, (0, PARTIAL)), types_by_address(cut, PARTIAL)
+    right = [bool(re.fullmatch(re.escape(name).replace(r"\?", ".*"), truth[address]))
+             for address, name in given.items() if address in truth and "(lost type" not in name]
+
+    assert first_suspect(report) == first_suspect(heapscope.json("report", whole))
+    assert "inferred" in report["verdict"]
+    # The consumer's frames are lost, which does not mean that it has ended.
+    assert "No thread or task" not in report["verdict"]
+    assert len(right) > 200 and sum(right) >= 0.97 * len(right)
+
+
+def test_without_the_files_the_warning_asks_for_them(scratch):
+    cut = before_table_of(service("dispatch-board", "9", "kernel"), "System.String", scratch)
+    (scratch / "empty").mkdir()
+    report = heapscope.json("report", cut, "--sysroot", scratch / "empty", status=PARTIAL)
+
+    assert any(".dll files were not found" in text for text in report["warnings"])
+    assert "(lost type" in report["verdict"] and "inferred" not in report["verdict"]
 
 
 def test_with_no_method_table_left_the_names_come_from_the_files(scratch):
@@ -83,9 +127,9 @@ def test_the_regions_are_found_by_shape(basics, scratch):
     cut = cut_to(basics, basics.path.stat().st_size - (3 << 20), scratch)
     whole, found = heapscope.histogram(basics), heapscope.histogram(cut, status=PARTIAL)
 
-    # Old copies may lie past the end of the region that was being allocated in.
+    # Old copies lie past the end of the region that was being allocated in, and do not count.
     for name in "Corpus.Link", "Corpus.Session", "Corpus.Tenant":
-        assert whole[name][0] <= found[name][0] <= whole[name][0] * 1.5
+        assert found[name][0] == whole[name][0]
 
 
 def test_a_dump_that_could_not_show_a_leak_gives_no_verdict(one_basics, scratch):

@@ -140,9 +140,8 @@ static void add_reservations(struct verdict *verdict, const struct report *repor
 			    heap_is_cut(report->heap) ? "The dump is cut short"
 						      : "Part of the heap could not be read");
 	if (report->heap->lacks & LACKS_NAMES)
-		verdict_add(
-			verdict,
-			"The cut took the names of types; any given here are inferred from the objects.");
+		verdict_add(verdict,
+			    "The cut took some names, which are inferred from the objects.");
 	/* Beside a cut dump, anything in a whole one would seem to have grown. */
 	if (first->confidence == UNDECIDED && !first->compared && !heap_is_cut(report->heap))
 		verdict_add(

@@ -6,6 +6,7 @@
 
 static const struct library_type dotnet_runtime[] = {
 	{ "(lost type *", TRAIT_NAMELESS },
+	{ "(lost type, perhaps *", TRAIT_NAMELESS | TRAIT_MEMBER },
 	{ "System.MulticastDelegate", TRAIT_PART },
 	{ "System.MulticastDelegate", TRAIT_FORGETS, .field = "_invocationList",
 	  .fix = UNSUBSCRIBE },

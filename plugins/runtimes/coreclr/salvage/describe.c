@@ -19,7 +19,8 @@ int salvage_list_regions(struct heap *heap, struct error *err)
 		if (old_end)
 			heap_add_region(heap, GEN2, region->start, old_end, old_end, 0);
 		heap_add_region(heap, old_end ? GEN0 : region->space, old_end ?: region->start,
-				region->end, region->limit, 0);
+				region->end, region->limit,
+				region->young < region->end ? REGION_OPEN_END : 0);
 	}
 	heap_lacks(
 		heap, LACKS_ANY,
@@ -33,25 +34,13 @@ int salvage_list_regions(struct heap *heap, struct error *err)
 	return 0;
 }
 
-/* The slots that statics with names have claimed are sorted in @claimed. */
-static void hold_statics(struct heap *heap, const struct object *array,
-			 const struct u64_vec *claimed)
+bool salvage_is_array_of_statics(const struct heap *heap, const struct object *object)
 {
-	const struct root root = { "a static field whose name is lost", ROOT_RUNTIME,
-				   ROOT_NAME_HAS_KIND };
-	struct object value;
-
-	for (u64 i = 0; i < array->length; i++) {
-		u64 slot = array->address + element_offset(array->type, i);
-		size_t after = upper_bound(claimed->items, claimed->len, sizeof(u64), 0, slot);
-
-		if ((!after || claimed->items[after - 1] != slot) &&
-		    object_get_element(heap, array, i, &value))
-			heap_add_hold(heap, heap_add_root(heap, &root), value.address, slot, 0);
-	}
+	return object->type->elem_size == sizeof(u64) && object->type->nr_elem_refs &&
+	       object_space(heap, object) == &heap->objects.spaces.items[POH];
 }
 
-/* The runtime keeps statics in arrays of objects on the pinned heap, which lost handles held. */
+/* The handles that held them are lost. */
 static void hold_arrays_of_statics(struct heap *heap)
 {
 	u32 root =
@@ -68,14 +57,11 @@ static void hold_arrays_of_statics(struct heap *heap)
 	vec_for_each(region, &heap->objects.regions) {
 		if (region->space != POH)
 			continue;
-		for_each_object_in(object, objects_in_region(heap, region, ALL_OBJECTS)) {
-			if (object.type->elem_size != sizeof(u64) || !object.type->nr_elem_refs)
-				continue;
-			heap_add_hold(heap, root, object.address, 0, 0);
-			type_detail(heap, object.type);
-			hold_statics(heap, &object, &claimed);
-		}
+		for_each_object_in(object, objects_in_region(heap, region, ALL_OBJECTS))
+			if (salvage_is_array_of_statics(heap, &object))
+				heap_add_hold(heap, root, object.address, 0, 0);
 	}
+	salvage_hold_statics(heap, &claimed);
 	vec_free(&claimed);
 }
 

@@ -33,21 +33,40 @@ void salvage_list_definitions(struct clr *clr)
 	}
 }
 
-/* The shape that stands for @key, or NULL. The first call comes after the walk, and matches all types. */
-static struct shape *shape_of_key(struct clr *clr, u64 key)
+static void tell_of_guesses(struct clr *clr)
+{
+	if (clr->salvage->matcher.nr_inferred && !(clr->heap->lacks & LACKS_NAMES))
+		heap_lacks(
+			clr->heap, LACKS_ANY | LACKS_NAMES,
+			"the cut took the names of some types and static fields; they are inferred from the classes in the .dll files that fit the objects best");
+}
+
+/* The first call after the walk matches all types. */
+static struct matcher *matcher_of(struct clr *clr)
 {
 	struct clr_salvage *salvage = clr->salvage;
 
-	if (!salvage->shapes.clr && clr->heap->stages.done[STAGE_WALKED]) {
-		shapes_init(&salvage->shapes, clr);
-		if (match_shapes(&salvage->shapes, &salvage->matched) || !clr->assemblies)
-			heap_lacks(
-				clr->heap, LACKS_ANY | LACKS_NAMES,
-				"the cut took the names of the program's types; any that are shown are of the classes in its .dll files that fit the objects best");
-	}
-	if (key - SHAPE_KEY < salvage->shapes.list.len)
-		return salvage->shapes.list.items[key - SHAPE_KEY];
-	return hashmap_pointer(&salvage->matched, key);
+	if (salvage->matcher.shapes.clr || !clr->heap->stages.done[STAGE_WALKED])
+		return &salvage->matcher;
+	match_all(&salvage->matcher, clr);
+	tell_of_guesses(clr);
+	if (salvage->nr_missing_files && salvage->nr_lost_objects)
+		target_warn(
+			clr->target,
+			"%s of the program's .dll files were not found; put them under --sysroot to get the names of more types",
+			format_count(salvage->nr_missing_files).text);
+	return &salvage->matcher;
+}
+
+/* The shape that has the layout of @type, or NULL. */
+static struct shape *shape_of_type(struct clr *clr, const struct type *type)
+{
+	const struct matcher *m = matcher_of(clr);
+	const struct seen_type *seen = seen_type(m, type);
+
+	if (type->key - SHAPE_KEY < m->shapes.list.len)
+		return m->shapes.list.items[type->key - SHAPE_KEY];
+	return seen && seen->has_layout ? seen->shape : NULL;
 }
 
 static struct type *type_of_shape(struct heap *heap, const struct shape *shape)
@@ -57,7 +76,7 @@ static struct type *type_of_shape(struct heap *heap, const struct shape *shape)
 
 bool salvage_describe_shape(struct heap *heap, struct type *type)
 {
-	const struct shapes *shapes = &clr_of(heap)->salvage->shapes;
+	const struct shapes *shapes = &clr_of(heap)->salvage->matcher.shapes;
 	u64 index = type->key - SHAPE_KEY;
 
 	if (index >= shapes->list.len)
@@ -69,13 +88,16 @@ bool salvage_describe_shape(struct heap *heap, struct type *type)
 void salvage_name_type(struct heap *heap, struct type *type, struct strbuf *name)
 {
 	struct clr *clr = clr_of(heap);
-	struct shape *shape = shape_of_key(clr, type->key);
+	struct shape *shape = shape_of_type(clr, type);
+	const struct seen_type *seen = seen_type(matcher_of(clr), type);
 	struct table table;
 
 	if (type->key == clr->free_table || table_read(clr, type->key, &table))
 		clr_type_name(clr, type->key, name);
 	else if (shape || type->flags & TYPE_STRING)
 		strbuf_puts(name, shape ? shape->name : "System.String");
+	else if (seen && seen->hint)
+		strbuf_printf(name, "(lost type, perhaps %s)", seen->hint->name);
 	else
 		strbuf_printf(name, "(lost type %#" PRIx64 ")%s", type->key,
 			      type->elem_size ? "[]" : "");
@@ -129,7 +151,7 @@ static bool has_details(struct clr *clr, u64 key)
 void salvage_detail_type(struct heap *heap, struct type *type)
 {
 	struct clr *clr = clr_of(heap);
-	struct shape *shape = shape_of_key(clr, type->key);
+	struct shape *shape = shape_of_type(clr, type);
 
 	if (shape && !has_details(clr, type->key))
 		detail_by_shape(heap, type, shape);
@@ -143,8 +165,41 @@ void salvage_detail_type(struct heap *heap, struct type *type)
 
 bool salvage_type_is_programs(struct heap *heap, struct type *type)
 {
-	struct shape *shape = shape_of_key(clr_of(heap), type->key);
+	struct shape *shape = shape_of_type(clr_of(heap), type);
 	const struct assembly *assembly = shape ? shape->assembly : NULL;
 
 	return assembly ? assembly->is_programs : clr_type_is_programs(heap, type);
+}
+
+static u32 add_static_root(struct heap *heap, const struct static_slot *slot)
+{
+	struct strbuf name = {};
+	u32 root;
+
+	if (!slot->name)
+		return heap_add_root(heap, &(struct root){ "a static field whose name is lost",
+							   ROOT_RUNTIME, ROOT_NAME_HAS_KIND });
+	metadata_add_field_name(&name, slot->name);
+	root = heap_add_static(heap,
+			       &(struct edge){ EDGE_STATIC, type_of_shape(heap, slot->declarer),
+					       .name = strbuf_text(&name) },
+			       0);
+	strbuf_free(&name);
+	return root;
+}
+
+void salvage_hold_statics(struct heap *heap, const struct u64_vec *claimed)
+{
+	struct matcher *m = matcher_of(clr_of(heap));
+
+	vec_for_each(slot, &m->statics) {
+		size_t after =
+			upper_bound(claimed->items, claimed->len, sizeof(u64), 0, slot->address);
+
+		if (!slot->seen || (after && claimed->items[after - 1] == slot->address))
+			continue;
+		m->nr_inferred += slot->name != NULL;
+		heap_add_hold(heap, add_static_root(heap, slot), slot->target, slot->address, 0);
+	}
+	tell_of_guesses(clr_of(heap));
 }

@@ -1,276 +1,393 @@
-/*
- * Telling which shape a lost type has. A field's declaration names the type of what it points to, so
- * names spread from each known type to those behind it, as far as the layouts agree. If the program's
- * own types are all lost, a start is found by trying its classes, with all that they lead to.
- */
+/* Naming lost types, from the surest step to the least sure. */
 #include "inspector/base/progress.h"
 #include "plugins/runtimes/coreclr/salvage/salvage.h"
 
-/* So many objects of each type show what its fields point to. */
-#define OBJECTS_SEEN 2000
+/* Each name helps to find others, so guessing is repeated. */
+#define MAX_ROUNDS 3
+/* The weight of the chance that a type is none of the candidates, such as an emitted class. */
+#define UNLISTED_WEIGHT 8.0
+/* The same among the classes that can be held in a given field. */
+#define UNLISTED_HELD_WEIGHT 0.5
+/* Keeps the product of many odds finite. */
+#define MAX_WEIGHT 1e200
+/* One of the program's classes that has this share of all weight is given as a hint. */
+#define HINT_SHARE 0.8
+/* So many of the likeliest candidates are tried as a common name for the rest. */
+#define MAX_GENERALIZED 4ul
 
-#define GUESS_DEPTH 6
-/* A guess scores one for each type and each reference that agrees with it. */
-#define LEAST_SCORE 8
-/* Among thousands of rare types some fit by chance, so a guess must name one with this many objects. */
-#define LEAST_OBJECTS 500
-#define MISFIT	      (-1)
+struct candidate {
+	u64 size; /* of an instance */
+	struct shape *shape;
+	double weight; /* before the objects are looked at */
+};
 
 struct guess {
-	s64 score;
+	double weight;
 	struct shape *shape;
-	struct type *type;
+	struct seen_type *seen;
 };
 
-struct matcher {
-	struct shapes *shapes;
-	struct clr *clr;
-	struct hashmap *matched;
-	struct hashmap targets; /* by slot_key(): the type that all point to, or NULL if several */
-	VEC(struct type *) trail; /* the matched types, in order */
-	const struct object *object;
+struct choices {
+	bool listed;
+	struct u32_vec left; /* indexes of candidates */
 };
 
-/* @offset counts from the first field, or from the start of an element. */
-static u64 slot_key(const struct type *type, u64 offset)
+struct naming {
+	struct matcher *m;
+	VEC(struct seen_type *) named; /* in order */
+	size_t nr_spread;
+	VEC(struct candidate) candidates; /* by size */
+	struct choices *choices;	  /* by the id of a type */
+	VEC(struct guess) rivals, guesses;
+};
+
+static void take(struct naming *n, struct seen_type *seen, struct shape *shape)
 {
-	return (u64)type->id << 32 | offset;
+	seen->is_nameless = false;
+	seen->has_layout = true;
+	seen->shape = shape;
+	shape->is_taken = !shape->has_open_part;
+	vec_push(&n->named, seen);
 }
 
-static void note_target(void *context, u64 address, u64 offset)
+/* The one descendant of @declared that fits @seen, or NULL. */
+static struct shape *only_descendant(struct matcher *m, struct seen_type *seen,
+				     const struct shape_vec *descendants)
 {
-	struct matcher *m = context;
-	const struct type *type = m->object->type;
-	struct object target;
-	size_t before = m->targets.len;
-	void **known;
+	struct shape *found = NULL;
 
-	if (offset == NO_SLOT || !object_at(m->clr->heap, address, &target))
-		return;
-	offset = type->elem_size ? (offset - type->elem_offset) % type->elem_size
-				 : offset - CLR_FIRST_FIELD;
-	known = hashmap_pointer_slot(&m->targets, slot_key(type, offset));
-	*known = m->targets.len > before || *known == target.type ? target.type : NULL;
-}
-
-static void note_targets(struct matcher *m)
-{
-	struct heap *heap = m->clr->heap;
-	u32 *seen = xcalloc(heap->types.list.len, sizeof(*seen));
-	struct object object;
-
-	m->object = &object;
-	for_each_object(object, heap, ALL_OBJECTS)
-		if (object.type->runtime == &heap->runtime &&
-		    seen[object.type->id]++ < OBJECTS_SEEN)
-			object_for_each_ref(heap, &object, note_target, m);
-	m->object = NULL;
-	free(seen);
-}
-
-static bool has_ref_at(const struct shape *shape, u32 offset)
-{
-	vec_for_each(ref, &shape->refs)
-		if (ref->offset == offset)
-			return true;
-	return false;
-}
-
-/* The sizes agree, and what was seen of each word does not contradict the shape. */
-static bool has_layout_of(struct matcher *m, struct type *type, struct shape *shape)
-{
-	bool is_array = shape->kind == SHAPE_ARRAY;
-	const struct ref_run *runs = is_array ? type->elem_refs : type->refs;
-	u32 count = is_array ? type->nr_elem_refs : type->nr_refs;
-
-	if (!shape_lay_out(m->shapes, shape) ||
-	    type->flags & (TYPE_STRING | TYPE_FREE | TYPE_CHUNK) ||
-	    (is_array ? type->elem_size != shape->size
-		      : type->elem_size || type->base_size != shape_base_size(shape)))
-		return false;
-	m->shapes->steps += (u64)count * shape->refs.len;
-	for (u32 i = 0; i < count; i++)
-		if (!has_ref_at(shape, runs[i].offset - (is_array ? 0 : CLR_FIRST_FIELD)))
-			return false;
-	vec_for_each(ref, &shape->refs)
-		if (salvage_is_number(m->clr, type->key, ref->offset / sizeof(u64)))
-			return false;
-	return true;
-}
-
-static void take(struct matcher *m, struct type *type, struct shape *shape)
-{
-	*hashmap_pointer_slot(m->matched, type->key) = shape;
-	vec_push(&m->trail, type);
-}
-
-static void take_back(struct matcher *m, size_t length)
-{
-	while (m->trail.len > length)
-		*hashmap_pointer_slot(m->matched, m->trail.items[--m->trail.len]->key) = NULL;
-}
-
-static bool is_nameless(const struct matcher *m, const struct type *type)
-{
-	struct table table;
-
-	return !hashmap_pointer(m->matched, type->key) && !table_read(m->clr, type->key, &table);
-}
-
-/* Whether an object in a field of @shape may well have another layout. */
-static bool may_differ(const struct shape *shape, const struct type *type)
-{
-	if (shape->has_layout != YES)
-		return true;
-	/* Arrays that are all alike pass for objects of a fixed size. */
-	if (shape->kind == SHAPE_ARRAY)
-		return !type->elem_size && !((type->base_size - CLR_MIN_OBJECT) % shape->size);
-	return !(shape->flags & TYPE_DEF_SEALED) && !shape->nr_arguments && !type->elem_size &&
-	       type->base_size >= shape_base_size(shape);
-}
-
-/* Take @shape for @type, and likewise all that it leads to within @depth. Returns a score or MISFIT. */
-static s64 fit(struct matcher *m, struct type *type, struct shape *shape, u32 depth)
-{
-	s64 score;
-
-	if (!shapes_go_on(m->shapes))
-		return MISFIT;
-	if (shape->kind == SHAPE_STRING)
-		return type->flags & TYPE_STRING ? 1 : MISFIT;
-	if (shape->kind == SHAPE_ANY || (shape->flags & TYPE_DEF_ABSTRACT) || !is_nameless(m, type))
-		return 0;
-	if (!has_layout_of(m, type, shape))
-		return may_differ(shape, type) ? 0 : MISFIT;
-	take(m, type, shape);
-	score = 1 + type->nr_refs + type->nr_elem_refs;
-	for (size_t i = 0; depth && i < shape->refs.len; i++) {
-		const struct shape_field *ref = &shape->refs.items[i];
-		struct type *target = hashmap_pointer(&m->targets, slot_key(type, ref->offset));
-		s64 more = target ? fit(m, target, ref->shape, depth - 1) : 0;
-
-		if (more == MISFIT)
-			return MISFIT;
-		score += more;
+	vec_for_each(descendant, descendants) {
+		if (!fit_exactly(m, seen, *descendant, FIT_DEPTH))
+			continue;
+		if (found)
+			return NULL;
+		found = *descendant;
 	}
-	return score;
+	return found;
 }
 
-/* Name what lies behind the matched types, from the one at @first on. */
-static void spread(struct matcher *m, size_t first)
+/* The class of the nameless @seen, if a field of the type @declared leaves only one. */
+static struct shape *choose_class(struct matcher *m, struct seen_type *seen, struct shape *declared)
 {
-	for (size_t i = first; i < m->trail.len; i++) {
-		struct type *type = m->trail.items[i];
-		struct shape *shape = hashmap_pointer(m->matched, type->key);
+	const struct shape_vec *descendants = shape_descendants(&m->shapes, declared);
 
-		vec_for_each(ref, &shape->refs) {
-			struct type *target =
-				hashmap_pointer(&m->targets, slot_key(type, ref->offset));
+	if (descendants && !descendants->len)
+		return declared;
+	/* A descendant that adds no field cannot be told from it. */
+	if (fit_exactly(m, seen, declared, FIT_DEPTH))
+		return declared;
+	return descendants ? only_descendant(m, seen, descendants) : NULL;
+}
 
-			if (target)
-				fit(m, target, ref->shape, 0);
+/* A field of the type @declared points to @seen. That may name it, or fill in its open parts. */
+static void name_target(struct naming *n, struct seen_type *seen, struct shape *declared)
+{
+	struct matcher *m = n->m;
+	struct shape *shape = NULL;
+
+	if (!seen->is_nameless) {
+		if (seen->has_layout && seen->shape->has_open_part && !declared->has_open_part &&
+		    shapes_may_be_equal(seen->shape, declared))
+			shape = declared;
+	} else if (declared->kind == SHAPE_ARRAY && !shape_is_open(declared->arguments[0])) {
+		shape = declared;
+	} else if (declared->kind == SHAPE_CLASS) {
+		shape = choose_class(m, seen, declared);
+		if (!seen->held_as || shape_may_be_held_as(&m->shapes, declared, seen->held_as))
+			seen->held_as = declared;
+	}
+	if (shape && fit_exactly(m, seen, shape, 0) && fit_is_free(m, shape)) {
+		m->nr_inferred += shape != declared;
+		take(n, seen, shape);
+	}
+}
+
+/* Name what lies behind the named types. */
+static void spread(struct naming *n)
+{
+	for (; n->nr_spread < n->named.len; n->nr_spread++) {
+		const struct seen_type *seen = n->named.items[n->nr_spread];
+
+		vec_for_each(ref, &seen->shape->refs) {
+			const struct seen_slot *slot = seen_slot(seen, ref);
+
+			if (slot && slot->nr_targets == 1)
+				name_target(n, slot->targets->type, ref->shape);
 		}
 	}
 }
 
-static void start_at_known_types(struct matcher *m)
+static void start_at_known_types(struct naming *n)
 {
-	for_each_type(type, m->clr->heap) {
-		struct shape *shape = type->count ? shape_of_table(m->shapes, type->key) : NULL;
+	struct shapes *s = &n->m->shapes;
 
-		if (shape && has_layout_of(m, type, shape))
-			take(m, type, shape);
+	vec_for_each(seen, &n->m->types) {
+		struct shape *shape;
+		struct table table;
+
+		if (seen->type && seen->type->flags & TYPE_STRING) {
+			seen->shape = shape_of_string(s);
+		} else if (seen->type && !table_read(s->clr, seen->type->key, &table)) {
+			seen->is_nameless = true;
+		} else if (seen->type) {
+			shape = shape_of_table(s, seen->type->key);
+			seen->shape = shape_is_open(shape) ? NULL : shape;
+			if (seen->shape && fit_layout(n->m, seen, shape))
+				take(n, seen, shape);
+		}
 	}
-	spread(m, 0);
+}
+
+static void add_candidate(struct naming *n, struct hashmap *places, struct shape *shape,
+			  const struct assembly *user)
+{
+	double weight = user->is_programs ? PROGRAM_ODDS : 1;
+	size_t place;
+
+	if (shape->kind != SHAPE_CLASS || shape->flags & TYPE_DEF_ABSTRACT ||
+	    !fit_is_free(n->m, shape) || !shape_lay_out(&n->m->shapes, shape) || !shape->refs.len)
+		return;
+	place = hashmap_index(places, shape->index, n->candidates.len);
+	if (place == n->candidates.len)
+		vec_push(&n->candidates, (struct candidate){ shape_base_size(shape), shape });
+	n->candidates.items[place].weight += weight;
+}
+
+static int compare_candidates(const void *left, const void *right)
+{
+	const struct candidate *a = left, *b = right;
+
+	return COMPARE(a->size, b->size) ?: COMPARE(a->shape->index, b->shape->index);
+}
+
+/* Every class, and every instantiation that some code mentions. Each assembly that does adds weight. */
+static void list_candidates(struct naming *n)
+{
+	struct shapes *s = &n->m->shapes;
+	struct hashmap places = {};
+
+	vec_for_each(each, &s->assemblies) {
+		const struct md_rows *tables = (*each)->md.tables;
+		struct shape scope = { .assembly = *each };
+
+		for (u32 row = 1; row <= tables[MD_TYPE_DEF].count && shapes_go_on(s); row++)
+			add_candidate(n, &places, shape_of_row(s, *each, row), *each);
+		for (u32 row = 1; row <= tables[MD_TYPE_REF].count && shapes_go_on(s); row++) {
+			struct shape *shape = shape_of_token(s, &scope, MD_TOKEN(MD_TYPE_REF, row));
+
+			if (shape->assembly)
+				add_candidate(n, &places,
+					      shape_of_row(s, shape->assembly, shape->row), *each);
+		}
+		for (u32 row = 1; row <= tables[MD_TYPE_SPEC].count && shapes_go_on(s); row++) {
+			struct shape *shape =
+				shape_of_token(s, &scope, MD_TOKEN(MD_TYPE_SPEC, row));
+
+			/* All delegates look alike, and there are thousands. */
+			if (!shape->has_open_part && !shape_is_delegate(s, shape))
+				add_candidate(n, &places, shape, *each);
+		}
+	}
+	hashmap_free(&places);
+	vec_sort(&n->candidates, compare_candidates);
+}
+
+/* A reference speaks for a shape by how few types would fit its field. */
+static double weigh(struct matcher *m, struct seen_type *seen, const struct candidate *candidate)
+{
+	double weight = candidate->weight;
+
+	vec_for_each(ref, &candidate->shape->refs) {
+		const struct seen_slot *slot = seen_slot(seen, ref);
+
+		if (slot && slot->nr_targets)
+			weight = MIN(weight * fit_odds(m, ref->shape), MAX_WEIGHT);
+	}
+	return weight;
 }
 
 static int compare_guesses(const void *left, const void *right)
 {
 	const struct guess *a = left, *b = right;
 
-	return COMPARE(b->score, a->score) ?: COMPARE(a->type->key, b->type->key) ?: COMPARE(a->shape->index, b->shape->index);
+	return COMPARE(b->weight, a->weight) ?: COMPARE(a->seen->type->key, b->seen->type->key) ?: COMPARE(a->shape->index, b->shape->index);
 }
 
-struct guess_vec VEC_OF(struct guess);
-
-static bool names_many(const struct matcher *m, size_t first)
+/* The candidates that have the layout of @seen. Later rounds only strike some out. */
+static struct u32_vec *candidates_of(struct naming *n, const struct seen_type *seen)
 {
-	for (size_t i = first; i < m->trail.len; i++) {
-		const struct type *type = m->trail.items[i];
-		const struct shape *shape = hashmap_pointer(m->matched, type->key);
+	struct choices *choices = &n->choices[seen->type->id];
+	u64 size = seen->type->base_size;
 
-		if (type->count >= LEAST_OBJECTS && shape->assembly && shape->assembly->is_programs)
-			return true;
+	for (size_t i = vec_upper_bound(&n->candidates, size, size - 1);
+	     !choices->listed && i < n->candidates.len && n->candidates.items[i].size == size &&
+	     shapes_go_on(&n->m->shapes);
+	     i++)
+		if (fit_layout(n->m, seen, n->candidates.items[i].shape))
+			vec_push(&choices->left, i);
+	choices->listed = true;
+	return &choices->left;
+}
+
+static bool may_be(struct matcher *m, struct seen_type *seen, struct shape *shape)
+{
+	return shapes_go_on(&m->shapes) && !shape->is_taken &&
+	       fit_targets(m, seen, shape, FIT_DEPTH - 1) &&
+	       (!seen->held_as || shape_may_be_held_as(&m->shapes, shape, seen->held_as));
+}
+
+/* Fill n->rivals with the candidates that fit @seen, the likeliest first. Returns the sum of all weights. */
+static double list_rivals(struct naming *n, struct seen_type *seen)
+{
+	double total = seen->held_as ? UNLISTED_HELD_WEIGHT : UNLISTED_WEIGHT;
+	struct u32_vec *left = candidates_of(n, seen);
+
+	n->rivals.len = 0;
+	vec_for_each(index, left) {
+		const struct candidate *candidate = &n->candidates.items[*index];
+
+		if (!may_be(n->m, seen, candidate->shape))
+			continue;
+		left->items[n->rivals.len] = *index;
+		vec_push(&n->rivals,
+			 (struct guess){ weigh(n->m, seen, candidate), candidate->shape, seen });
+		total += vec_last(&n->rivals).weight;
 	}
-	return false;
+	left->len = n->rivals.len;
+	vec_sort(&n->rivals, compare_guesses);
+	return total;
 }
 
-static void try_class(struct matcher *m, struct shape *shape, struct guess_vec *guesses)
+/*
+ * The rivals may be instantiations of one generic class, or descendants of one that add no field. That
+ * class is then a true name for all of them.
+ */
+static struct guess generalize(struct naming *n)
 {
-	size_t length = m->trail.len;
+	struct guess best = {};
 
-	/* What the compiler made, such as a closure, says nothing to the reader. */
-	if (shape->kind != SHAPE_CLASS || strchr(shape->name, '<') ||
-	    !shape_lay_out(m->shapes, shape) || !shape->refs.len)
+	for (size_t i = 0; i < MIN(n->rivals.len, MAX_GENERALIZED); i++) {
+		struct guess guess = { 0, shape_generalize(&n->m->shapes, n->rivals.items[i].shape),
+				       n->rivals.items[i].seen };
+
+		vec_for_each(rival, &n->rivals)
+			if (shape_may_be_held_as(&n->m->shapes, rival->shape, guess.shape))
+				guess.weight += rival->weight;
+		if (guess.weight > best.weight)
+			best = guess;
+	}
+	return best;
+}
+
+static void guess_type(struct naming *n, struct seen_type *seen, bool generally)
+{
+	double total = list_rivals(n, seen);
+	struct guess best;
+
+	seen->hint = NULL;
+	if (!n->rivals.len)
 		return;
-	for_each_type(type, m->clr->heap) {
-		s64 score = type->count && type->base_size == shape_base_size(shape)
-				    ? fit(m, type, shape, GUESS_DEPTH)
-				    : 0;
-
-		if (score >= LEAST_SCORE && names_many(m, length))
-			vec_push(guesses, (struct guess){ score, shape, type });
-		take_back(m, length);
-	}
+	best = generally ? generalize(n) : n->rivals.items[0];
+	if (best.weight >= total * HINT_SHARE && best.shape->assembly->is_programs)
+		seen->hint = best.shape;
+	if (best.weight >= total * SURE_SHARE && (generally || !best.shape->has_open_part))
+		vec_push(&n->guesses, best);
 }
 
-/* Another class fits the type as well, or the class fits another type as well. */
-static bool has_rival(struct matcher *m, const struct guess_vec *guesses, const struct guess *guess)
+/* The shape is about as likely for another type, so it is wrong for one of the two. */
+static bool is_contested(const struct naming *n, const struct guess *guess)
 {
-	vec_for_each(other, guesses) {
-		if (other->score < guess->score)
-			break;
-		if (!shapes_go_on(m->shapes) || (other != guess && (other->type == guess->type ||
-								    other->shape == guess->shape)))
-			return true;
-	}
+	n->m->shapes.steps += n->guesses.len / 16;
+	vec_for_each(other, &n->guesses)
+		if (other != guess && other->shape == guess->shape &&
+		    other->weight > guess->weight * (1 - SURE_SHARE))
+			return !guess->shape->has_open_part;
 	return false;
 }
 
-static void start_at_guesses(struct matcher *m)
+/* Returns whether any type was named. */
+static bool guess_all(struct naming *n, bool generally)
 {
-	struct guess_vec guesses = {};
-	size_t first = m->trail.len;
+	struct matcher *m = n->m;
+	size_t before = n->named.len;
 
-	vec_for_each(each, &m->shapes->assemblies)
-		for (u32 row = 1; (*each)->is_unmatched && (*each)->is_programs &&
-				  row <= (*each)->md.tables[MD_TYPE_DEF].count &&
-				  shapes_go_on(m->shapes) && !interrupted();
-		     row++)
-			try_class(m, shape_of_row(m->shapes, *each, row), &guesses);
-	vec_sort(&guesses, compare_guesses);
-	vec_for_each(guess, &guesses) {
-		size_t length = m->trail.len;
-
-		if (!has_rival(m, &guesses, guess) &&
-		    fit(m, guess->type, guess->shape, GUESS_DEPTH) == MISFIT)
-			take_back(m, length);
+	hashmap_free(&m->fits);
+	n->guesses.len = 0;
+	vec_for_each(seen, &m->types)
+		if (seen->is_nameless && seen->has_targets && !seen->type->elem_size &&
+		    !interrupted())
+			guess_type(n, seen, generally);
+	vec_sort(&n->guesses, compare_guesses);
+	vec_for_each(guess, &n->guesses) {
+		/* A search that was given up has not seen all rivals. */
+		if (!guess->seen->is_nameless || !fit_is_free(m, guess->shape) ||
+		    is_contested(n, guess) || !shapes_go_on(&m->shapes))
+			continue;
+		take(n, guess->seen, guess->shape);
+		spread(n);
 	}
-	spread(m, first);
-	vec_free(&guesses);
+	m->nr_inferred += n->named.len - before;
+	return n->named.len > before;
 }
 
-u64 match_shapes(struct shapes *s, struct hashmap *matched)
+/* Returns whether any type was named. */
+static bool follow_statics(struct naming *n)
 {
-	struct matcher m = { s, s->clr, matched };
-	size_t sure, all;
+	size_t before = n->named.len;
 
-	note_targets(&m);
-	start_at_known_types(&m);
-	sure = m.trail.len;
-	start_at_guesses(&m);
-	all = m.trail.len;
-	hashmap_free(&m.targets);
-	vec_free(&m.trail);
-	return all - sure;
+	match_statics(n->m);
+	vec_for_each(slot, &n->m->statics) {
+		if (slot->name)
+			name_target(n, slot->seen, slot->declared);
+		spread(n);
+	}
+	n->m->nr_inferred += n->named.len - before;
+	return n->named.len > before;
+}
+
+static bool has_nameless(const struct matcher *m)
+{
+	vec_for_each(seen, &m->types)
+		if (seen->is_nameless && seen->has_targets)
+			return true;
+	return false;
+}
+
+void match_all(struct matcher *m, struct clr *clr)
+{
+	struct naming n = { m };
+
+	shapes_init(&m->shapes, clr);
+	match_observe(m);
+	n.choices = xcalloc(m->types.len + 1, sizeof(*n.choices));
+	start_at_known_types(&n);
+	spread(&n);
+	if (has_nameless(m))
+		list_candidates(&n);
+	for (u32 round = 1; guess_all(&n, false) && round < MAX_ROUNDS; round++)
+		;
+	for (u32 round = 0; round < MAX_ROUNDS; round++) {
+		bool named = guess_all(&n, true);
+
+		if (!follow_statics(&n) && !named)
+			break;
+	}
+	for (size_t i = 0; i < m->types.len; i++)
+		vec_free(&n.choices[i].left);
+	free(n.choices);
+	vec_free(&n.named);
+	vec_free(&n.candidates);
+	vec_free(&n.rivals);
+	vec_free(&n.guesses);
+}
+
+void match_free(struct matcher *m)
+{
+	hashmap_free(&m->fits);
+	hashmap_free(&m->odds);
+	vec_free(&m->types);
+	vec_free(&m->statics);
+	vec_free(&m->static_fields);
+	hashmap_free(&m->first_static);
+	shapes_free(&m->shapes);
 }

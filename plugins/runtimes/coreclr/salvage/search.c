@@ -290,6 +290,7 @@ bool clr_salvage(struct clr *clr)
 		return false;
 	runtime->collector = clr->regions ? "regions" : "segments";
 	salvage_list_definitions(clr);
+	salvage_add_lost_modules(clr);
 	return true;
 }
 
@@ -300,6 +301,5 @@ void clr_salvage_free(struct clr *clr)
 		return;
 	vec_free(&clr->salvage->regions);
 	hashmap_free(&clr->salvage->lost_types);
-	hashmap_free(&clr->salvage->matched);
-	shapes_free(&clr->salvage->shapes);
+	match_free(&clr->salvage->matcher);
 }

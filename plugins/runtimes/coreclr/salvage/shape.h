@@ -9,13 +9,14 @@
 
 #define TYPE_DEF_SEQUENTIAL 0x008u
 #define TYPE_DEF_EXPLICIT   0x010u
+#define TYPE_DEF_INTERFACE  0x020u
 #define TYPE_DEF_ABSTRACT   0x080u /* as every interface is too */
 #define TYPE_DEF_SEALED	    0x100u
 
 struct assembly {
 	struct metadata md;
 	bool is_programs;
-	bool is_unmatched; /* the dump has lost its Module, and so the map of its types */
+	u64 module; /* 0 if the dump has lost its Module, or the map of its types */
 };
 
 enum shape_kind {
@@ -37,6 +38,7 @@ struct shape_field {
 };
 
 struct shape_field_vec VEC_OF(struct shape_field);
+struct shape_vec VEC_OF(struct shape *);
 
 struct shape {
 	const char *name;
@@ -47,6 +49,7 @@ struct shape {
 	u32 row, flags; /* of its TypeDef */
 	u32 nr_arguments;
 	struct shape **arguments; /* an array's one argument is its element */
+	bool has_open_part;	  /* it is called "?", or some argument is or has one */
 
 	/* Set by shape_lay_out(). */
 	enum tristate has_layout;
@@ -54,6 +57,13 @@ struct shape {
 	struct shape *parent;
 	struct shape_field_vec fields; /* its own, except numbers whose places are unsure */
 	struct shape_field_vec refs;   /* all, also inherited ones and those within structs */
+	bool has_unsure_places;	       /* some of its own fields or its parents' are not listed */
+
+	bool is_taken; /* match.c has given it to a type */
+
+	/* These belong to kinship.c. */
+	struct shape_vec ancestors, children, descendants;
+	enum tristate has_descendants, takes_arrays;
 };
 
 struct shapes {
@@ -62,7 +72,8 @@ struct shapes {
 	struct hashmap by_module;  /* to the assembly */
 	struct strmap definitions; /* from a type's name to its assembly's index << 32 | its row */
 	struct strmap known;	   /* to the shape */
-	VEC(struct shape *) list;
+	struct shape_vec list;
+	bool has_children; /* belongs to kinship.c */
 	u32 depth;
 	u64 steps; /* all work on shapes together is bounded */
 };
@@ -70,7 +81,7 @@ struct shapes {
 /* False once the work has taken too long, as it could with hostile metadata. */
 static inline bool shapes_go_on(struct shapes *s)
 {
-	return ++s->steps < 50000000 && s->depth < 24;
+	return ++s->steps < 300000000 && s->depth < 24;
 }
 
 static inline bool shape_is_held(const struct shape *shape)
@@ -78,17 +89,37 @@ static inline bool shape_is_held(const struct shape *shape)
 	return shape->kind >= SHAPE_ANY;
 }
 
+/* It stands for a type that is not known. */
+static inline bool shape_is_open(const struct shape *shape)
+{
+	return shape->has_open_part && !shape->nr_arguments;
+}
+
 /* shapes.c. None of these returns NULL. */
 
 void shapes_init(struct shapes *s, struct clr *clr);
 void shapes_free(struct shapes *s);
+/* A generic type gets open arguments, which stand for any class. */
 struct shape *shape_of_row(struct shapes *s, struct assembly *assembly, u32 row);
+struct shape *shape_instantiate(struct shapes *s, struct assembly *assembly, u32 row,
+				struct shape **arguments, u32 count);
+/* @shape with an open argument in the place of each that is a class. */
+struct shape *shape_generalize(struct shapes *s, struct shape *shape);
+/* A TypeDef, TypeRef or TypeSpec of the assembly of @owner, whose arguments it may mention. */
+struct shape *shape_of_token(struct shapes *s, struct shape *owner, u32 token);
+struct shape *shape_of_string(struct shapes *s);
+/* By the name of a TypeDef, as metadata has it. */
+struct shape *shape_of_name(struct shapes *s, const char *name);
 struct shape *shape_of_table(struct shapes *s, u64 table);
 /* The type of Field @row of @owner, and the class that @owner derives from. */
 struct shape *shape_of_field(struct shapes *s, struct shape *owner, u32 row);
 struct shape *shape_of_parent(struct shapes *s, struct shape *owner);
-/* The rows of the fields that an instance has from its own TypeDef. */
-void shape_list_fields(const struct shape *shape, struct u32_vec *rows);
+/* The rows of the fields that an instance has from its own TypeDef, or of its stored statics. */
+void shape_list_fields(const struct shape *shape, bool statics, struct u32_vec *rows);
+/* The method table that the dump's map of types has for the TypeDef of @shape, or 0. */
+u64 shape_mapped_table(const struct shapes *s, const struct shape *shape);
+/* False if that map is left, and shows that the process never loaded the TypeDef. */
+bool shape_may_be_loaded(const struct shapes *s, const struct shape *shape);
 
 /* shape_layout.c */
 
@@ -97,9 +128,18 @@ bool shape_lay_out(struct shapes *s, struct shape *shape);
 /* What a method table would give as the size of an instance. */
 u32 shape_base_size(const struct shape *shape);
 
-/* match.c */
+/* kinship.c */
 
-/* Fill @matched, from a type's key to its shape. Returns how many were matched with no sure start. */
-u64 match_shapes(struct shapes *s, struct hashmap *matched);
+/* @shape itself, its parents and its interfaces. */
+const struct shape_vec *shape_ancestors(struct shapes *s, struct shape *shape);
+/* The classes that derive from @declared and can have instances; NULL if there are very many. */
+const struct shape_vec *shape_descendants(struct shapes *s, struct shape *declared);
+bool shape_is_delegate(struct shapes *s, struct shape *shape);
+/* Whether they are equal but for their open parts. */
+bool shapes_may_be_equal(const struct shape *a, const struct shape *b);
+/* Whether a field of the class or interface @declared can point to an array. */
+bool shape_takes_arrays(struct shapes *s, struct shape *declared);
+/* Whether a field of the type @declared can point to an object of @shape. */
+bool shape_may_be_held_as(struct shapes *s, struct shape *shape, struct shape *declared);
 
 #endif

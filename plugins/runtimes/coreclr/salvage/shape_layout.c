@@ -46,6 +46,7 @@ static void append(struct shape *owner, struct shape_field field, bool is_sure)
 	owner->alignment = MAX(owner->alignment, alignment);
 	if (is_sure)
 		vec_push(&owner->fields, field);
+	owner->has_unsure_places |= !is_sure;
 	if (is_held)
 		vec_push(&owner->refs, field);
 	for (size_t i = 0; !is_held && i < shape->refs.len; i++) {
@@ -99,20 +100,41 @@ static bool inherit(struct shapes *s, struct shape *shape)
 		return false;
 	shape->parent = parent;
 	shape->size = parent->size;
+	shape->has_unsure_places = parent->has_unsure_places;
 	vec_for_each(ref, &parent->refs)
 		vec_push(&shape->refs, *ref);
 	return true;
 }
 
+/* The cell in @column of the row of a layout table whose next column is @row; or 0. */
+static u32 stated(const struct shape *shape, enum md_table table, u32 column, u32 row)
+{
+	const struct metadata *md = &shape->assembly->md;
+
+	return MIN(
+		metadata_cell(md, table, metadata_next_row(md, table, column + 1, row, 0), column),
+		MAX_SHAPE_SIZE + 1u);
+}
+
+/* The programmer has given each field its offset, so fields may overlap. */
+static void place(struct shape *shape, struct shape_field field, u32 row)
+{
+	u32 size = shape->size;
+
+	shape->size = stated(shape, MD_FIELD_LAYOUT, FIELD_LAYOUT_OFFSET, row);
+	append(shape, field, true);
+	shape->size = MAX(shape->size, size);
+}
+
 static bool lay_out_fields(struct shapes *s, struct shape *shape)
 {
 	bool in_order = shape->flags & TYPE_DEF_SEQUENTIAL;
-	bool known = !(shape->flags & TYPE_DEF_EXPLICIT) &&
-		     (shape->kind == SHAPE_STRUCT || inherit(s, shape));
+	bool is_placed = shape->flags & TYPE_DEF_EXPLICIT;
+	bool known = shape->kind == SHAPE_STRUCT || (!is_placed && inherit(s, shape));
 	struct shape_field_vec waiting = {};
 	struct u32_vec rows = {};
 
-	shape_list_fields(shape, &rows);
+	shape_list_fields(shape, false, &rows);
 	for (size_t i = 0; known && i < rows.len; i++) {
 		struct shape_field field = { metadata_string(&shape->assembly->md, MD_FIELD,
 							     rows.items[i], FIELD_DEF_NAME),
@@ -123,12 +145,15 @@ static bool lay_out_fields(struct shapes *s, struct shape *shape)
 		vec_push(&waiting, field);
 	}
 	shape->alignment = 1;
-	if (known && !in_order)
+	for (size_t i = 0; known && is_placed && i < waiting.len; i++)
+		place(shape, waiting.items[i], rows.items[i]);
+	if (known && !in_order && !is_placed)
 		arrange(shape, &waiting);
-	for (size_t i = 0; known && in_order && i < waiting.len; i++)
+	for (size_t i = 0; known && in_order && !is_placed && i < waiting.len; i++)
 		append(shape, waiting.items[i], true);
 	if (shape->kind == SHAPE_STRUCT)
-		shape->size = ALIGN(MAX(shape->size, 1u), shape->alignment);
+		shape->size = MAX(ALIGN(MAX(shape->size, 1u), shape->alignment),
+				  stated(shape, MD_CLASS_LAYOUT, CLASS_LAYOUT_SIZE, shape->row));
 	s->steps += shape->refs.len;
 	vec_free(&waiting);
 	vec_free(&rows);

@@ -1,19 +1,19 @@
 /* Making shapes, from signatures and from the method tables that are left. */
 #include <stdio.h>
 
-#include "inspector/heap/type_names.h"
 #include "plugins/runtimes/coreclr/program/program.h"
 #include "plugins/runtimes/coreclr/salvage/shape.h"
 
-#define MAX_SHAPES	(1u << 18)
-#define MAX_ASSEMBLIES	4096
-#define MAX_ARGUMENTS	32
-#define MAX_NAME_SIZE	1024
-#define TYPE_DEF_ACCESS 0x7u
-#define TYPE_DEF_PUBLIC 0x1u
-#define FIELD_DEF_FLAGS 0
-#define FIELD_IS_STATIC 0x10u
-#define SPEC_SIGNATURE	0
+#define MAX_SHAPES	 (1u << 19)
+#define MAX_ASSEMBLIES	 4096
+#define MAX_ARGUMENTS	 32
+#define MAX_NAME_SIZE	 1024
+#define TYPE_DEF_ACCESS	 0x7u
+#define TYPE_DEF_PUBLIC	 0x1u
+#define FIELD_DEF_FLAGS	 0
+#define FIELD_IS_STATIC	 0x10u
+#define FIELD_NOT_STORED 0x140u /* a constant, or data in the image */
+#define SPEC_SIGNATURE	 0
 
 static struct assembly *add_assembly(struct shapes *s, const struct metadata *md)
 {
@@ -38,69 +38,47 @@ static struct assembly *add_assembly(struct shapes *s, const struct metadata *md
 	return assembly;
 }
 
-/* Nothing is left to check such a file against, but a type is used only where its shape fits. */
-static void add_mapped_file(struct shapes *s, struct module *module, const char **entry_name)
+/* The map is made with the Module, but lies apart from it. */
+static bool has_map(struct clr *clr, const struct clr_module *module)
 {
-	const struct mapped_file *file = module_candidate(s->clr->target, module);
-	struct cursor bytes = file ? cursor_make(file->data, file->size) : cursor_make(NULL, 0);
-	struct cursor header;
-	struct pe_range range;
-	struct pe_image image;
-	struct metadata md;
-
-	if (!pe_parse(&image, bytes))
-		return;
-	header = pe_file_view(&image, bytes, image.cli_header.rva);
-	if (!pe_metadata_range(header, &range))
-		return;
-	bytes = pe_file_view(&image, bytes, range.rva);
-	if (!metadata_parse(&md, cursor_sub(&bytes, range.size)))
-		return;
-	add_assembly(s, &md)->is_unmatched = true;
-	if (pe_entry_point(header) && !name_is_library(s->clr->heap, module->name))
-		*entry_name = module->name;
-}
-
-/* The program is the entry assembly, and those whose names have the same first part. */
-static void find_program(struct shapes *s, const char *entry_name)
-{
-	struct heap *heap = s->clr->heap;
-
-	vec_for_each(each, &s->assemblies) {
-		const char *name = metadata_string(&(*each)->md, MD_MODULE, 1, MODULE_NAME) ?: "";
-
-		if ((*each)->is_unmatched && app_is_given(heap))
-			(*each)->is_programs = app_covers(heap, name);
-		else if ((*each)->is_unmatched && entry_name)
-			(*each)->is_programs =
-				!strncmp(name, entry_name, strcspn(entry_name, ".") + 1);
-	}
+	for (u32 row = 1; module->address && row <= module->metadata.tables[MD_TYPE_DEF].count;
+	     row++)
+		if (clr_resolve_token(clr, module->address, MD_TOKEN(MD_TYPE_DEF, row)))
+			return true;
+	return false;
 }
 
 void shapes_init(struct shapes *s, struct clr *clr)
 {
-	const char *entry_name = NULL;
-	struct strmap seen = {};
-
 	*s = (struct shapes){ clr };
 	clr_find_program(clr);
 	vec_for_each(each, &clr->modules) {
 		struct clr_module *module = *each;
 		struct assembly *assembly;
 
-		if (!module->has_metadata || s->assemblies.len == MAX_ASSEMBLIES)
+		if (!module->has_metadata || s->assemblies.len == MAX_ASSEMBLIES ||
+		    !shapes_go_on(s))
 			continue;
 		assembly = add_assembly(s, &module->metadata);
 		assembly->is_programs = module->is_programs;
-		*hashmap_pointer_slot(&s->by_module, module->address & CLR_TABLE_MASK) = assembly;
-		strmap_add(&seen, clr_module_name(clr, module))->value = 1;
+		assembly->module = has_map(clr, module) ? module->address : 0;
+		if (module->address)
+			*hashmap_pointer_slot(&s->by_module, module->address & CLR_TABLE_MASK) =
+				assembly;
 	}
-	vec_for_each(module, &clr->target->modules)
-		if (ends_with((*module)->name, ".dll") && s->assemblies.len < MAX_ASSEMBLIES &&
-		    !strmap_add(&seen, (*module)->name)->value++)
-			add_mapped_file(s, *module, &entry_name);
-	strmap_free(&seen);
-	find_program(s, entry_name);
+}
+
+u64 shape_mapped_table(const struct shapes *s, const struct shape *shape)
+{
+	if (!shape->assembly || !shape->assembly->module)
+		return 0;
+	return clr_resolve_token(s->clr, shape->assembly->module,
+				 MD_TOKEN(MD_TYPE_DEF, shape->row));
+}
+
+bool shape_may_be_loaded(const struct shapes *s, const struct shape *shape)
+{
+	return !shape->assembly || !shape->assembly->module || shape_mapped_table(s, shape);
 }
 
 void shapes_free(struct shapes *s)
@@ -108,6 +86,9 @@ void shapes_free(struct shapes *s)
 	vec_for_each(shape, &s->list) {
 		vec_free(&(*shape)->fields);
 		vec_free(&(*shape)->refs);
+		vec_free(&(*shape)->ancestors);
+		vec_free(&(*shape)->children);
+		vec_free(&(*shape)->descendants);
 	}
 	vec_free(&s->list);
 	vec_free(&s->assemblies);
@@ -116,22 +97,56 @@ void shapes_free(struct shapes *s)
 	strmap_free(&s->known);
 }
 
+struct shape_key {
+	const struct assembly *assembly;
+	u32 row;
+	u16 code, nr_arguments;
+	struct shape *arguments[MAX_ARGUMENTS];
+};
+
+/* A shape with no TypeDef is told by its kind, its code and whether it is open. */
+static void make_key(struct shape_key *key, const struct shape *draft)
+{
+	key->assembly = draft->assembly;
+	key->row = draft->assembly ? draft->row : draft->kind << 1 | (*draft->name == '?');
+	key->code = draft->assembly ? 0 : draft->code;
+	key->nr_arguments = draft->nr_arguments;
+	for (u32 i = 0; i < draft->nr_arguments; i++)
+		key->arguments[i] = draft->arguments[i];
+}
+
+static size_t key_size(const struct shape_key *key)
+{
+	return offsetof(struct shape_key, arguments) + key->nr_arguments * sizeof(struct shape *);
+}
+
+static struct shape *find_kept(struct shapes *s, const struct shape *draft)
+{
+	const struct strmap_entry *entry;
+	struct shape_key key;
+
+	make_key(&key, draft);
+	entry = strmap_find_bytes(&s->known, &key, key_size(&key));
+	return entry ? entry->pointer : NULL;
+}
+
 /* The one shape that is like @draft. */
 static struct shape *keep(struct shapes *s, struct shape draft)
 {
 	struct arena *arena = &s->clr->arena;
-	struct strbuf key = {};
 	struct strmap_entry *entry;
+	struct shape_key key;
 
 	if (s->list.len >= MAX_SHAPES || strlen(draft.name) > MAX_NAME_SIZE)
 		draft = (struct shape){ "?" };
-	strbuf_printf(&key, "%p %u %u %s", (void *)draft.assembly, draft.row, draft.kind,
-		      draft.name);
-	entry = strmap_add(&s->known, strbuf_text(&key));
-	strbuf_free(&key);
+	make_key(&key, &draft);
+	entry = strmap_add_bytes(&s->known, &key, key_size(&key));
 	if (!entry->pointer) {
 		draft.name = arena_strdup(arena, draft.name);
 		draft.index = s->list.len;
+		draft.has_open_part = !strcmp(draft.name, "?");
+		for (u32 i = 0; i < draft.nr_arguments; i++)
+			draft.has_open_part |= draft.arguments[i]->has_open_part;
 		if (draft.nr_arguments)
 			draft.arguments = arena_copy(arena, draft.arguments,
 						     draft.nr_arguments * sizeof(struct shape *));
@@ -159,6 +174,11 @@ static struct shape *shape_of_code(struct shapes *s, u8 code)
 		return unknown(s, false);
 	snprintf(name, sizeof(name), "System.%s", simple);
 	return keep(s, (struct shape){ name, SHAPE_NUMBER, .code = code });
+}
+
+struct shape *shape_of_string(struct shapes *s)
+{
+	return shape_of_code(s, ELEMENT_STRING);
 }
 
 static struct shape *array_of(struct shapes *s, struct shape *element)
@@ -191,8 +211,8 @@ static void add_name(struct strbuf *out, const char *name, const struct shape *d
 	}
 }
 
-static struct shape *instantiate(struct shapes *s, struct assembly *assembly, u32 row,
-				 struct shape **arguments, u32 count)
+struct shape *shape_instantiate(struct shapes *s, struct assembly *assembly, u32 row,
+				struct shape **arguments, u32 count)
 {
 	const struct metadata *md = &assembly->md;
 	struct shape draft = { .kind = SHAPE_CLASS,
@@ -203,13 +223,15 @@ static struct shape *instantiate(struct shapes *s, struct assembly *assembly, u3
 			       .arguments = arguments };
 	struct strbuf plain = {}, name = {};
 	struct u32_vec fields = {};
-	struct shape *shape;
+	struct shape *shape = find_kept(s, &draft);
 
+	if (shape)
+		return shape;
 	metadata_type_name(md, metadata_cell(md, MD_TYPE_DEF, row, TYPE_DEF_EXTENDS), &plain);
 	if (!strcmp(strbuf_text(&plain), "System.Enum")) {
 		struct cursor signature;
 
-		shape_list_fields(&draft, &fields);
+		shape_list_fields(&draft, false, &fields);
 		signature = metadata_blob(md, MD_FIELD, fields.len ? fields.items[0] : 0,
 					  FIELD_DEF_SIGNATURE);
 		cursor_u8(&signature);
@@ -234,9 +256,47 @@ static struct shape *instantiate(struct shapes *s, struct assembly *assembly, u3
 	return shape;
 }
 
+/* The names of a TypeDef and of the types around it each end in the number of parameters they add. */
+static u32 count_parameters(const struct metadata *md, u32 row)
+{
+	struct strbuf name = {};
+	u64 count = 0;
+
+	metadata_type_name(md, MD_TOKEN(MD_TYPE_DEF, row), &name);
+	for (const char *at = strbuf_text(&name); (at = strchr(at, '`')); at++)
+		count += MIN(strtoul(at + 1, NULL, 10), (unsigned long)MAX_ARGUMENTS);
+	strbuf_free(&name);
+	return MIN(count, MAX_ARGUMENTS);
+}
+
 struct shape *shape_of_row(struct shapes *s, struct assembly *assembly, u32 row)
 {
-	return instantiate(s, assembly, row, NULL, 0);
+	u32 count = count_parameters(&assembly->md, row);
+	struct shape *arguments[MAX_ARGUMENTS];
+
+	for (u32 i = 0; i < count; i++)
+		arguments[i] = unknown(s, true);
+	return shape_instantiate(s, assembly, row, arguments, count);
+}
+
+struct shape *shape_of_name(struct shapes *s, const char *name)
+{
+	const struct strmap_entry *found = strmap_find(&s->definitions, name);
+
+	return found ? shape_of_row(s, s->assemblies.items[found->value >> 32], (u32)found->value)
+		     : unknown(s, true);
+}
+
+struct shape *shape_generalize(struct shapes *s, struct shape *shape)
+{
+	struct shape *arguments[MAX_ARGUMENTS];
+
+	if (!shape->assembly)
+		return shape;
+	for (u32 i = 0; i < shape->nr_arguments; i++)
+		arguments[i] =
+			shape_is_held(shape->arguments[i]) ? unknown(s, true) : shape->arguments[i];
+	return shape_instantiate(s, shape->assembly, shape->row, arguments, shape->nr_arguments);
 }
 
 /* @token is a TypeDef or TypeRef of @assembly. NULL if its own assembly is missing. */
@@ -247,12 +307,12 @@ static struct shape *resolve(struct shapes *s, struct assembly *assembly, u32 to
 	struct strbuf name = {};
 
 	if (MD_TOKEN_TABLE(token) == MD_TYPE_DEF)
-		return instantiate(s, assembly, MD_TOKEN_ROW(token), arguments, count);
+		return shape_instantiate(s, assembly, MD_TOKEN_ROW(token), arguments, count);
 	if (metadata_type_name(&assembly->md, token, &name))
 		found = strmap_find_bytes(&s->definitions, name.items, name.len);
 	strbuf_free(&name);
-	return found ? instantiate(s, s->assemblies.items[found->value >> 32], (u32)found->value,
-				   arguments, count)
+	return found ? shape_instantiate(s, s->assemblies.items[found->value >> 32],
+					 (u32)found->value, arguments, count)
 		     : NULL;
 }
 
@@ -328,12 +388,10 @@ struct shape *shape_of_field(struct shapes *s, struct shape *owner, u32 row)
 	return decode(s, owner, &signature);
 }
 
-struct shape *shape_of_parent(struct shapes *s, struct shape *owner)
+struct shape *shape_of_token(struct shapes *s, struct shape *owner, u32 token)
 {
-	const struct metadata *md = &owner->assembly->md;
-	u32 token = metadata_cell(md, MD_TYPE_DEF, owner->row, TYPE_DEF_EXTENDS);
-	struct cursor signature =
-		metadata_blob(md, MD_TYPE_SPEC, MD_TOKEN_ROW(token), SPEC_SIGNATURE);
+	struct cursor signature = metadata_blob(&owner->assembly->md, MD_TYPE_SPEC,
+						MD_TOKEN_ROW(token), SPEC_SIGNATURE);
 
 	if (MD_TOKEN_TABLE(token) == MD_TYPE_SPEC)
 		return decode(s, owner, &signature);
@@ -341,7 +399,14 @@ struct shape *shape_of_parent(struct shapes *s, struct shape *owner)
 		       ?: unknown(s, false);
 }
 
-void shape_list_fields(const struct shape *shape, struct u32_vec *rows)
+struct shape *shape_of_parent(struct shapes *s, struct shape *owner)
+{
+	return shape_of_token(
+		s, owner,
+		metadata_cell(&owner->assembly->md, MD_TYPE_DEF, owner->row, TYPE_DEF_EXTENDS));
+}
+
+void shape_list_fields(const struct shape *shape, bool statics, struct u32_vec *rows)
 {
 	const struct metadata *md = &shape->assembly->md;
 	u32 first = metadata_cell(md, MD_TYPE_DEF, shape->row, TYPE_DEF_FIELDS);
@@ -350,7 +415,8 @@ void shape_list_fields(const struct shape *shape, struct u32_vec *rows)
 	if (shape->row < md->tables[MD_TYPE_DEF].count)
 		end = MIN(end, metadata_cell(md, MD_TYPE_DEF, shape->row + 1, TYPE_DEF_FIELDS));
 	for (u32 row = first; row && row < end; row++)
-		if (!(metadata_cell(md, MD_FIELD, row, FIELD_DEF_FLAGS) & FIELD_IS_STATIC))
+		if ((metadata_cell(md, MD_FIELD, row, FIELD_DEF_FLAGS) &
+		     (FIELD_IS_STATIC | FIELD_NOT_STORED)) == (statics ? FIELD_IS_STATIC : 0))
 			vec_push(rows, row);
 }
 
@@ -374,7 +440,7 @@ static struct shape *shape_of_read_table(struct shapes *s, const struct table *t
 		return unknown(s, !table_is_struct(table));
 	for (u32 i = 0; i < count; i++)
 		arguments[i] = shape_of_table(s, read_u64(&r, at + i * sizeof(u64)));
-	return instantiate(s, assembly, table_row(s->clr, table), arguments, count);
+	return shape_instantiate(s, assembly, table_row(s->clr, table), arguments, count);
 }
 
 struct shape *shape_of_table(struct shapes *s, u64 address)

@@ -1,6 +1,9 @@
 /* Whether a type's objects agree with a shape, and how unlikely that is to be chance. */
 #include "plugins/runtimes/coreclr/salvage/salvage.h"
 
+/* If just one type fits a field, it is also unlikely to be chance that any does. */
+#define DISTINCTIVE_ODDS 8
+
 /* What is known of a type and a shape: they agree to one depth, and disagree from another on. */
 union fit {
 	u64 value;
@@ -175,15 +178,21 @@ bool fit_field(struct matcher *m, struct seen_type *seen, struct shape *declared
 double fit_odds(struct matcher *m, struct shape *declared)
 {
 	const u64 *known = hashmap_find(&m->odds, declared->index);
+	bool is_distinctive = false;
 	double share = 0;
 
 	if (known)
 		return *known / 256.0;
 	if (declared->kind == SHAPE_ANY)
 		return 1;
-	vec_for_each(seen, &m->types)
-		if (seen->type && fit_field(m, seen, declared, FIT_DEPTH - 1))
-			share += seen->share;
+	vec_for_each(seen, &m->types) {
+		if (!seen->type || !fit_field(m, seen, declared, FIT_DEPTH - 1))
+			continue;
+		is_distinctive = !share && seen->is_nameless && seen->has_targets;
+		share += seen->share;
+	}
+	if (is_distinctive)
+		share /= DISTINCTIVE_ODDS;
 	m->shapes.steps += m->types.len / 16;
 	share = share ? MIN(share, 1.0) : 1;
 	*hashmap_slot(&m->odds, declared->index) = 256 / share;

@@ -188,7 +188,8 @@ double fit_odds(struct matcher *m, struct shape *declared)
 	vec_for_each(seen, &m->types) {
 		if (!seen->type || !fit_field(m, seen, declared, FIT_DEPTH - 1))
 			continue;
-		is_distinctive = !share && seen->is_nameless && seen->has_targets;
+		is_distinctive = !share && seen->has_targets &&
+				 (seen->is_nameless || declared->has_programs_part);
 		share += seen->share;
 	}
 	if (is_distinctive)

@@ -50,6 +50,7 @@ struct shape {
 	u32 nr_arguments;
 	struct shape **arguments; /* an array's one argument is its element */
 	bool has_open_part;	  /* it is called "?", or some argument is or has one */
+	bool has_programs_part;	  /* likewise, for one of the program's types */
 
 	/* Set by shape_lay_out(). */
 	enum tristate has_layout;

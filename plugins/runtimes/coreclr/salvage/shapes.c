@@ -145,8 +145,11 @@ static struct shape *keep(struct shapes *s, struct shape draft)
 		draft.name = arena_strdup(arena, draft.name);
 		draft.index = s->list.len;
 		draft.has_open_part = !strcmp(draft.name, "?");
-		for (u32 i = 0; i < draft.nr_arguments; i++)
+		draft.has_programs_part = draft.assembly && draft.assembly->is_programs;
+		for (u32 i = 0; i < draft.nr_arguments; i++) {
 			draft.has_open_part |= draft.arguments[i]->has_open_part;
+			draft.has_programs_part |= draft.arguments[i]->has_programs_part;
+		}
 		if (draft.nr_arguments)
 			draft.arguments = arena_copy(arena, draft.arguments,
 						     draft.nr_arguments * sizeof(struct shape *));

@@ -7,14 +7,10 @@ import pytest
 from support import arm64_java, dump, hangs, heapscope, incidents, java, settle, start
 from support.arm64_java import BATCH, C1, C2, EXACT, FEW_METHODS, PLAIN, SIGNED, SIGNING, scenario
 from support.dumps import KINDS
+from support.java import LAST_CLEANED, PLAIN_FILLERS
 
 pytestmark = pytest.mark.slow
 soak = pytest.mark.soak
-
-PLAIN_FILLERS = {"int[]", "java.lang.Object"}
-# What the Cleaner's thread cleaned last may stay in a dead variable, which is a conservative root.
-LAST_CLEANED = {"jdk.internal.ref.CleanerImpl$PhantomCleanableRef",
-                "java.lang.invoke.MethodHandleNatives$CallSiteContext"}
 
 
 def _witnessed(process, path):
@@ -30,6 +26,13 @@ KINDS["jcmd-kernel"] = _witnessed
 
 def told(core, suffix):
     return core.path.with_suffix(suffix).read_text()
+
+
+def jcmd_said(core, suffix):
+    text = told(core, suffix)
+    # JDK 11's jcmd adds an address to the name of a lambda's class.
+    return java.histogram(re.sub(r"/0x\w+", "", text) if "VM (11." in told(core, ".threads")
+                          else text)
 
 
 def without(names, histogram):
@@ -74,9 +77,9 @@ def test_histograms_equal_jcmds(idle):
     unsure = PLAIN_FILLERS if runtime["version"].startswith(("11.", "17.")) else set()
     if runtime["collector"] in java.COLLECTORS:
         assert without(unsure, heapscope.histogram(idle)) == \
-            without(unsure, java.histogram(told(idle, ".all")))
+            without(unsure, jcmd_said(idle, ".all"))
     assert without(unsure | LAST_CLEANED, heapscope.histogram(idle, "--live")) == \
-        without(unsure | LAST_CLEANED, java.histogram(told(idle, ".live")))
+        without(unsure | LAST_CLEANED, jcmd_said(idle, ".live"))
     assert heapscope.json("verify", idle)["faults"] == []
 
 
@@ -133,7 +136,8 @@ def test_threads_stopped_at_any_instruction(jdk, flags):
     assert heapscope.histogram(core, "--live")["corpus.Runners$Baton"][0] >= len(runners)
 
 
-@pytest.mark.parametrize("jdk, flags", [("25", f"{C1} {SIGNED}"), pytest.param("21", C2, marks=soak)])
+@pytest.mark.parametrize("jdk, flags", [("25", f"{C1} {SIGNED}"),
+                                        pytest.param("21", C2, marks=soak)])
 def test_virtual_threads(jdk, flags):
     core = dump(arm64_java.virtual_threads(jdk, flags), "kernel")
     parked = 2 * core.answers["parked"]
@@ -159,7 +163,7 @@ def test_a_busy_heap_equals_jcmds(jdk, collector):
     ours = heapscope.by_name(heapscope.json("types", core, "--live", "--limit", 0,
                                             status=incidents.ANSWERED)["types"])
     unsure = PLAIN_FILLERS | LAST_CLEANED
-    assert without(unsure, ours) == without(unsure, java.histogram(told(core, ".live")))
+    assert without(unsure, ours) == without(unsure, jcmd_said(core, ".live"))
 
 
 @soak

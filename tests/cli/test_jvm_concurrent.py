@@ -13,9 +13,6 @@ EAGER = java.EAGER_SHENANDOAH
 EAGER_Z = "-XX:ZFragmentationLimit=0 -XX:ZYoungCompactionLimit=0"
 IN_PLACE = f"{EAGER_Z} -XX:+ZStressRelocateInPlace"
 COMPACT = "-XX:+UseCompactObjectHeaders"
-# What the Cleaner's thread cleaned last may stay in a dead variable, which is a conservative root.
-UNSURE = {"jdk.internal.ref.CleanerImpl$PhantomCleanableRef",
-          "java.lang.invoke.MethodHandleNatives$CallSiteContext"}
 # jcmd 17 follows the JVM's weak handles too, as from the monitor of a thread that was joined.
 WEAKLY_HELD = {"java.lang.Thread", "java.lang.Object"}
 
@@ -40,7 +37,7 @@ def test_live_histogram_equals_jcmds(idle):
     theirs = java.histogram(idle.path.with_suffix(".live").read_text())
     on_17 = heapscope.json("info", idle)["runtime"]["version"].startswith("17.")
     assert {name: (ours.get(name), theirs.get(name))
-            for name in {*ours, *theirs} - UNSURE - (WEAKLY_HELD if on_17 else set())
+            for name in {*ours, *theirs} - java.LAST_CLEANED - (WEAKLY_HELD if on_17 else set())
             if ours.get(name) != theirs.get(name)} == {}
     assert heapscope.json("verify", idle)["sound"]
 

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from support import dump, heapscope, java, start
+from support.java import LAST_CLEANED, PLAIN_FILLERS
 from support.project import output
 
 SETUPS = {f"{jdk}-{collector}": (jdk, collector, "")
@@ -15,11 +16,6 @@ SETUPS = {f"{jdk}-{collector}": (jdk, collector, "")
     "21-based": ("21", "Serial", "-XX:ObjectAlignmentInBytes=16 -XX:HeapBaseMinAddress=100g -Xint"),
     "25-compact": ("25", "G1", "-XX:+UseCompactObjectHeaders"),
 }
-# Before JDK 19 the JVM fills holes with these.
-PLAIN_FILLERS = {"int[]", "java.lang.Object"}
-# What the Cleaner's thread cleaned last may stay in a dead variable, which is a conservative root.
-LAST_CLEANED = {"jdk.internal.ref.CleanerImpl$PhantomCleanableRef",
-                "java.lang.invoke.MethodHandleNatives$CallSiteContext"}
 
 
 def basics_on(setup):

@@ -27,6 +27,12 @@ QUIET = ["-XX:+PerfDisableSharedMem", "-XX:-UseDynamicNumberOfCompilerThreads"]
 
 PRIMITIVES = dict(zip("ZBCSIJFD", "boolean byte char short int long float double".split()))
 
+# Before JDK 19 the JVM fills holes with these.
+PLAIN_FILLERS = {"int[]", "java.lang.Object"}
+# What the Cleaner's thread cleaned last may stay in a dead variable, which is a conservative root.
+LAST_CLEANED = {"jdk.internal.ref.CleanerImpl$PhantomCleanableRef",
+                "java.lang.invoke.MethodHandleNatives$CallSiteContext"}
+
 Histogram = dict[str, tuple[int, int]]
 
 

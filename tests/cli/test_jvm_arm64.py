@@ -12,6 +12,9 @@ from support.java import LAST_CLEANED, PLAIN_FILLERS
 pytestmark = pytest.mark.slow
 soak = pytest.mark.soak
 
+# The Cleaner's thread makes one each minute, which may fall between jcmd and the core.
+WAKING = {"java.util.concurrent.locks.AbstractQueuedSynchronizer$ConditionNode"}
+
 
 def _witnessed(process, path):
     """One jcmd asks for all, as it takes seconds to start. The core ends the process."""
@@ -76,8 +79,8 @@ def test_histograms_equal_jcmds(idle):
     runtime = heapscope.json("info", idle)["runtime"]
     unsure = PLAIN_FILLERS if runtime["version"].startswith(("11.", "17.")) else set()
     if runtime["collector"] in java.COLLECTORS:
-        assert without(unsure, heapscope.histogram(idle)) == \
-            without(unsure, jcmd_said(idle, ".all"))
+        assert without(unsure | WAKING, heapscope.histogram(idle)) == \
+            without(unsure | WAKING, jcmd_said(idle, ".all"))
     assert without(unsure | LAST_CLEANED, heapscope.histogram(idle, "--live")) == \
         without(unsure | LAST_CLEANED, jcmd_said(idle, ".live"))
     assert heapscope.json("verify", idle)["faults"] == []
@@ -160,8 +163,7 @@ def test_virtual_threads(jdk, flags):
 def test_a_busy_heap_equals_jcmds(jdk, collector):
     """One thread makes int[] without rest, before jcmd counts and after."""
     core = dump(scenario("shop,churn", 20000, jdk=jdk, collector=collector), "jcmd-kernel")
-    ours = heapscope.by_name(heapscope.json("types", core, "--live", "--limit", 0,
-                                            status=incidents.ANSWERED)["types"])
+    ours = heapscope.histogram(core, "--live", status=incidents.ANSWERED)
     unsure = PLAIN_FILLERS | LAST_CLEANED
     assert without(unsure, ours) == without(unsure, jcmd_said(core, ".live"))
 

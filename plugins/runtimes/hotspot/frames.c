@@ -217,7 +217,7 @@ static enum step_result jvm_step(struct walk *walk, struct frame *frame, struct 
 {
 	struct peek p = jvm_peek(((struct heap *)walk->context)->runtime.private);
 	struct blob blob;
-	bool anchored, done;
+	bool anchored, sp_is_known, done;
 
 	if (!blob_find(p.jvm, frame_pc(frame), &blob))
 		return STEP_NOT_MINE;
@@ -226,6 +226,7 @@ static enum step_result jvm_step(struct walk *walk, struct frame *frame, struct 
 	if (anchored && !blob_find(p.jvm, frame_pc(frame), &blob))
 		return STEP_NOT_MINE;
 	walk->data[WALK_ANCHOR] = 0;
+	sp_is_known = anchored || !(frame->flags & FRAME_SP_UNSURE);
 
 	frame->data[DATA_KIND] = blob.method ? JAVA_COMPILED : JAVA_STUB;
 	if (is_call_stub_return(&p, frame_pc(frame))) {
@@ -234,12 +235,10 @@ static enum step_result jvm_step(struct walk *walk, struct frame *frame, struct 
 	} else if (in_interpreter(p.jvm, frame_pc(frame)) && !is_between_frames(&p, frame)) {
 		frame->data[DATA_KIND] = JAVA_INTERPRETED;
 		done = step_interpreted(&p, frame, caller);
-	} else if (!anchored && (frame->flags & FRAME_SP_UNSURE)) {
-		done = false;
-	} else if (!anchored && may_be_running(walk, frame) &&
+	} else if (sp_is_known && !anchored && may_be_running(walk, frame) &&
 		   step_running(p.jvm, &blob, frame, caller)) {
 		done = true;
-	} else if (frame->flags & FRAME_INTERRUPTED) {
+	} else if (!sp_is_known || (frame->flags & FRAME_INTERRUPTED)) {
 		done = false;
 	} else if (!blob.frame_size && step_barrier(&p, walk, frame, caller)) {
 		frame->data[DATA_KIND] = JAVA_BARRIER;

@@ -41,8 +41,11 @@ static void note_writes(const struct arch *arch, struct built_addresses *built,
 {
 	const struct operand *from = &insn->operands[1];
 	u64 lost = insn->kind == INSN_CALL ? ~arch->callee_saved : insn->writes;
+	bool leaves = insn->kind == INSN_RETURN || insn->kind == INSN_JUMP;
 
 	built->known &= ~lost;
+	built->constant &= leaves ? 0 : ~lost;
+	built->loaded &= leaves ? 0 : ~lost;
 	if (from->kind != OPERAND_MEMORY || from->reg != arch->sp || insn->kind == INSN_LEA)
 		built->before_epilog &= ~lost;
 	/* What follows an epilog is reached from the function's body. */
@@ -50,11 +53,53 @@ static void note_writes(const struct arch *arch, struct built_addresses *built,
 		built->known = built->before_epilog &= built->known | arch->callee_saved;
 }
 
+/* Compiled code builds an address 16 bits at a time. With the last of them, the operand is all of it. */
+static bool insert_bits(struct built_addresses *built, struct insn *insn)
+{
+	u32 reg = insn->operands[0].reg;
+	u64 value = (built->value[reg] & ~insn->operands[2].value) | insn->operands[1].value;
+
+	built->value[reg] = value;
+	built->known &= ~BIT(reg);
+	built->before_epilog &= ~BIT(reg);
+	if (value <= UINT32_MAX)
+		return false;
+	built->known |= BIT(reg);
+	insn->operands[1].value = value;
+	return true;
+}
+
+static void note_move(struct built_addresses *built, const struct insn *insn, bool resolved)
+{
+	const struct operand *to = &insn->operands[0], *from = &insn->operands[1];
+	bool is_load = resolved && from->index == NO_REG;
+
+	if (to->kind != OPERAND_REG || to->reg == NO_REG ||
+	    (!is_load && from->kind != OPERAND_IMMEDIATE))
+		return;
+	built->value[to->reg] = from->value;
+	*(is_load ? &built->loaded : &built->constant) |= BIT(to->reg);
+}
+
+static bool resolve_callee(const struct built_addresses *built, struct insn *insn)
+{
+	struct operand *to = &insn->operands[0];
+
+	if ((insn->kind != INSN_CALL && insn->kind != INSN_JUMP) || to->kind != OPERAND_REG ||
+	    !((built->known | built->loaded) & BIT(to->reg)))
+		return false;
+	*to = (struct operand){ built->loaded & BIT(to->reg) ? OPERAND_MEMORY : OPERAND_IMMEDIATE,
+				NO_REG, NO_REG, .value = built->value[to->reg] };
+	return true;
+}
+
 bool insn_resolve(const struct arch *arch, struct built_addresses *built, struct insn *insn)
 {
 	const struct operand *to = &insn->operands[0], *from = &insn->operands[1];
-	bool resolved = false;
+	bool resolved = resolve_callee(built, insn);
 
+	if (insn->kind == INSN_INSERT && built->constant & BIT(to->reg))
+		return insert_bits(built, insn);
 	for (struct operand *operand = insn->operands; operand <= from; operand++) {
 		if (operand->kind != OPERAND_MEMORY || !(built->known & BIT(operand->reg)))
 			continue;
@@ -63,6 +108,8 @@ bool insn_resolve(const struct arch *arch, struct built_addresses *built, struct
 		resolved = true;
 	}
 	note_writes(arch, built, insn);
+	if (insn->kind == INSN_MOVE)
+		note_move(built, insn, resolved);
 	if (to->kind == OPERAND_REG && from->index == NO_REG &&
 	    (insn->kind == INSN_PAGE || (insn->kind == INSN_LEA && resolved))) {
 		built->value[to->reg] = from->value;

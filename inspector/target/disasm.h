@@ -15,13 +15,15 @@ int insn_decode(struct target *target, u64 address, struct insn *insn);
 struct built_addresses {
 	u64 known;
 	u64 before_epilog; /* known too, but for loads from the stack */
+	u64 constant;	   /* these hold a number, which may be the first part of an address */
+	u64 loaded;	   /* these were loaded from the address in @value */
 	u64 value[MAX_REGS];
 };
 
 /*
  * Give the instructions of a function in their order. Where one completes an address that an
- * INSN_PAGE began, its operand becomes absolute, as on a processor that needs no such steps, and
- * the result is true. Branches are ignored, so this is for names and not for a fault's address.
+ * INSN_PAGE or an INSN_INSERT began, or calls a pointer that was loaded from one, its operand becomes
+ * absolute, as on a processor that needs no such steps, and the result is true. Branches are ignored, so this is for names and not for a fault's address.
  */
 bool insn_resolve(const struct arch *arch, struct built_addresses *built, struct insn *insn);
 

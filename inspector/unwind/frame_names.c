@@ -92,22 +92,18 @@ bool code_find(struct target *target, u64 address, struct code_range *code)
 static u64 linkage_slot(struct target *target, u64 address)
 {
 	struct built_addresses built = {};
-	struct insn insn, load = {};
+	struct insn insn;
 	const struct operand *to = &insn.operands[0];
 
 	for (u32 i = 0; i < MAX_LINKAGE_INSNS && !insn_decode(target, address, &insn); i++) {
 		bool resolved = insn_resolve(target->arch, &built, &insn);
 
-		if (insn.kind == INSN_JUMP && to->kind == OPERAND_REG)
-			return to->reg == load.operands[0].reg ? load.operands[1].value : 0;
 		if (insn.kind == INSN_JUMP)
 			return to->kind == OPERAND_MEMORY && to->reg == NO_REG &&
 					       to->index == NO_REG
 				       ? to->value
 				       : 0;
-		if (resolved && insn.kind == INSN_MOVE)
-			load = insn;
-		else if (!resolved && insn.kind != INSN_NOP && insn.kind != INSN_PAGE)
+		if (!resolved && insn.kind != INSN_NOP && insn.kind != INSN_PAGE)
 			break;
 		address += insn.size;
 	}

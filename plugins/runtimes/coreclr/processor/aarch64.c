@@ -14,9 +14,13 @@
 #define NR_RESULTS	3
 #define STACK_ALIGNMENT 16
 
-#define HELPER_REGS 48 /* x19 to x29 */
-#define HELPER_SP   248
-#define HELPER_PC   256
+#define HELPER_REGS	    48	/* x19 to x29 */
+#define HELPER_CALLER_SLOTS 136 /* where the caller's are */
+#define HELPER_CALLER_PC    224
+#define HELPER_CALLER_SP    232
+#define HELPER_IS_UNWOUND   240
+#define HELPER_SP	    248
+#define HELPER_PC	    256
 
 /* A precode's slots lie this far after it, or a page if that is more. */
 #define PRECODE_DATA (16 * KiB)
@@ -167,11 +171,23 @@ static struct range load_hijack(struct target *target, struct regs *regs, u64 bl
 	return (struct range){ results, results + NR_RESULTS * sizeof(u64) };
 }
 
-static void load_helper(struct target *target, struct regs *regs, u64 address)
+/* A collection that walks the stack overwrites the helper's registers with its caller's. */
+static bool load_helper(struct target *target, struct regs *regs, u64 address)
 {
-	load_range(target, regs, A64_X19, A64_FP, address + HELPER_REGS);
-	regs_load(regs, target, A64_SP, address + HELPER_SP);
-	regs_load(regs, target, A64_PC, address + HELPER_PC);
+	struct reader r = { target };
+
+	if (!read_u32(&r, address + HELPER_IS_UNWOUND)) {
+		load_range(target, regs, A64_X19, A64_FP, address + HELPER_REGS);
+		regs_load(regs, target, A64_SP, address + HELPER_SP);
+		regs_load(regs, target, A64_PC, address + HELPER_PC);
+		return false;
+	}
+	for (u32 i = 0; A64_X19 + i <= A64_FP; i++)
+		regs_load(regs, target, A64_X19 + i,
+			  read_u64(&r, address + HELPER_CALLER_SLOTS + i * sizeof(u64)));
+	regs_load(regs, target, A64_SP, address + HELPER_CALLER_SP);
+	regs_load(regs, target, A64_PC, address + HELPER_CALLER_PC);
+	return true;
 }
 
 const struct clr_processor clr_aarch64 = {

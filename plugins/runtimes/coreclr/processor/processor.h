@@ -54,8 +54,8 @@ struct clr_processor {
 	struct range (*load_call)(struct target *target, struct regs *regs, u64 block);
 	/* From a HijackArgs of @size bytes. Returns where the results lie. */
 	struct range (*load_hijack)(struct target *target, struct regs *regs, u64 block, u32 size);
-	/* From a HelperMethodFrame, which has those of the native helper itself. */
-	void (*load_helper)(struct target *target, struct regs *regs, u64 address);
+	/* From a HelperMethodFrame: those of the native helper; or, if true, of its managed caller. */
+	bool (*load_helper)(struct target *target, struct regs *regs, u64 address);
 	u32 helper_variables; /* within that; a count may follow the first */
 };
 

@@ -138,11 +138,12 @@ static struct range load_call(struct target *target, struct regs *regs, u64 bloc
 	return load_block(target, regs, block, CALL_SIZE);
 }
 
-static void load_helper(struct target *target, struct regs *regs, u64 address)
+static bool load_helper(struct target *target, struct regs *regs, u64 address)
 {
 	load_saved(target, regs, address + HELPER_REGS);
 	regs_load(regs, target, R_IP, address + HELPER_PC);
 	regs_load(regs, target, R_SP, address + HELPER_SP);
+	return false;
 }
 
 const struct clr_processor clr_x86_64 = {

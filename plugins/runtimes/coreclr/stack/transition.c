@@ -65,7 +65,10 @@ static void load_helper(struct clr_stacks *stacks, struct transition *transition
 	struct target *target = stacks->clr->target;
 	struct frame frame = { regs_unknown(target->arch) };
 
-	stacks->processor->load_helper(target, &frame.regs, transition->address);
+	if (stacks->processor->load_helper(target, &frame.regs, transition->address)) {
+		transition->regs = frame.regs;
+		return;
+	}
 	for (int depth = 0; depth < MAX_HELPER_DEPTH; depth++) {
 		struct frame caller = {};
 

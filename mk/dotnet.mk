@@ -23,3 +23,7 @@ endef
 $(foreach project,$(DOTNET_PROJECTS),$(foreach name,$(basename $(notdir $(project))), \
 	$(eval $(call dotnet_program,$(project),build/dotnet/$(name),Release)) \
 	$(eval $(call dotnet_program,$(project),build/dotnet/debug/$(name),Debug))))
+
+build/dotnet/step: corpus/dotnet/host/step.c
+	$(call say,CC,$@)
+	$(Q)mkdir -p $(@D) && aarch64-linux-gnu-gcc -D_GNU_SOURCE -O2 -o $@ $<

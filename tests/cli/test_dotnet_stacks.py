@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support import dotnet, dump, elfcore, heapscope, settle, start, take
+from support import dotnet, dump, elfcore, heapscope, settle, start, steps, take
 from support.marks import on_runtimes
 
 BUILDS = [(runtime, debug, {}) for runtime in dotnet.MICROSOFT for debug in (False, True)]
@@ -13,6 +13,7 @@ USUAL = [build for build in BUILDS if build[0] == "10" or not build[1]]
 DEBUG = [build for build in BUILDS if build not in USUAL]
 OPTIMIZED = [(runtime, False, {"DOTNET_TieredCompilation": "0"}) for runtime in dotnet.MICROSOFT]
 CONDA = [(runtime, False, {}) for runtime in dotnet.CONDA]
+ARM64 = [(runtime, False, {}) for runtime in dotnet.ARM64]
 # Puts off the first collection, which a dump could otherwise catch moving objects.
 ROOMY = {"DOTNET_GCgen0size": "0x10000000"}
 
@@ -33,10 +34,10 @@ def program(build, name, *arguments):
 
 def clrmd_lists_roots_under_exceptions(build):
     """On .NET 10, Microsoft's debugging library crashes when asked for them."""
-    return build[0] not in ("10", "conda-10")
+    return build[0] not in ("10", "conda-10", "arm64-10")
 
 
-@pytest.fixture(scope="module", params=USUAL + CONDA[:1] + soaks(DEBUG + OPTIMIZED + CONDA[1:]),
+@pytest.fixture(scope="module", params=USUAL + CONDA[:1] + soaks(DEBUG + OPTIMIZED + CONDA[1:] + ARM64),
                 ids=label)
 def build(request):
     return request.param
@@ -104,6 +105,16 @@ def test_frames_of_blocked_threads_equal_clrmd(blocked):
     check_frames(blocked)
 
 
+@pytest.mark.slow
+def test_frames_and_roots_on_arm64():
+    """The soak has the other tests of this dump, and the other versions."""
+    core = dump(program(ARM64[2], "blocked-threads"), prepare=settle)
+
+    check_frames(core)
+    check_planted(core)
+    check_callees(core)
+
+
 def test_frames_under_exceptions_equal_clrmd(handlers):
     check_frames(handlers)
 
@@ -167,10 +178,13 @@ def test_a_root_is_named_by_its_method(blocked, method):
     assert (root["kind"], root["name"]) == ("stack", f"stack of Corpus.Stacks.Blocked.{method}")
 
 
-def test_the_dump_alone_is_enough(blocked, tmp_path):
+def test_the_dump_alone_is_enough(build, blocked, tmp_path):
     """With none of the runtime's files, a cut record may cost exactness but never a live object."""
     alone = ("--sysroot", tmp_path)
-    ours, bare = threads_of(blocked, "--no-objects"), threads_of(blocked, "--no-objects", *alone)
+    # On arm64, the createdump of .NET 8 leaves out some unwind information of the host's frames.
+    status = heapscope.PARTIAL if build[0] == "arm64-8" else heapscope.COMPLETE
+    ours = threads_of(blocked, "--no-objects")
+    bare = threads_of(blocked, "--no-objects", *alone, status=status)
 
     assert {tid: our_frames(t) for tid, t in bare.items()} == \
         {tid: our_frames(t) for tid, t in ours.items()}
@@ -205,19 +219,26 @@ def check_busy_frames(core, count, **options):
                         for thread in ours.values())
 
 
-def check_busy(build, rounds, path):
+def busy_program(build):
     throw = ["throw"] if clrmd_lists_roots_under_exceptions(build) else []
-    for number in range(rounds):
-        with start(program(build, "busy-threads", *throw)) as process:
-            core = take(process, path / f"{number}.core")
-        ours = objects(core, "--live")
-        theirs = set(dotnet.oracle("live-addresses-running", core))
+    return program(build, "busy-threads", *throw)
 
-        check_busy_frames(core, core.answers["threads"])
-        assert theirs <= set(ours)
-        assert len(ours) <= 1.02 * len(theirs)
-        assert sum(row["type"].endswith("+Anchor") for row in ours.values()) == \
-            core.answers["threads"]
+
+def check_busy_dump(core):
+    ours = objects(core, "--live")
+    theirs = set(dotnet.oracle("live-addresses-running", core))
+
+    check_busy_frames(core, core.answers["threads"])
+    assert theirs <= set(ours)
+    assert len(ours) <= 1.02 * len(theirs)
+    assert sum(row["type"].endswith("+Anchor") for row in ours.values()) == core.answers["threads"]
+
+
+def check_busy(build, rounds, path):
+    for number in range(rounds):
+        with start(busy_program(build)) as process:
+            core = take(process, path / f"{number}.core")
+        check_busy_dump(core)
         core.path.unlink()
 
 
@@ -241,6 +262,39 @@ def test_threads_that_are_being_stopped_for_a_collection(busy, tmp_path):
         check_busy_frames(core, core.answers["threads"],
                           status=(heapscope.COMPLETE, heapscope.PARTIAL))
         core.path.unlink()
+
+
+@pytest.fixture(scope="module", ids=lambda build: build[0], params=soaks([
+    ("arm64-8", False, dotnet.SERVER), ("arm64-9", False, {}),
+    ("arm64-10", False, {"DOTNET_TieredCompilation": "0"}), ("arm64-11", False, {})]))
+def stepped(request):
+    return dump(busy_program(request.param), "stepped")
+
+
+def test_busy_threads_on_arm64(stepped):
+    check_busy_dump(stepped)
+    assert heapscope.histogram(stepped) == heapscope.by_name(dotnet.oracle("histogram", stepped))
+
+
+def test_each_instruction_on_arm64_has_the_callers_that_it_returns_to(stepped, scratch):
+    count = 0
+    for step in steps.replay(stepped, scratch / "core"):
+        thread = threads_of(scratch / "core", "--thread", step.tid)[step.tid]
+        callers = [(int(f["address"], 16), int(f["sp"], 16)) for f in thread["frames"][1:]]
+        count += 1
+
+        assert callers[:len(step.callers)] == step.callers, thread["frames"][0]
+        assert any(held["type"].endswith("+Anchor") for frame in thread["frames"]
+                   for held in frame["roots"]), thread["frames"][0]
+    assert count > 100
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("busy", [ARM64[0], ARM64[-1]], ids=label)
+def test_threads_on_arm64_that_are_being_stopped_for_a_collection(busy):
+    core = dump(program(busy, "busy-threads", "collect"), "kernel")
+
+    check_busy_frames(core, core.answers["threads"], status=(heapscope.COMPLETE, heapscope.PARTIAL))
 
 
 def test_like_threads_are_grouped():
@@ -285,7 +339,7 @@ def check_callees(core):
     frame = next(f for t in threads_of(core, "--no-objects").values() for f in managed(t)
                  if f["function"] == "Corpus.Stacks.Blocked.Sleep")
     calls = [line for line in heapscope.text("dis", core, frame["address"]).splitlines()
-             if " call " in line or " jmp " in line]
+             if re.search(" (call|jmp|blr|br) ", line)]
 
     # It has not come to the last call yet, so that one still leads to a stub.
     assert re.findall(r"Corpus\.Stacks\.Blocked\.(\w+)", "\n".join(calls)) == \

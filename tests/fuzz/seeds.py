@@ -134,6 +134,8 @@ def dotnet_cases() -> Iterator[str]:
         yield _lock_case(hangs.program(runtime, "Ring,StaticInit,Sleeper,Reentry,HandMade,Context,"
                                                 "Exclusive,FullChannel,Undisposed"))
     yield from _stack_cases(_dump(dotnet.scenario("blocked-handlers")))
+    yield from _stack_cases(_dump(dotnet.scenario("blocked-handlers", runtime="arm64-9"), "kernel"),
+                            "roots", "locks")
     yield from _stack_cases(_dump(dotnet.scenario("awaits")), "stacks --async")
     yield from _stack_cases(_dump(dotnet.scenario("crash", env=dotnet.SMALL_HEAP),
                                   _dying("aggregate")))

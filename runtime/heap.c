@@ -52,8 +52,11 @@ static void watch_first_thread(void)
 	pthread_setspecific(first_thread_key, &first_thread_key);
 }
 
-/* Not left to the heap's creation, which may come on any thread and must not wait for the loader. */
-static __attribute__((constructor)) void prepare(void)
+/*
+ * Not left to the heap's creation, which may come on any thread and must not wait for the loader.
+ * It has the first priority, since the program's own constructors may collect.
+ */
+static __attribute__((constructor(101))) void prepare(void)
 {
 	tn_descriptor.static_tls_size = tn_static_tls_size();
 	tn_descriptor.has_asan = tn_has_asan();

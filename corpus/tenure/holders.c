@@ -194,8 +194,9 @@ static noinline void suspend_coroutine(void)
 
 static void hold_in_a_context(void)
 {
-	void **context = calloc(2, sizeof(*context));
+	static void **context;
 
+	context = calloc(2, sizeof(*context));
 	context[0] = plant(NULL, NULL);
 	context[1] = plant_garbage();
 	tn_register_stack(NULL, 0, context, sizeof(*context), NULL);
@@ -252,6 +253,12 @@ static void collect(void)
 {
 	for (int generation = 0; generation <= 2; generation++)
 		kept &= !tn_collect(generation);
+}
+
+/* In a static link, this may run before libtenure's own constructor. */
+static __attribute__((constructor(101))) void collect_early(void)
+{
+	collect();
 }
 
 /* `holders guarded` adds guard pages within a stack, which makes all of a coroutine's stack count. */

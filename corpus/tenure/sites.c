@@ -32,7 +32,7 @@ static noinline void append(size_t scratch)
 {
 	struct entry *entry;
 
-	tn_keep_alive(alloca(scratch));
+	tn_keep_alive(alloca(scratch + 1));
 	entry = tn_new(&entry_type), entry_line = __LINE__;
 	TN_WRITE(entry->next, journal);
 	journal = entry;

@@ -72,7 +72,7 @@ static __attribute__((no_sanitize_address)) int add_block(struct world *world, u
 	uintptr_t argument = layout->argument ? *(uintptr_t *)(block + layout->argument) : 0;
 
 	/* The first block of keys lies in the control block, and the others come from malloc. */
-	for (size_t i = 1; i < TND_KEY_BLOCKS; i++)
+	for (size_t i = 1; layout->keys && i < TND_KEY_BLOCKS; i++)
 		if (keys[i] && tn_add_range(world, part_of(block, keys[i], TND_KEY_BLOCK_SIZE)))
 			return -ENOMEM;
 	/* AddressSanitizer passes a record of its own, which begins with the program's argument. */

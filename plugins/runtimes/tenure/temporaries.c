@@ -105,7 +105,7 @@ static void find_fake_frames(struct heap *heap, const struct thread *thread, str
 	struct hashmap seen = {};
 	u64 word;
 
-	for (u32 reg = 0; registers && reg < heap->target->arch->pc; reg++)
+	for (u32 reg = 0; thread && registers && reg < heap->target->arch->pc; reg++)
 		try_fake_frame(heap, thread, thread->regs[reg], &seen);
 	while (cursor_read(&words, &word, sizeof(word)))
 		try_fake_frame(heap, thread, word, &seen);

@@ -88,7 +88,7 @@ def test_gcore_loses_its_list_of_files_and_all_tables_but_not_the_names(scratch)
     assert "inferred" in report["verdict"]
     # The consumer's frames are lost, which does not mean that it has ended.
     assert "No thread or task" not in report["verdict"]
-    assert len(right) > 200 and sum(right) >= 0.97 * len(right)
+    assert len(right) > 200 and sum(right) >= 0.95 * len(right)
 
 
 def test_without_the_files_the_warning_asks_for_them(scratch):

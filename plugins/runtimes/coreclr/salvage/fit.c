@@ -3,6 +3,8 @@
 
 /* If just one type fits a field, it is also unlikely to be chance that any does. */
 #define DISTINCTIVE_ODDS 8
+/* Odds are kept as whole numbers. */
+#define ODDS_SCALE 256.0
 
 /* What is known of a type and a shape: they agree to one depth, and disagree from another on. */
 union fit {
@@ -105,7 +107,7 @@ bool fit_exactly(struct matcher *m, struct seen_type *seen, struct shape *shape,
 	if (!shapes_go_on(&m->shapes) || shape->flags & TYPE_DEF_ABSTRACT ||
 	    !fit_layout(m, seen, shape))
 		return false;
-	if (!depth || !seen->has_targets)
+	if (!depth || !seen->reach)
 		return fit_is_free(m, shape);
 	known = hashmap_find(&m->fits, key);
 	fit.value = known ? *known : 0;
@@ -175,27 +177,33 @@ bool fit_field(struct matcher *m, struct seen_type *seen, struct shape *declared
 	return declared->kind == SHAPE_CLASS && fit_class(m, seen, declared, depth);
 }
 
-double fit_odds(struct matcher *m, struct shape *declared)
+static double count_odds(struct matcher *m, struct shape *declared, u32 reach)
 {
-	const u64 *known = hashmap_find(&m->odds, declared->index);
 	bool is_distinctive = false;
 	double share = 0;
 
-	if (known)
-		return *known / 256.0;
-	if (declared->kind == SHAPE_ANY)
-		return 1;
 	vec_for_each(seen, &m->types) {
-		if (!seen->type || !fit_field(m, seen, declared, FIT_DEPTH - 1))
+		if (!seen->type || seen->reach < reach ||
+		    !fit_field(m, seen, declared, FIT_DEPTH - 1))
 			continue;
-		is_distinctive = !share && seen->has_targets &&
-				 (seen->is_nameless || declared->has_programs_part);
+		is_distinctive =
+			!share && reach && (seen->is_nameless || declared->has_programs_part);
 		share += seen->share;
 	}
-	if (is_distinctive)
-		share /= DISTINCTIVE_ODDS;
 	m->shapes.steps += m->types.len / 16;
-	share = share ? MIN(share, 1.0) : 1;
-	*hashmap_slot(&m->odds, declared->index) = 256 / share;
-	return 1 / share;
+	return share ? (is_distinctive ? DISTINCTIVE_ODDS : 1) / MIN(share, 1.0) : 1;
+}
+
+double fit_odds(struct matcher *m, struct shape *declared, const struct seen_type *target)
+{
+	/* Odds rise as types get names. Only for the program's own is that worth counting again. */
+	struct hashmap *kept = declared->has_programs_part ? &m->fits : &m->odds;
+	u64 key = BIT(63) | (u64)target->reach << 32 | declared->index, odds;
+	const u64 *known = hashmap_find(kept, key);
+
+	if (declared->kind == SHAPE_ANY)
+		return 1;
+	odds = known ? *known : (u64)(count_odds(m, declared, target->reach) * ODDS_SCALE);
+	*hashmap_slot(kept, key) = odds;
+	return odds / ODDS_SCALE;
 }

@@ -92,7 +92,8 @@ static double weigh_pair(struct matcher *m, size_t index, size_t place)
 		return 0;
 	if (!slot->seen)
 		return 1;
-	return fit_field(m, slot->seen, declared, FIT_DEPTH - 1) ? fit_odds(m, declared) : 0;
+	return fit_field(m, slot->seen, declared, FIT_DEPTH - 1) ? fit_odds(m, declared, slot->seen)
+								 : 0;
 }
 
 static double weigh(struct matcher *m, size_t index, size_t place)
@@ -173,7 +174,7 @@ void match_statics(struct matcher *m)
 		list_fields(m);
 	/* What holds no reference is no leak, and there are thousands of strings. */
 	vec_for_each(slot, &m->statics)
-		if (!slot->name && slot->seen && slot->seen->has_targets)
+		if (!slot->name && slot->seen && slot->seen->reach)
 			name_slot(m, slot);
 	drop_doubles(m);
 }

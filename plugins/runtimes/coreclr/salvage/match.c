@@ -201,7 +201,8 @@ static double weigh(struct matcher *m, struct seen_type *seen, const struct cand
 		const struct seen_slot *slot = seen_slot(seen, ref);
 
 		if (slot && slot->nr_targets)
-			weight = MIN(weight * fit_odds(m, ref->shape), MAX_WEIGHT);
+			weight = MIN(weight * fit_odds(m, ref->shape, slot->targets->type),
+				     MAX_WEIGHT);
 	}
 	return weight;
 }
@@ -314,8 +315,7 @@ static bool guess_all(struct naming *n, bool generally)
 	hashmap_free(&m->fits);
 	n->guesses.len = 0;
 	vec_for_each(seen, &m->types)
-		if (seen->is_nameless && seen->has_targets && !seen->type->elem_size &&
-		    !interrupted())
+		if (seen->is_nameless && seen->reach && !seen->type->elem_size && !interrupted())
 			guess_type(n, seen, generally);
 	vec_sort(&n->guesses, compare_guesses);
 	vec_for_each(guess, &n->guesses) {
@@ -348,7 +348,7 @@ static bool follow_statics(struct naming *n)
 static bool has_nameless(const struct matcher *m)
 {
 	vec_for_each(seen, &m->types)
-		if (seen->is_nameless && seen->has_targets)
+		if (seen->is_nameless && seen->reach)
 			return true;
 	return false;
 }

@@ -16,6 +16,7 @@
 #define SURE_SHARE 0.98
 
 #define MAX_TARGETS 3
+#define MAX_REACH   4u
 
 /* What one word of a type's fields, or of its elements, held in the objects that were looked at. */
 struct seen_slot {
@@ -31,7 +32,7 @@ struct seen_type {
 	struct type *type;
 	struct seen_slot *slots;
 	u32 nr_slots, nr_objects;
-	bool has_targets;
+	u32 reach;    /* the longest chain of targets from it, up to MAX_REACH */
 	double share; /* of the slots of all types: those that point to this one */
 
 	bool is_nameless;
@@ -94,8 +95,11 @@ bool fit_targets(struct matcher *m, struct seen_type *seen, struct shape *shape,
 bool fit_exactly(struct matcher *m, struct seen_type *seen, struct shape *shape, u32 depth);
 /* Whether a field of the type @declared may point to objects of @seen. */
 bool fit_field(struct matcher *m, struct seen_type *seen, struct shape *declared, u32 depth);
-/* One in how many slots points to something that would fit a field of the type @declared. The first answer is kept. */
-double fit_odds(struct matcher *m, struct shape *declared);
+/*
+ * One in how many slots points to something that would fit a field of the type @declared, and that
+ * shows as much of itself as @target does. An empty collection fits nearly anything.
+ */
+double fit_odds(struct matcher *m, struct shape *declared, const struct seen_type *target);
 
 /* match.c */
 

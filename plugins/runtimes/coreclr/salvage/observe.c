@@ -77,7 +77,6 @@ static double weigh_slots(struct seen_type *seen)
 			slot->targets[kept++] = slot->targets[i];
 		}
 		slot->nr_targets = kept;
-		seen->has_targets |= kept > 0;
 		total += kept;
 	}
 	return total;
@@ -97,6 +96,14 @@ static void see_statics(struct matcher *m, const struct object *array)
 			slot.seen = seen_type(m, value.type);
 		vec_push(&m->statics, slot);
 	}
+}
+
+static void extend_reach(struct seen_type *seen)
+{
+	for (struct seen_slot *slot = seen->slots; slot < seen->slots + seen->nr_slots; slot++)
+		for (u32 i = 0; i < slot->nr_targets; i++)
+			seen->reach =
+				MAX(seen->reach, MIN(slot->targets[i].type->reach + 1, MAX_REACH));
 }
 
 void match_observe(struct matcher *m)
@@ -133,6 +140,10 @@ void match_observe(struct matcher *m)
 	vec_for_each(seen, &m->types)
 		if (seen->type)
 			total += weigh_slots(seen);
+	for (u32 i = 0; i < MAX_REACH; i++)
+		vec_for_each(seen, &m->types)
+			if (seen->type)
+				extend_reach(seen);
 	vec_for_each(seen, &m->types)
 		seen->share = MAX(seen->share, 1.0) / total;
 }

@@ -55,6 +55,10 @@ $(PUBLISHED)/%/Service: corpus/incidents/dotnet/Service.csproj Directory.Build.p
 		$(shell find corpus/incidents/dotnet -name '*.cs' -o -name '*.xml')
 	$(publish)
 
+$(PUBLISHED)/%/Ahead.so: corpus/dotnet/Ahead/Ahead.csproj Directory.Build.props \
+		$(wildcard corpus/dotnet/Ahead/*.cs)
+	$(publish)
+
 # What lets the system's libstdc++ run on musl. It takes a name that libstdc++ asks for.
 $(PUBLISHED)/musl-support/ld-linux-x86-64.so.2: corpus/dotnet/musl/glibc_shim.c
 	$(call say,CC,$<)

@@ -249,20 +249,27 @@ static void try_link(const struct wanted *wanted, const struct module *module, c
 
 static void find_separate(struct debug_file *file)
 {
+	static const char *const endings[] = { "debug", "dbg" };
 	struct wanted wanted = { file->image.build_id, file->image.build_id_size,
 				 .found = &file->separate, .target = file->target };
 	Elf *binary = debug_file_binary(file);
 	const char *link = binary ? dwelf_elf_gnu_debuglink(binary, &wanted.checksum) : NULL;
-	char *guess;
 
 	if (elf_section_named(binary, ".debug_info"))
 		return;
 	try_build_id(&wanted);
 	if (!file->module || (!link && !wanted.build_id_size))
 		return;
-	guess = xasprintf("%s.debug", file->name);
-	try_link(&wanted, file->module, link ? link : guess);
-	free(guess);
+	if (link) {
+		try_link(&wanted, file->module, link);
+		return;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
+		char *guess = xasprintf("%s.%s", file->name, endings[i]);
+
+		try_link(&wanted, file->module, guess);
+		free(guess);
+	}
 }
 
 Elf *debug_file_separate(struct debug_file *file)

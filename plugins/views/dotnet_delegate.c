@@ -15,12 +15,19 @@ const char *dotnet_code_name(struct heap *heap, u64 address)
 	return code_callee(heap->target, address);
 }
 
-/* A delegate with no target goes through a thunk, and has the method in its second pointer. */
+/*
+ * A delegate with no target goes through a thunk, and has the method in its second pointer. In
+ * NativeAOT that field also counts handlers, so it is read only if the delegate is its own target.
+ */
 const char *delegate_method(struct heap *heap, const struct object *delegate)
 {
+	struct object target;
 	s64 address = 0;
 
-	object_get_number(heap, delegate, "_methodPtrAux", &address);
+	if (!object_get_number(heap, delegate, "_methodPtrAux", &address) &&
+	    object_get_object(heap, delegate, "_target", &target) && target.pos == delegate->pos &&
+	    !object_get_number(heap, delegate, "_extraData", &address))
+		object_get_number(heap, delegate, "_invocationCount", &address);
 	if (!address)
 		object_get_number(heap, delegate, "_methodPtr", &address);
 	return address ? dotnet_code_name(heap, address) : NULL;

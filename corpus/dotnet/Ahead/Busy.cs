@@ -39,6 +39,21 @@ static class Busy
         }
     }
 
+    /// <summary>A thread compacts the whole heap without pause.</summary>
+    public static string Collect()
+    {
+        var answers = Many(20 * Kept);
+        Program.Start("collector", () =>
+        {
+            for (var i = 0; ; i++)
+            {
+                Lists[i % 1000].Name = "renamed " + i;
+                GC.Collect(2, GCCollectionMode.Forced, true, true);
+            }
+        });
+        return answers;
+    }
+
     /// <summary>Lists of nodes, each node with a string.</summary>
     public static string Many(int count)
     {

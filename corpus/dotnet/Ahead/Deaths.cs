@@ -12,6 +12,8 @@ static class Deaths
         {
             "throw" => Wrap,
             "fail-fast" => () => Environment.FailFast("the ledger is corrupt"),
+            "overflow" => () => Descend(0),
+            "null" => () => Console.WriteLine(Length(null)),
             "out-of-memory" => Exhaust,
             _ => throw new ArgumentException(how),
         };
@@ -37,6 +39,12 @@ static class Deaths
             throw new InvalidOperationException("bad order", cause);
         }
     }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static int Length(byte[] bytes) => bytes.Length; // faults
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static int Descend(int depth) => depth < 0 ? 0 : Descend(depth + 1) + Descend(depth + 2);
 
     static void Exhaust()
     {

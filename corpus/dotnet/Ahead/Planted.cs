@@ -37,6 +37,7 @@ sealed class OnStack { public int Uses; }
 sealed class InHandler { public int Uses; }
 sealed class Spent { public int Uses; }
 sealed class Garbage { }
+sealed class Listener { public void OnChanged() => Planted.Number++; }
 
 sealed class Stuck
 {
@@ -71,6 +72,7 @@ static class Planted
     static Pair Both;
     public static object[] Shapes;
     static ConditionalWeakTable<object, object> Attached;
+    static event Action Changed;
     static readonly CountdownEvent Ready = new(2);
     static readonly ManualResetEventSlim Never = new();
 
@@ -96,7 +98,7 @@ static class Planted
     /// <summary>The compiler leaves out statics that are never read.</summary>
     static int Kept() => new[]
     {
-        First, Orders, Both.Held, Shapes, Attached, PerType<int>.Value, PerType<Order>.Value,
+        First, Orders, Both.Held, Shapes, Attached, Changed, PerType<int>.Value, PerType<Order>.Value,
     }.Count(value => value != null);
 
     [MethodImpl(MethodImplOptions.NoInlining)]
@@ -123,6 +125,9 @@ static class Planted
             new List<(int, string)> { (1, "one") }, new ConcurrentQueue<Status?>(),
             new Late<object>(), MakeLate(typeof(InLate)),
         ];
+        Changed += new Listener().OnChanged;
+        Changed += new Listener().OnChanged;
+        Changed += Fail;
         GCHandle.Alloc(new InHandle());
         Attached = new() { { First, new InDependent() } };
     }

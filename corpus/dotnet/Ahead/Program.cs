@@ -26,6 +26,7 @@ static class Program
         {
             "planted" => Planted.Run(),
             "busy" => Busy.Run(),
+            "collecting" => Busy.Collect(),
             "many" => Busy.Many(count),
             "hang" => Hang.Run(),
             _ => Deaths.Prepare(scenario),

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from . import cache, dotnet, heapscope, java
+from . import cache, dotnet, heapscope, java, published
 from .dumps import KINDS, Dump
 from .programs import Process, Program
 from .project import ROOT, Unavailable, make
@@ -15,6 +15,8 @@ FOLDER = ROOT / "corpus/incidents"
 VERSIONS = {"dotnet": ["10", "8"], "java": ["17", "25"], "c": ["system"]}
 # Locks and thread pools change from one version to the next, so hangs run on these too.
 HANG_VERSIONS = {"dotnet": ["11"], "java": ["21"]}
+# Stands for a version: .NET 10 with NativeAOT. Service.csproj says which incidents it compiles.
+AHEAD_OF_TIME = "aot"
 
 LONGEST_VERDICT = 900
 ANSWERED = (heapscope.COMPLETE, heapscope.PARTIAL)
@@ -70,6 +72,8 @@ def program(incident: Incident, version: str | None = None) -> Program:
         return _java_program(incident.scenario, version)
     if incident.runtime == "c":
         return Program([make(f"build/corpus/incidents/{incident.scenario}")])
+    if version == AHEAD_OF_TIME:
+        return Program([published.executable("aot-service", "Service"), incident.scenario])
     return dotnet.program(dotnet.assembly("Service"), incident.scenario, runtime=version)
 
 

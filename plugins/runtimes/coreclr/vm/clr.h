@@ -270,6 +270,14 @@ bool clr_find_file(struct clr *clr, struct clr_module *module, bool warn);
 
 /* names.c. Where metadata is missing, these append a placeholder. */
 
+/* Past either limit, the rest of a name is "...". */
+#define CLR_MAX_NAME_DEPTH 64
+#define CLR_MAX_NAME_SIZE  (16 * KiB)
+/* Each dimension of an array that is no vector has a length and a lower bound. */
+#define CLR_BYTES_PER_RANK 8
+
+/* Append "[]" or "[,]", by the base size of an array. */
+void clr_add_brackets(struct strbuf *out, u32 base_size);
 /* Such as "Int32" for ELEMENT_I4; NULL for a code that stands for no number. */
 const char *clr_primitive_name(u8 code);
 /* Append "Map<A>+Node<B>" for "Map`1+Node`1". @add appends each argument in turn, or returns false to stop. */

@@ -25,12 +25,6 @@
 /* A single-file app of any version describes its runtime in a record that begins with this. */
 #define BUNDLE_MARK "DotNetRuntimeInfo"
 
-/*
- * A NativeAOT program has a header for debuggers: this, and then a version. From .NET 11 on it has
- * a contract descriptor instead.
- */
-#define AOT_MAGIC 0x48444e44 /* "DNDH" */
-
 u64 clr_global(const struct clr *clr, u32 index)
 {
 	struct reader r = clr_reader(clr);
@@ -89,14 +83,6 @@ static bool is_collector_slot(struct clr *clr, struct range data, u64 word)
 		return false;
 	word = dumped_word(clr, word);
 	return in_range(data, word) && clr_is_collector(clr, word);
-}
-
-static bool is_aot_header(struct clr *clr, struct range data, u64 word)
-{
-	u16 major = word >> 32;
-
-	return ((u32)word == AOT_MAGIC && major && major < UINT8_MAX) ||
-	       word == load64(DESCRIPTOR_MAGIC);
 }
 
 static bool is_bundle_mark(struct clr *clr, struct range data, u64 word)
@@ -302,14 +288,14 @@ static bool choose_layout(struct clr *clr, u64 first, struct description *descri
 	return false;
 }
 
-/* Is there such a word in the executable's data? If so, the runtime is part of it. */
-static bool program_has(struct clr *clr, bool (*test)(struct clr *, struct range, u64))
+/* Is the mark in the executable's data? If so, the runtime is part of it. */
+static bool is_bundle(struct clr *clr)
 {
 	struct module *program = module_main(clr->target);
 	struct range data = program ? image_data(clr, program->start) : (struct range){};
 
 	data.end = MIN(data.end, data.start + MAX_DATA_SIZE);
-	if (!find_word(clr, data, test))
+	if (!find_word(clr, data, is_bundle_mark))
 		return false;
 	clr->library = program;
 	clr->data = data;
@@ -390,15 +376,8 @@ int clr_locate(struct clr *clr, struct error *err)
 	struct heap *heap = clr->heap;
 	bool described, known;
 
-	if (!slot && !clr->library && !module_by_name(clr->target, CORELIB_NAME) &&
-	    !program_has(clr, is_bundle_mark)) {
-		if (!program_has(clr, is_aot_header))
-			return 0;
-		return error_set(
-			err, -ENOTSUP,
-			"this is a NativeAOT program, whose heap is not supported; 'heapscope "
-			"stacks' shows its threads, and a build without PublishAot can be analysed");
-	}
+	if (!slot && !clr->library && !module_by_name(clr->target, CORELIB_NAME) && !is_bundle(clr))
+		return 0;
 	described = choose_layout(clr, slot, &description);
 	heap->runtime.version = clr_stated_version(clr, description.version);
 	if (!clr->layout)

@@ -1,13 +1,7 @@
 /* The names of types and methods, as C# programmers and their debuggers spell them. */
 #include "plugins/runtimes/coreclr/vm/table.h"
 
-/* Past either limit, the rest of a name is "...". */
-#define MAX_NAME_DEPTH 64
-#define MAX_NAME_SIZE  (16 * KiB)
-
 #define MAX_RANK 32
-/* Each dimension of an array that is no vector has a length and a lower bound. */
-#define BYTES_PER_RANK 8
 
 struct naming {
 	struct clr *clr;
@@ -81,7 +75,7 @@ static bool add_argument(void *context, u32 index)
 	struct reader r = clr_reader(n->clr);
 
 	add_handle(n, read_u64(&r, of->arguments + index * sizeof(u64)));
-	return n->out->len - n->start <= MAX_NAME_SIZE;
+	return n->out->len - n->start <= CLR_MAX_NAME_SIZE;
 }
 
 /* The types that the runtime itself knows need no metadata. */
@@ -114,15 +108,20 @@ static void add_definition(struct clr *clr, const struct table *table, struct st
 		strbuf_printf(out, "%s!type_%08x", clr_module_name(clr, module), token);
 }
 
+void clr_add_brackets(struct strbuf *out, u32 base_size)
+{
+	u32 rank = (base_size - CLR_MIN_OBJECT) / CLR_BYTES_PER_RANK;
+
+	strbuf_puts(out, rank == 1 ? "[*" : "[");
+	for (u32 i = 1; i < MIN(rank, MAX_RANK); i++)
+		strbuf_puts(out, ",");
+	strbuf_puts(out, "]");
+}
+
 static void add_array(struct naming *n, const struct table *table)
 {
-	u32 rank = (table->raw.base_size - CLR_MIN_OBJECT) / BYTES_PER_RANK;
-
 	add_handle(n, table->raw.element);
-	strbuf_puts(n->out, rank == 1 ? "[*" : "[");
-	for (u32 i = 1; i < MIN(rank, MAX_RANK); i++)
-		strbuf_puts(n->out, ",");
-	strbuf_puts(n->out, "]");
+	clr_add_brackets(n->out, table->raw.base_size);
 }
 
 static void add_desc(struct naming *n, u64 desc)
@@ -169,7 +168,7 @@ static void add_handle(struct naming *n, u64 handle)
 {
 	struct table table;
 
-	if (++n->depth > MAX_NAME_DEPTH || n->out->len - n->start > MAX_NAME_SIZE)
+	if (++n->depth > CLR_MAX_NAME_DEPTH || n->out->len - n->start > CLR_MAX_NAME_SIZE)
 		strbuf_puts(n->out, "...");
 	else if (handle == n->clr->free_table)
 		strbuf_puts(n->out, "Free");

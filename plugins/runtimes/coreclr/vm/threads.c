@@ -93,11 +93,13 @@ static const char *thread_role(const struct clr *clr, const struct clr_thread *t
 const char *clr_thread_name(struct clr *clr, u64 string)
 {
 	struct reader r = clr_reader(clr);
+	u64 table = read_u64(&r, string) & CLR_TABLE_MASK;
 	u32 length = read_u32(&r, string + CLR_LENGTH);
 	struct strbuf text = {};
 	struct cursor chars;
 
-	if ((read_u64(&r, string) & CLR_TABLE_MASK) != clr->string_table || !length)
+	if (read_u32(&r, table + offsetof(struct raw_table, base_size)) != CLR_STRING_SIZE ||
+	    !length)
 		return NULL;
 	chars = target_dumped(clr->target, string + CLR_FIRST_CHAR,
 			      MIN(length, MAX_NAME_CHARS) * sizeof(u16));

@@ -34,7 +34,7 @@ static void read_readers(struct waits *waits, struct lock *lock, s64 id)
 		const struct root *root = &roots->list.items[hold->root];
 
 		if (root->kind != ROOT_THREAD_STATIC ||
-		    !ends_with(root->name, "ReaderWriterLockSlim.t_rwc"))
+		    !starts_with(root->name, THREADING "ReaderWriterLockSlim."))
 			continue;
 		object_load(waits->heap, hold->pos, &record);
 		if (reads(waits->heap, record, id))

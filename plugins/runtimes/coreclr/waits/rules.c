@@ -23,6 +23,7 @@
 
 static const struct wait_rule rules[] = {
 	{ ON(THREADING "Lock", "TryEnterSlow", LOCK_MUTEX), .call = "Lock.Enter" },
+	{ ON(THREADING "Lock", "TryAcquire*", LOCK_MUTEX), .call = "Lock.Enter" }, /* NativeAOT 8 */
 	{ ON_SHARED("ReadLock") },
 	{ ON_SHARED("WriteLock") },
 	{ ON_SHARED("UpgradeableReadLock") },

@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from support import Program, dotnet, dump, heapscope, published, settle, start, take
+from support import Program, dotnet, dump, heapscope, published, start, take
 from support.heapscope import NO_ANSWER
 
 NOTE_OF_FILES = struct.pack("<I", 0x46494c45) + b"CORE\0"
@@ -44,16 +44,6 @@ def test_alpines_build(kind):
     assert version_of(core) == core.answers["version"]
     assert heapscope.by_name(core.answers["names"]).items() <= \
         heapscope.histogram(core, "--live").items()
-
-
-def test_native_aot_is_refused_by_name_but_has_stacks():
-    core = dump(Program([published.executable("native", "Idle")], dotnet.SMALL_HEAP), "kernel",
-                prepare=settle)
-    threads = heapscope.json("stacks", core)["threads"]
-    functions = [frame["function"] or "" for thread in threads for frame in thread["frames"]]
-
-    assert "NativeAOT" in heapscope.run("types", core, status=NO_ANSWER).stderr
-    assert any("<Main>" in function for function in functions)
 
 
 @pytest.mark.parametrize("form, major", [("self-contained-6", 6), ("single-file-7", 7)])

@@ -16,6 +16,7 @@
 #include "plugins/runtimes/coreclr/processor/xdata.h"
 #include "plugins/runtimes/coreclr/stack/gcinfo.h"
 #include "plugins/runtimes/coreclr/stack/il_map.h"
+#include "plugins/runtimes/nativeaot/metadata.h"
 #include "tests/fuzz/support/fuzz.h"
 
 #define STACK		0x10000
@@ -406,10 +407,41 @@ static void fuzz_contracts(struct cursor input)
 	arena_free(&arena);
 }
 
+static void name_native_type(void *md, u32 index, u32 token)
+{
+	struct strbuf name = {};
+
+	aot_metadata_type(md, token, &name, &name);
+	strbuf_free(&name);
+}
+
+static void name_native_method(void *md, s64 code, u32 owner, u32 name)
+{
+	struct strbuf text = {};
+
+	name_native_type(md, 0, owner);
+	aot_metadata_string(md, name, &text);
+	strbuf_free(&text);
+}
+
+/* NativeAOT's maps of types and of methods, each after its size, and then its metadata. */
+static void fuzz_native_metadata(struct cursor input)
+{
+	u32 kind_bits = 7 + cursor_u8(&input) % 2;
+	struct cursor types = cursor_sub(&input, cursor_u16(&input));
+	struct cursor methods = cursor_sub(&input, cursor_u16(&input));
+	struct aot_metadata md;
+
+	aot_metadata_open(&md, cursor_sub(&input, cursor_left(&input)), kind_bits);
+	aot_read_type_map(types, name_native_type, &md);
+	aot_read_method_map(methods, name_native_method, &md);
+}
+
 /* fuzz.py numbers its seeds in this order. */
 static void (*const parsers[])(struct cursor input) = {
-	fuzz_elf_image, fuzz_assembly, fuzz_gcinfo, fuzz_unwind_codes, fuzz_expression, fuzz_line,
-	fuzz_il,	fuzz_bytecode, fuzz_pdb,    fuzz_il_map,       fuzz_contracts,	fuzz_xdata,
+	fuzz_elf_image, fuzz_assembly, fuzz_gcinfo,	     fuzz_unwind_codes, fuzz_expression,
+	fuzz_line,	fuzz_il,       fuzz_bytecode,	     fuzz_pdb,		fuzz_il_map,
+	fuzz_contracts, fuzz_xdata,    fuzz_native_metadata,
 };
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)

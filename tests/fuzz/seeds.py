@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, Iterator
 
 from support import (BUILD, Dump, Program, arm64_java, dotnet, dump, elfcore, hangs, heapscope,
-                     java, malloc, native, published, settle, tenure, thrashing)
+                     java, malloc, native, nativeaot, published, settle, tenure, thrashing)
 from support.dumps import KINDS, expect_core
 from support.heapscope import COMPLETE, PARTIAL
 from support.programs import Process
@@ -128,6 +128,9 @@ def dotnet_cases() -> Iterator[str]:
     yield from _heap_cases(_dump(dotnet.scenario("roots", runtime="8", env=dotnet.SEGMENTS)))
     yield from _heap_cases(_dump(dotnet.scenario("names", runtime="11", env=dotnet.SERVER)))
     yield from _heap_cases(_dump(published.scenario("compressed", "8", "fields"), "kernel"))
+    yield from _heap_cases(_dump(nativeaot.scenario("planted"), "full"), "object Planted")
+    yield _lock_case(nativeaot.scenario("hang", form="8"), "kernel")
+    yield from _stack_cases(_dump(nativeaot.scenario("throw", form="11"), _dying("now")))
     yield from _chunk_cases(_dump(dotnet.program(dotnet.assembly("Owners"), "native")))
     yield _moving_case("large-objects", "full")
     for runtime in ("dotnet-10", "dotnet-11"):
@@ -239,6 +242,15 @@ def files() -> Iterator[bytes]:
                                  check=True).stdout
 
 
+def _native_metadata() -> bytes:
+    """The map of types, the first methods and the metadata of a NativeAOT program's core."""
+    core = _dump(nativeaot.scenario("planted"), "full")
+    types, methods, metadata = (nativeaot.section(core.path, number)
+                                for number in (301, 327, 313))
+    return b"".join([b"\0", *(struct.pack("<H", len(part)) + part
+                              for part in (types, methods[:2000])), metadata])
+
+
 def parsers() -> Iterator[bytes]:
     """In the order of the table in parsers.c. Bit streams need no more than noise to start from."""
     program = _head(Path(str(native.program("frames").argv[0])), 1024)
@@ -250,6 +262,6 @@ def parsers() -> Iterator[bytes]:
              [uses.with_suffix(".pdb").read_bytes(), uses.with_name("Ledger.dll").read_bytes()],
              [*noise, *(b"RTR\0" + struct.pack("<6I", 0, 0, 1, 105, 28, 0) + n for n in noise)],
              [dotnet.descriptor_text(runtime) for runtime in dotnet.DESCRIBED],
-             [XDATA, *noise]]
+             [XDATA, *noise], [_native_metadata()]]
     for number, seeds in enumerate(kinds):
         yield from (bytes([number]) + seed for seed in seeds)

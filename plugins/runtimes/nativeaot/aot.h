@@ -11,6 +11,9 @@
 #include "plugins/runtimes/coreclr/stack/internal.h"
 #include "plugins/runtimes/nativeaot/metadata.h"
 
+/* The symbol of the code that calls Main() is the entry assembly, and then this. */
+#define AOT_STARTUP "__Module___StartupCodeMain"
+
 /* All that differs between versions. */
 struct aot_layout {
 	u32 major;
@@ -167,6 +170,8 @@ void aot_table_name(struct aot *aot, u64 table, struct strbuf *out);
 
 /* Append the name that @mangled stands for. Returns its assembly, or NULL. */
 const char *aot_demangle(struct aot *aot, const char *mangled, struct strbuf *out);
+/* The same for a method's symbol. The method's own name stays mangled. */
+const char *aot_demangle_method(struct aot *aot, const char *symbol, struct strbuf *out);
 
 /* debug.c */
 

@@ -165,7 +165,7 @@ const struct place *aot_method(struct aot *aot, const struct code *code)
 	assembly = name_by_map(aot, code->method, &name) ?: name_by_dwarf(aot, code->method, &name);
 	symbol = name.len ? NULL : symbol_at(aot->clr.target, code->method);
 	if (symbol)
-		strbuf_puts(&name, symbol->name);
+		assembly = aot_demangle_method(aot, symbol->name, &name);
 	else if (!name.len)
 		strbuf_printf(&name, "%s!method_%" PRIx64, aot->clr.library->name,
 			      code->method - aot->base);

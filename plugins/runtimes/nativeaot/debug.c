@@ -11,7 +11,6 @@
 
 #define MANAGED_UNIT "il.cpp"
 #define BOXED	     "Boxed_"
-#define STARTUP	     "__Module___StartupCodeMain"
 
 struct aot_class *aot_class_named(struct aot *aot, const char *mangled)
 {
@@ -92,7 +91,7 @@ static void read_symbols(struct aot *aot, Elf *elf)
 
 		if (name && is_data)
 			add_symbol(aot, name, address);
-		else if (name && ends_with(name, STARTUP))
+		else if (name && ends_with(name, AOT_STARTUP))
 			aot->debug->entry_assembly = name;
 	}
 }

@@ -29,6 +29,7 @@ struct parser {
 	struct aot *aot;
 	const char *at;
 	u32 depth;
+	bool in_method; /* the outermost class is followed by "__" and a method */
 };
 
 /* A character that is not ASCII becomes one '_' too. */
@@ -116,13 +117,14 @@ static size_t name_length(const struct parser *p)
 {
 	size_t all = strcspn(p->at, "<>,"), guess = all;
 
-	for (size_t len = all; len && p->depth; len--) {
+	for (size_t len = all; len && (p->depth || p->in_method); len--) {
 		const struct aot_definition *known;
 
 		if (len < all && !starts_with(p->at + len, "__"))
 			continue;
 		known = look_up(p, len);
-		if (known && !known->is_namespace && (len == all || p->at[len + 2] != '_'))
+		if (known && !known->is_namespace &&
+		    (len == all || !p->depth || p->at[len + 2] != '_'))
 			return len;
 		if (len < all && isalpha((u8)p->at[len + 2]) && p->at[len - 1] != '_')
 			guess = len;
@@ -238,13 +240,36 @@ static const char *add_type(struct parser *p, struct strbuf *out)
 	return assembly;
 }
 
-const char *aot_demangle(struct aot *aot, const char *mangled, struct strbuf *out)
+static const char *parse(struct parser *p, struct strbuf *out)
 {
-	if (strnlen(mangled, MAX_MANGLED) == MAX_MANGLED) {
-		strbuf_printf(out, "%.200s...", mangled);
+	if (strnlen(p->at, MAX_MANGLED) == MAX_MANGLED) {
+		strbuf_printf(out, "%.200s...", p->at);
 		return NULL;
 	}
-	if (!aot->mangled.entries.len)
-		list_definitions(aot);
-	return add_type(&(struct parser){ aot, mangled }, out);
+	if (!p->aot->mangled.entries.len)
+		list_definitions(p->aot);
+	return add_type(p, out);
+}
+
+const char *aot_demangle(struct aot *aot, const char *mangled, struct strbuf *out)
+{
+	return parse(&(struct parser){ aot, mangled }, out);
+}
+
+const char *aot_demangle_method(struct aot *aot, const char *symbol, struct strbuf *out)
+{
+	struct parser p = { aot, symbol, .in_method = true };
+	size_t start = out->len;
+	const char *assembly = ends_with(symbol, AOT_STARTUP) ? NULL : parse(&p, out);
+
+	if (!assembly || !take(&p, "__")) {
+		out->len = start;
+		strbuf_puts(out, symbol);
+		return NULL;
+	}
+	if (!strcmp(p.at, "_cctor") || starts_with(p.at, "_ctor"))
+		strbuf_puts(out, p.at[2] == 'c' ? "..cctor" : "..ctor");
+	else
+		strbuf_printf(out, ".%.*s", (int)strcspn(p.at, "<"), p.at);
+	return assembly;
 }

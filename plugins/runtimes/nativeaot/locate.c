@@ -27,9 +27,8 @@
 #define FLAG_DETACHED	  0x2u
 #define FLAG_FINALIZER	  0x8u /* no other thread is exempt from stress tests */
 
-#define HOW_TO_DUMP                                                                      \
-	"take one with 'heapscope snapshot' or 'createdump --full', or on a crash with " \
-	"DOTNET_DbgMiniDumpType=4 or as a kernel core"
+#define HOW_TO_DUMP \
+	"take one with 'heapscope snapshot' or 'createdump --full', or let the kernel write a core"
 
 /* clang-format off */
 static const struct aot_layout layouts[] = {

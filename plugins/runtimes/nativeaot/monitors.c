@@ -1,8 +1,13 @@
 /*
  * Monitors. An uncontended one is a thin lock, as in CoreCLR. Otherwise a table in the heap gives its
- * object a Lock, on which threads wait. The other kinds of waits are read as they are for CoreCLR.
+ * object a Lock, on which threads wait. A static constructor runs under a Lock too. The other kinds of
+ * waits are read as they are for CoreCLR.
  */
 #include "plugins/runtimes/coreclr/waits/internal.h"
+
+#define CONSTRUCTOR "..cctor"
+/* In one table. */
+#define MAX_CONSTRUCTORS 64
 
 /* From each Lock of the table to the object whose monitor it is. */
 static void list_monitors(struct waits *waits, struct hashmap *monitors)
@@ -64,6 +69,54 @@ static void read_waiters(struct waits *waits, u32 flags)
 static const struct wait_reader waiter_reader = { NATIVEAOT, ORDER_RUNTIME, read_waiters };
 REGISTER_WAIT_READER(waiter_reader);
 
+static void read_constructor(struct owners *owners, const struct object *table, u32 index,
+			     const struct field *fields)
+{
+	struct waits *waits = owners->waits;
+	struct clr *clr = clr_of(waits->heap);
+	struct reader r = clr_reader(clr);
+	u64 entry = table->address + element_offset(table->type, index);
+	struct lock *plain =
+		waits_find_lock(waits, read_u64(&r, entry + fields[0].offset), LOCK_MUTEX);
+	u64 context = read_u64(&r, entry + fields[1].offset);
+	const char *method = plain ? clr->aot->place_at(clr, read_u64(&r, context)).function : NULL;
+	struct lock *lock;
+
+	if (!method || !ends_with(method, CONSTRUCTOR))
+		return;
+	lock = waits_lock(waits, context, LOCK_INIT, "static constructor");
+	lock->name = arena_printf(&waits->arena, "of %.*s",
+				  (int)(strlen(method) - strlen(CONSTRUCTOR)), method);
+	set_owner(owners, lock, BY_MANAGED_ID, read_u32(&r, entry + fields[2].offset));
+	/* Its waiters wake now and then to look for a cycle of constructors, but never give up. */
+	vec_for_each(actor, &waits->actors) {
+		if ((*actor)->awaits != plain)
+			continue;
+		actor_await(*actor, lock);
+		(*actor)->timed = NO;
+	}
+}
+
+/* Tables list the constructors that are running. Each context begins with the address of its method. */
+static void read_constructors(struct owners *owners)
+{
+	static const char *const names[] = { "Lock", "_pContext", "HoldingThread" };
+	struct heap *heap = owners->waits->heap;
+	struct field fields[ARRAY_SIZE(names)];
+	struct object tables, table;
+
+	if (!owners->waits->has_roots ||
+	    !find_static(owners->waits, COMPILER "ClassConstructorRunner.s_cctorArrays", &tables))
+		return;
+	for (u32 i = 0; object_get_element(heap, &tables, i, &table); i++) {
+		for (size_t k = 0; k < ARRAY_SIZE(names); k++)
+			if (!type_find_element_field(heap, table.type, names[k], &fields[k]))
+				return;
+		for (u32 k = 0; k < MIN(table.length, MAX_CONSTRUCTORS); k++)
+			read_constructor(owners, &table, k, fields);
+	}
+}
+
 static void read_owners(struct waits *waits, u32 flags)
 {
 	struct hashmap monitors = {};
@@ -78,6 +131,7 @@ static void read_owners(struct waits *waits, u32 flags)
 		if (lock && object_at(waits->heap, hashmap_key(slot), &state))
 			read_lock_state(&owners, lock, &state);
 	}
+	read_constructors(&owners);
 	if ((flags & WAITS_ALL_LOCKS) && !waits->heap->moving)
 		read_thin_locks(&owners);
 	hashmap_free(&monitors);

@@ -5,6 +5,9 @@
 #include "inspector/heap/type_names.h"
 #include "plugins/runtimes/nativeaot/aot.h"
 
+/* ASP.NET Core compiles the code that calls each endpoint into the program's assembly. */
+#define GENERATED "Microsoft.AspNetCore.Http.Generated."
+
 /* The first part of @name; NULL if that is the platform's. */
 static const char *stem_of(struct aot *aot, const char *name, const char *separators)
 {
@@ -69,12 +72,13 @@ static bool is_programs(struct aot *aot, const char *assembly)
 
 bool aot_type_is_programs(struct heap *heap, struct type *type)
 {
-	return is_programs(aot_of(heap), aot_assembly_of(aot_of(heap), type->key));
+	return is_programs(aot_of(heap), aot_assembly_of(aot_of(heap), type->key)) &&
+	       !starts_with(type_name(heap, type), GENERATED);
 }
 
 /* A managed method's module is its assembly, as a file would be called; native code has the image. */
 bool aot_method_is_programs(struct heap *heap, const struct place *place)
 {
 	return place->module && ends_with(place->module, ".dll") &&
-	       is_programs(aot_of(heap), place->module);
+	       is_programs(aot_of(heap), place->module) && !starts_with(place->function, GENERATED);
 }

@@ -7,6 +7,7 @@
 
 #include "inspector/load/load.h"
 #include "inspector/load/stack_roots.h"
+#include "inspector/target/disasm.h"
 #include "plugins/runtimes/coreclr/stack/exception.h"
 #include "plugins/runtimes/coreclr/stack/internal.h"
 
@@ -52,8 +53,9 @@ static void read_trace(struct heap *heap, const struct object *object, struct ex
 	for (u32 i = 0; clr_trace_read(heap, &trace, i, &frame); i++) {
 		if (!clr->aot)
 			places[exception->nr_places++] = trace_place(stacks_of(heap), &frame);
-		else if (frame.pc != RETHROWN)
-			places[exception->nr_places++] = clr->aot->place_at(clr, frame.pc - 1);
+		else if (frame.pc != RETHROWN) /* only the first can be where a fault was */
+			places[exception->nr_places++] = clr->aot->place_at(
+				clr, frame.pc - (i || follows_call(heap->target, frame.pc)));
 	}
 }
 

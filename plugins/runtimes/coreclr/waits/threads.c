@@ -109,7 +109,7 @@ static void read_constructors(struct waits *waits)
 	hashmap_free(&tables);
 }
 
-/* From .NET 11 on, the frames of a thread that joins another have only the event of that one. */
+/* From .NET 11 on and in NativeAOT, the frames of a thread that joins another have only the event of that one. */
 static void read_join(struct waits *waits, struct actor *actor)
 {
 	struct object handle, thread, other;
@@ -119,7 +119,8 @@ static void read_join(struct waits *waits, struct actor *actor)
 		return;
 	for (size_t i = 0; i < waits->target->threads.len; i++)
 		if (object_at(waits->heap, waits->actors.items[i]->address, &thread) &&
-		    follow_object(waits->heap, &thread, "_joinEvent _waitHandle", &other) &&
+		    follow_object(waits->heap, &thread,
+				  "_joinEvent _waitHandle|_stopped _waitHandle", &other) &&
 		    other.address == handle.address)
 			actor_await(actor, waits_lock(waits, thread.address, LOCK_RESULT, NULL));
 }

@@ -14,6 +14,8 @@
 #define LACKS_CONTENTS (LACKS_TEXTS | LACKS_NUMBERS)
 /* Part of malloc's heap, beside a managed one. Which managed objects are live does not depend on it. */
 #define LACKS_CHUNKS 0x20u
+/* The names of fields, without which the owners of locks cannot be read. */
+#define LACKS_FIELDS 0x40u
 /* The names of types are inferred from the shapes of their objects. */
 #define LACKS_NAMES 0x100u
 

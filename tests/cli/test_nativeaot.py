@@ -191,17 +191,17 @@ def test_other_deaths(how, words, form, tmp_path):
     assert re.search(words, died(how, form, tmp_path / "core"))
 
 
-def moved(tmp_path, form="10"):
+def moved(scenario, tmp_path):
     """A kernel core of a copy of the program that has no .dbg beside it."""
-    copy = shutil.copy(nativeaot.executable(form), tmp_path / "app")
-    program = nativeaot.scenario("planted", form=form)
-    with start(dataclasses.replace(program, argv=[copy, "planted"])) as process:
+    copy = shutil.copy(nativeaot.executable(), tmp_path / "app")
+    program = nativeaot.scenario(scenario)
+    with start(dataclasses.replace(program, argv=[copy, scenario])) as process:
         settle(process)
         return take(process, tmp_path / "core", "kernel")
 
 
 def test_without_the_debug_file_or_the_executable(tmp_path):
-    core = moved(tmp_path)
+    core = moved("planted", tmp_path)
     order = first(core, "Ahead.Order")
     check_counts(core.answers, core)
     assert heapscope.json("types", core)["warnings"] == []
@@ -221,6 +221,11 @@ def test_without_the_debug_file_or_the_executable(tmp_path):
     assert f"{tmp_path}/app with build id" in " ".join(bare["warnings"])
     assert any(re.fullmatch(r"app!type_\w+", row["name"]) and row["count"] == core.answers["orders"]
                for row in bare["types"])
+
+
+def test_deadlock_without_the_debug_file_is_not_cleared(tmp_path):
+    report = heapscope.json("report", moved("hang", tmp_path), status=PARTIAL)
+    assert "may be a deadlock" in " ".join(report["warnings"])
 
 
 def test_unknown_version_is_refused_by_name(tmp_path):

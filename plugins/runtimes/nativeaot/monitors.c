@@ -4,6 +4,7 @@
  * waits are read as they are for CoreCLR.
  */
 #include "plugins/runtimes/coreclr/waits/internal.h"
+#include "plugins/runtimes/nativeaot/aot.h"
 
 #define CONSTRUCTOR "..cctor"
 /* In one table. */
@@ -117,12 +118,29 @@ static void read_constructors(struct owners *owners)
 	}
 }
 
+static void tell_of_unread_owners(struct waits *waits)
+{
+	vec_for_each(lock, &waits->locks) {
+		if ((*lock)->kind != LOCK_MUTEX)
+			continue;
+		heap_lacks(
+			waits->heap, LACKS_FIELDS,
+			"threads wait for locks whose owners cannot be read without the debug file, so there may be a deadlock");
+		heap_rely_on(waits->heap, LACKS_FIELDS);
+		return;
+	}
+}
+
 static void read_owners(struct waits *waits, u32 flags)
 {
 	struct hashmap monitors = {};
 	struct owners owners;
 	struct object state;
 
+	if (!aot_dwarf(aot_of(waits->heap))->dwarf) {
+		tell_of_unread_owners(waits);
+		return;
+	}
 	owners_init(&owners, waits);
 	list_monitors(waits, &monitors);
 	hashmap_for_each(slot, &monitors) {

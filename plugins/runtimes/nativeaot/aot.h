@@ -87,7 +87,7 @@ struct aot {
 
 	/* origin.c */
 	bool stems_found;
-	const char *stems[4];
+	const char *stems[3];
 
 	struct aot_debug *debug; /* debug.c */
 
@@ -233,6 +233,8 @@ struct aot_debug {
 /* The symbols; and with them the DWARF, or else a warning. Neither is NULL, but both may be empty. */
 struct aot_debug *aot_symbols(struct aot *aot);
 struct aot_debug *aot_dwarf(struct aot *aot);
+/* What the image calls its debug file, such as "Shop.dbg". Never NULL. */
+const char *aot_debug_name(struct aot *aot);
 void aot_free_debug(struct aot *aot);
 /* The class of that name; added if it is new. */
 struct aot_class *aot_class_named(struct aot *aot, const char *mangled);

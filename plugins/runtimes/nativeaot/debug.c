@@ -163,20 +163,26 @@ static bool find_unit(Dwarf *dwarf, Dwarf_Die *unit)
 	return false;
 }
 
-static void ask_for_file(struct aot *aot)
+const char *aot_debug_name(struct aot *aot)
 {
-	const struct elf_image *image = &aot->file->image;
 	Elf *binary = debug_file_binary(aot->file);
 	GElf_Word checksum;
 	const char *link = binary ? dwelf_elf_gnu_debuglink(binary, &checksum) : NULL;
+
+	return link ?: arena_printf(&aot->clr.arena, "%s.dbg", aot->clr.library->name);
+}
+
+static void ask_for_file(struct aot *aot)
+{
+	const struct elf_image *image = &aot->file->image;
 	struct strbuf id = {};
 
 	strbuf_puts(&id, image->build_id_size ? " with build id " : "");
 	strbuf_add_hex(&id, image->build_id, image->build_id_size);
 	target_warn(
 		aot->clr.target,
-		"%s%s%s is needed for the names of fields and statics, for lines, and to judge leaks and locks; 'dotnet publish' writes it beside the program; put a copy under --sysroot",
-		link ?: aot->clr.library->name, link ? "" : ".dbg", strbuf_text(&id));
+		"%s%s is needed for the names of fields and statics, for lines, and to judge leaks and locks; 'dotnet publish' writes it beside the program; put a copy under --sysroot",
+		aot_debug_name(aot), strbuf_text(&id));
 	strbuf_free(&id);
 }
 

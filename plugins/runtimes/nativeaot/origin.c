@@ -1,6 +1,6 @@
 /*
- * The program is the assemblies whose names begin as that of the image does, or that of the assembly
- * or the namespace with Main().
+ * The program is the assemblies whose names begin as that of the entry assembly does. The image is
+ * named after that, but is often renamed; the name of its debug file and its symbols are not.
  */
 #include "inspector/heap/type_names.h"
 #include "plugins/runtimes/nativeaot/aot.h"
@@ -17,40 +17,16 @@ static const char *stem_of(struct aot *aot, const char *name, const char *separa
 	return name_is_library(aot->clr.heap, stem) ? NULL : stem;
 }
 
-/* The map lacks the methods that reflection can call. */
-static const struct aot_definition *find_main(struct aot *aot)
-{
-	const struct aot_definition *found = NULL;
-	struct strbuf name = {};
-
-	aot_read_methods(aot);
-	for (size_t i = 0; !found && i < aot->methods.len; i++) {
-		const struct aot_method *method = &aot->methods.items[i];
-
-		name.len = 0;
-		aot_metadata_string(&aot->metadata, method->name, &name);
-		if (!strcmp(strbuf_text(&name), "Main") || !strcmp(strbuf_text(&name), "<Main>$"))
-			found = aot_definition(aot, method->owner);
-	}
-	strbuf_free(&name);
-	return found;
-}
-
 static void find_stems(struct aot *aot)
 {
-	const struct aot_definition *main = find_main(aot);
 	const char *image = aot->clr.library->name, *symbol = aot_symbols(aot)->entry_assembly;
 
 	aot->stems_found = true;
 	if (starts_with(image, "lib") && ends_with(image, ".so"))
 		image += strlen("lib");
 	aot->stems[0] = stem_of(aot, image, ".");
-	if (main) {
-		aot->stems[1] = stem_of(aot, main->assembly, ".");
-		aot->stems[2] = strchr(main->name, '.') ? stem_of(aot, main->name, ".") : NULL;
-	}
-	if (symbol)
-		aot->stems[3] = stem_of(aot, symbol, "_");
+	aot->stems[1] = stem_of(aot, aot_debug_name(aot), ".");
+	aot->stems[2] = symbol ? stem_of(aot, symbol, "_") : NULL;
 }
 
 static bool is_programs(struct aot *aot, const char *assembly)

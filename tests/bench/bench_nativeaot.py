@@ -8,7 +8,7 @@ from support import Dump, Program, dotnet, heapscope, nativeaot
 NODES = 5_000_000
 MOST_RATIO = 1.3
 # A large nursery only shortens the time that the heap takes to build.
-ENVIRONMENT = dotnet.WORKSTATION | dotnet.NO_DIAGNOSTICS | {"DOTNET_GCgen0size": "0x4000000"}
+ENVIRONMENT = dotnet.WORKSTATION | dotnet.NO_DIAGNOSTICS | {"DOTNET_GCgen0size": "4000000"}
 COMMANDS = [["types"], ["types", "--live"], ["top"], ["strings", "--limit", "20"], ["report"]]
 
 

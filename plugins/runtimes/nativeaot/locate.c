@@ -3,6 +3,7 @@
  * by its shape in an image's writable data: the header of the compiled module, which tells the
  * version, the collector's table of variables, and the pointer that leads to the threads.
  */
+#include "inspector/arch/x86_64.h"
 #include "plugins/runtimes/nativeaot/aot.h"
 
 #define HEADER_SIGNATURE  0x00525452 /* "RTR" */

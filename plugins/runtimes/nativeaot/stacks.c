@@ -1,7 +1,8 @@
 /* Managed frames for the core's unwinder, and their roots. */
+#include "inspector/arch/x86_64.h"
 #include "inspector/target/disasm.h"
+#include "plugins/runtimes/coreclr/processor/unwind_codes.h"
 #include "plugins/runtimes/coreclr/stack/scan.h"
-#include "plugins/runtimes/coreclr/stack/unwind_codes.h"
 #include "plugins/runtimes/nativeaot/aot.h"
 
 #define MAX_RECORDS (1u << 16)

@@ -9,8 +9,9 @@ from . import dotnet, elfcore, published
 from .programs import Program
 from .project import Argument
 
-# With a limit the collector reserves little, so that gcore and createdump write little.
-ENVIRONMENT = dotnet.SMALL_HEAP | dotnet.WORKSTATION | dotnet.NO_DIAGNOSTICS
+# As dotnet.SMALL_HEAP, but NativeAOT ignores a number that begins with 0x.
+SMALL_HEAP = {"DOTNET_GCHeapHardLimit": "8000000"}
+ENVIRONMENT = SMALL_HEAP | dotnet.WORKSTATION | dotnet.NO_DIAGNOSTICS
 
 
 def executable(form: str = "10") -> Path:

@@ -51,6 +51,12 @@ struct accounting {
 struct accounting *accounting_create(struct target *target);
 void accounting_seal(struct accounting *accounting);
 
+/* The accounting of @target if it lists the open files, or else NULL. */
+static inline const struct accounting *accounting_with_files(const struct target *target)
+{
+	return target->accounting && target->accounting->knows_files ? target->accounting : NULL;
+}
+
 /* The resident bytes from @start to @end. Those of adjoining ranges add up exactly. */
 u64 accounting_resident(const struct accounting *accounting, u64 start, u64 end);
 

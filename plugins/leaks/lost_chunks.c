@@ -83,15 +83,11 @@ static const char *find_allocations(struct suspect *suspect)
 	return kinds == 1 ? release : NULL;
 }
 
-static bool knows_files(const struct heap *heap)
-{
-	return heap->target->accounting && heap->target->accounting->knows_files;
-}
-
 /* A C program may leave the only pointer to each connection with the kernel, as its event's data. */
 static bool may_be_in_epoll(struct heap *heap, u64 heads)
 {
-	u64 files = knows_files(heap) ? heap->target->accounting->files.len : MAX_OPEN_FILES;
+	const struct accounting *kernel = accounting_with_files(heap->target);
+	u64 files = kernel ? kernel->files.len : MAX_OPEN_FILES;
 
 	if (!heap_is_chunks(heap) || heads > files + MANY_OBJECTS)
 		return false;
@@ -149,7 +145,7 @@ static bool find_lost_chunks(struct suspect *suspect)
 		suspect->confidence = UNDECIDED;
 		suspect_add_evidence(
 			suspect,
-			knows_files(heap)
+			accounting_with_files(heap->target)
 				? "The program has as many open files, and epoll may have a pointer for each."
 				: "The program waits in epoll, which may have a pointer to each; 'heapscope snapshot' records how many files are open.");
 	}

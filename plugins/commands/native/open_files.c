@@ -44,10 +44,10 @@ static void show_paths(struct doc *doc, const struct accounting *kernel)
 
 void show_open_files(struct doc *doc, const struct target *target, bool with_paths)
 {
-	const struct accounting *kernel = target->accounting;
+	const struct accounting *kernel = accounting_with_files(target);
 	u64 counts[NR_FILE_KINDS] = {};
 
-	if (!kernel || !kernel->knows_files) {
+	if (!kernel) {
 		doc_field(doc, "open_files", NULL, doc_null());
 		return;
 	}

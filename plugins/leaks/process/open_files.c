@@ -365,11 +365,10 @@ static enum confidence judge(struct count_of_files *c, enum sort sort)
 
 static bool find_open_files(struct suspect *suspect)
 {
-	const struct accounting *kernel = suspect->heap->target->accounting;
-	struct count_of_files c = { suspect, suspect->heap,
-				    kernel && kernel->knows_files ? kernel : NULL };
+	const struct accounting *kernel = accounting_with_files(suspect->heap->target);
+	struct count_of_files c = { suspect, suspect->heap, kernel };
 
-	if (c.kernel && kernel->files.len < MANY_FILES)
+	if (kernel && kernel->files.len < MANY_FILES)
 		return false;
 	if (c.kernel)
 		count_listed(&c);

@@ -280,6 +280,13 @@ static struct guess generalize(struct naming *n)
 	return best;
 }
 
+/* Libraries have thousands of classes that wrap one object, and some fit by chance. */
+static bool is_thin(const struct guess *guess)
+{
+	return guess->shape->refs.len == 1 && !guess->shape->nr_arguments &&
+	       !guess->shape->has_programs_part && !guess->seen->held_as;
+}
+
 static void guess_type(struct naming *n, struct seen_type *seen, bool generally)
 {
 	double total = list_rivals(n, seen);
@@ -291,7 +298,8 @@ static void guess_type(struct naming *n, struct seen_type *seen, bool generally)
 	best = generally ? generalize(n) : n->rivals.items[0];
 	if (best.weight >= total * HINT_SHARE && best.shape->assembly->is_programs)
 		seen->hint = best.shape;
-	if (best.weight >= total * SURE_SHARE && (generally || !best.shape->has_open_part))
+	if (best.weight >= total * SURE_SHARE && !is_thin(&best) &&
+	    (generally || !best.shape->has_open_part))
 		vec_push(&n->guesses, best);
 }
 

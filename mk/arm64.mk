@@ -24,9 +24,13 @@ else ifneq ($(CROSS),)
 $(error CROSS can only be arm64)
 else
 # What tests run in the guest. A tuned build would take twice as long.
+GUEST_MAKE = $(MAKE) CROSS=arm64 CC=$(ARM64)-gcc BUILD=build/guest CFLAGS=-O1
+
 .PHONY: always
 build/guest/%: always
-	$(Q)$(MAKE) CROSS=arm64 CC=$(ARM64)-gcc BUILD=build/guest CFLAGS=-O1 $@
+	+$(Q)$(GUEST_MAKE) $@
+guest-%: always
+	+$(Q)$(GUEST_MAKE) $*
 endif
 
 PROCESSOR := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))

@@ -48,9 +48,9 @@ static void note_writes(const struct arch *arch, struct built_addresses *built,
 	built->loaded &= leaves ? 0 : ~lost;
 	if (from->kind != OPERAND_MEMORY || from->reg != arch->sp || insn->kind == INSN_LEA)
 		built->before_epilog &= ~lost;
-	/* What follows an epilog is reached from the function's body. */
+	/* What follows is reached from elsewhere in the body, which only the saved registers span. */
 	if (insn->kind == INSN_RETURN || insn->kind == INSN_JUMP)
-		built->known = built->before_epilog &= built->known | arch->callee_saved;
+		built->known = built->before_epilog &= arch->callee_saved;
 }
 
 /* Compiled code builds an address 16 bits at a time. With the last of them, the operand is all of it. */

@@ -371,6 +371,11 @@ const struct mapped_file *module_file(struct target *target, struct module *modu
 		    module->problem,
 		    module->identity == IDENTITY_UNKNOWN ? KEEP_HEADERS
 							 : "put a copy under --sysroot");
+	if (target->arch != arch_of_host() && module->identity != IDENTITY_UNKNOWN)
+		target_warn(
+			target,
+			"the dump is from %s, so this machine's libraries do not fit it; give --sysroot the unpacked image of the program, or a folder of the files that 'heapscope info --json' lists; a 'heapscope snapshot' carries them all",
+			target->arch->name);
 	strbuf_free(&id);
 	return NULL;
 }

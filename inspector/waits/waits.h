@@ -142,6 +142,7 @@ struct waits {
 	u64 earliest_ms, latest_ms;
 	bool knows_sleep; /* the dump says for how long threads have been asleep */
 	bool has_roots;
+	u32 nr_unread; /* threads that may wait for a native lock, and whose stacks cannot be walked */
 
 	/* The rest belongs to this folder. */
 	bool at_work;			    /* some of the program's code runs, or is about to */

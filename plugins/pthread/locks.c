@@ -29,6 +29,7 @@
 
 enum wait_kind {
 	WAIT_OTHER,
+	WAIT_UNREAD,
 	WAIT_MUTEX,
 	WAIT_RWLOCK,
 	WAIT_JOIN,
@@ -51,7 +52,8 @@ static enum wait_kind kind_of_wait(struct target *target, const struct thread *t
 			return WAIT_RWLOCK;
 		return strstr(name, "join") ? WAIT_JOIN : WAIT_OTHER;
 	}
-	return WAIT_OTHER;
+	return stack->frames.len == 1 && stack->end == STACK_NO_UNWIND_INFO ? WAIT_UNREAD
+									    : WAIT_OTHER;
 }
 
 static bool is_own(const struct place *place)
@@ -210,6 +212,7 @@ static void read_pthread(struct waits *waits, u32 flags)
 				 "read-write lock", RWLOCK_OWNER);
 		else if (kind == WAIT_JOIN)
 			read_join(waits, actor);
+		waits->nr_unread += kind == WAIT_UNREAD;
 	}
 }
 

@@ -15,8 +15,9 @@ import zipfile
 from pathlib import Path
 from typing import Any, Iterator
 
-from support import (BUILD, Dump, Program, arm64_java, dotnet, dump, elfcore, hangs, heapscope,
-                     java, malloc, native, nativeaot, published, settle, tenure, thrashing)
+from support import (BUILD, Dump, Program, arm64, arm64_java, dotnet, dump, elfcore, hangs,
+                     heapscope, java, malloc, native, nativeaot, published, settle, tenure,
+                     thrashing)
 from support.dumps import KINDS, expect_core
 from support.heapscope import COMPLETE, PARTIAL
 from support.programs import Process
@@ -156,6 +157,13 @@ def native_cases() -> Iterator[str]:
     yield from _stack_cases(_dump(native.program("frames"), "snapshot"))
     yield _lock_case(native.program("locks", "ring"), "snapshot")
     yield from _stack_cases(_dump(native.program("crash", "field", "handled"), _dying("die")))
+    yield from arm64_cases()
+
+
+def arm64_cases() -> Iterator[str]:
+    crash = arm64.native("native/O2-signed/crash", "field", "handled", machine=arm64.SIGNING)
+    yield from _stack_cases(_dump(crash, _dying("die")), "report --min-suspect 1K")
+    yield _lock_case(arm64.native("native/O2/locks", "ring", machine=arm64.SIGNING))
 
 
 def malloc_cases() -> Iterator[str]:

@@ -11,6 +11,7 @@
 
 #include "formats/core_notes.h"
 #include "formats/snapshot.h"
+#include "inspector/arch/aarch64.h"
 #include "inspector/arch/x86_64.h"
 #include "inspector/load/load.h"
 #include "inspector/target/disasm.h"
@@ -29,6 +30,7 @@ static struct target *new_target(void)
 	struct target *target = target_create(&(struct target_spec){ .path = "test" });
 
 	target->program = "test";
+	target->arch = &arch_x86_64;
 	return target;
 }
 
@@ -58,11 +60,11 @@ static struct target *through_core(struct target *written)
 
 static void offsets_are_the_kernels(void **state)
 {
-	const struct signal_frame_layout *frame = &arch_x86_64.signal_frame;
+	const struct signal_frame_layout *frame = &arch_of_host()->signal_frame;
 	siginfo_t info = { .si_signo = SIGBUS, .si_code = SI_TKILL };
 	struct crash crash;
 
-	assert_int_equal(prstatus_size(&arch_x86_64), sizeof(struct elf_prstatus));
+	assert_int_equal(prstatus_size(arch_of_host()), sizeof(struct elf_prstatus));
 	assert_int_equal(PRSTATUS_CURRENT_SIGNAL, offsetof(struct elf_prstatus, pr_cursig));
 	assert_int_equal(PRSTATUS_TID, offsetof(struct elf_prstatus, pr_pid));
 	assert_int_equal(PRSTATUS_REGS, offsetof(struct elf_prstatus, pr_reg));
@@ -71,8 +73,14 @@ static void offsets_are_the_kernels(void **state)
 	assert_int_equal(PRPSINFO_PID, offsetof(struct elf_prpsinfo, pr_pid));
 	assert_int_equal(PRPSINFO_NAME, offsetof(struct elf_prpsinfo, pr_fname));
 	assert_int_equal(PRPSINFO_ARGUMENTS, offsetof(struct elf_prpsinfo, pr_psargs));
+#ifdef __x86_64__
 	assert_int_equal(frame->trap_number, offsetof(ucontext_t, uc_mcontext.gregs[REG_TRAPNO]));
 	assert_int_equal(frame->fault_address, offsetof(ucontext_t, uc_mcontext.gregs[REG_CR2]));
+#else
+	assert_int_equal(frame->regs, sizeof(info) + offsetof(ucontext_t, uc_mcontext.regs));
+	assert_int_equal(frame->fault_address,
+			 sizeof(info) + offsetof(ucontext_t, uc_mcontext.fault_address));
+#endif
 
 	info.si_addr = &info;
 	crash = crash_from_siginfo(BYTES_OF(info));
@@ -82,6 +90,7 @@ static void offsets_are_the_kernels(void **state)
 	assert_int_equal(crash_from_siginfo(cursor_make(&info, sizeof(info) - 1)).signal, 0);
 }
 
+#ifdef __x86_64__
 static void registers_survive_a_core(void **state)
 {
 	/* Each holds 100 + its number in DWARF. */
@@ -121,6 +130,31 @@ static void registers_survive_a_core(void **state)
 	words = thread_vector_regs(&thread, target->arch);
 	assert_int_equal(words.len, sizeof(vector.xmm_space));
 	assert_memory_equal(words.data, vector.xmm_space, words.len);
+	target_destroy(target);
+}
+#endif
+
+static void extra_sets_survive_a_core(void **state)
+{
+	static const u64 general[34] = { [A64_LR] = 30, [A64_PC] = 32 }, vector[66], pointer = 7;
+	/* As a kernel with 39 bits of address space gives them, for data and for code. */
+	static const u64 masks[] = { 0, 0x7fff8000000000 };
+	struct thread thread = { .tid = 42, .vector_set = BYTES_OF(vector) };
+	struct target *target = new_target();
+
+	target->arch = &arch_aarch64;
+	thread_set_regs(&thread, target->arch, BYTES_OF(general));
+	thread_set_extra(&thread, target->arch, NT_ARM_TLS, BYTES_OF(pointer));
+	thread_set_extra(&thread, target->arch, NT_ARM_PAC_MASK, BYTES_OF(masks));
+	thread_set_extra(&thread, target->arch, NT_ARM_TLS, cursor_make(masks, 7));
+	vec_push(&target->threads, thread);
+	target = through_core(target);
+
+	thread = *target_thread(target, 42);
+	assert_int_equal(thread.regs[A64_LR], 30);
+	assert_int_equal(thread.regs[A64_PC], 32);
+	assert_int_equal(thread.thread_pointer, 7);
+	assert_int_equal(target->return_mask, BIT(39) - 1);
 	target_destroy(target);
 }
 
@@ -253,7 +287,10 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(offsets_are_the_kernels),
+#ifdef __x86_64__
 		cmocka_unit_test(registers_survive_a_core),
+#endif
+		cmocka_unit_test(extra_sets_survive_a_core),
 		cmocka_unit_test(a_core_has_its_own_page_size),
 		cmocka_unit_test(an_impossible_page_size_is_ignored),
 		cmocka_unit_test(accesses_of_instructions),

@@ -247,6 +247,7 @@ static int show_report(struct doc *doc, struct report *report, struct error *err
 	show_crash(doc, report->heap->target, report->heap,
 		   option_given(report->request, "values"));
 	show_hangs(doc, &report->hangs, report->hangs_told);
+	warn_of_unread_waits(doc, &report->waits);
 	report_show_memory(doc, report);
 	report_show_suspects(doc, report);
 	report_show_non_leaks(doc, report);

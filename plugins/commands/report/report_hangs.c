@@ -68,6 +68,9 @@ bool report_lead_with_hangs(struct verdict *verdict, struct report *report)
 
 void report_end_with_stalls(struct verdict *verdict, struct report *report)
 {
-	if (!has_leak(report))
-		add_next_hangs(verdict, report, false, 0);
+	if (has_leak(report))
+		return;
+	add_next_hangs(verdict, report, false, 0);
+	if (report->waits.nr_unread)
+		verdict_add(verdict, UNREAD_WAITS);
 }

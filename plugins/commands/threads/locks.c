@@ -141,7 +141,9 @@ static void show_locks(struct doc *doc, struct waits *waits, const struct lock_v
 		show_lock(doc, waits, locks->items[i]);
 	doc_close(doc);
 	doc_omitted(doc, locks->len - shown);
-	if (!locks->len)
+	if (!locks->len && waits->nr_unread)
+		doc_say(doc, DOC_PLAIN, UNREAD_WAITS);
+	else if (!locks->len)
 		doc_say(doc, DOC_PLAIN, "No lock is seen to be held or waited for.");
 }
 
@@ -212,6 +214,7 @@ static int locks_run(struct request *request, struct doc *doc, struct error *err
 				doc,
 				"the heap cannot be followed, so some locks and all names are missing");
 	}
+	warn_of_unread_waits(doc, &waits);
 	waits_name_locks(&waits);
 	find_hangs(&waits, &hangs);
 	vec_for_each(lock, &waits.locks)

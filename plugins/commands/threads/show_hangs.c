@@ -82,3 +82,12 @@ void show_hangs(struct doc *doc, const struct hangs *hangs, size_t told)
 	show_list(doc, "hangs", hangs, true, told);
 	show_list(doc, "stalls", hangs, false, told);
 }
+
+void warn_of_unread_waits(struct doc *doc, const struct waits *waits)
+{
+	if (!waits->nr_unread)
+		return;
+	doc->incomplete = true;
+	doc_warn(doc, "on %u of %zu threads it is unknown which lock is waited for",
+		 waits->nr_unread, waits->target->threads.len);
+}

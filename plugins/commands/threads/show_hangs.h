@@ -15,4 +15,10 @@ void show_actor_ids(struct doc *doc, const char *key, const struct actor_vec *ac
 /* Add `hangs` and `stalls`. Text leaves out the first @told, which the reader has seen. */
 void show_hangs(struct doc *doc, const struct hangs *hangs, size_t told);
 
+#define UNREAD_WAITS \
+	"Cannot tell if it hangs: without the C library's file, its locks cannot be read."
+
+/* If threads wait in code whose file is missing, say so, and make the answer partial. */
+void warn_of_unread_waits(struct doc *doc, const struct waits *waits);
+
 #endif

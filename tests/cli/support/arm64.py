@@ -64,12 +64,18 @@ def heapscope() -> Path:
 _snapshot_on_host = KINDS["snapshot"]
 
 
+def attach(process: Process, *arguments: Argument) -> str:
+    """Run heapscope in the guest, on a process there. Not every guest's kernel has cgroups."""
+    return process.run(heapscope(), *arguments, "-p", process.pid, "--max-pause", 60000,
+                       "--max-memory", "1G")
+
+
 def _snapshot(process: Process, path: Path) -> None:
     if not process.program.machine:
         _snapshot_on_host(process, path)
         return
     with process.writing(path) as inner:
-        process.run(heapscope(), "snapshot", "-p", process.pid, "-o", inner, "--max-pause", 60000)
+        attach(process, "snapshot", "-o", inner)
 
 
 KINDS["snapshot"] = _snapshot

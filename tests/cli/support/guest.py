@@ -34,6 +34,7 @@ INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 mkdir -p /proc /sys /dev /tmp /usr {dumps}
 mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t devtmpfs dev /dev
+mount -t cgroup2 groups /sys/fs/cgroup
 mount -t tmpfs -o size=90% dumps {dumps}
 for module in $(cat /modules); do insmod /$module; done
 {mounts}
@@ -87,7 +88,8 @@ class Guest:
             tool("qemu-system-aarch64"), "-M", "virt", "-cpu", machine.cpu, "-smp", 2, "-m", 3072,
             "-nic", "none", "-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot",
             "-kernel", kernel / "vmlinuz", "-initrd", self._make_initramfs(kernel, folders),
-            "-append", "console=ttyAMA0 loglevel=2 panic=-1 mitigations=off cryptomgr.notests",
+            "-append", "console=ttyAMA0 loglevel=2 panic=-1 mitigations=off cryptomgr.notests "
+            "transparent_hugepage=never",
             "-drive", f"file={self._disk},id=disk,if=none,format=raw,cache=unsafe,discard=unmap,"
             "detect-zeroes=unmap", "-device", "virtio-blk-device,drive=disk", *machine.options]
         for tag, folder in enumerate(folders):

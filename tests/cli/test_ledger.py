@@ -179,8 +179,8 @@ def test_a_jvms_reserved_heap_does_not_count(jdk, collector):
     used = int(told.split("Both:")[1].split("used")[0].split(",")[-1].split()[0]) / MIB
     assert 0.9 * used < found["metadata"] < 2 * used + 1
     assert found["code"] and found.get("other", 0) < 6
-    # Shenandoah touches its bitmaps only when it collects.
-    assert collector == "Shenandoah" or found["gc_tables"]
+    # Shenandoah touches its bitmaps only when it collects, and ZGC's come from malloc.
+    assert collector not in java.COLLECTORS or found["gc_tables"]
 
 
 def test_an_hprof_file_has_no_ledger(scratch):

@@ -33,7 +33,7 @@ struct collector_ops {
 	void (*detach)(struct jvm *jvm);
 	/* During PAUSE_FULL, as motion_ops.list_moves(). */
 	bool (*list_moves)(struct jvm *jvm);
-	/* Add the collector's tables. */
+	/* Add the collector's tables, which are not searched for pointers. */
 	void (*list_tables)(struct peek *p, struct range_vec *tables);
 
 	/*

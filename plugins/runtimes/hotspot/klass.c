@@ -5,8 +5,7 @@
 
 #define MAX_FIELDS (2u << 16)
 
-#define ARCHIVE_REGION(member) \
-	"CDSFileMapRegion" member "|FileMapInfo::FileMapHeader::space_info" member
+/* Of a CDS archive of JDK 11. */
 #define LAST_CLASS_REGION 3
 
 const char *peek_symbol(struct peek *p, u64 symbol)
@@ -248,11 +247,11 @@ static struct range archive_by_header(struct peek *p)
 	if (!info)
 		return (struct range){};
 	first = peek_u64(p, info, "FileMapInfo::_header") +
-		peek_export(p, "FileMapHeader::_space[0]|FileMapInfo::FileMapHeader::_space[0]");
-	last = first + LAST_CLASS_REGION * peek_export(p, ARCHIVE_REGION(""));
-	return (struct range){ peek_u64(p, first, ARCHIVE_REGION("::_addr._base")),
-			       peek_u64(p, last, ARCHIVE_REGION("::_addr._base")) +
-				       peek_u64(p, last, ARCHIVE_REGION("::_used")) };
+		peek_export(p, "FileMapHeader::_space[0]");
+	last = first + LAST_CLASS_REGION * peek_export(p, "CDSFileMapRegion");
+	return (struct range){ peek_u64(p, first, "CDSFileMapRegion::_addr._base"),
+			       peek_u64(p, last, "CDSFileMapRegion::_addr._base") +
+				       peek_u64(p, last, "CDSFileMapRegion::_used") };
 }
 
 struct range jvm_archive(struct peek *p)

@@ -80,7 +80,8 @@ def stop_anywhere(process: Process, longest: float = 0.1) -> None:
     process.child.send_signal(signal.SIGCONT)
     time.sleep(random.uniform(longest / 5, longest))
     process.child.send_signal(signal.SIGSTOP)
-    os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+    change = os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED)
+    assert change and change.si_code == os.CLD_STOPPED, f"{change}:\n{process.errors()}"
 
 
 def dumps_of(process: Process, count: int, path: Path) -> Iterator[Dump]:

@@ -94,15 +94,7 @@ static void detach_zgc(struct jvm *jvm)
 	free(z);
 }
 
-static void list_tables(struct peek *p, struct range_vec *tables)
-{
-	const struct zgc *z = p->jvm->gc;
-	u64 starts[] = { z->page_table, z->generations[YOUNG].table, z->generations[OLD].table };
-
-	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
-		ranges_add(tables, starts[i], starts[i] + z->nr_granules * WORD);
-}
-
+/* Its tables lead to malloc's chunks, so they are not listed as the collector's, which hold none. */
 static const struct collector_ops zgc_ops = {
 	.flag = "UseZGC",
 	.name = "ZGC",
@@ -110,7 +102,6 @@ static const struct collector_ops zgc_ops = {
 	.attach = attach_zgc,
 	.detach = detach_zgc,
 	.list_regions = z_list_pages,
-	.list_tables = list_tables,
 	.follow = z_follow,
 	.stack_stamp = z_stack_colour,
 	.chunk_ref = z_chunk_ref,

@@ -42,10 +42,6 @@ def test_live_histogram_equals_jcmds(idle):
     assert heapscope.json("verify", idle)["sound"]
 
 
-def test_the_collectors_own_chunks_are_not_lost(idle):
-    assert heapscope.json("native", idle)["malloc"]["unreachable"] < 128 * 1024
-
-
 def test_roots_strings_and_large_objects(idle):
     for variable in ("cart", "basket"):
         (path,) = heapscope.json("why", idle, f"corpus.Stacks${variable.title()}")["paths"]

@@ -50,6 +50,15 @@ static u64 search_segment(const struct segment *segment)
 	return 0;
 }
 
+/* Shared memory may be as large as a heap, and is worth a search only if a program was run from it. */
+static bool may_have_variables(struct target *target, const struct mapping *mapping)
+{
+	struct elf_image image;
+
+	return mapping && (!starts_with(mapping->module->path, "/memfd:") ||
+			   module_elf_image(target, mapping->module, &image));
+}
+
 static u64 find_descriptor(struct target *target)
 {
 	vec_for_each(segment, &target->segments) {
@@ -57,8 +66,9 @@ static u64 find_descriptor(struct target *target)
 
 		if (!segment->data || !(segment->flags & SEGMENT_WRITE))
 			continue;
-		if (target->mappings.len ? !target_mapping(target, segment->start)
-					 : segment->end - segment->start > MAX_BLIND_SEARCH)
+		if (target->mappings.len
+			    ? !may_have_variables(target, target_mapping(target, segment->start))
+			    : segment->end - segment->start > MAX_BLIND_SEARCH)
 			continue;
 		address = search_segment(segment);
 		if (address)

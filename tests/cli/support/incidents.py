@@ -61,8 +61,8 @@ def _java_program(scenario: str, version: str) -> Program:
         raise Unavailable("the packages of scripts/packages/test-incidents.txt are not installed")
     jar = make("build/java/incidents/service.jar")
     return Program([java.binary(jdk, "java"), "-Xmx224m", *java.choose(collector or "G1", jdk),
-                    *java.QUIET, f"-Dwebapp={jar.parent}/webapp", "-cp", f"{jar}:{jar.parent}/lib/*",
-                    "service.Service", scenario],
+                    *java.QUIET, f"-Dwebapp={jar.parent}/webapp",
+                    "-cp", f"{jar}:{jar.parent}/lib/*", "service.Service", scenario],
                    inputs=[jar, *sorted(jar.parent.glob("lib/*.jar"))])
 
 

@@ -83,7 +83,8 @@ static int read_mode(struct peek *p, struct shenandoah *s, struct error *err)
 	s->generational = !strcmp(mode, "generational");
 	if (s->generational)
 		p->jvm->heap->runtime.collector = "Shenandoah, generational";
-	else if (strcmp(mode, "satb") && strcmp(mode, "iu") && strcmp(mode, "passive"))
+	else if (strcmp(mode, "satb") != 0 && strcmp(mode, "iu") != 0 &&
+		 strcmp(mode, "passive") != 0)
 		return error_set(
 			err, -ENOTSUP,
 			"this JVM uses the Shenandoah collector in the unknown mode '%s'; " USE_HPROF,

@@ -1,3 +1,4 @@
+#include "inspector/base/bigmem.h"
 #include "inspector/dwarf/symbols.h"
 #include "inspector/target/disasm.h"
 #include "inspector/unwind/cfi.h"
@@ -6,6 +7,9 @@
 /* A step to or from an interrupted frame may switch stacks. This bounds the loops that can result. */
 #define MAX_STACK_SWITCHES 64
 #define MAX_ENTRY_BYTES	   128
+
+#define BLOCK_FRAMES		 (2 * MiB / sizeof(struct frame))
+#define LEAST_THREADS_FOR_BLOCKS 64
 
 struct walker {
 	struct target *target;
@@ -38,7 +42,12 @@ static void drop_stacks(struct target *target)
 	struct unwinder *unwinder = target->unwinder;
 
 	for (size_t i = 0; unwinder->stacks && i < target->threads.len; i++)
-		vec_free(&unwinder->stacks[i].frames);
+		if (unwinder->stacks[i].frames.cap)
+			vec_free(&unwinder->stacks[i].frames);
+	vec_for_each(block, &unwinder->blocks)
+		big_free(*block);
+	vec_free(&unwinder->blocks);
+	unwinder->block_room = 0;
 	free(unwinder->stacks);
 	unwinder->stacks = NULL;
 }
@@ -306,6 +315,30 @@ static enum stack_end walk_frames(struct walker *w)
 	return STACK_COMPLETE;
 }
 
+/* Move the frames to a huge page. With many threads, page faults would cost more than the walks. */
+static void pack_frames(struct unwinder *unwinder, struct stack *stack)
+{
+	size_t count = stack->frames.len;
+	struct frame *place;
+	struct error err;
+
+	if (!count || count > BLOCK_FRAMES / 8)
+		return;
+	if (count > unwinder->block_room) {
+		place = big_alloc(BLOCK_FRAMES, sizeof(*place), &err);
+		if (!place)
+			return;
+		vec_push(&unwinder->blocks, place);
+		unwinder->block_room = BLOCK_FRAMES;
+	}
+	unwinder->block_room -= count;
+	place = vec_last(&unwinder->blocks) + unwinder->block_room;
+	memcpy(place, stack->frames.items, count * sizeof(*place));
+	vec_free(&stack->frames);
+	stack->frames.items = place;
+	stack->frames.len = count;
+}
+
 const struct stack *thread_stack(struct target *target, const struct thread *thread)
 {
 	struct unwinder *unwinder = unwinder_get(target);
@@ -317,6 +350,8 @@ const struct stack *thread_stack(struct target *target, const struct thread *thr
 	if (!w.stack->thread) {
 		w.stack->thread = thread;
 		w.stack->end = walk_frames(&w);
+		if (target->threads.len >= LEAST_THREADS_FOR_BLOCKS)
+			pack_frames(unwinder, w.stack);
 	}
 	return w.stack;
 }

@@ -8,9 +8,11 @@
 struct unwinder {
 	const struct unwind_ops *ops; /* or NULL */
 	void *context;
-	struct stack *stacks;  /* one for each thread; walked once its ->thread is set */
-	struct hashmap rules;  /* from an address to its struct cfi_rules, or to 0 */
-	struct hashmap places; /* from an address in native code to its struct place_list */
+	struct stack *stacks;	    /* one for each thread; walked once its ->thread is set */
+	struct hashmap rules;	    /* from an address to its struct cfi_rules, or to 0 */
+	struct hashmap places;	    /* from an address in native code to its struct place_list */
+	VEC(struct frame *) blocks; /* of frames, for the stacks whose ->frames.cap is 0 */
+	size_t block_room;	    /* how many frames the last one has left */
 };
 
 struct unwinder *unwinder_get(struct target *target);

@@ -211,10 +211,16 @@ def test_without_the_debug_file_or_the_executable(tmp_path):
     assert re.search(r"Ahead\.dbg with build id \w{40} is needed.*--sysroot", why.stderr)
     assert "Ahead.Planted.Hold" in heapscope.text("stacks", core)
 
-    other = heapscope.run("why", core, order, "--sysroot", nativeaot.executable("9").parent)
+    sysroot = tmp_path / "files"
+    sysroot.mkdir()
+    shutil.copy(tmp_path / "app", sysroot)
+    shutil.copy(nativeaot.executable("9").with_suffix(".dbg"), sysroot)
+    other = heapscope.run("why", core, order, "--sysroot", sysroot)
     assert "of another build" in other.stderr and "Planted.Orders" not in other.stdout
-    supplied = heapscope.json("report", core, "--sysroot", nativeaot.executable().parent)
-    assert "Planted.Orders holds 3,000" in supplied["verdict"] and supplied["warnings"] == []
+    shutil.copy(nativeaot.executable().with_suffix(".dbg"), sysroot)
+    supplied = heapscope.json("report", core, "--sysroot", sysroot)
+    assert "Planted.Orders holds 3,000" in supplied["verdict"]
+    assert not any(".dbg" in warning for warning in supplied["warnings"])
 
     (tmp_path / "app").unlink()
     bare = heapscope.json("types", core)

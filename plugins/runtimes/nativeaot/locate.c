@@ -75,7 +75,7 @@ struct raw_thread_tail {
 	u64 id;
 };
 
-/* The address of the first word in @range that @test accepts, or 0. @test is given its bytes on. */
+/* The address of the first word in @range that @test accepts, or 0. */
 static u64 find_word(struct aot *aot, struct range range,
 		     bool (*test)(struct aot *aot, u64 address, u64 word))
 {

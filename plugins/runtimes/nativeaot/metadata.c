@@ -30,16 +30,15 @@ struct handle {
 /* The low ones of the first byte count the bytes that follow. Returns how many bits the value has. */
 static u32 read_bits(struct cursor *c, u32 *value)
 {
-	u32 first = cursor_u8(c), more = __builtin_ctz(~first);
+	u32 first = cursor_u8(c), more = __builtin_ctz(~first), rest = 0;
 
 	if (more >= sizeof(u32)) {
 		c->failed |= more > sizeof(u32);
 		*value = cursor_u32(c);
 		return 32;
 	}
-	for (u32 i = 1; i <= more; i++)
-		first |= (u32)cursor_u8(c) << 8 * i;
-	*value = first >> (more + 1);
+	cursor_read(c, &rest, more);
+	*value = (rest << 8 | first) >> (more + 1);
 	return 7 * (more + 1);
 }
 

@@ -198,19 +198,14 @@ static bool has_unread_frames(const struct aot *aot, const struct stack *stack)
 	return false;
 }
 
-/* Only the last transition is known, so managed frames may lie beyond any step that fails. */
-static bool may_hide_frames(const struct stack *stack)
-{
-	return stack->end != STACK_COMPLETE;
-}
-
 static void add_thread(struct aot *aot, struct scan *scan, const struct aot_thread *thread)
 {
 	struct raw_transition transition;
 
 	scan->stack = heap_stack(scan->heap, scan->thread);
 	scan->cooperative = !thread->transition;
-	scan->in_doubt = may_hide_frames(scan->stack) || has_unread_frames(aot, scan->stack);
+	/* Only the last transition is known, so managed frames may lie beyond any step that fails. */
+	scan->in_doubt = scan->stack->end != STACK_COMPLETE || has_unread_frames(aot, scan->stack);
 	scan_frames(scan);
 	for (size_t i = 0; i < scan->stack->frames.len; i++)
 		if (frame_code(frame_at(scan, i)) && is_binding(scan, i))

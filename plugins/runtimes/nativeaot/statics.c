@@ -389,20 +389,37 @@ bool aot_holds_statics(struct clr *clr, u64 address)
 	return false;
 }
 
-static u64 thread_static(struct aot *aot, const struct aot_thread *thread, const char *class_name,
-			 const char *name)
+/* Where the thread statics of @class begin for @thread. */
+static u64 thread_base(struct aot *aot, const struct aot_thread *thread,
+		       const struct aot_class *class)
 {
-	struct aot_class *class = aot_class_named(aot, class_name);
 	s64 place = thread_place(aot, class);
-	u64 base = place < 0 ? thread->statics - place
-			     : own_block(aot, thread, place) + CLR_FIRST_FIELD;
+
+	return place < 0 ? thread->statics - place
+			 : own_block(aot, thread, place) + CLR_FIRST_FIELD;
+}
+
+/* It is the only thread static of its class, and DWARF does not always name it. */
+static u64 thread_object(struct aot *aot, const struct aot_thread *thread)
+{
+	const struct aot_class *class = aot_class_named(aot, THREADING "Thread");
+	struct reader r = clr_reader(&aot->clr);
+	u64 object = read_u64(&r, thread_base(aot, thread, class));
+
+	return (read_u64(&r, object) & CLR_TABLE_MASK) == class->table && !r.failed ? object : 0;
+}
+
+static u32 managed_id(struct aot *aot, const struct aot_thread *thread)
+{
+	struct aot_class *class = aot_class_named(aot, THREADING "ManagedThreadId");
 	struct reader r = clr_reader(&aot->clr);
 
 	aot_list_statics(aot, class);
-	for (u32 i = 0; class->thread_index && i < class->nr_statics; i++)
+	for (u32 i = 0; i < class->nr_statics; i++)
 		if (class->statics[i].storage == STORED_PER_THREAD &&
-		    !strcmp(class->statics[i].name, name))
-			return read_u64(&r, base + class->statics[i].where);
+		    !strcmp(class->statics[i].name, "t_currentManagedThreadId"))
+			return read_u32(&r,
+					thread_base(aot, thread, class) + class->statics[i].where);
 	return 0;
 }
 
@@ -428,9 +445,8 @@ void aot_label_threads(struct aot *aot)
 		struct clr_thread *managed = &aot->clr.threads.items[i];
 		struct thread *thread = target_thread(aot->clr.target, managed->tid);
 
-		managed->object = thread_static(aot, rest, THREADING "Thread", "t_currentThread");
-		managed->managed_id = thread_static(aot, rest, THREADING "ManagedThreadId",
-						    "t_currentManagedThreadId");
+		managed->object = thread_object(aot, rest);
+		managed->managed_id = managed_id(aot, rest);
 		if (thread && managed->object && !aot->clr.heap->moving)
 			label_thread(aot, thread, managed->object);
 	}

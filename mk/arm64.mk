@@ -46,5 +46,4 @@ arm64-toolchains: packages
 	$(Q)scripts/arm64-toolchains
 
 arm64-soak-toolchains:
-	$(Q)scripts/install-packages cross kernel
-	$(Q)scripts/arm64-toolchains kernel-64k java-11
+	$(Q)scripts/arm64-toolchains java-11

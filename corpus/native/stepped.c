@@ -90,7 +90,8 @@ int main(void)
 		if (wait(&status) < 0 || status || sem_wait(&arrived))
 			return 1;
 	}
-	printf("{\"threads\": %d, \"calls\": [\"leaf\", \"middle\", \"outer\", \"run\"]}\n", THREADS);
+	printf("{\"threads\": %d, \"calls\": [\"leaf\", \"middle\", \"outer\", \"run\"]}\n",
+	       THREADS);
 	fflush(stdout);
 	while (getchar() != EOF)
 		continue;

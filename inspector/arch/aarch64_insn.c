@@ -112,7 +112,8 @@ static void classify_with_immediate(struct insn *insn, u32 word)
 	} else if (matches(word, 0xff800000, 0xf2800000)) { /* movk */
 		u32 shift = 16 * field(word, 21, 2);
 
-		set(insn, INSN_INSERT, reg_or_zero(to, size), immediate((u64)field(word, 5, 16) << shift));
+		set(insn, INSN_INSERT, reg_or_zero(to, size),
+		    immediate((u64)field(word, 5, 16) << shift));
 		insn->operands[2] = immediate((u64)UINT16_MAX << shift);
 	} else if (matches(word, 0x1f800000, 0x12000000) && field(word, 29, 2) != 3) {
 		insn->writes = BIT(to); /* and, orr and eor may write sp */

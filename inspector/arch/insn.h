@@ -18,7 +18,7 @@ enum insn_kind {
 	INSN_MOVE,
 	INSN_MOVE_PAIR, /* of two registers to or from memory; the second is operands[2] */
 	INSN_LEA,
-	INSN_PAGE, /* as INSN_LEA, but a later instruction adds the low bits of the address */
+	INSN_PAGE,   /* as INSN_LEA, but a later instruction adds the low bits of the address */
 	INSN_INSERT, /* of an immediate, into the bits of a register that operands[2] has set */
 	INSN_ADD,
 	INSN_SUB,

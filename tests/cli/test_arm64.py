@@ -2,14 +2,17 @@
 
 import json
 import re
+import resource
 import shutil
+import signal
 import struct
+from pathlib import Path
 
 import pytest
 
-from support import (BUILD, arm64, dotnet, dump, elfcore, heapscope, incidents, java, make,
-                     native, settle, start, take)
-from support.arm64 import LARGE_PAGES, PLAIN, SIGNING
+from support import (BUILD, Program, arm64, dotnet, dump, elfcore, heapscope, incidents, java,
+                     make, native, settle, start, take)
+from support.arm64 import PLAIN, SIGNING
 from support.heapscope import PARTIAL
 from support.project import output, toolchain
 from support.reports import by_owner
@@ -21,6 +24,7 @@ from test_stacks import assert_planted
 
 pytestmark = pytest.mark.slow
 
+AT_PAGESZ = 6
 NT_ARM_TLS, NT_ARM_PAC_MASK = 0x401, 0x406
 
 
@@ -28,8 +32,8 @@ def soak(*values):
     return pytest.param(*values, marks=pytest.mark.soak)
 
 
-on_all_pages = pytest.mark.parametrize("machine", [PLAIN, SIGNING, soak(LARGE_PAGES)],
-                                       ids=lambda machine: machine.pages)
+on_both_kernels = pytest.mark.parametrize("machine", [PLAIN, SIGNING],
+                                          ids=lambda machine: machine.pages)
 
 
 def core_of(name, *arguments, variant="O2", machine=PLAIN, kind="kernel"):
@@ -55,8 +59,8 @@ def without_note(core, kind, path):
 
 
 @pytest.mark.parametrize("variant, machine", [
-    ("O2", PLAIN), ("O2-signed", SIGNING), soak("O0", PLAIN), soak("O2-static", PLAIN),
-    soak("O2", LARGE_PAGES)], ids=lambda value: getattr(value, "pages", value))
+    ("O2", PLAIN), ("O2-signed", SIGNING), soak("O0", PLAIN), soak("O2-static", PLAIN)],
+    ids=lambda value: getattr(value, "pages", value))
 def test_frames_are_the_planted_ones(variant, machine):
     core = core_of("frames", variant=variant, machine=machine)
     document = heapscope.json("stacks", core)
@@ -159,10 +163,29 @@ def test_variables_own_their_chunks(scratch):
     assert by_owner(others)["orders"]["sites"][0]["method"] == "grow"
 
 
-@on_all_pages
+@on_both_kernels
 def test_glibc_equals_mallinfo(machine):
     core = dump(arm64.native("malloc/host/mixed", "large", machine=machine), prepare=settle)
     check_glibc(heapscope.json("native", core)["malloc"], core.answers)
+
+
+def test_glibc_with_pages_of_64_kib(scratch):
+    """Debian has no such kernel. qemu-user gives a program these pages, and writes its core."""
+    argv = arm64.emulated("-p", 65536, arm64.built("corpus/malloc/host/mixed"), "large")
+    with start(Program(argv)) as process:
+        settle(process)
+        most = resource.getrlimit(resource.RLIMIT_CORE)[1]
+        resource.prlimit(process.pid, resource.RLIMIT_CORE, (most, most))
+        # The host's kernel dumps qemu too.
+        Path(f"/proc/{process.pid}/coredump_filter").write_text("0")
+        process.send_signal(signal.SIGQUIT)
+        process.child.wait()
+        shutil.move(next(process.folder.glob("qemu_*.core")), scratch / "core")
+    with (scratch / "core").open("rb") as file:
+        assert struct.pack("<QQ", AT_PAGESZ, 65536) in file.read(65536)
+    found = heapscope.json("native", scratch / "core", status=(0, PARTIAL))["malloc"]
+    # qemu lists no files, so the count of the mapped chunks in libc's data is not found.
+    assert (found["arenas"], found["free"]) == (4, process.answers["free"])
 
 
 @pytest.mark.parametrize("incident", [
@@ -178,7 +201,7 @@ def test_an_incident_has_the_verdict_of_x86_64(incident):
     assert (there.is_sure, there.has_line) == (here.is_sure, here.has_line)
 
 
-@on_all_pages
+@on_both_kernels
 def test_attaching_measures_the_ledger(machine, scratch):
     steps = [f"{step}={size}" for step, (size, _) in PLANTED.items()]
     with start(arm64.native("native/O2/resident", *steps, machine=machine)) as process:
@@ -192,7 +215,7 @@ def test_attaching_measures_the_ledger(machine, scratch):
         assert size - 0.5 <= parts(ledger)[part] <= size + 4, part
 
 
-@on_all_pages
+@on_both_kernels
 def test_a_snapshot_needs_no_other_file(machine, tmp_path):
     core = core_of("frames", variant="O2-signed", machine=machine, kind="snapshot")
     document = heapscope.json("stacks", core, "--sysroot", tmp_path)

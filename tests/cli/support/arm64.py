@@ -18,8 +18,6 @@ from .project import Argument, make, tool, toolchain, word
 PLAIN = Machine()
 # Pages of 16 KiB, and return addresses that are signed.
 SIGNING = Machine("16k", "max,pauth-impdef=on,sve=off,sme=off")
-# Its kernel is built only for the soak.
-LARGE_PAGES = Machine("64k")
 
 
 def built(target: str) -> Path:

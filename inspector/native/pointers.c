@@ -235,13 +235,15 @@ static bool holds_code(struct target *target, struct module *module)
 	return ends_with(module->name, ".dll") || elf_image_at(target, module->start, &image);
 }
 
-/* A runtime maps one large file of its own, such as the JVM's modules. */
-static u64 data_file_bytes(struct target *target)
+/* A runtime maps one large file of its own, such as the JVM's modules, and may map its heap. */
+static u64 data_file_bytes(struct target *target, const struct ledger *ledger)
 {
 	u64 bytes = 0, largest = 0;
 
 	vec_for_each(mapping, &target->mappings) {
-		if (holds_code(target, mapping->module))
+		if (ranges_overlap(&ledger->ranges[PART_HEAP], mapping->start, mapping->end) ||
+		    ranges_overlap(&ledger->ranges[PART_HEAP_FREE], mapping->start, mapping->end) ||
+		    holds_code(target, mapping->module))
 			continue;
 		bytes += mapping->end - mapping->start;
 		largest = MAX(largest, mapping->end - mapping->start);
@@ -256,7 +258,7 @@ bool heap_needs_chunks(struct heap *heap, const struct ledger *ledger)
 
 	if (ledger->parts[PART_OTHER] >= least ||
 	    (malloc && malloc->walked && malloc->used >= least) ||
-	    (ledger->file_bytes >= least && data_file_bytes(heap->target) >= least))
+	    (ledger->file_bytes >= least && data_file_bytes(heap->target, ledger) >= least))
 		return true;
 	return has_buffers(heap, malloc && (malloc->ops->walk || malloc->system < least));
 }

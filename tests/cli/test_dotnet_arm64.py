@@ -14,12 +14,16 @@ from support.guest import DUMPS
 pytestmark = pytest.mark.slow
 
 CRASHES = "Corpus.Stacks.Crashes"
-LEAKS = ["cache-no-limit", "root-disposables", "rx-subscriptions", "options-onchange",
-         "linked-tokens"]
+# Each request is dear, and these make few and need no native library.
+LEAKS = ["rx-subscriptions", "activity-chain", "xml-assemblies", "linked-tokens", "cache-no-limit"]
 
 
 def soak(*values):
     return pytest.param(*values, marks=pytest.mark.soak)
+
+
+def numbers(histogram):
+    return sorted((row["count"], row["bytes"]) for row in histogram)
 
 
 def check_basics(core):
@@ -41,7 +45,9 @@ def test_a_server_heap_in_a_kernel_core_equals_clrmds(runtime):
     core = dump(arm64.port(program, arm64.SIGNING), "kernel")
 
     check_basics(core)
-    assert heapscope.histogram(core) == heapscope.by_name(dotnet.oracle("histogram", core))
+    # In a kernel core, ClrMD cannot name the program's types.
+    assert numbers(heapscope.json("types", core)["types"]) == \
+        numbers(dotnet.oracle("histogram", core))
     assert all(thread["stopped"] is None for thread in heapscope.json("stacks", core)["threads"])
 
 

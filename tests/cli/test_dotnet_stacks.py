@@ -37,8 +37,8 @@ def clrmd_lists_roots_under_exceptions(build):
     return build[0] not in ("10", "conda-10", "arm64-10")
 
 
-@pytest.fixture(scope="module", params=USUAL + CONDA[:1] + soaks(DEBUG + OPTIMIZED + CONDA[1:] + ARM64),
-                ids=label)
+@pytest.fixture(scope="module", ids=label,
+                params=USUAL + CONDA[:1] + soaks(DEBUG + OPTIMIZED + CONDA[1:] + ARM64))
 def build(request):
     return request.param
 
@@ -113,6 +113,7 @@ def test_frames_and_roots_on_arm64():
     check_frames(core)
     check_planted(core)
     check_callees(core)
+    assert heapscope.histogram(core) == heapscope.by_name(dotnet.oracle("histogram", core))
 
 
 def test_frames_under_exceptions_equal_clrmd(handlers):
@@ -278,15 +279,18 @@ def test_busy_threads_on_arm64(stepped):
 
 def test_each_instruction_on_arm64_has_the_callers_that_it_returns_to(stepped, scratch):
     count = 0
+    anchored = {tid for tid, thread in threads_of(stepped, "--no-objects").items()
+                if any(name == "Corpus.Stacks.Busy.Repeat" for _, name in our_frames(thread))}
     for step in steps.replay(stepped, scratch / "core"):
         thread = threads_of(scratch / "core", "--thread", step.tid)[step.tid]
         callers = [(int(f["address"], 16), int(f["sp"], 16)) for f in thread["frames"][1:]]
         count += 1
 
         assert callers[:len(step.callers)] == step.callers, thread["frames"][0]
-        assert any(held["type"].endswith("+Anchor") for frame in thread["frames"]
-                   for held in frame["roots"]), thread["frames"][0]
-    assert count > 100
+        assert (step.tid in anchored) == any(
+            held["type"].endswith("+Anchor") for frame in thread["frames"]
+            for held in frame["roots"]), thread["frames"][0]
+    assert count > 100 and len(anchored) == stepped.answers["threads"]
 
 
 @pytest.mark.soak

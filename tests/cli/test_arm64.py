@@ -223,11 +223,16 @@ def test_a_snapshot_needs_no_other_file(machine, tmp_path):
     assert not document["warnings"]
 
 
+def on_sysroot(*argv):
+    return output("qemu-aarch64", "-cpu", "neoverse-n1", "-L", toolchain("arm64", "sysroot"), *argv,
+                  env=heapscope.ENVIRONMENT)
+
+
 def assert_same_answers(core, *commands):
+    """Not with the static build, which has no C++ library to demangle names."""
     for command in commands:
         argv = [*command.split(), core, "--json"]
-        assert output(*arm64.emulated(arm64.heapscope(), *argv), env=heapscope.ENVIRONMENT) == \
-            heapscope.text(*argv), command
+        assert on_sysroot(arm64.built("heapscope"), *argv) == heapscope.text(*argv), command
 
 
 def test_both_builds_give_the_same_answers():
@@ -250,5 +255,4 @@ def test_the_package_runs_without_libtenure(scratch):
     assert re.search(r"libc6 .*libdw1", output("dpkg-deb", "--field", package, "Depends"))
     output("dpkg-deb", "--extract", package, scratch)
     assert not list(scratch.rglob("*libtenure*"))
-    assert output("qemu-aarch64", "-L", toolchain("arm64", "sysroot"),
-                  scratch / "usr/bin/heapscope", "--version") == heapscope.text("--version")
+    assert on_sysroot(scratch / "usr/bin/heapscope", "--version") == heapscope.text("--version")

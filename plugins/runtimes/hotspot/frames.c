@@ -250,6 +250,14 @@ static enum step_result jvm_step(struct walk *walk, struct frame *frame, struct 
 	return done ? STEP_DONE : STEP_FAILED;
 }
 
+/* A method's calls may pass through stubs that follow its code. They are no second call of it. */
+static bool is_in_call_stub(struct peek *p, const struct blob *blob, const struct frame *frame)
+{
+	return frame->cfa == frame_sp(frame) &&
+	       frame_pc(frame) >=
+		       blob->address + peek_u32(p, blob->address, "nmethod::_stub_offset");
+}
+
 static u32 jvm_describe(void *context, const struct frame *frame, struct place *places)
 {
 	struct peek p = jvm_peek(((struct heap *)context)->runtime.private);
@@ -269,6 +277,9 @@ static u32 jvm_describe(void *context, const struct frame *frame, struct place *
 		scopes[0] = interpreted_frame_scope(&p, frame);
 	} else if (!blob_find(p.jvm, frame_pc(frame), &blob)) {
 		return 0;
+	} else if (blob.method && is_in_call_stub(&p, &blob, frame)) {
+		places->function = "[call stub]";
+		return 1;
 	} else if (blob.method) {
 		count = blob_scopes(p.jvm, &blob, frame_pc(frame), scopes);
 	} else {

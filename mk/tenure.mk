@@ -85,7 +85,7 @@ demo: ## build, run a leaky C program on libtenure, dump it and print the report
 # Tests: each tests/tenure/NAME.c is a cmocka program.
 
 TN_TESTS := $(patsubst tests/tenure/%.c,$(BUILD)/tests/tenure/%,$(wildcard tests/tenure/*.c))
-TN_TEST_SUPPORT := tests/tenure/support/check.c $(TN_CORPUS_SUPPORT)
+TN_TEST_SUPPORT := $(wildcard tests/tenure/support/*.c) $(TN_CORPUS_SUPPORT)
 SOAK_SECONDS ?= 600
 
 test-programs: $(TN_TESTS)

@@ -52,14 +52,38 @@ static void *bump(const struct heap *heap, const struct tn_method_table *table, 
 	return take(table, length, size);
 }
 
+/* A block's open bytes count as allocated from when a thread gets it. */
+static void charge(struct heap *heap, const struct block *block)
+{
+	if (block->young) {
+		heap->eden_allocated += block->open_bytes;
+		return;
+	}
+	heap->stats.old_bytes += block->open_bytes;
+	heap->stats.allocated_bytes += block->open_bytes;
+	heap->budgets.old_allowance -= MIN(heap->budgets.old_allowance, block->open_bytes);
+}
+
+/* In eden, what was passed over stays charged: only a collection makes it usable again. */
+static void refund_old(struct heap *heap, const struct block *block)
+{
+	size_t unused =
+		block->young ? 0 : MIN(heap->stats.old_bytes, block->open_bytes + block->passed);
+
+	heap->stats.old_bytes -= unused;
+	heap->stats.allocated_bytes -= unused;
+}
+
 static void give_back_buffer(struct heap *heap, struct tn_buffer *buffer)
 {
 	struct block *block = tn_buffer_close(heap, buffer);
 
 	if (!block)
 		return;
-	heap->eden_allocated -= MIN(heap->eden_allocated, block->open_bytes);
-	tn_list_push(&heap->open_eden, block);
+	refund_old(heap, block);
+	if (block->young)
+		heap->eden_allocated -= MIN(heap->eden_allocated, block->open_bytes);
+	tn_list_push(block->young ? &heap->open_eden : &heap->open_old, block);
 }
 
 void tn_retire_buffers(struct heap *heap)
@@ -82,22 +106,26 @@ void tn_thread_exit(void *unused)
 	tn_unlock(heap);
 }
 
-static void *allocate_in_eden(struct heap *heap, const struct tn_method_table *table, size_t length,
-			      size_t size)
+/* Gives the thread a buffer in eden or in generation 2, and allocates from it. */
+static void *allocate_in(struct heap *heap, enum tnd_space space,
+			 const struct tn_method_table *table, size_t length, size_t size)
 {
-	struct block *block;
+	struct block_list *open = space == TND_OLD ? &heap->open_old : &heap->open_eden;
+	struct block *block = tn_buffer_close(heap, &tn_buffer_);
 	void *object;
 
-	tn_buffer_close(heap, &tn_buffer_);
-	for (;;) {
-		block = size <= MAX_FOR_HOLES ? tn_list_pop(&heap->open_eden) : NULL;
+	/* Big objects that live long leave big holes, so one block of generation 2 is tried. */
+	for (bool try_holes = space == TND_OLD;; try_holes = false) {
+		if (block)
+			refund_old(heap, block);
+		block = try_holes || size <= MAX_FOR_HOLES ? tn_list_pop(open) : NULL;
 		if (!block)
-			block = tn_take_block(heap, TND_EDEN, 0);
+			block = tn_take_block(heap, space, 0);
 		if (!block)
-			block = tn_list_pop(&heap->open_eden);
+			block = tn_list_pop(open);
 		if (!block)
 			return NULL;
-		heap->eden_allocated += block->open_bytes;
+		charge(heap, block);
 		if (tn_buffer_advance(heap, &tn_buffer_, block, size))
 			break;
 	}
@@ -108,30 +136,6 @@ static void *allocate_in_eden(struct heap *heap, const struct tn_method_table *t
 	return object;
 }
 
-/* The last resort, when pinned objects hold on to every block. */
-static void *allocate_in_old_hole(struct heap *heap, const struct tn_method_table *table,
-				  size_t length, size_t size)
-{
-	struct tn_buffer hole = { 0 };
-	struct block *block;
-
-	while ((block = tn_list_pop(&heap->open_old))) {
-		size_t hole_size;
-
-		if (!tn_buffer_advance(heap, &hole, block, size))
-			continue;
-		hole_size = hole.end - hole.cursor;
-		tn_carve(heap, hole.cursor, hole_size, table, length, hole.end);
-		tn_open_hole(heap, block, hole.cursor + size, hole_size - size);
-		tn_list_push(&heap->open_old, block);
-		heap->stats.old_bytes += size;
-		heap->stats.allocated_bytes += size;
-		tn_count_bytes(size, 0);
-		return hole.cursor;
-	}
-	return NULL;
-}
-
 static void *try_allocate(struct heap *heap, const struct tn_method_table *table, size_t length,
 			  size_t size)
 {
@@ -139,9 +143,12 @@ static void *try_allocate(struct heap *heap, const struct tn_method_table *table
 
 	if (size >= LARGE_OBJECT)
 		return tn_large_allocate(heap, table, length);
-	object = allocate_in_eden(heap, table, length, size);
+	if (heap->budgets.old_allowance)
+		return allocate_in(heap, TND_OLD, table, length, size);
+	object = allocate_in(heap, TND_EDEN, table, length, size);
+	/* The last resort, when pinned objects hold on to every block. */
 	if (!object && heap->starved)
-		object = allocate_in_old_hole(heap, table, length, size);
+		object = allocate_in(heap, TND_OLD, table, length, size);
 	return object;
 }
 
@@ -150,8 +157,9 @@ static void collect_if_due(struct heap *heap, size_t size)
 {
 	unsigned int stress = heap->config.stress;
 	struct collection collection = { .major = tn_major_is_due(heap) };
-	bool due = size >= LARGE_OBJECT ? collection.major
-					: heap->eden_allocated >= heap->stats.eden_budget;
+	bool due = size >= LARGE_OBJECT || heap->budgets.old_allowance
+			   ? collection.major
+			   : heap->eden_allocated >= heap->stats.eden_budget;
 
 	if (stress && ++heap->stress_count % stress == 0) {
 		due = true;

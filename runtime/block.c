@@ -17,8 +17,9 @@ static int commit_more(struct heap *heap)
 	return 0;
 }
 
-void tn_label_block(struct block *block, enum tnd_space space, unsigned int age)
+void tn_label_block(struct heap *heap, struct block *block, enum tnd_space space, unsigned int age)
 {
+	heap->old_blocks += (space == TND_OLD) - (block->stored.space == TND_OLD);
 	block->young = space != TND_OLD && space != TND_UNUSED;
 	block->stored.age = age;
 	PUBLISH(block->stored.space, space);
@@ -42,7 +43,7 @@ struct block *tn_take_block(struct heap *heap, enum tnd_space space, unsigned in
 	heap->resident_blocks += !block->resident;
 	*block = (struct block){ .resident = true };
 	tn_open_hole(heap, block, block_start(heap, block), BLOCK_SIZE);
-	tn_label_block(block, space, age);
+	tn_label_block(heap, block, space, age);
 	if (index >= tn_descriptor.block_count)
 		PUBLISH(tn_descriptor.block_count, index + 1);
 	return block;
@@ -50,6 +51,7 @@ struct block *tn_take_block(struct heap *heap, enum tnd_space space, unsigned in
 
 void tn_free_block(struct heap *heap, struct block *block)
 {
+	heap->old_blocks -= block->stored.space == TND_OLD;
 	*block = (struct block){ .resident = true };
 	heap->used_blocks--;
 	heap->first_unused = MIN(heap->first_unused, (size_t)(block - heap->blocks));
@@ -123,38 +125,19 @@ void *tn_find_object(struct heap *heap, const void *address)
 	return table_of(object)->stored.kind == TND_HOLE ? NULL : object;
 }
 
-size_t tn_next_bit(const uint64_t *bits, size_t word, bool set)
+void tn_for_each_marked(struct heap *heap, const struct block *block,
+			void (*visit)(const void *object, void *arg), void *arg)
 {
-	uint64_t flip = set ? 0 : ~0UL, mask = ~0UL << word % 64;
+	const uint64_t *marks = block_bits(heap, heap->marks, block);
+	size_t word = 0, end;
 
-	for (size_t i = word / 64; i < BITMAP_WORDS; i++, mask = ~0UL) {
-		uint64_t found = (bits[i] ^ flip) & mask;
+	while ((word = next_bit(marks, word, true)) < BLOCK_WORDS) {
+		for (end = next_bit(marks, word, false); word < end;) {
+			const char *object = block_start(heap, block) + word * WORD;
 
-		if (found)
-			return i * 64 + __builtin_ctzl(found);
-	}
-	return BLOCK_WORDS;
-}
-
-void tn_for_each_marked(struct heap *heap, void (*visit)(const void *object, void *arg), void *arg)
-{
-	for_each_block(heap, block) {
-		const uint64_t *marks = block_bits(heap, heap->marks, block);
-		size_t word = 0, end;
-
-		if (block->stored.space == TND_UNUSED)
-			continue;
-		while ((word = tn_next_bit(marks, word, true)) < BLOCK_WORDS) {
-			for (end = tn_next_bit(marks, word, false); word < end;) {
-				const char *object = block_start(heap, block) + word * WORD;
-
-				__builtin_prefetch(object + WALK_AHEAD);
-				word += size_of(object, table_of(object)) / WORD;
-				visit(object, arg);
-			}
+			__builtin_prefetch(object + WALK_AHEAD);
+			word += size_of(object, table_of(object)) / WORD;
+			visit(object, arg);
 		}
 	}
-	arena_for_each(&heap->large.objects, struct large_object, large)
-		if (is_marked(heap, large->start))
-			visit(large->start, arg);
 }

@@ -12,18 +12,24 @@ struct collection {
 	bool requested; /* by the program, not by a budget */
 	void (*audit)(const void *object, void *arg);
 	void *audit_arg;
-	size_t survived; /* out: bytes that a minor collection kept */
+	size_t survived; /* out: bytes of the young generations that were kept */
 };
 
-/* How a collection treats the objects of handles. */
+/* How a collection treats roots, and the items that trace.h describes. */
 struct tracer {
 	struct heap *heap;
 	/* Keeps an object where it is. All calls come before any of keep(). */
 	void (*pin)(struct tracer *tracer, void *object);
-	/* Keeps an object and all that it reaches. Returns its new address. */
+	/* Keeps an object, and returns its new address. tn_trace() then keeps all that it reaches. */
 	void *(*keep)(struct tracer *tracer, void *object);
 	/* The new address of an object that has been kept, or NULL. */
 	void *(*survivor)(struct tracer *tracer, void *object);
+	/* Sees the items that a worker has just taken from the shared stack. */
+	void (*prepare)(struct worker *worker);
+	/* Handles up to @count of the worker's items, and stops early if its stack is full. */
+	void (*drain)(struct tracer *tracer, struct worker *worker, size_t count);
+	/* The same beside other workers. Returns false if the rest must be done by one alone. */
+	bool (*drain_shared)(struct tracer *tracer, struct worker *worker, size_t count);
 	bool young_only;
 };
 
@@ -44,16 +50,41 @@ struct stopped_thread {
 	void *fake_stack;	 /* AddressSanitizer's, or NULL */
 };
 
-/* collect.c */
+/* budget.c */
 void tn_budgets_init(struct heap *heap);
+/* After a change of settings. */
+void tn_reset_budgets(struct heap *heap);
 void tn_fit_budgets(struct heap *heap);
+/* Generation 2's blocks, with their holes, and the large objects. */
+size_t tn_old_footprint(const struct heap *heap);
 bool tn_major_is_due(const struct heap *heap);
+/* Before a major collection: whether much of the room that the last one gave was of no use. */
+bool tn_holes_go_unused(const struct heap *heap);
+/* Whether the limit leaves too little for eden, even with @free_blocks more. */
+bool tn_eden_lacks_room(const struct heap *heap, size_t free_blocks);
+void tn_adapt_eden(struct heap *heap, size_t allocated, size_t survived);
+void tn_adapt_old(struct heap *heap, size_t before, bool requested);
+
+/* helpers.c */
+int tn_helpers_init(struct heap *heap);
+/* Starts a detached thread that takes none of the program's signals. Returns 0 or -ENOMEM. */
+int tn_start_thread(void *(*run)(void *arg), void *arg);
+/* Threads must not be stopped yet. */
+void tn_start_helpers(struct heap *heap);
+/* Calls @visit for each block in use, on several threads at once. */
+void tn_visit_blocks(struct heap *heap, void (*visit)(struct heap *heap, struct block *block));
+
+/* trace.c */
+/* Keeps all that is reached from what has been pinned or kept. */
+void tn_trace(struct tracer *tracer);
+
+/* collect.c */
 int tn_run_collection(struct heap *heap, struct collection *collection);
 
 /* roots/world.c */
 int tn_world_init(struct world *world);
-/* Fills world->threads with this thread, whose roots start at @sp, and all the others, stopped. */
-int tn_stop_world(struct world *world, uintptr_t sp);
+/* Lists this thread, whose roots start at @sp, and stops and lists all others but the helpers. */
+int tn_stop_world(struct heap *heap, uintptr_t sp);
 void tn_start_world(struct world *world);
 
 /* roots/control_blocks.c */
@@ -80,14 +111,17 @@ void tn_forget_pointers(void);
 /* handle.c; these see the handles in the young list. */
 void tn_list_all_handles(struct heap *heap);
 void tn_pin_handles(struct tracer *tracer);
+/* Keeps what the strong ones hold, and ends the trace from the roots. */
 void tn_keep_handles(struct tracer *tracer);
 /* Clears weak handles, resurrects what must be finalized, and prunes the young list. */
 void tn_settle_handles(struct tracer *tracer);
 
 void tn_minor(struct heap *heap, struct collection *collection);
+/* Sweeps what the last major collection left, and lists the open holes anew. */
+void tn_finish_sweeps(struct heap *heap);
 void tn_major(struct heap *heap, struct collection *collection);
-/* Slides the marked objects of sparse blocks together, if that pays. Their marks move along. */
-void tn_compact(struct heap *heap, bool thorough);
+/* Slides the marked objects of sparse blocks together, marks and all. False if it would not pay. */
+bool tn_compact(struct heap *heap, bool thorough);
 /* Aborts with a message at the first fault. */
 void tn_verify(struct heap *heap);
 

@@ -41,7 +41,7 @@ static size_t bytes_that_fit(struct heap *heap, const struct block *block, size_
 		const char *object;
 		size_t size;
 
-		word = tn_next_bit(marks, word, true);
+		word = next_bit(marks, word, true);
 		object = block_start(heap, block) + word * WORD;
 		size = size_of(object, table_of(object));
 		if (taken + size > room)
@@ -109,9 +109,17 @@ static void update_object(const void *object, void *heap)
 	for_each_slot((void *)object, table_of(object), update_slot, heap);
 }
 
+static void update_block(struct heap *heap, struct block *block)
+{
+	tn_for_each_marked(heap, block, update_object, heap);
+}
+
 static void update_references(struct heap *heap)
 {
-	tn_for_each_marked(heap, update_object, heap);
+	tn_visit_blocks(heap, update_block);
+	arena_for_each(&heap->large.objects, struct large_object, large)
+		if (is_marked(heap, large->start))
+			update_object(large->start, heap);
 	arena_for_each(&heap->handles.entries, struct tn_handle, handle) {
 		update_slot(heap, &handle->stored.object);
 		if (handle->stored.kind == TND_WEAK_REFERENCE)
@@ -123,7 +131,7 @@ static void note_arrival(struct heap *heap, char *start, size_t size)
 {
 	if (!size)
 		return;
-	set_bits(heap->marks, word_index(heap, start), size / WORD);
+	set_bits(heap->marks, word_index(heap, start), size / WORD, false);
 	block_of(heap, start)->live_bytes += size;
 }
 
@@ -133,8 +141,8 @@ static void slide(struct heap *heap, struct block *block)
 	const struct tnd_move *move = block->move;
 	size_t word = 0, rank = 0;
 
-	while ((word = tn_next_bit(marks, word, true)) < BLOCK_WORDS) {
-		size_t size = (tn_next_bit(marks, word, false) - word) * WORD;
+	while ((word = next_bit(marks, word, true)) < BLOCK_WORDS) {
+		size_t size = (next_bit(marks, word, false) - word) * WORD;
 
 		if (rank < move->split)
 			size = MIN(size, move->split - rank);
@@ -150,12 +158,12 @@ static void slide(struct heap *heap, struct block *block)
 		note_arrival(heap, move->to[1], rank - move->split);
 }
 
-void tn_compact(struct heap *heap, bool thorough)
+bool tn_compact(struct heap *heap, bool thorough)
 {
 	struct block *first = choose(heap, thorough);
 
 	if (!first)
-		return;
+		return false;
 	plan(heap, first);
 	update_references(heap);
 	for (struct block *block = first; block; block = block->next) {
@@ -164,4 +172,5 @@ void tn_compact(struct heap *heap, bool thorough)
 	}
 	PUBLISH(tn_descriptor.move_count, 0);
 	heap->stats.compactions++;
+	return true;
 }

@@ -32,8 +32,10 @@ static size_t read_number(const char *name, size_t fallback, size_t min, size_t 
 	return value << shift;
 }
 
-void tn_read_environment(struct tn_config *config)
+void tn_read_environment(struct heap *heap)
 {
+	struct tn_config *config = &heap->config;
+
 	config->heap_limit = read_number("TENURE_HEAP_LIMIT", 0, 0, LONG_MAX);
 	config->dump_at_limit = read_number("TENURE_DUMP_AT_LIMIT", 0, 0, 1);
 	config->verify = read_number("TENURE_VERIFY", 0, 0, 1);
@@ -42,6 +44,7 @@ void tn_read_environment(struct tn_config *config)
 		read_number("TENURE_PROMOTION_AGE", DEFAULT_PROMOTION_AGE, 1, TND_MAX_AGE);
 	tn_descriptor.sample_interval = read_number(
 		"TENURE_SAMPLE_INTERVAL", DEFAULT_SAMPLE_INTERVAL, 0, MAX_SAMPLE_INTERVAL);
+	heap->helpers.setting = read_number("TENURE_THREADS", 0, 1, MAX_WORKERS);
 }
 
 void tn_set_sample_interval(size_t bytes)
@@ -71,10 +74,9 @@ int tn_set_config(const struct tn_config *config)
 	heap = tn_lock();
 	heap->config = *config;
 	heap->starved = false;
-	heap->room_after_major = tn_room(heap);
 	tn_descriptor.promotion_age = config->promotion_age;
 	tn_descriptor.heap_limit = config->heap_limit;
-	tn_fit_budgets(heap);
+	tn_reset_budgets(heap);
 	/* This thread's next allocation sees the new settings; another's within its buffer. */
 	tn_buffer_.limit = tn_buffer_.cursor;
 	tn_unlock(heap);

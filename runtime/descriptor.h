@@ -146,7 +146,8 @@ struct tnd_buffer {
 struct tnd_block {
 	uint8_t space;
 	uint8_t age; /* minor collections survived, in S0 and S1 */
-	uint8_t reserved[6];
+	uint8_t reserved[2];
+	uint32_t unswept; /* in this many bytes at its end, an object without a mark is dead */
 	TN_POINTER(struct tn_buffer) buffer; /* of the thread that allocates here, or 0 */
 };
 

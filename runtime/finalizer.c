@@ -1,6 +1,4 @@
 /* The ready queue, the finalizer thread, and disposal. */
-#include <signal.h>
-
 #include "runtime/collector.h"
 
 #define PATIENCE 2 /* seconds */
@@ -86,22 +84,11 @@ void tn_first_thread_ends(void *unused)
 	tn_unlock(heap);
 }
 
-/* The thread takes none of the program's signals. */
 static int start_thread(struct heap *heap)
 {
-	pthread_t thread;
-	sigset_t all, old;
-
-	if (heap->finalizer.started)
-		return 0;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	heap->finalizer.started = !pthread_create(&thread, NULL, finalizer_main, NULL);
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
 	if (!heap->finalizer.started)
-		return -ENOMEM;
-	pthread_detach(thread);
-	return 0;
+		heap->finalizer.started = !tn_start_thread(finalizer_main, NULL);
+	return heap->finalizer.started ? 0 : -ENOMEM;
 }
 
 void tn_wake_finalizer(struct heap *heap)

@@ -175,6 +175,7 @@ static void keep_if_strong(struct tracer *tracer, struct tn_handle *handle)
 void tn_keep_handles(struct tracer *tracer)
 {
 	for_each_listed(tracer, keep_if_strong);
+	tn_trace(tracer);
 }
 
 /* Judges by what the roots reach. Nothing is resurrected before every handle has been judged. */
@@ -239,6 +240,7 @@ void tn_settle_handles(struct tracer *tracer)
 
 	for_each_listed(tracer, judge);
 	for_each_listed(tracer, keep_if_finalizable);
+	tn_trace(tracer);
 	arena_for_each(young, struct tn_handle *, handle) {
 		(*handle)->listed = settle(tracer, *handle);
 		if ((*handle)->listed)

@@ -91,6 +91,7 @@ static void after_fork_in_child(void)
 	tn_heap->world.first_tid = 0;
 	tn_retire_buffers(tn_heap);
 	tn_finalizer_init(tn_heap);
+	tn_helpers_init(tn_heap);
 }
 
 static int reserve_tables(struct heap *heap)
@@ -134,13 +135,13 @@ static void create_heap(void)
 				 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (heap == MAP_FAILED || tn_reserve_heap(heap) || reserve_tables(heap) ||
-	    tn_types_init(heap) || tn_list_segments(&heap->world))
+	    tn_helpers_init(heap) || tn_types_init(heap) || tn_list_segments(&heap->world))
 		tn_die("cannot reserve address space for the heap; raise ulimit -v");
 	init_lock(heap);
 	heap->created_ns = tn_now_ns();
 	heap->first_unused = 1;
 	heap->survivor_space = TND_S1;
-	tn_read_environment(&heap->config);
+	tn_read_environment(heap);
 	tn_budgets_init(heap);
 	tn_finalizer_init(heap);
 	describe(heap);

@@ -7,6 +7,7 @@
  * Locking: heap->lock guards everything but a thread's buffer and the remembered set, which a
  * thread touches only while it is "busy". A collection holds the lock, and stops each thread at
  * a moment when it is not busy. While threads are stopped, nothing may call malloc or stdio.
+ * Helpers work for the thread that holds the lock, and helpers.lock guards what they share.
  *
  * Walkability: unless the descriptor says TND_MOVING, every block in use is a sequence of
  * objects and holes, apart from the buffers, after any single instruction. Stores that keep this
@@ -34,7 +35,8 @@
 #define MIN_OBJECT    16
 #define MAX_OBJECT    (16 * KIB * MIB)
 #define LARGE_OBJECT  85000
-#define MIN_OPEN_HOLE 128 /* smaller holes are not allocated from */
+#define MIN_OPEN_HOLE 128 /* smaller holes are not put on a block's list */
+#define MAX_WORKERS   64
 
 #define likely(x)	 __builtin_expect(!!(x), 1)
 #define unlikely(x)	 __builtin_expect(!!(x), 0)
@@ -76,7 +78,8 @@ struct block {
 	uint8_t target; /* the age that a condemned block's objects get; 0 for generation 2 */
 	uint16_t pins;	/* how often the minor collection in progress has pinned something here */
 	uint32_t holes; /* offset + 1 of the first open hole, or 0 */
-	uint32_t open_bytes; /* in those holes */
+	uint32_t open_bytes; /* in those holes, and free in what is not yet swept */
+	uint32_t passed;     /* bytes that the buffer laid over it has left unused */
 	uint32_t indexed;    /* object starts are known below this offset */
 	uint32_t live_bytes;
 	uint64_t remembered;   /* bit N: the Nth 64th of the block has remembered slots */
@@ -132,6 +135,37 @@ struct finalizer {
 	bool stuck;	/* the one that runs has been waited for in vain */
 };
 
+struct worker;
+
+struct helpers {
+	_Alignas(64) pthread_mutex_t lock;
+	pthread_cond_t called;	/* a job has begun */
+	pthread_cond_t changed; /* anything else that one may wait for */
+	size_t shared_count;	/* of the items on heap->work */
+	unsigned int hungry;	/* workers that wait for items */
+	unsigned int joined;	/* helpers within the job */
+	uint64_t jobs;
+	void (*work)(struct worker *worker, void *arg); /* NULL unless a job is open */
+	void *arg;
+
+	/* The heap's lock guards the rest. */
+	_Alignas(64) struct worker *workers[MAX_WORKERS + 1]; /* up to the first NULL */
+	unsigned int running;
+	unsigned int setting;	/* how many threads collect; 0 for one on each processor */
+	uint64_t next_count_ns; /* until then, no more are started */
+	bool wanted;		/* the last minor collection had enough work to share */
+	bool eager;		/* for tests: share even the least work */
+};
+
+struct budgets {
+	size_t eden_wanted; /* eden's budget, were there no limit */
+	size_t old_growth;  /* what generation 2 was given at the last major collection */
+	size_t footprint;   /* the most that it may take, with holes that nothing fits in */
+	size_t room_after_major;
+	size_t stretch;	      /* how many bytes were to be allocated old last time, or 0 */
+	size_t old_allowance; /* what is left of that */
+};
+
 struct world {
 	struct arena threads;	 /* struct stopped_thread */
 	struct arena listed;	 /* a bit for the id of each of those */
@@ -156,19 +190,19 @@ struct heap {
 	uint64_t *marks;      /* every word of a live object; only the first of a large one */
 	uint64_t *starts;     /* see block.indexed */
 	uint64_t *remembered; /* slots in generation 2 that may point to younger objects */
-	struct arena work;    /* the stack of tracing; has room for every word of the heap */
+	struct arena work;    /* the shared stack of tracing; has room for every word of the heap */
 	struct arena moves;   /* has room for a struct tnd_move for each block */
 
 	_Alignas(64) pthread_mutex_t lock;
 	struct tn_config config;
 	struct tn_stats stats;
-	size_t used_blocks, resident_blocks, committed_blocks;
+	size_t used_blocks, old_blocks, resident_blocks, committed_blocks;
 	size_t first_unused; /* no unused block has a lower number */
 	struct block_list open_eden, open_old;
 	size_t eden_allocated; /* since the last collection */
-	size_t eden_wanted;    /* the budget, were there no limit */
 	size_t eden_pins; /* that the last collection left in eden, and the next will meet again */
-	size_t room_after_major;
+	size_t pinned_waste; /* the holes of blocks that were promoted for a few pins */
+	struct budgets budgets;
 	unsigned int survivor_space; /* the one in use: TND_S0 or TND_S1 */
 	unsigned int stress_count;
 	bool starved; /* the last collection did all that it could and freed no block */
@@ -184,6 +218,7 @@ struct heap {
 	struct intern_pool interned;
 	struct finalizer finalizer;
 	struct world world;
+	struct helpers helpers;
 };
 
 /* It lies in a mapping of its own, so that its pointers are not roots. */
@@ -248,14 +283,37 @@ static inline void set_bit(uint64_t *map, size_t bit)
 	map[bit / 64] |= 1UL << bit % 64;
 }
 
-static inline void set_bits(uint64_t *map, size_t bit, size_t count)
+/* @shared, here and below, says that other threads may write to the same word. */
+static always_inline void or_bits(uint64_t *word, uint64_t bits, bool shared)
+{
+	if (shared)
+		__atomic_fetch_or(word, bits, __ATOMIC_RELAXED);
+	else
+		*word |= bits;
+}
+
+static always_inline void set_bits(uint64_t *map, size_t bit, size_t count, bool shared)
 {
 	while (unlikely(bit % 64 + count > 64)) {
-		map[bit / 64] |= ~0UL << bit % 64;
+		or_bits(&map[bit / 64], ~0UL << bit % 64, shared);
 		count -= 64 - bit % 64;
 		bit += 64 - bit % 64;
 	}
-	map[bit / 64] |= ~0UL >> (64 - count) << bit % 64;
+	or_bits(&map[bit / 64], ~0UL >> (64 - count) << bit % 64, shared);
+}
+
+/* The first word from @word on whose bit is @set in a block's bitmap, or BLOCK_WORDS. */
+static always_inline size_t next_bit(const uint64_t *bits, size_t word, bool set)
+{
+	uint64_t flip = set ? 0 : ~0UL, mask = ~0UL << word % 64;
+
+	for (size_t i = word / 64; i < BITMAP_WORDS; i++, mask = ~0UL) {
+		uint64_t found = (bits[i] ^ flip) & mask;
+
+		if (found)
+			return i * 64 + __builtin_ctzl(found);
+	}
+	return BLOCK_WORDS;
 }
 
 static inline bool is_marked(const struct heap *heap, const void *object)
@@ -265,13 +323,10 @@ static inline bool is_marked(const struct heap *heap, const void *object)
 
 static always_inline void set_flag(uint64_t *word, size_t bit, bool shared)
 {
-	if (!shared)
-		*word |= 1UL << bit;
-	else if (!(__atomic_load_n(word, __ATOMIC_RELAXED) >> bit & 1))
-		__atomic_fetch_or(word, 1UL << bit, __ATOMIC_RELAXED);
+	if (!shared || !(__atomic_load_n(word, __ATOMIC_RELAXED) >> bit & 1))
+		or_bits(word, 1UL << bit, shared);
 }
 
-/* @shared says that other threads are running. */
 static always_inline void remember(struct heap *heap, void **slot, bool shared)
 {
 	size_t index = word_index(heap, slot);
@@ -286,11 +341,14 @@ static inline uintptr_t *header_of(const void *object)
 	return (uintptr_t *)object;
 }
 
+static inline const struct tn_method_table *table_in(uintptr_t header)
+{
+	return (const void *)(uintptr_t)((uint32_t)header & ~TND_HEADER_FLAGS);
+}
+
 static inline const struct tn_method_table *table_of(const void *object)
 {
-	uint32_t low = __atomic_load_n(header_of(object), __ATOMIC_RELAXED);
-
-	return (const void *)(uintptr_t)(low & ~TND_HEADER_FLAGS);
+	return table_in(__atomic_load_n(header_of(object), __ATOMIC_RELAXED));
 }
 
 /* Neither NULL nor an integer. The rotation makes that one comparison. */
@@ -356,8 +414,7 @@ uint64_t tn_now_ns(void);
 size_t tn_room(const struct heap *heap);
 
 /* config.c */
-/* Also sets the descriptor's sample interval. */
-void tn_read_environment(struct tn_config *config);
+void tn_read_environment(struct heap *heap);
 
 /* sample.c */
 /*
@@ -392,16 +449,15 @@ int tn_commit_heap(struct heap *heap, char *start, size_t size);
 /* block.c */
 /* An unused block as one open hole, or NULL at the limit. */
 struct block *tn_take_block(struct heap *heap, enum tnd_space space, unsigned int age);
-void tn_label_block(struct block *block, enum tnd_space space, unsigned int age);
+void tn_label_block(struct heap *heap, struct block *block, enum tnd_space space, unsigned int age);
 void tn_free_block(struct heap *heap, struct block *block);
 /* Returns unused blocks to the system until at most @keep bytes of them are resident. */
 void tn_trim_blocks(struct heap *heap, size_t keep);
 /* The object that @address points at or into, or NULL. Only while threads are stopped. */
 void *tn_find_object(struct heap *heap, const void *address);
-/* The first word from @word on whose bit is @set in a block's bitmap, or BLOCK_WORDS. */
-size_t tn_next_bit(const uint64_t *bits, size_t word, bool set);
-/* Calls @visit for each marked object in the heap. */
-void tn_for_each_marked(struct heap *heap, void (*visit)(const void *object, void *arg), void *arg);
+/* Calls @visit for each marked object in a block. */
+void tn_for_each_marked(struct heap *heap, const struct block *block,
+			void (*visit)(const void *object, void *arg), void *arg);
 
 /* hole.c */
 void tn_fill(const struct heap *heap, char *start, size_t size);
@@ -410,12 +466,17 @@ void tn_open_hole(const struct heap *heap, struct block *block, char *start, siz
 /* Turns the front of a hole into an object. Bytes from @clean on are known to be zero. */
 void tn_carve(const struct heap *heap, char *hole, size_t hole_size,
 	      const struct tn_method_table *table, size_t length, const char *clean);
-/* Replaces all that is unmarked in a block by holes, and clears the marks. */
-void tn_sweep_block(struct heap *heap, struct block *block);
-/* Does nothing for a block without open holes. */
+/* Leaves what is unmarked in a block to be swept by whoever allocates there. */
+void tn_begin_sweep(struct block *block);
+/* Turns what is left to sweep into open holes, and clears the block's marks. */
+void tn_finish_sweep(struct heap *heap, struct block *block);
+/* Does nothing for a block without open bytes. */
 void tn_list_push(struct block_list *list, struct block *block);
 struct block *tn_list_pop(struct block_list *list);
-/* Moves @buffer to the block's next hole of at least @size. Holes passed over are closed. */
+/*
+ * Moves @buffer to the block's next hole of at least @size, and sweeps as far as that. Holes passed
+ * over are closed.
+ */
 bool tn_buffer_advance(const struct heap *heap, struct tn_buffer *buffer, struct block *block,
 		       size_t size);
 /* Gives the rest of @buffer back to its block, which it returns; NULL if it had none. */

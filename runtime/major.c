@@ -1,17 +1,15 @@
 /*
- * The major collection: mark the whole heap, compact the sparse blocks, and sweep. As in a full
+ * The major collection: mark the whole heap, and compact the sparse blocks if their holes are of no
+ * use. Otherwise each block is swept later, by the thread that allocates in it. As in a full
  * collection of the JVM, all that survives is in generation 2 afterwards.
  */
-#include "runtime/collector.h"
+#include "runtime/trace.h"
 
 /* Objects wait in a ring of this size between being prefetched and being read. */
-#define RING	   16
+#define RING MAX_HELD
+/* A block with less free space is not worth allocating in. */
+#define MIN_FREE   (BLOCK_SIZE / 32)
 #define KEPT_STACK MIB
-
-struct marker {
-	struct tracer tracer;
-	void **top;
-};
 
 static always_inline void push_slot(void *arg, void **slot)
 {
@@ -21,53 +19,92 @@ static always_inline void push_slot(void *arg, void **slot)
 	*top += is_object(*slot);
 }
 
-static always_inline void mark(const struct heap *heap, void *object, void ***top)
+/* Marks @count words from @index on. Returns false if they were marked, or another worker wins. */
+static always_inline bool claim(uint64_t *marks, size_t index, size_t count, uint64_t seen,
+				bool shared)
 {
-	size_t index = word_index(heap, object);
-	const struct tn_method_table *table;
+	size_t here = MIN(count, 64 - index % 64);
+	uint64_t bits = ~0UL >> (64 - here) << index % 64;
 
-	if (test_bit(heap->marks, index))
-		return;
-	table = table_of(object);
-	set_bits(heap->marks, index, is_large(heap, object) ? 1 : size_of(object, table) / WORD);
-	for_each_slot(object, table, push_slot, top);
+	if (!shared)
+		marks[index / 64] = seen | bits;
+	while (shared && !__atomic_compare_exchange_n(&marks[index / 64], &seen, seen | bits, false,
+						      __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+		if (seen & bits)
+			return false;
+	if (unlikely(here < count))
+		set_bits(marks, index + here, count - here, shared);
+	return true;
 }
 
-static void drain(struct marker *marker)
+static always_inline void mark(struct heap *heap, void *object, void ***top, bool shared)
 {
-	const struct heap *heap = marker->tracer.heap;
-	void **bottom = (void **)heap->work.base, **top = marker->top, *ring[RING];
+	size_t index = word_index(heap, object), size;
+	uint64_t seen = __atomic_load_n(&heap->marks[index / 64], __ATOMIC_RELAXED);
+	const struct tn_method_table *table;
+
+	if (seen >> index % 64 & 1)
+		return;
+	table = table_of(object);
+	size = size_of(object, table);
+	if (claim(heap->marks, index, size >= LARGE_OBJECT ? 1 : size / WORD, seen, shared))
+		visit_or_slice(heap, object, table, size, push_slot, top);
+}
+
+static always_inline void mark_items(struct worker *worker, size_t count, bool shared)
+{
+	struct heap *heap = worker->heap;
+	void **top = worker->top, *ring[RING];
 	size_t in = 0, out = 0;
 
-	for (;;) {
-		while (top > bottom && in - out < RING) {
-			void *object = *--top;
+	while (out < count && !is_full(worker, top)) {
+		void *item;
 
-			__builtin_prefetch(object);
-			__builtin_prefetch(&heap->marks[word_index(heap, object) / 64], 1);
-			ring[in++ % RING] = object;
+		while (top > worker->stack && in - out < RING) {
+			item = *--top;
+			__builtin_prefetch(item);
+			__builtin_prefetch(&heap->marks[word_index(heap, item) / 64], 1);
+			ring[in++ % RING] = item;
 		}
 		if (in == out)
 			break;
-		mark(heap, ring[out++ % RING], &top);
+		item = ring[out++ % RING];
+		if (unlikely(is_slice(item)))
+			for_each_slot_in_slice(heap, item, push_slot, &top);
+		else
+			mark(heap, item, &top, shared);
 	}
-	marker->top = bottom;
+	while (in > out)
+		*top++ = ring[--in % RING];
+	worker->top = top;
+}
+
+static void drain(struct tracer *tracer, struct worker *worker, size_t count)
+{
+	mark_items(worker, count, false);
+}
+
+static bool drain_shared(struct tracer *tracer, struct worker *worker, size_t count)
+{
+	mark_items(worker, count, true);
+	return true;
+}
+
+static void prepare(struct worker *worker)
+{
+}
+
+static void *keep(struct tracer *tracer, void *object)
+{
+	mark(tracer->heap, object, &worker_with_room(tracer->heap)->top, false);
+	return object;
 }
 
 static void pin(struct tracer *tracer, void *object)
 {
 	if (!is_large(tracer->heap, object))
 		block_of(tracer->heap, object)->pinned = true;
-	mark(tracer->heap, object, &((struct marker *)tracer)->top);
-}
-
-static void *keep(struct tracer *tracer, void *object)
-{
-	struct marker *marker = (struct marker *)tracer;
-
-	mark(tracer->heap, object, &marker->top);
-	drain(marker);
-	return object;
+	keep(tracer, object);
 }
 
 static void *survivor(struct tracer *tracer, void *object)
@@ -75,27 +112,73 @@ static void *survivor(struct tracer *tracer, void *object)
 	return is_marked(tracer->heap, object) ? object : NULL;
 }
 
-static void count_live_bytes(struct heap *heap)
+static void audit(struct heap *heap, const struct collection *collection)
 {
+	for_each_block(heap, block)
+		tn_for_each_marked(heap, block, collection->audit, collection->audit_arg);
+	arena_for_each(&heap->large.objects, struct large_object, large)
+		if (is_marked(heap, large->start))
+			collection->audit(large->start, collection->audit_arg);
+	collection->audit(NULL, collection->audit_arg);
+}
+
+static void count_live_bytes(struct heap *heap, struct block *block)
+{
+	const uint64_t *marks = block_bits(heap, heap->marks, block);
+	size_t words = 0;
+
+	for (size_t i = 0; i < BITMAP_WORDS; i++)
+		words += __builtin_popcountl(marks[i]);
+	block->live_bytes = words * WORD;
+}
+
+/* Returns how many blocks hold nothing that is live. */
+static size_t add_up_live_bytes(struct heap *heap, struct collection *collection)
+{
+	size_t empty = 0;
+
+	tn_visit_blocks(heap, count_live_bytes);
 	heap->stats.old_bytes = 0;
 	for_each_block(heap, block) {
-		const uint64_t *marks = block_bits(heap, heap->marks, block);
-		size_t words = 0;
-
 		if (block->stored.space == TND_UNUSED)
 			continue;
-		for (size_t i = 0; i < BITMAP_WORDS; i++)
-			words += __builtin_popcountl(marks[i]);
-		block->live_bytes = words * WORD;
+		empty += !block->live_bytes;
 		heap->stats.old_bytes += block->live_bytes;
-		if (block->young)
-			heap->stats.promoted_bytes += block->live_bytes;
+		collection->survived += block->young ? block->live_bytes : 0;
+	}
+	heap->stats.promoted_bytes += collection->survived;
+	return empty;
+}
+
+/* The lowest block comes first, so that the heap's top can empty. */
+static void list_open_blocks(struct heap *heap)
+{
+	heap->open_old = (struct block_list){ 0 };
+	for (size_t i = tn_descriptor.block_count; i--;) {
+		struct block *block = &heap->blocks[i];
+
+		if (block->stored.space == TND_OLD && block->open_bytes &&
+		    (!block->stored.unswept || block->open_bytes >= MIN_FREE))
+			tn_list_push(&heap->open_old, block);
 	}
 }
 
-static void sweep(struct heap *heap)
+static void finish_if_old(struct heap *heap, struct block *block)
 {
-	heap->open_eden = heap->open_old = (struct block_list){ 0 };
+	if (!block->young)
+		tn_finish_sweep(heap, block);
+}
+
+void tn_finish_sweeps(struct heap *heap)
+{
+	tn_visit_blocks(heap, finish_if_old);
+	list_open_blocks(heap);
+}
+
+static void begin_sweeps(struct heap *heap)
+{
+	heap->open_eden = (struct block_list){ 0 };
+	heap->pinned_waste = 0;
 	for_each_block(heap, block) {
 		if (block->stored.space == TND_UNUSED)
 			continue;
@@ -103,30 +186,33 @@ static void sweep(struct heap *heap)
 			tn_free_block(heap, block);
 			continue;
 		}
-		tn_label_block(block, TND_OLD, 0);
-		tn_sweep_block(heap, block);
-		tn_list_push(&heap->open_old, block);
+		tn_label_block(heap, block, TND_OLD, 0);
+		tn_begin_sweep(block);
 	}
+	list_open_blocks(heap);
 }
 
 void tn_major(struct heap *heap, struct collection *collection)
 {
-	struct marker marker = { { heap, pin, keep, survivor }, (void **)heap->work.base };
+	struct tracer tracer = { heap, pin, keep, survivor, prepare, drain, drain_shared };
+	bool compacts = collection->thorough || tn_holes_go_unused(heap);
 
+	/* A root that points at a dead object must not bring it back. */
+	tn_finish_sweeps(heap);
 	tn_list_all_handles(heap);
-	tn_pin_roots(&marker.tracer);
-	drain(&marker);
-	tn_keep_handles(&marker.tracer);
-	if (collection->audit) {
-		tn_for_each_marked(heap, collection->audit, collection->audit_arg);
-		collection->audit(NULL, collection->audit_arg);
-	}
+	tn_pin_roots(&tracer);
+	tn_keep_handles(&tracer);
+	if (collection->audit)
+		audit(heap, collection);
 	PUBLISH(tn_descriptor.state, TND_MOVING);
-	tn_settle_handles(&marker.tracer);
+	tn_settle_handles(&tracer);
 	tn_take_remembered(heap, NULL);
-	count_live_bytes(heap);
-	tn_compact(heap, collection->thorough);
-	sweep(heap);
+	compacts |= tn_eden_lacks_room(heap, add_up_live_bytes(heap, collection));
+	compacts = compacts && tn_compact(heap, collection->thorough);
+	begin_sweeps(heap);
+	/* What objects slid away from cannot be walked until it is swept. */
+	if (compacts || collection->requested)
+		tn_finish_sweeps(heap);
 	tn_large_sweep(heap, collection->requested);
 	if (heap->work.committed > KEPT_STACK)
 		tn_discard(heap->work.base + KEPT_STACK, heap->work.committed - KEPT_STACK);

@@ -3,23 +3,20 @@
  *
  * An object that cannot move, because a root pins it or the heap limit leaves no room, is marked
  * instead. Its block is kept and takes the generation that the object would have been copied to.
+ * Only a worker that is alone marks. Among several, the one whose copy reaches the header first wins.
  */
-#include "runtime/collector.h"
+#include "runtime/trace.h"
 
 /* A bigger object would pass over too many holes of generation 2, so it has a buffer apart. */
 #define MAX_FOR_HOLES	   (2 * KIB)
-#define OLD		   0 /* indexes copier.to, as do ages */
+#define OLD		   0 /* indexes destinations.to, as do ages */
 #define OLD_BIG		   (TND_MAX_AGE + 1)
 #define MIN_WASTE	   (8 * MIB)
 #define INLINE_COPY	   256
 #define MIN_SURVIVOR_SPACE (8 * MIB)
-#define LOOKAHEAD	   8
 
 struct copier {
 	struct tracer tracer;
-	void ***bottom, ***top; /* slots that point into condemned blocks */
-	struct tn_buffer to[OLD_BIG + 1];
-	size_t copied[TND_MAX_AGE + 1];
 	enum tnd_space to_space;
 	size_t survivor_blocks_left;
 };
@@ -46,14 +43,20 @@ static always_inline void push_slot(void *arg, void **slot)
 	}
 }
 
-static struct scan start_scan(const struct copier *c)
+static struct scan start_scan(const struct worker *worker)
 {
-	return (struct scan){ c->tracer.heap->base, c->tracer.heap->blocks, c->top };
+	return (struct scan){ worker->heap->base, worker->heap->blocks, (void ***)worker->top };
+}
+
+static void end_scan(struct worker *worker, const struct scan *scan)
+{
+	worker->top = (void **)scan->top;
 }
 
 static void label_survivors(const struct copier *c, struct block *block)
 {
-	tn_label_block(block, block->target == OLD ? TND_OLD : c->to_space, block->target);
+	tn_label_block(c->tracer.heap, block, block->target == OLD ? TND_OLD : c->to_space,
+		       block->target);
 }
 
 static void pin(struct tracer *tracer, void *object)
@@ -61,7 +64,7 @@ static void pin(struct tracer *tracer, void *object)
 	struct copier *c = (struct copier *)tracer;
 	struct heap *heap = tracer->heap;
 	struct block *block = block_of(heap, object);
-	struct scan scan = start_scan(c);
+	struct scan scan = start_scan(worker_with_room(heap));
 	size_t size;
 
 	if (!block->condemned)
@@ -76,57 +79,63 @@ static void pin(struct tracer *tracer, void *object)
 		return;
 	size = size_of(object, table_of(object));
 	block->live_bytes += size;
-	set_bits(heap->marks, word_index(heap, object), size / WORD);
-	for_each_slot(object, table_of(object), push_slot, &scan);
-	c->top = scan.top;
+	set_bits(heap->marks, word_index(heap, object), size / WORD, false);
+	visit_or_slice(heap, object, table_of(object), size, push_slot, &scan);
+	end_scan(own_worker(heap), &scan);
 }
 
 /* Once the survivor space is full, the rest is promoted early rather than copied again. */
-static void count_survivor_block(struct copier *c)
+static struct block *next_block(struct copier *c, struct destinations *d, unsigned int age,
+				bool use_holes)
 {
-	if (--c->survivor_blocks_left)
-		return;
-	for_each_block(c->tracer.heap, block)
-		block->target = OLD;
+	struct heap *heap = c->tracer.heap;
+	struct block *block;
+
+	pthread_mutex_lock(&heap->helpers.lock);
+	block = use_holes ? tn_list_pop(&heap->open_old) : NULL;
+	if (!block)
+		block = tn_take_block(heap, age == OLD ? TND_OLD : c->to_space, age);
+	if (age != OLD && c->survivor_blocks_left)
+		c->survivor_blocks_left--;
+	d->promotes_all = !c->survivor_blocks_left;
+	pthread_mutex_unlock(&heap->helpers.lock);
+	return block;
 }
 
 /* Returns a buffer with room for @size, or NULL at the heap limit. */
-static __attribute__((noinline)) struct tn_buffer *refill(struct copier *c, unsigned int age,
-							  size_t size)
+static __attribute__((noinline)) struct tn_buffer *refill(struct copier *c, struct destinations *d,
+							  unsigned int age, size_t size)
 {
 	bool use_holes = age == OLD && size <= MAX_FOR_HOLES;
-	struct tn_buffer *to = &c->to[age == OLD && !use_holes ? OLD_BIG : age];
+	struct tn_buffer *to = &d->to[age == OLD && !use_holes ? OLD_BIG : age];
 	struct heap *heap = c->tracer.heap;
 	struct block *block = to->end ? block_of(heap, to->end - 1) : NULL;
 
 	if (size <= (size_t)(to->end - to->cursor))
 		return to;
 	while (!block || !tn_buffer_advance(heap, to, block, size)) {
-		block = use_holes ? tn_list_pop(&heap->open_old) : NULL;
-		if (!block)
-			block = tn_take_block(heap, age == OLD ? TND_OLD : c->to_space, age);
+		block = next_block(c, d, age, use_holes);
 		if (!block)
 			return NULL;
-		if (age != OLD)
-			count_survivor_block(c);
 	}
 	return to;
 }
 
-static always_inline void copy_bytes(char *to, const char *from, size_t size)
+/* Leaves out the header, which another worker may be replacing. */
+static always_inline void copy_body(char *to, const char *from, size_t size)
 {
-	if (likely(size <= 2 * MIN_OBJECT)) {
-		memcpy(to, from, MIN_OBJECT);
-		memcpy(to + size - MIN_OBJECT, from + size - MIN_OBJECT, MIN_OBJECT);
+	if (likely(size <= 3 * WORD)) {
+		memcpy(to + WORD, from + WORD, WORD);
+		memcpy(to + size - WORD, from + size - WORD, WORD);
 	} else if (size <= INLINE_COPY) {
-		for (size_t at = 0; at < size - MIN_OBJECT; at += MIN_OBJECT) {
+		for (size_t at = WORD; at < size - MIN_OBJECT; at += MIN_OBJECT) {
 			memcpy(to + at, from + at, MIN_OBJECT);
 			/* Else the compiler makes a call of the loop. */
 			__asm__("" : "+r"(at));
 		}
 		memcpy(to + size - MIN_OBJECT, from + size - MIN_OBJECT, MIN_OBJECT);
 	} else {
-		memcpy(to, from, size);
+		memcpy(to + WORD, from + WORD, size - WORD);
 	}
 }
 
@@ -140,89 +149,149 @@ static always_inline void reverse(void ***first, void ***last)
 	} while (first < last);
 }
 
-/* Where the object has been copied to, or NULL. */
-static always_inline void *copy_of(const void *object)
+/* Where an object with this header has been copied to, or NULL. */
+static always_inline void *copy_in(uintptr_t header)
 {
-	uintptr_t header = *header_of(object);
-
 	return header & TND_FORWARDED ? (void *)(header - TND_FORWARDED) : NULL;
 }
 
-/* Returns where an object of a condemned block now is, and pushes its slots the first time. */
-static always_inline void *evacuate(struct copier *c, struct scan *scan, char *object)
+/*
+ * Returns where an object of a condemned block now is, and pushes its slots the first time. Returns
+ * NULL if there is no room for it.
+ */
+static always_inline void *evacuate(struct copier *c, struct destinations *d, struct scan *scan,
+				    char *object, bool shared)
 {
+	uintptr_t header = __atomic_load_n(header_of(object), __ATOMIC_ACQUIRE);
 	const struct block *block = scan_block(scan, object);
-	const struct tn_method_table *table = table_of(object);
-	unsigned int age = block->target;
-	struct tn_buffer *to = &c->to[age];
+	const struct tn_method_table *table = table_in(header);
+	unsigned int age = d->promotes_all ? OLD : block->target;
+	struct tn_buffer *to = &d->to[age];
 	size_t size;
 	char *copy;
 	void ***pushed;
 
-	if (*header_of(object) & TND_FORWARDED)
-		return copy_of(object);
+	if (header & TND_FORWARDED)
+		return copy_in(header);
 	if (unlikely(block->pinned) && is_marked(c->tracer.heap, object))
 		return object;
 	size = size_of(object, table);
 	if (unlikely(size > (size_t)(to->end - to->cursor))) {
-		to = refill(c, age, size);
-		if (!to) {
-			c->top = scan->top;
-			pin(&c->tracer, object);
-			scan->top = c->top;
-			return object;
-		}
+		to = refill(c, d, age, size);
+		if (!to)
+			return NULL;
 	}
 	copy = to->cursor;
+	*header_of(copy) = header;
+	copy_body(copy, object, size);
+	if (!shared)
+		__atomic_store_n(header_of(object), (uintptr_t)copy | TND_FORWARDED,
+				 __ATOMIC_RELEASE);
+	else if (!__atomic_compare_exchange_n(header_of(object), &header,
+					      (uintptr_t)copy | TND_FORWARDED, false,
+					      __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+		return copy_in(header);
 	to->cursor += size;
-	c->copied[age] += size;
-	copy_bytes(copy, object, size);
+	d->copied[age] += size;
 	pushed = scan->top;
-	for_each_slot(copy, table, push_slot, scan);
+	visit_or_slice(c->tracer.heap, copy, table, size, push_slot, scan);
 	/*
 	 * Follow the order of allocation, which the processor fetches ahead: children that were made
 	 * after their parent from the first on, and those made before it from the last.
 	 */
 	if (scan->top - pushed >= 2 && (char *)*scan->top[-1] > object)
 		reverse(pushed, scan->top - 1);
-	*header_of(object) = (uintptr_t)copy | TND_FORWARDED;
 	return copy;
 }
 
-static void drain(struct copier *c)
+static always_inline void push_slice(const struct heap *heap, struct scan *scan, const void *slice)
 {
-	struct scan scan = start_scan(c);
-	void ***bottom = c->bottom;
+	void ***pushed = scan->top;
 
-	while (scan.top > bottom) {
+	for_each_slot_in_slice(heap, slice, push_slot, scan);
+	if (scan->top - pushed >= 2)
+		reverse(pushed, scan->top - 1);
+}
+
+static always_inline bool copy_items(struct copier *c, struct worker *worker, size_t count,
+				     bool shared)
+{
+	struct scan scan = start_scan(worker);
+	void ***bottom = (void ***)worker->stack;
+
+	for (; count && scan.top > bottom && !is_full(worker, (void **)scan.top); count--) {
 		void **slot = *--scan.top;
-		void *object = evacuate(c, &scan, *slot);
+		void *object;
 
+		if (unlikely(is_slice(slot))) {
+			push_slice(worker->heap, &scan, slot);
+			continue;
+		}
+		object = evacuate(c, &worker->destinations, &scan, *slot, shared);
+		if (unlikely(!object) && shared) {
+			*scan.top++ = slot;
+			end_scan(worker, &scan);
+			return false;
+		}
+		if (unlikely(!object)) {
+			object = *slot;
+			end_scan(worker, &scan);
+			pin(&c->tracer, object);
+			scan = start_scan(worker);
+		}
 		*slot = object;
 		if (unlikely(scan_block(&scan, object)->young > scan_block(&scan, slot)->young))
-			remember(c->tracer.heap, slot, false);
+			remember(worker->heap, slot, shared);
 	}
-	c->top = bottom;
+	end_scan(worker, &scan);
+	return true;
+}
+
+static void drain(struct tracer *tracer, struct worker *worker, size_t count)
+{
+	copy_items((struct copier *)tracer, worker, count, false);
+}
+
+static bool drain_shared(struct tracer *tracer, struct worker *worker, size_t count)
+{
+	return copy_items((struct copier *)tracer, worker, count, true);
+}
+
+/* A remembered slot may no longer point to a young object. The others' objects are fetched ahead. */
+static void prepare(struct worker *worker)
+{
+	struct scan scan = start_scan(worker);
+
+	scan.top = (void ***)worker->stack;
+	for (void **item = worker->stack; item < worker->top; item++) {
+		if (is_slice(*item))
+			*scan.top++ = *item;
+		else
+			push_slot(&scan, *item);
+	}
+	end_scan(worker, &scan);
 }
 
 static void *keep(struct tracer *tracer, void *object)
 {
-	struct copier *c = (struct copier *)tracer;
-	struct scan scan = start_scan(c);
+	struct worker *worker = worker_with_room(tracer->heap);
+	struct scan scan = start_scan(worker);
+	void *copy;
 
 	if (!block_of(tracer->heap, object)->condemned)
 		return object;
-	object = evacuate(c, &scan, object);
-	c->top = scan.top;
-	drain(c);
-	return object;
+	copy = evacuate((struct copier *)tracer, &worker->destinations, &scan, object, false);
+	end_scan(worker, &scan);
+	if (!copy)
+		pin(tracer, object);
+	return copy ?: object;
 }
 
 static void *survivor(struct tracer *tracer, void *object)
 {
 	if (!block_of(tracer->heap, object)->condemned || is_marked(tracer->heap, object))
 		return object;
-	return copy_of(object);
+	return copy_in(*header_of(object));
 }
 
 static void condemn(struct heap *heap)
@@ -243,7 +312,7 @@ static void condemn(struct heap *heap)
 static void keep_sparse_blocks_in_eden(struct heap *heap)
 {
 	size_t allowance = MAX(MIN_WASTE, heap->stats.old_bytes / 4);
-	size_t waste = heap->open_old.open_bytes;
+	size_t waste = heap->pinned_waste = MIN(heap->pinned_waste, heap->open_old.open_bytes);
 
 	if (heap->config.heap_limit)
 		allowance = MIN(allowance, heap->config.heap_limit / 16);
@@ -251,36 +320,22 @@ static void keep_sparse_blocks_in_eden(struct heap *heap)
 		if (!block->pinned || block->live_bytes > BLOCK_SIZE / 2)
 			continue;
 		waste += BLOCK_SIZE - block->live_bytes;
-		if (waste <= allowance)
+		if (waste <= allowance) {
+			heap->pinned_waste += block->young ? 0 : BLOCK_SIZE - block->live_bytes;
 			continue;
-		tn_label_block(block, TND_EDEN, 0);
+		}
+		tn_label_block(heap, block, TND_EDEN, 0);
 		heap->eden_pins += block->pins;
 	}
 }
 
-/*
- * The slots are gathered before anything is copied, since copying remembers more. They lie under
- * the stack and are taken one at a time, so that their objects can be fetched ahead.
- */
-static void trace_remembered(struct copier *c)
+/* The slots are gathered before anything is copied, since copying remembers more. */
+static void push_remembered(struct heap *heap)
 {
-	void ***first = c->top, ***end = tn_take_remembered(c->tracer.heap, first);
-	void ***bottom = c->bottom;
+	void ***bottom = (void ***)heap->work.base;
 
-	c->bottom = c->top = end;
-	for (void ***slot = first; slot < end; slot++) {
-		struct scan scan = start_scan(c);
-
-		if (end - slot > 2 * LOOKAHEAD) {
-			__builtin_prefetch(slot[2 * LOOKAHEAD], 1);
-			__builtin_prefetch(*slot[LOOKAHEAD], 1);
-		}
-		push_slot(&scan, *slot);
-		c->top = scan.top;
-		drain(c);
-	}
-	c->bottom = bottom;
-	c->top = first;
+	heap->helpers.shared_count =
+		tn_take_remembered(heap, bottom + heap->helpers.shared_count) - bottom;
 }
 
 static void count_survivors(struct heap *heap, enum tnd_space space, size_t bytes)
@@ -303,6 +358,23 @@ static void reopen(struct heap *heap, struct block *block)
 		tn_list_push(&heap->open_eden, block);
 }
 
+/* Returns the bytes that were copied. */
+static size_t close_destinations(const struct copier *c, struct destinations *d)
+{
+	struct heap *heap = c->tracer.heap;
+	size_t copied = 0;
+
+	for (unsigned int i = 0; i <= OLD_BIG; i++)
+		reopen(heap, tn_buffer_close(heap, &d->to[i]));
+	for (unsigned int age = 0; age <= TND_MAX_AGE; age++) {
+		count_survivors(heap, age == OLD ? TND_OLD : c->to_space, d->copied[age]);
+		copied += d->copied[age];
+		d->copied[age] = 0;
+	}
+	d->promotes_all = false;
+	return copied;
+}
+
 /* Returns the bytes that survived. */
 static size_t finish(struct copier *c)
 {
@@ -311,7 +383,8 @@ static size_t finish(struct copier *c)
 
 	for_each_block(heap, block) {
 		if (block->pinned) {
-			tn_sweep_block(heap, block);
+			tn_begin_sweep(block);
+			tn_finish_sweep(heap, block);
 			reopen(heap, block);
 			count_survivors(heap, block->stored.space, block->live_bytes);
 			survived += block->live_bytes;
@@ -319,21 +392,16 @@ static size_t finish(struct copier *c)
 			tn_free_block(heap, block);
 		}
 	}
-	for (unsigned int i = 0; i <= OLD_BIG; i++)
-		reopen(heap, tn_buffer_close(heap, &c->to[i]));
-	for (unsigned int age = 0; age <= TND_MAX_AGE; age++) {
-		count_survivors(heap, age == OLD ? TND_OLD : c->to_space, c->copied[age]);
-		survived += c->copied[age];
-	}
+	for_each_worker(heap, worker)
+		survived += close_destinations(c, &worker->destinations);
 	return survived;
 }
 
 void tn_minor(struct heap *heap, struct collection *collection)
 {
 	struct copier c = {
-		.tracer = { heap, pin, keep, survivor, .young_only = true },
-		.bottom = (void ***)heap->work.base,
-		.top = (void ***)heap->work.base,
+		.tracer = { heap, pin, keep, survivor, prepare, drain, drain_shared,
+			    .young_only = true },
 		.to_space = heap->survivor_space == TND_S0 ? TND_S1 : TND_S0,
 		.survivor_blocks_left =
 			collection->requested
@@ -346,8 +414,7 @@ void tn_minor(struct heap *heap, struct collection *collection)
 	tn_pin_roots(&c.tracer);
 	if (!collection->requested)
 		keep_sparse_blocks_in_eden(heap);
-	trace_remembered(&c);
-	drain(&c);
+	push_remembered(heap);
 	tn_keep_handles(&c.tracer);
 	tn_settle_handles(&c.tracer);
 	collection->survived = finish(&c);

@@ -82,6 +82,7 @@ static void for_each_range(struct heap *heap,
 
 void tn_verify(struct heap *heap)
 {
+	tn_finish_sweeps(heap);
 	for_each_range(heap, check_headers);
 	for_each_range(heap, check_references);
 	arena_for_each(&heap->handles.entries, struct tn_handle, handle)

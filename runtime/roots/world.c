@@ -19,6 +19,7 @@
 #include <unistd.h>
 
 #include "runtime/roots/roots.h"
+#include "runtime/trace.h"
 
 #define TASKS	      "/proc/self/task"
 #define MAX_TID	      (4 * MIB)
@@ -376,7 +377,7 @@ static long list_threads(struct world *world)
  * The threads of the last collection are stopped first, and the directory's link count tells if
  * there are others. So the usual collection needs no file descriptor.
  */
-static int stop_all(struct world *world)
+static int stop_all(struct world *world, size_t helpers)
 {
 	for (;;) {
 		size_t stopped = stop_listed(world), known = world->threads.used, existing;
@@ -386,7 +387,7 @@ static int stop_all(struct world *world)
 		if (stat(TASKS, &status))
 			return -errno;
 		existing = status.st_nlink - 2;
-		if (existing == stopped)
+		if (existing == stopped + helpers)
 			return 0;
 		listed = list_threads(world);
 		if (listed < 0)
@@ -399,14 +400,32 @@ static int stop_all(struct world *world)
 
 static struct stopped_thread *find_thread(struct world *world, pid_t tid)
 {
-	arena_for_each(&world->threads, struct stopped_thread, thread)
-		if (thread->tid == tid)
-			return thread;
+	if (is_listed(world, tid))
+		arena_for_each(&world->threads, struct stopped_thread, thread)
+			if (thread->tid == tid)
+				return thread;
 	return add_thread(world, tid);
 }
 
-int tn_stop_world(struct world *world, uintptr_t sp)
+/* They are listed as gone, so that they get no signal. */
+static int pass_over_helpers(struct heap *heap)
 {
+	for_each_worker(heap, worker) {
+		struct stopped_thread *thread;
+
+		if (!worker->tid)
+			continue;
+		thread = find_thread(&heap->world, worker->tid);
+		if (!thread)
+			return -ENOMEM;
+		thread->state = GONE;
+	}
+	return 0;
+}
+
+int tn_stop_world(struct heap *heap, uintptr_t sp)
+{
+	struct world *world = &heap->world;
 	struct stopped_thread *self = find_thread(world, gettid());
 	int ret;
 
@@ -416,11 +435,11 @@ int tn_stop_world(struct world *world, uintptr_t sp)
 	self->state = STOPPED;
 	if (__libc_single_threaded)
 		return 0;
-	ret = install_handler();
+	ret = install_handler() ?: pass_over_helpers(heap);
 	if (ret)
 		return ret;
 	PUBLISH(world->stopping, true);
-	return stop_all(world);
+	return stop_all(world, heap->helpers.running);
 }
 
 void tn_start_world(struct world *world)

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "tests/tenure/support/check.h"
+#include "tests/tenure/support/internals.h"
 
 #define THREADS	  4
 #define OWN_EDGES 2
@@ -374,11 +375,15 @@ static void step(struct player *player)
 		sort_edges(item);
 	else if (choice < 900)
 		add_to_tally(player);
-	else if (choice < 995)
+	else if (choice < 985)
 		swap_mail(player);
 	else if (roll(player,
 		      1 + run.steps / 2000)) /* a long run does the costly steps no more often */
 		return;
+	else if (choice < 990)
+		allocate_old(roll(player, 4) * MIB);
+	else if (choice < 995)
+		CHECK(!collect_as_if_due(true));
 	else if (choice < 999)
 		check_all(player);
 	else
@@ -447,6 +452,7 @@ static void play_round(unsigned int seed, size_t steps, struct tn_config config)
 	run.steps = steps;
 	config.promotion_age = 1 + seed % 4;
 	CHECK(!tn_set_config(&config));
+	share_work(3, seed % 3);
 	tn_set_sample_interval((size_t)2048 << seed % 3 * 4);
 	run_and_forget(make_mailboxes);
 	for (size_t i = 0; i < THREADS; i++) {

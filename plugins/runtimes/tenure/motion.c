@@ -19,10 +19,8 @@ u64 tenure_skip_forwarded(struct heap *heap, u64 address, const u8 *data, u64 ro
 /* A block's live words go to one place up to its split, and to another after it. */
 static void add_block(struct heap *heap, const struct tnd_move *move)
 {
-	const struct tnd_descriptor *d = descriptor_of(heap);
-	u64 words = d->block_size / sizeof(u64), rank = 0;
-	struct cursor marks = target_dumped(
-		heap->target, d->marks + (move->from - d->heap_start) / sizeof(u64) / 8, words / 8);
+	struct cursor marks = tenure_marks(heap, move->from);
+	u64 rank = 0;
 
 	for (u64 word = 0, size; word < marks.len * 8; word += MAX(size / sizeof(u64), 1)) {
 		u64 from = move->from + word * sizeof(u64);

@@ -5,10 +5,13 @@
 
 /* Neighbouring blocks of a space make one region, up to a size that still spreads over threads. */
 #define MAX_REGION (4 * MiB)
+/* Of the heap, for each byte of the bitmap of marks. */
+#define MARKED_BYTES 64
 
 struct run {
 	u64 start, end;
 	u8 space;
+	bool unswept; /* in part */
 };
 
 static u32 motion_flags(const struct heap *heap, enum tnd_space space)
@@ -23,7 +26,8 @@ static void add_run(struct heap *heap, const struct run *run)
 {
 	if (run->space != TND_UNUSED)
 		heap_add_region(heap, run->space - TND_EDEN, run->start, run->end, run->end,
-				motion_flags(heap, run->space));
+				motion_flags(heap, run->space) |
+					(run->unswept ? REGION_FILLERS : 0));
 }
 
 static void add_buffer(struct heap *heap, u64 address, u64 block_start, u64 block_end)
@@ -37,12 +41,55 @@ static void add_buffer(struct heap *heap, u64 address, u64 block_start, u64 bloc
 		heap_add_gap(heap, buffer.cursor, buffer.end);
 }
 
+/* A block's bits in the collector's bitmap, as far as the dump has them. */
+struct cursor tenure_marks(const struct heap *heap, u64 block_start)
+{
+	const struct tnd_descriptor *d = descriptor_of(heap);
+
+	return target_dumped(heap->target, d->marks + (block_start - d->heap_start) / MARKED_BYTES,
+			     d->block_size / MARKED_BYTES);
+}
+
+/* Returns whether the block's dead objects can be told from the rest. */
+static bool note_unswept(struct heap *heap, u64 block_start)
+{
+	bool known = tenure_marks(heap, block_start).len ==
+		     descriptor_of(heap)->block_size / MARKED_BYTES;
+
+	if (!known)
+		heap_lacks(heap, LACKS_OBJECTS, "the dump lacks libtenure's marks");
+	if (!known || heap->moving)
+		heap->runtime.stale_garbage = true;
+	return known;
+}
+
+/* What the last major collection found dead is free space, though its block is swept only later. */
+bool tenure_is_dead(const struct heap *heap, const struct object *object)
+{
+	const struct tenure *tenure = heap->runtime.private;
+	const struct tnd_descriptor *d = &tenure->descriptor;
+	u64 offset = object->address - d->heap_start, inside = offset & (d->block_size - 1);
+	u64 entry = (offset >> __builtin_ctz(d->block_size)) * d->block_stride;
+	struct tnd_block block;
+	struct cursor marks;
+
+	if (entry >= tenure->blocks.len)
+		return false;
+	memcpy(&block, tenure->blocks.data + entry, sizeof(block));
+	if (inside + block.unswept < d->block_size)
+		return false;
+	marks = tenure_marks(heap, object->address - inside);
+	return inside / MARKED_BYTES < marks.len &&
+	       !(marks.data[inside / MARKED_BYTES] & BIT(inside / sizeof(u64) % 8));
+}
+
 static void add_blocks(struct heap *heap, const struct tnd_descriptor *d)
 {
 	struct cursor table = tenure_array(heap, d->blocks, d->block_count, d->block_stride,
 					   LACKS_OBJECTS, "libtenure's table of blocks");
 	struct run run = { d->heap_start, d->heap_start, TND_UNUSED };
 
+	((struct tenure *)heap->runtime.private)->blocks = table;
 	for (size_t at = 0; at < table.len; at += d->block_stride) {
 		struct tnd_block block;
 
@@ -55,6 +102,8 @@ static void add_blocks(struct heap *heap, const struct tnd_descriptor *d)
 			add_run(heap, &run);
 			run = (struct run){ run.end, run.end, block.space };
 		}
+		if (block.space == TND_OLD && block.unswept)
+			run.unswept = note_unswept(heap, run.end) || run.unswept;
 		if (block.space != TND_UNUSED && block.buffer)
 			add_buffer(heap, block.buffer, run.end, run.end + d->block_size);
 		run.end += d->block_size;

@@ -217,6 +217,7 @@ static const struct runtime_ops tenure_ops = {
 	.list_interned = tenure_list_interned,
 	.list_finalizers = tenure_list_finalizers,
 	.explain_death = tenure_explain_death,
+	.is_filler = tenure_is_dead,
 	.object_age = tenure_object_age,
 	.motion = &tenure_motion_ops,
 	.samples = &tenure_sample_ops,

@@ -10,6 +10,7 @@
 struct tenure {
 	u64 address; /* of the descriptor */
 	struct tnd_descriptor descriptor;
+	struct cursor blocks; /* whole entries of the block table */
 };
 
 static inline const struct tnd_descriptor *descriptor_of(const struct heap *heap)
@@ -28,6 +29,8 @@ struct thread *tenure_thread(const struct heap *heap, u64 thread_pointer);
 /* regions.c */
 int tenure_list_regions(struct heap *heap, struct error *err);
 void tenure_list_memory(struct heap *heap, struct runtime_memory *memory);
+struct cursor tenure_marks(const struct heap *heap, u64 block_start);
+bool tenure_is_dead(const struct heap *heap, const struct object *object);
 int tenure_object_age(const struct heap *heap, const struct object *object);
 
 /* motion.c */

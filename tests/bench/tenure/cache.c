@@ -39,8 +39,9 @@ static uint64_t work(void)
 	for (size_t i = 0; i < ENTRIES; i++)
 		WRITE(table[i], new_entry(i));
 	for (long i = 0; i < REPLACEMENTS; i++) {
-		random = random * 6364136223846793005 + 1442695040888963407;
-		WRITE(table[(random >> 32) % ENTRIES], new_entry(random));
+		size_t place = next_random(&random) % ENTRIES;
+
+		WRITE(table[place], new_entry(random));
 	}
 	for (size_t i = 0; i < ENTRIES; i++)
 		sum += table[i]->value->words[0];

@@ -7,6 +7,9 @@
 #define CLASS(name, ...)      struct name
 #define NEW(name)	      ((struct name *)must(GC_MALLOC(sizeof(struct name))))
 #define NEW_DOUBLES(count)    ((double *)must(GC_MALLOC_ATOMIC((count) * sizeof(double))))
+#define NEW_BYTES(count)      ((unsigned char *)must(GC_MALLOC_ATOMIC(count)))
+#define BYTES_TYPE	      unsigned char
+#define BYTES_OF(bytes)	      (bytes)
 #define NEW_REFS(name, count) ((struct name **)must(GC_MALLOC((count) * sizeof(void *))))
 #define WRITE(place, value)   ((place) = (value))
 

@@ -7,6 +7,9 @@
 #define RAW(name, member)     TN_RAW(struct name, member)
 #define NEW(name)	      ((struct name *)must(tn_new(&name##_type)))
 #define NEW_DOUBLES(count)    ((double *)elements(tn_new_array(&tn_double_type, count)))
+#define NEW_BYTES(count)      ((struct tn_array *)must(tn_new_array(&tn_byte_type, count)))
+#define BYTES_TYPE	      struct tn_array
+#define BYTES_OF(bytes)	      ((unsigned char *)(bytes)->elements)
 #define NEW_REFS(name, count) ((struct name **)elements(tn_new_array(&name##_type, count)))
 #define WRITE(place, value)   TN_WRITE(place, value)
 

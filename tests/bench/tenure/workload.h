@@ -1,11 +1,12 @@
 /*
  * The frame of a workload: PROGRAM THREADS LIMIT_MIB [ROUNDS] runs work() on that many threads, and
- * prints the sum of the results and the collector's pauses.
+ * prints the sum of the results, the collector's pauses and the peak RSS. A limit of 0 is none.
  */
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 #define MAX_THREADS 64
 
@@ -20,6 +21,12 @@ static inline void *must(void *object)
 		exit(1);
 	}
 	return object;
+}
+
+static inline uint32_t next_random(uint64_t *state)
+{
+	*state = *state * 6364136223846793005 + 1442695040888963407;
+	return *state >> 32;
 }
 
 #ifdef WITH_BDWGC
@@ -43,6 +50,7 @@ int main(int argc, char **argv)
 	long count = argc >= 3 ? strtol(argv[1], NULL, 10) : 0;
 	uint64_t results[MAX_THREADS] = { 0 }, sum = 0;
 	pthread_t threads[MAX_THREADS];
+	struct rusage usage;
 	struct pauses seen;
 
 	if (count < 1 || count > MAX_THREADS) {
@@ -60,8 +68,9 @@ int main(int argc, char **argv)
 		sum += results[i];
 	}
 	seen = collector_pauses();
+	getrusage(RUSAGE_SELF, &usage);
 	printf("{\"result\": %" PRIu64 ", \"collections\": %" PRIu64
-	       ", \"total_pause\": %.6f, \"longest_pause\": %.6f}\n",
-	       sum, seen.count, seen.total_ns / 1e9, seen.longest_ns / 1e9);
+	       ", \"total_pause\": %.6f, \"longest_pause\": %.6f, \"peak_kib\": %ld}\n",
+	       sum, seen.count, seen.total_ns / 1e9, seen.longest_ns / 1e9, usage.ru_maxrss);
 	return 0;
 }

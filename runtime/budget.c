@@ -1,0 +1,135 @@
+/* When the next collection comes, and whether new objects go to eden or to generation 2. */
+#include "runtime/collector.h"
+
+#define MIN_EDEN       (4 * MIB)
+#define MAX_EDEN       (64 * MIB)
+#define MIN_OLD_GROWTH (16 * MIB)
+/* Eden is at most this part of generation 2, or else this large. */
+#define OLD_PER_EDEN 8
+#define SMALL_EDEN   (8 * MIB)
+/* Eden grows while more than 1/64 of it survives, and shrinks while less than 1/512 does. */
+#define GROW_SURVIVAL	64
+#define SHRINK_SURVIVAL 512
+/* Bytes of eden for each byte of roots, and for each block and pin, that every collection visits. */
+#define EDEN_PER_ROOT_BYTE 2
+#define EDEN_PER_VISIT	   256
+/* A stretch of allocating old is this many times as long as the last, up to this many edens. */
+#define STRETCH_GROWTH 4
+#define MAX_STRETCH    64
+
+size_t tn_old_footprint(const struct heap *heap)
+{
+	return heap->old_blocks * BLOCK_SIZE + heap->large.bytes;
+}
+
+/* What was passed over counts too: only a major collection makes it usable again. */
+static size_t old_spent(const struct heap *heap)
+{
+	return tn_old_footprint(heap) - MIN(tn_old_footprint(heap), heap->open_old.open_bytes);
+}
+
+static size_t usable_room(const struct heap *heap)
+{
+	return tn_room(heap) + heap->eden_allocated + heap->open_old.open_bytes;
+}
+
+/*
+ * Some work is the same in every collection, however little was allocated. Budgets grow with it, so
+ * that the total stays in proportion to what the program allocates.
+ */
+static size_t least_budget(const struct heap *heap)
+{
+	return MAX(heap->budgets.eden_wanted,
+		   EDEN_PER_ROOT_BYTE * heap->world.root_bytes +
+			   EDEN_PER_VISIT * (heap->used_blocks + heap->eden_pins));
+}
+
+/* Under a limit, eden leaves a third of the room for its survivors. */
+void tn_fit_budgets(struct heap *heap)
+{
+	size_t room = tn_room(heap) / 3 * 2 + heap->open_eden.open_bytes;
+	size_t threads = heap->world.threads.used / sizeof(struct stopped_thread);
+	/* A thread takes a whole block, however little it allocates. */
+	size_t wanted = MAX(least_budget(heap), 2 * threads * BLOCK_SIZE);
+
+	heap->stats.eden_budget = MAX(MIN(wanted, room), BLOCK_SIZE);
+}
+
+void tn_reset_budgets(struct heap *heap)
+{
+	heap->budgets.old_allowance = heap->budgets.stretch = 0;
+	heap->budgets.room_after_major = usable_room(heap);
+	tn_fit_budgets(heap);
+}
+
+void tn_budgets_init(struct heap *heap)
+{
+	heap->budgets.eden_wanted = MIN_EDEN;
+	heap->stats.old_budget = heap->budgets.old_growth = heap->budgets.footprint =
+		MIN_OLD_GROWTH;
+	tn_reset_budgets(heap);
+}
+
+/* Near a limit, a minor collection needs room to copy into, and allocating old needs none. */
+bool tn_major_is_due(const struct heap *heap)
+{
+	const struct budgets *budgets = &heap->budgets;
+
+	return old_spent(heap) >= heap->stats.old_budget ||
+	       tn_old_footprint(heap) > budgets->footprint ||
+	       usable_room(heap) < budgets->room_after_major / (budgets->old_allowance ? 16 : 3);
+}
+
+bool tn_holes_go_unused(const struct heap *heap)
+{
+	size_t used = heap->stats.old_bytes + heap->large.bytes;
+
+	return tn_old_footprint(heap) > used + heap->budgets.old_growth / 2;
+}
+
+bool tn_eden_lacks_room(const struct heap *heap, size_t free_blocks)
+{
+	return tn_room(heap) + free_blocks * BLOCK_SIZE < heap->budgets.eden_wanted &&
+	       !heap->budgets.old_allowance;
+}
+
+/*
+ * If most of eden survives even at its largest, copying only costs. New objects then go straight to
+ * generation 2 for a stretch, after which one more minor collection shows whether that still holds.
+ */
+void tn_adapt_eden(struct heap *heap, size_t allocated, size_t survived)
+{
+	struct budgets *budgets = &heap->budgets;
+	size_t largest = MIN(MAX(heap->stats.old_bytes / OLD_PER_EDEN, SMALL_EDEN), MAX_EDEN);
+
+	if (allocated < heap->stats.eden_budget)
+		return;
+	if (survived > allocated / 2 && (budgets->stretch || 2 * budgets->eden_wanted > largest)) {
+		budgets->stretch = STRETCH_GROWTH * MAX(budgets->stretch, allocated / 2);
+		budgets->old_allowance = budgets->stretch =
+			MIN(budgets->stretch, MAX_STRETCH * largest);
+		budgets->eden_wanted = MAX(budgets->eden_wanted, largest / 2);
+		return;
+	}
+	budgets->stretch = 0;
+	if (survived > allocated / GROW_SURVIVAL)
+		budgets->eden_wanted = MIN(2 * budgets->eden_wanted, largest);
+	else if (survived < allocated / SHRINK_SURVIVAL)
+		budgets->eden_wanted = MAX(budgets->eden_wanted / 16 * 15, MIN_EDEN);
+}
+
+/* The more of generation 2 survives, the less a collection gains: it may grow by 50 to 100%. */
+void tn_adapt_old(struct heap *heap, size_t before, bool requested)
+{
+	struct budgets *budgets = &heap->budgets;
+	size_t size = old_spent(heap), footprint = tn_old_footprint(heap);
+	double survival = size < before ? (double)size / before : 1;
+	size_t growth = MAX(size * (1 + survival) / 2, MAX(MIN_OLD_GROWTH, least_budget(heap)));
+
+	heap->stats.old_budget = size + growth;
+	budgets->footprint = MAX(size + growth, footprint + growth / 4);
+	budgets->room_after_major = usable_room(heap);
+	budgets->old_growth = MIN(growth, budgets->room_after_major);
+	tn_trim_blocks(heap, requested ? MIN_EDEN
+				       : budgets->footprint - footprint + 2 * budgets->eden_wanted);
+}

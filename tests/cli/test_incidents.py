@@ -59,11 +59,6 @@ COMPARED = ["delete-on-exit", "key-without-equals", "tomcat-sessions", "webapp-r
             "jdbc-statements", "log4j-context", "monitor-deadlock"]
 
 
-def judgement(report):
-    return ([(suspect["owner"], suspect["shape"], suspect["confidence"])
-             for suspect in report["suspects"]], [hang["shape"] for hang in report["hangs"]])
-
-
 @pytest.mark.parametrize("version", ["11", "21-Shenandoah", "25-Z"])
 @pytest.mark.parametrize("scenario", [
     COMPARED[0], *(pytest.param(each, marks=pytest.mark.soak) for each in COMPARED[1:])])
@@ -71,4 +66,4 @@ def test_same_verdict_on_other_jvms(scenario, version):
     (incident,) = [each for each in incidents.ALL if each.name == f"java/{scenario}"]
     score = incidents.score(incident, incidents.dump(incident, version))
     assert not score.faults, f"{score.verdict}\nExpected: {incident.truth}"
-    assert judgement(score.report) == judgement(heapscope.json("report", incidents.dump(incident)))
+    assert score.judgement == incidents.score(incident, incidents.dump(incident)).judgement

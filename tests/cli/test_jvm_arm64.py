@@ -202,3 +202,4 @@ def test_incident(name, jdk):
     program.argv.insert(1, C1)
     score = incidents.score(incident, dump(arm64_java.port(program), "kernel"))
     assert not score.faults, f"{score.verdict}\nExpected: {incident.truth}"
+    assert score.judgement == incidents.score(incident, incidents.dump(incident, jdk)).judgement

@@ -143,6 +143,12 @@ class Score:
                    for line in self._lines_at(site) for name in names)
 
     @property
+    def judgement(self) -> Any:
+        """What must not depend on the processor or the collector."""
+        return ([(each["owner"], each["shape"], each["confidence"]) for each in self._suspects],
+                [hang["shape"] for hang in self.report["hangs"]])
+
+    @property
     def _suspects(self) -> Any:
         return self.report.get("suspects") or []
 

@@ -21,6 +21,16 @@ def test_a_biased_lock_is_held_only_if_a_frame_says_so(flags):
         dict.fromkeys(core.answers["held"].split(), holder)
 
 
+@pytest.mark.parametrize("jdk, collector", [
+    ("11", "G1"), pytest.param("11", "Parallel", marks=pytest.mark.soak),
+    pytest.param("17", "G1", marks=pytest.mark.soak)])
+def test_survivors_whose_bias_was_revoked_are_no_fillers(jdk, collector):
+    core = java.core(java.scenario("lost-ages", jdk=jdk, collector=collector,
+                                   flags="-Xmn32m -XX:+UseBiasedLocking"))
+    assert heapscope.histogram(core, "--live")["corpus.Ages$Once"][0] == core.answers["once"]
+    assert heapscope.json("verify", core)["sound"]
+
+
 def test_classes_and_strings_of_a_cds_archive(scratch):
     """conda-forge's build has no archive of its own."""
     archive = f"-XX:SharedArchiveFile={scratch}/classes.jsa"

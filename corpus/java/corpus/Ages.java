@@ -19,6 +19,7 @@ final class Ages {
     static byte[] scratch;
     static int[][] survivors;
     static int[] dropped;
+    static Object[] locks;
 
     static final class Thrice {
     }
@@ -58,6 +59,28 @@ final class Ages {
         dropped = null;
         return new Answers().put("short", COUNT).put("short_bytes", 16 + 4 * SHORT_INTS)
             .put("long", LONG_ARRAYS).put("long_bytes", 16 + 4 * LONG_INTS);
+    }
+
+    private static int lockEach() {
+        int locked = 0;
+        for (Object lock : locks) {
+            synchronized (lock) {
+                locked++;
+            }
+        }
+        return locked;
+    }
+
+    /** Survivors that change hands. With biased locking, that clears the age in their headers. */
+    static Answers lose() throws InterruptedException {
+        locks = new Object[2 * COUNT];
+        for (int i = 0; i < locks.length; i++) {
+            locks[i] = i % 2 == 0 ? new Once() : new Object();
+        }
+        lockEach();
+        collectYoung(ManagementFactory.getGarbageCollectorMXBeans());
+        Main.start("locker", Ages::lockEach).join();
+        return new Answers().put("once", lockEach() / 2);
     }
 
     static Answers run() {

@@ -238,10 +238,20 @@ void jvm_object_refs(const struct heap *heap, const struct object *object, ref_v
 		chunk_refs(heap, object, visit, context);
 }
 
-/* An object that was copied to a survivor space has an age in its mark word, and a filler has none. */
+/*
+ * An object that was copied to a survivor space has an age in its mark word, and a filler has none.
+ * But the code that changes or revokes a lock's bias clears the age too. Arrays are never biased.
+ */
 bool jvm_is_filler(const struct heap *heap, const struct object *object)
 {
-	return (load64(object->data) & ~LOCK_BIASED) == LOCK_NONE;
+	const struct jvm *jvm = heap->runtime.private;
+	const char *name;
+
+	if ((load64(object->data) & ~LOCK_BIASED) != LOCK_NONE)
+		return false;
+	name = type_name(jvm->heap, object->type);
+	return !strcmp(name, "int[]") ||
+	       (!strcmp(name, "java.lang.Object") && !jvm_flag_is_on(jvm, "UseBiasedLocking"));
 }
 
 int jvm_object_age(const struct heap *heap, const struct object *object)

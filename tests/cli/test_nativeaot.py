@@ -267,6 +267,9 @@ COMPILED = {"address-check", "bounded-cache", "cache-no-limit", "channel-backlog
             "region-settings", "rpc-gateway", "search-box", "semaphore-lost", "shared-roots",
             "sms-outlet", "starvation", "tax-rates", "thread-leak", "thumbnails", "usage-meter",
             "video-frames", "warehouse"}
+# Not "shared-roots", whose confidence on CoreCLR comes from its IL.
+SAME_VERDICT = {"cache-no-limit", "channel-backlog", "dataflow-stall", "deadlock", "dispatch-board",
+                "linked-tokens", "options-onchange", "price-revisions", "rpc-gateway", "search-box"}
 
 
 @pytest.mark.soak
@@ -275,3 +278,5 @@ COMPILED = {"address-check", "bounded-cache", "cache-no-limit", "channel-backlog
 def test_incident(incident):
     score = incidents.score(incident, incidents.dump(incident, incidents.AHEAD_OF_TIME))
     assert not score.faults, f"{score.verdict}\nExpected: {incident.truth}"
+    if incident.scenario in SAME_VERDICT:
+        assert score.judgement == incidents.score(incident, incidents.dump(incident)).judgement

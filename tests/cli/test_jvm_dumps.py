@@ -159,6 +159,19 @@ def test_android_hprof_is_refused(shop, scratch):
     assert "hprof-conv" in heapscope.run("types", path, status=NO_ANSWER).stderr
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("old, new, name", [
+    # JDK 8 differs first in what it calls the type of its flags.
+    (b"JVMFlag\0", b"Flag\0\0\0\0", "JDK 8"),
+    (b"UseG1GC\0", b"UseG9GC\0", "no collector that is known")])
+def test_other_jvms_are_refused_by_name(old, new, name, shop, scratch):
+    data = shop.path.read_bytes()
+    assert old in data
+    (scratch / "core").write_bytes(data.replace(old, new))
+    refusal = heapscope.run("types", scratch / "core", status=NO_ANSWER).stderr
+    assert name in refusal and "GC.heap_dump" in refusal
+
+
 def scribble(path, seed, words):
     """Damage words that are in use in the JVM's own data, its classes, code, stacks and heap."""
     chance = random.Random(seed)

@@ -88,8 +88,9 @@ def oracle_command(command: str, dump: Argument, *arguments: Argument) -> list[s
     """ClrMD loads the dump's own debugging library, so it must run on the same processor."""
     with open(word(dump), "rb") as file:
         is_arm64 = file.read(20)[18:] == EM_AARCH64
-    host = arm64.emulated(root("arm64-10") / "dotnet") if is_arm64 else [root("sdk") / "dotnet"]
-    return [*map(word, [*host, assembly("ClrOracle"), command, dump, *arguments])]
+    host = (arm64.emulated(root("arm64-10") / "dotnet") if is_arm64
+            else [word(root("sdk") / "dotnet")])
+    return [*host, word(assembly("ClrOracle")), command, word(dump), *map(word, arguments)]
 
 
 def oracle(command: str, dump: Dump, *arguments: Argument) -> Any:

@@ -196,7 +196,8 @@ def jvm_cases() -> Iterator[str]:
     yield _moving_case("compact-headers", "full", "25")
     yield from _heap_cases(_java("stacks,latches,finalizers,collect", "11", "G1"), "locks")
     for jdk, collector, flags in (("25", "Z", "-XX:+ZStressRelocateInPlace"),
-                                  ("21", "Shenandoah", java.EAGER_SHENANDOAH)):
+                                  ("21", "Shenandoah", java.EAGER_SHENANDOAH),
+                                  ("25", "Shenandoah", java.GENERATIONAL_SHENANDOAH)):
         program = thrashing.restless(jdk, collector, "full", flags)
         yield _case(dump(program, "relocating", cache=CACHE), "types --live", "verify --json",
                     "stacks --async", "locks", "native", "generations")

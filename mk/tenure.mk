@@ -103,6 +103,22 @@ $(BUILD)/tests/tenure/%: tests/tenure/%.c $(wildcard tests/tenure/support/*) $(T
 	$(Q)mkdir -p $(@D)
 	$(Q)$(CC) $(TN_USER_CFLAGS) $(LDFLAGS) -o $@ $< $(TN_TEST_SUPPORT) $(TN_STATIC) -lcmocka
 
+# The same under ThreadSanitizer. The code that runs in a signal handler or reads stacks is left plain.
+
+TN_RACE_TESTS := build/race/tenure/model build/race/tenure/parallel
+
+.PHONY: test-tenure-races
+test-tenure-races: $(TN_RACE_TESTS)
+	$(Q)TSAN_OPTIONS=die_after_fork=0 setarch --addr-no-randomize sh -ec \
+		'build/race/tenure/model && build/race/tenure/parallel "*_is_not_copied"'
+
+$(TN_RACE_TESTS): build/race/tenure/%: tests/tenure/%.c $(TN_SOURCES) $(TN_TEST_SUPPORT) $(TN_OBJECTS)
+	$(call say,CC,$@)
+	$(Q)mkdir -p $(@D)
+	$(Q)clang $(TN_USER_CFLAGS) -fsanitize=thread -DUNDER_TSAN -mpopcnt -fno-strict-aliasing -o $@ $< \
+		$(wildcard runtime/*.c) $(filter $(BUILD)/tenure/roots/%,$(TN_OBJECTS)) \
+		$(TN_TEST_SUPPORT) -lcmocka
+
 # Benchmarks: each workload is built once for each collector.
 
 TN_WORKLOADS := $(patsubst tests/bench/tenure/%.c,%,$(wildcard tests/bench/tenure/*.c))

@@ -19,7 +19,7 @@ check: toolchains ## run the quick tests: C tests, libtenure, and one .NET and J
 test: toolchains ## install what is missing, then run all tests, also under the sanitizers
 	$(Q)rm -rf build/fresh-dumps
 	+$(Q)status=0; TEST_DUMPS=build/fresh-dumps TEST_DUMPS_MIB=700 scripts/run-tests \
-		test-c "all test-c SANITIZE=1" race-build \
+		test-c "all test-c SANITIZE=1" race-build test-tenure-races \
 		"test-cli HEAPSCOPE=build/sanitize/heapscope:build/heapscope" || status=$$?; \
 	rm -rf build/fresh-dumps; exit $$status
 

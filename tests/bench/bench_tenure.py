@@ -7,33 +7,37 @@ from bench_dotnet import mixed_dump
 from frame import Table, big_dump, measure, seconds, verdict, wanted
 from support import BUILD, Dump, heapscope, tenure
 
-# Program, rounds, heap limit for each thread in MiB, and the least ratio that we aim for. One round
-# of GCBench is so short that the first touch of its memory can take longer than the work.
-WORKLOADS = [("binary-trees", 1, 128, 2), ("gcbench", 1, 64, 2), ("gcbench", 10, 64, 2),
-             ("cache", 1, 512, None)]
+# Program, rounds, and heap limit for each thread in MiB. One round of GCBench is so short that the
+# first touch of its memory can take longer than the work.
+WORKLOADS = [("binary-trees", 1, 128), ("gcbench", 10, 64), ("cache", 1, 512),
+             ("cache-blobs", 1, 512), ("cache-lru", 1, 384), ("cache-sessions", 1, 320)]
+
+
+def one_row(table: Table, name: str, rounds: int, threads: int, limit: int) -> None:
+    ours = measure([BUILD / f"bench/{name}-tenure", threads, limit, rounds])
+    # Under a limit, bdwgc gets the better of growing and starting at the limit.
+    settings = [{}, {"GC_INITIAL_HEAP_SIZE": f"{limit}M"}] if limit else [{}]
+    theirs = min((measure([BUILD / f"bench/{name}-bdwgc", threads, limit, rounds], env)
+                  for env in settings), key=lambda timing: timing.seconds)
+    we, they = (json.loads(timing.output) for timing in (ours, theirs))
+    assert we["result"] == they["result"], f"{name}: the results differ"
+    ratio, memory = theirs.seconds / ours.seconds, we["peak_kib"] / they["peak_kib"]
+    table.row(name, str(threads), f"{limit} MiB" if limit else "none", seconds(ours.seconds),
+              seconds(theirs.seconds), verdict(f"{ratio:.1f}×", ratio >= 2),
+              verdict(seconds(we["longest_pause"]), we["longest_pause"] <= they["longest_pause"]),
+              seconds(they["longest_pause"]), f"{we['peak_kib'] >> 10} MiB",
+              verdict(f"{memory:.2f}×", memory <= 1.25))
 
 
 def against_bdwgc() -> None:
-    table = Table("libtenure against bdwgc, under the same heap limit", "Work", "Threads", "Limit",
-                  "libtenure", "bdwgc", "Ratio", "Target", "Longest pause", "bdwgc's")
-    for name, rounds, each, target in WORKLOADS:
-        label = f"{name}, {rounds} rounds" if rounds > 1 else name
-        for threads in (n for n in (1, 2) if wanted(f"bdwgc {label} {n}")):
-            limit = each * threads
-            ours = measure([BUILD / f"bench/{name}-tenure", threads, limit, rounds])
-            # Where there is a target, bdwgc gets the better of growing and starting at the limit.
-            settings: list[dict[str, str]] = [{}]
-            if target:
-                settings.append({"GC_INITIAL_HEAP_SIZE": f"{limit}M"})
-            theirs = min((measure([BUILD / f"bench/{name}-bdwgc", threads, limit, rounds], env)
-                          for env in settings), key=lambda timing: timing.seconds)
-            said = [json.loads(timing.output) for timing in (ours, theirs)]
-            assert said[0]["result"] == said[1]["result"], f"{name}: the results differ"
-            ratio = theirs.seconds / ours.seconds
-            table.row(label, str(threads), f"{limit} MiB", seconds(ours.seconds),
-                      seconds(theirs.seconds), f"{ratio:.1f}×",
-                      verdict(f"{target}×", ratio >= target) if target else "",
-                      *(seconds(side["longest_pause"]) for side in said))
+    table = Table("libtenure against bdwgc with parallel marking", "Work", "Threads", "Limit",
+                  "libtenure", "bdwgc", "Ratio", "Longest pause", "bdwgc's", "Peak RSS",
+                  "Of bdwgc's")
+    for name, rounds, each in WORKLOADS:
+        for threads in (1, 2):
+            for limit in (each * threads, 0):
+                if wanted(f"bdwgc {name} {threads} {limit or 'none'}"):
+                    one_row(table, name, rounds, threads, limit)
 
 
 def nanoseconds_each(dump: Dump, objects: int, command: str, *arguments: Any) -> float:

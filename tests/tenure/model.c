@@ -8,7 +8,13 @@
 #include "tests/tenure/support/check.h"
 #include "tests/tenure/support/internals.h"
 
-#define THREADS	  4
+/* ThreadSanitizer cannot see that the signal which stops a thread orders its accesses. */
+#ifdef UNDER_TSAN
+#define THREADS 1
+#else
+#define THREADS 4
+#endif
+
 #define OWN_EDGES 2
 #define EDGES	  6 /* the rest lie in an array */
 #define ROOTS	  20

@@ -4,7 +4,9 @@
 /* Zeroing runs just ahead of allocation, so that objects are born in the first-level cache. */
 #define ZERO_CHUNK (32 * KIB)
 /* A bigger object would pass over too many holes, and gets a whole block's room instead. */
-#define MAX_FOR_HOLES	  (2 * KIB)
+#define MAX_FOR_HOLES (2 * KIB)
+/* In generation 2, an object that fits no hole of this many blocks gets a new one. */
+#define BLOCKS_TRIED	  16
 #define LAST_TRIES	  8
 #define STRESS_MAJOR_RATE 8
 
@@ -24,7 +26,15 @@ static always_inline void *take(const struct tn_method_table *table, size_t leng
 	return tn_publish_(object, size);
 }
 
-/* Returns NULL if the buffer's block has no room left. Ends the thread's busy state. */
+static always_inline bool advance(const struct heap *heap, struct tn_buffer *buffer, size_t size)
+{
+	struct block *block = block_of(heap, buffer->end - 1);
+
+	return block->young ? tn_buffer_advance(heap, buffer, block, size)
+			    : tn_advance_in_old(heap, size);
+}
+
+/* Returns NULL if the thread's holes have no room left. Ends the thread's busy state. */
 static void *bump(const struct heap *heap, const struct tn_method_table *table, size_t length,
 		  size_t size)
 {
@@ -33,8 +43,7 @@ static void *bump(const struct heap *heap, const struct tn_method_table *table, 
 
 	tn_set_busy_(1);
 	if (!buffer->end ||
-	    (size > (size_t)(buffer->end - buffer->cursor) &&
-	     !tn_buffer_advance(heap, buffer, block_of(heap, buffer->end - 1), size))) {
+	    (size > (size_t)(buffer->end - buffer->cursor) && !advance(heap, buffer, size))) {
 		tn_set_busy_(0);
 		return NULL;
 	}
@@ -53,25 +62,11 @@ static void *bump(const struct heap *heap, const struct tn_method_table *table, 
 }
 
 /* A block's open bytes count as allocated from when a thread gets it. */
-static void charge(struct heap *heap, const struct block *block)
+static void count_old(struct heap *heap, ptrdiff_t bytes)
 {
-	if (block->young) {
-		heap->eden_allocated += block->open_bytes;
-		return;
-	}
-	heap->stats.old_bytes += block->open_bytes;
-	heap->stats.allocated_bytes += block->open_bytes;
-	heap->budgets.old_allowance -= MIN(heap->budgets.old_allowance, block->open_bytes);
-}
-
-/* In eden, what was passed over stays charged: only a collection makes it usable again. */
-static void refund_old(struct heap *heap, const struct block *block)
-{
-	size_t unused =
-		block->young ? 0 : MIN(heap->stats.old_bytes, block->open_bytes + block->passed);
-
-	heap->stats.old_bytes -= unused;
-	heap->stats.allocated_bytes -= unused;
+	bytes = MAX(bytes, -(ptrdiff_t)heap->stats.old_bytes);
+	heap->stats.old_bytes += bytes;
+	heap->stats.allocated_bytes += bytes;
 }
 
 static void give_back_buffer(struct heap *heap, struct tn_buffer *buffer)
@@ -80,14 +75,18 @@ static void give_back_buffer(struct heap *heap, struct tn_buffer *buffer)
 
 	if (!block)
 		return;
-	refund_old(heap, block);
+	if (buffer == &tn_buffer_)
+		tn_forget_holes();
 	if (block->young)
 		heap->eden_allocated -= MIN(heap->eden_allocated, block->open_bytes);
+	else
+		count_old(heap, -(ptrdiff_t)block->open_bytes);
 	tn_list_push(block->young ? &heap->open_eden : &heap->open_old, block);
 }
 
 void tn_retire_buffers(struct heap *heap)
 {
+	heap->retirements++;
 	for_each_block(heap, block) {
 		if (!block->stored.buffer)
 			continue;
@@ -106,34 +105,55 @@ void tn_thread_exit(void *unused)
 	tn_unlock(heap);
 }
 
-/* Gives the thread a buffer in eden or in generation 2, and allocates from it. */
-static void *allocate_in(struct heap *heap, enum tnd_space space,
-			 const struct tn_method_table *table, size_t length, size_t size)
+/* Holes are preferred if @for_holes, and else used only at the limit. */
+static struct block *next_block(struct heap *heap, enum tnd_space space, bool for_holes)
 {
 	struct block_list *open = space == TND_OLD ? &heap->open_old : &heap->open_eden;
-	struct block *block = tn_buffer_close(heap, &tn_buffer_);
-	void *object;
+	struct block *block = for_holes ? tn_list_pop(open) : NULL;
 
-	/* Big objects that live long leave big holes, so one block of generation 2 is tried. */
-	for (bool try_holes = space == TND_OLD;; try_holes = false) {
-		if (block)
-			refund_old(heap, block);
-		block = try_holes || size <= MAX_FOR_HOLES ? tn_list_pop(open) : NULL;
+	return block ?: tn_take_block(heap, space, 0) ?: tn_list_pop(open);
+}
+
+static bool refill_in_eden(struct heap *heap, size_t size)
+{
+	struct block *block;
+
+	tn_buffer_close(heap, &tn_buffer_);
+	do {
+		block = next_block(heap, TND_EDEN, size <= MAX_FOR_HOLES);
 		if (!block)
-			block = tn_take_block(heap, space, 0);
-		if (!block)
-			block = tn_list_pop(open);
-		if (!block)
-			return NULL;
-		charge(heap, block);
-		if (tn_buffer_advance(heap, &tn_buffer_, block, size))
-			break;
-	}
+			return false;
+		heap->eden_allocated += block->open_bytes;
+	} while (!tn_buffer_advance(heap, &tn_buffer_, block, size));
 	PUBLISH(block->stored.buffer, &tn_buffer_);
-	object = bump(heap, table, length, size);
-	if (exiting || pthread_setspecific(heap->exit_key, heap))
-		give_back_buffer(heap, &tn_buffer_);
-	return object;
+	return true;
+}
+
+static bool refill_in_old(struct heap *heap, size_t size)
+{
+	size_t *allowance = &heap->budgets.old_allowance;
+
+	if (tn_buffer_.end && block_of(heap, tn_buffer_.end - 1)->young)
+		tn_buffer_close(heap, &tn_buffer_);
+	count_old(heap, -tn_settle_holes(heap));
+	for (int tries = 0; !tn_advance_in_old(heap, size); tries++) {
+		struct block *block = next_block(heap, TND_OLD, tries < BLOCKS_TRIED);
+
+		if (!block)
+			return false;
+		count_old(heap, block->open_bytes);
+		*allowance -= MIN(*allowance, block->open_bytes);
+		tn_give_holes(block);
+	}
+	return true;
+}
+
+/* Generation 2 is also the last resort, when pinned objects hold on to every block. */
+static bool refill(struct heap *heap, size_t size)
+{
+	if (heap->budgets.old_allowance)
+		return refill_in_old(heap, size);
+	return refill_in_eden(heap, size) || (heap->starved && refill_in_old(heap, size));
 }
 
 static void *try_allocate(struct heap *heap, const struct tn_method_table *table, size_t length,
@@ -143,13 +163,23 @@ static void *try_allocate(struct heap *heap, const struct tn_method_table *table
 
 	if (size >= LARGE_OBJECT)
 		return tn_large_allocate(heap, table, length);
-	if (heap->budgets.old_allowance)
-		return allocate_in(heap, TND_OLD, table, length, size);
-	object = allocate_in(heap, TND_EDEN, table, length, size);
-	/* The last resort, when pinned objects hold on to every block. */
-	if (!object && heap->starved)
-		object = allocate_in(heap, TND_OLD, table, length, size);
+	if (!refill(heap, size))
+		return NULL;
+	object = bump(heap, table, length, size);
+	if (exiting || pthread_setspecific(heap->exit_key, heap))
+		give_back_buffer(heap, &tn_buffer_);
 	return object;
+}
+
+/*
+ * A major collection makes eden's blocks old as they are, so it comes soon after the minor one that
+ * made it due, while they are few.
+ */
+static bool is_due(const struct heap *heap, size_t size, bool major)
+{
+	if (size >= LARGE_OBJECT || heap->budgets.old_allowance)
+		return major;
+	return heap->eden_allocated >= heap->stats.eden_budget / (major ? 8 : 1);
 }
 
 /* A collection that cannot run, for want of a file descriptor say, only lets the heap grow. */
@@ -157,9 +187,7 @@ static void collect_if_due(struct heap *heap, size_t size)
 {
 	unsigned int stress = heap->config.stress;
 	struct collection collection = { .major = tn_major_is_due(heap) };
-	bool due = size >= LARGE_OBJECT || heap->budgets.old_allowance
-			   ? collection.major
-			   : heap->eden_allocated >= heap->stats.eden_budget;
+	bool due = is_due(heap, size, collection.major);
 
 	if (stress && ++heap->stress_count % stress == 0) {
 		due = true;

@@ -84,7 +84,8 @@ bool tn_holes_go_unused(const struct heap *heap)
 {
 	size_t used = heap->stats.old_bytes + heap->large.bytes;
 
-	return tn_old_footprint(heap) > used + heap->budgets.old_growth / 2;
+	return old_spent(heap) > used + heap->budgets.old_growth / 2 ||
+	       heap->open_old.open_bytes > heap->budgets.old_growth;
 }
 
 bool tn_eden_lacks_room(const struct heap *heap, size_t free_blocks)
@@ -118,13 +119,13 @@ void tn_adapt_eden(struct heap *heap, size_t allocated, size_t survived)
 		budgets->eden_wanted = MAX(budgets->eden_wanted / 16 * 15, MIN_EDEN);
 }
 
-/* The more of generation 2 survives, the less a collection gains: it may grow by 50 to 100%. */
+/* The more of generation 2 survives, the less a collection gains: it may grow by 50 to 80%. */
 void tn_adapt_old(struct heap *heap, size_t before, bool requested)
 {
 	struct budgets *budgets = &heap->budgets;
 	size_t size = old_spent(heap), footprint = tn_old_footprint(heap);
 	double survival = size < before ? (double)size / before : 1;
-	size_t growth = MAX(size * (1 + survival) / 2, MAX(MIN_OLD_GROWTH, least_budget(heap)));
+	size_t growth = MAX(size * (0.5 + 0.3 * survival), MAX(MIN_OLD_GROWTH, least_budget(heap)));
 
 	heap->stats.old_budget = size + growth;
 	budgets->footprint = MAX(size + growth, footprint + growth / 4);

@@ -58,7 +58,7 @@ void tn_fit_budgets(struct heap *heap);
 /* Generation 2's blocks, with their holes, and the large objects. */
 size_t tn_old_footprint(const struct heap *heap);
 bool tn_major_is_due(const struct heap *heap);
-/* Before a major collection: whether much of the room that the last one gave was of no use. */
+/* Before a major collection: whether many holes were too small, or are not needed. */
 bool tn_holes_go_unused(const struct heap *heap);
 /* Whether the limit leaves too little for eden, even with @free_blocks more. */
 bool tn_eden_lacks_room(const struct heap *heap, size_t free_blocks);

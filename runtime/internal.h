@@ -79,7 +79,6 @@ struct block {
 	uint16_t pins;	/* how often the minor collection in progress has pinned something here */
 	uint32_t holes; /* offset + 1 of the first open hole, or 0 */
 	uint32_t open_bytes; /* in those holes, and free in what is not yet swept */
-	uint32_t passed;     /* bytes that the buffer laid over it has left unused */
 	uint32_t indexed;    /* object starts are known below this offset */
 	uint32_t live_bytes;
 	uint64_t remembered;   /* bit N: the Nth 64th of the block has remembered slots */
@@ -201,7 +200,8 @@ struct heap {
 	struct block_list open_eden, open_old;
 	size_t eden_allocated; /* since the last collection */
 	size_t eden_pins; /* that the last collection left in eden, and the next will meet again */
-	size_t pinned_waste; /* the holes of blocks that were promoted for a few pins */
+	size_t pinned_waste;  /* the holes of blocks that were promoted for a few pins */
+	uint64_t retirements; /* how often all buffers were taken away */
 	struct budgets budgets;
 	unsigned int survivor_space; /* the one in use: TND_S0 or TND_S1 */
 	unsigned int stress_count;
@@ -481,6 +481,17 @@ bool tn_buffer_advance(const struct heap *heap, struct tn_buffer *buffer, struct
 		       size_t size);
 /* Gives the rest of @buffer back to its block, which it returns; NULL if it had none. */
 struct block *tn_buffer_close(const struct heap *heap, struct tn_buffer *buffer);
+
+/* bins.c; these are about the calling thread. */
+/* Moves its buffer, which is in generation 2 or closed, to a hole of at least @wanted bytes. */
+bool tn_advance_in_old(const struct heap *heap, size_t wanted);
+/*
+ * Returns how many bytes it has left unused since the last call, and drops holes that a collection
+ * has taken away. The caller holds the lock, and calls this before it opens a buffer in generation 2.
+ */
+ptrdiff_t tn_settle_holes(const struct heap *heap);
+void tn_give_holes(struct block *block);
+void tn_forget_holes(void);
 
 /* alloc.c */
 void *tn_allocate(const struct tn_method_table *table, size_t length);

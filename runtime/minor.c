@@ -397,16 +397,23 @@ static size_t finish(struct copier *c)
 	return survived;
 }
 
+/* Between stretches of allocating old, survivors are expected to live on. */
+static size_t survivor_blocks(const struct heap *heap, const struct collection *collection)
+{
+	if (collection->requested)
+		return SIZE_MAX;
+	if (heap->budgets.stretch)
+		return 0;
+	return MAX(heap->stats.eden_budget / 4, MIN_SURVIVOR_SPACE) / BLOCK_SIZE;
+}
+
 void tn_minor(struct heap *heap, struct collection *collection)
 {
 	struct copier c = {
 		.tracer = { heap, pin, keep, survivor, prepare, drain, drain_shared,
 			    .young_only = true },
 		.to_space = heap->survivor_space == TND_S0 ? TND_S1 : TND_S0,
-		.survivor_blocks_left =
-			collection->requested
-				? SIZE_MAX
-				: MAX(heap->stats.eden_budget / 4, MIN_SURVIVOR_SPACE) / BLOCK_SIZE,
+		.survivor_blocks_left = survivor_blocks(heap, collection),
 	};
 
 	PUBLISH(tn_descriptor.state, TND_MOVING);

@@ -1,7 +1,4 @@
-"""The parallel loops under ThreadSanitizer, on heaps large enough for each loop to use threads.
-
-libtenure's collector is beyond it, as that stops threads with signals and scans their stacks.
-"""
+"""The parallel loops under ThreadSanitizer, on heaps large enough for each loop to use threads."""
 
 import subprocess
 

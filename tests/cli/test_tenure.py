@@ -158,6 +158,18 @@ def test_live_set_is_the_collectors_mark_set(name, variant, kind, tmp_path):
     core.path.unlink()
 
 
+@pytest.mark.parametrize("kind", ["kernel", "snapshot"])
+def test_dead_objects_that_are_not_yet_swept_are_free_space(kind, tmp_path):
+    with start(tenure.program("unswept")) as process:
+        core = take(process, tmp_path / "core", kind)
+    entries = core.answers["kept"]
+    assert core.answers["compactions"] == 0
+    assert heapscope.histogram(core, "--live")["Unswept.Entry"][0] == entries
+    assert heapscope.histogram(core)["Unswept.Entry"][0] <= entries + 2
+    assert [root["name"] for root in heapscope.json("roots", core)["roots"]] == ["cache"]
+    assert heapscope.json("verify", core)["faults"] == []
+
+
 def test_info(shop):
     info = heapscope.json("info", shop)
     assert (info["runtime"]["name"], info["pid"]) == ("tenure", shop.pid)
@@ -264,7 +276,7 @@ def frozen(process):
         process.child.send_signal(signal.SIGCONT)
 
 
-def answered_at_random_instant(process, path):
+def answered_at_random_instant(process, path, kept="Churn.Kept", in_hand=0):
     """Whether a dump gave an answer, which must be right. Else it must name the collection."""
     with frozen(process):
         core = take(process, path)
@@ -273,7 +285,7 @@ def answered_at_random_instant(process, path):
             assert "collection" in done.stderr
             return False
         assert json.loads(done.stdout)["faults"] == []
-        assert heapscope.histogram(core, "--live")["Churn.Kept"][0] == core.answers["kept"]
+        assert 0 <= heapscope.histogram(core, "--live")[kept][0] - core.answers["kept"] <= in_hand
         return True
 
 
@@ -283,6 +295,15 @@ def test_any_instant_of_allocation_can_be_walked(wanted, tmp_path):
     with start(tenure.program("churn")) as process:
         for _ in range(wanted):
             assert any(answered_at_random_instant(process, tmp_path / "core") for _ in range(50))
+
+
+@pytest.mark.parametrize("wanted", [3, pytest.param(100, marks=pytest.mark.soak)])
+@pytest.mark.slow
+def test_any_instant_of_allocating_old_can_be_walked(wanted, tmp_path):
+    with start(tenure.program("unswept", "restless")) as process:
+        for _ in range(wanted):
+            assert any(answered_at_random_instant(process, tmp_path / "core", "Unswept.Entry", 20)
+                       for _ in range(50))
 
 
 @pytest.mark.parametrize("each", [2, pytest.param(20, marks=pytest.mark.soak)])

@@ -150,6 +150,7 @@ def native_cases() -> Iterator[str]:
     yield from _heap_cases(_dump(tenure.program("names", variant="clang-O2"), "kernel"))
     yield from _heap_cases(_dump(tenure.program("names", variant="O2-shared")))
     yield from _heap_cases(_dump(tenure.program("values"), "snapshot"))
+    yield _case(_dump(tenure.program("unswept"), "snapshot"), "types --live --json")
     yield _case(_dump(tenure.program("holders"), "snapshot"), "roots --json", "stacks")
     sampled = Program(tenure.program("values").argv, env={"TENURE_SAMPLE_INTERVAL": "256K"})
     yield _case(_dump(sampled, "kernel"), "report --json", "report")

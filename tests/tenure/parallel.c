@@ -192,7 +192,7 @@ static void test_what_survives_is_not_copied(void **state)
 	assert_true(after.promoted_bytes - before.promoted_bytes <
 		    (after.allocated_bytes - before.allocated_bytes) / 5);
 	assert_true(after.major_collections > before.major_collections + 5);
-	assert_int_equal(after.compactions, before.compactions);
+	assert_true(after.compactions <= before.compactions + 1);
 	assert_true(after.heap_bytes < 3 * live);
 	/* Once objects die young again, they are allocated young again. */
 	run_and_forget(make_garbage);

@@ -77,17 +77,25 @@ int refuse_shortened(const struct target *target, struct error *err)
 		target->name);
 }
 
-/* The same two bytes in the other order are about as common, and are not converted. */
+/*
+ * The same two bytes in the other order are about as common, and are not converted. A pattern that
+ * repeats is no new evidence, so they must follow @expected different bytes.
+ */
 bool lacks_crlf(struct cursor file, u64 expected)
 {
 	const u8 *last = file.data + file.len - 1;
-	u64 crlf = 0, lfcr = 0;
+	u64 crlf = 0, lfcr = 0, different = 0;
+	bool seen[256] = {};
 
 	for (const u8 *p = file.data + 1; p < last && (p = memchr(p, '\n', last - p)); p++) {
 		crlf += p[-1] == '\r';
-		lfcr += p[1] == '\r';
+		if (p[1] != '\r')
+			continue;
+		lfcr++;
+		different += !seen[p[-1]];
+		seen[p[-1]] = true;
 	}
-	return lfcr >= expected && crlf * MIN_EVIDENCE <= lfcr;
+	return different >= expected && crlf * MIN_EVIDENCE <= lfcr;
 }
 
 static bool mangled_probe(struct cursor file)

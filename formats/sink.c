@@ -3,6 +3,7 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <fcntl.h>
+#include <omp.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -12,6 +13,10 @@
 /* The unit in which zeros become a hole: the usual block size of a file system. */
 #define HOLE_BYTES (4 * KiB)
 static const u8 zeros[16 * HOLE_BYTES];
+
+/* zstd is written in independent frames, which are packed and unpacked on all threads. */
+#define FRAME_BYTES	  MiB
+#define FRAMES_PER_THREAD 4
 
 /* Every form ends in a checksum of the contents. */
 static const struct packing {
@@ -27,19 +32,34 @@ static const struct packing {
 	{ ".gz", archive_write_add_filter_gzip, "1" },
 };
 
-struct zstd_packer {
+struct zstd_lane {
 	ZSTD_CCtx *context;
-	u8 output[256 * KiB];
+	u8 output[ZSTD_COMPRESSBOUND(FRAME_BYTES)];
+};
+
+struct zstd_packer {
+	u8 *held; /* small writes, until there are enough for every thread */
+	u64 held_size, room;
+	int nr_lanes;
+	struct zstd_lane lanes[];
 };
 
 static int zstd_open(struct sink *sink, struct error *err)
 {
-	sink->zstd = xcalloc(1, sizeof(*sink->zstd));
-	sink->zstd->context = ZSTD_createCCtx();
-	if (!sink->zstd->context)
-		return error_errno(err, "cannot write %s", sink->what);
-	ZSTD_CCtx_setParameter(sink->zstd->context, ZSTD_c_compressionLevel, 1);
-	ZSTD_CCtx_setParameter(sink->zstd->context, ZSTD_c_checksumFlag, 1);
+	int threads = omp_get_max_threads();
+	struct zstd_packer *zstd = xcalloc(1, sizeof(*zstd) + threads * sizeof(*zstd->lanes));
+
+	sink->zstd = zstd;
+	zstd->room = FRAME_BYTES * FRAMES_PER_THREAD * threads;
+	zstd->held = xcalloc(1, zstd->room);
+	for (; zstd->nr_lanes < threads; zstd->nr_lanes++) {
+		ZSTD_CCtx *context = zstd->lanes[zstd->nr_lanes].context = ZSTD_createCCtx();
+
+		if (!context)
+			return error_errno(err, "cannot write %s", sink->what);
+		ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, 1);
+		ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
+	}
 	return 0;
 }
 
@@ -57,22 +77,44 @@ static int write_file(struct sink *sink, const u8 *data, u64 size, struct error 
 	return 0;
 }
 
-static int zstd_write(struct sink *sink, ZSTD_inBuffer in, ZSTD_EndDirective mode,
-		      struct error *err)
+static int write_frames(struct sink *sink, const u8 *data, u64 size, struct error *err)
 {
-	size_t unwritten;
-	int ret;
+	int ret = 0;
 
-	do {
-		ZSTD_outBuffer out = { sink->zstd->output, sizeof(sink->zstd->output) };
+#pragma omp parallel for ordered schedule(dynamic) num_threads(sink->zstd->nr_lanes)
+	for (u64 at = 0; at < size; at += FRAME_BYTES) {
+		struct zstd_lane *lane = &sink->zstd->lanes[omp_get_thread_num()];
+		size_t packed = ZSTD_compress2(lane->context, lane->output, sizeof(lane->output),
+					       data + at, MIN(size - at, FRAME_BYTES));
 
-		unwritten = ZSTD_compressStream2(sink->zstd->context, &out, &in, mode);
-		if (ZSTD_isError(unwritten))
-			return error_set(err, -EIO, "cannot write %s: %s", sink->what,
-					 ZSTD_getErrorName(unwritten));
-		ret = write_file(sink, out.dst, out.pos, err);
-	} while (!ret && (in.pos < in.size || (mode == ZSTD_e_end && unwritten)));
+#pragma omp ordered
+		if (!ret)
+			ret = ZSTD_isError(packed)
+				      ? error_set(err, -EIO, "cannot write %s: %s", sink->what,
+						  ZSTD_getErrorName(packed))
+				      : write_file(sink, lane->output, packed, err);
+	}
 	return ret;
+}
+
+static int zstd_flush(struct sink *sink, struct error *err)
+{
+	u64 size = sink->zstd->held_size;
+
+	sink->zstd->held_size = 0;
+	return write_frames(sink, sink->zstd->held, size, err);
+}
+
+static int zstd_write(struct sink *sink, const u8 *data, u64 size, struct error *err)
+{
+	struct zstd_packer *zstd = sink->zstd;
+	int ret = zstd->held_size + size >= zstd->room ? zstd_flush(sink, err) : 0;
+
+	if (ret || size >= zstd->room)
+		return ret ?: write_frames(sink, data, size, err);
+	memcpy(zstd->held + zstd->held_size, data, size);
+	zstd->held_size += size;
+	return 0;
 }
 
 static int packer_error(const struct sink *sink, struct error *err)
@@ -134,7 +176,7 @@ static int write_all(struct sink *sink, const u8 *data, u64 size, struct error *
 	int ret;
 
 	if (sink->zstd)
-		ret = zstd_write(sink, (ZSTD_inBuffer){ data, size }, ZSTD_e_continue, err);
+		ret = zstd_write(sink, data, size, err);
 	else if (sink->packer)
 		ret = packer_write(sink, data, size, err);
 	else
@@ -193,7 +235,7 @@ int sink_pad(struct sink *sink, u64 offset, struct error *err)
 int sink_finish(struct sink *sink, struct error *err)
 {
 	if (sink->zstd)
-		return zstd_write(sink, (ZSTD_inBuffer){}, ZSTD_e_end, err);
+		return zstd_flush(sink, err);
 	if (sink->packer && archive_write_close(sink->packer) != ARCHIVE_OK)
 		return packer_error(sink, err);
 	if (sink->sparse && ftruncate(sink->fd, sink->size))
@@ -205,8 +247,10 @@ void sink_close(struct sink *sink)
 {
 	if (sink->packer)
 		archive_write_free(sink->packer);
+	for (int i = 0; sink->zstd && i < sink->zstd->nr_lanes; i++)
+		ZSTD_freeCCtx(sink->zstd->lanes[i].context);
 	if (sink->zstd)
-		ZSTD_freeCCtx(sink->zstd->context);
+		free(sink->zstd->held);
 	free(sink->zstd);
 	sink->packer = NULL;
 	sink->zstd = NULL;

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "formats/frames.h"
 #include "formats/mangled.h"
 #include "formats/sink.h"
 #include "formats/stream.h"
@@ -79,24 +80,43 @@ static int copy_feed(struct unpacker *u, u64 limit, struct error *err)
 	return sink_finish(&u->sink, err);
 }
 
-int unpack_feed(struct target *target, struct feed *feed, u64 limit, struct error *err)
+/* Returns the descriptor of a scratch file, which @fill has filled. */
+static int fill_scratch(struct unpacker *u, int (*fill)(struct unpacker *, u64, struct error *),
+			u64 size, u64 limit, struct error *err)
 {
-	struct unpacker u = { target, feed };
 	int scratch = scratch_file_open(err), ret;
 
 	if (scratch < 0)
 		return scratch;
-	progress_begin(&u.progress, "Unpacking the dump", feed->size);
-	ret = sink_open(&u.sink, scratch, NULL,
+	progress_begin(&u->progress, "Unpacking the dump", size);
+	ret = sink_open(&u->sink, scratch, NULL,
 			"the unpacked dump to a temporary file (set TMPDIR to a disk with room)",
 			err);
 	if (!ret)
-		ret = copy_feed(&u, limit, err);
-	ret = progress_end(&u.progress, err) ?: ret;
-	sink_close(&u.sink);
+		ret = fill(u, limit, err);
+	ret = progress_end(&u->progress, err) ?: ret;
+	sink_close(&u->sink);
 	if (ret)
 		close(scratch);
 	return ret ?: scratch;
+}
+
+int unpack_feed(struct target *target, struct feed *feed, u64 limit, struct error *err)
+{
+	return fill_scratch(&(struct unpacker){ target, feed }, copy_feed, feed->size, limit, err);
+}
+
+/* -EAGAIN if the file must be read as a stream. */
+static int copy_frames(struct unpacker *u, u64 limit, struct error *err)
+{
+	struct cursor file = cursor_make(u->target->file.data, u->target->file.size);
+	u8 start[PROBE_BYTES] = {};
+
+	stream_peek(file, start, sizeof(start));
+	if (u->target->spec.headers_only || !source_of(cursor_make(start, sizeof(start))) ||
+	    !unpack_frames(file, limit, &u->sink, &u->progress))
+		return -EAGAIN;
+	return sink_finish(&u->sink, err);
 }
 
 static int read_stream(struct feed *feed, struct cursor *bytes, struct error *err)
@@ -149,8 +169,11 @@ int load_unpacked(struct target *target, int scratch, struct error *err)
 
 static int packed_load(struct target *target, struct error *err)
 {
-	int scratch = unpack_stream(target, target->file.fd, MAX_UNPACKED_BYTES, err);
+	int scratch = fill_scratch(&(struct unpacker){ target }, copy_frames, target->file.size,
+				   MAX_UNPACKED_BYTES, err);
 
+	if (scratch == -EAGAIN)
+		scratch = unpack_stream(target, target->file.fd, MAX_UNPACKED_BYTES, err);
 	if (scratch == -EBADMSG &&
 	    lacks_crlf(cursor_make(target->file.data, target->file.size), TELLING_CRLFS))
 		return refuse_shortened(target, err);

@@ -1,7 +1,7 @@
 # The program. Every C file under these folders is part of it.
 
 LIBRARIES := libdw libelf capstone jansson libxxhash libarchive libedit libutf8proc libzstd zlib \
-	sqlite3 ncursesw
+	libdeflate sqlite3 ncursesw
 
 SOURCES := $(sort $(shell find inspector formats plugins -name '*.c'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)

@@ -110,7 +110,7 @@ TN_RACE_TESTS := build/race/tenure/model build/race/tenure/parallel
 .PHONY: test-tenure-races
 test-tenure-races: $(TN_RACE_TESTS)
 	$(Q)TSAN_OPTIONS=die_after_fork=0 setarch --addr-no-randomize sh -ec \
-		'build/race/tenure/model && build/race/tenure/parallel "*_is_not_copied"'
+		'build/race/tenure/model && build/race/tenure/parallel "*_at_scale"'
 
 $(TN_RACE_TESTS): build/race/tenure/%: tests/tenure/%.c $(TN_SOURCES) $(TN_TEST_SUPPORT) $(TN_OBJECTS)
 	$(call say,CC,$@)

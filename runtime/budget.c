@@ -80,12 +80,17 @@ bool tn_major_is_due(const struct heap *heap)
 	       usable_room(heap) < budgets->room_after_major / (budgets->old_allowance ? 16 : 3);
 }
 
-bool tn_holes_go_unused(const struct heap *heap)
+size_t tn_useless_holes(const struct heap *heap)
 {
 	size_t used = heap->stats.old_bytes + heap->large.bytes;
+	size_t passed_over = old_spent(heap) - MIN(old_spent(heap), used);
 
-	return old_spent(heap) > used + heap->budgets.old_growth / 2 ||
-	       heap->open_old.open_bytes > heap->budgets.old_growth;
+	return passed_over > heap->budgets.old_growth / 2 ? passed_over : 0;
+}
+
+bool tn_holes_go_unused(const struct heap *heap)
+{
+	return tn_useless_holes(heap) || heap->open_old.open_bytes > heap->budgets.old_growth;
 }
 
 bool tn_eden_lacks_room(const struct heap *heap, size_t free_blocks)
@@ -120,16 +125,18 @@ void tn_adapt_eden(struct heap *heap, size_t allocated, size_t survived)
 }
 
 /* The more of generation 2 survives, the less a collection gains: it may grow by 50 to 80%. */
-void tn_adapt_old(struct heap *heap, size_t before, bool requested)
+void tn_adapt_old(struct heap *heap, size_t before, size_t useless, bool requested)
 {
 	struct budgets *budgets = &heap->budgets;
 	size_t size = old_spent(heap), footprint = tn_old_footprint(heap);
 	double survival = size < before ? (double)size / before : 1;
 	size_t growth = MAX(size * (0.5 + 0.3 * survival), MAX(MIN_OLD_GROWTH, least_budget(heap)));
 
-	heap->stats.old_budget = size + growth;
-	budgets->footprint = MAX(size + growth, footprint + growth / 4);
-	budgets->room_after_major = usable_room(heap);
+	/* Where pins have prevented compaction, the same holes will be passed over again. */
+	useless = MIN(useless, heap->open_old.open_bytes);
+	heap->stats.old_budget = size + useless + growth;
+	budgets->footprint = MAX(heap->stats.old_budget, footprint + growth / 4);
+	budgets->room_after_major = usable_room(heap) - useless;
 	budgets->old_growth = MIN(growth, budgets->room_after_major);
 	tn_trim_blocks(heap, requested ? MIN_EDEN
 				       : budgets->footprint - footprint + 2 * budgets->eden_wanted);

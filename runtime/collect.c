@@ -31,8 +31,10 @@ static void collect_stopped(struct heap *heap, struct collection *collection)
 	if (collection->requested)
 		heap->budgets.old_allowance = heap->budgets.stretch = 0;
 	if (collection->major) {
+		size_t useless = tn_useless_holes(heap);
+
 		tn_major(heap, collection);
-		tn_adapt_old(heap, old_before, collection->requested);
+		tn_adapt_old(heap, old_before, useless, collection->requested);
 	} else {
 		tn_minor(heap, collection);
 		heap->helpers.wanted = collection->survived >= SURVIVORS_FOR_HELPERS;

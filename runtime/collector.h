@@ -58,12 +58,14 @@ void tn_fit_budgets(struct heap *heap);
 /* Generation 2's blocks, with their holes, and the large objects. */
 size_t tn_old_footprint(const struct heap *heap);
 bool tn_major_is_due(const struct heap *heap);
-/* Before a major collection: whether many holes were too small, or are not needed. */
+/* Before a major collection: the bytes of holes that proved too small, if those are many. */
+size_t tn_useless_holes(const struct heap *heap);
+/* Likewise, whether many holes were too small, or are not needed. */
 bool tn_holes_go_unused(const struct heap *heap);
 /* Whether the limit leaves too little for eden, even with @free_blocks more. */
 bool tn_eden_lacks_room(const struct heap *heap, size_t free_blocks);
 void tn_adapt_eden(struct heap *heap, size_t allocated, size_t survived);
-void tn_adapt_old(struct heap *heap, size_t before, bool requested);
+void tn_adapt_old(struct heap *heap, size_t before, size_t useless, bool requested);
 
 /* helpers.c */
 int tn_helpers_init(struct heap *heap);
@@ -90,6 +92,8 @@ void tn_start_world(struct world *world);
 /* roots/control_blocks.c */
 /* Asks glibc where it keeps its threads. Takes the loader's lock. */
 void tn_describe_threads(struct tnd_threads *threads);
+/* Whether glibc knows of just @count threads. It needs no /proc. */
+bool tn_has_only_threads(size_t count);
 
 /* roots/asan.c */
 bool tn_has_asan(void);

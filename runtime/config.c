@@ -56,6 +56,15 @@ void tn_set_sample_interval(size_t bytes)
 	tn_unlock(heap);
 }
 
+void tn_set_collector_threads(unsigned int count)
+{
+	struct heap *heap = tn_lock();
+
+	heap->helpers.setting = count;
+	heap->helpers.next_count_ns = 0;
+	tn_unlock(heap);
+}
+
 struct tn_config tn_get_config(void)
 {
 	struct heap *heap = tn_lock();

@@ -8,11 +8,13 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "runtime/trace.h"
 
+#define CGROUPS	       "/sys/fs/cgroup"
 #define IDLE_SECONDS   2
 #define BLOCKS_AT_ONCE 16
 /* With fewer blocks, waking a helper takes longer than the work. */
@@ -51,29 +53,34 @@ int tn_helpers_init(struct heap *heap)
 	return helpers->workers[0] ? 0 : -ENOMEM;
 }
 
-/* The first two numbers in a file; 0 for what is missing, or is no positive number. */
-static void read_numbers(const char *path, long *first, long *second)
+/* The text is empty if the file cannot be read. */
+static char *read_text(const char *path, char *text, size_t size)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	char text[64] = "", *end;
+	ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
 
-	if (fd >= 0) {
-		(void)!read(fd, text, sizeof(text) - 1);
+	if (fd >= 0)
 		close(fd);
-	}
-	*first = strtol(text, &end, 10);
-	*second = strtol(end, NULL, 10);
+	text[MAX(length, 0)] = '\0';
+	return text;
 }
 
-/* How many processors' time a container may use. More threads would spend it and be throttled. */
-static long container_quota(void)
+/* How many processors' time the cgroup may use. More threads would spend it and be throttled. */
+static long cpu_quota(void)
 {
-	long quota, period, unused;
+	char text[256], path[sizeof(text) + 32], *end;
+	const char *group = strstr(read_text("/proc/self/cgroup", text, sizeof(text)), "0::");
+	long quota, period;
 
-	read_numbers("/sys/fs/cgroup/cpu.max", &quota, &period);
-	if (!period) {
-		read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", &quota, &unused);
-		read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us", &period, &unused);
+	group = group ? group + strlen("0::") : "";
+	snprintf(path, sizeof(path), CGROUPS "%.*s/cpu.max", (int)strcspn(group, "\n"), group);
+	quota = strtol(read_text(path, text, sizeof(text)), &end, 10);
+	period = strtol(end, NULL, 10);
+	if (!*text) {
+		quota = strtol(read_text(CGROUPS "/cpu/cpu.cfs_quota_us", text, sizeof(text)), NULL,
+			       10);
+		period = strtol(read_text(CGROUPS "/cpu/cpu.cfs_period_us", text, sizeof(text)),
+				NULL, 10);
 	}
 	return quota > 0 && period > 0 ? (quota - 1) / period + 1 : MAX_WORKERS;
 }
@@ -179,7 +186,7 @@ void tn_start_helpers(struct heap *heap)
 	/* Those of the first thread, since the one that collects may be bound to one. */
 	known = !sched_getaffinity(getpid(), sizeof(processors), &processors);
 	if (!wanted) {
-		wanted = container_quota();
+		wanted = cpu_quota();
 		wanted = known ? MIN(wanted, CPU_COUNT(&processors)) : wanted;
 	}
 	for (long i = 1; i < MIN(wanted, MAX_WORKERS); i++) {

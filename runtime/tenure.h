@@ -318,6 +318,11 @@ int tn_set_config(const struct tn_config *config);
 struct tn_stats tn_get_stats(void);
 /* For heapscope, about one allocation in every @bytes keeps its stack and time. 0 samples none. */
 void tn_set_sample_interval(size_t bytes);
+/*
+ * How many threads collect: 1 starts no helper, and 0 means one for each processor. It ends none
+ * that already runs, so call it before the heap grows.
+ */
+void tn_set_collector_threads(unsigned int count);
 
 /* 0 or 1 asks for a minor collection, 2 for a major one. Returns 0 or a negative errno. */
 int tn_collect(int generation);

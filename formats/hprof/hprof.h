@@ -89,15 +89,21 @@ struct hprof_item {
 	u32 frame; /* its depth, or UINT32_MAX; for HPROF_ROOT_THREAD the serial number of the trace */
 };
 
-/* A zeroed one with @hprof set is at the start. */
+/* Goes through the segments from @next_segment up to @end_segment. The rest starts zeroed. */
 struct hprof_iter {
 	const struct hprof *hprof;
-	size_t next_segment;
+	size_t next_segment, end_segment;
 	struct cursor at;
 	u64 skipped; /* the bytes that could not be understood so far */
 };
 
 bool hprof_next(struct hprof_iter *iter, struct hprof_item *item);
+
+/* As opposed to a root. A class counts too. */
+static inline bool hprof_is_object(const struct hprof_item *item)
+{
+	return item->tag >= HPROF_CLASS && item->tag <= HPROF_PRIMITIVE_ARRAY;
+}
 
 /* Where the elements begin within hprof_item.data. */
 static inline u32 hprof_elements_offset(const struct hprof *hprof, bool of_objects)

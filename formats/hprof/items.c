@@ -122,7 +122,7 @@ bool hprof_next(struct hprof_iter *iter, struct hprof_item *item)
 		struct cursor c = iter->at;
 
 		if (unlikely(!cursor_left(&c))) {
-			if (iter->next_segment == hprof->segments.len)
+			if (iter->next_segment == iter->end_segment)
 				return false;
 			iter->at = hprof->segments.items[iter->next_segment++];
 			continue;
@@ -130,7 +130,7 @@ bool hprof_next(struct hprof_iter *iter, struct hprof_item *item)
 		__builtin_prefetch(c.data + MIN(c.pos + 2 * KiB, c.len));
 		item->tag = cursor_u8(&c);
 		item->id = hprof_number(&c, hprof->id_size);
-		if (item->tag >= HPROF_CLASS && item->tag <= HPROF_PRIMITIVE_ARRAY)
+		if (hprof_is_object(item))
 			read_object(hprof, &c, item);
 		else
 			read_root(hprof, &c, item);

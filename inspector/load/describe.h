@@ -9,7 +9,7 @@
 
 /* Objects lie end to end in regions, and each one's header names its type. */
 extern const struct producer_ops header_producer;
-/* The dump lists objects as records, with heap_add_record(). */
+/* The dump lists objects as records, with heap_set_record(). */
 extern const struct producer_ops record_producer;
 
 /* For attach(). */
@@ -29,14 +29,14 @@ u32 runtime_add_space(struct runtime *runtime, const char *name, int generation,
 void heap_add_region(struct heap *heap, u32 space, u64 start, u64 end, u64 limit, u32 flags);
 /* A range within a region that holds no objects yet, such as the rest of an allocation buffer. */
 void heap_add_gap(struct heap *heap, u64 start, u64 end);
+/* For a dump that lists at most @count objects, in any order, instead of holding the heap's memory. */
+int heap_expect_records(struct runtime *runtime, u64 count, struct error *err);
 /*
- * For a dump that lists its objects, in any order, instead of holding the heap's memory. The
- * offsets of @type then count from @offset in target->file, and its values are big-endian. The
- * caller has checked that the record lies within the file. All records of a runtime are in its
- * first space.
+ * Gives one of those, from any thread. The offsets of @type then count from @offset in
+ * target->file, and its values are big-endian. The caller has checked that the record lies within
+ * the file. All records of a runtime are in its first space.
  */
-int heap_add_record(struct heap *heap, u64 address, struct type *type, u64 offset,
-		    struct error *err);
+void heap_set_record(struct heap *heap, u64 index, u64 address, struct type *type, u64 offset);
 
 /* For list_roots(). */
 

@@ -17,7 +17,7 @@ struct record {
 
 struct records {
 	struct record *given; /* until they are in @listing */
-	u64 count, room;
+	u64 count;	      /* with those that were never set, whose address is 0 */
 	struct object_list listing;
 };
 
@@ -46,35 +46,31 @@ static bool record_fits(const struct heap *heap, const struct type *type, u64 of
 	return !record.failed;
 }
 
-int heap_add_record(struct heap *heap, u64 address, struct type *type, u64 offset,
-		    struct error *err)
+int heap_expect_records(struct runtime *runtime, u64 count, struct error *err)
+{
+	struct records *records;
+
+	if (count > MAX_OBJECTS)
+		return error_set(err, -E2BIG, "the heap has more than the limit of %s objects",
+				 format_count(MAX_OBJECTS).text);
+	if (!count)
+		return 0;
+	records = runtime->produced = arena_alloc(&runtime->heap->arena, sizeof(*records));
+	records->given = big_alloc(count, sizeof(*records->given), err);
+	records->count = records->given ? count : 0;
+	return records->given ? 0 : -ENOMEM;
+}
+
+void heap_set_record(struct heap *heap, u64 index, u64 address, struct type *type, u64 offset)
 {
 	struct records *records = type->runtime->produced;
 
 	if (!address || address >> 63 || (type->flags & TYPE_CUSTOM_SIZE) ||
-	    !record_fits(heap, type, offset)) {
+	    !record_fits(heap, type, offset))
 		heap_lacks(heap, LACKS_OBJECTS, "some of the dump's records are damaged");
-		return 0;
-	}
-	if (!records)
-		records = type->runtime->produced = arena_alloc(&heap->arena, sizeof(*records));
-	if (records->count == records->room) {
-		u64 room = records->room + records->room / 2 + 4096;
-		struct record *grown;
-
-		if (records->count > MAX_OBJECTS)
-			return error_set(err, -E2BIG,
-					 "the heap has more than the limit of %s objects",
-					 format_count(MAX_OBJECTS).text);
-		grown = big_grow(records->given, room, sizeof(*grown), err);
-		if (!grown)
-			return -ENOMEM;
-		records->given = grown;
-		records->room = room;
-	}
-	records->given[records->count++] =
-		(struct record){ address, offset << LISTED_TYPE_BITS | type->id };
-	return 0;
+	else
+		records->given[index] =
+			(struct record){ address, offset << LISTED_TYPE_BITS | type->id };
 }
 
 static u32 first_space(const struct runtime *runtime)
@@ -89,18 +85,31 @@ static u32 first_space(const struct runtime *runtime)
 /* List the cells that are in use, by address. Returns the log2 of the addresses' alignment. */
 static u32 find_cells(const struct records *records, struct u64_vec *cells)
 {
-	u64 low_bits = BIT(GRANULE_SHIFT), last = UINT64_MAX;
-	struct hashmap seen = {};
+	u64 low_bits = BIT(GRANULE_SHIFT);
+	struct hashmap all = {};
 
-	for (u64 i = 0; i < records->count; i++) {
-		u64 cell = records->given[i].address >> CELL_SHIFT;
+#pragma omp parallel reduction(| : low_bits)
+	{
+		struct hashmap seen = {};
+		u64 last = UINT64_MAX;
 
-		low_bits |= records->given[i].address;
-		if (cell != last && !(*hashmap_slot(&seen, cell))++)
-			vec_push(cells, cell << CELL_SHIFT);
-		last = cell;
+#pragma omp for
+		for (u64 i = 0; i < records->count; i++) {
+			u64 address = records->given[i].address, cell = address >> CELL_SHIFT;
+
+			low_bits |= address;
+			if (cell == last || !address)
+				continue;
+			last = cell;
+			if ((*hashmap_slot(&seen, cell))++)
+				continue;
+#pragma omp critical(record_cells)
+			if (!(*hashmap_slot(&all, cell))++)
+				vec_push(cells, cell << CELL_SHIFT);
+		}
+		hashmap_free(&seen);
 	}
-	hashmap_free(&seen);
+	hashmap_free(&all);
 	vec_sort(cells, compare_u64);
 	return __builtin_ctzll(low_bits);
 }
@@ -135,26 +144,51 @@ static int cover_records(struct runtime *runtime, struct error *err)
 	return 0;
 }
 
-/* NO_POS if the record's extent was dropped for another runtime's. */
+/* NO_POS if the record was never set, or its extent was dropped for another runtime's. */
 static u64 record_pos(const struct heap_map *map, const struct records *records, u64 index)
 {
-	u64 pos = map_pos(map, records->given[index].address);
+	u64 address = records->given[index].address;
+	u64 pos = address ? map_pos(map, address) : NO_POS;
 
 	return pos != NO_POS && map_extent_of_pos(map, pos)->listing == &records->listing ? pos
 											  : NO_POS;
 }
 
-/* Set the start bits, and return how many there are. */
-static u64 rank_records(struct heap_map *map, struct records *records)
+/* Returns how many records have a position. Neighbours share a word, and one atomic operation. */
+static u64 set_starts(struct heap_map *map, const struct records *records)
 {
 	u64 count = 0;
 
-	for (u64 i = 0; i < records->count; i++) {
-		u64 pos = record_pos(map, records, i);
+#pragma omp parallel reduction(+ : count)
+	{
+		u64 word = 0;
+		u32 bits = 0;
 
-		if (pos != NO_POS)
-			map->words[pos / 32].starts |= pos_bit(pos);
+#pragma omp for nowait
+		for (u64 i = 0; i < records->count; i++) {
+			u64 pos = record_pos(map, records, i);
+
+			if (pos == NO_POS)
+				continue;
+			if (pos / 32 != word && bits) {
+				__atomic_fetch_or(&map->words[word].starts, bits, __ATOMIC_RELAXED);
+				bits = 0;
+			}
+			word = pos / 32;
+			bits |= pos_bit(pos);
+			count++;
+		}
+		if (bits)
+			__atomic_fetch_or(&map->words[word].starts, bits, __ATOMIC_RELAXED);
 	}
+	return count;
+}
+
+/* Returns how many start bits there are. */
+static u64 rank_records(const struct heap_map *map, struct records *records)
+{
+	u64 count = 0;
+
 	vec_for_each(extent, &map->extents) {
 		u64 end = DIV_ROUND_UP(extent->pos + (extent->size >> extent->shift), 32);
 
@@ -182,6 +216,7 @@ static int list_records(struct runtime *runtime, struct error *err)
 	struct heap *heap = runtime->heap;
 	struct object_list *listing;
 	bool repeats;
+	u64 placed;
 
 	if (!records)
 		return 0;
@@ -194,7 +229,8 @@ static int list_records(struct runtime *runtime, struct error *err)
 	listing->places = big_alloc(records->count, sizeof(*listing->places), err);
 	if (!listing->ranks || !listing->places)
 		return -ENOMEM;
-	repeats = rank_records(heap->map, records) != records->count;
+	placed = set_starts(heap->map, records);
+	repeats = rank_records(heap->map, records) != placed;
 	if (repeats)
 		target_warn(heap->target,
 			    "the dump lists some objects twice; each is counted once");

@@ -91,6 +91,22 @@ static __attribute__((no_sanitize_address)) int add_list(struct world *world, ui
 	return 0;
 }
 
+/* A thread that is not stopped may free a link meanwhile. It is then one too many. */
+__attribute__((no_sanitize_address)) bool tn_has_only_threads(size_t count)
+{
+	const uint64_t *lists = tn_descriptor.threads.lists;
+
+	for (int i = 0; i < 2; i++) {
+		if (!lists[i])
+			return false;
+		for (uintptr_t link = *(uintptr_t *)lists[i]; link != lists[i];
+		     link = *(uintptr_t *)link)
+			if (!count-- || !tn_is_readable(link))
+				return false;
+	}
+	return !count;
+}
+
 int tn_add_control_blocks(struct world *world)
 {
 	const uint64_t *lists = tn_descriptor.threads.lists;

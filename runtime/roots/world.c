@@ -384,8 +384,9 @@ static int stop_all(struct world *world, size_t helpers)
 		struct stat status;
 		long listed;
 
+		/* A program with no threads of its own may have called chroot(). */
 		if (stat(TASKS, &status))
-			return -errno;
+			return stopped == 1 && tn_has_only_threads(1 + helpers) ? 0 : -errno;
 		existing = status.st_nlink - 2;
 		if (existing == stopped + helpers)
 			return 0;

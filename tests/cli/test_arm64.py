@@ -178,7 +178,7 @@ def test_glibc_with_pages_of_64_kib(scratch):
         resource.prlimit(process.pid, resource.RLIMIT_CORE, (most, most))
         # The host's kernel dumps qemu too.
         Path(f"/proc/{process.pid}/coredump_filter").write_text("0")
-        process.send_signal(signal.SIGQUIT)
+        process.send_signal(signal.SIGABRT)
         process.child.wait()
         shutil.move(next(process.folder.glob("qemu_*.core")), scratch / "core")
     with (scratch / "core").open("rb") as file:

@@ -201,7 +201,7 @@ def answer_of(*arguments):
     return document
 
 
-def check_damaged(path, type_name, planted, tally):
+def check_damaged(path, type_name, planted, tally, unseen=0):
     """Damage may cut objects off from their roots unseen, but a complete answer loses none."""
     report, stacks = answer_of("report", path), answer_of("stacks", path)
     answer_of("stacks", "--async", path)
@@ -211,7 +211,7 @@ def check_damaged(path, type_name, planted, tally):
         for thread in stacks["threads"] for frame in thread["frames"]))
     if report:
         count = heapscope.by_name(answer_of("types", path)["types"]).get(type_name, (0, 0))[0]
-        assert count == planted if report["complete"] else count <= planted
+        assert (planted - unseen if report["complete"] else 0) <= count <= planted + unseen
         tally["answered"] += 1
         tally["complete"] += report["complete"]
 
@@ -234,12 +234,16 @@ def test_damaged_hprof_gives_an_answer_or_an_error(shop, scratch):
     anywhere = range(next(at for tag, at, _ in file.items if tag == INSTANCE), len(file.data))
     in_numbers = [value.offset for value in file.values
                   if value.tag == INSTANCE and value.name in ("hash", "quantity")]
+    instances = [at for tag, at, _ in file.items if tag == INSTANCE]
     for seed in range(12):
         data, chance = file.data.copy(), random.Random(seed)
         for _ in range(4 ** (seed % 4 + 1)):
             data[chance.choice(in_numbers if seed < 4 else anywhere)] = chance.randrange(256)
         (scratch / "damaged").write_bytes(data)
-        check_damaged(scratch / "damaged", "corpus.Shop$Order", shop.answers["orders"], tally)
+        # An instance whose id or class has become another's looks as sound as any.
+        renamed = sum(data[at + 1:at + 21] != file.data[at + 1:at + 21] for at in instances)
+        check_damaged(scratch / "damaged", "corpus.Shop$Order", shop.answers["orders"], tally,
+                      renamed)
         # The first four differ only in the values of fields.
         assert tally["complete"] >= min(tally["dumps"], 4)
     assert tally["complete"] < 12

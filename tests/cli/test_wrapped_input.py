@@ -63,6 +63,36 @@ def test_streams_that_were_joined(packer, shop, scratch):
     assert heapscope.json("roots", save(scratch / "dump", joined)) == heapscope.json("roots", shop)
 
 
+def in_frames(program, data, scratch):
+    """Each frame states its size, as in our own snapshots and the JVM's gzip files."""
+    step = 1 << 19
+    return [pack(program, save(scratch / "part", data[i:i + step]), *["-n"] * (program == "gzip"))
+            for i in range(0, len(data), step)]
+
+
+@pytest.mark.parametrize("program", ["zstd", "gzip"])
+def test_independent_frames_are_verified_one_by_one(program, scratch):
+    core = dump(tenure.program("shop"), "kernel")
+    frames = in_frames(program, core.path.read_bytes(), scratch)
+    whole, path = b"".join(frames), scratch / "dump"
+    assert heapscope.json("roots", save(path, whole)) == heapscope.json("roots", core)
+    assert "cannot be verified" in heapscope.run("types", save(path, whole[:-1]), status=3).stderr
+    half = b"".join(frames[:len(frames) // 2])
+    assert "cut short" in heapscope.run("types", save(path, half), "--live", status=(1, 3)).stderr
+    damaged = bytearray(whole)
+    damaged[len(half) - (6 if program == "gzip" else 2)] ^= 0x10  # a checksum
+    assert "is damaged" in heapscope.run("types", save(path, damaged), status=1).stderr
+
+
+def test_a_gzip_header_among_the_contents_is_no_member(shop, scratch):
+    inner = gzip.compress(b"", 0, mtime=0)
+    data = shop.path.read_bytes() + bytes(64) + inner
+    stored = b"".join(gzip.compress(data[i:i + (1 << 20)], 0, mtime=0)
+                      for i in range(0, len(data), 1 << 20))
+    assert inner in stored
+    assert heapscope.json("roots", save(scratch / "dump", stored)) == heapscope.json("roots", shop)
+
+
 @pytest.mark.parametrize("inner, outer", [("gzip", "zstd"), ("zstd", "lz4")])
 def test_two_layers(inner, outer, shop, scratch):
     twice = save(scratch / "dump", pack(outer, "-", input=pack(inner, shop)))

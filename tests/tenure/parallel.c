@@ -178,7 +178,7 @@ static void make_garbage(void)
 	assert_int_equal(tn_generation(new_node(0, NULL)), 0);
 }
 
-static void test_what_survives_is_not_copied(void **state)
+static void test_what_survives_is_not_copied_at_scale(void **state)
 {
 	struct tn_stats before = tn_get_stats(), after;
 	size_t live = CACHED * (2 * sizeof(struct node) + sizeof(void *));
@@ -261,6 +261,55 @@ static void test_the_child_of_a_fork_starts_its_own_helpers(void **state)
 	assert_in_child(uses_only_its_processor);
 }
 
+static bool collects_without_proc(void)
+{
+	char empty[] = "/tmp/tenure-XXXXXX";
+	bool jailed;
+
+	jailed = collects_with_new_helpers() && mkdtemp(empty) && !chdir(empty) && !rmdir(empty) &&
+		 !chroot(".");
+	return jailed && access("/proc", F_OK) && !tn_collect(2);
+}
+
+static void test_helpers_do_not_make_a_program_need_proc(void **state)
+{
+	if (geteuid())
+		skip();
+	share_work(4, true);
+	assert_in_child(collects_without_proc);
+}
+
+static void *volatile pins[1500];
+
+static void leave_small_holes_between_pins(void)
+{
+	struct tn_array *all = tn_new_array(&node_type, COUNT(pins) * 1000);
+
+	for (size_t i = 0; i < all->length; i++)
+		tn_set(all, i, new_node(0, NULL));
+	for (size_t i = 0; i < all->length; i++)
+		if (i % 4)
+			tn_set(all, i, NULL);
+	for (size_t i = 0; i < COUNT(pins); i++)
+		pins[i] = tn_get(all, i * 1000);
+	tn_handle_set(held, all);
+}
+
+static void test_useless_holes_cause_few_collections_at_scale(void **state)
+{
+	struct tn_array *cache = tn_new_array(&tn_object_type, 40000);
+	uint64_t before;
+
+	CONFIGURE(verify, false);
+	share_work(0, false);
+	run_and_forget(leave_small_holes_between_pins);
+	before = tn_get_stats().major_collections;
+	for (size_t i = 0; i < 200 * MIB / 256; i++)
+		tn_set(cache, i % cache->length, tn_new_array(&tn_byte_type, 240));
+	assert_true(tn_get_stats().major_collections < before + 20);
+	memset((void *)pins, 0, sizeof(pins));
+}
+
 static void test_idle_helpers_end(void **state)
 {
 	unsigned long ran;
@@ -288,10 +337,12 @@ int main(int argc, char **argv)
 		FRESH(test_workers_agree_on_one_copy),
 		FRESH(test_no_room_to_copy_into),
 		FRESH(test_a_big_object_is_traced_in_slices),
-		FRESH(test_what_survives_is_not_copied),
+		FRESH(test_what_survives_is_not_copied_at_scale),
 		FRESH(test_a_stale_root_revives_nothing_unswept),
 		FRESH(test_the_child_of_a_fork_starts_its_own_helpers),
+		FRESH(test_helpers_do_not_make_a_program_need_proc),
 		FRESH(test_idle_helpers_end),
+		FRESH(test_useless_holes_cause_few_collections_at_scale),
 	};
 
 	if (argc > 1)

@@ -62,8 +62,10 @@ static int list_listed(struct heap *heap, struct error *err)
 	struct type *type = runtime_type(runtime, KEY);
 
 	runtime_add_space(runtime, "listed", -1, 0);
-	return heap_add_record(heap, LISTED + 64, type, 8, err)
-		       ?: heap_add_record(heap, LISTED, type, 0, err);
+	assert_int_equal(heap_expect_records(runtime, 3, err), 0);
+	heap_set_record(heap, 0, LISTED + 64, type, 8);
+	heap_set_record(heap, 2, LISTED, type, 0);
+	return 0;
 }
 
 static bool describe(struct heap *heap, struct type *type)

@@ -7,10 +7,9 @@ void share_work(unsigned int threads, bool eager)
 {
 	struct heap *heap = tn_lock();
 
-	heap->helpers.setting = threads;
 	heap->helpers.eager = eager;
-	heap->helpers.next_count_ns = 0;
 	tn_unlock(heap);
+	tn_set_collector_threads(threads);
 }
 
 void allocate_old(size_t bytes)

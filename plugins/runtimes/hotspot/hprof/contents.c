@@ -36,15 +36,9 @@ static bool has_wiped_maps(struct dump *dump)
 	return offset != NO_FIELD && dump->contents.maps.len > 1;
 }
 
-void dump_check_fields(struct dump *dump)
+static void check_fields(struct dump *dump)
 {
-	struct contents *contents = &dump->contents;
-	u32 value = dump_field_offset(dump, dump_class_named(dump, "java/lang/String"), "value");
-
-	contents->version_array = dump_field(&contents->version, value, dump->file.id_size);
-	contents->digits_array =
-		dump_static(dump, dump_class_named(dump, "java/lang/Integer"), "digits");
-	contents->wiped_byte_fields = has_wrong_limit(dump, "java/lang/Byte", INT8_MAX);
+	dump->contents.wiped_byte_fields = has_wrong_limit(dump, "java/lang/Byte", INT8_MAX);
 	if (has_wrong_limit(dump, "java/lang/Integer", INT32_MAX) || has_wiped_maps(dump))
 		heap_lacks(
 			dump->heap, LACKS_CONTENTS,
@@ -69,7 +63,7 @@ static bool is_version(const char *text)
 	return *text != '0' && digits >= 1 && digits <= 2;
 }
 
-void dump_check_array(struct dump *dump, const struct hprof_item *array)
+static void check_array(struct dump *dump, const struct hprof_item *array)
 {
 	u32 skip = hprof_elements_offset(&dump->file, false);
 	struct cursor bytes = cursor_make(array->data + skip, array->size - skip);
@@ -91,6 +85,23 @@ void dump_check_array(struct dump *dump, const struct hprof_item *array)
 		heap->runtime.version = arena_strdup(&heap->arena, strbuf_text(&text));
 	}
 	strbuf_free(&text);
+}
+
+void dump_check_contents(struct dump *dump)
+{
+	u32 value = dump_field_offset(dump, dump_class_named(dump, "java/lang/String"), "value");
+	struct contents *contents = &dump->contents;
+	struct hprof_item item;
+
+	check_fields(dump);
+	contents->digits_array =
+		dump_static(dump, dump_class_named(dump, "java/lang/Integer"), "digits");
+	if (dump_find_item(dump, contents->digits_array, HPROF_PRIMITIVE_ARRAY, &item))
+		check_array(dump, &item);
+	if (dump_find_item(dump, contents->version_id, HPROF_INSTANCE, &item) &&
+	    dump_find_item(dump, dump_field(&item, value, dump->file.id_size),
+			   HPROF_PRIMITIVE_ARRAY, &item))
+		check_array(dump, &item);
 }
 
 /* Some tools make a file smaller by leaving out its primitive arrays, or their elements. */

@@ -13,6 +13,8 @@
 #define KEY_MIRROR BIT(41) /* the size of a java.lang.Class with its statics */
 #define KEY_CHUNK  BIT(42) /* the words of stack in a StackChunk */
 
+#define SAMPLED_MAPS 16
+
 /* Why the survey notes the instances of a class. */
 enum class_role {
 	ROLE_NONE,
@@ -33,6 +35,7 @@ struct dump_class {
 	u32 least_gap;		  /* from an instance to whatever follows it; 0 if unknown */
 	enum class_role role;
 	bool is_system; /* a root names it */
+	bool has_objects;
 	struct type *type;
 };
 
@@ -46,9 +49,8 @@ struct layout {
 /* Values that are known in advance, and so show what a sanitizer has overwritten. */
 struct contents {
 	VEC(struct hprof_item) maps; /* the first few HashMaps */
-	u64 version_id;		     /* of the JDK's version string... */
-	struct hprof_item version;   /* ...and its item, if that was met */
-	u64 version_array, digits_array;
+	u64 version_id;		     /* of the JDK's version string */
+	u64 digits_array;
 	bool met_digits;
 
 	struct cursor fill; /* how an overwritten array begins */
@@ -62,11 +64,22 @@ struct chunks {
 	u64 nr_with_frames;
 };
 
+/* Some segments of the file, which one thread reads. */
+struct dump_part {
+	struct hprof_iter start;
+	u64 skipped;
+	u64 nr_objects, first_record;
+	u64 lowest, highest, address_bits; /* of their ids */
+	u32 array_types;		   /* a bit for the hprof_type of each primitive array */
+	VEC(struct hprof_item) rare;	   /* roots, classes, and instances with a role */
+};
+
 struct dump {
 	struct java java;
 	struct heap *heap;
 	struct hprof file;
 	struct layout layout;
+	VEC(struct dump_part) parts;
 
 	VEC(struct dump_class) classes; /* by id */
 	struct hashmap class_index;
@@ -81,6 +94,12 @@ struct dump {
 	struct contents contents;
 	struct chunks chunks;
 };
+
+/* parts.c */
+
+void dump_read_parts(struct dump *dump);
+/* This reads each part whose ids reach around @id. */
+bool dump_find_item(const struct dump *dump, u64 id, enum hprof_tag tag, struct hprof_item *found);
 
 /* survey.c */
 
@@ -138,9 +157,8 @@ void dump_detail_type(struct heap *heap, struct type *type);
 
 /* contents.c */
 
-/* Before the second pass, for each array with one of the ids in struct contents, and after it. */
-void dump_check_fields(struct dump *dump);
-void dump_check_array(struct dump *dump, const struct hprof_item *array);
+/* Before the second pass, and after it. */
+void dump_check_contents(struct dump *dump);
 void dump_check_arrays_met(struct dump *dump);
 u32 dump_object_lacks(const struct heap *heap, const struct object *object, enum field_kind kind);
 

@@ -84,12 +84,12 @@ static u64 item_size(const struct dump *dump, const struct hprof_item *item)
 /* The share of the first objects that end exactly where the next begins, in dump->layout. */
 static double share_that_fits(const struct dump *dump)
 {
-	struct hprof_iter iter = { .hprof = &dump->file };
+	struct hprof_iter iter = { &dump->file, .end_segment = dump->file.segments.len };
 	struct hprof_item item = {};
 	u64 end = 0, pairs = 0, fits = 0;
 
 	while (pairs < SAMPLED_OBJECTS && hprof_next(&iter, &item)) {
-		if (item.tag < HPROF_INSTANCE || item.tag == HPROF_ROOT_UNKNOWN)
+		if (!hprof_is_object(&item) || item.tag == HPROF_CLASS)
 			continue;
 		pairs += end != 0;
 		fits += item.id == end;

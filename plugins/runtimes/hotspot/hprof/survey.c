@@ -1,7 +1,5 @@
-/* The first pass: everything in the file but the objects' contents. */
+/* What the first pass has found: everything in the file but the objects' contents. */
 #include "plugins/runtimes/hotspot/hprof/dump.h"
-
-#define SAMPLED_MAPS 16
 
 const char *dump_text(struct dump *dump, u64 id)
 {
@@ -142,19 +140,6 @@ static void note_class(struct dump *dump, const struct hprof_item *item)
 		dump->contents.version_id = dump_static(dump, class, "java_version");
 }
 
-/* An id is an address. Objects are mostly written in that order, but classes apart from them. */
-static void note_gap(const struct dump *dump, struct dump_class *class, u64 address, u64 next)
-{
-	size_t mirror;
-
-	if (likely(class->least_gap && next - address >= class->least_gap) || next <= address)
-		return;
-	mirror = vec_upper_bound(&dump->classes, id, address);
-	if (mirror < dump->classes.len)
-		next = MIN(next, dump->classes.items[mirror].id);
-	class->least_gap = MIN(next - address, UINT32_MAX);
-}
-
 static void note_role(struct dump *dump, struct dump_class *class, const struct hprof_item *item)
 {
 	switch (class->role) {
@@ -165,24 +150,12 @@ static void note_role(struct dump *dump, struct dump_class *class, const struct 
 		vec_push(&dump->ownerless, item->id);
 		break;
 	case ROLE_HASH_MAP:
-		vec_push(&dump->contents.maps, *item);
-		if (dump->contents.maps.len >= SAMPLED_MAPS)
-			class->role = ROLE_NONE;
+		if (dump->contents.maps.len < SAMPLED_MAPS)
+			vec_push(&dump->contents.maps, *item);
 		break;
 	default:
 		*hashmap_slot(&dump->loader_roles, item->id & INT64_MAX) = class->role;
 	}
-}
-
-static struct dump_class *note_instance(struct dump *dump, const struct hprof_item *item)
-{
-	struct dump_class *class = dump_class(dump, item->class);
-
-	if (unlikely(item->id == dump->contents.version_id))
-		dump->contents.version = *item;
-	if (unlikely(class && class->role))
-		note_role(dump, class, item);
-	return class;
 }
 
 static void note_root(struct dump *dump, const struct hprof_item *item)
@@ -213,24 +186,22 @@ static void check_ancestors(struct dump *dump)
 
 void dump_survey(struct dump *dump)
 {
-	struct hprof_iter iter = { .hprof = &dump->file };
-	struct dump_class *last_class = NULL;
-	struct hprof_item item = {};
-	u64 last = 0;
+	u64 damaged = dump->file.unknown_bytes;
 
 	list_classes(dump);
-	while (hprof_next(&iter, &item)) {
-		if (item.tag < HPROF_CLASS || item.tag == HPROF_ROOT_UNKNOWN) {
-			note_root(dump, &item);
-			continue;
+	dump_read_parts(dump);
+	vec_for_each(part, &dump->parts) {
+		vec_for_each(item, &part->rare) {
+			if (item->tag == HPROF_CLASS)
+				note_class(dump, item);
+			else if (item->tag == HPROF_INSTANCE)
+				note_role(dump, dump_class(dump, item->class), item);
+			else
+				note_root(dump, item);
 		}
-		if (last_class)
-			note_gap(dump, last_class, last, item.id);
-		if (item.tag == HPROF_CLASS)
-			note_class(dump, &item);
-		last_class = item.tag == HPROF_INSTANCE ? note_instance(dump, &item) : NULL;
-		last = item.id;
-		dump->address_bits |= item.id;
+		vec_free(&part->rare);
+		dump->address_bits |= part->address_bits;
+		damaged += part->skipped;
 	}
 	check_ancestors(dump);
 	dump->heap->target->memory_cut = dump->file.cut;
@@ -239,8 +210,7 @@ void dump_survey(struct dump *dump)
 			dump->heap, LACKS_ANY,
 			"the hprof file is cut short after %s, and does not say how much is missing",
 			format_bytes(dump->file.file.len).text);
-	else if (iter.skipped + dump->file.unknown_bytes)
+	else if (damaged)
 		heap_lacks(dump->heap, LACKS_ANY, "%s of the hprof file's %s are damaged",
-			   format_bytes(iter.skipped + dump->file.unknown_bytes).text,
-			   format_bytes(dump->file.file.len).text);
+			   format_bytes(damaged).text, format_bytes(dump->file.file.len).text);
 }

@@ -6,7 +6,10 @@
  * heap, and runs in parallel. Committing them touches only map words that the gathering prefetched,
  * and runs in the order of the batches. So the result is that of a serial search.
  */
-#include <sched.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "inspector/base/bigmem.h"
 #include "inspector/base/progress.h"
@@ -21,7 +24,7 @@
 #define MAX_ROUND_NODES	     (1u << 22)
 #define FAULT_IN_NODES	     (1u << 19)
 #define PREFETCH_NODES	     24
-#define SPINS_BEFORE_YIELD   2000
+#define SPINS_BEFORE_SLEEP   2000
 
 enum depth {
 	MARKS_ONLY,
@@ -53,6 +56,7 @@ struct tracer {
 	int ret;
 	/* The first node of the batch that may commit. */
 	u32 turn __attribute__((aligned(64)));
+	u32 sleepers; /* that wait for it */
 };
 
 struct gatherer {
@@ -133,16 +137,42 @@ static inline void cpu_relax(void)
 #endif
 }
 
+/* A sleeper is woken only by the turns that share its bit. */
+static void turn_futex(struct tracer *t, int op, u32 value, u32 turn)
+{
+	syscall(SYS_futex, &t->turn, op | FUTEX_PRIVATE_FLAG, value, NULL, NULL,
+		1u << turn / BATCH_NODES % 32);
+}
+
+/* The turn is usually near. If not, its thread may be waiting for the disk or for this processor. */
+static void await_turn(struct tracer *t, u32 batch)
+{
+	u32 turn;
+
+	for (u32 spins = 0; (turn = __atomic_load_n(&t->turn, __ATOMIC_ACQUIRE)) != batch;
+	     spins++) {
+		if (spins < SPINS_BEFORE_SLEEP) {
+			cpu_relax();
+			continue;
+		}
+		__atomic_fetch_add(&t->sleepers, 1, __ATOMIC_SEQ_CST);
+		turn_futex(t, FUTEX_WAIT_BITSET, turn, batch);
+		__atomic_fetch_sub(&t->sleepers, 1, __ATOMIC_RELAXED);
+	}
+}
+
+static void pass_turn(struct tracer *t, u32 batch)
+{
+	__atomic_store_n(&t->turn, batch, __ATOMIC_SEQ_CST);
+	if (__atomic_load_n(&t->sleepers, __ATOMIC_SEQ_CST))
+		turn_futex(t, FUTEX_WAKE_BITSET, INT_MAX, batch);
+}
+
 static void commit(struct gatherer *g)
 {
 	struct tracer *t = g->tracer;
 
-	for (u32 spins = 0; __atomic_load_n(&t->turn, __ATOMIC_ACQUIRE) != g->batch; spins++) {
-		if (spins < SPINS_BEFORE_YIELD)
-			cpu_relax();
-		else
-			sched_yield();
-	}
+	await_turn(t, g->batch);
 	/* A claimed chunk has one owner, so other edges to it are not kept. */
 	if (t->depth == MARKS_ONLY)
 		commit_as(g, MARKS_ONLY);
@@ -311,7 +341,7 @@ static void run_batch(struct gatherer *g, u32 first, u32 end)
 		fault_at = t->faulted_in;
 		t->faulted_in += FAULT_IN_NODES;
 	}
-	__atomic_store_n(&t->turn, end, __ATOMIC_RELEASE);
+	pass_turn(t, end);
 	if (fault_at)
 		fault_in(t->graph, fault_at);
 }

@@ -24,7 +24,7 @@ endif
 $(BUILD)/tenure/%.o: runtime/%.c
 	$(call say,CC,$<)
 	$(Q)mkdir -p $(@D)
-	$(Q)$(CC) $(TN_CFLAGS) -fPIC -fvisibility=hidden -mpopcnt \
+	$(Q)$(CC) $(TN_CFLAGS) -fPIC -fvisibility=hidden -mpopcnt -mprfchw \
 		-fno-strict-aliasing -MMD -MP -c -o $@ $<
 
 $(TN_STATIC): $(TN_OBJECTS)

@@ -1,9 +1,11 @@
 /* When the next collection comes, and whether new objects go to eden or to generation 2. */
 #include "runtime/collector.h"
 
-#define MIN_EDEN       (4 * MIB)
-#define MAX_EDEN       (64 * MIB)
-#define MIN_OLD_GROWTH (16 * MIB)
+#define MIN_EDEN	   (4 * MIB)
+#define MAX_EDEN	   (64 * MIB)
+#define MIN_OLD_GROWTH	   (16 * MIB)
+#define GROWTH_PER_REF	   4 /* bytes */
+#define GROWTH_PER_REF_OLD 20
 /* Eden is at most this part of generation 2, or else this large. */
 #define OLD_PER_EDEN 8
 #define SMALL_EDEN   (8 * MIB)
@@ -17,7 +19,8 @@
 #define STRETCH_GROWTH 4
 #define MAX_STRETCH    64
 
-size_t tn_old_footprint(const struct heap *heap)
+/* Generation 2's blocks, with their holes, and the large objects. */
+static size_t old_footprint(const struct heap *heap)
 {
 	return heap->old_blocks * BLOCK_SIZE + heap->large.bytes;
 }
@@ -25,7 +28,7 @@ size_t tn_old_footprint(const struct heap *heap)
 /* What was passed over counts too: only a major collection makes it usable again. */
 static size_t old_spent(const struct heap *heap)
 {
-	return tn_old_footprint(heap) - MIN(tn_old_footprint(heap), heap->open_old.open_bytes);
+	return old_footprint(heap) - MIN(old_footprint(heap), heap->open_old.open_bytes);
 }
 
 static size_t usable_room(const struct heap *heap)
@@ -76,7 +79,7 @@ bool tn_major_is_due(const struct heap *heap)
 	const struct budgets *budgets = &heap->budgets;
 
 	return old_spent(heap) >= heap->stats.old_budget ||
-	       tn_old_footprint(heap) > budgets->footprint ||
+	       old_footprint(heap) > budgets->footprint ||
 	       usable_room(heap) < budgets->room_after_major / (budgets->old_allowance ? 16 : 3);
 }
 
@@ -124,13 +127,18 @@ void tn_adapt_eden(struct heap *heap, size_t allocated, size_t survived)
 		budgets->eden_wanted = MAX(budgets->eden_wanted / 16 * 15, MIN_EDEN);
 }
 
-/* The more of generation 2 survives, the less a collection gains: it may grow by 50 to 80%. */
-void tn_adapt_old(struct heap *heap, size_t before, size_t useless, bool requested)
+/*
+ * Generation 2 may grow by half, and by more for each reference, since those are what a collection
+ * costs. While objects are allocated old it also gets the room that eden would take.
+ */
+void tn_adapt_old(struct heap *heap, const struct collection *collection, size_t useless)
 {
 	struct budgets *budgets = &heap->budgets;
-	size_t size = old_spent(heap), footprint = tn_old_footprint(heap);
-	double survival = size < before ? (double)size / before : 1;
-	size_t growth = MAX(size * (0.5 + 0.3 * survival), MAX(MIN_OLD_GROWTH, least_budget(heap)));
+	size_t size = old_spent(heap), footprint = old_footprint(heap);
+	size_t earned =
+		collection->traced * (budgets->old_allowance ? GROWTH_PER_REF_OLD : GROWTH_PER_REF);
+	size_t growth =
+		MAX(size / 2 + MIN(earned, size * 3 / 4), MAX(MIN_OLD_GROWTH, least_budget(heap)));
 
 	/* Where pins have prevented compaction, the same holes will be passed over again. */
 	useless = MIN(useless, heap->open_old.open_bytes);
@@ -138,6 +146,7 @@ void tn_adapt_old(struct heap *heap, size_t before, size_t useless, bool request
 	budgets->footprint = MAX(heap->stats.old_budget, footprint + growth / 4);
 	budgets->room_after_major = usable_room(heap) - useless;
 	budgets->old_growth = MIN(growth, budgets->room_after_major);
-	tn_trim_blocks(heap, requested ? MIN_EDEN
-				       : budgets->footprint - footprint + 2 * budgets->eden_wanted);
+	tn_trim_blocks(heap, collection->requested
+				     ? MIN_EDEN
+				     : budgets->footprint - footprint + 2 * budgets->eden_wanted);
 }

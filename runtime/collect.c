@@ -15,7 +15,7 @@ struct attempt {
 
 static void collect_stopped(struct heap *heap, struct collection *collection)
 {
-	size_t allocated = heap->eden_allocated, old_before = tn_old_footprint(heap);
+	size_t allocated = heap->eden_allocated;
 	size_t aged = heap->stats.survivor_bytes[0] + heap->stats.survivor_bytes[1];
 	struct tn_stats *stats = &heap->stats;
 
@@ -34,7 +34,7 @@ static void collect_stopped(struct heap *heap, struct collection *collection)
 		size_t useless = tn_useless_holes(heap);
 
 		tn_major(heap, collection);
-		tn_adapt_old(heap, old_before, useless, collection->requested);
+		tn_adapt_old(heap, collection, useless);
 	} else {
 		tn_minor(heap, collection);
 		heap->helpers.wanted = collection->survived >= SURVIVORS_FOR_HELPERS;

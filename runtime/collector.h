@@ -13,6 +13,7 @@ struct collection {
 	void (*audit)(const void *object, void *arg);
 	void *audit_arg;
 	size_t survived; /* out: bytes of the young generations that were kept */
+	size_t traced;	 /* out: the references that a major collection followed */
 };
 
 /* How a collection treats roots, and the items that trace.h describes. */
@@ -55,8 +56,6 @@ void tn_budgets_init(struct heap *heap);
 /* After a change of settings. */
 void tn_reset_budgets(struct heap *heap);
 void tn_fit_budgets(struct heap *heap);
-/* Generation 2's blocks, with their holes, and the large objects. */
-size_t tn_old_footprint(const struct heap *heap);
 bool tn_major_is_due(const struct heap *heap);
 /* Before a major collection: the bytes of holes that proved too small, if those are many. */
 size_t tn_useless_holes(const struct heap *heap);
@@ -65,7 +64,7 @@ bool tn_holes_go_unused(const struct heap *heap);
 /* Whether the limit leaves too little for eden, even with @free_blocks more. */
 bool tn_eden_lacks_room(const struct heap *heap, size_t free_blocks);
 void tn_adapt_eden(struct heap *heap, size_t allocated, size_t survived);
-void tn_adapt_old(struct heap *heap, size_t before, size_t useless, bool requested);
+void tn_adapt_old(struct heap *heap, const struct collection *collection, size_t useless);
 
 /* helpers.c */
 int tn_helpers_init(struct heap *heap);

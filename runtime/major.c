@@ -19,35 +19,69 @@ static always_inline void push_slot(void *arg, void **slot)
 	*top += is_object(*slot);
 }
 
-/* Marks @count words from @index on. Returns false if they were marked, or another worker wins. */
-static always_inline bool claim(uint64_t *marks, size_t index, size_t count, uint64_t seen,
+/*
+ * Among several workers, setting a mark takes an atomic operation, which is slower than all the rest.
+ * So each gathers the marks of neighbours first. Two may then both trace an object, which is harmless.
+ */
+static always_inline struct pending_marks *pending_for(struct worker *worker, uint64_t *word)
+{
+	struct pending_marks *pending = &worker->pending[(uintptr_t)word / WORD % PENDING_WORDS];
+
+	if (pending->word != word) {
+		if (pending->bits)
+			or_bits(pending->word, pending->bits, true);
+		*pending = (struct pending_marks){ word };
+	}
+	return pending;
+}
+
+static void set_pending_marks(struct worker *worker)
+{
+	for (struct pending_marks *p = worker->pending; p < worker->pending + PENDING_WORDS; p++) {
+		if (p->bits)
+			or_bits(p->word, p->bits, true);
+		p->bits = 0;
+	}
+}
+
+/* Marks @count words from @index on. Returns false if another worker has been first. */
+static always_inline bool claim(struct worker *worker, uint64_t *word, size_t index, size_t count,
 				bool shared)
 {
 	size_t here = MIN(count, 64 - index % 64);
 	uint64_t bits = ~0UL >> (64 - here) << index % 64;
 
-	if (!shared)
-		marks[index / 64] = seen | bits;
-	while (shared && !__atomic_compare_exchange_n(&marks[index / 64], &seen, seen | bits, false,
-						      __ATOMIC_RELAXED, __ATOMIC_RELAXED))
-		if (seen & bits)
+	if (!shared) {
+		*word |= bits;
+	} else if (likely(count <= 64 && count > 1)) {
+		struct pending_marks *pending = pending_for(worker, word);
+
+		if (pending->bits & bits)
 			return false;
+		pending->bits |= bits;
+		if (unlikely(here < count))
+			pending_for(worker, word + 1)->bits |= ~0UL >> (64 - (count - here));
+		return true;
+	} else if (__atomic_fetch_or(word, bits, __ATOMIC_RELAXED) & bits) {
+		return false;
+	}
 	if (unlikely(here < count))
-		set_bits(marks, index + here, count - here, shared);
+		set_bits(word + 1, 0, count - here, shared);
 	return true;
 }
 
-static always_inline void mark(struct heap *heap, void *object, void ***top, bool shared)
+static always_inline void mark(struct worker *worker, struct heap *heap, void *object, void ***top,
+			       bool shared)
 {
 	size_t index = word_index(heap, object), size;
-	uint64_t seen = __atomic_load_n(&heap->marks[index / 64], __ATOMIC_RELAXED);
+	uint64_t *word = &heap->marks[index / 64];
 	const struct tn_method_table *table;
 
-	if (seen >> index % 64 & 1)
+	if (__atomic_load_n(word, __ATOMIC_RELAXED) >> index % 64 & 1)
 		return;
 	table = table_of(object);
 	size = size_of(object, table);
-	if (claim(heap->marks, index, size >= LARGE_OBJECT ? 1 : size / WORD, seen, shared))
+	if (claim(worker, word, index, size >= LARGE_OBJECT ? 1 : size / WORD, shared))
 		visit_or_slice(heap, object, table, size, push_slot, top);
 }
 
@@ -63,6 +97,8 @@ static always_inline void mark_items(struct worker *worker, size_t count, bool s
 		while (top > worker->stack && in - out < RING) {
 			item = *--top;
 			__builtin_prefetch(item);
+			/* Its first fields may lie in the next cache line. */
+			__builtin_prefetch((char *)item + 3 * WORD);
 			__builtin_prefetch(&heap->marks[word_index(heap, item) / 64], 1);
 			ring[in++ % RING] = item;
 		}
@@ -72,11 +108,12 @@ static always_inline void mark_items(struct worker *worker, size_t count, bool s
 		if (unlikely(is_slice(item)))
 			for_each_slot_in_slice(heap, item, push_slot, &top);
 		else
-			mark(heap, item, &top, shared);
+			mark(worker, heap, item, &top, shared);
 	}
 	while (in > out)
 		*top++ = ring[--in % RING];
 	worker->top = top;
+	worker->traced += out;
 }
 
 static void drain(struct tracer *tracer, struct worker *worker, size_t count)
@@ -87,6 +124,7 @@ static void drain(struct tracer *tracer, struct worker *worker, size_t count)
 static bool drain_shared(struct tracer *tracer, struct worker *worker, size_t count)
 {
 	mark_items(worker, count, true);
+	set_pending_marks(worker);
 	return true;
 }
 
@@ -96,7 +134,9 @@ static void prepare(struct worker *worker)
 
 static void *keep(struct tracer *tracer, void *object)
 {
-	mark(tracer->heap, object, &worker_with_room(tracer->heap)->top, false);
+	struct worker *worker = worker_with_room(tracer->heap);
+
+	mark(worker, tracer->heap, object, &worker->top, false);
 	return object;
 }
 
@@ -147,6 +187,10 @@ static size_t add_up_live_bytes(struct heap *heap, struct collection *collection
 		collection->survived += block->young ? block->live_bytes : 0;
 	}
 	heap->stats.promoted_bytes += collection->survived;
+	for_each_worker(heap, worker) {
+		collection->traced += worker->traced;
+		worker->traced = 0;
+	}
 	return empty;
 }
 

@@ -27,6 +27,14 @@ static void **shared_top(const struct heap *heap)
 	return (void **)heap->work.base + heap->helpers.shared_count;
 }
 
+/* The stack always has room for each slot once, but some objects may be traced twice. */
+static void **room_for(struct heap *heap, size_t count)
+{
+	if (tn_arena_ensure(&heap->work, (heap->helpers.shared_count + count) * WORD))
+		tn_die("cannot grow the collector's stack");
+	return shared_top(heap);
+}
+
 static void unlock_and_wake(struct helpers *helpers)
 {
 	pthread_mutex_unlock(&helpers->lock);
@@ -38,7 +46,7 @@ static void give(struct worker *worker, size_t count)
 	struct helpers *helpers = &worker->heap->helpers;
 
 	pthread_mutex_lock(&helpers->lock);
-	memcpy(shared_top(worker->heap), worker->stack, count * WORD);
+	memcpy(room_for(worker->heap, count), worker->stack, count * WORD);
 	set_shared_count(helpers, helpers->shared_count + count);
 	unlock_and_wake(helpers);
 	worker->top -= count;
@@ -57,7 +65,7 @@ void tn_push_slices(struct heap *heap, const void *object, size_t size)
 	void **top;
 
 	pthread_mutex_lock(&helpers->lock);
-	top = shared_top(heap);
+	top = room_for(heap, count);
 	for (size_t i = count; i--;)
 		*top++ = (void *)((word_index(heap, object) << SLICE_BITS | i) << 1 | 1);
 	set_shared_count(helpers, helpers->shared_count + count);

@@ -24,11 +24,21 @@ struct destinations {
 	bool promotes_all; /* the survivor space is full */
 };
 
+#define PENDING_WORDS 128
+
+/* Bits that a worker has yet to set in a word of heap->marks. */
+struct pending_marks {
+	uint64_t *word;
+	uint64_t bits;
+};
+
 struct worker {
 	struct heap *heap;
 	pid_t tid; /* of a helper that runs; else 0 */
 	void **top;
+	size_t traced; /* references, in the major collection in progress */
 	struct destinations destinations;
+	struct pending_marks pending[PENDING_WORDS];
 	void *stack[STACK_DEPTH + SLICE_BYTES / WORD + MAX_HELD];
 };
 

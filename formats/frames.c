@@ -11,6 +11,7 @@
 #define GZIP_MAGIC	"\x1f\x8b\x08"
 #define GZIP_HEADER	10 /* the magic, flags, a time, the level and the system */
 #define GZIP_TIME_AT	4
+#define GZIP_SAME	5 /* the time and the level */
 #define GZIP_TRAILER	8 /* a checksum, and the unpacked size */
 
 struct packed_frame {
@@ -33,8 +34,8 @@ static bool is_gzip(struct cursor file)
 }
 
 /*
- * Only inflating a member tells where it ends. One writer gives all members the same header but for
- * its flags, so that is looked for. A false match makes both its neighbours fail to inflate.
+ * Only inflating a member tells where it ends. One writer gives all members the same time and
+ * level, so those are looked for. A false match makes both its neighbours fail to inflate.
  */
 static bool measure_gzip(const u8 *first, struct cursor rest, struct packed_frame *frame)
 {
@@ -45,7 +46,7 @@ static bool measure_gzip(const u8 *first, struct cursor rest, struct packed_fram
 	for (next = rest.data + GZIP_HEADER + GZIP_TRAILER;
 	     (next = memmem(next, end - next, GZIP_MAGIC, strlen(GZIP_MAGIC))); next++)
 		if (end - next >= GZIP_HEADER &&
-		    !memcmp(next + GZIP_TIME_AT, first + GZIP_TIME_AT, GZIP_HEADER - GZIP_TIME_AT))
+		    !memcmp(next + GZIP_TIME_AT, first + GZIP_TIME_AT, GZIP_SAME))
 			break;
 	frame->size = next ? (u64)(next - rest.data) : rest.len;
 	frame->unpacked = load32(rest.data + frame->size - sizeof(u32));

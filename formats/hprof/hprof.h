@@ -97,7 +97,31 @@ struct hprof_iter {
 	u64 skipped; /* the bytes that could not be understood so far */
 };
 
-bool hprof_next(struct hprof_iter *iter, struct hprof_item *item);
+bool hprof_next_of_any_kind(struct hprof_iter *iter, struct hprof_item *item);
+
+/* Most items are instances with ids of 8 bytes: a tag, the id, a trace, the class, a size, the fields. */
+static __always_inline bool hprof_next(struct hprof_iter *iter, struct hprof_item *item)
+{
+	const size_t class_at = 1 + 8 + 4, size_at = class_at + 8, fields_at = size_at + 4;
+	size_t left = iter->at.len - iter->at.pos;
+	const u8 *at;
+	u64 size;
+
+	if (unlikely(left < fields_at || iter->hprof->id_size != sizeof(u64)))
+		return hprof_next_of_any_kind(iter, item);
+	at = iter->at.data + iter->at.pos;
+	size = __builtin_bswap32(load32(at + size_at));
+	if (*at != HPROF_INSTANCE || size > left - fields_at)
+		return hprof_next_of_any_kind(iter, item);
+	__builtin_prefetch(at + MIN(left, 2 * KiB));
+	item->tag = HPROF_INSTANCE;
+	item->id = __builtin_bswap64(load64(at + 1));
+	item->class = __builtin_bswap64(load64(at + class_at));
+	item->data = at + fields_at;
+	item->size = size;
+	iter->at.pos += fields_at + size;
+	return true;
+}
 
 /* As opposed to a root. A class counts too. */
 static inline bool hprof_is_object(const struct hprof_item *item)

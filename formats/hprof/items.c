@@ -114,7 +114,7 @@ static void read_root(const struct hprof *hprof, struct cursor *c, struct hprof_
 }
 
 /* Nothing marks where an item begins, so damage costs the rest of its segment. */
-bool hprof_next(struct hprof_iter *iter, struct hprof_item *item)
+bool hprof_next_of_any_kind(struct hprof_iter *iter, struct hprof_item *item)
 {
 	const struct hprof *hprof = iter->hprof;
 

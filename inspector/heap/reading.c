@@ -211,7 +211,7 @@ static void add_struct(struct strbuf *out, struct heap *heap, const struct slot 
 			read_slot(heap, &member, &inner);
 		else if (!ask_reader(heap, &member, &inner))
 			inner.kind = READ_STRUCT;
-		if (inner.kind == READ_STRUCT && !inner.text.len)
+		if (member.type && inner.kind == READ_STRUCT && !inner.text.len)
 			add_struct(out, heap, &member, depth, left);
 		else
 			add_reading(out, heap, &inner);

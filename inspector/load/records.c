@@ -11,7 +11,10 @@
 #define SPARE_POSITIONS		 BIT(30)
 
 struct record {
-	u64 address;
+	union {
+		u64 address;
+		u64 pos; /* after set_starts() */
+	};
 	u64 place; /* as in struct object_list */
 };
 
@@ -70,7 +73,7 @@ void heap_set_record(struct heap *heap, u64 index, u64 address, struct type *typ
 		heap_lacks(heap, LACKS_OBJECTS, "some of the dump's records are damaged");
 	else
 		records->given[index] =
-			(struct record){ address, offset << LISTED_TYPE_BITS | type->id };
+			(struct record){ { address }, offset << LISTED_TYPE_BITS | type->id };
 }
 
 static u32 first_space(const struct runtime *runtime)
@@ -144,14 +147,20 @@ static int cover_records(struct runtime *runtime, struct error *err)
 	return 0;
 }
 
-/* NO_POS if the record was never set, or its extent was dropped for another runtime's. */
-static u64 record_pos(const struct heap_map *map, const struct records *records, u64 index)
+/*
+ * NO_POS if the record was never set, or its extent was dropped for another runtime's. *@last is
+ * the extent of the record before, or NULL.
+ */
+static __always_inline u64 record_pos(const struct heap_map *map, const struct records *records,
+				      u64 address, const struct extent **last)
 {
-	u64 address = records->given[index].address;
-	u64 pos = address ? map_pos(map, address) : NO_POS;
+	const struct extent *extent = *last;
 
-	return pos != NO_POS && map_extent_of_pos(map, pos)->listing == &records->listing ? pos
-											  : NO_POS;
+	if (unlikely(!extent || address - extent->start >= extent->size))
+		extent = *last = map_extent(map, address);
+	if (unlikely(!address || !extent || extent->listing != &records->listing))
+		return NO_POS;
+	return extent->pos + ((address - extent->start) >> extent->shift);
 }
 
 /* Returns how many records have a position. Neighbours share a word, and one atomic operation. */
@@ -161,13 +170,15 @@ static u64 set_starts(struct heap_map *map, const struct records *records)
 
 #pragma omp parallel reduction(+ : count)
 	{
+		const struct extent *extent = NULL;
 		u64 word = 0;
 		u32 bits = 0;
 
 #pragma omp for nowait
 		for (u64 i = 0; i < records->count; i++) {
-			u64 pos = record_pos(map, records, i);
+			u64 pos = record_pos(map, records, records->given[i].address, &extent);
 
+			records->given[i].pos = pos;
 			if (pos == NO_POS)
 				continue;
 			if (pos / 32 != word && bits) {
@@ -236,7 +247,7 @@ static int list_records(struct runtime *runtime, struct error *err)
 			    "the dump lists some objects twice; each is counted once");
 #pragma omp parallel for if (!repeats)
 	for (u64 i = 0; i < records->count; i++) {
-		u64 pos = record_pos(heap->map, records, i);
+		u64 pos = records->given[i].pos;
 
 		if (pos != NO_POS)
 			*listed_place(heap->map, listing, pos) = records->given[i].place;

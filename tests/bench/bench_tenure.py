@@ -1,11 +1,13 @@
 """libtenure beside bdwgc, and heapscope on a libtenure heap beside the same heap on .NET."""
 
+import contextlib
 import json
 from typing import Any
 
 from bench_dotnet import mixed_dump
 from frame import Table, big_dump, measure, seconds, verdict, wanted
 from support import BUILD, Dump, heapscope, tenure
+from support.project import Argument
 
 # Program, rounds, and heap limit for each thread in MiB. One round of GCBench is so short that the
 # first touch of its memory can take longer than the work.
@@ -15,10 +17,13 @@ WORKLOADS = [("binary-trees", 1, 128), ("gcbench", 10, 64), ("cache", 1, 512),
 
 def one_row(table: Table, name: str, rounds: int, threads: int, limit: int) -> None:
     ours = measure([BUILD / f"bench/{name}-tenure", threads, limit, rounds])
-    # Under a limit, bdwgc gets the better of growing and starting at the limit.
-    settings = [{}, {"GC_INITIAL_HEAP_SIZE": f"{limit}M"}] if limit else [{}]
-    theirs = min((measure([BUILD / f"bench/{name}-bdwgc", threads, limit, rounds], env)
-                  for env in settings), key=lambda timing: timing.seconds)
+    peer: list[Argument] = [BUILD / f"bench/{name}-bdwgc", threads, limit, rounds]
+    theirs = measure(peer)
+    # Under a limit, bdwgc gets the better of growing and starting at the limit, if it survives that.
+    if limit:
+        with contextlib.suppress(AssertionError):
+            theirs = min(theirs, measure(peer, {"GC_INITIAL_HEAP_SIZE": f"{limit}M"}),
+                         key=lambda timing: timing.seconds)
     we, they = (json.loads(timing.output) for timing in (ours, theirs))
     assert we["result"] == they["result"], f"{name}: the results differ"
     ratio, memory = theirs.seconds / ours.seconds, we["peak_kib"] / they["peak_kib"]

@@ -148,7 +148,7 @@ static void add_candidate(struct naming *n, struct hashmap *places, struct shape
 	    !fit_is_free(n->m, shape) || !shape_lay_out(&n->m->shapes, shape) || !shape->refs.len)
 		return;
 	place = hashmap_index(places, shape->index, n->candidates.len);
-	if (place == n->candidates.len)
+	if (place >= n->candidates.len)
 		vec_push(&n->candidates, (struct candidate){ shape_base_size(shape), shape });
 	n->candidates.items[place].weight += weight;
 }
@@ -244,6 +244,8 @@ static double list_rivals(struct naming *n, struct seen_type *seen)
 	struct u32_vec *left = candidates_of(n, seen);
 
 	n->rivals.len = 0;
+	if (!n->candidates.len)
+		return total;
 	vec_for_each(index, left) {
 		const struct candidate *candidate = &n->candidates.items[*index];
 
@@ -296,6 +298,8 @@ static void guess_type(struct naming *n, struct seen_type *seen, bool generally)
 	if (!n->rivals.len)
 		return;
 	best = generally ? generalize(n) : n->rivals.items[0];
+	if (!best.shape)
+		return;
 	if (best.weight >= total * HINT_SHARE && best.shape->assembly->is_programs)
 		seen->hint = best.shape;
 	if (best.weight >= total * SURE_SHARE && !is_thin(&best) &&

@@ -26,8 +26,7 @@ static bool is_made_to_wait(const struct clr *clr, const struct thread *thread)
 
 bool clr_is_blocked(const struct heap *heap, const struct stack *stack)
 {
-	return !is_made_to_wait(clr_of(heap), stack->thread) &&
-	       in_system_call(heap->target, stack);
+	return !is_made_to_wait(clr_of(heap), stack->thread) && in_system_call(heap->target, stack);
 }
 
 static bool is_framework(struct clr_stacks *stacks, const struct frame *frame)

@@ -13,7 +13,8 @@
 #define KEY_MIRROR BIT(41) /* the size of a java.lang.Class with its statics */
 #define KEY_CHUNK  BIT(42) /* the words of stack in a StackChunk */
 
-#define SAMPLED_MAPS 16
+#define SAMPLED_MAPS	16
+#define CLASS_SLOT_BITS 16
 
 /* Why the survey notes the instances of a class. */
 enum class_role {
@@ -83,6 +84,7 @@ struct dump {
 
 	VEC(struct dump_class) classes; /* by id */
 	struct hashmap class_index;
+	u32 class_slots[1 << CLASS_SLOT_BITS]; /* a quick first guess at that index */
 	struct hashmap texts;
 	struct hashmap loader_roles; /* by address */
 	VEC(struct hprof_item) roots;
@@ -127,10 +129,19 @@ static inline u64 dump_field(const struct hprof_item *item, u32 offset, u32 size
 	return hprof_number(&c, size);
 }
 
+static inline u32 dump_class_slot(u64 id)
+{
+	return id * 0x9e3779b97f4a7c15 >> (64 - CLASS_SLOT_BITS);
+}
+
 static inline struct dump_class *dump_class(const struct dump *dump, u64 id)
 {
-	const u64 *index = hashmap_find(&dump->class_index, id);
+	u32 likeliest = dump->class_slots[dump_class_slot(id)];
+	const u64 *index;
 
+	if (likely(likeliest < dump->classes.len && dump->classes.items[likeliest].id == id))
+		return &dump->classes.items[likeliest];
+	index = hashmap_find(&dump->class_index, id);
 	return index ? &dump->classes.items[*index] : NULL;
 }
 

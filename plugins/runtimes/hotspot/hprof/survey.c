@@ -114,6 +114,7 @@ static void list_classes(struct dump *dump)
 		class.name = class_name(dump, named);
 		class.role = role_of(class.name);
 		*hashmap_slot(&dump->class_index, class.id) = dump->classes.len;
+		dump->class_slots[dump_class_slot(class.id)] = dump->classes.len;
 		vec_push(&dump->classes, class);
 	}
 }

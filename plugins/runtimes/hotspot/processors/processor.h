@@ -29,7 +29,7 @@ struct jvm_processor {
 	const struct arch *arch;
 
 	/* In an interpreted frame, in words from its frame pointer. */
-	s8 locals_slot, bytecode_slot;
+	s32 locals_slot, bytecode_slot;
 	s8 last_fixed_slot; /* monitors and then operands lie below */
 	/* The interpreter sets aside room for all operands, so the stack pointer is not their top. */
 	bool reserves_operands;

@@ -36,7 +36,7 @@ def section(page, title):
 def check_keys(document):
     command = document["command"]
     text = section(JSON_PAGE, "report") if command == "report" else row(JSON_PAGE, command)
-    named = re.findall(r"`(\w+)[` ]", text + section(JSON_PAGE, "The promise"))
+    named = re.findall(r"`(\w+)[` ]", text + section(JSON_PAGE, "Compatibility"))
     assert set(document) - set(named) == set(), command
 
 

@@ -1,4 +1,4 @@
-/* .NET's CoreCLR, read from its own structures. docs/dotnet.md has the map. */
+/* .NET's CoreCLR, read from its own structures. docs/runtime-internals.md has the map. */
 #include "inspector/arch/aarch64.h"
 #include "inspector/arch/x86_64.h"
 #include "plugins/runtimes/coreclr/checks.h"

@@ -1,4 +1,4 @@
-/* .NET programs that NativeAOT compiled. docs/nativeaot.md has the map. */
+/* .NET programs that NativeAOT compiled. docs/runtime-internals.md has the map. */
 #include "inspector/heap/runtime_memory.h"
 #include "plugins/runtimes/coreclr/plugs.h"
 #include "plugins/runtimes/coreclr/vm/roots.h"

@@ -15,6 +15,8 @@
 /* Bytes of eden for each byte of roots, and for each block and pin, that every collection visits. */
 #define EDEN_PER_ROOT_BYTE 2
 #define EDEN_PER_VISIT	   256
+#define MIN_AGED	   MIB
+#define MAX_PROMOTING_RUN  31
 /* A stretch of allocating old is this many times as long as the last, up to this many edens. */
 #define STRETCH_GROWTH 4
 #define MAX_STRETCH    64
@@ -58,9 +60,15 @@ void tn_fit_budgets(struct heap *heap)
 	heap->stats.eden_budget = MAX(MIN(wanted, room), BLOCK_SIZE);
 }
 
-void tn_reset_budgets(struct heap *heap)
+void tn_end_stretches(struct heap *heap)
 {
 	heap->budgets.old_allowance = heap->budgets.stretch = 0;
+	heap->budgets.promoting_left = heap->budgets.promoting_run = 0;
+}
+
+void tn_reset_budgets(struct heap *heap)
+{
+	tn_end_stretches(heap);
 	heap->budgets.room_after_major = usable_room(heap);
 	tn_fit_budgets(heap);
 }
@@ -100,6 +108,22 @@ bool tn_eden_lacks_room(const struct heap *heap, size_t free_blocks)
 {
 	return tn_room(heap) + free_blocks * BLOCK_SIZE < heap->budgets.eden_wanted &&
 	       !heap->budgets.old_allowance;
+}
+
+/* If nearly all that survives once survives again, the next collections promote it at once. */
+void tn_adapt_promotion(struct heap *heap, size_t aged, size_t promoted)
+{
+	struct budgets *budgets = &heap->budgets;
+
+	if (budgets->promoting_left) {
+		budgets->promoting_left--;
+	} else if (aged >= MIN_AGED) {
+		bool lasting = promoted > aged / 8 * 7;
+
+		budgets->promoting_run =
+			lasting ? MIN(2 * budgets->promoting_run + 1, MAX_PROMOTING_RUN) : 0;
+		budgets->promoting_left = budgets->promoting_run;
+	}
 }
 
 /*

@@ -29,14 +29,18 @@ static void collect_stopped(struct heap *heap, struct collection *collection)
 	heap->eden_allocated = heap->eden_pins = 0;
 	heap->starved = false;
 	if (collection->requested)
-		heap->budgets.old_allowance = heap->budgets.stretch = 0;
+		tn_end_stretches(heap);
 	if (collection->major) {
 		size_t useless = tn_useless_holes(heap);
 
 		tn_major(heap, collection);
 		tn_adapt_old(heap, collection, useless);
 	} else {
+		uint64_t promoted = stats->promoted_bytes;
+
 		tn_minor(heap, collection);
+		if (!collection->requested)
+			tn_adapt_promotion(heap, aged, stats->promoted_bytes - promoted);
 		heap->helpers.wanted = collection->survived >= SURVIVORS_FOR_HELPERS;
 	}
 	if (!collection->requested)

@@ -53,6 +53,8 @@ struct stopped_thread {
 
 /* budget.c */
 void tn_budgets_init(struct heap *heap);
+/* New objects are young again, and survivors wait for the promotion age. */
+void tn_end_stretches(struct heap *heap);
 /* After a change of settings. */
 void tn_reset_budgets(struct heap *heap);
 void tn_fit_budgets(struct heap *heap);
@@ -63,6 +65,8 @@ size_t tn_useless_holes(const struct heap *heap);
 bool tn_holes_go_unused(const struct heap *heap);
 /* Whether the limit leaves too little for eden, even with @free_blocks more. */
 bool tn_eden_lacks_room(const struct heap *heap, size_t free_blocks);
+/* After a minor collection that promoted @promoted of the @aged bytes in the survivor space. */
+void tn_adapt_promotion(struct heap *heap, size_t aged, size_t promoted);
 void tn_adapt_eden(struct heap *heap, size_t allocated, size_t survived);
 void tn_adapt_old(struct heap *heap, const struct collection *collection, size_t useless);
 

@@ -163,6 +163,8 @@ struct budgets {
 	size_t room_after_major;
 	size_t stretch;	      /* how many bytes were to be allocated old last time, or 0 */
 	size_t old_allowance; /* what is left of that */
+	/* For how many minor collections all survivors were to be promoted, and how many are left. */
+	unsigned int promoting_run, promoting_left;
 };
 
 struct world {

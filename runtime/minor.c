@@ -397,12 +397,12 @@ static size_t finish(struct copier *c)
 	return survived;
 }
 
-/* Between stretches of allocating old, survivors are expected to live on. */
+/* None while survivors are expected to live on. */
 static size_t survivor_blocks(const struct heap *heap, const struct collection *collection)
 {
 	if (collection->requested)
 		return SIZE_MAX;
-	if (heap->budgets.stretch)
+	if (heap->budgets.stretch || heap->budgets.promoting_left)
 		return 0;
 	return MAX(heap->stats.eden_budget / 4, MIN_SURVIVOR_SPACE) / BLOCK_SIZE;
 }

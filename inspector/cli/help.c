@@ -24,7 +24,7 @@ void help_overview(FILE *out, bool in_shell)
 		fputs("Usage: heapscope COMMAND TARGET [ARGUMENT] [OPTIONS]\n"
 		      "       heapscope TARGET        the same as: heapscope report TARGET\n"
 		      "\n"
-		      "Tells what holds the memory of a managed program. TARGET is a dump file,\n"
+		      "Shows what holds the memory of a managed program. TARGET is a dump file,\n"
 		      "- for standard input, or -p PID for a live process.\n"
 		      "\n",
 		      out);
@@ -37,7 +37,7 @@ void help_overview(FILE *out, bool in_shell)
 	list_options(out, "Options", common_options);
 	fputs("\nExit status: 0 a complete answer, 1 no answer, 2 wrong usage,\n"
 	      "3 a partial answer, 4 over the --fail-over limit.\n"
-	      "'heapscope COMMAND --help' tells more.\n",
+	      "'heapscope COMMAND --help' describes a command.\n",
 	      out);
 }
 

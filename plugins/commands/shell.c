@@ -176,11 +176,11 @@ static int shell_run(struct request *request, struct doc *doc, struct error *err
 
 static const struct command_ops shell_command = {
 	.name = "shell",
-	.summary = "Ask many questions of one loaded target",
-	.help = "Takes the other commands without their TARGET, and analyses the heap only once.\n"
-		"'COMMAND | PROGRAM' pipes the answer, and 'quit' leaves. A live process is copied\n"
-		"once. Commands on standard input run as a script, whose exit status is the first\n"
-		"that is not 0. History is kept in ~/.heapscope_history.",
+	.summary = "Load a dump or process once, and run many commands on it",
+	.help = "Type the other commands without their TARGET. The heap is analysed only once,\n"
+		"and a live process is copied only once. 'COMMAND | PROGRAM' pipes the output,\n"
+		"and 'quit' exits. Commands on standard input run as a script, which exits with\n"
+		"the first status that is not 0. History is kept in ~/.heapscope_history.",
 	.flags = COMMAND_NOT_IN_SHELL | COMMAND_NO_DOCUMENT,
 	.run = shell_run,
 };

@@ -134,17 +134,17 @@ static int snapshot_run(struct request *request, struct doc *doc, struct error *
 }
 
 static const struct option_spec snapshot_options[] = {
-	{ "force", OPTION_FLAG, NULL, "replace FILE, whatever it is" },
+	{ "force", OPTION_FLAG, NULL, "overwrite FILE, whatever it contains" },
 	{},
 };
 
 static const struct command_ops snapshot_command = {
 	.name = "snapshot",
 	.summary = "Save a process as an ELF core",
-	.help = "Stops the process for as long as it takes to copy its memory, and writes -o FILE\n"
-		"afterwards. gdb and dotnet-dump open the file, and heapscope needs no other file\n"
-		"with it. An extension of .zst, .lz4, .xz or .gz compresses it; '-o -' writes to\n"
-		"standard output. The file holds all of the process's data, secrets too.\n"
+	.help = "Pauses the process while it copies its memory, then writes the copy to -o FILE.\n"
+		"gdb and dotnet-dump can open the file, and heapscope needs no other files to\n"
+		"read it. An extension of .zst, .lz4, .xz or .gz compresses it; '-o -' writes to\n"
+		"standard output. The file contains all of the process's data, including secrets.\n"
 		"An existing file is replaced only if it is a snapshot of the same program.",
 	.flags = COMMAND_WHOLE_PROCESS | COMMAND_LIVE_ONLY | COMMAND_OWN_OUTPUT,
 	.options = snapshot_options,

@@ -102,10 +102,10 @@ static int browse_run(struct request *request, struct doc *doc, struct error *er
 
 static const struct command_ops browse_command = {
 	.name = "browse",
-	.summary = "Look through the heap on the terminal's full screen",
-	.help = "Starts from the findings, owners, types, dominators or threads. From any object\n"
-		"you can step to its fields, its referrers and its path from a root, and back.\n"
-		"'?' shows the keys, and 'q' quits. It shows the heap's contents.",
+	.summary = "Browse the heap in a full-screen terminal view",
+	.help = "Start from the findings, owners, types, dominators or threads. From any object\n"
+		"you can go to its fields, its referrers or its path from a GC root, and back.\n"
+		"'?' shows the keys, and 'q' quits. The heap's contents are shown on screen.",
 	.flags = COMMAND_NOT_IN_SHELL | COMMAND_NO_DOCUMENT,
 	.run = browse_run,
 };

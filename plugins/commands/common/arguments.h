@@ -10,9 +10,9 @@ bool argument_is_address(const char *text);
 /* The object at, or around, the address that the user typed. */
 int argument_object(struct heap *heap, const char *text, struct object *object, struct error *err);
 
-#define TYPE_ARGUMENT_HELP                                                                \
-	"TYPE is a whole name, or a class's name without its namespace, outer class or\n" \
-	"generic arguments. If no class has that name, it is any part of a name."
+#define TYPE_ARGUMENT_HELP                                                             \
+	"TYPE is a full name, or a class name without its namespace, outer class or\n" \
+	"generic arguments. If no class has that name, TYPE matches any part of a name."
 
 /*
  * The types with instances whose names fit @text best, by name_fit(). The caller frees *@selected,

@@ -75,15 +75,15 @@ static const struct option_spec options[] = {
 
 static const struct command_ops native_command = {
 	.name = "native",
-	.summary = "Where is the resident memory, in and outside the managed heap?",
+	.summary = "What uses the RSS, inside and outside the managed heap?",
 	.help = "Divides the process's resident memory (RSS) into parts that add up to it: the\n"
-		"managed heap, the collector's own memory, metadata, generated code, stacks,\n"
-		"malloc and mapped files. With -p and from a snapshot the sizes are the kernel's,\n"
-		"and the cgroup and the open files are shown too. From a core they are estimated.\n"
+		"managed heap, the GC's own memory, metadata, generated code, stacks, malloc and\n"
+		"mapped files. With -p or a snapshot, the sizes come from the kernel, and the\n"
+		"cgroup and open files are shown too. With a core dump they are estimates.\n"
 		"\n"
-		"Then come malloc's totals, the owners of native memory, the garbage that still\n"
-		"owns some, and the chunks that nothing reaches. 'why', 'refs', 'object' and 'top'\n"
-		"take a chunk's address. The program need not have a managed heap.",
+		"It then shows malloc's totals, the owners of native memory, garbage that still\n"
+		"owns native memory, and unreachable malloc chunks. 'why', 'refs', 'object' and\n"
+		"'top' accept a chunk's address. It also works without a managed heap.",
 	.options = options,
 	.run = native_run,
 };

@@ -43,10 +43,11 @@ static int finalizers_run(struct request *request, struct doc *doc, struct error
 
 static const struct command_ops finalizers_command = {
 	.name = "finalizers",
-	.summary = "What waits to be finalized, and is the finalizer stuck?",
-	.help = "Pending objects wait for their finalizer to run, and keep what they point to\n"
-		"until then. Registered ones have a finalizer, and are neither pending nor\n"
-		"suppressed. Many pending objects mean that the finalizer is stuck or behind.",
+	.summary = "What is in the finalizer queue, and is the finalizer stuck?",
+	.help = "Pending objects are waiting for their finalizer to run. Until it does, they keep\n"
+		"everything they refer to alive. Registered objects have a finalizer that is\n"
+		"neither pending nor suppressed. Many pending objects mean that the finalizer\n"
+		"thread is stuck or cannot keep up.",
 	.run = finalizers_run,
 };
 REGISTER_COMMAND(finalizers_command);

@@ -43,11 +43,10 @@ static int generations_run(struct request *request, struct doc *doc, struct erro
 static const struct command_ops generations_command = {
 	.name = "generations",
 	.summary = "How much of each space is live, garbage or free?",
-	.help = "Free space is committed memory that holds no object. The references from older\n"
-		"generations are what a young collection must follow. Where objects have ages,\n"
-		"the live ones are counted by age; those that have reached the tenuring age are\n"
-		"promoted by the next minor collection, and so are those that the survivor space\n"
-		"has no room for.",
+	.help = "Free space is committed memory that holds no object. It also counts references\n"
+		"from older generations, which a minor GC must follow. If the GC records object\n"
+		"ages, live objects are counted by age. The next minor GC promotes those that\n"
+		"have reached the tenuring age or do not fit in the survivor space.",
 	.run = generations_run,
 };
 REGISTER_COMMAND(generations_command);

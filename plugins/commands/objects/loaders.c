@@ -52,11 +52,12 @@ static int loaders_run(struct request *request, struct doc *doc, struct error *e
 
 static const struct command_ops loaders_command = {
 	.name = "loaders",
-	.summary = "What did each class loader bring, and is it in use?",
-	.help = "Lists Java's class loaders or .NET's load contexts. Copies counts the classes\n"
-		"that are loaded more than once, and Bytes the live instances of the classes.\n"
-		"Retained is what would be freed with the loader, its classes and their\n"
-		"instances. A loader is permanent, live, garbage, or closed but still held.",
+	.summary = "What did each class loader load, and is it still in use?",
+	.help = "Lists Java's class loaders or .NET's load contexts. 'Copies' is the number of\n"
+		"classes that are loaded more than once. 'Bytes' is the size of the live\n"
+		"instances of the loader's classes. 'Retained' is what would be freed with the\n"
+		"loader, its classes and their instances. A loader is permanent, live, garbage,\n"
+		"or closed but still held.",
 	.run = loaders_run,
 };
 REGISTER_COMMAND(loaders_command);

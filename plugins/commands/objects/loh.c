@@ -39,9 +39,9 @@ static int loh_run(struct request *request, struct doc *doc, struct error *err)
 static const struct command_ops loh_command = {
 	.name = "loh",
 	.summary = "How fragmented is the large object heap, and by what?",
-	.help = "Draws each region, and names the objects around the largest holes. Holes lie\n"
-		"before or between objects; the unused end of a region is none. Fragmentation is\n"
-		"free / (used + free).",
+	.help = "Draws a map of each region, and names the objects around the largest holes. A\n"
+		"hole is free space before or between objects; the unused end of a region does\n"
+		"not count as one. Fragmentation is free / (used + free).",
 	.run = loh_run,
 };
 REGISTER_COMMAND(loh_command);

@@ -340,17 +340,17 @@ static int object_run(struct request *request, struct doc *doc, struct error *er
 }
 
 static const struct option_spec options[] = {
-	{ "raw", OPTION_FLAG, NULL, "show the fields of a collection or a date, not its value" },
+	{ "raw", OPTION_FLAG, NULL, "show the raw fields of a collection or a date" },
 	{},
 };
 
 static const struct command_ops object_command = {
 	.name = "object",
 	.summary = "What is in this object?",
-	.help = "Shows its header, method table, base types, fields and elements. A collection,\n"
-		"a delegate or an exception is shown by its contents. ADDRESS is in hexadecimal,\n"
-		"and may point inside the object. Given a CLASS, it shows the static fields of the\n"
-		"loaded classes with that name, which need have no instances.",
+	.help = "Shows the object's header, method table, base types, fields and elements. For a\n"
+		"collection, a delegate or an exception, it shows the contents. ADDRESS is in\n"
+		"hexadecimal, and may point inside the object. Given a CLASS, it shows the static\n"
+		"fields of the loaded classes with that name, even if they have no instances.",
 	.options = options,
 	.arguments = "ADDRESS | CLASS",
 	.min_arguments = 1,

@@ -65,10 +65,10 @@ static int objects_run(struct request *request, struct doc *doc, struct error *e
 }
 
 static const struct option_spec objects_options[] = {
-	{ "live", OPTION_FLAG, NULL, "only objects that a root reaches" },
+	{ "live", OPTION_FLAG, NULL, "only live objects (reachable from a GC root)" },
 	{ "dead", OPTION_FLAG, NULL, "only garbage" },
-	{ "retained", OPTION_FLAG, NULL, "the live ones, by what each retains" },
-	{ "values", OPTION_FLAG, NULL, "give the summaries in JSON and CSV too" },
+	{ "retained", OPTION_FLAG, NULL, "only live objects, sorted by retained size" },
+	{ "values", OPTION_FLAG, NULL, "include the value summaries in JSON and CSV too" },
 	{},
 };
 

@@ -28,10 +28,11 @@ static int owners_run(struct request *request, struct doc *doc, struct error *er
 static const struct command_ops owners_command = {
 	.name = "owners",
 	.summary = "Which of the program's fields hold the memory?",
-	.help = "An owner is a field, static or variable that the program declares; what lies\n"
-		"behind it in libraries belongs to it. Where there is none, the owner is a\n"
-		"library's object or a root. The members are the objects that pile up in it.\n"
-		"If your own code is taken for a library, name its namespace with --app.",
+	.help = "An owner is a field, static or variable that your program declares. Library\n"
+		"objects that it holds are counted under it. Memory with no such owner is listed\n"
+		"under a library object or a GC root. An owner's members are the objects that\n"
+		"accumulate in it. If your own code is mistaken for a library, give its namespace\n"
+		"with --app.",
 	.run = owners_run,
 };
 REGISTER_COMMAND(owners_command);

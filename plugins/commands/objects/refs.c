@@ -39,8 +39,8 @@ static int refs_run(struct request *request, struct doc *doc, struct error *err)
 static const struct command_ops refs_command = {
 	.name = "refs",
 	.summary = "Who points to this object, and where does it point?",
-	.help = "Lists the roots and the objects, garbage included, that point straight at it,\n"
-		"and its own references. 'why' shows the whole way from a root.",
+	.help = "Lists the GC roots and objects (garbage included) that refer directly to the\n"
+		"object, and the object's own references. 'why' shows the full path from a root.",
 	.arguments = "ADDRESS",
 	.min_arguments = 1,
 	.max_arguments = 1,

@@ -28,10 +28,11 @@ static int roots_run(struct request *request, struct doc *doc, struct error *err
 
 static const struct command_ops roots_command = {
 	.name = "roots",
-	.summary = "Which roots hold how much?",
-	.help = "A root retains what would become garbage without it. Stacks and the finalizer\n"
-		"queue count only for objects that no lasting root, such as a static, reaches.\n"
-		"What several roots reach is shared; 'top' shows it.",
+	.summary = "How much memory does each GC root retain?",
+	.help = "A root retains the objects that would become garbage without it. Stacks and the\n"
+		"finalizer queue count only for objects that no long-lived root, such as a static\n"
+		"field, reaches. Objects that several roots reach are counted as shared; 'top'\n"
+		"shows them.",
 	.run = roots_run,
 };
 REGISTER_COMMAND(roots_command);

@@ -51,8 +51,9 @@ static const struct option_spec strings_options[] = {
 static const struct command_ops strings_command = {
 	.name = "strings",
 	.summary = "Which strings are duplicated, and what would interning save?",
-	.help = "Interning keeps one copy, so all others count as wasted. 'Interned' says that\n"
-		"the pool already has the text. The owner is the field that holds most copies.",
+	.help = "Interning would keep one copy of each string, so the other copies count as\n"
+		"wasted. 'Interned' means that the string is already in the intern pool. The\n"
+		"owner is the field that holds the most copies.",
 	.options = strings_options,
 	.run = strings_run,
 };

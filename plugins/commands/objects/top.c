@@ -90,7 +90,7 @@ static int top_run(struct request *request, struct doc *doc, struct error *err)
 }
 
 static const struct option_spec options[] = {
-	{ "raw", OPTION_FLAG, NULL, "show single objects, and the insides of collections" },
+	{ "raw", OPTION_FLAG, NULL, "show single objects, and the internals of collections" },
 	{},
 };
 
@@ -98,9 +98,10 @@ static const struct command_ops top_command = {
 	.name = "top",
 	.summary = "Which objects retain the most?",
 	.help = "Shows the dominator tree, or the part below ADDRESS. An object retains itself\n"
-		"and all that can be reached only through it. Siblings of one type are one row,\n"
-		"and so is a linked list. A row's own bytes and the rows below it add up to what\n"
-		"it retains. JSON has 500 rows unless --limit is given.",
+		"and everything that is reachable only through it. Siblings of the same type are\n"
+		"merged into one row, and so are the nodes of a linked list. A row's retained\n"
+		"size is its own size plus the rows below it. JSON has 500 rows unless --limit is\n"
+		"given.",
 	.options = options,
 	.arguments = "[ADDRESS]",
 	.max_arguments = 1,

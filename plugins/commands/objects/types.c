@@ -89,20 +89,22 @@ static int types_run(struct request *request, struct doc *doc, struct error *err
 }
 
 static const struct option_spec types_options[] = {
-	{ "live", OPTION_FLAG, NULL, "only objects that a root reaches" },
+	{ "live", OPTION_FLAG, NULL, "only live objects (reachable from a GC root)" },
 	{ "dead", OPTION_FLAG, NULL, "only garbage" },
-	{ "gen", OPTION_TEXT, "G", "only a generation, by number, or a space, by name" },
-	{ "retained", OPTION_FLAG, NULL, "sort by what the objects of each row retain together" },
-	{ "by", OPTION_TEXT, "namespace", "a row for each namespace; 'package' is the same" },
-	{ "depth", OPTION_COUNT, "N", "the same, by the first N parts of each namespace" },
+	{ "gen", OPTION_TEXT, "G", "only this generation (a number) or space (a name)" },
+	{ "retained", OPTION_FLAG, NULL,
+	  "sort by the retained size of each row's objects together" },
+	{ "by", OPTION_TEXT, "namespace", "group by namespace; '--by package' does the same" },
+	{ "depth", OPTION_COUNT, "N", "group by the first N parts of the namespace" },
 	{},
 };
 
 static const struct command_ops types_command = {
 	.name = "types",
 	.summary = "Which types fill the heap?",
-	.help = "Counts the objects of each type and the space that they take themselves,\n"
-		"alignment included. Free blocks are not objects. 'generations' names the spaces.",
+	.help = "Shows the number of objects of each type and their shallow size, including\n"
+		"alignment. Free blocks are not counted. 'generations' lists the names of the\n"
+		"spaces for --gen.",
 	.options = types_options,
 	.run = types_run,
 };

@@ -139,12 +139,12 @@ static int verify_run(struct request *request, struct doc *doc, struct error *er
 
 static const struct command_ops verify_command = {
 	.name = "verify",
-	.summary = "Is the heap sound? If not, where is it broken?",
-	.help = "Checks each object's type and size, and that each reference of a live object\n"
-		"leads to an object. A bad object is named with the one before it, which may have\n"
-		"overrun it. The headers and free lists of glibc's or musl's malloc are checked\n"
-		"too, also in a program without a managed heap. On a damaged heap the exit status\n"
-		"is 3, as for every command.",
+	.summary = "Is the heap corrupt, and if so, where?",
+	.help = "Checks each object's type and size, and that each reference in a live object\n"
+		"points to an object. A corrupt object is shown with the object before it, which\n"
+		"may have overwritten it. The headers and free lists of glibc's or musl's malloc\n"
+		"are checked too, even in a program without a managed heap. If the heap is\n"
+		"damaged, the exit status is 3, as for every command.",
 	.run = verify_run,
 };
 REGISTER_COMMAND(verify_command);

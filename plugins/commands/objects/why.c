@@ -163,10 +163,10 @@ static int why_run(struct request *request, struct doc *doc, struct error *err)
 static const struct command_ops why_command = {
 	.name = "why",
 	.summary = "Why is this object, or this type, alive?",
-	.help = "Shows a shortest path from a root, preferring a static or a handle to a stack.\n"
-		"Each step is an object and the field through which it holds the next; a linked\n"
-		"list is one step. For a TYPE, like paths are merged and counted, and the path\n"
-		"shown is that of the farthest object.\n" TYPE_ARGUMENT_HELP,
+	.help = "Shows a shortest path from a GC root, preferring a static field or a handle to a\n"
+		"stack. Each step is an object and the field that refers to the next; a linked\n"
+		"list is one step. For a TYPE, similar paths are merged and counted, and the path\n"
+		"shown is that of the object farthest from the root.\n" TYPE_ARGUMENT_HELP,
 	.arguments = "ADDRESS | TYPE",
 	.min_arguments = 1,
 	.max_arguments = 1,

@@ -152,8 +152,8 @@ static int query_run(struct request *request, struct doc *doc, struct error *err
 
 static const struct command_ops query_command = {
 	.name = "query",
-	.summary = "Any other question, in SQL",
-	.help = "Runs one SELECT of SQLite's. Each type is a table, with the column 'this' for\n"
+	.summary = "Query the heap with SQL",
+	.help = "Runs one SELECT in SQLite. Each type is a table, with the column 'this' for\n"
 		"the address and a column for each field; FROM INSTANCEOF TYPE adds subclasses.\n"
 		"\n"
 		"    SELECT Tenant, count(*), sum(retained) FROM Webhook GROUP BY 1\n"

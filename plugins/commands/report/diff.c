@@ -49,10 +49,11 @@ static const struct option_spec diff_options[] = {
 static const struct command_ops diff_command = {
 	.name = "diff",
 	.summary = "What grew, and under which owner?",
-	.help = "Compares dumps of one program, oldest first, by the names of owners and types.\n"
-		"Any of them may be a report that was saved as JSON. Only live objects count. With\n"
-		"three or more, what grows at every step is told from what levels off. The parts\n"
-		"of the resident memory, the threads and the open files are compared too.",
+	.help = "Compares dumps of the same program, matching owners and types by name. Give the\n"
+		"oldest first. Any of them may be a report saved as JSON. Only live objects\n"
+		"count. With three or more dumps, it separates steady growth from growth that\n"
+		"levels off. It also compares the parts of the RSS, the threads and the open\n"
+		"files.",
 	.arguments = "A B [C...]",
 	.min_arguments = 2,
 	.max_arguments = UINT32_MAX,

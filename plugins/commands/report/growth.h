@@ -7,8 +7,8 @@
 
 /* clang-format off */
 #define GROWTH_OPTIONS \
-	{ "fail-over", OPTION_SIZE, "SIZE", "exit with status 4 if the heap, one owner or native memory grew by more" }, \
-	{ "values", OPTION_FLAG, NULL, "taken as by report; growth has no contents to show" }
+	{ "fail-over", OPTION_SIZE, "SIZE", "exit with status 4 if the heap, an owner or native memory grew by over SIZE" }, \
+	{ "values", OPTION_FLAG, NULL, "accepted as in 'report', but has no effect here" }
 /* clang-format on */
 
 /* The objects of a holder, of a type, or of a type under a holder, from sample to sample. */

@@ -296,24 +296,25 @@ static int run_report(struct request *request, struct doc *doc, struct error *er
 }
 
 static const struct option_spec options[] = {
-	{ "min-suspect", OPTION_SIZE, "SIZE", "the least that a suspect retains (4M)" },
-	{ "since", OPTION_TEXT, "EARLIER", "a dump or saved report, to see what has grown" },
-	{ "fail-over", OPTION_SIZE, "SIZE", "exit with status 4 if a suspect retains more" },
+	{ "min-suspect", OPTION_SIZE, "SIZE", "smallest retained size of a suspect (default: 4M)" },
+	{ "since", OPTION_TEXT, "EARLIER", "compare with an earlier dump or saved report" },
+	{ "fail-over", OPTION_SIZE, "SIZE",
+	  "exit with status 4 if a suspect retains more than SIZE" },
 	{ "values", OPTION_FLAG, NULL, "show the heap's contents too, such as duplicated strings" },
 	{},
 };
 
 static const struct command_ops report_command = {
 	.name = "report",
-	.summary = "Where is the memory, what leaks, what do I do?",
-	.help = "Gives a verdict, says where the process's memory is, and explains each leak\n"
-		"suspect: the field that holds it, the evidence, the lines that add to it, and\n"
-		"the fix. What one dump cannot settle is called undecided; --since adds growth.\n"
-		"Then come the largest owners, duplicate strings, empty and oversized\n"
-		"collections, the large object heap and the finalizers.\n"
+	.summary = "What uses the memory, what leaks, and how do I fix it?",
+	.help = "Gives a verdict, shows where the process's memory is, and explains each leak\n"
+		"suspect: the field that holds it, the evidence, the source lines that add to it,\n"
+		"and the fix. If one dump is not enough to tell, the suspect is marked undecided;\n"
+		"--since adds growth as evidence. It then lists the largest owners, duplicate\n"
+		"strings, empty and oversized collections, the large object heap and finalizers.\n"
 		"\n"
-		"A report has names of types and fields but none of the heap's contents, unless\n"
-		"--values is given, so it can go into a ticket.",
+		"Unless --values is given, a report has the names of types and fields but none of\n"
+		"the heap's contents, so you can attach it to a ticket.",
 	.options = options,
 	.run = run_report,
 };

@@ -219,7 +219,7 @@ static int watch_run(struct request *request, struct doc *doc, struct error *err
 
 static const struct option_spec watch_options[] = {
 	{ "interval", OPTION_TEXT, "SECONDS",
-	  "from one sample to the next (default: " DEFAULT_INTERVAL ")" },
+	  "time between samples (default: " DEFAULT_INTERVAL ")" },
 	{ "count", OPTION_COUNT, "N", "take N samples (default: 10)" },
 	GROWTH_OPTIONS,
 	{},
@@ -228,9 +228,10 @@ static const struct option_spec watch_options[] = {
 static const struct command_ops watch_command = {
 	.name = "watch",
 	.summary = "Sample a process and report what keeps growing",
-	.help = "Copies the process at intervals, keeps only a summary of each copy, and compares\n"
-		"them as diff does. It ends with the verdict of report, with growth as evidence.\n"
-		"Each sample stops the process briefly. Ctrl-C ends it early, with the answer so far.",
+	.help = "Copies the process's memory at intervals, keeps only a summary of each copy, and\n"
+		"compares the summaries as 'diff' does. It ends with a verdict like that of\n"
+		"'report', using growth as evidence. Each sample pauses the process briefly.\n"
+		"Ctrl-C stops early and prints the results so far.",
 	.flags = COMMAND_WHOLE_PROCESS | COMMAND_LIVE_ONLY | COMMAND_NOT_IN_SHELL,
 	.options = watch_options,
 	.run = watch_run,

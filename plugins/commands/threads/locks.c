@@ -234,10 +234,10 @@ static int locks_run(struct request *request, struct doc *doc, struct error *err
 static const struct command_ops locks_command = {
 	.name = "locks",
 	.summary = "Who holds which lock, and who waits?",
-	.help = "Explains each deadlock or other hang. Then lists the locks that are held or\n"
-		"waited for, each by the field that holds it, with its owner and its waiters,\n"
-		"and the thread pools with their queues. It works on a core of any program that\n"
-		"uses pthread mutexes.\n",
+	.help = "Explains each deadlock or other hang. Then lists each lock that is held or\n"
+		"waited for, with the field that refers to it, its owner and its waiters. Thread\n"
+		"pools are listed with their queues. It works on a core of any program that uses\n"
+		"pthread mutexes.\n",
 	.run = locks_run,
 };
 REGISTER_COMMAND(locks_command);

@@ -246,11 +246,12 @@ static int stacks_run(struct request *request, struct doc *doc, struct error *er
 
 static const struct option_spec stacks_options[] = {
 	{ "all", OPTION_FLAG, NULL, "show every thread and frame, and the objects under each" },
-	{ "thread", OPTION_TEXT, "ID", "only these threads: ids with commas, or part of a name" },
+	{ "thread", OPTION_TEXT, "ID",
+	  "only these threads: comma-separated ids, or part of a name" },
 	{ "match", OPTION_TEXT, "TEXT", "only stacks with TEXT in a function, file or module" },
 	{ "async", OPTION_FLAG, NULL, "show suspended async methods instead of threads" },
 	{ "values", OPTION_FLAG, NULL, "list the requests in flight with their URLs" },
-	{ "retained", OPTION_FLAG, NULL, "find retained sizes, however large the heap" },
+	{ "retained", OPTION_FLAG, NULL, "compute retained sizes, even on a large heap" },
 	{ "no-objects", OPTION_FLAG, NULL, "do not read the heap: no objects, locks or pools" },
 	{},
 };
@@ -258,9 +259,9 @@ static const struct option_spec stacks_options[] = {
 static const struct command_ops stacks_command = {
 	.name = "stacks",
 	.summary = "What is each thread doing, and which objects do its frames hold?",
-	.help = "Begins with the threads by pool and state, and the requests in flight. Like\n"
-		"threads are then grouped, with what they wait for and their large objects.\n"
-		"On .NET and the JVM, all but the program's own frames are folded. JSON has\n"
+	.help = "First counts the threads by pool and state, and the requests in flight. Then it\n"
+		"groups similar threads, and shows what they wait for and the large objects they\n"
+		"hold. On .NET and the JVM, frames outside your own code are collapsed. JSON has\n"
 		"every frame of every thread. It works on a core of any program.\n",
 	.options = stacks_options,
 	.run = stacks_run,

@@ -394,7 +394,7 @@ static void text_end(struct doc *doc, bool complete)
 	if (doc->incomplete) {
 		separate(doc);
 		text_say(doc, DOC_STRONG,
-			 "This answer is partial; the warnings say what it lacks.");
+			 "This answer is partial; the warnings say what is missing.");
 	}
 	grid_free(&w->grid);
 	strbuf_free(&w->line);

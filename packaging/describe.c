@@ -61,7 +61,7 @@ static void write_man(void)
 	}
 	puts(".SH EXIT STATUS\n"
 	     ".IP 0\nA complete answer.\n.IP 1\nNo answer.\n.IP 2\nWrong usage.\n"
-	     ".IP 3\nA partial answer; the warnings say what it lacks.\n"
+	     ".IP 3\nA partial answer; the warnings say what is missing.\n"
 	     ".IP 4\nThe limit of\n.B \\-\\-fail\\-over\nwas passed.\n"
 	     ".SH ENVIRONMENT\n"
 	     ".IP TMPDIR\nThe folder for temporary files, unless it is a tmpfs.\n"

@@ -96,7 +96,7 @@ static void *map_scratch(int fd, u64 bytes, struct error *err)
 		data = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (data != MAP_FAILED)
 		return data;
-	error_errno(err, "%s more would not go into a temporary file%s", format_bytes(bytes).text,
+	error_errno(err, "cannot write another %s to a temporary file%s", format_bytes(bytes).text,
 		    errno == ENOMEM ? "" : " (set TMPDIR to a disk with room)");
 	return NULL;
 }
@@ -128,7 +128,7 @@ static void *block_map(struct block *block, u64 spare, struct error *err)
 	error_prefix(
 		err,
 		pool.room_unknown
-			? "this container cannot see the memory limits that it shares with the process, so heapscope works on disk unless --max-memory says how much is free"
+			? "this container cannot see the memory limits that it shares with the process, so heapscope uses temporary files; give --max-memory to say how much memory it may use"
 			: "the analysis does not fit in memory");
 	return NULL;
 }

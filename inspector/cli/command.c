@@ -160,8 +160,8 @@ static int check_arguments(const struct request *request, struct error *err)
 	if (request->arguments.len < command->min_arguments)
 		return error_set(err, -EUSAGE, "'%s' needs %s", command->name, command->arguments);
 	if (request->arguments.len > command->max_arguments)
-		return error_set(err, -EUSAGE, "'%s' has no use for '%s'", command->name,
-				 request->arguments.items[command->max_arguments]);
+		return error_set(err, -EUSAGE, "'%s' does not take the extra argument '%s'",
+				 command->name, request->arguments.items[command->max_arguments]);
 	return options_check(request, err);
 }
 

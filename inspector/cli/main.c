@@ -7,7 +7,7 @@
 static void on_lost_page(int signal)
 {
 	static const char message[] =
-		"heapscope: a file was cut or changed while it was being read, or its disk failed; wait until the dump is whole, and try again\n";
+		"heapscope: a file was truncated or changed while it was being read, or its disk failed; wait until the dump is fully written, and try again\n";
 
 	(void)!write(STDERR_FILENO, message, sizeof(message) - 1);
 	_exit(EXIT_NO_ANSWER);

@@ -114,7 +114,7 @@ static int parse_words(struct request *request, struct option_table *table, int 
 			ret = error_set(err, -EUSAGE, "--%s takes no value", spec->name);
 		else if (!strcmp(spec->name, "plugin") &&
 			 !starts_with(argv[optind - 1 - (optarg == argv[optind - 1])], "--plugin"))
-			ret = error_set(err, -EUSAGE, "--plugin must be spelled out");
+			ret = error_set(err, -EUSAGE, "--plugin cannot be abbreviated");
 		else
 			ret = add_option(request, spec, optarg, err);
 	}

@@ -43,7 +43,7 @@ static int choose_writer(struct output *output, const struct request *request, s
 				 "'%s' cannot write a %s file; use .txt, .json, .csv or .html",
 				 request->command->name, extension);
 	if (chosen != plain && option_given(request, "json"))
-		return error_set(err, -EUSAGE, "--json disagrees with the extension of '%s'",
+		return error_set(err, -EUSAGE, "--json conflicts with the extension of '%s'",
 				 output->path);
 	if (chosen->only_for && strcmp(chosen->only_for, request->command->name) != 0)
 		return error_set(err, -EUSAGE, "only '%s' can write a %s file", chosen->only_for,

@@ -10,7 +10,7 @@ static int check_plugin(const struct plugin *plugin, const char *path, struct er
 	if (!plugin)
 		return error_set(
 			err, -EINVAL,
-			"'%s' is not a heapscope plugin: its source must say HEAPSCOPE_PLUGIN",
+			"'%s' is not a heapscope plugin: its source must contain HEAPSCOPE_PLUGIN",
 			path);
 	if (strcmp(plugin->version, HEAPSCOPE_VERSION) != 0 ||
 	    plugin->interface != PLUGIN_INTERFACE)
@@ -21,9 +21,10 @@ static int check_plugin(const struct plugin *plugin, const char *path, struct er
 	for (const struct command_ops *const *at = plugin->sections[0].start;
 	     at != plugin->sections[0].stop; at++)
 		if (command_find((*at)->name) && command_find((*at)->name) != *at)
-			return error_set(err, -EEXIST,
-					 "'%s' has a command '%s', but there is one already", path,
-					 (*at)->name);
+			return error_set(
+				err, -EEXIST,
+				"'%s' has a command '%s', but a command with that name already exists",
+				path, (*at)->name);
 	return 0;
 }
 

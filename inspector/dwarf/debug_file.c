@@ -207,7 +207,7 @@ static void __printf(2, 3) try_file(const struct wanted *wanted, const char *fmt
 		*wanted->found = file;
 	} else {
 		if (file.elf)
-			target_warn(wanted->target, "the debug file '%s' is of another build",
+			target_warn(wanted->target, "the debug file '%s' is from another build",
 				    path);
 		elf_file_close(&file);
 	}

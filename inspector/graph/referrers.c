@@ -255,7 +255,7 @@ int heap_referrers(struct heap *heap, const struct object *object, u64 limit,
 	else if (stale)
 		target_warn(
 			heap->target,
-			"this collector does not keep the references of garbage right, so some of these may be false");
+			"this GC does not keep the references in dead objects up to date, so some of these may be wrong");
 	vec_sort(&found->first, compare_references);
 	found->first.len = MIN(found->first.len, limit);
 	return 0;

@@ -281,7 +281,7 @@ static int solve(struct flow *f, u64 *retained, struct error *err)
 	if (!ret && f->additions.len >= MAX_REMEMBERED)
 		return error_set(
 			err, -E2BIG,
-			"the heap's paths mix too many types to find what each retains; 'heapscope top' shows what objects retain");
+			"cannot compute retained sizes by type: the heap's paths mix too many types; 'heapscope top' shows retained sizes by object");
 	if (!ret)
 		sum_up(f, retained);
 	return ret;

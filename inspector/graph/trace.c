@@ -589,7 +589,7 @@ static int trace(struct heap *heap, enum depth depth, u64 goal, struct error *er
 	if (heap->map->nr_dangling && heap->runtime.stale_garbage && heap->runtime.guessed_refs) {
 		target_warn(
 			heap->target,
-			"%s references lead to no object; they may be those of garbage that a dead variable seems to hold",
+			"%s references lead to no object; they may be in garbage that only looks live because of a stale variable",
 			format_count(tracer.dangling).text);
 		heap->map->nr_dangling = 0;
 	}

@@ -230,13 +230,13 @@ static void say_what_is_left_out(const struct motion *m)
 	if (m->adrift)
 		target_warn(
 			heap->target,
-			"the collection was compacting %s by a plan that cannot be read, so references to %s of the heap were not followed",
+			"the collection was compacting %s and the objects' new addresses cannot be read, so references to %s of the heap were not followed",
 			strbuf_text(&spaces),
 			format_bytes(heap->objects.region_bytes - still_bytes(m)).text);
 	else if (m->lost)
 		target_warn(
 			heap->target,
-			"objects may have been moving in %s; %s references could not be followed, and what only they hold is left out",
+			"objects may have been moving in %s; %s references could not be followed, and objects reachable only through them are left out",
 			strbuf_text(&spaces), format_count(m->lost).text);
 	else if (spaces.len)
 		target_warn(

@@ -123,7 +123,7 @@ static int rescue_from_debris(struct heap *heap, struct error *err)
 	if (heap->map->nr_debris)
 		target_warn(
 			heap->target,
-			"some objects cannot be read, as dead ones of unloaded types and unfinished ones cannot; they are counted as free space");
+			"some objects cannot be read, which is normal for dead objects of unloaded types and for partly allocated objects; they are counted as free space");
 	return 0;
 }
 

@@ -114,7 +114,7 @@ void heap_in_motion(struct heap *heap)
 	heap->moving = true;
 	heap_lacks(
 		heap, LACKS_ANY,
-		"a collection was moving objects, so counts may be off and nothing is called garbage; for a complete answer take another dump, or use -p, which waits for the collection to end");
+		"a collection was moving objects, so counts may be off and garbage cannot be identified; for a complete answer take another dump, or use -p, which waits for the collection to end");
 }
 
 void heap_add_fact(struct heap *heap, const char *key, const char *label, const char *value)

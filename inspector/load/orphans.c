@@ -129,7 +129,7 @@ static void hold_tops(struct flood *f)
 		      sizeof(struct hold), compare_holds);
 		heap_lacks(
 			heap, LACKS_ROOTS,
-			"large structures that no remaining root leads to are counted as live, under roots named 'unknown holder'; some may be garbage");
+			"large structures that are not reachable from the roots left in the dump are counted as live, under roots named 'unknown holder'; some may be garbage");
 	}
 	hashmap_free(&bytes);
 	hashmap_free(&roots);

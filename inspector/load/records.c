@@ -143,7 +143,7 @@ static int cover_records(struct runtime *runtime, struct error *err)
 	vec_free(&cells);
 	if (positions > records->count * MAX_POSITIONS_PER_RECORD + SPARE_POSITIONS)
 		return error_set(err, -E2BIG,
-				 "the objects' addresses are too scattered to be a heap's");
+				 "the objects' addresses are too scattered for a valid heap");
 	return 0;
 }
 

@@ -146,11 +146,11 @@ static u64 pass_anything(struct walker *w, struct lane *lane, const struct exten
 			return at + ALIGN(skip, 8);
 	}
 	if (!type)
-		return pass_damage(heap, lane, extent, "its header names no type");
+		return pass_damage(heap, lane, extent, "its header has no valid type");
 	if (!size && cut)
 		return pass_unread(lane, end);
 	if (!size || size > lane->run->end - at)
-		return pass_damage(heap, lane, extent, "its size passes the end of its region");
+		return pass_damage(heap, lane, extent, "it extends past the end of its region");
 	if (type->flags & TYPE_FREE)
 		return at + size;
 	/* Some dumps leave out the pages of a buffer that was never written. Nobody will look there. */

@@ -117,7 +117,7 @@ int heap_duplicates(struct heap *heap, enum object_filter filter, u64 limit,
 	if (!ret && heap->lacks & LACKS_TEXTS)
 		return error_set(
 			err, -EPARTIAL,
-			"this answer is withheld, since the dump lacks the strings' texts");
+			"this answer is withheld, since the dump lacks the contents of strings");
 	if (!ret)
 		ret = text_table_fill(&table, err);
 	if (!ret) {

@@ -374,7 +374,7 @@ const struct mapped_file *module_file(struct target *target, struct module *modu
 	if (target->arch != arch_of_host() && module->identity != IDENTITY_UNKNOWN)
 		target_warn(
 			target,
-			"the dump is from %s, so this machine's libraries do not fit it; give --sysroot the unpacked image of the program, or a folder of the files that 'heapscope info --json' lists; a 'heapscope snapshot' carries them all",
+			"the dump is from %s, so this machine's libraries do not match it; give --sysroot the unpacked image of the program, or a folder of the files that 'heapscope info --json' lists; a 'heapscope snapshot' includes them all",
 			target->arch->name);
 	strbuf_free(&id);
 	return NULL;

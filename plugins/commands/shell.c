@@ -139,7 +139,7 @@ static int converse(const struct request *request, struct error *err)
 	/* Most questions need these. If this fails, the first such question says why. */
 	if (request->session->heap)
 		heap_dominators(request->session->heap, NULL);
-	puts("'help' lists the commands; Tab completes, Ctrl-C stops a command, Ctrl-D leaves.");
+	puts("'help' lists the commands; Tab completes, Ctrl-C stops a command, Ctrl-D exits.");
 	do {
 		set_interrupted(false);
 		line = prompt_read(prompt);

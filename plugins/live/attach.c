@@ -261,7 +261,7 @@ static int live_attach(struct target *target, struct error *err)
 	if (ret == -ETIMEDOUT)
 		return error_set(
 			err, ret,
-			"%s was resumed after %.0f ms, before the copy was whole, to keep within the limit of %" PRIu64
+			"%s was resumed after %.0f ms, before the copy was complete, to keep within the limit of %" PRIu64
 			" ms; " ALLOW_MORE,
 			target->name, target->pause_ms, target->spec.max_pause_ms);
 	return ret ? ret : copy_lay_out(live.copy, target, false, err);

@@ -358,7 +358,7 @@ int pause_end(struct pause *pause, struct error *err)
 	pause->length_ms = round(pause->length_ms * 1000) / 1000;
 	if (record->result)
 		return error_set(err, record->result, "%s", record->err.text);
-	return record->held ? 0 : error_set(err, -ETIMEDOUT, "the tracer's time was up");
+	return record->held ? 0 : error_set(err, -ETIMEDOUT, "the tracer timed out");
 }
 
 void pause_free(struct pause *pause)

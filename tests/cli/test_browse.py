@@ -245,7 +245,7 @@ def check_terminal_after(stop, status, tmux, service, scratch):
     assert exit_status(tmux) == status
     assert [tmux.state(name) for name in ("alternate_on", "cursor_flag", "keypad_cursor_flag")] == [
         "0", "1", "0"]
-    assert stop is not cut_the_dump or "was cut or changed" in tmux.screen()
+    assert stop is not cut_the_dump or "was truncated or changed" in tmux.screen()
     tmux.enter("stty -g | cmp - before; echo same=$?")
     assert "same=0" in tmux.wait(lambda screen: re.search(r"same=\d", screen))
 

@@ -41,7 +41,7 @@ def test_the_leak_is_named_during_a_collection(collector, mode, version, scratch
     paths = heapscope.json("why", core, core.answers["type"], status=PARTIAL)["paths"]
     assert paths[0]["root"]["name"] == core.answers["owner"]
     dead = heapscope.run("types", core, "--dead", status=PARTIAL)
-    assert "nothing can be called garbage" in dead.stderr
+    assert "garbage cannot be identified, because" in dead.stderr
 
 
 def test_a_plan_that_cannot_be_read_gives_no_verdict(scratch):

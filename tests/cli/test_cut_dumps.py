@@ -56,7 +56,7 @@ def test_a_dotnet_dump_less_its_end_names_the_leak(name, runtime, kind, env, scr
         report = heapscope.json("report", less_percent(whole, percent, scratch), status=PARTIAL)
         assert first_suspect(report) == expected
         assert "cut short" in report["verdict"] and report["memory"]["garbage"] is None
-        assert any("found by its shape" in text for text in report["warnings"])
+        assert any("found by scanning memory" in text for text in report["warnings"])
 
 
 @pytest.mark.soak

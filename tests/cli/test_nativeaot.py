@@ -216,7 +216,7 @@ def test_without_the_debug_file_or_the_executable(tmp_path):
     shutil.copy(tmp_path / "app", sysroot)
     shutil.copy(nativeaot.executable("9").with_suffix(".dbg"), sysroot)
     other = heapscope.run("why", core, order, "--sysroot", sysroot)
-    assert "of another build" in other.stderr and "Planted.Orders" not in other.stdout
+    assert "from another build" in other.stderr and "Planted.Orders" not in other.stdout
     shutil.copy(nativeaot.executable().with_suffix(".dbg"), sysroot)
     supplied = heapscope.json("report", core, "--sysroot", sysroot)
     assert "Planted.Orders holds 3,000" in supplied["verdict"]

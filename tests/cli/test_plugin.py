@@ -49,7 +49,7 @@ def test_the_header_keeps_the_insides_to_itself(name, scratch):
      "built for another heapscope (0.0.1)"),
     ("HEAPSCOPE_PLUGIN;", "const struct plugin heapscope_plugin = { HEAPSCOPE_VERSION, 1 };",
      "built for another heapscope"),
-    ('.name = "sum"', '.name = "types"', "there is one already"),
+    ('.name = "sum"', '.name = "types"', "that name already exists"),
 ])
 def test_a_wrong_plugin_is_refused(old, new, message, one_basics, scratch):
     plugin = build(EXAMPLE.replace(old, new), scratch / "wrong.so")

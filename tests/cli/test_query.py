@@ -95,7 +95,7 @@ def test_a_comparison_that_cannot_hold_gets_a_warning(service):
         return " ".join(heapscope.json("query", service, sql)["warnings"])
 
     assert "such as 'Corpus.Hooks.Webhook'" in warnings("type = 'Webhook'")
-    assert "no number but a name" in warnings("generation >= 2")
+    assert "a name, not a number" in warnings("generation >= 2")
     assert "without quotes" in warnings(f"Tag = '{service.answers['first']}'")
     assert not warnings("type = 'Corpus.Hooks.Webhook' AND generation = 'gen2' AND Tag = '0x10'")
 
@@ -243,7 +243,7 @@ def test_entries(service):
         ["=1+1", None]]
     unknown = heapscope.json("query", service, f"SELECT * FROM entries({service.answers['first']})",
                              status=PARTIAL)
-    assert "Webhook: it is no collection" in unknown["warnings"][0]
+    assert "Webhook: it is not a collection" in unknown["warnings"][0]
 
 
 def test_a_pattern_matches_characters(service):

@@ -78,7 +78,7 @@ def test_builds_are_the_same_program_and_others_are_not(runtime, scratch):
         assert heapscope.json("info", core)["pid"] != process.pid
         snapshot(process, core, "--force")
     [warning] = diff_warnings(report, core)
-    assert f"is of {name}, but '{core}' is of {other_name};" in warning
+    assert f"is from {name}, but '{core}' is from {other_name};" in warning
 
 
 def test_every_kind_of_dump_names_its_program(one_basics):

@@ -74,8 +74,9 @@ static int browse_run(struct request *request, struct doc *doc, struct error *er
 	int ret;
 
 	if (option_given(request, "output") || option_given(request, "json"))
-		return error_set(err, -EUSAGE,
-				 "'browse' writes no file and no JSON; the other commands do");
+		return error_set(
+			err, -EUSAGE,
+			"'browse' cannot write a file or JSON; use another command for that");
 	ret = terminal_check(err) ?: session_target(b.session, &target, err);
 	if (!ret && option_given(request, "runtime"))
 		ret = choose_runtime(b.session, option_text(request, "runtime"), err);

@@ -129,7 +129,7 @@ void open_view(struct browser *b, enum view view)
 	else if (view == VIEW_RETAINED && is_object)
 		tell(b, "No root is known to reach this, so it retains nothing.");
 	else
-		tell(b, "This row stands for no %s.", view == VIEW_INSTANCES ? "type" : "object");
+		tell(b, "This row has no %s to open.", view == VIEW_INSTANCES ? "type" : "object");
 }
 
 void open_key(struct browser *b, const struct row *entry)
@@ -140,7 +140,7 @@ void open_key(struct browser *b, const struct row *entry)
 	if (question.view)
 		open_question(b, question);
 	else
-		tell(b, "This row is no entry whose key is an object.");
+		tell(b, "This row is not an entry with an object as its key.");
 }
 
 /* The row below @fresh that has the place which @row has below @old. It is the first that is new. */
@@ -258,7 +258,7 @@ void sort_table(struct browser *b, bool reverse)
 		grid->sorted_by = -1;
 	rows_sort(&page->top, grid);
 	if (grid->sorted_by < 0)
-		tell(b, "In the first order");
+		tell(b, "In the original order");
 	else
 		tell(b, "Sorted by %s", grid->columns.items[grid->sorted_by].title);
 	tell(b, "%s.", grid->reversed ? ", reversed" : "");

@@ -24,7 +24,7 @@ static const char *const help[] = {
 	"s S               Sort by the next column; reverse the order",
 	"< >               Scroll a wide table sideways",
 	":                 Run a command or a query; @ is the object, as in 'top @'",
-	"w                 The warnings, which say what a partial answer lacks",
+	"w                 Show the warnings: what is missing from a partial answer",
 	"Ctrl-C            Stop a slow answer, or else quit",
 	"q                 Quit",
 };

@@ -70,7 +70,7 @@ int terminal_check(struct error *err)
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO) || (own && !strcmp(own, "dumb")))
 		return error_set(
 			err, -ENOTTY,
-			"'browse' needs a terminal with a full screen; 'shell' and 'query' do without");
+			"'browse' needs a terminal with a full screen; use 'shell' or 'query' instead");
 	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
 		terminal.type = types[i];
 		if (can_drive(types[i]))

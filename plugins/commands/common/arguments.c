@@ -86,6 +86,6 @@ int prepare_filter(struct heap *heap, enum object_filter filter, struct error *e
 	if (!ret && filter == DEAD_OBJECTS && !heap_knows_garbage(heap))
 		return error_set(
 			err, -EPARTIAL,
-			"nothing can be called garbage while roots or references are missing");
+			"garbage cannot be identified, because roots or references are missing");
 	return ret;
 }

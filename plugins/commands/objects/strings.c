@@ -27,7 +27,7 @@ static int strings_run(struct request *request, struct doc *doc, struct error *e
 	if (!ret && !live && heap->runtime.stale_garbage) {
 		doc_warn(
 			doc,
-			"garbage is left out, since this collector does not keep its references right");
+			"garbage is left out, since this GC does not keep the references in dead objects up to date");
 		live = true;
 	}
 	/* The graph names the owners of array elements better than a scan can. */

@@ -25,7 +25,7 @@ static int select_spaces(const struct heap *heap, const char *text, u64 *spaces,
 			      space->generation);
 	}
 	error_format(err, "this heap has no generation '%s'; it has %s", text,
-		     names.len ? strbuf_text(&names) : "none that the dump tells of");
+		     names.len ? strbuf_text(&names) : "none recorded in the dump");
 	strbuf_free(&names);
 	return *spaces ? 0 : -EUSAGE;
 }

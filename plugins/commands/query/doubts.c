@@ -20,7 +20,7 @@ static void check_type(struct query *query, const char *text)
 	}
 	if (meant)
 		doc_warn(query->doc,
-			 "no type equals '%s'; that column has whole names, such as '%s'", text,
+			 "no type equals '%s'; that column has full names, such as '%s'", text,
 			 meant);
 }
 
@@ -37,7 +37,7 @@ static void check_constant(struct object_relation *table, int column, int op, sq
 	    (sqlite3_value_type(value) == SQLITE_INTEGER || (text && isdigit((u8)*text))))
 		doc_warn(
 			query->doc,
-			"generation is no number but a name, as the command `generations` shows it");
+			"generation is a name, not a number; the command `generations` lists the names");
 	if (!text || (op != SQLITE_INDEX_CONSTRAINT_EQ && op != SQLITE_INDEX_CONSTRAINT_NE))
 		return;
 	if (column == table->type_column)

@@ -103,7 +103,7 @@ static int start_entries(struct pass *base, int plan, const char *details,
 	if (pass->is_array)
 		pass->count = pass->collection.length;
 	else if (!view || !view->walk)
-		warn_of_gap(pass, "it is no collection that heapscope knows");
+		warn_of_gap(pass, "it is not a collection type that heapscope knows");
 	else if (!view->walk(&pass->walk, &pass->collection))
 		warn_of_gap(pass, "it was being changed, or is damaged or cut off");
 	return pass->full ? -ENOMEM : 0;

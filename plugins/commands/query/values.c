@@ -141,7 +141,7 @@ void warn_of_paths(struct query *query)
 		vec_for_each(field, &use->lacking->fields)
 			nearest_offer(&nearest, field->name, field->name);
 		add_nearest(&advice, &nearest, "");
-		doc_warn(query->doc, "a path gave only NULL, as %s has no field '%s'%s",
+		doc_warn(query->doc, "a field path gave only NULL, because %s has no field '%s'%s",
 			 type_name(query->heap, use->lacking), entry->key, strbuf_text(&advice));
 		strbuf_free(&advice);
 	}

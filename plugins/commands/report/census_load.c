@@ -118,7 +118,7 @@ static int read_report(struct census *census, json_t *report, const char *name, 
 	if (version > DOC_FORMAT_VERSION)
 		return error_set(
 			err, -ENOTSUP,
-			"'%s' is in format %lld, from a later heapscope; compare it with that one",
+			"'%s' is in format %lld, from a later heapscope; use that version to compare it",
 			name, version);
 	if (!json_is_array(rows))
 		return explain_no_census(report, name, err);

@@ -128,7 +128,7 @@ static void check_same_program(const struct growth *growth, struct doc *doc)
 	if (compare_names(named->program, last->program))
 		doc_warn(
 			doc,
-			"'%s' is of %s, but '%s' is of %s; between different programs, changes are not growth",
+			"'%s' is from %s, but '%s' is from %s; differences between two programs do not show growth",
 			named->name, named->program, last->name, last->program);
 	else if ((!first->program || !last->program) && share_no_types(growth))
 		doc_warn(

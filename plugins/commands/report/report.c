@@ -190,7 +190,7 @@ static int check_same_program(const struct report *report, struct error *err)
 	if (!before || !now || !strcmp(before, now))
 		return 0;
 	return error_set(err, -EINVAL,
-			 "'%s' is of %s, but this is %s; give --since a dump of the same program",
+			 "'%s' is from %s, but this is %s; give --since a dump of the same program",
 			 option_text(report->request, "since"), before, now);
 }
 

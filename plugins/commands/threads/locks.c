@@ -212,7 +212,7 @@ static int locks_run(struct request *request, struct doc *doc, struct error *err
 		if (!waits.has_roots)
 			doc_warn(
 				doc,
-				"the heap cannot be followed, so some locks and all names are missing");
+				"the heap's references cannot be followed, so some locks and all names are missing");
 	}
 	warn_of_unread_waits(doc, &waits);
 	waits_name_locks(&waits);

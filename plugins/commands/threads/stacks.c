@@ -227,7 +227,8 @@ static int stacks_run(struct request *request, struct doc *doc, struct error *er
 	int ret;
 
 	if (async && option_given(request, "thread"))
-		return error_set(err, -EUSAGE, "a suspended method is on no thread; use --match");
+		return error_set(err, -EUSAGE,
+				 "suspended async methods have no thread; use --match");
 	ret = async ? prepare_tasks(request, &survey, err)
 		    : prepare_threads(request, &survey, doc, err);
 	if (ret)

@@ -34,9 +34,10 @@ static int read_version(struct jvm *jvm, struct error *err)
 			err, -ENOTSUP,
 			"this JVM is JDK 8, or another that is older than JDK 11; " USE_HPROF);
 	if ((jvm->major < OLDEST_JDK && !is_jdk_11(jvm)) || jvm->major > NEWEST_JDK)
-		return error_set(err, -ENOTSUP,
-				 "this is JDK %u, and only 11 and %u to %u are read; " USE_HPROF,
-				 jvm->major, OLDEST_JDK, NEWEST_JDK);
+		return error_set(
+			err, -ENOTSUP,
+			"this is JDK %u, and only 11 and %u to %u are supported; " USE_HPROF,
+			jvm->major, OLDEST_JDK, NEWEST_JDK);
 	if (jvm->major % 4 != OLDEST_JDK % 4 && !is_jdk_11(jvm))
 		target_warn(heap->target, "JDK %u is untested; 11, 17, 21 and 25 are tested",
 			    jvm->major);
@@ -56,9 +57,9 @@ static int refuse_collector(const struct jvm *jvm, struct error *err)
 		if (jvm_flag_is_on(jvm, other_collectors[i].flag))
 			return error_set(
 				err, -ENOTSUP,
-				"this JVM uses the %s collector, which is not read; " USE_HPROF,
+				"this JVM uses the %s collector, which is not supported; " USE_HPROF,
 				other_collectors[i].name);
-	return error_set(err, -ENOTSUP, "this JVM uses no collector that is known; " USE_HPROF);
+	return error_set(err, -ENOTSUP, "this JVM uses an unknown garbage collector; " USE_HPROF);
 }
 
 static int read_collector(struct jvm *jvm, struct error *err)
@@ -71,7 +72,7 @@ static int read_collector(struct jvm *jvm, struct error *err)
 	if (jvm->major < jvm->collector->oldest_jdk)
 		return error_set(
 			err, -ENOTSUP,
-			"this JVM uses the %s collector of JDK %u, which is read only from JDK %u on; " USE_HPROF,
+			"this JVM uses the %s collector of JDK %u, which is supported only from JDK %u on; " USE_HPROF,
 			jvm->collector->name, jvm->major, jvm->collector->oldest_jdk);
 	jvm->heap->runtime.collector = jvm->collector->name;
 	return 0;
@@ -169,7 +170,7 @@ static int read_state(struct jvm *jvm, struct error *err)
 
 	jvm->collected = peek_u64(&p, STATIC, "Universe::_collectedHeap");
 	if (!jvm->collected || !string)
-		return error_set(err, -ENODATA, "the JVM had not made its heap yet");
+		return error_set(err, -ENODATA, "the JVM had not created its heap yet");
 	ret = attach_collector(jvm, err);
 	if (ret)
 		return ret;
@@ -198,11 +199,12 @@ static int hotspot_attach(struct heap *heap, struct error *err)
 	jvm->library = library;
 	jvm->java.list_origins = jvm_list_origins;
 	if (module_by_name(heap->target, "libj9vm29.so"))
-		return error_set(err, -ENOTSUP, "this JVM is OpenJ9, and only HotSpot is read");
+		return error_set(err, -ENOTSUP,
+				 "this JVM is OpenJ9, and only HotSpot is supported");
 	jvm->processor = jvm_processor_of(heap->target->arch);
 	if (!jvm->processor)
 		return error_set(err, -ENOTSUP,
-				 "'%s' is from %s, whose JVM is not read; " USE_HPROF,
+				 "'%s' is from %s, whose JVM is not supported; " USE_HPROF,
 				 heap->target->name, heap->target->arch->name);
 	ret = jvm_read_tables(jvm, err);
 	ret = ret ?: read_version(jvm, err);

@@ -140,11 +140,11 @@ int jvm_read_tables(struct jvm *jvm, struct error *err)
 	if (data && (data->flags & SEGMENT_CUT))
 		return error_set(
 			err, -ENODATA,
-			"the dump is cut short, and has lost the JVM's tables, without which its heap cannot be read; copy it again, or take an hprof file, which is of use even when cut");
+			"the dump is cut short, and has lost the JVM's tables, without which its heap cannot be read; copy it again, or take an hprof file, which can be read even if truncated");
 	module_file(p.mem.target, jvm->library);
 	return error_set(
 		err, -ENODATA,
-		"the JVM's tables cannot be read: the dump lacks parts of '%s'; give that very file under --sysroot",
+		"the JVM's tables cannot be read: the dump lacks parts of '%s'; put a copy of exactly that file under --sysroot",
 		jvm->library->path);
 }
 

@@ -89,7 +89,7 @@ static u32 kept_referent(struct jvm *jvm, u64 klass)
 	if (p.mem.failed)
 		heap_lacks(
 			jvm->heap, LACKS_REFERENCES,
-			"soft and final references cannot be told from weak ones without their classes' names");
+			"soft and final references cannot be distinguished from weak ones without their class names");
 	return offset;
 }
 

@@ -180,7 +180,7 @@ static int explain_absence(struct target *target, struct error *err)
 			"the dump is cut short, and has lost the data of this NativeAOT program; copy it again, or take it with more room on the disk");
 	return error_set(
 		err, -ENODATA,
-		"this dump of a NativeAOT program lacks the runtime's data, as all from 'createdump --withheap' do; " HOW_TO_DUMP);
+		"this dump of a NativeAOT program lacks the runtime's data, like every dump from 'createdump --withheap'; " HOW_TO_DUMP);
 }
 
 static void read_sections(struct aot *aot, u64 address, const struct raw_header *header)
@@ -320,7 +320,7 @@ static int find_variables(struct aot *aot, struct error *err)
 		aot->layout->major,
 		clr->target->cut_bytes
 			? "the dump is cut short; copy it again, or take it with more room on the disk"
-			: "it had not started, it is an unsupported build, or the dump lacks its data; for the last, " HOW_TO_DUMP);
+			: "it had not started, it is an unsupported build, or the dump lacks its data; in the last case, " HOW_TO_DUMP);
 }
 
 int aot_locate(struct aot *aot, struct error *err)

@@ -24,11 +24,11 @@ int salvage_list_regions(struct heap *heap, struct error *err)
 	}
 	heap_lacks(
 		heap, LACKS_ANY,
-		"the cut took the runtime's own tables, so the heap was found by its shape; the roots of stacks and handles are lost, counts may be off, and a collection in progress would go unseen");
+		"the truncated dump lacks the runtime's own tables, so the heap was found by scanning memory; stack and handle roots are lost, counts may be off, and a collection in progress would not be detected");
 	if (salvage->nr_lost_objects)
 		heap_lacks(
 			heap, LACKS_ANY,
-			"the cut took the method tables of %s types, with %s objects; their sizes and references are inferred from those objects, and some of their names and fields are unknown",
+			"the truncated dump lacks the method tables of %s types, with %s objects; their sizes and references are inferred from those objects, and some of their names and fields are unknown",
 			format_count(salvage->nr_lost_types).text,
 			format_count(salvage->nr_lost_objects).text);
 	return 0;

@@ -38,7 +38,7 @@ static void tell_of_guesses(struct clr *clr)
 	if (clr->salvage->matcher.nr_inferred && !(clr->heap->lacks & LACKS_NAMES))
 		heap_lacks(
 			clr->heap, LACKS_ANY | LACKS_NAMES,
-			"the cut took the names of some types and static fields; they are inferred from the classes in the .dll files that fit the objects best");
+			"the truncated dump lacks the names of some types and static fields; they are inferred from the classes in the .dll files that fit the objects best");
 }
 
 /* The first call after the walk matches all types. */

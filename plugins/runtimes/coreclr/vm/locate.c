@@ -334,7 +334,7 @@ static int refuse(struct clr *clr, u64 slot, const struct description *descripti
 		err, -ENOTSUP,
 		"the structures of this .NET runtime (version %s) are not those of .NET %u to "
 		"%u: it is an unsupported build, it had not finished starting, or the dump is "
-		"damaged or holds no heap; for the last, " HOW_TO_DUMP,
+		"damaged or holds no heap; in the last case, " HOW_TO_DUMP,
 		version ? version : "unknown", oldest, newest);
 }
 
@@ -357,7 +357,7 @@ static void tell_of_layout(struct clr *clr, const struct description *descriptio
 	if (!known)
 		target_warn(
 			clr->target,
-			".NET %s is unknown to this heapscope; it is read by its contract descriptor, and as .NET %u where that says nothing",
+			".NET %s is unknown to this heapscope; it is read by its contract descriptor, and any gaps in that are filled with the layout of .NET %u",
 			version, clr->layout->major);
 	if (!known && description->unstated)
 		heap_lacks(

@@ -63,7 +63,7 @@ static int attach_zgc(struct jvm *jvm, struct error *err)
 	if (jvm_exports(jvm, "-XX:ZGenerational") && !jvm_flag_is_on(jvm, "ZGenerational"))
 		return error_set(
 			err, -ENOTSUP,
-			"this JVM uses the non-generational ZGC collector, and ZGC is read only with -XX:+ZGenerational; " USE_HPROF);
+			"this JVM uses the non-generational ZGC collector, and ZGC is supported only with -XX:+ZGenerational; " USE_HPROF);
 	jvm->gc = z = xcalloc(1, sizeof(*z));
 	z->target = jvm->heap->target;
 	z->base = peek_global(&p, "ZGlobalsForVMStructs::_ZAddressOffsetMask") + 1;

@@ -194,10 +194,11 @@ bool weigh_code(struct dossier *d)
 	if (code.adds)
 		return accuse(d, "No code removes from it, and it has no limit.");
 	if (code.memoizes)
-		return decide(d, UNDECIDED,
-			      "No code removes from it, so it grows for as long as new keys come.");
+		return decide(
+			d, UNDECIDED,
+			"No code removes from it, so it grows as long as new keys are added.");
 	if (!code.creates || d->owner->holders >= MANY_OBJECTS)
 		return false;
-	return clear_owner(d, "fixed-table", "is filled only at the start",
+	return clear_owner(d, "fixed-table", "is filled only at startup",
 			   "None is needed: no later code adds to it.");
 }

@@ -94,7 +94,7 @@ static const char *describe_absence(struct dossier *d)
 			"Keep its consumer running, also after an error, and give the queue a limit.";
 		return suspect_text(
 			d->suspect,
-			"No thread or task is in its consumer, %s: check that it has not ended.",
+			"No thread or task is running its consumer, %s: check that it has not ended.",
 			site->method);
 	}
 	return NULL;

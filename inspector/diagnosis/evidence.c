@@ -17,8 +17,8 @@
 /* Growth counts from this part of the owner's size. */
 #define GROWTH_SHARE 50
 
-#define NO_GROWTH    "No growth shows since the earlier dump."
-#define NOT_COMPARED "The earlier report does not have its native memory."
+#define NO_GROWTH    "No growth was found since the earlier dump."
+#define NOT_COMPARED "The earlier report has no data on its native memory."
 
 bool decide(struct dossier *d, enum confidence confidence, const char *evidence)
 {
@@ -56,7 +56,7 @@ static bool is_fixed(struct dossier *d)
 					   "None is needed: it cannot grow.");
 		if (rule->known->traits & TRAIT_POOL)
 			return clear_owner(d, "pool", "is a pool",
-					   "None is needed: a pool grows to the peak of demand.");
+					   "None is needed: a pool grows to its peak usage.");
 		/* A frozen table of lists can still grow. A pool keeps its own stock in a list. */
 		if ((rule->known->traits & (TRAIT_PLAIN | TRAIT_QUEUE)) &&
 		    (!(d->traits & TRAIT_POOL) ||
@@ -233,8 +233,7 @@ static bool is_at_work(struct dossier *d)
 {
 	if (d->suspect->root->flags & ROOT_CONSERVATIVE)
 		suspect_add_evidence(
-			d->suspect,
-			"Its root is a word that looks like a reference, and may be stale.");
+			d->suspect, "Its root was found by a conservative scan, and may be stale.");
 	if (d->owner->kind != OWNER_CALL && d->owner->pile &&
 	    (group_facts(d->table, d->owner->members)->traits & TRAIT_CALL))
 		return decide(d, UNDECIDED,
@@ -267,7 +266,7 @@ static bool is_forgotten(struct dossier *d)
 	    count_of(d) < (d->least ?: LEAST_FORGOTTEN))
 		return false;
 	if (are_meant_to_last(d))
-		return decide(d, UNDECIDED, "Only code that seems to run at the start adds to it.");
+		return decide(d, UNDECIDED, "Only code that seems to run at startup adds to it.");
 	return decide(d, LIKELY, "Nothing else holds them.");
 }
 
@@ -347,7 +346,7 @@ static bool has_lost_root(struct dossier *d)
 
 	if (!(d->suspect->root->flags & ROOT_LOST))
 		return false;
-	d->suspect->lead = "Large, but the cut dump cannot tell if it leaks";
+	d->suspect->lead = "Large, but a truncated dump cannot show if it leaks";
 	holder = d->owner->kind < OWNER_FIELD ? guess_lost_holder(d) : NULL;
 	if (holder)
 		suspect_add_evidence(d->suspect, holder);
@@ -385,7 +384,7 @@ void weigh_evidence(struct dossier *d)
 	if (suspect->harmless) {
 		if (consumer)
 			suspect->fix = suspect_text(
-				suspect, "A full queue holds up its producers. %s", consumer);
+				suspect, "A full queue blocks its producers. %s", consumer);
 		return;
 	}
 	if (suspect->confidence == UNDECIDED && !suspect->lead && !(d->traits & TRAIT_BUFFERS) &&

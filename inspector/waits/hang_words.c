@@ -409,29 +409,29 @@ static const char *say_no_connection(struct speech *s, const struct lock *lock)
 		    format_count(lock->capacity).text);
 		return "Check that the server can be reached, and accepts more connections.";
 	}
-	say(s, "All %s%sof its %ss are out, and no call is seen to use one%s",
+	say(s, "All %s%sof its %ss are taken, and no call was found using one%s",
 	    lock->capacity ? format_count(lock->capacity).text : "", lock->capacity ? " " : "",
 	    unit_of(lock), s->hang->sure ? ": they leaked" : "");
-	return "Close, dispose or return what comes from the pool on every path, exceptions too.";
+	return "Always close, dispose or return what you take from the pool, even on exceptions.";
 }
 
 /* Returns the fix. */
 static const char *say_no_holder(struct speech *s, struct lock *lock)
 {
 	const char *fix =
-		"Signal or complete it on every path, failures too, and give the wait a timeout.";
+		"Always signal or complete it, even on failure, and give the wait a timeout.";
 
 	read_lock_code(s->waits, lock);
 	if (lock->kind == LOCK_CONNECTIONS) {
 		fix = say_no_connection(s, lock);
 	} else if (lock->kind == LOCK_GATE) {
-		say(s, "No call is seen to hold a permit");
+		say(s, "No call was found holding a permit");
 		if (lock->code && lock->code->paired)
 			say(s, ", so one was never released");
 		say_giver(s, lock, "released");
 		fix = "Release the semaphore in a finally block, so that no exception or return skips it.";
 	} else if (lock->kind == LOCK_ROOM) {
-		say(s, "The queue is full, and no consumer is seen");
+		say(s, "The queue is full, and no consumer was found");
 		say_giver(s, lock, "emptied");
 		fix = "Keep the consumer alive: catch its exceptions. Give the producers a timeout.";
 	} else if (lock->kind == LOCK_MUTEX) {
@@ -453,7 +453,7 @@ static const char *holder_fix(const struct lock *lock, const struct actor *holde
 	if (lock->kind == LOCK_ROOM)
 		return "Keep the consumer from blocking, and give the producers a timeout.";
 	if (lock->kind == LOCK_RESULT || lock->kind == LOCK_SIGNAL || lock->kind == LOCK_INIT)
-		return "Give that work a timeout, and the waits for it too.";
+		return "Add a timeout to that work and to the waits for it.";
 	if (holder->state == ACTOR_IDLE)
 		return "Release the lock in a finally block, and before waiting for work.";
 	if (holder->state == ACTOR_RUNNING)
@@ -640,7 +640,7 @@ static void say_extent(struct speech *s)
 		end_line(s);
 	}
 	if (hang->filled && hang->filled->lock != hang->lock) {
-		say(s, "The waits take up ");
+		say(s, "The waits occupy ");
 		say_pool(s, hang->filled, hang->filled->threads.len - hang->filled->nr_idle);
 		say(s, " (%s)",
 		    hang->filled->is_loop ? "an event loop" : "an exhausted thread pool");

@@ -32,8 +32,8 @@ static bool describe_blocked(struct suspect *suspect, const struct finalizers *f
 		suspect_text(suspect, "%s is blocked%s%s, and %s objects wait behind it", finalizer,
 			     finalizers->waiting_in ? " in " : "", finalizers->waiting_in ?: "",
 			     format_count(finalizers->pending.len).text);
-	suspect->fix = suspect_text(suspect, "Never wait or lock in %s: one thread runs them all.",
-				    finalizer);
+	suspect->fix = suspect_text(
+		suspect, "Never wait or lock in %s: one thread runs all finalizers.", finalizer);
 	suspect->command = "finalizers";
 	suspect->confidence = LIKELY;
 	return true;

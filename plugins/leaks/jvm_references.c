@@ -46,7 +46,7 @@ static bool match_thread_local(struct suspect *suspect)
 static const struct leak_ops jvm_thread_locals_leak = {
 	.name = "thread-locals",
 	.rank = RANK_ROOT + 1,
-	.fix = "Call remove() in a finally block when the work ends: a pool's thread lives on.",
+	.fix = "Call remove() in a finally block when the work ends: pool threads are reused.",
 	.match = match_thread_local,
 };
 REGISTER_LEAK(jvm_thread_locals_leak);

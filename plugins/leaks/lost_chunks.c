@@ -126,7 +126,7 @@ static bool find_lost_chunks(struct suspect *suspect)
 		suspect->confidence = UNDECIDED;
 		suspect_add_evidence(
 			suspect,
-			"One pointer that is stored in some other form would explain that.");
+			"A single pointer stored in an unrecognized form could still hold them.");
 	} else if ((heap->chunks->lacks_roots || !heap_knows_garbage(heap)) && heads < MANY_HEADS) {
 		suspect->confidence = UNDECIDED;
 		suspect_add_evidence(
@@ -154,14 +154,14 @@ static bool find_lost_chunks(struct suspect *suspect)
 	if (release)
 		suspect->fix = suspect_text(
 			suspect,
-			"Free each block on every path, errors too. If the program itself allocates them, that is done with %s.",
+			"Always free each block, even on errors. If the program itself allocates them, free them with %s.",
 			release);
 	return true;
 }
 
 static const struct leak_ops lost_chunks_leak = {
 	.name = "native-leak",
-	.fix = "Find the native code that allocates such blocks, with heaptrack or the like, and free each one on every path.",
+	.fix = "Find the native code that allocates such blocks, with a tool like heaptrack, and always free each one.",
 	.find = find_lost_chunks,
 };
 REGISTER_LEAK(lost_chunks_leak);

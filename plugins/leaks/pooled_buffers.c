@@ -53,7 +53,7 @@ static bool match_pooled_buffers(struct suspect *suspect)
 static const struct leak_ops pooled_buffers = {
 	.name = "pooled-buffers",
 	.rank = RANK_CAUSE,
-	.fix = "None is needed: a pool grows to the peak of demand.",
+	.fix = "None is needed: a pool grows to its peak usage.",
 	.match = match_pooled_buffers,
 };
 REGISTER_LEAK(pooled_buffers);

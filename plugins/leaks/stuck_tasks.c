@@ -94,7 +94,7 @@ static bool match_stuck_tasks(struct suspect *suspect)
 static const struct leak_ops stuck_tasks_leak = {
 	.name = "stuck-tasks",
 	.rank = RANK_MECHANISM + 1, /* they may wait in a timer or a registration */
-	.fix = "Complete or cancel what they wait for, or give the wait a time-out. A backlog that drains is no leak.",
+	.fix = "Complete or cancel what they wait for, or give the wait a time-out. A backlog that drains is not a leak.",
 	.match = match_stuck_tasks,
 };
 REGISTER_LEAK(stuck_tasks_leak);

@@ -38,7 +38,7 @@ static bool describe(struct suspect *suspect, const char *variable, u64 threads)
 	suspect->what = suspect_text(suspect, "the thread-local %s holds %s on %s thread%s",
 				     variable, suspect_culprits(suspect),
 				     format_count(threads).text, threads == 1 ? "" : "s");
-	suspect->fix = suspect_text(suspect, "Clear %s when the work ends: its thread lives on.",
+	suspect->fix = suspect_text(suspect, "Clear %s when the work ends: its thread stays alive.",
 				    variable);
 	return true;
 }

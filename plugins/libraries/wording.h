@@ -9,7 +9,7 @@
 
 #define BOUND_QUEUE   "Give it a limit, so that producers wait; or make its consumer faster."
 #define LOWER_QUEUE   "Lower its limit, or make its consumer faster."
-#define COMPLETE_EACH "Complete and remove each one on every path, time-outs and errors too."
+#define COMPLETE_EACH "Always complete and remove each one, even after a time-out or an error."
 
 #define KEEPS_EVERY_VALUE                                                                \
 	.cause = "A ReplaySubject without a buffer size or a window keeps every value.", \

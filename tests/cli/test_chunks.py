@@ -146,7 +146,7 @@ def test_diff_of_a_c_program(tmp_path):
         assert grown["unreachable chunks"] == pytest.approx(
             sum(math.prod(first.answers[key]) for key in ("texts", "zeros")), rel=0.01)
         assert "queue" not in grown
-    for earlier, evidence in ((first, "It has grown by"), (second, "No growth shows")):
+    for earlier, evidence in ((first, "It has grown by"), (second, "No growth was found")):
         suspects = heapscope.json("report", second, "--since", earlier)["suspects"]
         (leak,) = (row for row in suspects if row["shape"] == "native-leak")
         assert leak["confidence"] == "likely" and leak["evidence"][-1].startswith(evidence)

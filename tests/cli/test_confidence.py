@@ -16,11 +16,11 @@ def doubts():
 
 
 @pytest.mark.parametrize("owner, members, evidence", [
-    ("Changed", "Rule", "seems to run at the start"),
+    ("Changed", "Rule", "seems to run at startup"),
     ("Tariffs", "Tariff", "may run only once"),
     ("Places", "Place", "may run only once"),
     ("Samples", "Sample", "within a limit"),
-    ("Outbox", "Mail", "No thread or task is in its consumer, Leaks.Doubts.Pump"),
+    ("Outbox", "Mail", "No thread or task is running its consumer, Leaks.Doubts.Pump"),
     ("Spare", "Scratch", "Leaks.Doubts.Rent"),
     ("Ring", "Step", "array of a fixed length"),
 ])

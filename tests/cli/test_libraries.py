@@ -89,7 +89,7 @@ EXPLAINED = {
         "SingleProducerBacklog": ("SingleProducerBacklog._block", "BoundedCapacity"),
         "BatchingBacklog": ("BatchingBacklog._log", "QueueLimit"),
         "AsyncTargetBacklog": ("NLog.LogEventInfo", "overflowAction"),
-        "MeterPerRequest": ("Meter.s_allMeters", "Make one Meter"),
+        "MeterPerRequest": ("Meter.s_allMeters", "Create one Meter"),
     },
     "java-caches": {
         "GuavaFull": ("GuavaFull.cache", FULL),

@@ -36,7 +36,7 @@ static void show_malloc(struct doc *doc, const struct malloc_heap *malloc,
 		  doc_if(malloc->nr_arenas, doc_count(malloc->nr_arenas)));
 	if (!malloc->ops->walk)
 		doc_say(doc, DOC_FAINT,
-			"The chunks of %s cannot be listed, so only buffers that state their size have owners.",
+			"The chunks of %s cannot be listed, so owners are shown only for buffers that record their size.",
 			malloc->ops->name);
 	if (traced && set->lacks_roots)
 		doc_say(doc, DOC_FAINT,

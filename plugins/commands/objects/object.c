@@ -188,7 +188,8 @@ static void show_kinds(struct viewer *v, const struct view_ops *view, u64 count)
 	doc_add_table(v->doc, NULL, value_kinds_table(&census), limit);
 	doc_field(v->doc, "summed", NULL, doc_count(census.count));
 	if (census.count < count)
-		doc_say(v->doc, DOC_FAINT, "These are of the first %s entries; 'query' counts all.",
+		doc_say(v->doc, DOC_FAINT,
+			"These totals cover the first %s entries; 'query' counts all.",
 			format_count(census.count).text);
 	entry_census_deinit(&census);
 }

@@ -37,8 +37,9 @@ static void explain_groups(struct doc *doc, struct heap *heap, const struct gath
 	}
 	if (rows->len)
 		doc_say(doc, DOC_FAINT,
-			"Own includes a collection's arrays and nodes, which --raw shows.%s%s",
-			several ? " A row of several objects has the address of the largest." : "",
+			"'Own' includes a collection's arrays and nodes, which --raw shows.%s%s",
+			several ? " A row of several objects shows the address of the largest."
+				: "",
 			shared ? " Shared objects are held by more than one root." : "");
 }
 

@@ -63,7 +63,7 @@ static void say_verdict(struct doc *doc, const struct findings *f)
 
 	if (moving)
 		doc_say(doc, DOC_STRONG,
-			"A collection was moving objects, so the heap cannot be judged.");
+			"A collection was moving objects, so the heap cannot be verified.");
 	say_damage(doc, "The heap", f->faults);
 	say_damage(doc, "malloc's heap", f->malloc_faults);
 	if (!moving && !f->faults && !f->malloc_faults)
@@ -127,7 +127,7 @@ static int verify_run(struct request *request, struct doc *doc, struct error *er
 	if (f.malloc_faults)
 		doc_warn(doc, "malloc's heap is damaged");
 	else if (f.malloc && malloc_is_unsure(request->session->target, f.malloc))
-		doc_warn(doc, "part of malloc's heap cannot be judged");
+		doc_warn(doc, "part of malloc's heap cannot be verified");
 	doc->incomplete |= f.malloc_faults || f.unsure;
 	say_verdict(doc, &f);
 	doc_field(doc, "sound", NULL, doc_if(damaged || !f.unsure, doc_bool(!damaged)));

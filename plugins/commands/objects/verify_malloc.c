@@ -69,6 +69,6 @@ void show_malloc_faults(struct doc *doc, const struct malloc_heap *heap, u64 lim
 	doc_omitted(doc, total - shown);
 	if (heap->nr_faults[BAD_UNSETTLED])
 		doc_say(doc, DOC_PLAIN,
-			"A thread may have been stopped inside malloc, so an unsettled chunk need not be damaged. It is if a second dump shows it too.");
+			"A thread may have been stopped inside malloc, so an unsettled chunk is not always damaged. It is damaged if a second dump shows it too.");
 	doc_close(doc);
 }

@@ -246,7 +246,7 @@ void show_native_growth(struct doc *doc, const struct native_growth *samples)
 	} else {
 		doc_field(doc, "native", NULL, doc_null());
 		doc_say(doc, DOC_FAINT,
-			"Memory outside the heap was not compared: that takes samples that are all snapshots, or all cores, or reports of those that have their resident memory.");
+			"Memory outside the heap was not compared: the inputs must be all snapshots or all cores (or their saved reports, with resident memory).");
 	}
 	show_count(doc, "threads", "Threads", change_of(samples, MEASURE_THREADS));
 	show_count(doc, "open_files", "Open files", change_of(samples, MEASURE_FILES));

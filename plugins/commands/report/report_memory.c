@@ -128,7 +128,7 @@ static const char *idle_memory_fix(const struct report *report, const char *usua
 {
 	if (!report->out_of_memory)
 		return usual;
-	return "The heap had room, so one request was too large or another limit was met: see the crash.";
+	return "The heap had room, so one allocation was too large or another limit was hit: see the crash.";
 }
 
 /* The program's innermost method in the trace of the innermost exception, or NULL. */
@@ -161,7 +161,8 @@ static void blame_unwinding(struct report *report, const struct death *death,
 		found->what = arena_printf(&report->arena, "%s; its largest part is %s %s",
 					   found->what, format_count(dead.rows.items[0].count).text,
 					   dead.rows.items[0].name);
-	found->fix = "Look at what the methods in the exception's stack gather in their variables.";
+	found->fix =
+		"Check what the methods in the exception's stack trace keep in local variables.";
 	vec_free(&dead.rows);
 }
 
@@ -174,9 +175,8 @@ static void find_garbage(struct report *report, const struct death *death)
 	if (!knows_garbage(report) || found.bytes < report->min_non_leak ||
 	    found.bytes <= memory->live)
 		return;
-	found.what =
-		arena_printf(&report->arena, "%s is garbage that no collection has reached yet",
-			     format_bytes(found.bytes).text);
+	found.what = arena_printf(&report->arena, "%s is garbage that the GC has not collected yet",
+				  format_bytes(found.bytes).text);
 	if (report->heap->runtime.garbage_caveat)
 		found.what = arena_printf(&report->arena, "%s, or %s", found.what,
 					  report->heap->runtime.garbage_caveat);
@@ -199,7 +199,7 @@ static void find_free_space(struct report *report)
 	if (found.bytes < report->min_non_leak || found.bytes <= memory->used / 2)
 		return;
 	found.fix = idle_memory_fix(
-		report, "None is needed. To have it given back sooner, limit the heap.");
+		report, "None is needed. To return it to the OS sooner, limit the heap.");
 	if (memory->large_free > found.bytes / 2) {
 		where = "between large objects, which are not moved";
 		found.fix = "Reuse large buffers from a pool, or keep them smaller.";
@@ -209,8 +209,7 @@ static void find_free_space(struct report *report)
 		where = arena_printf(&report->arena,
 				     "around %s pinned objects, which cannot be moved",
 				     format_count(memory->nr_pinned).text);
-		found.fix =
-			"Pin for a shorter time, or allocate such buffers together at the start.";
+		found.fix = "Pin for a shorter time, or allocate such buffers together at startup.";
 		found.bytes = memory->pinned_free;
 	}
 	found.what = arena_printf(&report->arena, "%s is free space %s",
@@ -240,7 +239,7 @@ void report_find_non_leaks(struct report *report, const struct death *death)
 
 void report_show_non_leaks(struct doc *doc, struct report *report)
 {
-	doc_list(doc, "not_leaks", report->non_leaks.len ? "Large, but no managed leak" : NULL);
+	doc_list(doc, "not_leaks", report->non_leaks.len ? "Large, but not a managed leak" : NULL);
 	vec_for_each(item, &report->non_leaks) {
 		doc_section(doc, NULL, report_sentence(report, item->what));
 		doc_field(doc, "shape", NULL, doc_text(item->shape));

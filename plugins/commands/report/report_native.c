@@ -16,7 +16,7 @@ static const char *trim_advice(const struct report *report, const struct malloc_
 		return "Reuse blocks of a few sizes from a pool.";
 	if (!strcmp(report->heap->runtime.ops->name, "hotspot"))
 		return "Run 'jcmd PID System.trim_native_heap' to give those pages back, or start with -XX:TrimNativeHeapInterval=1000.";
-	return "Call malloc_trim(0) now and then to give those pages back, or set MALLOC_MMAP_THRESHOLD_ below the size of the blocks that come and go.";
+	return "Call malloc_trim(0) periodically to give those pages back, or set MALLOC_MMAP_THRESHOLD_ below the size of the short-lived blocks.";
 }
 
 static u64 find_malloc_free(struct report *report)

@@ -140,13 +140,12 @@ static void add_reservations(struct verdict *verdict, const struct report *repor
 			    heap_is_cut(report->heap) ? "The dump is cut short"
 						      : "Part of the heap could not be read");
 	if (report->heap->lacks & LACKS_NAMES)
-		verdict_add(verdict,
-			    "The cut took some names, which are inferred from the objects.");
+		verdict_add(verdict, "Some names were cut off, and are inferred from the objects.");
 	/* Beside a cut dump, anything in a whole one would seem to have grown. */
 	if (first->confidence == UNDECIDED && !first->compared && !heap_is_cut(report->heap))
 		verdict_add(
 			verdict,
-			"To settle it, take a later dump and run 'heapscope report LATER --since THIS'.");
+			"To find out, take a later dump and run 'heapscope report LATER --since THIS'.");
 	vec_for_each(item, &report->non_leaks)
 		if (item->is_live && item->bytes > suspect_size(first))
 			verdict_add(verdict, "Not a leak: %s.", item->what);
@@ -176,7 +175,7 @@ void report_show_verdict(struct doc *doc, struct report *report)
 	if (!report->traced)
 		text = with_largest_types(
 			report,
-			"No verdict: a collection was moving objects, so what holds them cannot be told. Take another dump.");
+			"No verdict: a collection was moving objects, so what holds them is unknown. Take another dump.");
 	else if (!report->suspects.leaks.len)
 		text = verdict_of_none(report);
 	verdict_init(&verdict, report->heap);
@@ -330,5 +329,5 @@ void report_show_suspects(struct doc *doc, struct report *report)
 	doc_close(doc);
 	doc_omitted(doc, leaks->len - shown);
 	if (shown && leaks->items->root)
-		say_path_notation(doc, "Leads to is the memory from that step on");
+		say_path_notation(doc, "'Leads to' is the memory from that step on");
 }

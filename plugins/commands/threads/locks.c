@@ -144,7 +144,7 @@ static void show_locks(struct doc *doc, struct waits *waits, const struct lock_v
 	if (!locks->len && waits->nr_unread)
 		doc_say(doc, DOC_PLAIN, UNREAD_WAITS);
 	else if (!locks->len)
-		doc_say(doc, DOC_PLAIN, "No lock is seen to be held or waited for.");
+		doc_say(doc, DOC_PLAIN, "No held or awaited locks were found.");
 }
 
 static void show_deadlocks(struct doc *doc, const struct hangs *hangs)

@@ -275,7 +275,6 @@ void show_overview(struct doc *doc, struct survey *survey, const struct web_requ
 		say_requests(doc, requests, values);
 	say_task_summary(doc, survey);
 	if (survey->heap && !survey->weighed)
-		doc_say(doc, DOC_FAINT,
-			"Sizes are the objects' own; --retained adds what they retain.");
+		doc_say(doc, DOC_FAINT, "Sizes are shallow sizes; --retained adds retained sizes.");
 	doc_close(doc);
 }

@@ -5,7 +5,7 @@
 #include "inspector/doc/doc.h"
 #include "inspector/waits/hangs.h"
 
-#define UNDECIDED_HANG "One dump cannot tell if this lasts, so take another."
+#define UNDECIDED_HANG "This may be temporary; take another dump to check."
 
 /* A thread's id, or the address of a task. */
 struct doc_value actor_id(const struct actor *actor);

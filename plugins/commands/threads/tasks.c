@@ -136,7 +136,7 @@ static void group_tasks(struct survey *survey, const struct actor_vec *tasks,
 static bool add_awaits(struct strbuf *out, const struct task_group *group, bool with_address)
 {
 	static const char *const things[NR_ACTOR_STATES] = {
-		[ACTOR_RUNNING] = "a thread to go on",
+		[ACTOR_RUNNING] = "a thread to run on",
 		[ACTOR_IDLE] = "work",
 		[ACTOR_SLEEPING] = "a timer",
 		[ACTOR_IO] = "I/O",
@@ -211,7 +211,7 @@ static void show_groups(struct doc *doc, struct survey *survey, const struct tas
 	if (quiet.count) {
 		doc_say(doc, DOC_PLAIN, "%s", "");
 		doc_say(doc, DOC_FAINT,
-			"Suspended in none of the program's code: %s, retaining %s. --all shows them.",
+			"Suspended outside the program's own code: %s, retaining %s. --all shows them.",
 			format_count(quiet.count).text, format_bytes(quiet.retained).text);
 	}
 	vec_free(&rows);

@@ -67,7 +67,7 @@ static const struct generator class_generators[] = {
 	  { { "javassist.util.proxy.ProxyFactory" } } },
 	{ "$Proxy",
 	  "java.lang.reflect.Proxy",
-	  "Each list of interfaces gets a class in each loader, so use few of both.",
+	  "Each interface list creates a proxy class per loader; use fewer of both.",
 	  { { "java.lang.reflect.Proxy", "newProxyInstance" } } },
 	{ "$$Lambda",
 	  "LambdaMetafactory",

@@ -312,7 +312,7 @@ static void tell_holder(struct inquest *q, const char *noun)
 			suspect,
 			suspect_text(
 				suspect,
-				"No collection of the program's holds these %s objects; their own threads keep them alive.",
+				"No collection in the program holds these %s objects; their own threads keep them alive.",
 				noun));
 }
 

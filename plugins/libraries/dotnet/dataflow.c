@@ -7,7 +7,7 @@ static const struct library_type dataflow[] = {
 	{ INTERNAL "*", TRAIT_PART },
 	{ INTERNAL "SourceCore", TRAIT_QUEUE | TRAIT_BUFFERS, "block", "_messages",
 	  .cause =
-		  "They wait in its output, and one that no linked block takes holds up all behind it.",
+		  "They wait in its output, where an item that no linked block accepts blocks the rest.",
 	  .fix = "Link a target that takes the rest, such as DataflowBlock.NullTarget(), and set BoundedCapacity." },
 	{ INTERNAL "TargetCore", TRAIT_QUEUE | TRAIT_BUFFERS, "block", "_messages",
 	  .cause = "They wait in its input.",

@@ -18,7 +18,7 @@ static const struct library_type microsoft_extensions[] = {
 	{ EXTENSIONS "Primitives.ChangeToken+ChangeTokenRegistration*", TRAIT_PART | TRAIT_FORGETS,
 	  .shape = "subscriptions",
 	  .cause = "Each listens for changes through ChangeToken.OnChange().",
-	  .fix = "Dispose what OnChange() returns; or the options monitor or configuration that called it.",
+	  .fix = "Dispose what OnChange() returns, or the options monitor or configuration that called it.",
 	  .adders = { { NULL, "OnChange" } } },
 	{ EXTENSIONS "Logging.LoggerFactory", TRAIT_KEEPS, .field = "_loggers", KEEPS_LOGGERS,
 	  .adders = { { NULL, "CreateLogger" } } },

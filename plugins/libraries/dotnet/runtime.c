@@ -51,7 +51,7 @@ static const struct library_type dotnet_runtime[] = {
 	  .adders = { { "System.Diagnostics.DiagnosticListener", "Subscribe" } } },
 	{ "System.Diagnostics.Metrics.Meter", .adders = { { "System.Diagnostics.Metrics.Meter" } },
 	  .cause = "Every Meter is listed until it is disposed.",
-	  .fix = "Make one Meter and its instruments at the start, and reuse them." },
+	  .fix = "Create one Meter and its instruments at startup, and reuse them." },
 	{ "System.Data.DataTable", .noun = "table",
 	  .fix = "Clear its rows once they are handled, or use a new table for each batch." },
 	{ "System.Data.RBTree*", TRAIT_PART },

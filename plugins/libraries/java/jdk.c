@@ -44,7 +44,7 @@ static const struct library_type jdk[] = {
 	  .adders = { { "java.io.File", "deleteOnExit" } } },
 	{ "java.lang.ApplicationShutdownHooks", TRAIT_KEEPS, .field = "hooks",
 	  .shape = "kept-until-exit", .cause = "Each shutdown hook stays until the JVM exits.",
-	  .fix = "Add one hook at the start, or call removeShutdownHook() when each is no longer needed.",
+	  .fix = "Add one hook at startup, or call removeShutdownHook() when each is no longer needed.",
 	  .adders = { { "java.lang.Runtime", "addShutdownHook" } } },
 	{ "java.io.ObjectOutputStream$HandleTable", TRAIT_KEEPS | TRAIT_PART, "stream",
 	  .cause = "An ObjectOutputStream keeps every object that it has written.",

@@ -4,7 +4,7 @@
 static const struct library_type java_metrics[] = {
 	{ "com.codahale.metrics.MetricRegistry", TRAIT_KEEPS, "registry", .least = MANY_NAMES,
 	  .shape = "metric-labels", .cause = "It keeps a metric for each different name.",
-	  .fix = "Use few names, as with labels: a route's template rather than its path, and no ids.",
+	  .fix = "Use few metric names: a route's template rather than its path, and no ids.",
 	  .adders = { { "com.codahale.*", "timer" },
 		      { "com.codahale.*", "meter" },
 		      { "com.codahale.*", "counter" } } },

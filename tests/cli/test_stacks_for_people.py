@@ -77,7 +77,7 @@ def test_suspended_calls_say_what_they_await():
 def test_every_thread_and_frame_is_shown_or_counted(deadlock):
     threads = {t["tid"]: t for t in heapscope.json("stacks", deadlock)["threads"]}
     overview, *groups, folded = paragraphs(deadlock)
-    shown = [int(re.match(r"(\d+) like threads|", group)[1] or 1) for group in groups]
+    shown = [int(re.match(r"(\d+) similar threads|", group)[1] or 1) for group in groups]
 
     assert overview.startswith(f"{len(threads)} threads: ")
     assert sum(shown) + int(re.match(r"Folded: (\d+) threads", folded)[1]) == len(threads)

@@ -12,7 +12,7 @@ void show_strings(struct doc *doc, struct heap *heap, const struct duplicates *f
 
 	doc_field(doc, "strings", "Strings", doc_count(found->strings));
 	doc_field(doc, "bytes", "Bytes", doc_bytes(found->bytes));
-	doc_field(doc, "duplicated", "Texts with copies", doc_count(found->texts));
+	doc_field(doc, "duplicated", "Duplicated values", doc_count(found->texts));
 	doc_field(doc, "wasted", "Interning would save", doc_bytes(found->wasted));
 	doc_add_table(doc, NULL, strings_table(heap, found, values ? characters : 0), ALL_ROWS);
 }

@@ -333,7 +333,7 @@ static void open_group(struct doc *doc, const struct survey *survey, const struc
 		format_thread(&title, thread);
 	else
 		strbuf_printf(&title, "%s %s", format_count(group->count).text,
-			      survey->folds ? "like threads" : "threads with this stack");
+			      survey->folds ? "similar threads" : "threads with this stack");
 	if (thread_has_crashed(survey->target, thread))
 		strbuf_puts(&title, ", which took the signal");
 	else if (state)
@@ -447,10 +447,9 @@ static void say_quiet(struct doc *doc, const struct likes *likes)
 	}
 	doc_say(doc, DOC_PLAIN, "%s", "");
 	doc_say(doc, DOC_FAINT,
-		"Folded: %s %s none of the program's code (%s%s). --all unfolds everything.",
-		format_count(likes->quiet.len).text,
-		likes->quiet.len == 1 ? "thread in" : "threads in", strbuf_text(&text),
-		sorted.len > KINDS_FOR_PEOPLE ? " and others" : "");
+		"Folded: %s %s outside the program's own code (%s%s). --all unfolds everything.",
+		format_count(likes->quiet.len).text, likes->quiet.len == 1 ? "thread" : "threads",
+		strbuf_text(&text), sorted.len > KINDS_FOR_PEOPLE ? " and others" : "");
 	vec_free(&sorted);
 	strmap_free(&kinds);
 	strbuf_free(&text);

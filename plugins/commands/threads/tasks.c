@@ -275,8 +275,8 @@ void say_task_summary(struct doc *doc, struct survey *survey)
 	vec_sort(&groups, compare_groups);
 	if (count)
 		doc_say(doc, DOC_PLAIN,
-			"%s of the program's calls %s on no thread; --async has %s:",
-			format_count(count).text, count == 1 ? "waits" : "wait",
+			"%s of the program's async calls %s suspended; --async has %s:",
+			format_count(count).text, count == 1 ? "is" : "are",
 			groups.len > SITES_FOR_PEOPLE ? "more than these" : "their stacks");
 	for (size_t i = 0; i < MIN(groups.len, SITES_FOR_PEOPLE); i++)
 		say_site(doc, survey, &groups.items[i]);

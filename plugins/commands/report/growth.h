@@ -7,7 +7,7 @@
 
 /* clang-format off */
 #define GROWTH_OPTIONS \
-	{ "fail-over", OPTION_SIZE, "SIZE", "exit with status 4 if the heap, an owner or native memory grew by over SIZE" }, \
+	{ "fail-over", OPTION_SIZE, "SIZE", "exit with status 4 if the heap, one owner or native memory grew by more than SIZE" }, \
 	{ "values", OPTION_FLAG, NULL, "accepted as in 'report', but has no effect here" }
 /* clang-format on */
 

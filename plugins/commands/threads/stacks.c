@@ -247,8 +247,7 @@ static int stacks_run(struct request *request, struct doc *doc, struct error *er
 
 static const struct option_spec stacks_options[] = {
 	{ "all", OPTION_FLAG, NULL, "show every thread and frame, and the objects under each" },
-	{ "thread", OPTION_TEXT, "ID",
-	  "only these threads: comma-separated ids, or part of a name" },
+	{ "thread", OPTION_TEXT, "ID", "only these threads: ids (1,2,3), or part of a name" },
 	{ "match", OPTION_TEXT, "TEXT", "only stacks with TEXT in a function, file or module" },
 	{ "async", OPTION_FLAG, NULL, "show suspended async methods instead of threads" },
 	{ "values", OPTION_FLAG, NULL, "list the requests in flight with their URLs" },

@@ -46,18 +46,19 @@ def big_dump(program: Program, *sources: str, kind: str | None = None) -> Dump:
 
 
 def measure(argv: Sequence[Argument], env: dict[str, str] | None = None) -> Timing:
-    """The median wall time of a command that must succeed, start-up included, and its output."""
-    times: list[float] = []
-    while len(times) < RUNS and sum(times) < PATIENCE:
+    """The median wall time of a command that must succeed, and the output of the middle run."""
+    runs: list[Timing] = []
+    while len(runs) < RUNS and sum(run.seconds for run in runs) < PATIENCE:
         with tempfile.TemporaryFile("w+", errors="replace") as file:
             began = time.perf_counter()
             done = subprocess.run([word(a) for a in argv], env=os.environ | (env or {}),
                                   stdin=subprocess.DEVNULL, stdout=file, stderr=subprocess.PIPE)
-            times.append(time.perf_counter() - began)
+            took = time.perf_counter() - began
             assert done.returncode == 0, f"{done.args} gave {done.returncode}: {done.stderr!r}"
             file.seek(0)
-            printed = file.read()
-    return Timing(statistics.median(times), printed)
+            runs.append(Timing(took, file.read()))
+    runs.sort(key=lambda run: run.seconds)
+    return Timing(statistics.median(run.seconds for run in runs), runs[len(runs) // 2].output)
 
 
 def peak_anonymous(argv: Sequence[Argument], env: dict[str, str] | None = None) -> int:

@@ -1,6 +1,7 @@
 /* Collecting on several threads, allocating in generation 2, and sweeping after the pause. */
 #include <dirent.h>
 #include <sched.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "tests/tenure/support/check.h"
@@ -198,6 +199,35 @@ static void test_what_survives_is_not_copied_at_scale(void **state)
 	run_and_forget(make_garbage);
 }
 
+/* Returns how many of the later minor collections have filled the survivor space. */
+static int keep_a_quarter(size_t lifetime)
+{
+	struct tn_array *kept = tn_new_array(&tn_object_type, lifetime);
+	uint64_t first = tn_get_stats().minor_collections, last = first;
+	int filled = 0;
+
+	for (size_t i = 0; last < first + 24; i++) {
+		struct tn_array *bytes = tn_new_array(&tn_byte_type, 1000);
+		struct tn_stats stats = tn_get_stats();
+
+		if (i % 4 == 0)
+			tn_set(kept, i / 4 % lifetime, bytes);
+		if (stats.minor_collections > MAX(last, first + 8))
+			filled += stats.survivor_bytes[0] + stats.survivor_bytes[1] > MIB;
+		last = stats.minor_collections;
+	}
+	return filled;
+}
+
+static void test_only_lasting_survivors_are_promoted_early_at_scale(void **state)
+{
+	CONFIGURE(verify, false);
+	share_work(0, false);
+	assert_in_range(keep_a_quarter(30000), 0, 6);
+	tn_collect(2);
+	assert_in_range(keep_a_quarter(1500), 14, 16);
+}
+
 static void make_alternating_nodes(void)
 {
 	struct node *kept = NULL;
@@ -338,6 +368,7 @@ int main(int argc, char **argv)
 		FRESH(test_no_room_to_copy_into),
 		FRESH(test_a_big_object_is_traced_in_slices),
 		FRESH(test_what_survives_is_not_copied_at_scale),
+		FRESH(test_only_lasting_survivors_are_promoted_early_at_scale),
 		FRESH(test_a_stale_root_revives_nothing_unswept),
 		FRESH(test_the_child_of_a_fork_starts_its_own_helpers),
 		FRESH(test_helpers_do_not_make_a_program_need_proc),

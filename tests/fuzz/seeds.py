@@ -126,6 +126,9 @@ def dotnet_cases() -> Iterator[str]:
     yield from _heap_cases(_dump(contents))
     # The runtime's variables are lost, then some method tables, and then all of them.
     yield from (_cut_case(_dump(contents), percent) for percent in (3, 5, 15))
+    # gcore writes its notes last, so the list of mapped files is lost too.
+    small = dotnet.program(dotnet.assembly("Leaks"), "contents", env=dotnet.SMALL_HEAP)
+    yield _cut_case(_dump(small, "gcore"), 5)
     yield from _heap_cases(_dump(dotnet.scenario("roots", runtime="8", env=dotnet.SEGMENTS)))
     yield from _heap_cases(_dump(dotnet.scenario("names", runtime="11", env=dotnet.SERVER)))
     yield from _heap_cases(_dump(published.scenario("compressed", "8", "fields"), "kernel"))
@@ -245,6 +248,11 @@ def files() -> Iterator[bytes]:
     yield from (saved.decode().encode("utf-16"), core.replace(b"\n", b"\r\n"),
                 core.decode("cp437").encode())
     yield from _archives(core)
+    # Independent frames, each of which states its size.
+    halves = core[:4096], core[4096:]
+    yield b"".join(gzip.compress(half, mtime=0) for half in halves)
+    yield b"".join(subprocess.run(["zstd", "-c", f"--stream-size={len(half)}"], input=half,
+                                  capture_output=True, check=True).stdout for half in halves)
     for plain in (core, saved):
         yield from (gzip.compress(plain), lzma.compress(plain, preset=0))
         for packer in ("zstd", "pzstd", "lz4", "lz4 -l", "bzip2"):

@@ -37,8 +37,8 @@ static inline const void *cursor_take(struct cursor *c, u64 n)
 
 static inline void cursor_seek(struct cursor *c, u64 pos)
 {
-	c->pos = 0;
-	cursor_take(c, pos);
+	c->failed |= pos > c->len;
+	c->pos = c->failed ? c->len : pos;
 }
 
 /* A cursor over the next @n bytes, which this one passes. */

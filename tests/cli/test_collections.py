@@ -42,6 +42,11 @@ def test_the_leak_is_named_during_a_collection(collector, mode, version, scratch
     assert paths[0]["root"]["name"] == core.answers["owner"]
     dead = heapscope.run("types", core, "--dead", status=PARTIAL)
     assert "garbage cannot be identified, because" in dead.stderr
+    native = heapscope.json("native", core, status=PARTIAL)
+    assert native["malloc"]["unreachable"] is None
+    assert "objects were moving" in " ".join(native["warnings"])
+    for command in ("top", "owners", "roots", "stacks", "verify", "report"):
+        heapscope.run(command, core, "--native", status=PARTIAL)
 
 
 def test_a_plan_that_cannot_be_read_gives_no_verdict(scratch):

@@ -111,14 +111,15 @@ def _lock_case(program: Program, kind: str | None = None) -> str:
 
 def _moving_case(collector: str, mode: str, version: str = "") -> str:
     core = dump(thrashing.COLLECTORS[collector](mode, version), "moving", cache=CACHE)
-    return _case(core, "report --json")
+    return _case(core, "report --json", "native", "locks")
 
 
 def _cut_case(core: Dump, percent: int) -> str:
     """A dump that lacks its last `percent`."""
     cut = core.copy(FOLDER / f"{core.path.name}.less-{percent}")
     os.truncate(cut, cut.stat().st_size * (100 - percent) // 100)
-    return _case(Dump(cut, None, 0), "report --min-suspect 8K --json", "types", "verify --json")
+    return _case(Dump(cut, None, 0), "report --min-suspect 8K --json", "types", "verify --json",
+                 "native", "locks")
 
 
 def dotnet_cases() -> Iterator[str]:

@@ -9,6 +9,9 @@ int analyse_chunks(struct heap *heap, struct error *err)
 {
 	const struct dead_chunks *dead;
 
+	/* While objects move, the heap gets no chunks. */
+	if (!heap->chunks)
+		return 0;
 	return heap_ownership(heap, err) ?: heap_dead_chunks(heap, &dead, err);
 }
 

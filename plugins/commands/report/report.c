@@ -219,7 +219,7 @@ static int analyse(struct report *report, const struct death *death, struct doc 
 				      &report->duplicates, err);
 	if (!ret)
 		ret = find_suspects(report, doc, err) ?: check_same_program(report, err);
-	if (!ret && report->heap->chunks)
+	if (!ret)
 		ret = analyse_chunks(report->heap, err);
 	if (ret && ret != -EPARTIAL)
 		return ret;

@@ -168,14 +168,15 @@ static void check_escape(const char *word)
 	struct strbuf escaped = {};
 	struct words again = {};
 
+	/* As a first word, it might begin a statement of SQL. */
+	strbuf_puts(&escaped, "why ");
 	words_escape(&escaped, word, strlen(word));
 	words_split(&again, strbuf_text(&escaped));
-	assert(again.list.len == 1 && !strcmp(again.list.items[0], word));
+	assert(again.list.len == 2 && !strcmp(again.list.items[1], word));
 	words_free(&again);
 	strbuf_free(&escaped);
 }
 
-/* The line is parsed, and never run. */
 /* Words are also type names, addresses, and the command lines of dumped programs. */
 static void read_words(struct words *words)
 {
@@ -194,6 +195,7 @@ static void read_words(struct words *words)
 	vec_free(&arguments);
 }
 
+/* The line is parsed, and never run. */
 static void fuzz_line(struct cursor input)
 {
 	char *line = strndup((const char *)input.data, input.len);

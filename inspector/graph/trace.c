@@ -6,25 +6,20 @@
  * heap, and runs in parallel. Committing them touches only map words that the gathering prefetched,
  * and runs in the order of the batches. So the result is that of a serial search.
  */
-#include <limits.h>
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include "inspector/base/bigmem.h"
 #include "inspector/base/progress.h"
+#include "inspector/base/turn.h"
 #include "inspector/graph/chunk_refs.h"
 #include "inspector/heap/scan.h"
 #include "inspector/load/load.h"
 
-#define BATCH_NODES 1024
+#define BATCH_NODES TURN_STEP
 #define MAX_FOUND   8192
 /* A shorter queue is not worth waking threads for. */
 #define LEAST_PARALLEL_NODES (8 * BATCH_NODES)
 #define MAX_ROUND_NODES	     (1u << 22)
 #define FAULT_IN_NODES	     (1u << 19)
 #define PREFETCH_NODES	     24
-#define SPINS_BEFORE_SLEEP   2000
 
 enum depth {
 	MARKS_ONLY,
@@ -55,8 +50,7 @@ struct tracer {
 	struct error *err;
 	int ret;
 	/* The first node of the batch that may commit. */
-	u32 turn __attribute__((aligned(64)));
-	u32 sleepers; /* that wait for it */
+	struct turn turn;
 };
 
 struct gatherer {
@@ -128,51 +122,11 @@ static __always_inline void commit_as(struct gatherer *g, enum depth depth)
 	g->tracer->graph->nr_cross = graph.nr_cross;
 }
 
-static inline void cpu_relax(void)
-{
-#ifdef __x86_64__
-	__builtin_ia32_pause();
-#else
-	__asm__ volatile("yield");
-#endif
-}
-
-/* A sleeper is woken only by the turns that share its bit. */
-static void turn_futex(struct tracer *t, int op, u32 value, u32 turn)
-{
-	syscall(SYS_futex, &t->turn, op | FUTEX_PRIVATE_FLAG, value, NULL, NULL,
-		1u << turn / BATCH_NODES % 32);
-}
-
-/* The turn is usually near. If not, its thread may be waiting for the disk or for this processor. */
-static void await_turn(struct tracer *t, u32 batch)
-{
-	u32 turn;
-
-	for (u32 spins = 0; (turn = __atomic_load_n(&t->turn, __ATOMIC_ACQUIRE)) != batch;
-	     spins++) {
-		if (spins < SPINS_BEFORE_SLEEP) {
-			cpu_relax();
-			continue;
-		}
-		__atomic_fetch_add(&t->sleepers, 1, __ATOMIC_SEQ_CST);
-		turn_futex(t, FUTEX_WAIT_BITSET, turn, batch);
-		__atomic_fetch_sub(&t->sleepers, 1, __ATOMIC_RELAXED);
-	}
-}
-
-static void pass_turn(struct tracer *t, u32 batch)
-{
-	__atomic_store_n(&t->turn, batch, __ATOMIC_SEQ_CST);
-	if (__atomic_load_n(&t->sleepers, __ATOMIC_SEQ_CST))
-		turn_futex(t, FUTEX_WAKE_BITSET, INT_MAX, batch);
-}
-
 static void commit(struct gatherer *g)
 {
 	struct tracer *t = g->tracer;
 
-	await_turn(t, g->batch);
+	turn_await(&t->turn, g->batch);
 	/* A claimed chunk has one owner, so other edges to it are not kept. */
 	if (t->depth == MARKS_ONLY)
 		commit_as(g, MARKS_ONLY);
@@ -341,7 +295,7 @@ static void run_batch(struct gatherer *g, u32 first, u32 end)
 		fault_at = t->faulted_in;
 		t->faulted_in += FAULT_IN_NODES;
 	}
-	pass_turn(t, end);
+	turn_pass(&t->turn, end);
 	if (fault_at)
 		fault_in(t->graph, fault_at);
 }
@@ -423,7 +377,7 @@ static void start_tier(struct gatherer *g, enum root_tier tier)
 	struct heap *heap = g->tracer->heap;
 
 	g->tracer->tier = tier;
-	g->batch = g->tracer->turn;
+	g->batch = g->tracer->turn.now;
 	if (tier == TIER_GUESSED && heap->runtime.ops->trust_guesses &&
 	    !heap->runtime.ops->trust_guesses(heap))
 		return;
@@ -448,7 +402,7 @@ static bool is_done(struct tracer *t)
 {
 	if (t->goal != NO_POS && t->last_node == NO_NODE && map_marked(t->heap->map, t->goal))
 		t->last_node = t->graph->nr_nodes - 1;
-	return t->ret || t->turn > t->last_node;
+	return t->ret || t->turn.now > t->last_node;
 }
 
 /* A register may point at an object that is still being made, whose fields hold anything. */
@@ -457,27 +411,27 @@ static void pass_guessed_objects(struct gatherer *g)
 	struct tracer *t = g->tracer;
 	u64 dangling = t->dangling;
 
-	for (u32 end = t->graph->nr_nodes; t->turn < end;)
-		run_batch(g, t->turn, t->turn + MIN(end - t->turn, BATCH_NODES));
+	for (u32 end = t->graph->nr_nodes; t->turn.now < end;)
+		run_batch(g, t->turn.now, t->turn.now + MIN(end - t->turn.now, BATCH_NODES));
 	t->dangling = dangling;
 }
 
 static void drain(struct gatherer *g, struct progress *progress)
 {
 	struct tracer *t = g->tracer;
-	u32 reported = t->turn;
+	u32 reported = t->turn.now;
 
-	while (t->turn < t->graph->nr_nodes && !is_done(t)) {
-		u32 waiting = t->graph->nr_nodes - t->turn;
+	while (t->turn.now < t->graph->nr_nodes && !is_done(t)) {
+		u32 waiting = t->graph->nr_nodes - t->turn.now;
 
 		if (waiting >= LEAST_PARALLEL_NODES)
-			run_round(t, t->turn, t->turn + MIN(waiting, MAX_ROUND_NODES));
+			run_round(t, t->turn.now, t->turn.now + MIN(waiting, MAX_ROUND_NODES));
 		else
-			run_batch(g, t->turn, t->turn + MIN(waiting, BATCH_NODES));
-		if (t->turn - reported >= LEAST_PARALLEL_NODES) {
-			if (!progress_step(progress, t->turn - reported))
+			run_batch(g, t->turn.now, t->turn.now + MIN(waiting, BATCH_NODES));
+		if (t->turn.now - reported >= LEAST_PARALLEL_NODES) {
+			if (!progress_step(progress, t->turn.now - reported))
 				return;
-			reported = t->turn;
+			reported = t->turn.now;
 		}
 	}
 }
@@ -532,7 +486,7 @@ static int trace_tiers(struct tracer *t)
 	for (u64 i = 0; map->marks != MARKS_CLEAR && i < map->nr_positions / 32; i++)
 		map->words[i].marks = 0;
 	map->marks = MARKS_PARTIAL;
-	t->turn = t->graph->nr_nodes = t->graph->first_object;
+	t->turn.now = t->graph->nr_nodes = t->graph->first_object;
 	progress_begin(&progress, "Following references", t->heap->objects.count);
 	for (enum root_tier tier = 0; tier < NR_TIERS && !is_done(t) && !interrupted(); tier++) {
 		u64 dangling = t->dangling;

@@ -36,6 +36,7 @@ def run() -> None:
         row("`types` on hprof", types(hprof), "`types` on the core", types(core), 1 / 3)
         row("`types` on the JVM's gzip", types(gzipped), "`gzip -t`",
             measure(["gzip", "-t", gzipped]).seconds, 4)
-        row("`types` on our `.zst`", types(ours), "`zstd -t`", measure(["zstd", "-qt", ours]).seconds)
+        row("`types` on our `.zst`", types(ours), "`zstd -t`",
+            measure(["zstd", "-qt", ours]).seconds)
         row("`types` on zstd's own", types(foreign), "`zstd -t`",
             measure(["zstd", "-qt", foreign]).seconds, 0.8)

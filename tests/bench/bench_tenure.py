@@ -19,7 +19,7 @@ def one_row(table: Table, name: str, rounds: int, threads: int, limit: int) -> N
     ours = measure([BUILD / f"bench/{name}-tenure", threads, limit, rounds])
     peer: list[Argument] = [BUILD / f"bench/{name}-bdwgc", threads, limit, rounds]
     theirs = measure(peer)
-    # Under a limit, bdwgc gets the better of growing and starting at the limit, if it survives that.
+    # Under a limit, bdwgc gets the better of growing and starting at the limit, if that works.
     if limit:
         with contextlib.suppress(AssertionError):
             theirs = min(theirs, measure(peer, {"GC_INITIAL_HEAP_SIZE": f"{limit}M"}),

@@ -41,21 +41,25 @@ static void replace_until_major(void)
 static void fill_and_churn(void)
 {
 	uintptr_t disguised[STALE];
+	uint64_t compactions;
 
 	cache = tn_new_array(&entry_type, ENTRIES);
 	for (size_t i = 0; i < ENTRIES; i++)
 		replace(i);
 	for (int i = 0; i < 6; i++)
 		replace_until_major();
-	for (size_t i = 0; i < STALE; i++) {
-		disguised[i] = ~(uintptr_t)tn_get(cache, i);
-		replace(i);
-	}
-	replace_until_major();
+	/* A collection that compacts also sweeps. */
+	do {
+		compactions = tn_get_stats().compactions;
+		for (size_t i = 0; i < STALE; i++) {
+			disguised[i] = ~(uintptr_t)tn_get(cache, i);
+			replace(i);
+		}
+		replace_until_major();
+	} while (tn_get_stats().compactions > compactions);
 	for (size_t i = 0; i < STALE; i++)
 		stale[i] = (void *)~disguised[i];
 	answer("kept", "%d", ENTRIES);
-	answer("compactions", "%lu", tn_get_stats().compactions);
 }
 
 static void keep_replacing(void)

@@ -37,7 +37,8 @@ def check(core):
     roots = heapscope.json("roots", core)["roots"]
     assert (planted["name"], planted["retained"]) in \
         [(root["name"], root["retained"]) for root in roots]
-    assert heapscope.json("verify", core)["faults"] == []
+    # A thread that was stopped inside malloc leaves part of that heap unverified.
+    assert heapscope.json("verify", core, status=(COMPLETE, PARTIAL))["faults"] == []
     return True
 
 

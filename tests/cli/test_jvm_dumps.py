@@ -6,6 +6,7 @@ import random
 import re
 import struct
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -134,6 +135,23 @@ def test_kernel_core_without_the_jvms_files(scratch):
                                         status=NO_ANSWER).stderr
 
 
+def test_a_cds_archive_that_was_not_relocated_is_read_from_disk(scratch):
+    core = dump(java.scenario("shop", 20000, jdk="17", flags="-XX:+UnlockDiagnosticVMOptions "
+                              "-XX:-DumpPrivateMappingsInCore -XX:ArchiveRelocationMode=0"),
+                "kernel", prepare=java.settle)
+    assert "java.lang.String" in heapscope.histogram(core)
+
+    paths = [Path(module["path"]) for module in heapscope.json("info", core)["modules"]]
+    for path in {path for path in paths if path.name != "classes.jsa" and path.is_file()}:
+        if not (scratch / path.name).exists():
+            (scratch / path.name).symlink_to(path)
+    other = next(path for path in paths if path.name == "classes.jsa")
+    (scratch / "classes.jsa").symlink_to(other.with_name("classes_nocoops.jsa"))
+    shown = heapscope.json("types", core, "--sysroot", scratch, status=(0, heapscope.PARTIAL))
+    assert "java.lang.String" not in heapscope.by_name(shown["types"])
+    assert "the names of some classes are not in the dump" in shown["warnings"]
+
+
 def test_a_core_is_enough_by_itself(shop, scratch):
     assert heapscope.histogram(shop, "--live", "--sysroot", scratch) == \
         heapscope.histogram(shop, "--live")
@@ -163,7 +181,7 @@ def test_android_hprof_is_refused(shop, scratch):
 @pytest.mark.parametrize("old, new, name", [
     # JDK 8 differs first in what it calls the type of its flags.
     (b"JVMFlag\0", b"Flag\0\0\0\0", "JDK 8"),
-    (b"UseG1GC\0", b"UseG9GC\0", "no collector that is known")])
+    (b"UseG1GC\0", b"UseG9GC\0", "unknown garbage collector")])
 def test_other_jvms_are_refused_by_name(old, new, name, shop, scratch):
     data = shop.path.read_bytes()
     assert old in data

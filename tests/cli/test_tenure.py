@@ -163,7 +163,6 @@ def test_dead_objects_that_are_not_yet_swept_are_free_space(kind, tmp_path):
     with start(tenure.program("unswept")) as process:
         core = take(process, tmp_path / "core", kind)
     entries = core.answers["kept"]
-    assert core.answers["compactions"] == 0
     assert heapscope.histogram(core, "--live")["Unswept.Entry"][0] == entries
     assert heapscope.histogram(core)["Unswept.Entry"][0] <= entries + 2
     assert [root["name"] for root in heapscope.json("roots", core)["roots"]] == ["cache"]

@@ -206,6 +206,7 @@ static int hotspot_attach(struct heap *heap, struct error *err)
 		return error_set(err, -ENOTSUP,
 				 "'%s' is from %s, whose JVM is not supported; " USE_HPROF,
 				 heap->target->name, heap->target->arch->name);
+	jvm_accept_archives(heap->target);
 	ret = jvm_read_tables(jvm, err);
 	ret = ret ?: read_version(jvm, err);
 	ret = ret ?: read_collector(jvm, err);

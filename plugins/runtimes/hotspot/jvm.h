@@ -129,6 +129,11 @@ u64 peek_ref(struct peek *p, u64 slot);
 /* The next number of a compressed stream, as of fields or of a compiled method's maps. */
 u32 jvm_varint(const struct jvm *jvm, struct cursor *stream);
 
+/* cds.c */
+
+/* Let the CDS archives on disk back reads, if they agree with the dump. */
+void jvm_accept_archives(struct target *target);
+
 /* klass.c */
 
 struct klass_field {

@@ -1,0 +1,56 @@
+/*
+ * The CDS archive holds the names and methods of the JDK's classes. A core that leaves out mapped
+ * files has only the pages of it that were written to, and no build id to check a file by.
+ */
+#include "inspector/target/module.h"
+#include "plugins/runtimes/hotspot/jvm.h"
+
+#define MAX_ARCHIVES 16
+#define MIN_WORDS    10000
+#define MAX_COMPARED (4 * MiB)
+
+struct agreement {
+	u64 words, equal;
+};
+
+static void compare_mapping(const struct target *target, const struct mapping *mapping,
+			    const struct mapped_file *file, struct agreement *agreement)
+{
+	u64 size = MIN(mapping->end - mapping->start, MAX_COMPARED);
+	struct cursor dumped = target_dumped(target, mapping->start, size);
+	struct cursor stored = cursor_make(file->data, file->size);
+	u64 ours, theirs;
+
+	cursor_seek(&stored, mapping->offset);
+	while (cursor_read(&stored, &ours, sizeof(ours)) &&
+	       cursor_read(&dumped, &theirs, sizeof(theirs))) {
+		agreement->words += ours != 0;
+		agreement->equal += ours && ours == theirs;
+	}
+}
+
+/* The JVM changes few words of those pages. In another archive, most of its pointers differ. */
+static bool agrees(struct target *target, const char *path, const struct mapped_file *file)
+{
+	struct agreement agreement = {};
+
+	vec_for_each(mapping, &target->mappings)
+		if (agreement.words < MAX_COMPARED && !strcmp(mapping->module->path, path))
+			compare_mapping(target, mapping, file, &agreement);
+	return agreement.words >= MIN_WORDS && agreement.equal >= agreement.words / 10 * 9;
+}
+
+void jvm_accept_archives(struct target *target)
+{
+	u32 tries = 0;
+
+	vec_for_each(module, &target->modules) {
+		const struct mapped_file *file;
+
+		if (!ends_with((*module)->path, ".jsa") || tries++ >= MAX_ARCHIVES)
+			continue;
+		file = module_candidate(target, *module);
+		if (file && agrees(target, (*module)->path, file))
+			module_accept(*module);
+	}
+}

@@ -214,6 +214,9 @@ static void apply_arithmetic(struct path *path, u32 insn)
 			forget(path, to);
 	} else if ((insn & 0xffc00000) == 0x92400000 && from != ZERO_REG) { /* and */
 		derive(path, to, from, value[from] & bit_pattern(insn));
+	} else if ((insn & 0xffe0ffe0) == 0xaa0003e0 && to != ZERO_REG &&
+		   other != ZERO_REG) { /* mov */
+		derive(path, to, other, value[other]);
 	} else if ((insn & 0xffc003e0) == 0xb24003e0) { /* mov of such a pattern */
 		regs_set(&path->regs, to, bit_pattern(insn), 0);
 	} else if ((insn & 0xffe00000) == 0xd2800000 && to != ZERO_REG) { /* movz */

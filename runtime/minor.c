@@ -272,7 +272,7 @@ static void prepare(struct worker *worker)
 	end_scan(worker, &scan);
 }
 
-static void *keep(struct tracer *tracer, void *object)
+static __attribute__((nonnull)) void *keep(struct tracer *tracer, void *object)
 {
 	struct worker *worker = worker_with_room(tracer->heap);
 	struct scan scan = start_scan(worker);

@@ -139,7 +139,7 @@ static inline struct dump_class *dump_class(const struct dump *dump, u64 id)
 	u32 likeliest = dump->class_slots[dump_class_slot(id)];
 	const u64 *index;
 
-	if (likely(likeliest < dump->classes.len && dump->classes.items[likeliest].id == id))
+	if (likely(dump->classes.items && dump->classes.items[likeliest].id == id))
 		return &dump->classes.items[likeliest];
 	index = hashmap_find(&dump->class_index, id);
 	return index ? &dump->classes.items[*index] : NULL;

@@ -6,8 +6,11 @@
 #include "plugins/runtimes/hotspot/jvm.h"
 
 #define MAX_ARCHIVES 16
+/* How much of one mapping is compared. */
+#define MAX_MAPPING_BYTES (4 * MiB)
+/* Counts of non-zero words: the fewest that prove a match, and when to stop comparing. */
 #define MIN_WORDS    10000
-#define MAX_COMPARED (4 * MiB)
+#define ENOUGH_WORDS (MAX_MAPPING_BYTES / WORD)
 
 struct agreement {
 	u64 words, equal;
@@ -16,7 +19,7 @@ struct agreement {
 static void compare_mapping(const struct target *target, const struct mapping *mapping,
 			    const struct mapped_file *file, struct agreement *agreement)
 {
-	u64 size = MIN(mapping->end - mapping->start, MAX_COMPARED);
+	u64 size = MIN(mapping->end - mapping->start, MAX_MAPPING_BYTES);
 	struct cursor dumped = target_dumped(target, mapping->start, size);
 	struct cursor stored = cursor_make(file->data, file->size);
 	u64 ours, theirs;
@@ -35,7 +38,7 @@ static bool agrees(struct target *target, const char *path, const struct mapped_
 	struct agreement agreement = {};
 
 	vec_for_each(mapping, &target->mappings)
-		if (agreement.words < MAX_COMPARED && !strcmp(mapping->module->path, path))
+		if (agreement.words < ENOUGH_WORDS && !strcmp(mapping->module->path, path))
 			compare_mapping(target, mapping, file, &agreement);
 	return agreement.words >= MIN_WORDS && agreement.equal >= agreement.words / 10 * 9;
 }

@@ -43,6 +43,16 @@ static bool agrees(struct target *target, const char *path, const struct mapped_
 	return agreement.words >= MIN_WORDS && agreement.equal >= agreement.words / 10 * 9;
 }
 
+static bool is_fully_dumped(const struct target *target, const struct module *module)
+{
+	vec_for_each(mapping, &target->mappings)
+		if (mapping->module == module &&
+		    target_dumped_bytes(target, mapping->start, mapping->end) <
+			    mapping->end - mapping->start)
+			return false;
+	return true;
+}
+
 void jvm_accept_archives(struct target *target)
 {
 	u32 tries = 0;
@@ -50,7 +60,8 @@ void jvm_accept_archives(struct target *target)
 	vec_for_each(module, &target->modules) {
 		const struct mapped_file *file;
 
-		if (!ends_with((*module)->path, ".jsa") || tries++ >= MAX_ARCHIVES)
+		if (!ends_with((*module)->path, ".jsa") || tries++ >= MAX_ARCHIVES ||
+		    is_fully_dumped(target, *module))
 			continue;
 		file = module_candidate(target, *module);
 		if (file && agrees(target, (*module)->path, file))

@@ -131,7 +131,7 @@ u32 jvm_varint(const struct jvm *jvm, struct cursor *stream);
 
 /* cds.c */
 
-/* Let the CDS archives on disk back reads, if they agree with the dump. */
+/* Read the missing pages of CDS archives from their files, if those match the dumped pages. */
 void jvm_accept_archives(struct target *target);
 
 /* klass.c */

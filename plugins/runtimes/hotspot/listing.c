@@ -13,7 +13,6 @@
 #define REF_CONSTRUCT	  8
 
 #define MAX_ARRAY_LENGTH (1u << 16)
-#define LAMBDA_PREFIX	 "lambda$"
 
 static const u8 originals[UINT8_MAX + 1] = {
 	[203 ... 210] = BYTECODE_GETFIELD,
@@ -299,28 +298,13 @@ static void decode(struct heap *heap, struct listing *listing)
 	strbuf_free(&name);
 }
 
-/* javac calls a lambda in add() "lambda$add$0", and one in a constructor "lambda$new$0". */
-static const char *source_name(struct heap *heap, const char *function)
-{
-	const char *name = function ? strrchr(function, '.') + 1 : "", *written;
-	int length;
-
-	if (!starts_with(name, LAMBDA_PREFIX))
-		return function;
-	written = name + strlen(LAMBDA_PREFIX);
-	if (starts_with(written, "new$"))
-		written = CONSTRUCTOR_NAME;
-	else if (starts_with(written, "static$"))
-		written = INITIALISER_NAME;
-	length = strcspn(written, "$");
-	return arena_printf(&heap->arena, "%.*s%.*s", (int)(name - function), function, length,
-			    written);
-}
-
 static void locate(struct heap *heap, u64 method, u32 offset, struct place *place)
 {
+	struct strbuf name = {};
+
 	*place = scope_place(heap->runtime.private, &(struct scope){ method, offset });
-	place->function = source_name(heap, place->function);
+	if (place->function && java_add_enclosing_method(&name, place->function))
+		place->function = strbuf_keep(&name, &heap->arena);
 }
 
 const struct code_ops jvm_code_ops = {

@@ -3,6 +3,7 @@
 
 #define CODER_LATIN1	0
 #define MAX_LOADER_NAME 200
+#define LAMBDA_PREFIX	".lambda$"
 
 const char *const java_libraries[] = {
 	"java.",
@@ -70,6 +71,23 @@ void java_add_name(struct strbuf *out, const char *name)
 		add_dotted(out, element, strlen(element));
 	while (dimensions--)
 		strbuf_puts(out, "[]");
+}
+
+/* javac calls a lambda in add() "lambda$add$0", and one in a constructor "lambda$new$0". */
+bool java_add_enclosing_method(struct strbuf *out, const char *function)
+{
+	const char *dot = strrchr(function, '.'), *name;
+
+	if (!dot || !starts_with(dot, LAMBDA_PREFIX))
+		return false;
+	name = dot + strlen(LAMBDA_PREFIX);
+	if (starts_with(name, "new$"))
+		name = "<init>";
+	else if (starts_with(name, "static$"))
+		name = "<clinit>";
+	strbuf_printf(out, "%.*s.%.*s", (int)(dot - function), function, (int)strcspn(name, "$"),
+		      name);
+	return true;
 }
 
 bool java_is_filler(const char *class_name)

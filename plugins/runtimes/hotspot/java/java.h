@@ -60,6 +60,8 @@ struct java_class {
 
 /* Append a name as the JVM spells it, such as "[Ljava/util/Map$Entry;", as programmers do. */
 void java_add_name(struct strbuf *out, const char *name);
+/* If @function is a lambda, append the method that it is written in and return true. */
+bool java_add_enclosing_method(struct strbuf *out, const char *function);
 /* The kind of a field whose descriptor begins with @letter. */
 enum field_kind java_field_kind(char letter);
 bool java_is_filler(const char *class_name);

@@ -130,25 +130,14 @@ static const struct wait_rule rules[] = {
 	  .queue = "taskQueue" },
 };
 
-/* javac calls a lambda in add() "lambda$add$0". The JVM makes a class that calls it. */
+/* Leaves out stubs, and the classes that the JVM generates to call lambdas. */
 static void add_method(struct strbuf *out, const char *function, bool *in_lambda)
 {
-	const char *lambda = strstr(function, ".lambda$"), *name;
-
 	if (strstr(function, "$$Lambda") || *function == '[')
 		return;
-	*in_lambda = lambda;
-	if (!lambda) {
+	*in_lambda = java_add_enclosing_method(out, function);
+	if (!*in_lambda)
 		strbuf_puts(out, function);
-		return;
-	}
-	name = lambda + strlen(".lambda$");
-	if (starts_with(name, "new$"))
-		name = "<init>";
-	else if (starts_with(name, "static$"))
-		name = "<clinit>";
-	strbuf_printf(out, "%.*s.%.*s", (int)(lambda - function), function, (int)strcspn(name, "$"),
-		      name);
 }
 
 static bool is_closure(const char *type)

@@ -32,8 +32,5 @@ u64 jvm_thread_ref(struct jvm *jvm, u64 thread, u64 address)
 {
 	struct peek p = jvm_peek(jvm);
 
-	return jvm_stack_ref(jvm->heap,
-			     peek_u64(&p, thread, "JavaThread::_stack_base") -
-				     peek_u64(&p, thread, "JavaThread::_stack_size"),
-			     address);
+	return jvm_stack_ref(jvm->heap, peek_thread_stack(&p, thread).start, address);
 }

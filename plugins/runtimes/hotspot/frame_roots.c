@@ -252,11 +252,11 @@ void jvm_add_stack_roots(struct jvm *jvm, const struct java_thread *thread)
 	struct peek p = jvm_peek(jvm);
 	u64 native = thread->native, anchor = native + peek_export(&p, "JavaThread::_anchor");
 	u64 last_sp = peek_u64(&p, anchor, "JavaFrameAnchor::_last_Java_sp");
-	u64 base = peek_u64(&p, native, "JavaThread::_stack_base");
+	struct range stack = peek_thread_stack(&p, native);
 	/* Such a thread may have references anywhere. */
 	bool running = thread_is_running(&p, native);
 
-	scan.sp = base - peek_u64(&p, native, "JavaThread::_stack_size");
+	scan.sp = stack.start;
 	scan.root.tid = thread->thread ? thread->thread->tid : 0;
 	add_jni_locals(&scan,
 		       peek_u64(&p, native, "JavaThread::_active_handles|Thread::_active_handles"));
@@ -270,8 +270,9 @@ void jvm_add_stack_roots(struct jvm *jvm, const struct java_thread *thread)
 	if (!scan_frames(&scan) || (last_sp && !scan.root.frame) || (running && !last_sp)) {
 		u64 sp = thread_sp(jvm->heap->target, thread->thread);
 
-		scan_thread(jvm->heap, thread->thread, base);
-		jvm_guess_constants(jvm, target_dumped(jvm->heap->target, sp, base - MIN(base, sp)),
-				    scan.root.tid);
+		scan_thread(jvm->heap, thread->thread, stack.end);
+		jvm_guess_constants(
+			jvm, target_dumped(jvm->heap->target, sp, stack.end - MIN(stack.end, sp)),
+			scan.root.tid);
 	}
 }

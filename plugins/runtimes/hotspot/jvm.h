@@ -254,6 +254,8 @@ int jvm_list_roots(struct heap *heap, struct error *err);
 
 /* Fill java.threads, and name the target's threads. False if the list cannot be read. */
 bool jvm_list_threads(struct jvm *jvm);
+/* The bounds of the stack of the JavaThread @thread. */
+struct range peek_thread_stack(struct peek *p, u64 thread);
 
 /* frame_roots.c */
 void jvm_add_stack_roots(struct jvm *jvm, const struct java_thread *thread);

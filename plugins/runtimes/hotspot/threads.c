@@ -23,9 +23,17 @@ static const char *read_name(struct jvm *jvm, u64 thread, u32 name_offset)
 	return strbuf_keep(&text, &p.mem.target->arena);
 }
 
-static bool runs_on(const struct target *target, const struct thread *thread, u64 base, u64 size)
+struct range peek_thread_stack(struct peek *p, u64 thread)
 {
-	return thread && thread->has_regs && base - thread_sp(target, thread) <= size;
+	u64 base = peek_u64(p, thread, "JavaThread::_stack_base");
+
+	return (struct range){ base - peek_u64(p, thread, "JavaThread::_stack_size"), base };
+}
+
+static bool runs_on(const struct target *target, const struct thread *thread, struct range stack)
+{
+	return thread && thread->has_regs &&
+	       stack.end - thread_sp(target, thread) <= stack.end - stack.start;
 }
 
 /* A dump taken from outside a container has other thread ids than the JVM knew. */
@@ -33,15 +41,14 @@ static struct thread *match_thread(struct peek *p, u64 native)
 {
 	const struct target *target = p->mem.target;
 	u64 os_thread = peek_u64(p, native, "JavaThread::_osthread|Thread::_osthread");
-	u64 base = peek_u64(p, native, "JavaThread::_stack_base");
-	u64 size = peek_u64(p, native, "JavaThread::_stack_size");
+	struct range stack = peek_thread_stack(p, native);
 	struct thread *by_id =
 		target_thread(target, peek_u32(p, os_thread, "OSThread::_thread_id"));
 
-	if (runs_on(p->mem.target, by_id, base, size))
+	if (runs_on(p->mem.target, by_id, stack))
 		return by_id;
 	vec_for_each(thread, &target->threads)
-		if (runs_on(p->mem.target, thread, base, size))
+		if (runs_on(p->mem.target, thread, stack))
 			return thread;
 	return by_id;
 }

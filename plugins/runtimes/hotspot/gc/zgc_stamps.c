@@ -87,16 +87,16 @@ static void add_earlier_parts(struct peek *p, u64 watermark, u64 reached, u64 ba
 static void add_stack(struct jvm *jvm, u64 thread)
 {
 	struct peek p = jvm_peek(jvm);
-	u64 base = peek_u64(&p, thread, "JavaThread::_stack_base");
-	u64 low = base - peek_u64(&p, thread, "JavaThread::_stack_size");
+	struct range stack = peek_thread_stack(&p, thread);
 	struct watermark mark;
 	u64 address = find_watermark(&p, thread, &mark);
 
-	add_part(jvm->gc, low, address ? mark.state >> 1 : 0);
+	add_part(jvm->gc, stack.start, address ? mark.state >> 1 : 0);
 	if (address && !(mark.state & 1))
-		add_earlier_parts(&p, address,
-				  MAX(read_u64(&p.mem, mark.iterator + ITERATOR_REACHED), low),
-				  base);
+		add_earlier_parts(
+			&p, address,
+			MAX(read_u64(&p.mem, mark.iterator + ITERATOR_REACHED), stack.start),
+			stack.end);
 }
 
 /* Only a running thread has references in registers, and those are up to date. */

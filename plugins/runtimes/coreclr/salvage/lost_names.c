@@ -16,10 +16,8 @@ void salvage_list_definitions(struct clr *clr)
 	clr_list_modules(clr);
 	vec_for_each(each, &clr->modules) {
 		struct clr_module *module = *each;
-		const struct metadata *md = NULL;
+		const struct metadata *md = clr_try_metadata(clr, module);
 
-		if (clr_dumped_metadata(clr, module) || clr_find_file(clr, module, false))
-			md = clr_metadata(clr, module);
 		for (u32 row = 1; md && row <= md->tables[MD_TYPE_DEF].count && rows_left;
 		     row++, rows_left--) {
 			u64 table =

@@ -219,6 +219,13 @@ const struct metadata *clr_metadata(struct clr *clr, struct clr_module *module)
 	return module->has_metadata ? &module->metadata : NULL;
 }
 
+const struct metadata *clr_try_metadata(struct clr *clr, struct clr_module *module)
+{
+	if (!clr_dumped_metadata(clr, module) && !clr_find_file(clr, module, false))
+		return NULL;
+	return clr_metadata(clr, module);
+}
+
 const char *clr_module_name(struct clr *clr, struct clr_module *module)
 {
 	const struct metadata *md;

@@ -246,6 +246,8 @@ u64 clr_entry_module(struct reader *r, const struct clr *clr, u64 entry);
 bool clr_list_modules(struct clr *clr);
 /* NULL after a warning that names the file. */
 const struct metadata *clr_metadata(struct clr *clr, struct clr_module *module);
+/* The same with no warning. */
+const struct metadata *clr_try_metadata(struct clr *clr, struct clr_module *module);
 /* The same from the dump alone, with no warning. */
 const struct metadata *clr_dumped_metadata(struct clr *clr, struct clr_module *module);
 /* Such as "Shop.dll". Never NULL. */

@@ -100,7 +100,7 @@ void clr_field_name(struct clr *clr, struct clr_module *module, u32 row, struct 
 u64 clr_field_word(struct clr *clr, u64 object, const char *name)
 {
 	struct reader r = clr_reader(clr);
-	const struct metadata *md = NULL;
+	const struct metadata *md;
 	struct clr_module *module;
 	struct field_list fields;
 	struct table table;
@@ -109,8 +109,7 @@ u64 clr_field_word(struct clr *clr, u64 object, const char *name)
 		return 0;
 	fields = table_fields(&r, clr, &table);
 	module = clr_module(clr, table_module(&r, clr, &table));
-	if (clr_dumped_metadata(clr, module) || clr_find_file(clr, module, false))
-		md = clr_metadata(clr, module);
+	md = clr_try_metadata(clr, module);
 	for (u32 i = 0; md && i < fields.nr_instance && !r.failed; i++) {
 		struct field_desc field = field_desc_read(&r, fields.address, i);
 		const char *found = metadata_string(md, MD_FIELD, field.row, FIELD_DEF_NAME);

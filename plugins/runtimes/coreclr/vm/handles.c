@@ -79,9 +79,7 @@ static bool is_runtime_array(struct clr *clr, u64 address)
 		return clr->aot->holds_statics(clr, address);
 	return region && (heap->objects.spaces.items[region->space].flags & SPACE_PINNED) &&
 	       table_read(clr, read_u64(&r, address) & CLR_TABLE_MASK, &table) &&
-	       table_is_array(&table) &&
-	       table.raw.element ==
-		       read_u64(&r, clr->string_table + offsetof(struct raw_table, parent));
+	       table_is_array(&table) && table.raw.element == clr_object_table(clr);
 }
 
 static enum handle_kind counted_kind(struct scan *s, u64 slot, u64 target)

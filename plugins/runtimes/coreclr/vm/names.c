@@ -86,7 +86,7 @@ static const char *system_name(struct clr *clr, const struct table *table)
 
 	if (table->address == clr->string_table)
 		return "String";
-	if (table->address == read_u64(&r, clr->string_table + offsetof(struct raw_table, parent)))
+	if (table->address == clr_object_table(clr))
 		return "Object";
 	return clr_primitive_name(code);
 }

@@ -95,7 +95,7 @@ static u64 decode_element(struct decoding *d, u8 code)
 	case ELEMENT_STRING:
 		return d->clr->string_table;
 	case ELEMENT_OBJECT:
-		return read_u64(&r, d->clr->string_table + offsetof(struct raw_table, parent));
+		return clr_object_table(d->clr);
 	case ELEMENT_SZARRAY:
 	case ELEMENT_ARRAY:
 		decode_type(d);

@@ -71,6 +71,14 @@ static inline bool table_is_primitive(const struct table *table)
 	return (table->raw.flags & TABLE_CATEGORY) == CATEGORY_PRIMITIVE;
 }
 
+/* The method table of System.Object, which is the parent of System.String; or 0. */
+static inline u64 clr_object_table(const struct clr *clr)
+{
+	struct reader r = clr_reader(clr);
+
+	return read_u64(&r, clr->string_table + offsetof(struct raw_table, parent));
+}
+
 /* table.c */
 
 /*

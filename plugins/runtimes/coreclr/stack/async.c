@@ -18,8 +18,6 @@
 /* In an async iterator's state machine: who awaits its next element. */
 #define CONSUMER_FIELD "<>v__promiseOfValueOrEnd._continuationState"
 
-/* In Task.m_stateFlags: it has failed, was cancelled, or has its result. */
-#define TASK_COMPLETED 0x1600000
 /* In a continuation's ResumeInfo: an address in the suspended method. */
 #define RESUME_INFO_PC 8
 

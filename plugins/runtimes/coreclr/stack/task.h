@@ -4,6 +4,14 @@
 
 #include "inspector/heap/object.h"
 
+/* In Task.m_stateFlags. */
+#define TASK_STARTED   0x0010000
+#define TASK_INVOKED   0x0020000
+#define TASK_FAULTED   0x0200000
+#define TASK_CANCELED  0x0400000
+#define TASK_SUCCEEDED 0x1000000
+#define TASK_COMPLETED (TASK_FAULTED | TASK_CANCELED | TASK_SUCCEEDED)
+
 /* True if @task has neither failed, been cancelled nor got its result. False if that is unknown. */
 bool clr_task_is_unfinished(struct heap *heap, const struct object *task);
 

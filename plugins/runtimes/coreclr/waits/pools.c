@@ -1,14 +1,11 @@
 /* The thread pool, synchronization contexts and task schedulers, and the work in their queues. */
+#include "plugins/runtimes/coreclr/stack/task.h"
 #include "plugins/runtimes/coreclr/waits/internal.h"
 
 #define STEALING_QUEUES THREADING "ThreadPoolWorkQueue+WorkStealingQueueList."
 #define MAX_QUEUES	(1u << 16)
 /* How many objects are looked at behind a synchronization context. */
 #define MAX_POSTED 4096
-
-/* In Task.m_stateFlags. */
-#define TASK_STARTED 0x10000
-#define TASK_INVOKED 0x20000
 
 static s64 count_queue(struct heap *heap, const struct object *queue)
 {

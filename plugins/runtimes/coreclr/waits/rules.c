@@ -1,5 +1,6 @@
 /* The methods in which .NET programs wait. */
 #include "inspector/heap/type_names.h"
+#include "plugins/runtimes/coreclr/stack/task.h"
 #include "plugins/runtimes/coreclr/waits/internal.h"
 
 #define COLLECTION "System.Collections.Concurrent.BlockingCollection"
@@ -16,10 +17,6 @@
 #define ON_SQL_POOL(prefix, method)                                                  \
 	prefix method, RULE_WAITS, LOCK_CONNECTIONS, "DbConnectionPool", prefix "*", \
 		.capacity = "_connectionPoolGroupOptions _maxPoolSize"
-
-/* In Task.m_stateFlags. */
-#define TASK_FAULTED 0x200000
-#define TASK_OVER    0x1400000
 
 static const struct wait_rule rules[] = {
 	{ ON(THREADING "Lock", "TryEnterSlow", LOCK_MUTEX), .call = "Lock.Enter" },
@@ -156,7 +153,7 @@ static const char *tell_end(struct waits *waits, const struct object *object)
 	    follow_object(heap, &first, "_exception", &first))
 		return arena_printf(&waits->arena, "has failed with %s",
 				    type_name(heap, first.type));
-	return state & (TASK_FAULTED | TASK_OVER) ? "has ended" : NULL;
+	return state & TASK_COMPLETED ? "has ended" : NULL;
 }
 
 static const char *const links[] = { "m_continuationObject",

@@ -146,7 +146,6 @@ struct klass_field {
 struct klass_fields VEC_OF(struct klass_field);
 
 /* These texts last as long as the heap. One that cannot be read is "", and fails @p. */
-const char *peek_symbol(struct peek *p, u64 symbol);
 const char *peek_pool_text(struct peek *p, u64 pool, u32 index);
 const char *klass_name(struct peek *p, u64 klass);
 
@@ -238,13 +237,13 @@ void jvm_list_memory(struct heap *heap, struct runtime_memory *memory);
 
 /* storage.c */
 
-typedef void slot_visitor(struct jvm *jvm, void *context, u64 slot, u64 value);
+typedef void storage_visitor(struct jvm *jvm, void *context, u64 value);
 
 /* Fill jvm->storages; false if they cannot be found. */
 bool jvm_find_storages(struct jvm *jvm);
 bool storage_name(struct jvm *jvm, u64 storage, char *name, size_t size);
 /* Visit the slots that hold a reference. False if some cannot be read. */
-bool storage_for_each(struct jvm *jvm, u64 storage, slot_visitor *visit, void *context);
+bool storage_for_each(struct jvm *jvm, u64 storage, storage_visitor *visit, void *context);
 bool jvm_list_interned(struct heap *heap, struct u64_vec *strings);
 
 /* roots.c */

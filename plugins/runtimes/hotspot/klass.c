@@ -8,7 +8,7 @@
 /* Of a CDS archive of JDK 11. */
 #define LAST_CLASS_REGION 3
 
-const char *peek_symbol(struct peek *p, u64 symbol)
+static const char *peek_symbol(struct peek *p, u64 symbol)
 {
 	void **known = hashmap_find_pointer(&p->jvm->symbols, symbol);
 	struct cursor body;

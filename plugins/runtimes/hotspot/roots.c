@@ -152,7 +152,7 @@ static void add_pending_list(struct heap *heap, u64 first)
 	}
 }
 
-static void add_handle(struct jvm *jvm, void *context, u64 slot, u64 value)
+static void add_handle(struct jvm *jvm, void *context, u64 value)
 {
 	const struct storage_roots *roots = context;
 	struct object object;
@@ -207,9 +207,9 @@ static bool add_variables(struct jvm *jvm, const struct hashmap *threads)
 
 	p.mem.failed |= end - start > MAX_UNIVERSE_BYTES;
 	for (u64 slot = start; slot < end && !p.mem.failed; slot += WORD)
-		add_handle(jvm, &roots, slot, read_u64(&p.mem, slot));
+		add_handle(jvm, &roots, read_u64(&p.mem, slot));
 	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
-		add_handle(jvm, &roots, 0, peek_u64(&p, STATIC, others[i]));
+		add_handle(jvm, &roots, peek_u64(&p, STATIC, others[i]));
 	return !p.mem.failed;
 }
 

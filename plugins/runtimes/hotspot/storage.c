@@ -116,7 +116,7 @@ bool jvm_find_storages(struct jvm *jvm)
 	return !p.mem.failed;
 }
 
-bool storage_for_each(struct jvm *jvm, u64 storage, slot_visitor *visit, void *context)
+bool storage_for_each(struct jvm *jvm, u64 storage, storage_visitor *visit, void *context)
 {
 	struct reader r = { .target = jvm->heap->target };
 	u64 blocks = read_u64(&r, storage + STORAGE_BLOCKS);
@@ -135,13 +135,13 @@ bool storage_for_each(struct jvm *jvm, u64 storage, slot_visitor *visit, void *c
 					    : 0;
 
 			if (value)
-				visit(jvm, context, address + slot * WORD, value);
+				visit(jvm, context, value);
 		}
 	}
 	return !r.failed;
 }
 
-static void add_interned(struct jvm *jvm, void *context, u64 slot, u64 value)
+static void add_interned(struct jvm *jvm, void *context, u64 value)
 {
 	vec_push((struct u64_vec *)context, value);
 }
@@ -166,7 +166,7 @@ static bool add_strings(const struct heap *heap, const struct object *array,
  * The strings that the CDS archive brought are in no storage. From JDK 21 on, the JVM holds an
  * array of them, or of arrays of them, and no other array that is all strings.
  */
-static void add_archived(struct jvm *jvm, void *context, u64 slot, u64 value)
+static void add_archived(struct jvm *jvm, void *context, u64 value)
 {
 	const struct heap *heap = jvm->heap;
 	struct u64_vec *strings = context;

@@ -2,8 +2,6 @@
  * Managed code. Each method and funclet has ordinary call-frame information, whose entry points to a
  * record of the runtime's, its LSDA. A funclet's leads to its method's, which ends with the GCInfo.
  */
-#include <dwarf.h>
-
 #include "inspector/dwarf/symbols.h"
 #include "plugins/runtimes/nativeaot/aot.h"
 

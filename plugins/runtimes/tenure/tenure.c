@@ -172,12 +172,6 @@ static int tenure_attach(struct heap *heap, struct error *err)
 	return 1;
 }
 
-/* All that attach() made lies in the heap's arena. */
-static void tenure_detach(struct heap *heap)
-{
-	heap->runtime.private = NULL;
-}
-
 static bool tenure_explain_death(struct heap *heap, struct death *death)
 {
 	const struct tnd_descriptor *d = descriptor_of(heap);
@@ -190,7 +184,6 @@ static bool tenure_explain_death(struct heap *heap, struct death *death)
 	return true;
 }
 
-/* The runtime's own types are the string, arrays and holes, all of which have a length. */
 static bool tenure_type_is_programs(struct heap *heap, struct type *type)
 {
 	return !app_is_given(heap);
@@ -207,7 +200,6 @@ static const struct runtime_ops tenure_ops = {
 	.type_is_programs = tenure_type_is_programs,
 	.method_is_programs = tenure_method_is_programs,
 	.attach = tenure_attach,
-	.detach = tenure_detach,
 	.list_regions = tenure_list_regions,
 	.list_memory = tenure_list_memory,
 	.describe_type = tenure_describe_type,

@@ -117,9 +117,7 @@ struct shape *shape_of_field(struct shapes *s, struct shape *owner, u32 row);
 struct shape *shape_of_parent(struct shapes *s, struct shape *owner);
 /* The rows of the fields that an instance has from its own TypeDef, or of its stored statics. */
 void shape_list_fields(const struct shape *shape, bool statics, struct u32_vec *rows);
-/* The method table that the dump's map of types has for the TypeDef of @shape, or 0. */
-u64 shape_mapped_table(const struct shapes *s, const struct shape *shape);
-/* False if that map is left, and shows that the process never loaded the TypeDef. */
+/* False if the module's type map is in the dump and shows that the TypeDef was never loaded. */
 bool shape_may_be_loaded(const struct shapes *s, const struct shape *shape);
 
 /* shape_layout.c */

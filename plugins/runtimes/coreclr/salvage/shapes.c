@@ -68,17 +68,11 @@ void shapes_init(struct shapes *s, struct clr *clr)
 	}
 }
 
-u64 shape_mapped_table(const struct shapes *s, const struct shape *shape)
-{
-	if (!shape->assembly || !shape->assembly->module)
-		return 0;
-	return clr_resolve_token(s->clr, shape->assembly->module,
-				 MD_TOKEN(MD_TYPE_DEF, shape->row));
-}
-
 bool shape_may_be_loaded(const struct shapes *s, const struct shape *shape)
 {
-	return !shape->assembly || !shape->assembly->module || shape_mapped_table(s, shape);
+	return !shape->assembly || !shape->assembly->module ||
+	       clr_resolve_token(s->clr, shape->assembly->module,
+				 MD_TOKEN(MD_TYPE_DEF, shape->row));
 }
 
 void shapes_free(struct shapes *s)

@@ -12,8 +12,7 @@
 #define STATE_UNLOADING	    1
 #define MAX_NAME_CHARACTERS 200
 
-static void add_constant(struct heap *heap, const struct metadata *md, u32 field,
-			 struct enum_constants *constants)
+static void add_constant(const struct metadata *md, u32 field, struct enum_constants *constants)
 {
 	struct cursor bytes = metadata_constant(md, MD_TOKEN(MD_FIELD, field));
 	const char *name = metadata_string(md, MD_FIELD, field, FIELD_DEF_NAME);
@@ -50,7 +49,7 @@ static bool list_constants(struct heap *heap, struct type *type, struct enum_con
 	for (field = metadata_cell(md, MD_TYPE_DEF, row, TYPE_DEF_FIELDS);
 	     field && field <= md->tables[MD_FIELD].count && metadata_field_owner(md, field) == row;
 	     field++)
-		add_constant(heap, md, field, constants);
+		add_constant(md, field, constants);
 	constants->are_flags =
 		metadata_has_attribute(md, MD_TOKEN(MD_TYPE_DEF, row), "FlagsAttribute");
 	return true;

@@ -135,24 +135,23 @@ static void scan_block(struct scan *s, u64 segment, u32 block)
 			add_handle(s, kind, first + i * sizeof(u64), targets[i], seconds[i]);
 }
 
-static bool owns(struct scan *s, u64 table, u64 segment)
+static bool owns(const struct clr *clr, u64 table, u64 segment)
 {
-	struct reader r = clr_reader(s->clr);
+	struct reader r = clr_reader(clr);
 
 	return segment && !(segment % SEGMENT_SIZE) &&
-	       read_u64(&r, segment + s->clr->layout->handles.next_segment + SEGMENT_OWNER) ==
-		       table;
+	       read_u64(&r, segment + clr->layout->handles.next_segment + SEGMENT_OWNER) == table;
 }
 
 bool clr_is_handle(struct clr *clr, u64 address)
 {
 	const struct handle_layout *layout = &clr->layout->handles;
 	u64 segment = ALIGN_DOWN(address, SEGMENT_SIZE);
-	struct scan s = { clr, clr_reader(clr) };
-	u64 table = read_u64(&s.r, segment + layout->next_segment + SEGMENT_OWNER);
+	struct reader r = clr_reader(clr);
+	u64 table = read_u64(&r, segment + layout->next_segment + SEGMENT_OWNER);
 
 	return address - segment >= SEGMENT_HANDLES &&
-	       owns(&s, table, read_u64(&s.r, table + layout->first_segment));
+	       owns(clr, table, read_u64(&r, table + layout->first_segment));
 }
 
 /* False if @table is none. */
@@ -162,7 +161,7 @@ static bool scan_table(struct scan *s, u64 table)
 	struct reader probe = clr_reader(s->clr);
 	u64 segment = read_u64(&probe, table + layout->handles.first_segment);
 
-	if (!owns(s, table, segment) || hashmap_find(&s->seen, segment)) {
+	if (!owns(s->clr, table, segment) || hashmap_find(&s->seen, segment)) {
 		s->r.failed |= clr_is_lost_data(s->clr, table) || clr_is_lost_data(s->clr, segment);
 		return false;
 	}
@@ -170,7 +169,7 @@ static bool scan_table(struct scan *s, u64 table)
 		u64 link = segment + layout->handles.next_segment;
 		u32 blocks = read_u8(&s->r, link + SEGMENT_NR_BLOCKS);
 
-		if (!owns(s, table, segment) || blocks > BLOCKS_PER_SEGMENT ||
+		if (!owns(s->clr, table, segment) || blocks > BLOCKS_PER_SEGMENT ||
 		    (*hashmap_slot(&s->seen, segment))++) {
 			s->r.failed = true;
 			break;

@@ -1,5 +1,4 @@
 /* The methods in which .NET programs wait. */
-#include "inspector/heap/type_names.h"
 #include "plugins/runtimes/coreclr/stack/task.h"
 #include "plugins/runtimes/coreclr/waits/internal.h"
 

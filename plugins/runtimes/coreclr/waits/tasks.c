@@ -1,5 +1,4 @@
 /* What each suspended async call awaits, and what becomes of the tasks that threads block on. */
-#include "inspector/heap/type_names.h"
 #include "plugins/runtimes/coreclr/stack/task.h"
 #include "plugins/runtimes/coreclr/waits/internal.h"
 

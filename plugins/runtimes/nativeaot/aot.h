@@ -257,9 +257,12 @@ struct field aot_member(struct aot *aot, Dwarf_Die *member, struct strbuf *name)
 /* Read the field @name of the object at @address, with no need of a walk; or 0. */
 u64 aot_field_word(struct aot *aot, u64 address, const char *name);
 
-/* statics.c */
+/* static_fields.c */
 
 void aot_list_statics(struct aot *aot, struct aot_class *class);
+
+/* statics.c */
+
 void aot_static_roots(struct aot *aot);
 bool aot_holds_statics(struct clr *clr, u64 address);
 /* Give the threads their objects, managed ids, names and exact roles, all of which takes DWARF. */

@@ -6,7 +6,7 @@ static struct cursor coroutine_table(struct heap *heap)
 	const struct tnd_descriptor *d = descriptor_of(heap);
 
 	return tenure_array(heap, d->coroutines, d->coroutine_count, sizeof(struct tnd_coroutine),
-			    LACKS_ROOTS, "libtenure's table of stacks");
+			    LACKS_ROOTS, "libtenure's table of coroutine stacks");
 }
 
 static bool contains(const struct tnd_coroutine *stack, u64 sp)

@@ -31,7 +31,7 @@ static struct cursor handle_table(struct heap *heap, u32 lacks)
 	const struct tnd_descriptor *d = descriptor_of(heap);
 
 	return tenure_array(heap, d->handles, d->handle_count, sizeof(struct tnd_handle), lacks,
-			    "libtenure's table of handles");
+			    "libtenure's handle table");
 }
 
 static bool is_whole(const struct heap *heap, const struct cursor *table)
@@ -76,7 +76,7 @@ void tenure_add_handle_roots(struct heap *heap)
 		u64 site, root;
 
 		if (handle.kind >= ARRAY_SIZE(classes)) {
-			heap_lacks(heap, LACKS_ROOTS, "libtenure's table of handles is damaged");
+			heap_lacks(heap, LACKS_ROOTS, "libtenure's handle table is damaged");
 			continue;
 		}
 		class = &classes[handle.kind];

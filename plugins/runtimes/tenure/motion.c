@@ -42,7 +42,7 @@ static bool list_moves(struct heap *heap)
 	const struct tnd_descriptor *d = descriptor_of(heap);
 	struct tnd_move move;
 	struct cursor moves = tenure_array(heap, d->moves, d->move_count, sizeof(move), LACKS_ANY,
-					   "the collector's plan");
+					   "the GC's table of the objects' new addresses");
 	bool whole = moves.len / sizeof(move) == d->move_count;
 	u64 last = 0;
 

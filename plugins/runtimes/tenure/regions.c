@@ -57,7 +57,7 @@ static bool note_unswept(struct heap *heap, u64 block_start)
 		     descriptor_of(heap)->block_size / MARKED_BYTES;
 
 	if (!known)
-		heap_lacks(heap, LACKS_OBJECTS, "the dump lacks libtenure's marks");
+		heap_lacks(heap, LACKS_OBJECTS, "the dump lacks libtenure's mark bitmap");
 	if (!known || heap->moving)
 		heap->runtime.stale_garbage = true;
 	return known;
@@ -86,7 +86,7 @@ bool tenure_is_dead(const struct heap *heap, const struct object *object)
 static void add_blocks(struct heap *heap, const struct tnd_descriptor *d)
 {
 	struct cursor table = tenure_array(heap, d->blocks, d->block_count, d->block_stride,
-					   LACKS_OBJECTS, "libtenure's table of blocks");
+					   LACKS_OBJECTS, "libtenure's block table");
 	struct run run = { d->heap_start, d->heap_start, TND_UNUSED };
 
 	((struct tenure *)heap->runtime.private)->blocks = table;
@@ -95,7 +95,7 @@ static void add_blocks(struct heap *heap, const struct tnd_descriptor *d)
 
 		memcpy(&block, table.data + at, sizeof(block));
 		if (block.space > TND_OLD) {
-			heap_lacks(heap, LACKS_OBJECTS, "libtenure's table of blocks is damaged");
+			heap_lacks(heap, LACKS_OBJECTS, "libtenure's block table is damaged");
 			block.space = TND_UNUSED;
 		}
 		if (block.space != run.space || run.end - run.start >= MAX_REGION) {

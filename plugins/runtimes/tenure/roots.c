@@ -45,7 +45,7 @@ void tenure_hold_words(struct heap *heap, const struct root *root, struct range 
 	while (tenure_next_readable(heap->target, &range, &part))
 		if (!hits_in_range(&(struct variable_scan){ heap }, part.start, part.end, &hits))
 			heap_lacks(heap, LACKS_ROOTS,
-				   "the dump lacks some memory that holds roots");
+				   "the dump lacks some of the memory that is scanned for roots");
 	index = hits.len ? heap_add_root(heap, root) : 0;
 	vec_for_each(hit, &hits)
 		heap_add_hold(heap, index, hit->target, 0, HOLD_INTERIOR | HOLD_PINNED);
@@ -86,9 +86,9 @@ static void add_globals(struct roots *roots, u64 start, u64 size)
 static void add_listed_segments(struct roots *roots)
 {
 	struct tnd_segment segment;
-	struct cursor list =
-		tenure_array(roots->heap, roots->d->segments, roots->d->segment_count,
-			     sizeof(segment), LACKS_ROOTS, "libtenure's list of segments");
+	struct cursor list = tenure_array(roots->heap, roots->d->segments, roots->d->segment_count,
+					  sizeof(segment), LACKS_ROOTS,
+					  "libtenure's list of data and TLS segments");
 
 	while (cursor_read(&list, &segment, sizeof(segment))) {
 		if (!segment.tls_module)
@@ -96,9 +96,10 @@ static void add_listed_segments(struct roots *roots)
 		else if (segment.tls_module < MAX_TLS_MODULES)
 			roots->tls_sizes[segment.tls_module] = segment.size;
 		else
-			heap_lacks(roots->heap, LACKS_ROOTS,
-				   "more than %d libraries have thread-local variables",
-				   MAX_TLS_MODULES);
+			heap_lacks(
+				roots->heap, LACKS_ROOTS,
+				"more than %d libraries have thread-local variables, so some are not scanned for roots",
+				MAX_TLS_MODULES);
 	}
 }
 
@@ -177,7 +178,7 @@ static u64 add_thread_locals(struct roots *roots, const struct thread *thread)
 	}
 	if (r.failed)
 		heap_lacks(roots->heap, LACKS_ROOTS,
-			   "the dump lacks the thread-locals of thread %u", thread->tid);
+			   "the dump lacks the thread-local variables of thread %u", thread->tid);
 	return lowest;
 }
 
@@ -256,7 +257,7 @@ static void add_running_thread(struct roots *roots, const struct thread *thread,
 static struct cursor listed_ranges(struct roots *roots)
 {
 	return tenure_array(roots->heap, roots->d->ranges, roots->d->range_count,
-			    sizeof(struct tnd_range), LACKS_ROOTS, "the collector's list of roots");
+			    sizeof(struct tnd_range), LACKS_ROOTS, "the GC's list of root ranges");
 }
 
 /* The collector's own frames are no roots, so take the ranges that it has listed. */

@@ -103,7 +103,7 @@ static int read_descriptor(struct target *target, struct tenure *tenure, struct 
 	if (!version || version > TND_VERSION)
 		return error_set(
 			err, -ENOTSUP,
-			"%s has libtenure descriptor version %u, and this heapscope reads versions 1 to %u; use the heapscope that came with that libtenure",
+			"%s has libtenure descriptor version %u, and this heapscope supports versions 1 to %u; use the heapscope that came with that libtenure",
 			target->name, version, TND_VERSION);
 	if (!target_read(target, tenure->address, &tenure->descriptor,
 			 MIN(size, sizeof(tenure->descriptor))) ||

@@ -15,7 +15,7 @@ static bool names_build(const char *word, size_t length)
 	       (length == strlen("SNAPSHOT") && starts_with(word, "SNAPSHOT"));
 }
 
-/* Append the archive's name without the words that tell one build from the next. */
+/* Append the archive's name without its build numbers and commit ids. */
 static bool add_archive(struct strbuf *name, const char *path)
 {
 	static const char *const archives[] = { ".jar", ".war", NULL };
@@ -80,7 +80,9 @@ static void java_read_arguments(const struct arguments *arguments, struct strbuf
 			add_program(name, strchr(word, '=') + 1);
 			return;
 		}
-		/* A file of arguments may name the program, and then what follows is the program's. */
+		/*
+		 * An @argfile may name the program, so later words may be the program's arguments.
+		 */
 		if (*word == '@') {
 			after_file = true;
 		} else if (takes_value(word)) {

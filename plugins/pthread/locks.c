@@ -21,10 +21,10 @@
 #define RWLOCK_OWNER   24
 
 #define MAX_TID (1u << 22)
-/* How far the library's function can be from the system call. */
+/* How many frames above the system call the pthread function can be. */
 #define MAX_LIBRARY_FRAMES 6
 #define MAX_LISTED_FRAMES  64
-/* A thread's descriptor has its id within so many bytes. */
+/* A thread's id is within this many bytes of the start of its struct pthread. */
 #define DESCRIPTOR_BYTES 1024
 
 enum wait_kind {
@@ -118,7 +118,7 @@ static void name_lock(struct waits *waits, struct lock *lock)
 	lock->name = name;
 }
 
-/* A core that was taken from outside a container has other ids than the process knew. */
+/* In a core taken from outside a container, thread ids differ from those that the process saw. */
 static bool knows_its_id(struct target *target, const struct thread *thread)
 {
 	struct cursor words =
@@ -131,7 +131,7 @@ static bool knows_its_id(struct target *target, const struct thread *thread)
 	return false;
 }
 
-/* If the dump lacks the pointer of @thread, any other thread can tell. */
+/* If the dump lacks the thread pointer of @thread, check another thread instead. */
 static bool ids_are_known(struct target *target, const struct thread *thread)
 {
 	vec_for_each(other, &target->threads)
@@ -176,7 +176,7 @@ static void read_mutex(struct waits *waits, struct actor *actor)
 		lock->holding = HELD_UNKNOWN;
 }
 
-/* The word that a thread joins on holds the id of the other. */
+/* The futex word of a join holds the id of the thread that is being joined. */
 static void read_join(struct waits *waits, struct actor *actor)
 {
 	struct actor *other = actor_of_thread(waits, actor->futex_value);
@@ -199,7 +199,10 @@ static void read_pthread(struct waits *waits, u32 flags)
 		enum wait_kind kind;
 		u64 word = actor->futex;
 
-		/* A runtime's threads wait in many ways of its own, which need no look at symbols. */
+		/*
+		 * A managed runtime's threads often wait on its own futexes. Skip the symbol
+		 * look-up for those.
+		 */
 		if (!word || actor->awaits || actor->state != ACTOR_WAITING ||
 		    (waits->library && (actor->futex_value != MUTEX_CONTENDED || !actor->site)))
 			continue;

@@ -1,4 +1,4 @@
-/* What glibc's control blocks hold: start arguments, results, and the values of keys. */
+/* Roots in glibc's thread control blocks: start arguments, results, and pthread key values. */
 #include <stdio.h>
 
 #include "inspector/load/stack_scan.h"

@@ -1,4 +1,4 @@
-/* The stacks that the program has registered, named by the lines that did so. */
+/* Coroutine stacks that the program has registered. Each is named after the registering line. */
 #include "plugins/runtimes/tenure/tenure.h"
 
 static struct cursor coroutine_table(struct heap *heap)
@@ -54,7 +54,9 @@ void tenure_add_coroutine_range(struct heap *heap, u64 index, struct range range
 	add_range(heap, stack.site, range);
 }
 
-/* A stack that a thread is on has been scanned as that thread's. */
+/*
+ * Where scanning starts. A stack that a thread is running on was already scanned with that thread.
+ */
 static u64 first_in_use(struct target *target, const struct tnd_coroutine *stack)
 {
 	struct reader r = { target };

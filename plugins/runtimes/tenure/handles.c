@@ -53,7 +53,7 @@ void tenure_place_root(struct heap *heap, struct root *root, u64 site)
 	root->line = places[0].line;
 }
 
-/* The program's handles are told apart by where they were made. */
+/* The program's handles get one root for each call site that created them. */
 static u32 add_root(struct heap *heap, const struct handle_class *class, u64 site)
 {
 	struct root root = { .kind = class->root,
@@ -103,14 +103,17 @@ bool tenure_list_interned(struct heap *heap, struct u64_vec *strings)
 	return is_whole(heap, &table) && !heap->moving;
 }
 
-/* The instruction leaves its return address in rcx; a call to be restarted is stepped back over. */
+/*
+ * `syscall` leaves its return address in rcx. For a call that will restart, the kernel has moved
+ * the pc back.
+ */
 static bool in_system_call(const struct thread *thread)
 {
 	return thread->regs[R_CX] == thread->regs[R_IP] ||
 	       thread->regs[R_CX] == thread->regs[R_IP] + SYSCALL_SIZE;
 }
 
-/* Names with a leading underscore are the C library's insides; a programmer knows their caller. */
+/* Names with a leading underscore are internal to the C library, so name their caller too. */
 static const char *waiting_call(struct target *target, const struct stack *stack)
 {
 	const char *name = NULL;

@@ -16,7 +16,7 @@ u64 tenure_skip_forwarded(struct heap *heap, u64 address, const u8 *data, u64 ro
 	return copy ? heap_size_at(heap, copy) : 0;
 }
 
-/* A block's live words go to one place up to its split, and to another after it. */
+/* A block's live objects move to to[0] until `split` bytes have moved, and the rest to to[1]. */
 static void add_block(struct heap *heap, const struct tnd_move *move)
 {
 	struct cursor marks = tenure_marks(heap, move->from);

@@ -3,9 +3,11 @@
 #include "inspector/heap/runtime_memory.h"
 #include "plugins/runtimes/tenure/tenure.h"
 
-/* Neighbouring blocks of a space make one region, up to a size that still spreads over threads. */
+/*
+ * Adjacent blocks of a space form one region, up to this size so that threads can share the walk.
+ */
 #define MAX_REGION (4 * MiB)
-/* Of the heap, for each byte of the bitmap of marks. */
+/* Bytes of heap that one byte of the mark bitmap covers. */
 #define MARKED_BYTES 64
 
 struct run {
@@ -50,7 +52,7 @@ struct cursor tenure_marks(const struct heap *heap, u64 block_start)
 			     d->block_size / MARKED_BYTES);
 }
 
-/* Returns whether the block's dead objects can be told from the rest. */
+/* Returns whether the dump has the mark bits that identify the block's dead objects. */
 static bool note_unswept(struct heap *heap, u64 block_start)
 {
 	bool known = tenure_marks(heap, block_start).len ==
@@ -63,7 +65,7 @@ static bool note_unswept(struct heap *heap, u64 block_start)
 	return known;
 }
 
-/* What the last major collection found dead is free space, though its block is swept only later. */
+/* Objects that the last major GC found dead count as free space, even if not yet swept. */
 bool tenure_is_dead(const struct heap *heap, const struct object *object)
 {
 	const struct tenure *tenure = heap->runtime.private;

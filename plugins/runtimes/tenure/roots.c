@@ -13,8 +13,8 @@ struct roots {
 	const struct tnd_descriptor *d;
 	struct hashmap globals; /* the starts of the segments that the runtime has listed */
 	u64 tls_sizes[MAX_TLS_MODULES];
-	u64 unlisted_tls_size; /* the largest of the files that it has not */
-	bool has_stray_thread; /* one is neither on its own stack nor on a registered one */
+	u64 unlisted_tls_size; /* the largest TLS size of the libraries not listed */
+	bool has_stray_thread; /* some thread is on a stack that is not registered */
 };
 
 bool tenure_next_readable(const struct target *target, struct range *rest, struct range *part)
@@ -132,7 +132,7 @@ static void add_unlisted_library(struct roots *roots, struct module *module)
 		roots->unlisted_tls_size = MAX(roots->unlisted_tls_size, tls_size);
 }
 
-/* A block that the dump lacks altogether is scanned all the same, which reports it. */
+/* A TLS block that is missing from the dump is still scanned, so that it is reported as missing. */
 static void scan_unguarded_tls(struct roots *roots, const struct thread *thread, struct range rest)
 {
 	struct range part;
@@ -144,7 +144,7 @@ static void scan_unguarded_tls(struct roots *roots, const struct thread *thread,
 			scan_thread_locals(&roots->scan, thread, part.start, part.end);
 }
 
-/* The thread's buffer points at the edges of free space, and is no root. */
+/* Skip the thread's allocation buffer: it points to the ends of free space and is not a root. */
 static void add_tls_block(struct roots *roots, const struct thread *thread, u64 start, u64 end)
 {
 	u64 buffer = thread->thread_pointer + roots->d->buffer_offset;
@@ -156,7 +156,9 @@ static void add_tls_block(struct roots *roots, const struct thread *thread, u64 
 	scan_unguarded_tls(roots, thread, (struct range){ start, end });
 }
 
-/* Returns where the blocks that lie between the stack and the thread pointer begin. */
+/*
+ * Returns the start of the static TLS blocks, which lie between the stack and the thread pointer.
+ */
 static u64 add_thread_locals(struct roots *roots, const struct thread *thread)
 {
 	struct reader r = { roots->target };
@@ -182,7 +184,7 @@ static u64 add_thread_locals(struct roots *roots, const struct thread *thread)
 	return lowest;
 }
 
-/* Another thread's stack ends with its thread-locals and control block; the first thread's not. */
+/* Except for the main thread, a thread's stack mapping ends with its TLS and its control block. */
 static void add_stack(struct roots *roots, const struct thread *thread, struct range range,
 		      u64 tls_start, bool registers)
 {
@@ -212,8 +214,9 @@ static bool runs_up_to(const struct target *target, u64 sp, u64 top)
 }
 
 /*
- * The thread is on a signal stack or a coroutine's, beyond a guard page in its own, or past the end
- * of that after an overflow. Where it left its own is unknown, so all of that counts.
+ * The thread is on a signal stack, on a coroutine stack, beyond a guard page in its own stack, or
+ * past the end of its stack after an overflow. It is unknown how much of its own stack is in use,
+ * so all of it is scanned.
  */
 static void add_displaced_thread(struct roots *roots, const struct thread *thread,
 				 struct range here, u64 top, u64 tls_start)
@@ -260,7 +263,7 @@ static struct cursor listed_ranges(struct roots *roots)
 			    sizeof(struct tnd_range), LACKS_ROOTS, "the GC's list of root ranges");
 }
 
-/* The collector's own frames are no roots, so take the ranges that it has listed. */
+/* The collector's own frames are not roots, so scan only the ranges that it has listed. */
 static void add_stopped_thread(struct roots *roots, const struct thread *thread, u64 tls_start)
 {
 	struct cursor list = listed_ranges(roots);

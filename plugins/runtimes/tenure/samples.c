@@ -1,4 +1,4 @@
-/* Sampled allocations. Each has a copy of the top of its stack, which is unwound where it lies. */
+/* Sampled allocations. Each has a copy of the top of its stack, which is unwound in place. */
 #include "inspector/arch/x86_64.h"
 #include "inspector/dwarf/debug_file.h"
 #include "plugins/runtimes/tenure/tenure.h"
@@ -11,7 +11,7 @@ static bool is_sample(const struct tnd_descriptor *d, u64 address)
 	       (address - d->samples) % sizeof(struct tnd_sample) == 0;
 }
 
-/* A dump that lacks the handles has said so for its roots; samples are only an extra. */
+/* Missing handles are already reported with the roots, so this does not warn again. */
 static void list_samples(struct heap *heap, struct samples *samples)
 {
 	const struct tnd_descriptor *d = descriptor_of(heap);
@@ -81,7 +81,7 @@ static u32 describe_sample(struct heap *heap, const struct sample *sample, struc
 	frame_set_sp(&frame, sample->key + offsetof(struct tnd_sample, stack));
 	regs_load(&frame.regs, heap->target, R_BP,
 		  sample->key + offsetof(struct tnd_sample, frame_pointer));
-	/* A frame without a name may be libtenure's or the program's, so nothing past it is told. */
+	/* Stop at a frame without a name, since it could be libtenure's or the program's. */
 	while (count < MAX_SAMPLE_PLACES &&
 	       step_within(heap->target, &frame, sample->key + sizeof(struct tnd_sample)) &&
 	       code_find(heap->target, frame_site(&frame), &code) && code.name)

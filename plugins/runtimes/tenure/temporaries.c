@@ -1,4 +1,7 @@
-/* What a compiler's own words on a stack keep alive, beyond the objects that they point into. */
+/*
+ * Stack roots that the compiler introduces: pointers just past the end of an array, and
+ * AddressSanitizer's fake frames.
+ */
 #include "inspector/load/stack_scan.h"
 #include "plugins/runtimes/tenure/tenure.h"
 
@@ -122,7 +125,7 @@ void tenure_add_temporaries(struct heap *heap, const struct thread *thread, stru
 	if (thread && thread->thread_pointer - range.start < range.end - range.start)
 		range.end = thread->thread_pointer - d->static_tls_size;
 	add_ends(heap, thread, range, registers);
-	/* During a collection they are among the ranges. */
+	/* During a collection, the collector's list of ranges has the fake frames. */
 	if (d->has_asan && d->state == TND_RUNNING)
 		find_fake_frames(heap, thread, range, registers);
 }

@@ -9,7 +9,7 @@
 /* A descriptor with smaller blocks is damaged. */
 #define MIN_BLOCK_SIZE (4 * KiB)
 #define MAX_ADDRESS    BIT(57)
-/* With no list of mapped files to go by, segments up to this size are searched. */
+/* If the dump has no list of mapped files, segments up to this size are searched. */
 #define MAX_BLIND_SEARCH (64 * MiB)
 
 struct cursor tenure_array(struct heap *heap, u64 address, u64 count, size_t entry_size, u32 lacks,
@@ -33,7 +33,7 @@ struct thread *tenure_thread(const struct heap *heap, u64 thread_pointer)
 	return NULL;
 }
 
-/* A copy of the magic value is no descriptor: the real one holds its own address. */
+/* The real descriptor holds its own address, which a stray copy of the magic value does not. */
 static u64 search_segment(const struct segment *segment)
 {
 	size_t size = segment->end - segment->start;
@@ -50,7 +50,7 @@ static u64 search_segment(const struct segment *segment)
 	return 0;
 }
 
-/* Shared memory may be as large as a heap, and is worth a search only if a program was run from it. */
+/* A memfd may be as large as a heap, so search it only if it holds an ELF image. */
 static bool may_have_variables(struct target *target, const struct mapping *mapping)
 {
 	struct elf_image image;
@@ -132,7 +132,7 @@ static struct encoding encoding_of(const struct tnd_descriptor *d)
 				     .alignment = sizeof(u64) };
 
 	if (d->version > 1) {
-		/* Half of a forwarding address may look like a method table, but for its flag. */
+		/* Without its flag, half of a forwarding address could look like a method table. */
 		encoding.key_mask = (u32)encoding.key_mask | TND_FORWARDED;
 		encoding.refs = REF_TAGGED;
 		encoding.hash_offset = TND_HASH_OFFSET;

@@ -19,8 +19,8 @@ static inline const struct tnd_descriptor *descriptor_of(const struct heap *heap
 }
 
 /*
- * As much of one of the descriptor's arrays as the dump has: the cursor holds whole entries. If
- * some are missing, the heap @lacks them, and @what names them.
+ * The entries of one of the descriptor's arrays that are wholly in the dump. If some are missing,
+ * this calls heap_lacks() with the flags @lacks and the array's name @what.
  */
 struct cursor tenure_array(struct heap *heap, u64 address, u64 count, size_t entry_size, u32 lacks,
 			   const char *what);
@@ -47,15 +47,16 @@ void tenure_detail_type(struct heap *heap, struct type *type);
 
 /* roots.c */
 int tenure_list_roots(struct heap *heap, struct error *err);
-/* Take from @rest its first stretch without guard pages. False if nothing readable is left. */
+/* Move the first readable run of @rest to @part, skipping guard pages. False if there is none. */
 bool tenure_next_readable(const struct target *target, struct range *rest, struct range *part);
-/* The words that the dump has of @range hold objects for @root, which is added only if they do. */
+/* Scan @range conservatively. @root is added only if some word points to an object. */
 void tenure_hold_words(struct heap *heap, const struct root *root, struct range range);
 
 /* temporaries.c */
 /*
- * What else is kept by the part of a stack in @range, and with @registers by those: arrays that end
- * where a word points, and AddressSanitizer's fake frames. @thread is NULL for a coroutine.
+ * Add the roots that an ordinary scan of the stack @range misses: arrays that end where a word
+ * points, and AddressSanitizer's fake frames. With @registers, check the registers too. @thread is
+ * NULL for a coroutine.
  */
 void tenure_add_temporaries(struct heap *heap, const struct thread *thread, struct range range,
 			    bool registers);
@@ -68,7 +69,7 @@ void tenure_add_control_blocks(struct heap *heap);
 /* coroutines.c */
 /* The end of the registered stack that @sp is in, or 0. */
 u64 tenure_coroutine_end(struct heap *heap, u64 sp);
-/* With @whole, the saved stack pointers are not to be trusted. */
+/* With @whole, scan each stack in full and ignore its saved stack pointer. */
 void tenure_add_coroutines(struct heap *heap, bool whole);
 void tenure_add_coroutine_range(struct heap *heap, u64 index, struct range range);
 

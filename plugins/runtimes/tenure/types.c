@@ -78,7 +78,7 @@ static bool list_refs(struct heap *heap, const struct tnd_table *table, u32 size
 	return sound;
 }
 
-/* The table of an array whose elements are like those of a class's tail. */
+/* Read the array method table that describes the elements of a class's tail. */
 static bool read_tail(struct heap *heap, const struct tnd_table *class, struct tnd_table *array)
 {
 	return read_table(heap, class->element, array) && array->kind == TND_ARRAY &&

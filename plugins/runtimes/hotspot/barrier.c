@@ -27,7 +27,7 @@ u64 jvm_stack_ref(const struct heap *heap, u64 sp, u64 address)
 			  jvm->collector->follow ? jvm->collector->stack_stamp(jvm, sp) : 0);
 }
 
-/* It is updated before any frame, as if it lay at the far end of the stack. */
+/* The GC updates these before any frame, so use the stamp of the stack's lowest address. */
 u64 jvm_thread_ref(struct jvm *jvm, u64 thread, u64 address)
 {
 	struct peek p = jvm_peek(jvm);

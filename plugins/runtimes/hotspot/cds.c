@@ -1,6 +1,7 @@
 /*
  * The CDS archive holds the names and methods of the JDK's classes. A core that leaves out mapped
- * files has only the pages of it that were written to, and no build id to check a file by.
+ * files has only the archive's modified pages. The archive has no build id, so a file on disk is
+ * identified by comparing it with those pages.
  */
 #include "inspector/target/module.h"
 #include "plugins/runtimes/hotspot/jvm.h"
@@ -32,7 +33,9 @@ static void compare_mapping(const struct target *target, const struct mapping *m
 	}
 }
 
-/* The JVM changes few words of those pages. In another archive, most of its pointers differ. */
+/*
+ * The JVM changes few words in those pages, whereas a different archive differs in most pointers.
+ */
 static bool agrees(struct target *target, const char *path, const struct mapped_file *file)
 {
 	struct agreement agreement = {};

@@ -25,7 +25,7 @@ static bool list_classes(struct heap *heap, struct u64_vec *keys)
 	return jvm->classes_whole;
 }
 
-/* They lie in the class's java.lang.Class. */
+/* Static fields are stored in the class's java.lang.Class object. */
 static void list_statics(struct heap *heap, u64 key, struct static_fields *statics)
 {
 	struct peek p = jvm_peek(heap->runtime.private);

@@ -7,7 +7,7 @@
 #define MAX_INLINED	 1024
 #define MAX_LOCALS	 (1u << 16)
 
-/* An entry of a frame's map begins with its kind: a number, or in early JDK 11 a bit for each. */
+/* An oop map entry begins with its kind: a number, or in early JDK 11 one bit for each kind. */
 #define KIND_BITS     2
 #define OLD_KIND_BITS 4
 
@@ -182,7 +182,7 @@ struct range blob_oops(struct peek *p, const struct blob *blob)
 			       blob_metadata(p, at) };
 }
 
-/* Where the stream describes the first recorded place at or after @pc, or 0. */
+/* The stream offset of the scope of the first PcDesc at or after @pc, or 0. */
 static u32 find_scope(struct peek *p, const struct blob *blob, u64 pc)
 {
 	bool outer = has_outer_tables(p->jvm);
@@ -220,7 +220,7 @@ u32 blob_scopes(struct jvm *jvm, const struct blob *blob, u64 pc, struct scope *
 		index = jvm_varint(jvm, &stream);
 		scope.method =
 			read_u64(&p.mem, blob_metadata(&p, blob->address) + (index - 1) * WORD);
-		/* The entry of a method is -1, and has the line of its first bytecode. */
+		/* Method entry has the index -1, and gets the line of the first bytecode. */
 		scope.bytecode = jvm_varint(jvm, &stream) % MAX_LOCALS;
 		scope.bytecode -= scope.bytecode > 0;
 		scope.locals = jvm_varint(jvm, &stream);
@@ -276,7 +276,7 @@ int scope_slot_at(struct jvm *jvm, const struct blob *blob, const struct scope *
 	return -1;
 }
 
-/* Each is the place of its lock record, its object, and whether the compiler has left it out. */
+/* Each lock is the location of its lock record, its object, and whether the JIT eliminated it. */
 u32 scope_locks(struct jvm *jvm, const struct blob *blob, const struct scope *scope,
 		struct scope_lock *locks)
 {

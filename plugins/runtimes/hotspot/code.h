@@ -47,7 +47,9 @@ static inline u64 read_return_address(struct peek *p, u64 slot)
 	return read_u64(&p->mem, slot) & p->mem.target->return_mask;
 }
 
-/* In a stack chunk: the address that is as many words from @base as the word at @slot says. */
+/*
+ * In a stack chunk, pointers are stored as offsets in words. Returns @base plus the one at @slot.
+ */
 static inline u64 follow_distance(struct peek *p, u64 base, u64 slot)
 {
 	return base + read_u64(&p->mem, slot) * WORD;
@@ -84,7 +86,7 @@ enum method_table {
 
 /* The address of the first of its *@count rows in the ConstMethod @constant. */
 u64 method_table(struct peek *p, u64 constant, enum method_table wanted, u16 *count);
-/* The text to which the field @index of the method's ConstMethod leads. */
+/* The constant pool string whose index is in the field @index of the method's ConstMethod. */
 const char *method_text(struct peek *p, u64 method, const char *index);
 u64 method_klass(struct peek *p, u64 method);
 /* "java.util.HashMap.put", or NULL. */
@@ -93,7 +95,9 @@ struct place scope_place(struct jvm *jvm, const struct scope *scope);
 /* What is known about local variable @slot. */
 struct variable scope_variable(struct jvm *jvm, const struct scope *scope, u32 slot);
 struct scope interpreted_scope(struct peek *p, u64 fp);
-/* The same on a thread's stack, where the interpreter may have gone on since it last saved its place. */
+/*
+ * The same on a thread's stack, where a register may have a newer bytecode pointer than the frame.
+ */
 struct scope interpreted_frame_scope(struct peek *p, const struct frame *frame);
 
 /* code.c */
@@ -148,7 +152,7 @@ struct map_entry {
 	u32 location, other;
 };
 
-/* Where a frame keeps references. */
+/* An oop map, which says where a frame keeps references. */
 struct frame_map {
 	struct cursor stream;
 	u32 left, kind_bits;
@@ -156,7 +160,7 @@ struct frame_map {
 
 /* False if the code has no map for @pc. */
 bool frame_map_find(struct jvm *jvm, const struct blob *blob, u64 pc, struct frame_map *map);
-/* False at the end, and then stream.failed tells if that came too soon. */
+/* False at the end of the map. stream.failed is then set if the map was truncated. */
 bool frame_map_next(const struct jvm *jvm, struct frame_map *map, struct map_entry *entry);
 
 #define MAX_SCOPE_LOCKS 16
@@ -183,7 +187,7 @@ u64 frame_read_entry(struct peek *p, const struct stack *stack, const struct fra
 void jvm_add_constants(struct jvm *jvm, const struct blob *blob, u32 tid, u32 root_flags);
 /* The same for each method into which a word of @stack may return. */
 void jvm_guess_constants(struct jvm *jvm, struct cursor stack, u32 tid);
-/* For the methods that are on no thread's stack, but are kept all the same. */
+/* The same for methods that the JVM keeps although they are on no thread's stack. */
 void jvm_add_idle_constants(struct jvm *jvm);
 
 #endif

@@ -38,15 +38,15 @@ struct collector_ops {
 
 	/*
 	 * References outside objects and handles are plain addresses, which a concurrent collector
-	 * updates late. Each has a stamp that says when it was last updated. Without these four,
-	 * encoding.resolve() takes such an address as it is.
+	 * updates lazily. Each has a stamp that says when it was last updated. If these four
+	 * operations are not set, such an address is passed straight to encoding.resolve().
 	 */
 	u64 (*follow)(const struct jvm *jvm, u64 address, u64 stamp);
 	u64 (*stack_stamp)(struct jvm *jvm, u64 sp);
 	u64 (*code_stamp)(const struct jvm *jvm, struct cursor code);
 	/*
-	 * What a @word of a StackChunk's @frames leads to, or 0. Once a collection has @seen the chunk,
-	 * this tells references from other words for sure.
+	 * The object that a @word of a StackChunk's @frames points to, or 0. Once a GC has @seen
+	 * the chunk, this distinguishes references from other words exactly.
 	 */
 	u64 (*chunk_ref)(const struct jvm *jvm, struct cursor frames, bool seen, u64 word);
 };

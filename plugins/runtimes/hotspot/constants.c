@@ -103,7 +103,7 @@ static void add_for_chunks(struct jvm *jvm)
 	}
 }
 
-/* The collector no longer updates a method that it has discarded, so these are guesses. */
+/* The GC does not update the constants of a discarded method, so these roots are conservative. */
 static void add_for_all_code(struct jvm *jvm)
 {
 	struct peek p = jvm_peek(jvm);

@@ -44,19 +44,19 @@ static void add_own_class(struct frame_scan *scan, const struct scope *scope)
 	add_local(scan, scope, "<class>", 0, klass_unloadable_mirror(&scan->p, klass));
 }
 
-/* Below the operands lie a callee's variables, or room that is not in use. */
+/* The top of the operand stack. Below it are a callee's locals or unused space. */
 static u64 operands_top(struct frame_scan *scan, const struct frame *frame)
 {
 	u64 fp = frame_fp(frame), top = MAX(frame_own_sp(frame), scan->callee_locals_end), noted;
 
 	if (!scan->p.jvm->processor->reserves_operands)
 		return top;
-	/* It is noted only during a call. From JDK 22 on it is a distance in words. */
+	/* last_sp is set only during a call. From JDK 22 on it is an offset in words. */
 	noted = read_u64(&scan->p.mem, frame_slot(fp, SLOT_LAST_SP));
 	return MAX(MAX(top, frame_sp(frame)), (s64)noted < 0 ? fp + noted * WORD : noted);
 }
 
-/* The interpreter keeps no map. A slot that nothing describes may be a number, or out of use. */
+/* The interpreter has no oop maps. A slot of unknown type may be a number or a stale value. */
 static void scan_interpreted(struct frame_scan *scan, const struct frame *frame)
 {
 	struct peek *p = &scan->p;
@@ -69,7 +69,7 @@ static void scan_interpreted(struct frame_scan *scan, const struct frame *frame)
 	u16 nr_parameters = peek_u16(p, constant, "ConstMethod::_size_of_parameters");
 	u64 locals = read_u64(&p->mem, frame_slot(fp, processor->locals_slot));
 
-	/* From JDK 21 on it is a distance in words, so that the frame can be moved. */
+	/* From JDK 21 on it is an offset in words, so that the frame can be moved. */
 	if (locals < fp)
 		locals = fp + locals * WORD;
 	for (u32 i = 0; i < MAX(nr_locals, nr_parameters) && !p->mem.failed; i++) {
@@ -96,7 +96,7 @@ static u64 stack_slot(struct peek *p, const struct frame *frame, u32 location)
 	return frame_own_sp(frame) + (u64)(location - first_stack_location(p)) * sizeof(u32);
 }
 
-/* Where the stub that @callee is has saved the register @location, or 0. */
+/* If @callee is a stub, the address at which it saved the register @location; otherwise 0. */
 static u64 saved_by_stub(struct peek *p, const struct frame *callee, u32 location)
 {
 	struct map_entry entry;

@@ -1,6 +1,6 @@
 /*
- * Stepping through Java frames. A thread that leaves Java code notes its last frame in an anchor.
- * When native code calls Java again, that anchor is saved in the entry frame.
+ * Stepping through Java frames. A thread that leaves Java code records its last frame in a
+ * JavaFrameAnchor. When native code calls Java again, that anchor is saved in the entry frame.
  */
 #include "plugins/runtimes/hotspot/code.h"
 
@@ -104,7 +104,7 @@ static bool has_map(void *context, u64 pc)
 	return frame_map_find(running->jvm, running->blob, pc, &map);
 }
 
-/* Step a frame that is at no safepoint. A return address that has a map is at one. */
+/* Step a frame that is not at a safepoint. A return address with an oop map is at a safepoint. */
 static bool step_running(struct jvm *jvm, const struct blob *blob, const struct frame *frame,
 			 struct frame *caller)
 {
@@ -131,7 +131,7 @@ static bool step_running(struct jvm *jvm, const struct blob *blob, const struct 
 	return jvm->processor->leave_running(&code, frame, caller);
 }
 
-/* A frame that Java code or an anchor led to is at a safepoint. */
+/* A frame that was reached from a Java frame or from an anchor is at a safepoint. */
 static bool may_be_running(const struct walk *walk, const struct frame *frame)
 {
 	if (frame->flags & FRAME_INTERRUPTED)
@@ -146,8 +146,9 @@ static bool is_call_stub_return(struct peek *p, u64 pc)
 }
 
 /*
- * Has the interpreter yet to finish the frame of a method that other code called, or has it taken it
- * down? The frame pointer may then be the caller's, and lead to an older interpreted frame.
+ * Is the interpreter still building, or has it already removed, the frame of a method called from
+ * non-interpreted code? The frame pointer may then be the caller's, and point to an older
+ * interpreted frame.
  */
 static bool is_between_frames(struct peek *p, const struct frame *frame)
 {
@@ -179,8 +180,8 @@ static bool is_continuation_entry(struct jvm *jvm, u64 address)
 }
 
 /*
- * A virtual thread that is resumed gets only its innermost frames back, and the last of those returns
- * to a stub that fetches more. Above that lies the frame from which its carrier entered it.
+ * A resumed virtual thread gets only its innermost frames back. The last of those returns to a stub
+ * that thaws more. Above that is the frame from which its carrier entered it.
  */
 static bool step_barrier(struct peek *p, const struct walk *walk, const struct frame *frame,
 			 struct frame *caller)
@@ -221,7 +222,10 @@ static enum step_result jvm_step(struct walk *walk, struct frame *frame, struct 
 
 	if (!blob_find(p.jvm, frame_pc(frame), &blob))
 		return STEP_NOT_MINE;
-	/* Native steps may arrive a few words short of the frame, and not where its map is for. */
+	/*
+	 * Native unwinding can be a few words off, or give a pc without an oop map, so prefer the
+	 * anchor.
+	 */
 	anchored = load_anchor(walk, frame_sp(frame), frame);
 	if (anchored && !blob_find(p.jvm, frame_pc(frame), &blob))
 		return STEP_NOT_MINE;
@@ -250,7 +254,10 @@ static enum step_result jvm_step(struct walk *walk, struct frame *frame, struct 
 	return done ? STEP_DONE : STEP_FAILED;
 }
 
-/* A method's calls may pass through stubs that follow its code. They are no second call of it. */
+/*
+ * A method's calls may pass through stubs after its code. Such a frame is not a second call of the
+ * method.
+ */
 static bool is_in_call_stub(struct peek *p, const struct blob *blob, const struct frame *frame)
 {
 	return frame->cfa == frame_sp(frame) &&

@@ -4,7 +4,7 @@
 #include "plugins/runtimes/hotspot/collector.h"
 #include "plugins/runtimes/hotspot/processors/processor.h"
 
-/* JDK 11 is read too. */
+/* JDK 11 is also supported. */
 #define OLDEST_JDK 17
 #define NEWEST_JDK 25
 
@@ -12,7 +12,7 @@
 #define MAX_ALIGNMENT  256
 #define LEGACY_LOCKING 1
 
-/* So that a collector that is not read can be refused by name. */
+/* Unsupported collectors, so that the error can name them. */
 static const struct {
 	const char *flag, *name;
 } other_collectors[] = {

@@ -14,7 +14,7 @@
 /* In the access flags of a field or a method. */
 #define ACC_STATIC 0x8
 
-/* Before it, the JVM fills unused space with int[] and Object rather than with classes of its own. */
+/* Before this JDK, the JVM fills unused space with int[] and Object rather than filler classes. */
 #define FIRST_JDK_WITH_FILLER_CLASSES 19
 
 /* Bounds on what is followed in a dump. */
@@ -26,7 +26,7 @@ struct collector_ops;
 /* What the collection in progress does. */
 enum pause_kind {
 	PAUSE_NONE,
-	PAUSE_YOUNG, /* or another that slides nothing */
+	PAUSE_YOUNG, /* or any other pause that does not compact */
 	PAUSE_FULL,
 	PAUSE_UNKNOWN,
 };
@@ -45,7 +45,7 @@ struct jvm {
 	enum pause_kind pause;
 	struct range reserved; /* for the heap; empty if unknown */
 	u64 limit;	       /* of the heap's size; 0 if unknown */
-	bool copying;	       /* the mark of an object may name its copy */
+	bool copying;	       /* a mark word may point to the object's copy */
 	bool has_eden;	       /* as its first space, whose free part is in one piece */
 	bool compact_headers;
 	bool displacing_locks; /* an uncontended lock moves the mark word to the stack */
@@ -161,7 +161,7 @@ void jvm_list_classes(struct jvm *jvm);
 void jvm_list_origins(struct heap *heap, struct java_origins *origins);
 /* Where the classes of the CDS archive lie; empty without one. */
 struct range jvm_archive(struct peek *p);
-/* Has a hidden class this ClassLoaderData to itself? It then lives as long as the class. */
+/* Does this ClassLoaderData belong to a single hidden class? It then lives as long as the class. */
 bool loader_is_for_hidden_class(struct peek *p, u64 loader);
 /* Can the classes of this ClassLoaderData never be unloaded? */
 bool loader_is_permanent(struct peek *p, u64 loader);
@@ -216,14 +216,16 @@ extern const struct motion_ops jvm_motion_ops;
 /* spaces.c */
 
 int jvm_list_regions(struct heap *heap, struct error *err);
-/* Is the JavaThread at no safepoint, so that it may be making an object? */
+/* Is the JavaThread outside a safepoint, so that it may be allocating an object? */
 bool thread_is_running(struct peek *p, u64 thread);
 
 /* barrier.c */
 
 /* The object to which the @value of a handle leads, or 0. */
 u64 jvm_handle_ref(const struct jvm *jvm, u64 value);
-/* Where the object lies now that had @address as of @stamp; see collector_ops.follow(). */
+/*
+ * The current address of the object that was at @address as of @stamp; see collector_ops.follow().
+ */
 u64 jvm_follow(const struct jvm *jvm, u64 address, u64 stamp);
 /* The stamp of the constants of compiled @code. */
 u64 jvm_code_stamp(const struct jvm *jvm, struct cursor code);
@@ -276,7 +278,7 @@ static inline u64 klass_of_key(const struct jvm *jvm, u64 key)
 	return jvm->klass_base + (key << jvm->klass_shift);
 }
 
-/* It has no OopStorages for the JVM's own references, which are plain pointers instead of handles. */
+/* JDK 11 has no OopStorages for the JVM's own references, which are plain pointers, not handles. */
 static inline bool is_jdk_11(const struct jvm *jvm)
 {
 	return jvm->major == 11;

@@ -178,7 +178,7 @@ u32 klass_field_offset(struct peek *p, u64 klass, const char *name)
 	return offset;
 }
 
-/* Note @address in @seen. False at the end of a list, or where it runs in a circle. */
+/* Add @address to @seen. False at the end of a list, or if the list has a cycle. */
 static bool first_visit(struct peek *p, struct hashmap *seen, u64 address)
 {
 	if (!address || p->mem.failed)
@@ -216,7 +216,7 @@ void jvm_list_origins(struct heap *heap, struct java_origins *origins)
 	struct jvm *jvm = heap->runtime.private;
 	struct peek p = jvm_peek(jvm);
 	u64 class = klass_well_known(&p, "Class");
-	/* The JVM adds the field itself until the class comes to declare it. */
+	/* Older JVMs inject this field. Newer ones declare it in Class, under another name. */
 	u32 injected = klass_field_offset(&p, class, "protection_domain");
 	u32 domain =
 		injected != NO_FIELD ? injected : klass_field_offset(&p, class, "protectionDomain");

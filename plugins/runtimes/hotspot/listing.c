@@ -195,7 +195,7 @@ static bool decode_body(struct class_reader *c, u64 constant, u16 size)
 	return code.len == size && bytecode_decode(&c->bytecode, code) && !p->mem.failed;
 }
 
-/* A bridge only calls the method of the same name, which it would seem to be the one caller of. */
+/* Bridge methods are skipped: they would look like the only caller of the method that they call. */
 static void define_method(struct class_reader *c, u32 class, u64 method)
 {
 	struct listing *listing = c->bytecode.listing;

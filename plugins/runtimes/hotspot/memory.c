@@ -2,7 +2,7 @@
 #include "inspector/heap/runtime_memory.h"
 #include "plugins/runtimes/hotspot/collector.h"
 
-/* The metaspace is reserved in aligned blocks of this size, or of a multiple of it, but on JDK 11. */
+/* Except on JDK 11, the metaspace is reserved in aligned multiples of this size. */
 #define METASPACE_BLOCK (4 * MiB)
 
 static void add_block_of(const struct jvm *jvm, u64 address, struct hashmap *blocks,
@@ -15,13 +15,16 @@ static void add_block_of(const struct jvm *jvm, u64 address, struct hashmap *blo
 	/* The classes of a shared archive lie in its file. */
 	if (!start || target_mapping(target, address) || (*hashmap_slot(blocks, start))++)
 		return;
-	/* A block of JDK 11 lies anywhere, and what it has not used yet is inaccessible. */
+	/* On JDK 11 a block is only page-aligned, and its unused part is inaccessible. */
 	segment = is_jdk_11(jvm) ? target_segment(target, address) : NULL;
 	ranges_add(ranges, start,
 		   MIN(start + METASPACE_BLOCK, segment ? segment->end : UINT64_MAX));
 }
 
-/* The JVM does not export its metaspace, so go by where classes and their constant pools lie. */
+/*
+ * The JVM does not export its metaspace, so infer it from the addresses of classes and constant
+ * pools.
+ */
 static void add_metaspace(struct peek *p, struct range_vec *ranges)
 {
 	struct range archive = jvm_archive(p);
@@ -36,7 +39,7 @@ static void add_metaspace(struct peek *p, struct range_vec *ranges)
 		if (klass >= archive.start && klass < archive.end)
 			continue;
 		add_block_of(p->jvm, klass, &blocks, ranges);
-		/* That of an array's class is negative. */
+		/* An array class has a negative layout helper, and no constant pool. */
 		if ((s32)read_u32(&p->mem, klass + layout) > 0)
 			add_block_of(p->jvm, read_u64(&p->mem, klass + constants), &blocks, ranges);
 	}

@@ -96,7 +96,7 @@ struct place scope_place(struct jvm *jvm, const struct scope *scope)
 	return p.mem.failed ? (struct place){ .function = place.function } : place;
 }
 
-/* Pass one of the tables that end a ConstMethod, each followed by its length. */
+/* Step back over one of the tables that end a ConstMethod. Each is followed by its length. */
 static u64 table_before(struct peek *p, u64 end, const char *element, u16 *count)
 {
 	*count = read_u16(&p->mem, end - sizeof(u16));
@@ -133,7 +133,7 @@ u64 method_table(struct peek *p, u64 constant, enum method_table wanted, u16 *co
 	return end;
 }
 
-/* Without a table, the descriptor still tells what the parameters are. */
+/* Without a local variable table, the method's descriptor still gives the parameters' types. */
 static struct variable parameter(struct peek *p, u64 method, u32 slot)
 {
 	const char *at = method_text(p, method, "ConstMethod::_signature_index");

@@ -240,7 +240,7 @@ void jvm_object_refs(const struct heap *heap, const struct object *object, ref_v
 
 /*
  * An object that was copied to a survivor space has an age in its mark word, and a filler has none.
- * But the code that changes or revokes a lock's bias clears the age too. Arrays are never biased.
+ * But changing or revoking a lock's bias also clears the age. Arrays are never biased.
  */
 bool jvm_is_filler(const struct heap *heap, const struct object *object)
 {
@@ -260,7 +260,7 @@ int jvm_object_age(const struct heap *heap, const struct object *object)
 	struct reader r = { .target = heap->target };
 	u64 mark = load64(object->data), lock = mark & LOCK_MASK;
 
-	/* A lock displaces the mark, to the first word of what the mark then points to. */
+	/* A locked object's mark word points to the displaced original. */
 	if ((lock == LOCK_MONITOR && !jvm->compact_headers) ||
 	    (lock == LOCK_ON_STACK && jvm->displacing_locks))
 		mark = read_u64(&r, mark - lock);

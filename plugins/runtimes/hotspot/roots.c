@@ -18,8 +18,9 @@ struct holder {
 };
 
 /*
- * A full collection updates the handle before any object shows that it has begun. Without its mirror
- * a static would be no root, and what it holds would be blamed on whatever leads to the class.
+ * A full GC updates the mirror's handle before any object shows that it has begun, so search for
+ * the mirror then. Without it the statics would not be roots, and their objects would be attributed
+ * to whatever reaches the class.
  */
 static u64 find_mirror(struct peek *p, u64 klass)
 {
@@ -137,7 +138,7 @@ struct storage_roots {
 	u32 root, flags;
 };
 
-/* References that the collector has cleared wait in a list, through a field that no map has. */
+/* References that the GC has cleared wait in a list, linked by a field that is in no oop map. */
 static void add_pending_list(struct heap *heap, u64 first)
 {
 	struct root root = { .name = "pending references", .kind = ROOT_FINALIZER };
@@ -190,8 +191,9 @@ static bool add_storage(struct jvm *jvm, u64 storage, const struct hashmap *thre
 }
 
 /*
- * JDK 11 has variables for what later ones keep in the storage "VM Global". Those of Universe lie
- * between two that it exports, but for the list of pending references, which is next to one.
+ * JDK 11 uses plain variables for what later JDKs keep in the storage "VM Global". Universe's
+ * variables lie between two exported ones, except for the list of pending references, which is next
+ * to one of them.
  */
 static bool add_variables(struct jvm *jvm, const struct hashmap *threads)
 {

@@ -1,11 +1,11 @@
 /* Where the collector keeps its objects, and where threads are about to put more. */
 #include "plugins/runtimes/hotspot/collector.h"
 
-/* How far below the top of eden a thread may be making an object outside its buffer. */
+/* How far below the top of eden a thread may be allocating an object outside its TLAB. */
 #define FRONTIER_BYTES (64 * KiB)
 #define EDEN	       0
 
-/* A buffer is longer than it says, by room for a filler or for prefetching. */
+/* A TLAB extends past its end by a reserve for a filler or for prefetching. */
 static u64 buffer_reserve(struct peek *p)
 {
 	const struct jvm *jvm = p->jvm;
@@ -29,7 +29,7 @@ bool thread_is_running(struct peek *p, u64 thread)
 	       state == peek_export(p, "_thread_in_vm");
 }
 
-/* Past its top, a thread's allocation buffer holds whatever was there before. */
+/* Past its top, a TLAB holds stale data. */
 static void add_buffer(struct peek *p, u64 thread)
 {
 	u64 buffer = thread + peek_export(p, "Thread::_tlab");
@@ -77,7 +77,7 @@ int jvm_list_regions(struct heap *heap, struct error *err)
 	}
 	if (jvm->pause != PAUSE_NONE || !jvm->has_eden)
 		return 0;
-	/* A collection retires all buffers, and then makes room for the thread that asked for it. */
+	/* A GC retires all TLABs, and then allocates for the thread that triggered it. */
 	if (!heap->objects.gaps.len && jvm_flag_is_on(jvm, "UseTLAB"))
 		add_frontiers(jvm, UINT64_MAX);
 	else if (in_vm)

@@ -52,7 +52,9 @@ static void add_storage(struct jvm *jvm, u64 storage)
 	vec_push(&jvm->storages, storage);
 }
 
-/* The array of all is not exported either. It is the other place that holds JNI's storage. */
+/*
+ * The array of all storages is not exported. Find it by searching for the pointer to JNI's storage.
+ */
 static bool find_in_array(struct jvm *jvm)
 {
 	const size_t fewest = 8;
@@ -186,7 +188,7 @@ static void add_archived(struct jvm *jvm, void *context, u64 value)
 	}
 }
 
-/* Before that, they have regions to themselves. */
+/* Before JDK 21, the archived strings have regions of their own. */
 static void add_closed_archive(const struct heap *heap, struct u64_vec *strings)
 {
 	struct object object;

@@ -242,7 +242,7 @@ u64 peek_ref(struct peek *p, u64 slot)
 	return ref_decode(encoding, encoding->refs, (const u8 *)&value);
 }
 
-/* Byte i weighs 64^i, and a low byte is the last. From JDK 20 on, the byte 0 is left unused. */
+/* Byte i is multiplied by 64^i, and a byte below 192 is the last. From JDK 20 on, 0 is not used. */
 u32 jvm_varint(const struct jvm *jvm, struct cursor *stream)
 {
 	const u32 max_bytes = 5, first_high = 192, bits = 6;

@@ -36,7 +36,7 @@ static bool runs_on(const struct target *target, const struct thread *thread, st
 	       stack.end - thread_sp(target, thread) <= stack.end - stack.start;
 }
 
-/* A dump taken from outside a container has other thread ids than the JVM knew. */
+/* In a dump taken from outside a container, thread ids differ from those that the JVM saw. */
 static struct thread *match_thread(struct peek *p, u64 native)
 {
 	const struct target *target = p->mem.target;

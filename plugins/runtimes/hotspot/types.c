@@ -7,7 +7,7 @@
 /* The first letters of descriptors, by the JVM's BasicType. */
 static const char element_letters[] = "????ZCFDBSIJL[";
 
-/* A class finds itself among its own supertypes, unless it is too deep to have a slot there. */
+/* A class is in its own table of supertypes, unless its hierarchy is too deep for that table. */
 static bool looks_like_klass(struct peek *p, u64 klass)
 {
 	u32 own_slot = peek_u32(p, klass, "Klass::_super_check_offset");
@@ -19,7 +19,7 @@ static bool looks_like_klass(struct peek *p, u64 klass)
 	       read_u64(&p->mem, klass + own_slot) == klass;
 }
 
-/* An unloaded class looks as it did until its memory is used again, so the list decides. */
+/* An unloaded class looks valid until its memory is reused, so check the list of loaded classes. */
 static bool is_klass(struct peek *p, u64 klass)
 {
 	struct range archive;
@@ -71,7 +71,7 @@ static bool describe_array(struct peek *p, struct type *type, u32 helper)
 	return type->base_size >= type->length_offset + sizeof(u32);
 }
 
-/* The offset of the referent if @klass is a reference that keeps it; the map never lists that. */
+/* The referent's offset if @klass is a soft or final reference. The oop map never lists it. */
 static u32 kept_referent(struct jvm *jvm, u64 klass)
 {
 	struct peek p = jvm_peek(jvm);
@@ -107,7 +107,7 @@ static bool describe_refs(struct peek *p, struct type *type, u64 klass)
 		return false;
 	runs = arena_alloc(&p->jvm->heap->arena, (count + 1) * sizeof(*runs));
 	type->refs = runs;
-	/* It is the first field of all. */
+	/* The referent comes before all other fields. */
 	if (referent != NO_FIELD) {
 		runs[type->nr_refs++] = (struct ref_run){ referent, 1 };
 		type->loose_offset = 1 + referent;
@@ -178,7 +178,9 @@ bool jvm_describe_type(struct heap *heap, struct type *type)
 	helper = peek_u32(&p, klass, "Klass::_layout_helper");
 	if (java_is_filler(name))
 		type->flags |= TYPE_FREE;
-	/* The original of a copied object still names its class, so each must be looked at. */
+	/*
+	 * The original of a copied object keeps its class pointer, so every object must be checked.
+	 */
 	if (p.jvm->copying)
 		type->flags |= TYPE_CUSTOM_SIZE;
 	type->keeps = klass_unloadable_mirror(&p, klass);

@@ -4,7 +4,7 @@
  */
 #include "plugins/runtimes/hotspot/code.h"
 
-/* Many threads wait in the same place. */
+/* A cached call site, since many threads wait in the same place. */
 struct site {
 	u64 frame_size; /* 0 if interpreted */
 	u32 nr_places;

@@ -1,7 +1,7 @@
 /* What several collectors do alike. */
 #include "plugins/runtimes/hotspot/gc/internal.h"
 
-/* From here on, a full collection stores a destination as a count of words into the heap. */
+/* From this JDK on, a full GC stores a forwarding address as a word offset into the heap. */
 #define FIRST_JDK_WITH_PACKED_DESTINATIONS 24
 #define DESTINATION_SHIFT		   2
 
@@ -21,7 +21,7 @@ int attach_pausing(struct jvm *jvm, struct error *err)
 	return 0;
 }
 
-/* A young collection of G1 may also copy out of old regions, which needs no more than this. */
+/* A mixed G1 collection also copies out of old regions. REGION_DEBRIS is enough for those. */
 u32 motion_flags(const struct jvm *jvm, int generation)
 {
 	if (jvm->pause == PAUSE_NONE)
@@ -36,7 +36,7 @@ bool has_unloaded_classes(struct jvm *jvm)
 	return !jvm_counter(jvm, "java.cls.unloadedClasses", &unloaded) || unloaded;
 }
 
-/* Such a thread may have been given memory of which it has not made an object or a buffer yet. */
+/* A running thread may have allocated memory that is not yet an object or a TLAB. */
 static bool has_running_threads(struct jvm *jvm)
 {
 	struct peek p = jvm_peek(jvm);
@@ -82,7 +82,7 @@ void add_card_table(struct peek *p, struct range_vec *tables)
 		ranges_add(tables, cards, cards + size);
 }
 
-/* Where a full collection is to put the object, or 0 if it stays, is dead or has only been marked. */
+/* Where a full GC will move the object, or 0 if it stays, is dead or has only been marked. */
 static u64 destination_of(const struct jvm *jvm, const struct object *object, bool marks_in_header)
 {
 	u64 mark = load64(object->data);
@@ -93,7 +93,7 @@ static u64 destination_of(const struct jvm *jvm, const struct object *object, bo
 		return ALIGN_DOWN(mark, WORD);
 	if (jvm->compact_headers)
 		mark %= BIT(jvm->heap->runtime.encoding.key_shift);
-	/* A mere mark looks like the heap's first word as a destination. */
+	/* An object that is only marked would look as if it moved to the start of the heap. */
 	if (mark == LOCK_FORWARDED && marks_in_header)
 		return 0;
 	return jvm->reserved.start + (mark >> DESTINATION_SHIFT) * WORD;

@@ -18,7 +18,7 @@ struct g1_region {
 	u64 filler; /* in a young region: where the JVM has filled the rest, or 0 */
 };
 
-/* A card stands for this much of the heap, and so does a byte of a mark bitmap for the other. */
+/* Bytes of heap for each card, and for each byte of a mark bitmap. */
 #define BYTES_PER_CARD	    512
 #define BYTES_PER_MARK_BYTE 64
 /* Not exported: G1's manager of regions has pointers to its tables' mappers among these words. */
@@ -71,7 +71,7 @@ static struct g1_spaces add_g1_spaces(struct heap *heap)
 	return spaces;
 }
 
-/* The JVM fills the rest of the last region with an array that is no object of the program's. */
+/* The JVM pads the last region with a filler array, which is not one of the program's objects. */
 static void add_humongous(struct jvm *jvm, u32 space, const struct g1_region *regions)
 {
 	u64 size = jvm_size_at(jvm->heap, regions->bottom), end = regions->top;
@@ -117,7 +117,7 @@ static void add_g1_region(struct peek *p, const struct g1_spaces *spaces,
 	heap_add_region(heap, space, region->bottom, top, region->end, flags);
 }
 
-/* G1 sets it anew for each collection, and publishes only the share that it means to fill. */
+/* G1 sizes the survivor space for each GC, and publishes only the part that it aims to fill. */
 static u64 g1_survivor_room(struct jvm *jvm)
 {
 	u32 percent = jvm_flag(jvm, "TargetSurvivorRatio");

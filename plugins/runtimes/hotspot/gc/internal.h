@@ -8,29 +8,29 @@
 
 /* common.c */
 
-/* The attach() of a collector that moves objects only in pauses, and counts its full ones apart. */
+/* attach() for a collector that moves objects only in pauses and has a counter for full GCs. */
 int attach_pausing(struct jvm *jvm, struct error *err);
 /* The REGION_ flags that the pause in progress gives a region of @generation. */
 u32 motion_flags(const struct jvm *jvm, int generation);
-/* May dead objects be left whose classes are gone? */
+/* Can the heap contain dead objects of unloaded classes? */
 bool has_unloaded_classes(struct jvm *jvm);
 /*
- * Once a concurrent collector has added its regions: let the walk pass over what is no object in them,
- * if anything explains that, such as copies that are being made.
+ * Call after a concurrent collector has added its regions. Lets the walk skip invalid data in them
+ * if there is a known cause, such as copying in progress.
  */
 void expect_debris(struct jvm *jvm, bool is_copying);
-/* Has @table the place and size of one with a byte for each @bytes_per_byte of the heap? */
+/* Does @table have the alignment and size of a table with one byte per @bytes_per_byte of heap? */
 bool is_table(const struct jvm *jvm, struct range table, u64 bytes_per_byte);
 /* The tenuring threshold of the last collection, or 0. */
 int counted_tenuring_age(struct jvm *jvm);
 /* A list_tables(). */
 void add_card_table(struct peek *p, struct range_vec *tables);
 /*
- * Add the moves of a full collection that stores destinations in mark words. With @marks_in_header,
- * one that has only been marked has the tag of a forwarded object too.
+ * Add the moves of a full GC that stores forwarding addresses in mark words. With @marks_in_header,
+ * an object that is only marked also has the forwarded tag.
  */
 void add_destinations(struct jvm *jvm, bool marks_in_header);
-/* A list_moves() for one that marks in a bitmap. */
+/* list_moves() for a collector that marks in a bitmap. */
 bool list_destinations(struct jvm *jvm);
 
 /* generations.c */

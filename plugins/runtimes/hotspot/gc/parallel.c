@@ -2,7 +2,7 @@
 #include "plugins/runtimes/hotspot/gc/internal.h"
 #include "plugins/runtimes/hotspot/gc/parallel_summary.h"
 
-/* Before it, a full collection keeps its plan in side tables rather than in the objects. */
+/* Before this JDK, a full GC keeps the new addresses in side tables, not in the objects. */
 #define FIRST_JDK_WITH_DESTINATIONS 23
 #define MAX_HEAP_VARIABLES	    256
 

@@ -1,7 +1,10 @@
 #include "plugins/runtimes/hotspot/gc/parallel_summary.h"
 
 #define WORD 8
-/* The collector calls a stretch a region. A thread fills one at a time, and updates what it copies. */
+/*
+ * A stretch is what the collector calls a region. A GC thread fills one at a time, and updates the
+ * references in the objects that it copies.
+ */
 #define STRETCH_BYTES (512 * KiB)
 #define SIZE_MASK     (BIT(27) - 1)
 #define CLAIMED	      (0x8u << 27)
@@ -70,7 +73,7 @@ static struct raw_stretch stretch_at(const struct summary *s, u64 address)
 	return stretch;
 }
 
-/* How many of the stretches of a range have got as far as @state; *@all is how many it has. */
+/* How many stretches of a range have reached @state. *@all is set to their total number. */
 static u64 count_stretches(const struct summary *s, u64 start, u64 size, u32 state, u64 *all)
 {
 	u64 found = 0;
@@ -116,7 +119,7 @@ static void add_object(const struct summary *s, struct move move)
 	heap_add_move(s->heap, move);
 }
 
-/* The objects of a stretch that counts as full keep their distances, as in the dense prefix. */
+/* The objects of a full stretch keep their relative offsets, as in the dense prefix. */
 static void add_objects(const struct summary *s)
 {
 	u64 end = s->start + s->firsts.len * 8 * s->grain, base = 0, to = 0, size;

@@ -1,12 +1,13 @@
 /*
- * Shenandoah. While the program runs it copies the objects of some regions, the collection set, and
- * then updates the references to them. Until it has, the mark of an original leads to its copy.
+ * Shenandoah. While the program runs, it copies the objects of some regions (the collection set)
+ * and then updates the references to them. Until then, the mark word of an original points to its
+ * copy.
  */
 #include "plugins/runtimes/hotspot/gc/internal.h"
 
 #define STATE(name) "ShenandoahHeapRegion::_" name
 
-/* Not exported: the pointer after that to the regions leads to a byte for each, with these values. */
+/* Not exported: the field after _regions points to one affiliation byte for each region. */
 #define AFFILIATION_OLD 2
 
 #define MAX_HEAP_WORDS	    1024
@@ -111,7 +112,7 @@ static int attach_shenandoah(struct jvm *jvm, struct error *err)
 		return error_set(err, -ENODATA, "the collector's own data is missing or damaged");
 	if (jvm->copying)
 		set_barrier(s, &jvm->heap->runtime.encoding);
-	/* A full collection, which slides, has no collection set. Nothing tells it from a short pause. */
+	/* A full GC has no collection set, and cannot be distinguished from a short pause. */
 	if (jvm->pause == PAUSE_UNKNOWN)
 		jvm->pause = jvm->copying ? PAUSE_NONE : PAUSE_FULL;
 	jvm->heap->runtime.stale_garbage = true;
@@ -156,7 +157,7 @@ static int generation_of(struct peek *p, u64 index)
 	return affiliation == AFFILIATION_OLD ? OLD : YOUNG;
 }
 
-/* A region of trash holds only garbage and originals, and is about to be used again. */
+/* A trash region holds only garbage and the originals of copies, and is about to be reused. */
 static void add_region(struct peek *p, const struct shenandoah_spaces *spaces, u64 index,
 		       struct shenandoah_region region)
 {

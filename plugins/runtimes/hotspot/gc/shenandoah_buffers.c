@@ -1,6 +1,6 @@
 /*
- * Each thread that copies objects for Shenandoah has a buffer to copy into, whose unused end holds
- * whatever was there before. Neither the buffers nor the collector's threads are exported.
+ * Each thread that copies objects for Shenandoah has a buffer (PLAB) to copy into, whose unused end
+ * holds stale data. Neither the buffers nor the GC threads are exported.
  */
 #include "plugins/runtimes/hotspot/gc/internal.h"
 
@@ -36,7 +36,7 @@ static void skip_buffers_of(struct jvm *jvm, u64 thread)
 				heap_add_gap(jvm->heap, plab.top, plab.hard_end);
 }
 
-/* A word on a thread's stack leads to its Thread, which has the bounds of that stack. */
+/* Find the word on a thread's stack that points to a Thread with the bounds of that stack. */
 static u64 find_native_thread(struct jvm *jvm, const struct thread *thread)
 {
 	struct peek p = jvm_peek(jvm);

@@ -79,7 +79,7 @@ static int attach_zgc(struct jvm *jvm, struct error *err)
 		z->generations[i].known = xcalloc(z->nr_granules + 1, sizeof(const u8 *));
 	jvm->reserved = (struct range){ z->base, z->base + (z->nr_granules << Z_GRANULE_SHIFT) };
 	runtime->stale_garbage = true;
-	/* Its pauses move nothing. */
+	/* ZGC moves no objects during its pauses. */
 	jvm->pause = PAUSE_NONE;
 	return 0;
 }
@@ -94,7 +94,7 @@ static void detach_zgc(struct jvm *jvm)
 	free(z);
 }
 
-/* Its tables lead to malloc's chunks, so they are not listed as the collector's, which hold none. */
+/* There is no list_tables(): ZGC's tables point to malloc's chunks, so they must be scanned. */
 static const struct collector_ops zgc_ops = {
 	.flag = "UseZGC",
 	.name = "ZGC",

@@ -13,7 +13,7 @@
 /* A colour is the low bits of a reference. */
 #define Z_COLOUR_LIMIT BIT(16)
 
-/* The frames from @start up were last updated when @colour was good. */
+/* The frames from @start up were last updated when @colour was the good colour. */
 struct z_stack_part {
 	u64 start, colour;
 };
@@ -48,10 +48,10 @@ bool z_is_colour(const struct zgc *z, u64 value);
 /* A collector_ops.follow(), whose stamp is a colour, or 0 if that is unknown. */
 u64 z_follow(const struct jvm *jvm, u64 address, u64 colour);
 
-/* The bytes of the ZForwarding of the page that lay at @address in @generation, or NULL. */
+/* The ZForwarding of the page that was at @address in @generation, or NULL. */
 const u8 *z_forwarding(const struct zgc *z, int generation, u64 address);
 u64 z_nr_entries(const struct zgc *z, const u8 *forwarding);
-/* Where the object of an entry was and is. False if the entry is not in use. */
+/* The old and new address of an entry's object. False if the entry is not in use. */
 bool z_read_entry(const struct zgc *z, const u8 *forwarding, u64 index, u64 *from, u64 *to);
 
 /* zgc_pages.c */

@@ -4,12 +4,15 @@
 /* Not exported: these follow a ZPage's type. An age of 0 is eden. */
 #define PAGE_GENERATION 1
 #define PAGE_AGE	2
-/* Nor are these, which follow a ZForwarding's count of users. */
+/* Not exported: these follow a ZForwarding's reference count. */
 #define FORWARDING_DONE	    4
 #define FORWARDING_IN_PLACE 28
 #define FORWARDING_OLD_TOP  32
 
-/* The largest medium page is a share of the heap's limit, and its objects' alignment a share of it. */
+/*
+ * The medium page size is a fraction of the heap limit, and its object alignment is a fraction of
+ * the page size.
+ */
 #define HEAP_PER_MEDIUM_PAGE 32
 #define MAX_MEDIUM_PAGE	     (32 * MiB)
 #define MEDIUM_PLACES	     8192
@@ -18,7 +21,7 @@ struct page {
 	u64 start, top, end;
 	u8 type, generation, age;
 	u32 flags;	    /* REGION_ */
-	struct range freed; /* between what has slid within the page and what has yet to */
+	struct range freed; /* the gap between moved and not yet moved objects */
 };
 
 struct page_lister {
@@ -60,8 +63,8 @@ static u64 aligned_size_at(struct page_lister *l, const struct page *page, u64 a
 }
 
 /*
- * With no page to copy to, objects slide within their own, in the order of their addresses. The page's
- * top is then that of those that have slid.
+ * In-place relocation: with no free page to copy to, objects slide within their own page, in
+ * address order. The page's top is then the end of the objects that have moved.
  */
 static void read_slide(struct page_lister *l, struct page *page, const u8 *forwarding, u64 old_top)
 {
@@ -109,7 +112,10 @@ static void read_relocation(struct page_lister *l, struct page *page, int genera
 	if (state[FORWARDING_DONE])
 		return;
 	l->relocating = true;
-	/* Without users the page is about to be freed, has just been taken again, or has slid. */
+	/*
+	 * With no references, the page is about to be freed, was just reused, or was relocated in
+	 * place.
+	 */
 	if ((s32)load32(state) <= 0)
 		page->flags = REGION_UNSURE | REGION_DEBRIS;
 	if (state[FORWARDING_IN_PLACE] && !load32(state))
@@ -119,7 +125,7 @@ static void read_relocation(struct page_lister *l, struct page *page, int genera
 	skip_originals(l, page, forwarding);
 }
 
-/* What lies between the objects of a medium page is left over from earlier ones. */
+/* The padding between the objects of a medium page holds stale data. */
 static void skip_padding(struct page_lister *l, struct page *page)
 {
 	struct heap *heap = l->p->jvm->heap;
@@ -154,7 +160,9 @@ static void add_page(struct page_lister *l, struct page *page)
 		if (target_dumped(heap->target, page->start, WORD).len)
 			page->top = MIN(page->start + jvm_size_at(heap, page->start), page->top);
 	} else {
-		/* A page that is promoted as it slides is old already, and in the young table. */
+		/*
+		 * A page that is promoted in place is already old, but is still in the young table.
+		 */
 		read_relocation(l, page, YOUNG);
 		read_relocation(l, page, OLD);
 		if (page->type == peek_export(l->p, "ZPageType::medium"))
@@ -163,7 +171,7 @@ static void add_page(struct page_lister *l, struct page *page)
 	heap_add_region(heap, space, page->start, page->top, page->end, page->flags);
 }
 
-/* Memory that is mapped, but in no page, waits to be used again. */
+/* Mapped memory that belongs to no page is waiting to be reused. */
 static void add_unassigned(struct page_lister *l, u64 start, u64 end)
 {
 	const struct target *target = l->z->target;

@@ -144,7 +144,7 @@ static u64 resolve(void *barrier, u64 pointer)
 	return is_one_bit(epoch) ? remap(z, pointer >> address_shift(z, epoch), pointer) : pointer;
 }
 
-/* Without a colour, an address is taken for an old one only if no object has it now. */
+/* Without a colour, an address is forwarded only if no object is there now. */
 u64 z_follow(const struct jvm *jvm, u64 address, u64 colour)
 {
 	const struct zgc *z = jvm->gc;

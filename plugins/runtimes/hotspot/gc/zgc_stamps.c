@@ -1,6 +1,6 @@
 /*
  * Stacks, stack chunks and compiled code hold plain addresses, which ZGC updates when they are next
- * used. Each notes the colour that was good when it last did so.
+ * used. Each records the good colour at its last update.
  */
 #include "plugins/runtimes/hotspot/gc/zgc.h"
 #include "plugins/runtimes/hotspot/processors/processor.h"
@@ -21,7 +21,7 @@ struct watermark {
 
 struct watermark_end {
 	u64 lock_name, kind, linked[2];
-	/* Earlier updates that did not end: how far each got, or 0 for all the way. */
+	/* Earlier, unfinished updates: how far each got, or 0 for the whole stack. */
 	struct {
 		u64 colour, reached;
 	} earlier[3];
@@ -114,8 +114,9 @@ u64 z_stack_colour(struct jvm *jvm, u64 sp)
 }
 
 /*
- * A collection colours the references in a chunk, and leaves dead variables as they are. Until it has
- * coloured them all, the colour of the plain ones follows the frames, in the place of a bitmap.
+ * A GC colours the references in a chunk, and leaves dead variables as they are. Until it has
+ * coloured them all, the colour of the plain ones is stored after the frames, where the bitmap
+ * would be.
  */
 u64 z_chunk_ref(const struct jvm *jvm, struct cursor frames, bool seen, u64 word)
 {

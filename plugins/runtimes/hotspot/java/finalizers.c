@@ -1,6 +1,6 @@
 /*
- * Finalizers and cleaners. Each is a Reference on a list of the library's, and its own fields tell
- * how far it has got. A cleaner has lost its object by the time it is due, so it counts under the
+ * Finalizers and cleaners. Each is a Reference on one of the JDK's lists, and its fields show its
+ * state. A cleaner's object is gone by the time that the cleaner is due, so it is counted under the
  * action that it runs.
  */
 #include "inspector/load/stack_roots.h"
@@ -26,9 +26,9 @@ struct listed_type {
 	bool listed, finalizer;
 	u32 referent;
 	u32 queued; /* not null once the collector has found a finalizer due */
-	u32 next;   /* on the list; leads to itself after removal */
+	u32 next;   /* in the list; points to itself after removal */
 	u32 node;   /* instead of that, from JDK 24 on; null after removal */
-	u32 list;   /* leads to itself in the head of the list */
+	u32 list;   /* points to itself in the head of the list */
 	u32 action;
 };
 

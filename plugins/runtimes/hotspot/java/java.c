@@ -92,7 +92,7 @@ bool java_add_enclosing_method(struct strbuf *out, const char *function)
 
 bool java_is_filler(const char *class_name)
 {
-	/* Arrays of fillers are spelled differently from version to version; no other is. */
+	/* The names of filler arrays differ between JDKs, but all have this prefix. */
 	return starts_with(class_name + strspn(class_name, "[L"), "jdk/internal/vm/Filler");
 }
 
@@ -213,8 +213,9 @@ bool java_string_text(const struct heap *heap, const struct object *string, stru
 }
 
 /*
- * The lists of Finalizer lead to every object that has a finalizer. As lasting roots, they would
- * share the blame for each with whatever really holds it, and as two roots with each other.
+ * Finalizer's static lists reach every object that has a finalizer. As long-lived roots they would
+ * share each object with its real holder, and as two separate roots with each other. So they form
+ * one ROOT_FINALIZER root.
  */
 static void add_finalizer_list(struct heap *heap, u64 value, u64 slot)
 {
@@ -227,7 +228,7 @@ static void add_finalizer_list(struct heap *heap, u64 value, u64 slot)
 	if (!java->finalizer_root)
 		java->finalizer_root = 1 + heap_add_root(heap, &root);
 	heap_add_hold(heap, java->finalizer_root - 1, value, slot, 0);
-	/* So that the queued ones and the others are one list on a path. */
+	/* Hold the queue's head too, so that paths show queued and other finalizers as one list. */
 	if (object_at(heap, value, &queue) && object_get_object(heap, &queue, "head", &head))
 		heap_add_hold(heap, java->finalizer_root - 1, head.address, 0, 0);
 }
@@ -273,7 +274,7 @@ static void add_thread_locals(struct heap *heap, const struct object *thread, u3
 
 void java_add_thread(struct heap *heap, const struct java_thread *thread)
 {
-	/* A passing root, so that a pool's queue is blamed on whoever keeps the pool. */
+	/* A stack root, so that a pool's queue is attributed to whatever holds the pool. */
 	struct root root = { .name = "running thread", .kind = ROOT_STACK };
 	struct object object;
 

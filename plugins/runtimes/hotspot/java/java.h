@@ -1,4 +1,4 @@
-/* What holds for any Java heap, whether it comes from a process's memory or from an hprof file. */
+/* What all Java heaps share, whether they come from a process's memory or from an hprof file. */
 #ifndef HOTSPOT_JAVA_H
 #define HOTSPOT_JAVA_H
 
@@ -58,14 +58,14 @@ struct java_class {
 	u64 key;	  /* of its type */
 };
 
-/* Append a name as the JVM spells it, such as "[Ljava/util/Map$Entry;", as programmers do. */
+/* Convert an internal name, such as "[Ljava/util/Map$Entry;", to source form and append it. */
 void java_add_name(struct strbuf *out, const char *name);
 /* If @function is a lambda, append the method that it is written in and return true. */
 bool java_add_enclosing_method(struct strbuf *out, const char *function);
 /* The kind of a field whose descriptor begins with @letter. */
 enum field_kind java_field_kind(char letter);
 bool java_is_filler(const char *class_name);
-/* Is the referent of such a reference, or of a subclass, kept until memory runs out or longer? */
+/* Does this Reference class keep its referent alive, as soft and final references do? */
 bool java_keeps_referent(const char *class_name);
 /* Does a loader of this class live as long as the JVM does? */
 bool java_loader_is_permanent(const char *class_name);

@@ -1,7 +1,8 @@
 /*
  * Which classes are the program's own. A class's ProtectionDomain says where it was loaded from, in
- * a core and in an hprof file alike. Classes in folders are the program's, and so is the main class
- * unless it only launches the program. Their packages then claim their kin in any jar.
+ * both cores and hprof files. Classes in folders are the program's, and so is the main class unless
+ * it is only a launcher. Classes in any jar that share a package prefix with those are the
+ * program's too.
  */
 #include "inspector/heap/type_names.h"
 #include "inspector/load/load.h"
@@ -23,7 +24,10 @@ static const char *const launchers[] = {
 	NULL,
 };
 
-/* The platform, and what is often packed with a program and has no domain name to tell it by. */
+/*
+ * The platform, and libraries that are often bundled with a program and whose packages have no
+ * domain name.
+ */
 static const char *const platforms[] = {
 	"java/",    "javax/", "jakarta/", "jdk/",	"sun/",	      "com/sun/", "kotlin/",
 	"kotlinx/", "scala/", "clojure/", "groovy/",	"akka/",      "reactor/", "okhttp3/",
@@ -53,7 +57,7 @@ static bool has_domain_name(const char *name)
 	return name_has_prefix(name, domains) || (strcspn(name, "/") == 2 && name[2]);
 }
 
-/* The length of the part of a class's name that stands for its authors: "com/acme/". 0 if none. */
+/* The length of the package prefix that identifies a class's authors: "com/acme/". 0 if none. */
 static size_t stem_length(const char *name)
 {
 	int parts = name_has_prefix(name, shared_domains)		 ? 3
@@ -98,7 +102,7 @@ static bool lies_with_program(struct search *search, const struct java_origin *c
 
 	if (name_has_prefix(class->name, platforms) || name_has_prefix(class->name, launchers))
 		return false;
-	/* A jar may have its libraries packed into it, which have domain names. */
+	/* A fat jar also contains libraries, which are recognized by their domain names. */
 	return is_programs_location(location) ||
 	       (search->main_location && !strcmp(location, search->main_location) &&
 		!has_domain_name(class->name));

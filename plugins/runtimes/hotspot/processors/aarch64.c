@@ -11,7 +11,9 @@
 #define LOAD_W8_LITERAL	 0x18000008
 #define LITERAL_DISTANCE 0x00ffffe0u
 
-/* In which the interpreter is told its caller's stack pointer, as it may have moved the real one. */
+/*
+ * The register that passes the caller's stack pointer to the interpreter, since sp may have moved.
+ */
 static u32 sender_sp_reg(const struct jit_code *code)
 {
 	return code->jdk < 20 ? 13 : 19;
@@ -78,7 +80,7 @@ static bool leave_running(const struct jit_code *code, const struct frame *frame
 	       returns_to_generated(code, caller);
 }
 
-/* It is a word further on in the code, which the barrier begins by loading. */
+/* The guard is a literal later in the code. The entry barrier begins by loading it. */
 static u32 entry_guard(struct cursor code)
 {
 	while (cursor_left(&code) >= A64_INSN_SIZE) {

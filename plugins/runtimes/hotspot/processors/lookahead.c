@@ -13,7 +13,7 @@
 #define POLL_MASK 0xfffffc1f
 #define POLL	  0xb940001f
 
-/* A register that a path has written to the stack, so that the dump does not have it there. */
+/* A simulated store to the stack, which the dump does not contain. */
 struct store {
 	u64 address, value, saved_at;
 	bool known;
@@ -93,7 +93,7 @@ static void store(struct path *path, u32 reg, u64 address)
 struct access {
 	u32 base, count, regs[2];
 	bool is_load, is_word; /* it moves whole general registers */
-	s64 offset, advance;   /* what is added to the base for the address, and for good */
+	s64 offset, advance;   /* added to the base: for the address; as write-back */
 };
 
 static void index_by(struct access *access, s64 offset, bool writes_back, bool after)
@@ -301,7 +301,7 @@ static bool apply_control(struct search *s, struct path *path, u32 insn, u64 at)
 /* Apply the next instruction. False if the path ends there. */
 static bool advance(struct search *s, struct path *path)
 {
-	/* A path that has lost the stack pointer must not bar the way for one that has it. */
+	/* A visit without a known sp must not block a later visit with one. */
 	u64 at = path->pc, key = at + regs_has(&path->regs, A64_SP);
 	u32 insn;
 

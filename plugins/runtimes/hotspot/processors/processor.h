@@ -21,7 +21,7 @@ struct jit_code {
 	void *context;
 	/* Is @pc in any generated code? */
 	bool (*is_generated)(void *context, u64 pc);
-	/* Has this piece an oop map for @pc? Its frame is whole there. */
+	/* Does this code have an oop map for @pc? If so, its frame is complete there. */
 	bool (*has_map)(void *context, u64 pc);
 };
 
@@ -42,8 +42,9 @@ struct jvm_processor {
 	u8 bytecode_reg; /* in which the running interpreter has its bytecode's address, or NO_REG */
 
 	/*
-	 * Find the caller of a frame that is at no safepoint: it was interrupted, or has called native
-	 * code that never stops for one. False if it cannot, or if the frame's size is to be trusted.
+	 * Find the caller of a frame that is not at a safepoint: it was interrupted, or called
+	 * native code that never stops for one. False on failure, or if the recorded frame size
+	 * should be used instead.
 	 */
 	bool (*leave_running)(const struct jit_code *code, const struct frame *frame,
 			      struct frame *caller);

@@ -28,7 +28,7 @@ static bool leave_running(const struct jit_code *code, const struct frame *frame
 	       returns_to_generated(code, caller);
 }
 
-/* It tries every offset. Bytes that only look like this do not equal an object's address. */
+/* Tries every byte offset. A false match is harmless, as it will not be an object's address. */
 static bool next_immediate(struct cursor *code, u64 *value)
 {
 	for (size_t i = code->pos; i + MOVABS_BYTES <= code->len; i++) {
@@ -43,7 +43,7 @@ static bool next_immediate(struct cursor *code, u64 *value)
 	return false;
 }
 
-/* It is the operand of `cmp dword [r15 + offset], guard`. */
+/* The guard is the operand of `cmp dword [r15 + offset], guard`. */
 static u32 entry_guard(struct cursor code)
 {
 	static const u8 compare[] = { 0x41, 0x81, 0x7f };

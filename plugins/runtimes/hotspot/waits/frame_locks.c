@@ -5,7 +5,7 @@
 
 #define MAX_FRAME_LOCKS 256
 
-/* They lie below the frame's fixed part, whose last word leads to the lowest. */
+/* Lock records lie below the frame's fixed part, whose last word points to the lowest one. */
 static void add_interpreted(struct peek *p, const struct frame *frame, struct u64_vec *objects)
 {
 	u64 end = frame_slot(frame_fp(frame), p->jvm->processor->last_fixed_slot);

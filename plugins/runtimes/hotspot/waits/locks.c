@@ -61,7 +61,7 @@ static void read_mutex(struct waits *waits, struct lock *lock, const struct obje
 		read_readers(waits, lock, sync);
 }
 
-/* A pool of any objects lends those of the type that it has made. */
+/* For a generic object pool, take the members' type from the first object that it created. */
 static void read_members(struct heap *heap, struct lock *lock, const struct object *pool)
 {
 	struct u64_vec entries = {};

@@ -164,7 +164,7 @@ static struct lock *read_monitor(struct monitors *m, u64 monitor)
 	return lock;
 }
 
-/* One of a monitor's waiters wakes now and then to look, but none of them gives up. */
+/* One of a monitor's waiters uses a timed wait to poll, but none of them ever times out. */
 static void enter(struct monitors *m, struct actor *actor, u64 monitor)
 {
 	struct lock *lock = read_monitor(m, monitor);
@@ -247,7 +247,7 @@ static void read_monitor_blocks(struct monitors *m)
 	hashmap_free(&seen);
 }
 
-/* The mark of a biased lock names a thread whether or not that holds it. Only its frames tell. */
+/* A biased mark word names a thread even if that does not hold the lock, so check its frames. */
 static void read_biased(struct monitors *m, const struct java_thread *java, struct actor *actor)
 {
 	struct u64_vec locked = {};
@@ -312,7 +312,7 @@ struct class_search {
 	struct actor *waiter, *maker;
 };
 
-/* A thread that needs a class in the making waits in the JVM, with its Klass at hand. */
+/* A thread that waits for a class's initialization has the Klass in its native frames. */
 static bool is_in_the_making(void *context, u64 klass)
 {
 	struct class_search *search = context;

@@ -1,12 +1,12 @@
 /* Executors and event loops, and the work in their queues. */
 #include "plugins/runtimes/hotspot/waits/internal.h"
 
-/* Of one pool, so much queued work is matched with the futures that threads wait for. */
+/* At most this many queued tasks of a pool are matched with the futures that threads wait for. */
 #define MAX_QUEUED (1u << 16)
 #define MAX_QUEUES (1u << 16)
 
 #define NS_IN_MS 1000000
-/* The JVM has a thread that wakes at least this often, so waits.latest_ms is no further off. */
+/* A JVM thread wakes at least this often, which bounds the error of waits.latest_ms. */
 #define MAX_CLOCK_DOUBT_MS 1000
 
 struct pool_source {
@@ -22,7 +22,7 @@ struct result_probe {
 	bool found;
 };
 
-/* Its threads say which pool is theirs. Up to JDK 18, its limit is the low half of another field. */
+/* A ForkJoinPool is found from its threads. Up to JDK 18, its limit is the low half of `mode`. */
 static const struct wait_rule fork_join = { .capacity = "parallelism|mode",
 					    .queue = "queues|workQueues" };
 

@@ -1,4 +1,4 @@
-/* What each java.lang.Thread says of itself. That is all that an hprof file has of monitors. */
+/* Thread states, from each java.lang.Thread. An hprof file has no other data on monitors. */
 #include "plugins/runtimes/hotspot/jvm.h"
 #include "plugins/runtimes/hotspot/waits/internal.h"
 
@@ -93,7 +93,9 @@ static bool is_in_native_code(struct waits *waits, const struct actor *actor)
 				 peek_export(&p, "_thread_in_native");
 }
 
-/* Where no rule applied: a runnable thread may be waiting in the JVM, as for a safepoint. */
+/*
+ * For threads that no rule matched. A runnable one may be waiting in the JVM, as for a safepoint.
+ */
 static void settle_states(struct waits *waits, u32 flags)
 {
 	struct object thread;

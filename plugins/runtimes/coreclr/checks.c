@@ -1,7 +1,7 @@
 /*
- * A wrong offset often leads to a zero, which reads as "there is none" and loses roots with no sign
- * of trouble. So each such offset is tried on something that every process has. A thread that is
- * starting or ending may lack it, so it is mostly enough that one thread passes.
+ * A wrong offset often reads a zero, which looks like "none" and silently loses roots. So each such
+ * offset is checked against something that every process has. A thread that is starting or ending
+ * may lack it, so most checks pass if one thread does.
  */
 #include "plugins/runtimes/coreclr/checks.h"
 
@@ -11,7 +11,7 @@
 #define MAX_TRIED_THREADS 256
 /* The runtime's thread-local variables lie within this of each other. */
 #define MAX_TLS_SIZE (64 * KiB)
-/* How far from its place the head of a thread's GCFrames is looked for. */
+/* How far from its expected offset the head of a thread's GCFrames is searched for. */
 #define MAX_DRIFT 256
 
 #define PE_MAGIC 0x5a4d /* "MZ" */
@@ -54,7 +54,7 @@ static bool has_bad_context(struct clr *clr, const struct clr_thread *thread)
 	       !clr->heap->moving;
 }
 
-/* By type, a thread's statics and its allocation context are both thread-local variables. */
+/* From .NET 9 on, a thread's statics and its allocation context are both thread-local variables. */
 static bool has_statics(struct clr *clr, const struct clr_thread *thread)
 {
 	u64 statics = word_at(clr, thread->address + clr->layout->thread.statics);
@@ -63,7 +63,7 @@ static bool has_statics(struct clr *clr, const struct clr_thread *thread)
 	return statics && statics != locals && statics - locals + MAX_TLS_SIZE < 2 * MAX_TLS_SIZE;
 }
 
-/* By module, they are an array and its length. */
+/* In .NET 8, a thread's statics are an array and its length. */
 static bool has_bad_statics(struct clr *clr, const struct clr_thread *thread)
 {
 	u64 list = thread->address + clr->layout->thread.statics, array = word_at(clr, list);
@@ -110,7 +110,7 @@ static bool has_gc_frame_nearby(struct clr *clr, const struct clr_thread *thread
 	return false;
 }
 
-/* A thread that is taken for ended is passed over, so it must not be running with Frames. */
+/* A thread that appears to have ended is skipped, so it must not be running with Frames. */
 static bool states_fit(struct clr *clr)
 {
 	struct reader r = clr_reader(clr);

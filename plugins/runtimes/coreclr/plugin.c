@@ -31,7 +31,10 @@ static void clr_destroy(struct clr *clr)
 	free(clr);
 }
 
-/* @located is what clr_locate() returned. gcore lists the files last, so a cut hides what ran. */
+/*
+ * @located is what clr_locate() returned. gcore writes the list of files last, so a truncated core
+ * may not show which runtime ran.
+ */
 static bool has_lost_globals(const struct clr *clr, int located)
 {
 	if (!clr->target->memory_cut)

@@ -1,10 +1,10 @@
 /*
- * The plan of a compacting collection. A run of live objects is a plug. The plan overwrites the end
- * of the dead space before each plug with its distance to move, and links the plugs that start in
- * one brick into a tree, whose root is in the table of bricks.
+ * The plan of a compacting GC. A plug is a run of live objects. The plan phase overwrites the end
+ * of the dead space before each plug with the distance that the plug will move. It links the plugs
+ * that start in one brick into a tree, whose root is in the brick table.
  *
- * Bricks that have not been planned yet, or that have been compacted into, lead to ordinary objects
- * instead. So a plug counts only if its objects end exactly where the next plug says that they do.
+ * Bricks that are not planned yet, or were already compacted into, point to ordinary objects
+ * instead. So a plug is accepted only if its objects end exactly where the next plug's gap begins.
  */
 #include "plugins/runtimes/coreclr/plugs.h"
 
@@ -18,7 +18,7 @@
 /* In the padding before a large object. */
 #define LARGE_DISTANCE_BEFORE 16
 
-/* It ends where the plug's first object has its address. */
+/* This record ends at the address of the plug's first object. */
 struct raw_plug {
 	u64 gap;
 	s64 distance;
@@ -88,7 +88,10 @@ static void take_region(struct heap *heap, const struct region *region, u64 bric
 	}
 }
 
-/* Large objects keep their marks past the plan only if they are compacted, and until they move. */
+/*
+ * After the plan phase, a large object is marked only if it will be compacted and has not moved
+ * yet.
+ */
 static void take_large_region(struct heap *heap, const struct region *region)
 {
 	struct reader r = { heap->target };

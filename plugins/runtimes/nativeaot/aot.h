@@ -44,7 +44,7 @@ enum aot_section {
 
 /* The rest of a struct clr_thread, at the same index. */
 struct aot_thread {
-	u64 transition; /* the record of its last leaving managed code; 0 if it is in there */
+	u64 transition; /* its last transition frame; 0 if it is in managed code */
 	u64 hijacked_slot, hijacked_pc;
 	u64 exceptions, gc_frames;
 	u64 statics;	   /* the block with the thread statics of most classes, or 0 */

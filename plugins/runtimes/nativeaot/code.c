@@ -172,7 +172,7 @@ const struct place *aot_method(struct aot *aot, const struct code *code)
 	return place;
 }
 
-/* All managed code is one sequence of lines, so a method without any would get its neighbour's. */
+/* All managed code is one line sequence, so a method without lines would get its neighbour's. */
 static void find_line(struct aot *aot, const struct code *code, u64 address, struct place *place)
 {
 	struct aot_debug *debug = aot_dwarf(aot);

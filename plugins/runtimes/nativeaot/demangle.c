@@ -112,7 +112,7 @@ static const struct aot_definition *look_up(const struct parser *p, size_t len)
 	return entry ? entry->pointer : NULL;
 }
 
-/* Among arguments "__" parts two names, but it also occurs within them. */
+/* "__" separates generic arguments, but can also occur within a name. */
 static size_t name_length(const struct parser *p)
 {
 	size_t all = strcspn(p->at, "<>,"), guess = all;

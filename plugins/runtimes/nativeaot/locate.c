@@ -1,7 +1,7 @@
 /*
- * Finding the runtime. The names in its header for debuggers are not in a kernel core, so all is found
- * by its shape in an image's writable data: the header of the compiled module, which tells the
- * version, the collector's table of variables, and the pointer that leads to the threads.
+ * Finding the runtime. A kernel core lacks the names in the runtime's debug header, so an image's
+ * writable data is scanned for three things: the module header, which gives the version; the GC's
+ * table of variables; and the pointer to the threads.
  */
 #include "inspector/arch/x86_64.h"
 #include "plugins/runtimes/nativeaot/aot.h"
@@ -11,7 +11,7 @@
 #define MAX_HEADER_MAJOR  255
 #define MAX_SECTIONS	  255
 
-/* The collector's variables alone take this much that is zero at the start. */
+/* The GC's variables alone take this much .bss. */
 #define MIN_ZEROED    (32 * KiB)
 #define MAX_DATA_SIZE (256 * MiB)
 #define MAX_THREADS   (1u << 20)
@@ -164,7 +164,7 @@ static u64 find_header(struct aot *aot)
 	return header;
 }
 
-/* Only the file can tell what a dump without the program's data is of. */
+/* If the dump lacks the program's data, only its file shows whether it is a NativeAOT program. */
 static int explain_absence(struct target *target, struct error *err)
 {
 	struct module *program = module_main(target);

@@ -89,7 +89,7 @@ static void read_constructor(struct owners *owners, const struct object *table, 
 	lock->name = arena_printf(&waits->arena, "of %.*s",
 				  (int)(strlen(method) - strlen(CONSTRUCTOR)), method);
 	set_owner(owners, lock, BY_MANAGED_ID, read_u32(&r, entry + fields[2].offset));
-	/* Its waiters wake now and then to look for a cycle of constructors, but never give up. */
+	/* Its waiters use timed waits to check for a cycle of constructors, but never time out. */
 	vec_for_each(actor, &waits->actors) {
 		if ((*actor)->awaits != plain)
 			continue;

@@ -25,7 +25,7 @@ static const struct {
 } saved_registers[] = { { 0x01, R_BX }, { 0x02, R_SI }, { 0x04, R_DI }, { 0x10, R_12 },
 			{ 0x20, R_13 }, { 0x40, R_14 }, { 0x80, R_15 }, { SAVED_SP, R_SP } };
 
-/* Variables of the runtime's or of reflection that the collector has been told of. */
+/* Variables that the runtime or reflection has registered with the GC. */
 struct raw_gc_frame {
 	u64 thread, next, variables;
 	u32 count, interior;
@@ -85,7 +85,7 @@ static bool read_transition(const struct aot *aot, const struct aot_thread *thre
 	       target_read(aot->clr.target, thread->transition, transition, sizeof(*transition));
 }
 
-/* Only the last transition is known. It saves a walk whose native libraries are missing. */
+/* Only the last transition is known. It lets the walk continue if native libraries are missing. */
 static bool resume(struct walk *walk, u64 above, struct frame *frame)
 {
 	struct aot *aot = aot_of(walk->context);
@@ -188,7 +188,7 @@ static void add_records(struct scan *scan, const struct aot_thread *thread)
 	scan->in_doubt |= r.failed || at || frame.next;
 }
 
-/* Without the image's tables, managed frames pass for native ones. */
+/* Without the image's tables, managed frames look like native ones. */
 static bool has_unread_frames(const struct aot *aot, const struct stack *stack)
 {
 	vec_for_each(frame, &stack->frames)

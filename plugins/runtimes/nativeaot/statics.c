@@ -1,7 +1,8 @@
 /*
- * Static fields as roots. Those of a class that hold references lie in an object of their own, its
- * block, with any structs inline. Each thread has one block for the thread statics of all classes. A
- * slot is claimed for its field, so that the block does not take the blame.
+ * Static fields as roots. A class's statics that hold references are stored in an object of their
+ * own, its block, with any structs inline. Each thread has one block for the thread statics of all
+ * classes. Each slot is claimed for its field, so that objects are attributed to the field and not
+ * to the block.
  */
 #include "plugins/runtimes/coreclr/vm/roots.h"
 #include "plugins/runtimes/nativeaot/aot.h"
@@ -88,7 +89,7 @@ static bool is_block(struct aot *aot, u64 address)
 	       table.element == AOT_STATICS && !table.is_free;
 }
 
-/* False if it is no block. */
+/* False if the object is not a block of statics. */
 static bool hold_block(struct block *block, u32 root)
 {
 	struct heap *heap = block->aot->clr.heap;
@@ -120,7 +121,10 @@ static bool hold_class_blocks(struct aot *aot, u32 root)
 	return whole && !r.failed;
 }
 
-/* After a pointer comes minus the offset in each thread's block, or else the index of a block of its own. */
+/*
+ * After a pointer, the index holds the negated offset in each thread's common block, or else the
+ * index of the class's own block.
+ */
 static s64 thread_place(struct aot *aot, const struct aot_class *class)
 {
 	struct reader r = clr_reader(&aot->clr);

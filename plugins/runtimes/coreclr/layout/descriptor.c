@@ -4,12 +4,12 @@
 #include <jansson.h>
 #include <stdio.h>
 
-/* That of .NET 11 has 17 KiB and 46 pointers. */
+/* The descriptor of .NET 11 has 17 KiB of text and 46 pointers. */
 #define MAX_TEXT_SIZE (256 * KiB)
 #define MAX_POINTERS  4096
 #define MAX_NAME      64
 
-/* The runtime's lies beside one for each collector. */
+/* Besides the runtime's descriptor, there is one for each collector. */
 #define MAX_CANDIDATES 8
 
 /* How the text begins, among a library's constants. The version has one digit. */
@@ -40,7 +40,7 @@ void clr_descriptor_free(struct clr_descriptor *descriptor)
 	descriptor->root = NULL;
 }
 
-/* False unless a descriptor lies at @address and its text can be read, be it damaged or not. */
+/* True if a descriptor is at @address and its text can be read, even if the text is damaged. */
 static bool read_descriptor(struct clr_descriptor *descriptor, struct target *target, u64 address)
 {
 	struct raw_descriptor raw;
@@ -109,7 +109,7 @@ static struct cursor constants_in(struct cursor file, const Elf64_Ehdr *header, 
 	return cursor_sub(&file, MIN(section.sh_size, MAX_SECTION_SIZE));
 }
 
-/* The file's own pointers are yet to be relocated, so the text is found by how it begins. */
+/* The pointers in the file are not relocated, so search for the start of the text. */
 static bool find_in_file(struct clr_descriptor *descriptor, struct target *target,
 			 struct module *library)
 {

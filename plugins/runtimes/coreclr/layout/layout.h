@@ -59,7 +59,10 @@ struct clr_layout {
 	enum clr_processor_id processor;
 	u32 major; /* of the known version whose formats apply, so 11 for a .NET 12 that has kept them */
 
-	/* Slots of g_dacTable. Later slots move even in patches, so they are found by shape. */
+	/*
+	 * Slots of g_dacTable. Later slots move even in patch releases, so they are found by their
+	 * contents.
+	 */
 	struct {
 		u32 thread_store, finalizer_thread, suspending_thread, collector, domain;
 	} slot;
@@ -129,7 +132,7 @@ struct clr_layout {
 	u32 pointee;	      /* within the TypeDesc of a pointer */
 	u32 allocator_object; /* the handle of a LoaderAllocator's managed half */
 
-	struct handle_layout handles; /* not in clr_layouts, as it goes by the collector */
+	struct handle_layout handles; /* not in clr_layouts: it depends on the collector */
 
 	/* From the target of a reference-counted handle to its COM wrapper. */
 	struct {

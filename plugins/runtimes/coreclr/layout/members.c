@@ -35,7 +35,7 @@ static const struct contract {
 #define GC_CONTRACT "c1"
 
 enum {
-	/* A wrong value shows in the dump, or costs no root. */
+	/* A wrong value is detected by ../checks.c, or cannot lose roots. */
 	CHECKED = 0x1,
 	/* Only some collectors have it. */
 	OPTIONAL = 0x2,
@@ -292,7 +292,7 @@ static void tell_of_contract(char *reason, const char *name, struct contract_ver
 		 version.text);
 }
 
-/* If no column fits, the one that comes nearest says which contract is to blame. */
+/* If no known version matches, the error names a contract in which the closest one differs. */
 const struct clr_layout *clr_layout_for_contracts(const struct clr_descriptor *descriptor,
 						  struct description *description)
 {
@@ -361,7 +361,10 @@ static enum stated look_up(const struct clr_descriptor *descriptor, const char *
 	return stated;
 }
 
-/* False if a value is malformed or out of bounds. *@unstated gets a name that matters, if one is missing. */
+/*
+ * False if a value is malformed or out of bounds. If a required member is missing, *@unstated is
+ * set to its name.
+ */
 static bool set_members(struct clr_layout *layout, const struct clr_descriptor *descriptor,
 			const struct member *members, size_t count, const char **unstated)
 {

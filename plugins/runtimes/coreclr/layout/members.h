@@ -7,7 +7,7 @@
 
 #define MAX_REASON 160
 
-/* What a descriptor has told, besides a layout. It starts zeroed, and outlasts the descriptor. */
+/* What a descriptor gives besides a layout. It starts zeroed, and outlives the descriptor. */
 struct description {
 	const char *source; /* where it was found, for `info` */
 	char version[32];

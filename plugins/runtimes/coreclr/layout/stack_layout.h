@@ -14,7 +14,10 @@ enum transition_kind {
 	TRANSITION_STOPPED, /* points to all the registers of an interrupted method */
 	TRANSITION_FAULT,   /* holds those of one that faulted */
 	TRANSITION_THROW,   /* holds those of one that threw */
-	/* These hold the registers of a native helper, and protect so many of its variables. */
+	/*
+	 * These hold the registers of a native helper, and protect 0, 1, 2, 3 or many of its
+	 * variables.
+	 */
 	TRANSITION_HELPER,
 	TRANSITION_HELPER_1,
 	TRANSITION_HELPER_2,
@@ -59,8 +62,9 @@ struct stack_layout {
 	} ready_to_run;
 	struct {
 		/*
-		 * A Frame begins with its number in @kinds or, if @first_vtable is set, with a vtable.
-		 * g_dacTable lists the vtables in that order, so far after that of the code manager.
+		 * A Frame begins with its index in @kinds or, if @first_vtable is set, with a
+		 * vtable. g_dacTable lists the vtables in the same order, starting @first_vtable
+		 * slots after the code manager's vtable.
 		 */
 		const u8 *kinds;
 		u32 nr_kinds, first_vtable;

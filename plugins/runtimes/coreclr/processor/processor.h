@@ -1,6 +1,6 @@
 /*
- * All that CoreCLR's code and Frames have that differs by processor, but for offsets that also differ
- * by version, which are in ../layout, and for GCInfo, whose decoder has a table of its own.
+ * What differs by processor in CoreCLR's code and Frames. Offsets that also differ by version are
+ * in ../layout, and the GCInfo decoder has a table of its own.
  */
 #ifndef CORECLR_PROCESSOR_PROCESSOR_H
 #define CORECLR_PROCESSOR_PROCESSOR_H
@@ -39,8 +39,9 @@ struct clr_processor {
 		       struct target *target, struct regs *regs);
 
 	/*
-	 * Stubs have no unwind information, and save no register. Set the pc and sp of @regs by place
-	 * @number of those where the stub that @frame runs may have its return address. False after the last.
+	 * Stubs have no unwind information, and save no registers. Set the pc and sp of @regs from
+	 * candidate @number for the location of the return address of the stub that @frame runs.
+	 * False after the last candidate.
 	 */
 	bool (*try_stub_return)(const struct frame *frame, u32 number, struct target *target,
 				struct regs *regs);

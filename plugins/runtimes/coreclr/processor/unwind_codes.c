@@ -104,8 +104,8 @@ static bool pop(struct target *target, struct regs *regs, enum x86_64_reg reg)
 }
 
 /*
- * A method that is replaced on the stack lists saved registers among its allocations, at offsets
- * from the stack pointer as it is at that point, which is also right for every other method.
+ * An OSR (on-stack replacement) method lists saved registers between its allocations, relative to
+ * the stack pointer at that point. Reading them that way is also right for other methods.
  */
 static bool undo(const struct unwind_code *code, struct target *target, struct regs *regs)
 {

@@ -1,7 +1,7 @@
 /*
- * The program is the entry assembly and its kin: the assemblies that are named like it or like the
- * namespace of its Main(), were compiled in a folder beside its project, or are listed as projects
- * in its deps.json. Where they lie says nothing, since NuGet's libraries are copied next to them.
+ * The program is the entry assembly and related assemblies: those named like it or like the
+ * namespace of its Main(), compiled in a folder beside its project, or listed as projects in its
+ * deps.json. Their location does not help, since NuGet libraries are copied next to them.
  */
 #include <jansson.h>
 

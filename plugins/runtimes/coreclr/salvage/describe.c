@@ -40,7 +40,7 @@ bool salvage_is_array_of_statics(const struct heap *heap, const struct object *o
 	       object_space(heap, object) == &heap->objects.spaces.items[POH];
 }
 
-/* The handles that held them are lost. */
+/* The handles that held the arrays of statics are missing from the dump. */
 static void hold_arrays_of_statics(struct heap *heap)
 {
 	u32 root =

@@ -1,12 +1,12 @@
 /* Whether a type's objects agree with a shape, and how unlikely that is to be chance. */
 #include "plugins/runtimes/coreclr/salvage/salvage.h"
 
-/* If just one type fits a field, it is also unlikely to be chance that any does. */
+/* The odds are multiplied by this if only one type fits a field. */
 #define DISTINCTIVE_ODDS 8
 /* Odds are kept as whole numbers. */
 #define ODDS_SCALE 256.0
 
-/* What is known of a type and a shape: they agree to one depth, and disagree from another on. */
+/* Cached result for a type and a shape: they match below one depth, and differ from another on. */
 union fit {
 	u64 value;
 	struct {
@@ -79,7 +79,10 @@ bool fit_is_free(struct matcher *m, const struct shape *shape)
 {
 	if (shape->is_taken)
 		return false;
-	/* A map of types names the one table of a class that is not generic. */
+	/*
+	 * If the module's type map is in the dump, a non-generic class already has its method
+	 * table.
+	 */
 	if (shape->assembly && shape->assembly->module && !shape->nr_arguments)
 		return false;
 	return shape_may_be_loaded(&m->shapes, shape);
@@ -122,7 +125,10 @@ bool fit_exactly(struct matcher *m, struct seen_type *seen, struct shape *shape,
 	return fits;
 }
 
-/* Arrays that all have one length pass for objects of a fixed size, whose first field is that length. */
+/*
+ * Arrays that all have the same length look like fixed-size objects whose first field is that
+ * length.
+ */
 static bool may_be_array(struct matcher *m, const struct seen_type *seen, struct shape *array)
 {
 	const struct type *type = seen->type;
@@ -137,7 +143,7 @@ static bool fit_array(struct matcher *m, struct seen_type *seen, struct shape *a
 {
 	if (shape_is_open(array->arguments[0]) && seen->type->elem_size)
 		return true;
-	/* An array of references may be of a more special type than its field. */
+	/* Arrays are covariant, so the element type may derive from the declared one. */
 	if (shape_is_held(array->arguments[0]) && fit_layout(m, seen, array))
 		return !depth || fit_targets(m, seen, array, depth - 1);
 	return fit_exactly(m, seen, array, depth) || may_be_array(m, seen, array);
@@ -159,7 +165,10 @@ static bool fit_class(struct matcher *m, struct seen_type *seen, struct shape *d
 	descendants = shape_descendants(&m->shapes, declared);
 	if (!descendants)
 		return true;
-	/* Each choice brings in many more types, and one whose layout is misjudged would refute all. */
+	/*
+	 * Check descendants less deeply: each adds many types, and one wrong layout would reject
+	 * the match.
+	 */
 	vec_for_each(descendant, descendants)
 		if (fit_exactly(m, seen, *descendant, depth / 3))
 			return true;
@@ -196,7 +205,9 @@ static double count_odds(struct matcher *m, struct shape *declared, u32 reach)
 
 double fit_odds(struct matcher *m, struct shape *declared, const struct seen_type *target)
 {
-	/* Odds rise as types get names. Only for the program's own is that worth counting again. */
+	/*
+	 * Odds rise as types get names, but recomputing them pays only for the program's own types.
+	 */
 	struct hashmap *kept = declared->has_programs_part ? &m->fits : &m->odds;
 	u64 key = BIT(63) | (u64)target->reach << 32 | declared->index, odds;
 	const u64 *known = hashmap_find(kept, key);

@@ -1,6 +1,7 @@
 /*
- * The assemblies whose Modules a cut has taken are known by their files alone, and nothing is left to
- * check those against. They join the list of modules, so that their types and code can be read.
+ * Assemblies whose Modules are missing from a truncated dump are known only by their files, which
+ * cannot be verified. They are added to the list of modules, so that their types and code can be
+ * read.
  */
 #include "inspector/heap/type_names.h"
 #include "plugins/runtimes/coreclr/salvage/salvage.h"
@@ -100,7 +101,9 @@ static char *find_trusted_list(const struct target *target)
 	return NULL;
 }
 
-/* gcore writes the list of mapped files last. What the program could have loaded stands in for it. */
+/*
+ * gcore writes the list of mapped files last. If it is missing, use the host's trusted assemblies.
+ */
 static void add_trusted_files(struct finder *f)
 {
 	char *list = find_trusted_list(f->clr->target), *rest = list;

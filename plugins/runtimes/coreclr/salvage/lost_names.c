@@ -6,7 +6,9 @@
 #include "plugins/runtimes/coreclr/salvage/salvage.h"
 
 #define MAX_ROWS (1u << 23)
-/* Plus its index, the key of a shape that has no objects of its own, such as a struct or a parent. */
+/*
+ * A shape with no objects of its own, such as a struct or a parent, has this plus its index as key.
+ */
 #define SHAPE_KEY BIT(60)
 
 void salvage_list_definitions(struct clr *clr)

@@ -1,14 +1,14 @@
 /*
  * Naming the static fields whose records are lost. The runtime gives a class a run of slots: first
- * its references in the order of declaration, and then its structs, each in a box. A field is taken
- * for a slot if its type fits the slot's object, the fields around it fit the slots around that, and
- * no other field comes near to fitting as well.
+ * its references in declaration order, and then its structs, each boxed. A field is matched to a
+ * slot if its type fits the slot's object, its neighbours fit the neighbouring slots, and no other
+ * field fits nearly as well.
  */
 #include "plugins/runtimes/coreclr/salvage/match.h"
 
-/* So many fields on each side are compared. */
+/* This many fields on each side are compared. */
 #define MAX_NEIGHBOURS 8
-/* The weight of the chance that the field is not listed, as one of the type object is not. */
+/* The weight of the chance that the field is not a candidate, such as one of type object. */
 #define UNLISTED_WEIGHT 8.0
 /* The same in a search by size, which also misses the fields of an interface or a parent class. */
 #define UNSIZED_WEIGHT 200.0
@@ -82,7 +82,7 @@ static void list_fields(struct matcher *m)
 	vec_free(&rows);
 }
 
-/* How much it speaks for field @index that it lies in slot @place; 0 if it cannot. */
+/* The weight of the evidence that field @index is in slot @place; 0 if it cannot be. */
 static double weigh_pair(struct matcher *m, size_t index, size_t place)
 {
 	const struct static_slot *slot = place < m->statics.len ? &m->statics.items[place] : NULL;
@@ -147,7 +147,7 @@ static void name_slot(struct matcher *m, struct static_slot *slot)
 				     FIELD_DEF_NAME);
 }
 
-/* A field that fits two slots has lost its name in both, unless each instantiation has its own. */
+/* A field that matches two slots names neither, unless its class is generic. */
 static void drop_doubles(struct matcher *m)
 {
 	struct hashmap uses = {};
@@ -172,7 +172,9 @@ void match_statics(struct matcher *m)
 {
 	if (!m->static_fields.len)
 		list_fields(m);
-	/* What holds no reference is no leak, and there are thousands of strings. */
+	/*
+	 * Skip objects without references: they are not leaks, and there are thousands of strings.
+	 */
 	vec_for_each(slot, &m->statics)
 		if (!slot->name && slot->seen && slot->seen->reach)
 			name_slot(m, slot);

@@ -19,7 +19,7 @@
 /* Objects that could be either arrays or not are taken for arrays above this size. */
 #define LIKELY_ARRAY_SIZE 64
 
-/* So many instances have this first field, and lie this far from the next object. */
+/* @count instances have this first field and this distance to the next object. */
 struct sample {
 	u64 distance, count;
 	u32 length;
@@ -55,7 +55,7 @@ static bool is_lost_table(struct clr *clr, u64 address)
 
 	if (clr_is_lost_data(clr, address))
 		return true;
-	/* It is there, but not what would prove it to be one. */
+	/* The table is in the dump, but the EEClass that would verify it is not. */
 	return !table_read(clr, address, &table) && table.raw.base_size &&
 	       table.raw.base_size < MiB &&
 	       clr_is_lost_data(clr, table.raw.class_or_canonical & CLR_TABLE_MASK);
@@ -82,8 +82,9 @@ static bool is_header(struct clr *clr, u64 word, const struct type **type)
 }
 
 /*
- * Any pointer into the lost memory looks like a header. So a new type is believed only after the
- * padding of a sync block index, which is zero unless the collector has left its notes there.
+ * Any pointer into the lost memory looks like a header. So a new type is accepted only if the
+ * padding before it, in the object header, is zero. It always is unless the GC has stored data
+ * there.
  */
 static bool may_begin_object(const struct sweep *s, u64 address)
 {
@@ -95,7 +96,7 @@ static bool may_begin_object(const struct sweep *s, u64 address)
 		hashmap_find(&s->clr->salvage->lost_types, word & CLR_TABLE_MASK));
 }
 
-/* What looks like a header is a field if another follows sooner than any object ends. */
+/* An apparent header is really a field if another follows within the minimum object size. */
 static u64 distance_to_next(const struct sweep *s, u64 address, u64 least)
 {
 	u64 next = MIN(address + least, s->end);
@@ -241,8 +242,8 @@ static u64 pass_object(const struct sweep *s, u64 address)
 }
 
 /*
- * Returns the end of the last object. Past @young, a word that begins no object is left from an earlier
- * use of the memory, and ends the sweep; unless it follows an object whose size may be misjudged.
+ * Returns the end of the last object. Past @young, a word that starts no object is stale data and
+ * ends the sweep, unless it follows an object whose size may be wrong.
  */
 static u64 sweep_piece(const struct sweep *s, u64 young, bool in_step)
 {

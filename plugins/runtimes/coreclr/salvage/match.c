@@ -12,7 +12,7 @@
 #define MAX_WEIGHT 1e200
 /* One of the program's classes that has this share of all weight is given as a hint. */
 #define HINT_SHARE 0.8
-/* So many of the likeliest candidates are tried as a common name for the rest. */
+/* This many of the likeliest candidates are tried as a common name for the rest. */
 #define MAX_GENERALIZED 4ul
 
 struct candidate {
@@ -73,7 +73,7 @@ static struct shape *choose_class(struct matcher *m, struct seen_type *seen, str
 
 	if (descendants && !descendants->len)
 		return declared;
-	/* A descendant that adds no field cannot be told from it. */
+	/* A descendant that adds no field is indistinguishable from @declared. */
 	if (fit_exactly(m, seen, declared, FIT_DEPTH))
 		return declared;
 	return descendants ? only_descendant(m, seen, descendants) : NULL;
@@ -102,7 +102,7 @@ static void name_target(struct naming *n, struct seen_type *seen, struct shape *
 	}
 }
 
-/* Name what lies behind the named types. */
+/* Name the types that the fields of named types point to. */
 static void spread(struct naming *n)
 {
 	for (; n->nr_spread < n->named.len; n->nr_spread++) {
@@ -192,7 +192,7 @@ static void list_candidates(struct naming *n)
 	vec_sort(&n->candidates, compare_candidates);
 }
 
-/* A reference speaks for a shape by how few types would fit its field. */
+/* The fewer types would fit a field, the more its match adds to the weight. */
 static double weigh(struct matcher *m, struct seen_type *seen, const struct candidate *candidate)
 {
 	double weight = candidate->weight;
@@ -214,7 +214,7 @@ static int compare_guesses(const void *left, const void *right)
 	return COMPARE(b->weight, a->weight) ?: COMPARE(a->seen->type->key, b->seen->type->key) ?: COMPARE(a->shape->index, b->shape->index);
 }
 
-/* The candidates that have the layout of @seen. Later rounds only strike some out. */
+/* The candidates that have the layout of @seen. Later rounds only remove some. */
 static struct u32_vec *candidates_of(struct naming *n, const struct seen_type *seen)
 {
 	struct choices *choices = &n->choices[seen->type->id];
@@ -331,7 +331,7 @@ static bool guess_all(struct naming *n, bool generally)
 			guess_type(n, seen, generally);
 	vec_sort(&n->guesses, compare_guesses);
 	vec_for_each(guess, &n->guesses) {
-		/* A search that was given up has not seen all rivals. */
+		/* A search that hit the work limit has not seen all rivals. */
 		if (!guess->seen->is_nameless || !fit_is_free(m, guess->shape) ||
 		    is_contested(n, guess) || !shapes_go_on(&m->shapes))
 			continue;

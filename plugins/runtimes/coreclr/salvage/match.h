@@ -1,7 +1,7 @@
 /*
- * Telling which shape a lost type has. A field's declaration names the type of what it points to, so
- * names spread from each known type to those behind it. Where that ends, every class is tried for
- * every nameless type, and one is taken if it is far likelier than all others together.
+ * Matching lost types to shapes. A field's declaration gives the type of what it points to, so
+ * names spread from each known type to the types that it refers to. After that, every class is
+ * tried for every nameless type, and one is chosen if it is far likelier than all others together.
  */
 #ifndef SALVAGE_MATCH_H
 #define SALVAGE_MATCH_H
@@ -96,8 +96,8 @@ bool fit_exactly(struct matcher *m, struct seen_type *seen, struct shape *shape,
 /* Whether a field of the type @declared may point to objects of @seen. */
 bool fit_field(struct matcher *m, struct seen_type *seen, struct shape *declared, u32 depth);
 /*
- * One in how many slots points to something that would fit a field of the type @declared, and that
- * shows as much of itself as @target does. An empty collection fits nearly anything.
+ * N, where one slot in N points to a type that fits a field of the type @declared and has at least
+ * the reach of @target. Reach matters because an empty collection fits nearly anything.
  */
 double fit_odds(struct matcher *m, struct shape *declared, const struct seen_type *target);
 

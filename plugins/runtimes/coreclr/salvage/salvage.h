@@ -1,6 +1,7 @@
 /*
- * Reading a dump that was cut before the runtime's static data. That data lies near the end of a
- * core and leads to all else, so what remains has to be found by its shape.
+ * Reading a dump that was truncated before the runtime's static data. That data is near the end of
+ * a core and points to everything else, so the remaining structures have to be found by scanning
+ * memory.
  */
 #ifndef SALVAGE_SALVAGE_H
 #define SALVAGE_SALVAGE_H

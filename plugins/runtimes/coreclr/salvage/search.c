@@ -1,6 +1,6 @@
 /*
  * Searching the writable memory for three things: System.String's method table, the list of
- * assemblies, and the collector's record of each region. The first two settle the layout.
+ * assemblies, and the GC's record of each region. The first two determine the layout.
  */
 #include "inspector/base/progress.h"
 #include "plugins/runtimes/coreclr/salvage/salvage.h"
@@ -148,7 +148,7 @@ static void try_segment(struct clr *clr, u64 address, struct cursor bytes)
 	found = (struct found_region){ segment.start,	  segment.allocated, segment.committed,
 				       segment.allocated, segment.allocated, space,
 				       address,		  segment.next };
-	/* The end of the one that is being allocated in was kept in a variable. */
+	/* The end of the current allocation region was in a variable that is lost. */
 	if (is_region ? space == GEN0 &&
 				(!segment.next || segment.reserved - segment.allocated > FULL_ROOM)
 		      : space == GEN2 && !segment.next)
@@ -157,7 +157,7 @@ static void try_segment(struct clr *clr, u64 address, struct cursor bytes)
 	vec_push(&clr->salvage->regions, found);
 }
 
-/* Both shapes have a telling third word. */
+/* Both structures are recognized by their third word. */
 #define THIRD_WORD sizeof(u64[2])
 
 static bool is_first_capacity(const struct clr *clr, u64 word)
@@ -236,7 +236,7 @@ const struct found_region *salvage_region_at(const struct clr *clr, u64 address)
 								  : NULL;
 }
 
-/* Every .NET heap has these, and chance makes no such records in another program. */
+/* Every .NET heap has an LOH and a POH, and another program will not have both by chance. */
 static bool has_special_heaps(const struct clr_salvage *salvage)
 {
 	u32 spaces = 0;
@@ -246,7 +246,7 @@ static bool has_special_heaps(const struct clr_salvage *salvage)
 	return (spaces & BIT(LOH)) && (spaces & BIT(POH));
 }
 
-/* With System.String go all other method tables, so that the layout no longer matters. */
+/* If System.String's method table is lost, so are all others, and the layout does not matter. */
 static bool find_version(struct clr *clr)
 {
 	const struct clr_layout *layout;

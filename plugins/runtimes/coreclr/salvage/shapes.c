@@ -28,7 +28,7 @@ static struct assembly *add_assembly(struct shapes *s, const struct metadata *md
 		name.len = 0;
 		if (!metadata_type_name(md, MD_TOKEN(MD_TYPE_DEF, row), &name))
 			continue;
-		/* Other assemblies mean the public type of a name. */
+		/* Where names collide, references from other assemblies are to the public type. */
 		entry = strmap_add(&s->definitions, strbuf_text(&name));
 		if (!entry->value || access == TYPE_DEF_PUBLIC)
 			entry->value = (u64)s->assemblies.len << 32 | row;
@@ -38,7 +38,7 @@ static struct assembly *add_assembly(struct shapes *s, const struct metadata *md
 	return assembly;
 }
 
-/* The map is made with the Module, but lies apart from it. */
+/* The type map is created with the Module but stored separately, so it may be lost on its own. */
 static bool has_map(struct clr *clr, const struct clr_module *module)
 {
 	for (u32 row = 1; module->address && row <= module->metadata.tables[MD_TYPE_DEF].count;
@@ -98,7 +98,7 @@ struct shape_key {
 	struct shape *arguments[MAX_ARGUMENTS];
 };
 
-/* A shape with no TypeDef is told by its kind, its code and whether it is open. */
+/* A shape with no TypeDef is identified by its kind, its code and whether it is open. */
 static void make_key(struct shape_key *key, const struct shape *draft)
 {
 	key->assembly = draft->assembly;
@@ -124,7 +124,7 @@ static struct shape *find_kept(struct shapes *s, const struct shape *draft)
 	return entry ? entry->pointer : NULL;
 }
 
-/* The one shape that is like @draft. */
+/* Intern @draft: return the single stored shape that equals it. */
 static struct shape *keep(struct shapes *s, struct shape draft)
 {
 	struct arena *arena = &s->clr->arena;
@@ -445,7 +445,7 @@ struct shape *shape_of_table(struct shapes *s, u64 address)
 	struct table table;
 	struct shape *shape;
 
-	/* A lost one is more often a class than a struct; if not, sizes will disagree. */
+	/* Assume that a lost type is a class. If it is a struct, the sizes will not match. */
 	if (!shapes_go_on(s) || !table_read(s->clr, address, &table))
 		return unknown(s, true);
 	s->depth++;

@@ -170,8 +170,8 @@ bool clr_task_is_unfinished(struct heap *heap, const struct object *task)
 }
 
 /*
- * A box is zeroed when its method ends, and so seems to be at its first await. In one that is in use,
- * the state machine's builder points back at the box.
+ * A box is zeroed when its method ends, and then seems to be at its first await. In a box that is
+ * in use, the state machine's builder points back to the box.
  */
 static bool points_to_itself(const struct heap *heap, const struct object *box)
 {
@@ -399,7 +399,7 @@ void clr_list_tasks(struct heap *heap, struct task_vec *tasks)
 		if (!box->is_caller)
 			add_task(&search, box, tasks);
 	}
-	/* Methods that await each other in a ring, and the rest of a stack that was too deep. */
+	/* Methods that await each other in a cycle, and the rest of a stack that was too deep. */
 	vec_for_each(box, &search.boxes) {
 		if (!box->listed_in)
 			add_task(&search, box, tasks);

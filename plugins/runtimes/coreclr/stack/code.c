@@ -128,7 +128,8 @@ static bool take_function(struct clr_stacks *stacks, struct code *code,
 
 /*
  * Find the function at @address in a sorted table, set its part of @code, and return its index.
- * createdump keeps only the pages that the runtime's own search touches, so this takes its path.
+ * createdump keeps only the pages that the runtime's own search touches, so this reads the same
+ * entries.
  */
 static s64 find_function(struct clr_stacks *stacks, struct code *code, u64 table, u32 count,
 			 u64 address)
@@ -288,7 +289,7 @@ static bool find_ready_to_run(struct clr_stacks *stacks, u64 module, u64 address
 		    stacks, code, image.functions,
 		    find_function(stacks, code, image.functions, image.nr_functions, address)))
 		return false;
-	/* A method that was never called would pass for a funclet of the one before it. */
+	/* A method that was never called would look like a funclet of the one before it. */
 	return !code_is_funclet(code) || !code_gcinfo(stacks, code, &info) ||
 	       address - code->method_start < info.code_size;
 }

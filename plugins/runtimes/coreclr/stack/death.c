@@ -1,6 +1,6 @@
 /*
- * Why a process died. Before the runtime ends it for a stack overflow or a fatal error, it makes a
- * ready-made exception the thread's last one and flags that. An exception that nothing caught is
+ * Why a process died. Before the runtime aborts for a stack overflow or a fatal error, it sets a
+ * preallocated exception as the thread's last thrown one and flags it. An unhandled exception is
  * still in flight when the runtime aborts.
  */
 #include <signal.h>
@@ -99,7 +99,7 @@ static void add_exceptions(struct heap *heap, struct death *death, const struct 
 	}
 }
 
-/* The innermost method but for those that dispatch exceptions. */
+/* The innermost managed frame, skipping those that dispatch exceptions. */
 static const struct frame *first_managed(struct clr_stacks *stacks, const struct stack *stack)
 {
 	vec_for_each(frame, &stack->frames) {

@@ -91,7 +91,9 @@ void clr_finalizer_state(struct heap *heap, struct finalizers *finalizers)
 	clr_type_name(stacks->clr, clr_method(stacks, frame_code(finalizer)->method)->table, &type);
 	finalizers->running = arena_strdup(&stacks->arena, strbuf_text(&type));
 	strbuf_free(&type);
-	/* This one runs after each full collection and takes the collector's lock, as the next does. */
+	/*
+	 * This finalizer runs after each full GC and takes the GC's lock, so its waiting is normal.
+	 */
 	if (!strcmp(finalizers->running, "System.Gen2GcCallback"))
 		return;
 	if (clr_is_blocked(heap, stack)) {

@@ -93,8 +93,8 @@ enum tristate funclet_is_handler(struct clr_stacks *stacks, const struct code *f
 /* method.c */
 
 struct method {
-	struct place place; /* its function is NULL if the MethodDesc is none */
-	bool named;	    /* its name is no placeholder */
+	struct place place; /* its function is NULL if the MethodDesc is invalid */
+	bool named;	    /* its name is not a placeholder */
 	u64 table;
 	struct clr_module *module; /* that has its MethodDef @row; NULL for a dynamic method */
 	u32 row;

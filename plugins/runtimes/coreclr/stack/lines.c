@@ -47,8 +47,8 @@ static struct cursor method_il(struct clr *clr, struct clr_module *module, u32 r
 }
 
 /*
- * The compiler marks its own code as hidden. The machinery of an await belongs to the statement
- * before it, but other such code, like the Dispose() of a `using`, has no line that would be true.
+ * The compiler marks generated code as hidden. The code of an await belongs to the statement before
+ * it, but other hidden code, like the Dispose() of a `using`, has no correct line.
  */
 static bool is_in_statement(struct clr *clr, struct clr_module *module, u32 row, u32 il)
 {

@@ -1,8 +1,7 @@
 /*
- * Stack roots. A frame at a safe point holds exactly what its GCInfo says. Whatever else could hold
- * a reference is scanned conservatively, and no more than that: a frame between safe points, the
- * native code of a thread that the collector would first have to stop, the arguments of a call that
- * is being bound, and all that lies beyond a step that failed.
+ * Stack roots. A frame at a safe point holds exactly what its GCInfo says. Only the following are
+ * scanned conservatively: a frame between safe points, the native frames of a thread in cooperative
+ * mode, the arguments of a call that is being bound, and the stack beyond a failed unwind step.
  */
 #include "plugins/runtimes/coreclr/stack/scan.h"
 
@@ -90,7 +89,7 @@ static void add_gc_frames(struct scan *scan)
 	scan->in_doubt |= r.failed || (at && at != UINT64_MAX);
 }
 
-/* A handler runs only while an exception is in flight, which checks the offsets that lead to one. */
+/* A running handler implies an exception in flight, which is used to check the layout's offsets. */
 static void add_exceptions(struct scan *scan)
 {
 	struct u64_vec exceptions = {};

@@ -52,7 +52,7 @@ static u64 slot_address(const struct frame *frame, const struct gcinfo *info,
 	return regs_has(&frame->regs, base) ? frame->regs.value[base] + slot->offset : 0;
 }
 
-/* During a call, the scratch registers and the arguments on the stack are the callee's. */
+/* During a call, the scratch registers and the stack arguments belong to the callee. */
 static bool is_callees(const struct frame *frame, const struct gcinfo *info,
 		       const struct gc_slot *slot)
 {
@@ -90,8 +90,8 @@ static void hold_live_slots(struct scan *scan, size_t index, const struct gcinfo
 }
 
 /*
- * Add the roots of a managed frame, and return whether they are exact. @unsure_callee says that
- * nothing has accounted for the arguments that it passed, nor shown that it is at a safe point.
+ * Add the roots of a managed frame, and return whether they are exact. With @unsure_callee, the
+ * arguments that it passed have not been scanned, and it may not be at a safe point.
  */
 static bool add_frame(struct scan *scan, size_t index, bool unsure_callee)
 {
@@ -139,8 +139,8 @@ static size_t after_parent(const struct scan *scan, size_t index)
 }
 
 /*
- * A handler speaks for its method's frame, and the frames between the two have been unwound, though
- * they are still there. Under a filter they have not.
+ * A handler funclet reports the roots of its method's frame. The frames between the two are
+ * logically unwound, though still on the stack. Under a filter they are still live.
  */
 static void pass_funclet(struct scan *scan, size_t index)
 {
@@ -157,7 +157,7 @@ static void pass_funclet(struct scan *scan, size_t index)
 		scan->maybe_unwound_until = MAX(scan->maybe_unwound_until, end);
 }
 
-/* Whether native steps led to managed frame @index by more than a guess. */
+/* Whether managed frame @index was reached without guessing, or is confirmed by a transition. */
 static bool arrived_surely(const struct scan *scan, size_t index)
 {
 	const struct frame *frame = frame_at(scan, index);
@@ -182,7 +182,7 @@ static size_t scan_running_native(struct scan *scan)
 		return 0;
 	for (; i < scan->stack->frames.len && !frame_code(frame_at(scan, i)); i++)
 		scan_frame(scan->heap, scan->stack, i);
-	/* Just after a diverted return, native steps can end early and yet seem complete. */
+	/* Just after a hijacked return, native unwinding can end early and yet seem complete. */
 	scan->in_doubt |= i == scan->stack->frames.len;
 	return i;
 }
@@ -205,7 +205,7 @@ void scan_frames(struct scan *scan)
 			continue;
 		if (!unwound)
 			exact = add_frame(scan, i, unsure_callee || scan->ops->is_binding(scan, i));
-		/* Where a funclet cannot speak for its method's frame, that frame has to. */
+		/* If a funclet's roots are not exact, its method's frame must be scanned too. */
 		if (exact && code_is_funclet(frame_code(frame)))
 			pass_funclet(scan, i);
 		unsure_callee = !exact;

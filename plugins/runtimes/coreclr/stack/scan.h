@@ -15,8 +15,8 @@ struct scan {
 	const struct thread *thread;
 	const struct stack *stack;
 	bool cooperative;
-	bool in_doubt;	 /* nothing less than the whole stack is sure to hold all its roots */
-	bool in_handler; /* set by scan_frames(): the thread runs one for an exception */
+	bool in_doubt;	 /* the whole stack must be scanned conservatively */
+	bool in_handler; /* set by scan_frames(): an exception handler is running */
 
 	/* The rest belongs to scan.c, but the caller frees the slots. */
 	struct gc_slot_vec slots;
@@ -44,7 +44,7 @@ static inline const struct frame *frame_at(const struct scan *scan, size_t index
 void scan_frames(struct scan *scan);
 /* Words of the stack that may be references. */
 void scan_unsure(struct scan *scan, u64 start, u64 end);
-/* An array of variables that native code has told the collector of. */
+/* An array of variables that native code has registered with the GC. */
 void scan_variables(struct scan *scan, u64 address, u32 count);
 void scan_exception(struct scan *scan, u64 exception);
 

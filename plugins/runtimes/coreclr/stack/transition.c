@@ -1,4 +1,4 @@
-/* What the runtime notes about a thread: its chain of Frames, and its exceptions in flight. */
+/* The runtime's records for a thread: its chain of Frames, and its exceptions in flight. */
 #include "plugins/runtimes/coreclr/stack/internal.h"
 
 #define GLOBAL_CODE_MANAGER 1
@@ -59,7 +59,7 @@ static void load_pinvoke(struct clr_stacks *stacks, struct regs *regs, u64 addre
 	regs_load(regs, target, target->arch->fp, address + stacks->layout->frame.pinvoke_fp);
 }
 
-/* A helper notes its own registers, and leaves it to whoever asks to find its managed caller. */
+/* A helper saves only its own registers, so unwind from there to its managed caller. */
 static void load_helper(struct clr_stacks *stacks, struct transition *transition)
 {
 	struct target *target = stacks->clr->target;

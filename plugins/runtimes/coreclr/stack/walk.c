@@ -1,7 +1,7 @@
 /*
- * Managed frames for the core's unwinder. Native frames are stepped by their own call-frame
- * information, which recovers more registers than a transition holds; transitions correct it where
- * it is known to mislead, and bridge what it cannot step.
+ * Managed frames for the core's unwinder. Native frames are unwound by their call-frame
+ * information, which recovers more registers than a transition holds. Transitions correct it where
+ * it is known to be wrong, and are used where it fails.
  */
 #include "inspector/target/disasm.h"
 #include "plugins/runtimes/coreclr/stack/internal.h"
@@ -30,8 +30,9 @@ static void correct_fault(const struct clr_stacks *stacks, const struct managed_
 }
 
 /*
- * A guessed native step loses registers, and a transition may have them. Its block is also right
- * where the steps are wrong: the allocation helpers' call-frame information lists no saved register.
+ * A guessed native step loses registers, which a transition may have. A TransitionBlock also
+ * overrides the unwound values, because the allocation helpers' call-frame information lists no
+ * saved registers.
  */
 static void recover_registers(const struct managed_thread *thread, struct frame *frame)
 {
@@ -103,7 +104,10 @@ static bool leave_stub(struct clr_stacks *stacks, const struct frame *frame, str
 static bool find_caller(struct clr_stacks *stacks, const struct managed_thread *thread,
 			const struct frame *frame, struct frame *caller)
 {
-	/* Below a call, what is not known as a method may be one whose tables are not in the dump. */
+	/*
+	 * Unless it was interrupted, unknown code may be a method whose tables are missing, not a
+	 * stub.
+	 */
 	if (!frame_code(frame))
 		return frame->flags & FRAME_INTERRUPTED && leave_stub(stacks, frame, caller);
 	if (!unwind_code(stacks, frame_code(frame), frame, &caller->regs))

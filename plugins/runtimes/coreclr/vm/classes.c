@@ -121,7 +121,7 @@ static void list_statics(struct heap *heap, u64 key, struct static_fields *field
 	}
 }
 
-/* A binder is the runtime's half of a load context. */
+/* A binder is the native part of an AssemblyLoadContext. */
 static u64 binder_of(struct clr *clr, u64 module)
 {
 	struct reader r = clr_reader(clr);

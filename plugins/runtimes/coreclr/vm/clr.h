@@ -64,7 +64,7 @@ struct clr_module {
 	struct pe_range functions; /* of a composite image: its table of functions */
 };
 
-/* All that is known of a method table that a cut dump has lost: the TypeDef that it was made from. */
+/* For a method table that is missing from a truncated dump: the TypeDef that it was made from. */
 struct lost_table {
 	u64 module;
 	u32 row;
@@ -72,7 +72,7 @@ struct lost_table {
 
 struct clr;
 
-/* What the code that NativeAOT shares asks of it. */
+/* What the code that is shared with NativeAOT needs from the NativeAOT plugin. */
 struct clr_aot_ops {
 	/* Whether the object at @address only holds blocks of static fields. */
 	bool (*holds_statics)(struct clr *clr, u64 address);
@@ -148,7 +148,10 @@ int clr_locate(struct clr *clr, struct error *err);
 void clr_use_layout(struct clr *clr, const struct clr_layout *known);
 /* The address of the global in slot @index of g_dacTable, or 0. */
 u64 clr_global(const struct clr *clr, u32 index);
-/* The dump contradicts the layout's offset of @what, which is a plural. The answer is partial. */
+/*
+ * Report that the dump contradicts the layout's offset of @what, a plural noun. This makes the
+ * answer partial.
+ */
 void clr_misplaced(const struct clr *clr, const char *what);
 /* Say that the dump holds no heap, and how to get one that does. */
 int clr_no_heap(const struct clr *clr, struct error *err);

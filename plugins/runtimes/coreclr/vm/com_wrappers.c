@@ -1,7 +1,7 @@
 /*
- * A COM wrapper holds its object through a reference-counted handle, which the collector takes for
- * strong only while the wrapper has references. A wrapper begins with the address of its handle, so
- * what is found here is checked before it is believed.
+ * A COM wrapper holds its object through a reference-counted handle, which the GC treats as strong
+ * only while the wrapper has references. A wrapper begins with the address of its handle, which is
+ * used to verify it.
  */
 #include "plugins/runtimes/coreclr/vm/roots.h"
 
@@ -60,6 +60,6 @@ enum tristate clr_wrapper_is_referenced(struct clr *clr, u64 handle, u64 object)
 		return UNKNOWN;
 	if (wrapper.references & REFERENCES_MASK)
 		return YES;
-	/* Whether a tracker's references count is settled anew during each collection. */
+	/* Each GC decides afresh whether tracker references keep the object alive. */
 	return wrapper.tracker_references ? UNKNOWN : NO;
 }

@@ -107,8 +107,8 @@ static struct gc_heap find_heap(struct reader *r, const struct clr *clr, u32 ind
 }
 
 /*
- * The collector owns up only to the phase in which it moves objects. But once a server collector
- * has stopped all threads it may be handing regions from heap to heap, so that none lists them.
+ * The GC sets a flag only in the phase that moves objects. But once server GC has suspended all
+ * threads, it may be moving regions between heaps, so that no heap lists them.
  */
 static bool is_rearranging(struct reader *r, const struct clr *clr)
 {
@@ -173,8 +173,9 @@ static bool holds_heap(const struct listing *l)
 }
 
 /*
- * The plan allocates from the contexts of the condemned generations, and the collection's end clears
- * them. The next older one has a context too while the plan is made, when nothing has moved yet.
+ * The plan phase uses the allocation contexts of the condemned generations, and the end of the GC
+ * clears them. The next older generation also has a context during planning, when nothing has moved
+ * yet.
  */
 static u32 find_condemned(struct listing *l, u32 heaps)
 {
@@ -338,7 +339,7 @@ int clr_list_regions(struct heap *heap, struct error *err)
 		heap_lacks(heap, LACKS_ANY, "the collector's lists of regions cannot all be read");
 	if (!clr->threads_whole)
 		heap_lacks(heap, LACKS_ANY, "the runtime's list of threads cannot all be read");
-	/* A context keeps room past its limit for the filler that will close it. */
+	/* An allocation context has room past its limit for a closing free object. */
 	vec_for_each(thread, &clr->threads)
 		if (thread->alloc_next && thread->alloc_next <= thread->alloc_limit)
 			heap_add_gap(heap, thread->alloc_next,
@@ -347,8 +348,8 @@ int clr_list_regions(struct heap *heap, struct error *err)
 }
 
 /*
- * A thread takes the room for an object from its context before it writes the method table. If it
- * was stopped in between, that room holds at most a length.
+ * A thread advances its allocation context before it writes the method table. If it was stopped in
+ * between, the new object holds at most a length.
  */
 u64 clr_skip_unborn(struct heap *heap, u64 address, const u8 *data, u64 room)
 {

@@ -154,7 +154,7 @@ bool clr_is_handle(struct clr *clr, u64 address)
 	       owns(clr, table, read_u64(&r, table + layout->first_segment));
 }
 
-/* False if @table is none. */
+/* False if @table is not a handle table. */
 static bool scan_table(struct scan *s, u64 table)
 {
 	const struct clr_layout *layout = s->clr->layout;
@@ -181,7 +181,7 @@ static bool scan_table(struct scan *s, u64 table)
 	return true;
 }
 
-/* The number of tables is not kept, so the array ends where something else begins. */
+/* The number of tables is not stored, so stop at the first entry that is not a table. */
 static void scan_bucket(struct scan *s, u64 bucket)
 {
 	u64 tables = read_u64(&s->r, bucket);

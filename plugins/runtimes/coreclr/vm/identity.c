@@ -1,9 +1,9 @@
 /*
- * Kernel cores and gcore's leave out what an assembly's file holds, often even its first page, and
- * the runtime keeps no checksum. So a file is used only if it agrees with all that the process had
- * derived from its own: the headers, if they were dumped; the size of each metadata table and the
- * place of each heap; and the hash of each type's name, for code that was not compiled ahead.
- * A composite image has no metadata, and is known by its table of functions instead.
+ * Kernel and gcore cores leave out the contents of an assembly's file, often even its first page,
+ * and the runtime keeps no checksum. So a file is used only if it matches what the process derived
+ * from the file that it loaded: the headers, if they were dumped; the size of each metadata table
+ * and the offset of each heap; and the hash of each type's name, for code that was not precompiled.
+ * A composite image has no metadata, and is matched by its function table instead.
  */
 #include "plugins/runtimes/coreclr/vm/table.h"
 
@@ -22,7 +22,7 @@ struct raw_name {
 #define NAME_IS_EXPORTED BIT(31)
 #define NAME_HASH_SEED	 5381
 
-/* Of a table of functions that the dump has only a part of. */
+/* If the dump has only part of a function table, at least this much must match. */
 #define LEAST_COMPARED_BYTES 1024u
 
 enum verdict {
@@ -168,7 +168,7 @@ static enum verdict judge(struct clr *clr, const struct clr_module *module, stru
 	return verdict == AGREES ? compare_names(clr, module, &md) : verdict;
 }
 
-/* An image is mapped piece by piece, and the target takes some pieces for loads of their own. */
+/* An image is mapped in pieces, and the target may list some pieces as separate modules. */
 static void accept_pieces(struct clr *clr, const struct clr_module *module, const char *path)
 {
 	vec_for_each(piece, &clr->target->modules)

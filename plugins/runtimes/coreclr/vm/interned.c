@@ -1,6 +1,6 @@
 /*
- * The pool of interned strings and literals. No exported table leads to it, so it is found by its
- * shape among the runtime's static data, and believed only if it holds nothing but strings.
+ * The pool of interned strings and literals. No exported table points to it, so it is found by
+ * scanning the runtime's static data, and accepted only if it holds nothing but strings.
  */
 #include "plugins/runtimes/coreclr/vm/roots.h"
 
@@ -92,7 +92,9 @@ bool clr_list_interned(struct heap *heap, struct u64_vec *strings)
 	return found;
 }
 
-/* Without the pool nothing is lost but this name, as a handle holds the arrays of its slots. */
+/*
+ * If the pool is not found, only this root's name is lost: a handle also holds the pool's arrays.
+ */
 void clr_interned_roots(struct clr *clr)
 {
 	u32 root = heap_add_root(clr->heap, &(struct root){ "interned strings", ROOT_RUNTIME });

@@ -1,8 +1,8 @@
 /*
  * Finding the runtime. Its exported symbols are often not in a dump, and a single-file app has no
- * library to look for, so the table of globals is found by its shape in a module's static data: one
- * of its slots leads to the collector's own table, which is unmistakable. A contract descriptor,
- * where there is one, overrules both tables and can do without them.
+ * library to look for. So the table of globals is found by scanning a module's static data for the
+ * slot that points to the GC's own table, which is easy to recognize. A contract descriptor, if
+ * there is one, overrides both tables and works without them.
  */
 #include "plugins/runtimes/coreclr/layout/members.h"
 #include "plugins/runtimes/coreclr/vm/table.h"
@@ -139,7 +139,10 @@ static u64 find_collector_slot(struct clr *clr)
 	return slot;
 }
 
-/* They are told by their shape, among the described globals and then the slots. __Canon precedes String. */
+/*
+ * These tables are recognized by their contents, first among the descriptor's globals and then
+ * among the slots. __Canon precedes String.
+ */
 static void find_known_tables(struct clr *clr)
 {
 	const struct clr_layout *layout = clr->layout;
@@ -166,7 +169,9 @@ static void find_known_tables(struct clr *clr)
 	}
 }
 
-/* System.String's row must lead back to it. A dump without a heap may lack what it takes to tell. */
+/*
+ * System.String's row must resolve to its table. A dump without a heap may lack the data to check.
+ */
 static bool types_fit(struct clr *clr)
 {
 	struct reader r = clr_reader(clr);

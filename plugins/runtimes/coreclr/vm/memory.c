@@ -14,7 +14,10 @@ static void add_segment_of(const struct clr *clr, u64 address, struct range_vec 
 		ranges_add(ranges, segment->start, segment->end);
 }
 
-/* createdump does not list that memory as a mapping, and W^X may be off. So go by what lies in it. */
+/*
+ * createdump does not list that memory as a mapping, and W^X may be off. So infer the loader heaps
+ * from the addresses of types and modules.
+ */
 static void add_heaps_of_types(struct clr *clr, struct range_vec *ranges)
 {
 	const struct u64_vec *tables = &clr_loaded(clr)->tables;

@@ -137,7 +137,7 @@ static void add_desc(struct naming *n, u64 desc)
 	}
 }
 
-/* It is known by its shape: the size of its own data, and where references lie in that. */
+/* A continuation is named after its layout: the size of its own data, and its references there. */
 static void add_continuation(struct naming *n, const struct table *table)
 {
 	const struct type *type = heap_type(n->clr->heap, table->address);

@@ -9,7 +9,9 @@ void clr_handle_roots(struct clr *clr);
 void clr_static_roots(struct clr *clr);
 void clr_interned_roots(struct clr *clr);
 
-/* statics.c: as heap_add_static(), but it knows the statics that hold only work in progress. */
+/*
+ * statics.c: as heap_add_static(), but marks statics that hold only transient work as ROOT_PASSING.
+ */
 u32 clr_add_static(struct heap *heap, const struct edge *edge, u32 tid);
 
 /* handles.c: whether @address lies among the handles of some table. */

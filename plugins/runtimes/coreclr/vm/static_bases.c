@@ -188,7 +188,7 @@ u64 thread_statics_base(struct reader *r, struct clr *clr, const struct table *t
 	place = index & 0xffffff;
 	switch (index >> 24) {
 	case INDEX_ORDINARY:
-		/* The first places would fall on the array's header, and are never given out. */
+		/* The first indexes would overlap the array's header, and are never used. */
 		return place < data.nr_ordinary ? read_u64(r, data.ordinary + place * sizeof(u64))
 						: 0;
 	case INDEX_COLLECTIBLE:

@@ -1,7 +1,7 @@
 /*
- * Static fields as roots. The runtime keeps them in arrays, and a struct in a box of its own; each
- * slot is claimed for its field, so that the array does not take the blame. The statics of a type
- * that can be unloaded are no roots, but hang under the object that keeps it loaded.
+ * Static fields as roots. The runtime keeps them in arrays, with each struct boxed. Each slot is
+ * claimed for its field, so that objects are attributed to the field and not to the array. The
+ * statics of a collectible type are not roots, but edges from the object that keeps it loaded.
  */
 #include "inspector/heap/type_names.h"
 #include "plugins/runtimes/coreclr/vm/roots.h"
@@ -32,8 +32,9 @@ static struct edge static_edge(struct statics *s, const struct field_desc *field
 }
 
 /*
- * The task that a thread is running has its variables, as a frame does. And a ThreadLocal leads to all
- * its values itself, so they are known by the field that has it, rather than by each thread's table.
+ * A thread's current task holds its variables only for a while, like a frame. And a ThreadLocal
+ * refers to all its values itself, so they are attributed to the field that holds it, not to each
+ * thread's table.
  */
 u32 clr_add_static(struct heap *heap, const struct edge *edge, u32 tid)
 {

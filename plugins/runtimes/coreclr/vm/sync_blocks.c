@@ -9,9 +9,9 @@
 
 /* In an entry's object. */
 #define ENTRY_FREE 1u
-/* The table is not followed past so many entries in a row that do not lead back. */
+/* Stop after this many entries in a row whose objects do not point back. */
 #define MAX_STRAYS 16
-/* Nor is what may be the table searched any further for its first entry in use. */
+/* Reject a candidate table that has no entry in use among this many. */
 #define MAX_SEARCHED (1u << 18)
 
 static u32 index_of(struct clr *clr, u64 object)

@@ -47,7 +47,7 @@ static bool recall_lost(const struct clr *clr, struct table *table)
 	return lost;
 }
 
-/* With no EEClass to point back, a table has to name a known module. */
+/* If its EEClass is lost, a method table is accepted only if it names a known module. */
 static bool has_lost_class(const struct clr *clr, const struct table *table)
 {
 	bool lost_canonical = clr_is_lost_data(clr, table->canonical);

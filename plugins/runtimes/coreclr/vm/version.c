@@ -1,4 +1,4 @@
-/* The runtime's version, from the best witness that the dump has. */
+/* The runtime's version, from the most reliable source in the dump. */
 #include <ctype.h>
 #include <stdio.h>
 

@@ -39,7 +39,7 @@ void owners_free(struct owners *owners);
 void set_owner(struct owners *owners, struct lock *lock, enum id_kind kind, u64 id);
 /* The object of the static field @name, which includes its class. */
 bool find_static(struct waits *waits, const char *name, struct object *object);
-/* For how long, at least, the clock had passed @ticks, which are ms modulo @mask + 1. */
+/* A lower bound on the ms since the tick count @ticks, which is in ms modulo @mask + 1. */
 u64 ms_since(const struct waits *waits, u64 ticks, u64 mask);
 
 /* monitors.c */

@@ -94,7 +94,10 @@ static void add_posted(void *context, u64 address, u64 offset)
 		vec_push(&search->queue, address);
 }
 
-/* A context has a queue of its own making. A call that is ready and lies behind it is in that queue. */
+/*
+ * Each context implements its own queue. Assume that a ready async call reachable from it is
+ * queued.
+ */
 static void find_posted(struct waits *waits, struct pool *pool)
 {
 	struct posted_search search = {};
@@ -151,7 +154,7 @@ static bool runs_for(struct waits *waits, const struct actor *actor, const struc
 		    found.address == scheduler->address)
 			return true;
 	}
-	/* Its own threads have it at hand while they wait for work. */
+	/* A scheduler's idle threads have it in their frames. */
 	return actor->state == ACTOR_IDLE &&
 	       actor_find_object(waits, actor, 0, actor->nr_places, THREADING "Tasks.TaskScheduler",
 				 &found) &&

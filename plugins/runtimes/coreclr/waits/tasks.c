@@ -191,7 +191,7 @@ static struct lock *listed_lock(struct search *search, u64 operation, enum lock_
 	return hashmap_pointer(&search->listed, operation);
 }
 
-/* The whole time of a timer counts: the part that is not left has been waited. */
+/* The timer's whole due time is taken as the time left, since its start is not read. */
 static bool read_timer(struct heap *heap, struct actor *actor, const struct object *task)
 {
 	s64 due;

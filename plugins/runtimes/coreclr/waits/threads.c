@@ -56,7 +56,7 @@ u64 ms_since(const struct waits *waits, u64 ticks, u64 mask)
 	return most - MIN(most, doubt);
 }
 
-/* A thread that needs a class in the making waits in the runtime, with its method table at hand. */
+/* A thread that waits for a static constructor has the method table in its native frames. */
 static bool is_in_the_making(void *context, u64 word)
 {
 	return hashmap_find(context, word);
@@ -109,7 +109,10 @@ static void read_constructors(struct waits *waits)
 	hashmap_free(&tables);
 }
 
-/* From .NET 11 on and in NativeAOT, the frames of a thread that joins another have only the event of that one. */
+/*
+ * From .NET 11 on and in NativeAOT, the frames of a joining thread have only the other thread's
+ * event.
+ */
 static void read_join(struct waits *waits, struct actor *actor)
 {
 	struct object handle, thread, other;

@@ -105,9 +105,9 @@ static size_t pair_up(struct static_vec *fields, size_t next, const struct stati
 }
 
 /*
- * The compiler lists the names by their kind of storage, and yet gives them the locations in the order
- * of the source. Within one kind the two orders agree. .NET 8 also lists the names of a kind that the
- * program never uses, and those have no locations, like thread statics.
+ * The compiler lists the names grouped by kind of storage, but assigns the locations in source
+ * order. Within one kind the two orders agree. .NET 8 also lists the names of a kind that the
+ * program never uses. Those have no locations, like thread statics.
  */
 static void place_statics(struct aot *aot, const struct aot_class *class, Dwarf_Die *die,
 			  struct static_vec *fields)
@@ -128,7 +128,10 @@ static void place_statics(struct aot *aot, const struct aot_class *class, Dwarf_
 	vec_free(&places);
 }
 
-/* Thread statics lie in their order, each aligned. Only a struct with a reference has a known alignment. */
+/*
+ * Thread statics are stored in order, each aligned. A struct's alignment is known only if it has a
+ * reference.
+ */
 static void add_thread_static(struct aot *aot, struct static_vec *list, struct aot_static field,
 			      u64 *end)
 {

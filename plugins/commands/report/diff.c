@@ -53,7 +53,7 @@ static const struct command_ops diff_command = {
 		"oldest first. Any of them may be a report saved as JSON. Only live objects\n"
 		"count. With three or more dumps, it separates steady growth from growth that\n"
 		"levels off. It also compares the parts of the RSS, the threads and the open\n"
-		"files.",
+		"files.\n" FAIL_OVER_HELP,
 	.arguments = "A B [C...]",
 	.min_arguments = 2,
 	.max_arguments = UINT32_MAX,

@@ -7,9 +7,10 @@
 
 /* clang-format off */
 #define GROWTH_OPTIONS \
-	{ "fail-over", OPTION_SIZE, "SIZE", "exit with status 4 if the heap, one owner or native memory grew by more than SIZE" }, \
+	{ "fail-over", OPTION_SIZE, "SIZE", "exit with status 4 if memory grew by more than SIZE" }, \
 	{ "values", OPTION_FLAG, NULL, "accepted as in 'report', but has no effect here" }
 /* clang-format on */
+#define FAIL_OVER_HELP "--fail-over applies to the whole heap, to each owner, and to native memory."
 
 /* The objects of a holder, of a type, or of a type under a holder, from sample to sample. */
 struct series {

@@ -231,7 +231,7 @@ static const struct command_ops watch_command = {
 	.help = "Copies the process's memory at intervals, keeps only a summary of each copy, and\n"
 		"compares the summaries as 'diff' does. It ends with a verdict like that of\n"
 		"'report', using growth as evidence. Each sample pauses the process briefly.\n"
-		"Ctrl-C stops early and prints the results so far.",
+		"Ctrl-C stops early and prints the results so far.\n" FAIL_OVER_HELP,
 	.flags = COMMAND_WHOLE_PROCESS | COMMAND_LIVE_ONLY | COMMAND_NOT_IN_SHELL,
 	.options = watch_options,
 	.run = watch_run,

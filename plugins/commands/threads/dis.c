@@ -308,10 +308,10 @@ out:
 static const struct command_ops dis_command = {
 	.name = "dis",
 	.summary = "What is the machine code at the fault, or at an address?",
-	.help = "Disassembles the function around ADDRESS, with source lines and the names of what\n"
-		"it calls and uses. The default is the instruction that faulted, or else where\n"
-		"the first thread is. If a frame is at that address, its registers are shown\n"
-		"with the objects that they point to.\n",
+	.help = "Disassembles the function around ADDRESS, with source lines and the names of\n"
+		"what it calls and uses. The default is the instruction that faulted, or else\n"
+		"where the first thread is. If a frame is at that address, its registers are\n"
+		"shown with the objects that they point to.\n",
 	.arguments = "[ADDRESS]",
 	.max_arguments = 1,
 	.run = dis_run,

@@ -1,6 +1,7 @@
 #include "plugins/commands/report/growth.h"
 
 #include "inspector/heap/type_names.h"
+#include "plugins/commands/report/trend.h"
 
 #define CHART_ROOTS	8
 #define CHART_SAMPLES	500

@@ -4,21 +4,6 @@
 
 #include "plugins/commands/report/census.h"
 
-/* Of some number, from sample to sample. */
-enum trend {
-	TREND_UNKNOWN, /* two samples cannot tell */
-	TREND_STEADY,
-	TREND_UNEVEN,
-	TREND_LEVELS_OFF,
-	TREND_FLAT,
-	TREND_SHRINKS,
-};
-
-/* These take at least one value. A clause is such as ", at every step", or "". */
-enum trend trend_of_values(const struct u64_vec *values);
-const char *trend_name(enum trend trend);
-const char *trend_clause(enum trend trend);
-
 /* A zeroed one has no samples. */
 struct native_growth VEC_OF(struct census_process);
 

@@ -41,6 +41,9 @@ int census_take(struct census *census, struct heap *heap, struct error *err);
  */
 int census_load(struct census *census, struct session *session, const char *name, struct doc *doc,
 		struct error *err);
+/* The same for the file @path. The @index-th --member of @request applies to it. */
+int census_load_file(struct census *census, struct request *request, const char *path, size_t index,
+		     struct doc *doc, struct error *err);
 void census_free(struct census *census);
 
 /* Drop the native rows, so that it compares with a census that does not know them. */

@@ -217,3 +217,16 @@ int census_load(struct census *census, struct session *session, const char *name
 	}
 	return ret;
 }
+
+int census_load_file(struct census *census, struct request *request, const char *path, size_t index,
+		     struct doc *doc, struct error *err)
+{
+	struct session session = { .spec = request_spec(request, path) };
+	int ret;
+
+	session.spec.or_report = true;
+	session.spec.member = option_text_at(request, "member", index);
+	ret = census_load(census, &session, path, doc, err);
+	session_close(&session);
+	return ret;
+}

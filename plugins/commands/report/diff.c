@@ -5,15 +5,9 @@ static int load_all(struct request *request, struct doc *doc, struct census *cen
 {
 	int ret = 0;
 
-	for (size_t i = 0; !ret && i < request->arguments.len; i++) {
-		const char *path = request->arguments.items[i];
-		struct session session = { .spec = request_spec(request, path) };
-
-		session.spec.or_report = true;
-		session.spec.member = option_text_at(request, "member", i);
-		ret = census_load(&censuses[i], &session, path, doc, err);
-		session_close(&session);
-	}
+	for (size_t i = 0; !ret && i < request->arguments.len; i++)
+		ret = census_load_file(&censuses[i], request, request->arguments.items[i], i, doc,
+				       err);
 	return ret;
 }
 

@@ -170,17 +170,8 @@ static int find_suspects(struct report *report, const struct doc *doc, struct er
 static int read_earlier(struct report *report, struct doc *doc, struct error *err)
 {
 	const char *path = option_text(report->request, "since");
-	struct session session = {};
-	int ret;
 
-	if (!path)
-		return 0;
-	session.spec = request_spec(report->request, path);
-	session.spec.or_report = true;
-	session.spec.member = option_text_at(report->request, "member", 0);
-	ret = census_load(&report->earlier, &session, path, doc, err);
-	session_close(&session);
-	return ret;
+	return path ? census_load_file(&report->earlier, report->request, path, 0, doc, err) : 0;
 }
 
 static int check_same_program(const struct report *report, struct error *err)

@@ -7,7 +7,7 @@
 #include "inspector/table/root_tables.h"
 #include "inspector/table/thread_tables.h"
 #include "plugins/commands/query/values.h"
-#include "plugins/commands/threads/frames.h"
+#include "plugins/commands/threads/any_target.h"
 
 struct thread_rows {
 	u64 first;

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "inspector/heap/heap.h"
 #include "inspector/unwind/trap.h"
 #include "plugins/commands/threads/frames.h"
 

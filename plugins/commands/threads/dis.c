@@ -1,6 +1,7 @@
 #include "inspector/dwarf/symbols.h"
 #include "inspector/heap/type_names.h"
 #include "inspector/unwind/trap.h"
+#include "plugins/commands/threads/any_target.h"
 #include "plugins/commands/threads/frames.h"
 
 #define ROWS_FOR_PEOPLE 40

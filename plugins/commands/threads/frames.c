@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "inspector/base/hashmap.h"
 #include "inspector/dwarf/debug_file.h"
 
 /* Recursion is folded where a cycle of at most this many frames repeats enough. */
@@ -20,26 +21,6 @@ struct line {
 };
 
 struct line_vec VEC_OF(struct line);
-
-int request_any_target(struct request *request, struct doc *doc, struct target **target,
-		       struct heap **heap, struct error *err)
-{
-	struct error why;
-	int ret = session_target(request->session, target, err);
-
-	if (ret)
-		return ret;
-	ret = session_heap(request->session, heap, &why);
-	if (ret)
-		*heap = NULL;
-	if (ret && ret != -ENOENT)
-		doc_warn(doc, "%s", why.text);
-	/* A live process may have been copied again. */
-	ret = session_target(request->session, target, err);
-	if (!ret && *heap)
-		unwind_set_runtime(*target, (*heap)->runtime.ops->unwind, *heap);
-	return ret;
-}
 
 void format_place(struct strbuf *out, struct target *target, const struct place *place, u64 pc)
 {

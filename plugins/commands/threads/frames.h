@@ -1,22 +1,10 @@
-/* What the commands that show stacks share. */
+/* Showing the frames of a stack, with recursion and library code folded. */
 #ifndef THREADS_FRAMES_H
 #define THREADS_FRAMES_H
 
-#include "inspector/cli/request.h"
+#include "inspector/doc/doc.h"
 #include "inspector/heap/object.h"
 #include "inspector/stats/thread_groups.h"
-
-/*
- * The TARGET, and its heap if it has one that can be read. If not, *@heap is NULL and, unless there
- * is no runtime at all, a warning says why. Stacks then include the runtime's frames.
- */
-int request_any_target(struct request *request, struct doc *doc, struct target **target,
-		       struct heap **heap, struct error *err);
-
-/* Warn of the stacks that stop early, which make the answer partial. */
-void note_early_ends(struct doc *doc, struct target *target);
-/* The same if the list of threads may not be whole. */
-void note_lost_threads(struct doc *doc, const struct target *target);
 
 /* Append "function at file:line", or as much as is known. @pc may be 0. */
 void format_place(struct strbuf *out, struct target *target, const struct place *place, u64 pc);

@@ -1,4 +1,5 @@
 #include "inspector/target/module.h"
+#include "plugins/commands/threads/any_target.h"
 #include "plugins/commands/threads/crash.h"
 #include "plugins/commands/threads/frames.h"
 

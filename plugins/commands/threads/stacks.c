@@ -1,6 +1,7 @@
 #include "inspector/doc/pour.h"
 #include "inspector/graph/dominators.h"
 #include "inspector/table/thread_tables.h"
+#include "plugins/commands/threads/any_target.h"
 #include "plugins/commands/threads/survey.h"
 
 /* Retained sizes take over half a second of CPU time for so many objects. Beyond, they are asked for. */
@@ -139,31 +140,6 @@ static void show_for_programs(struct doc *doc, struct survey *survey)
 	}
 	doc_close(doc);
 	thread_groups_deinit(&groups);
-}
-
-/* A core lists its threads before its memory. A dump without modules has them among its objects. */
-void note_lost_threads(struct doc *doc, const struct target *target)
-{
-	if (target->threads.len && (!target->memory_cut || target->modules.len))
-		return;
-	doc->incomplete = true;
-	doc_warn(doc, target->threads.len ? "some threads may be missing from the dump"
-					  : "the dump lists no threads");
-}
-
-void note_early_ends(struct doc *doc, struct target *target)
-{
-	u64 counts[STACK_TOO_DEEP + 1] = {};
-
-	vec_for_each(thread, &target->threads)
-		counts[thread_stack(target, thread)->end]++;
-	for (u32 end = STACK_COMPLETE + 1; end < ARRAY_SIZE(counts); end++) {
-		if (!counts[end])
-			continue;
-		doc->incomplete = true;
-		doc_warn(doc, "on %" PRIu64 " of %zu threads the stack stops early: %s",
-			 counts[end], target->threads.len, stack_end_text(end));
-	}
 }
 
 static int show_threads(struct request *request, struct survey *survey, struct doc *doc,

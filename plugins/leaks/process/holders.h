@@ -36,11 +36,4 @@ struct holder suspect_trace_holder(struct suspect *suspect, const struct piece_v
 /* Forget what was found of one candidate, before looking at the next. */
 void suspect_start_over(struct suspect *suspect);
 
-/*
- * Give @suspect those of @calls that most likely make its threads or files, as sites that create.
- * @near is a member that has to do with them, and @class a type; either may be NULL.
- */
-void suspect_add_likeliest(struct suspect *suspect, const struct uses *calls, const char *near,
-			   const char *class);
-
 #endif

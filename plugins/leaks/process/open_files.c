@@ -6,6 +6,7 @@
 #include "inspector/graph/instances.h"
 #include "inspector/target/accounting.h"
 #include "plugins/leaks/process/holders.h"
+#include "plugins/leaks/process/likely_sites.h"
 
 #define MANY_FILES 500
 /* It takes this many if they may all be in use. */

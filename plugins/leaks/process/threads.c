@@ -5,6 +5,7 @@
  */
 #include "inspector/stats/ledger.h"
 #include "plugins/leaks/process/holders.h"
+#include "plugins/leaks/process/likely_sites.h"
 #include "plugins/leaks/process/thread_kinds.h"
 
 #define MANY_THREADS 200

@@ -13,9 +13,10 @@
 
 /* A server may well run a few applications that bring the same library. */
 #define MANY_COPIES 5
-/* Or some hundred plugins and scripts, each with a loader. */
-#define MANY_LOADERS 500
-/* It takes this many times either number to call it a leak; or this many closed loaders. */
+/*
+ * It is a likely leak at this many times MANY_COPIES or MANY_LOADERS, or with this many closed
+ * loaders.
+ */
 #define SURE_FACTOR 4
 #define SURE_CLOSED 2
 

@@ -18,8 +18,6 @@
 #define SURE_CLASSES 2000
 /* Before all classes are named, one in this many is. */
 #define CLASS_STRIDE 32
-/* With this many loaders, it is they that are too many. */
-#define MANY_LOADERS 500
 
 #define JAVA_CLASS   "java.lang.Class"
 #define DOTNET_CLASS "System.RuntimeType"

@@ -1,5 +1,5 @@
 /* Transient disposable services resolved from the root provider, which tracks them until exit. */
-#include "plugins/leaks/dotnet.h"
+#include "inspector/diagnosis/leak.h"
 
 #define SCOPE "Microsoft.Extensions.DependencyInjection.ServiceLookup.ServiceProviderEngineScope"
 

@@ -4,7 +4,6 @@
  * classes and statics. Much of that lies outside the heap, so this is a finding at any size.
  */
 #include "inspector/graph/dominators.h"
-#include "plugins/leaks/jvm.h"
 #include "plugins/leaks/metadata.h"
 #include "plugins/runtimes/hotspot/java/java.h"
 

@@ -1,6 +1,6 @@
 /* Callbacks and linked sources that were registered on a long-lived token, and never disposed. */
 #include "inspector/diagnosis/evidence.h"
-#include "inspector/graph/path.h"
+#include "inspector/graph/graph.h"
 #include "plugins/leaks/dotnet.h"
 
 #define SOURCE "System.Threading.CancellationTokenSource"

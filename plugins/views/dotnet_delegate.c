@@ -1,8 +1,8 @@
 /* A .NET delegate, as the methods that it calls and their targets. */
 #include "plugins/views/dotnet_delegate.h"
 
+#include "inspector/heap/heap.h"
 #include "inspector/heap/view.h"
-#include "inspector/load/describe.h"
 #include "inspector/unwind/unwind.h"
 
 const char *dotnet_code_name(struct heap *heap, u64 address)

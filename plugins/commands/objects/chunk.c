@@ -2,7 +2,6 @@
 #include <ctype.h>
 
 #include "inspector/dwarf/symbols.h"
-#include "inspector/heap/chunks.h"
 #include "inspector/table/object_tables.h"
 #include "plugins/commands/objects/sections.h"
 

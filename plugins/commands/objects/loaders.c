@@ -1,6 +1,6 @@
+#include "inspector/cli/request.h"
 #include "inspector/doc/pour.h"
 #include "inspector/table/class_tables.h"
-#include "plugins/commands/common/arguments.h"
 
 #define TEXT_LOADERS	20
 #define TEXT_DUPLICATES 10

@@ -1,8 +1,8 @@
+#include "inspector/doc/pour.h"
 #include "inspector/graph/dominator_view.h"
 #include "inspector/table/root_tables.h"
 #include "plugins/commands/common/arguments.h"
 #include "plugins/commands/common/phrases.h"
-#include "plugins/commands/objects/sections.h"
 
 #define TEXT_ROWS     40
 #define DEFAULT_NODES 500

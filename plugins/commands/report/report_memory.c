@@ -3,7 +3,6 @@
 #include "plugins/commands/native/chunks.h"
 #include "plugins/commands/native/parts.h"
 #include "plugins/commands/report/report.h"
-#include "plugins/commands/threads/crash.h"
 
 /* The chart divides the heap by what it holds if at least this much of its objects is resident. */
 #define RESIDENT_PERCENT 90

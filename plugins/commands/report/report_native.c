@@ -1,5 +1,5 @@
 /* Memory outside the heap that is large, and that no suspect explains. */
-#include "inspector/native/native.h"
+#include "inspector/heap/chunks.h"
 #include "inspector/target/allocator.h"
 #include "plugins/commands/report/report.h"
 

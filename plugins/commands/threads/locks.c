@@ -1,5 +1,4 @@
 /* `locks`: who holds which lock, and who waits. */
-#include "inspector/heap/type_names.h"
 #include "plugins/commands/threads/any_target.h"
 #include "plugins/commands/threads/frames.h"
 #include "plugins/commands/threads/show_hangs.h"

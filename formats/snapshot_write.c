@@ -269,7 +269,7 @@ int snapshot_write(struct target *target, struct sink *sink, struct error *err)
 {
 	struct writer w = { target };
 	struct progress progress;
-	int ret, stopped;
+	int ret;
 
 	/* The notes hold offsets that depend on their own size. */
 	plan(&w, plan(&w, 0));
@@ -277,11 +277,9 @@ int snapshot_write(struct target *target, struct sink *sink, struct error *err)
 	ret = write_headers(&w, sink, err);
 	for (size_t i = 0; !ret && i < w.parts.len; i++)
 		ret = write_part(&w.parts.items[i], sink, &progress, err);
-	stopped = progress_end(&progress, err);
+	ret = progress_end(&progress, err) ?: ret;
 	strbuf_free(&w.notes);
 	vec_free(&w.headers);
 	vec_free(&w.parts);
-	if (stopped || ret)
-		return stopped ? stopped : ret;
-	return sink_finish(sink, err);
+	return ret ?: sink_finish(sink, err);
 }

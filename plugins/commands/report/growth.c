@@ -17,7 +17,7 @@ struct series_refs VEC_OF(const struct series *);
 
 static u64 hash_name(const char *name)
 {
-	return name ? hash_bytes(name, strlen(name)) : 0;
+	return name ? hash_text(name) : 0;
 }
 
 static int compare_names(const char *a, const char *b)

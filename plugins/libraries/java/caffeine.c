@@ -1,7 +1,6 @@
 #include "inspector/diagnosis/library.h"
 
 #define CAFFEINE "com.github.benmanes.caffeine.cache."
-#define BOUND_IT "Give it a maximumSize() or an expiry."
 
 static const struct library_type caffeine[] = {
 	{ CAFFEINE "*", TRAIT_PART },
@@ -9,6 +8,7 @@ static const struct library_type caffeine[] = {
 	  .level = "weightedSize", .shape = "collection",
 	  .fix = "Give it a maximumSize(), or a shorter expiry." },
 	{ CAFFEINE "UnboundedLocalCache", TRAIT_KEEPS, "cache", .shape = "collection",
-	  .cause = "It has no maximum size and no expiry.", .fix = BOUND_IT },
+	  .cause = "It has no maximum size and no expiry.",
+	  .fix = "Give it a maximumSize() or an expiry." },
 };
 REGISTER_LIBRARY(caffeine);

@@ -171,6 +171,11 @@ def test_cut_hprof(shop, scratch):
         assert str(cut) in heapscope.run("types", cut, status=NO_ANSWER).stderr
 
 
+def test_an_hprof_file_has_a_report_without_a_least_size(shop):
+    report = heapscope.json("report", java.hprof(shop), "--min-suspect", "0")
+    assert "malloc-free" not in [row["shape"] for row in report["not_leaks"]]
+
+
 def test_android_hprof_is_refused(shop, scratch):
     path = scratch / "android.hprof"
     path.write_bytes(java.hprof(shop).path.read_bytes().replace(b"1.0.2", b"1.0.3", 1))

@@ -26,7 +26,7 @@ static u64 find_malloc_free(struct report *report)
 	struct non_leak found = { "malloc-free", .command = "native", .is_native = true,
 				  .bytes = ledger->parts[PART_MALLOC_FREE] };
 
-	if (found.bytes / FREE_FACTOR < report->min_non_leak ||
+	if (!found.bytes || found.bytes / FREE_FACTOR < report->min_non_leak ||
 	    found.bytes < ledger->resident / FREE_SHARE)
 		return 0;
 	found.what = arena_printf(

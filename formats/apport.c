@@ -68,7 +68,7 @@ static int apport_load(struct target *target, struct error *err)
 	if (!key || target->spec.headers_only)
 		return error_set(
 			err, -ENODATA,
-			"'%s' is a crash report from apport with no core in it; the file is cut short, or apport left the core out, as it does when memory is short",
+			"'%s' is an apport crash report with no core in it; either the file is cut short, or apport skipped the core, as it does when memory is low",
 			target->name);
 	feed.context = d = xcalloc(1, sizeof(*d));
 	d->target = target;

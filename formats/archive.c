@@ -190,7 +190,7 @@ static int list_members(struct contents *c, struct error *err)
 	if (index == MAX_MEMBERS)
 		return error_set(
 			err, -E2BIG,
-			"'%s' has more than the limit of %s members; extract the dump first",
+			"'%s' has too many files (the limit is %s); extract the dump first",
 			c->target->name, format_count(MAX_MEMBERS).text);
 	return interrupted() ? error_set(err, -EINTR, "interrupted") : 0;
 }
@@ -200,11 +200,11 @@ static int refuse_unreadable(const struct contents *c, struct error *err)
 	if (c->failure == -ENODATA)
 		return error_set(
 			err, -ENODATA,
-			"'%s' is an archive that is cut short before any dump in it; copy it again",
+			"the archive '%s' is cut short, and what is left contains no dump; copy it again",
 			c->target->name);
 	return error_set(
 		err, -EBADMSG,
-		"'%s' is an archive that is damaged or cannot be unpacked (%s); copy it again in binary mode, or extract the dump first",
+		"the archive '%s' is damaged or cannot be unpacked (%s); copy it again in binary mode, or extract the dump first",
 		c->target->name, c->cause ?: "bad data");
 }
 
@@ -215,15 +215,15 @@ static int refuse_no_dump(const struct contents *c, struct error *err)
 	if (c->encrypted)
 		return error_set(
 			err, -ENOTSUP,
-			"'%s' is an encrypted archive; give the password to 'unzip -p ARCHIVE DUMP | heapscope -'",
+			"'%s' is an encrypted archive; run 'unzip -p ARCHIVE DUMP | heapscope -', which asks for the password",
 			name);
 	if (c->failure)
 		return refuse_unreadable(c, err);
 	if (!c->nr_files)
 		return error_set(err, -EINVAL, "'%s' is an empty archive", name);
 	return error_set(err, -EINVAL,
-			 "'%s' is an archive with no core dump or heap dump in its %s file%s", name,
-			 format_count(c->nr_files).text, c->nr_files == 1 ? "" : "s");
+			 "'%s' is an archive with no core dump or heap dump (it has %s file%s)",
+			 name, format_count(c->nr_files).text, c->nr_files == 1 ? "" : "s");
 }
 
 static void ask_for_member(const struct target *target, const struct member_vec *members,
@@ -346,7 +346,7 @@ static int extract_dump(struct contents *c, struct error *err)
 	if (ret >= 0 && !c->target->unverified && (failure || c->encrypted))
 		target_warn(
 			c->target,
-			"'%s' was read, but other members of the archive are %s, and may be dumps too",
+			"read '%s', but the archive may contain other dumps: some of its files are %s",
 			member->name,
 			c->encrypted	      ? "encrypted"
 			: failure == -ENODATA ? "cut off"

@@ -78,7 +78,7 @@ static int check_header(const struct target *target, const Elf64_Ehdr *header, s
 			target->name, machine_name(machine));
 	if (header->e_phentsize != sizeof(Elf64_Phdr))
 		return error_set(err, -EBADMSG,
-				 "'%s' is damaged: its program headers have the size %u",
+				 "'%s' is damaged: its program headers have an invalid size (%u)",
 				 target->name, header->e_phentsize);
 	return 0;
 }
@@ -298,7 +298,7 @@ static void report_cut(const struct core *core)
 	/* heapscope never leaves a partial snapshot, so one that is short was cut in copying. */
 	target_warn(target, "the dump is cut short: its last %s are missing%s; %s",
 		    format_bytes(target->cut_bytes).text,
-		    core->notes_cut ? ", threads and mapped files among them" : "",
+		    core->notes_cut ? ", including threads and mapped files" : "",
 		    target->is_snapshot
 			    ? "copy or take the snapshot again"
 			    : "check 'ulimit -c' and the free space where it was written");

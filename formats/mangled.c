@@ -57,7 +57,7 @@ static const char *diagnose(struct cursor file)
 		       " with scp, 'docker cp' or 'kubectl cp'";
 	if (has_only_crlf(file))
 		return "had its line ends converted from LF to CRLF, by a terminal or a transfer in text mode; " COPY_AGAIN
-		       " in binary mode (give no -t to docker, kubectl or ssh)";
+		       " in binary mode (without -t for docker, kubectl or ssh)";
 	return NULL;
 }
 

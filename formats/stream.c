@@ -160,11 +160,11 @@ static int stream_error(const struct stream *s, struct error *err)
 	if (s->at_end)
 		return error_set(
 			err, -ENODATA,
-			"'%s' is cut short within its first block; copy or take the dump again",
+			"'%s' is cut short, and none of it can be unpacked; copy or take the dump again",
 			s->name);
 	return error_set(
 		err, -EBADMSG,
-		"'%s' is damaged and cannot be unpacked (%s); copy the dump again, in binary mode and through no terminal, or take another",
+		"'%s' is damaged and cannot be unpacked (%s); copy it again in binary mode (without -t for docker, kubectl or ssh), or take another dump",
 		s->name, cause_of_failure(s));
 }
 
@@ -186,7 +186,7 @@ int stream_open(struct stream **stream, int fd, const char *name, struct error *
 	if (!s->archive)
 		return error_set(
 			err, -ENOTSUP,
-			"this system's libarchive lacks xz, lz4 or bzip2; unpack '%s' into a file first",
+			"this system's libarchive was built without xz, lz4 or bzip2 support; unpack '%s' into a file first",
 			name);
 	if (archive_read_open(s->archive, s, NULL, read_through_zstd, NULL) != ARCHIVE_OK ||
 	    archive_read_next_header(s->archive, &entry) != ARCHIVE_OK)

@@ -34,7 +34,7 @@ def as_powershell_does(data, console, saved):
 
 CHANGES = {
     "lf-to-crlf": (lambda data: data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"), "LF to CRLF"),
-    "terminal": (through_a_terminal, "no -t"),
+    "terminal": (through_a_terminal, "without -t"),
     "crlf-to-lf": (lambda data: data.replace(b"\r\n", b"\n"), "CRLF to LF"),
     "powershell-5": (lambda data: as_powershell_does(data, "cp437", "utf-16"), "PowerShell"),
     "powershell-7": (lambda data: as_powershell_does(data, "utf-8", "utf-8"), "PowerShell"),

@@ -78,14 +78,14 @@ static int save_to_output(struct request *request, struct doc *doc, struct error
 	if (isatty(fileno(doc->out)) || option_given(request, "json"))
 		return error_set(
 			err, -EUSAGE,
-			"with '-o -' the core goes to standard output, which must not be a terminal or take --json");
+			"'-o -' writes the core to standard output, so redirect that and leave out --json");
 	request->output_taken = true;
 	return save(request, fileno(doc->out), NULL, err);
 }
 
 static int heap_unreadable(struct error *err)
 {
-	error_prefix(err, "the snapshot was saved, but is good for stacks only");
+	error_prefix(err, "the snapshot was saved, but only its stacks can be read");
 	return -EPARTIAL;
 }
 
@@ -104,7 +104,7 @@ static int check_heap(struct session *session, struct error *err)
 	if (heap->moving)
 		return error_set(
 			err, -EPARTIAL,
-			"the snapshot was taken in the middle of a collection; take another");
+			"the snapshot was taken while the GC was moving objects; take another");
 	if (heap_regions(heap, err))
 		return heap_unreadable(err);
 	vec_for_each(region, &heap->objects.regions)

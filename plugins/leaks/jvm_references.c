@@ -59,15 +59,15 @@ static bool match_soft_references(struct suspect *suspect)
 		return false;
 	jvm_blame(suspect, soft, MAX(soft + 1, suspect->pile));
 	suspect->harmless = true;
-	suspect->what = suspect_text(suspect, "%s holds %s only softly", hop_owner(suspect, soft),
-				     suspect_culprits(suspect));
+	suspect->what = suspect_text(suspect, "%s holds %s only through soft references",
+				     hop_owner(suspect, soft), suspect_culprits(suspect));
 	return true;
 }
 
 static const struct leak_ops soft_references_leak = {
 	.name = "soft-references",
 	.rank = RANK_CAUSE,
-	.fix = "The JVM frees these before it runs out of memory. Bound the cache if collections take too long.",
+	.fix = "The JVM frees these before it runs out of memory. Bound the cache if GC pauses are too long.",
 	.match = match_soft_references,
 };
 REGISTER_LEAK(soft_references_leak);

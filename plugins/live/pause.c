@@ -204,7 +204,7 @@ static int stop_in_time(struct tracer *t)
 	int ret;
 
 	if (timer_create(CLOCK_MONOTONIC, &death, &timer))
-		return error_errno(&t->record->err, "cannot make a timer");
+		return error_errno(&t->record->err, "cannot create a timer");
 	proc_threads(t->pid, &tids);
 	if (t->request->eager)
 		put_running_first(t->pid, &tids);

@@ -281,7 +281,7 @@ int process_explain(const struct process *process, int ret, struct error *err)
 	ret = process_open(&again, process->pid, NULL);
 	process_close(&again);
 	return error_set(err, -ESRCH, "process %d %s while it was being read", process->pid,
-			 !ret || ret == -EPERM ? "began another program" : "ended");
+			 !ret || ret == -EPERM ? "called exec()" : "ended");
 }
 
 int process_lost_thread(int pid, struct error *err)

@@ -198,7 +198,7 @@ def test_a_process_that_begins_another_program_is_not_held_up(rounds):
         runs = [heapscope.run("info", "-p", process.pid, "--max-pause", 10 * live.PATIENCE * 1000,
                               status=(0, 1), timeout=live.PATIENCE) for _ in range(rounds)]
     assert {done.stderr for done in runs if done.returncode} == \
-        {f"heapscope: process {process.pid} began another program while it was being read\n"}
+        {f"heapscope: process {process.pid} called exec() while it was being read\n"}
 
 
 def test_the_manual_says_what_a_stop_does_to_system_calls():

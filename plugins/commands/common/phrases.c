@@ -4,7 +4,7 @@ void say_unreachable(struct doc *doc, const struct heap *heap)
 {
 	if (heap_knows_garbage(heap))
 		doc_say(doc, DOC_PLAIN,
-			"Unreachable: no root leads here. It is garbage that no collection has freed yet.");
+			"Unreachable: no root leads here. It is garbage that the GC has not freed yet.");
 	else
 		doc_say(doc, DOC_PLAIN,
 			"No known root leads here, but part of the heap is missing, so it may be live.");

@@ -63,7 +63,7 @@ static void say_verdict(struct doc *doc, const struct findings *f)
 
 	if (moving)
 		doc_say(doc, DOC_STRONG,
-			"A collection was moving objects, so the heap cannot be verified.");
+			"The GC was moving objects, so the heap cannot be verified.");
 	say_damage(doc, "The heap", f->faults);
 	say_damage(doc, "malloc's heap", f->malloc_faults);
 	if (!moving && !f->faults && !f->malloc_faults)

@@ -207,7 +207,7 @@ void show_native_growth(struct doc *doc, const struct native_growth *samples)
 	} else {
 		doc_field(doc, "native", NULL, doc_null());
 		doc_say(doc, DOC_FAINT,
-			"Memory outside the heap was not compared: the inputs must be all snapshots or all cores (or their saved reports, with resident memory).");
+			"Memory outside the heap was not compared: the inputs must be all snapshots or all cores (or saved reports of those that record the RSS).");
 	}
 	show_count(doc, "threads", "Threads", change_of(samples, MEASURE_THREADS));
 	show_count(doc, "open_files", "Open files", change_of(samples, MEASURE_FILES));

@@ -19,7 +19,7 @@ static void show_runtime(struct doc *doc, const struct heap *heap)
 		doc_field(doc, fact->key, fact->label, doc_text(fact->value));
 	doc_close(doc);
 	if (heap->moving)
-		doc_field(doc, NULL, "State", doc_text("a collection is moving objects"));
+		doc_field(doc, NULL, "State", doc_text("the GC is moving objects"));
 }
 
 static void show_process(struct doc *doc, const struct target *target)

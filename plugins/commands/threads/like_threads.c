@@ -335,7 +335,7 @@ static void open_group(struct doc *doc, const struct survey *survey, const struc
 		strbuf_printf(&title, "%s %s", format_count(group->count).text,
 			      survey->folds ? "similar threads" : "threads with this stack");
 	if (thread_has_crashed(survey->target, thread))
-		strbuf_puts(&title, ", which took the signal");
+		strbuf_puts(&title, ", which received the signal");
 	else if (state)
 		strbuf_printf(&title, ", %s", state_words(state));
 	if (group->count > 1)

@@ -88,6 +88,6 @@ void warn_of_unread_waits(struct doc *doc, const struct waits *waits)
 	if (!waits->nr_unread)
 		return;
 	doc->incomplete = true;
-	doc_warn(doc, "on %u of %zu threads it is unknown which lock is waited for",
-		 waits->nr_unread, waits->target->threads.len);
+	doc_warn(doc, "cannot tell which lock %u of %zu threads are waiting for", waits->nr_unread,
+		 waits->target->threads.len);
 }

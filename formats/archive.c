@@ -1,6 +1,6 @@
 /*
- * The dump inside a zip or tar archive. A member is chosen by its content, and is copied into a
- * nameless scratch file, so its stored path is only ever shown.
+ * The dump inside a zip or tar archive. A member is chosen by its content and copied to an unnamed
+ * temporary file. Its stored path is only displayed, and never opened.
  */
 #include <archive.h>
 #include <archive_entry.h>
@@ -17,9 +17,11 @@
 #define MAX_MEMBERS	 1000000
 #define MAX_NAME_BYTES	 4096
 #define NAMES_SHOWN	 20
-/* A compressed member shows nothing before its first block ends, and lz4's can be this large. */
+/*
+ * A compressed member can be probed only after its first block, which with lz4 is up to this size.
+ */
 #define FIRST_BLOCK_BYTES (9 * MiB)
-/* For all members together; after that, only a member's first bytes are read. */
+/* Limit on what is read to probe all members. Past it, only each member's first bytes are read. */
 #define MAX_PEEKED_BYTES (4 * GiB)
 
 enum member_kind {
@@ -120,7 +122,10 @@ static enum member_kind kind_of_file(const struct target *target, struct cursor 
 		cursor_seek(&start, offsetof(Elf64_Ehdr, e_type));
 		return cursor_u16(&start) == ET_CORE ? MEMBER_DUMP : MEMBER_OTHER;
 	}
-	/* Logs and settings are often JSON, so it counts only where a saved report will do. */
+	/*
+	 * Logs and settings are often JSON, so it counts only if the command accepts a saved
+	 * report.
+	 */
 	if (cursor_starts_with(start, "{") && !target->spec.or_report)
 		return MEMBER_OTHER;
 	return source ? MEMBER_PERHAPS : MEMBER_OTHER;
@@ -175,7 +180,7 @@ static void add_member(struct contents *c, struct archive_entry *entry, u64 inde
 
 static int list_members(struct contents *c, struct error *err)
 {
-	/* libarchive drops a name that the locale cannot spell. */
+	/* libarchive drops a name that it cannot convert to the locale's encoding. */
 	locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), before = uselocale(utf8);
 	struct archive_entry *entry;
 	u64 index = 0;
@@ -283,7 +288,7 @@ static int choose_member(struct contents *c, const struct member **chosen, struc
 		return refuse_no_dump(c, err);
 	*chosen =
 		wanted ? member_named(members, wanted) ?: member_named(&c->perhaps, wanted) : NULL;
-	/* The choice may be meant for an archive inside this one. */
+	/* If --member matched nothing here, it may be meant for a nested archive. */
 	if (!*chosen && members->len == 1 && (!wanted || !c->dumps.len)) {
 		*chosen = members->items;
 		return 0;
@@ -294,7 +299,7 @@ static int choose_member(struct contents *c, const struct member **chosen, struc
 		ask_for_member(c->target, members, err);
 		return -EINVAL;
 	}
-	/* It is used up, so an archive inside this one does not look for it. */
+	/* Clear --member, so that it is not applied to a nested archive too. */
 	c->target->spec.member = NULL;
 	return 0;
 }

@@ -3,7 +3,7 @@
 
 #include "formats/json.h"
 
-/* With other regional settings, a spreadsheet begins a new cell at these, even within quotes. */
+/* In some locales a spreadsheet starts a new cell at these characters, even inside quotes. */
 #define CELL_BREAKS ";\t\r\n"
 
 static bool looks_like_formula(const char *text)

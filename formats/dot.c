@@ -81,7 +81,7 @@ static void dot_row(struct doc *doc, u32 depth, const struct doc_value *values)
 	strbuf_printf(&label, "\\n%s", format_address(address).text);
 	if (repeat > 1)
 		strbuf_printf(&label, "\\na chain of %s", format_count(repeat).text);
-	/* A chain is not its first object, nor another chain that starts there. */
+	/* Hash the label too, since an object and several chains may start at the same address. */
 	strbuf_printf(&name, "at%" PRIx64 "_%" PRIx64, address, hash_text(strbuf_text(&label)));
 	fprintf(doc->out, "\t%s [label=\"%s\"%s];\n", strbuf_text(&name), strbuf_text(&label),
 		repeat > 1 ? ", shape=box3d" : "");

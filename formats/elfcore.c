@@ -1,6 +1,6 @@
 /*
- * ELF cores, as the kernel, gcore and createdump write them. The headers are read through a cursor:
- * libelf takes a cut file or a cut table for a whole one, and here the cut is what matters.
+ * ELF cores, as the kernel, gcore and createdump write them. The headers are parsed with a cursor
+ * because libelf does not report a truncated file or table, which we need to detect.
  */
 #include <elf.h>
 #include <signal.h>
@@ -13,13 +13,13 @@
 #include "inspector/target/source.h"
 #include "inspector/target/tls.h"
 
-/* How many bytes the short end of a core may have lost, after its notes or its main stack. */
+/* How many more bytes a damaged core may have lost after its notes or its main stack. */
 #define MAX_LATER_LOSS 64
 
 struct core {
 	struct target *target;
 	struct cursor file;
-	u64 size; /* that its headers promise */
+	u64 size; /* according to its headers */
 	u64 notes_offset;
 	bool notes_cut;
 	struct cursor snapshot_note;
@@ -237,8 +237,8 @@ static void read_notes(struct core *core, const Elf64_Phdr *header)
 }
 
 /*
- * Whether the @size bytes of @mark lie before @offset rather than at it. If the file ends before
- * @offset, they count only where they would be had all the missing bytes come before them.
+ * Whether the @size bytes of @mark are found before @offset, where they belong. If the file ends
+ * before @offset, look only where they would be if all the missing bytes were lost before them.
  */
 static bool has_moved(const struct core *core, u64 offset, const char *mark, size_t size)
 {
@@ -270,7 +270,7 @@ static u64 platform_offset(const struct core *core, const Elf64_Ehdr *header, u6
 	return 0;
 }
 
-/* Whether a short file lost bytes before its end: known marks then lie before their offsets. */
+/* Whether a short file lost bytes from its middle, which moves known strings to lower offsets. */
 static bool has_lost_middle(const struct core *core, const Elf64_Ehdr *header, u64 count)
 {
 	const char *name = core->target->arch->platform;

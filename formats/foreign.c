@@ -1,4 +1,4 @@
-/* Files that people take for dumps and that cannot be read, each refused by name. */
+/* Files that are often mistaken for supported dumps. The error says what each one is. */
 #include "inspector/target/source.h"
 
 #define TAKE_ON_LINUX                                                   \

@@ -7,8 +7,9 @@
 #include "inspector/base/progress.h"
 
 /*
- * Unpack all of @file into @sink, which is sparse and empty, on all threads. False if it is no such
- * file, unpacks to more than @limit or has any fault: reading it as a stream will tell which.
+ * Unpack all of @file in parallel into @sink, which is sparse and empty. False if it does not
+ * consist of frames, unpacks to more than @limit or is damaged; reading it as a stream then gives
+ * the exact error.
  */
 bool unpack_frames(struct cursor file, u64 limit, struct sink *sink, struct progress *progress);
 

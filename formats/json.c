@@ -63,7 +63,10 @@ static void add_string(struct strbuf *out, const char *text)
 	}
 	strbuf_add_clean(&clean, text, false);
 	add_encoded(&encoded, json_string(strbuf_text(&clean)));
-	/* People read JSON too. To a program, these escapes are the same text. */
+	/*
+	 * JSON is also shown on terminals, so escape unsafe characters. A parser gets the same
+	 * text.
+	 */
 	strbuf_add_escaped(out, strbuf_text(&encoded));
 	strbuf_free(&encoded);
 	strbuf_free(&clean);

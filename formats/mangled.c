@@ -5,7 +5,7 @@
 
 /* How much of a file is searched for a NUL. */
 #define PROBE_BYTES (4 * KiB)
-/* A sound dump shows within a few pages that it is not text. */
+/* A few pages of an intact dump are enough to show that it is not text. */
 #define MAX_SCANNED_BYTES (16 * MiB)
 /* With fewer line ends or characters than this, the pattern could be chance. */
 #define MIN_EVIDENCE 8
@@ -78,8 +78,8 @@ int refuse_shortened(const struct target *target, struct error *err)
 }
 
 /*
- * The same two bytes in the other order are about as common, and are not converted. A pattern that
- * repeats is no new evidence, so they must follow @expected different bytes.
+ * In random data LF CR is about as common as CR LF, and a conversion leaves it alone, so it tells
+ * how many CRLFs to expect. To ignore repeated patterns, it must follow @expected different bytes.
  */
 bool lacks_crlf(struct cursor file, u64 expected)
 {

@@ -1,4 +1,4 @@
-/* Dumps that were changed on their way, by a program that took them for text. */
+/* Dumps that were corrupted in transfer by a program that treated them as text. */
 #ifndef FORMATS_MANGLED_H
 #define FORMATS_MANGLED_H
 
@@ -8,13 +8,13 @@
 int refuse_if_mangled(const struct target *target, struct error *err);
 
 /*
- * Removing the CR of each CRLF leaves no such mark, so a format's reader first has to see that
- * something lies earlier in the file than it should. It then fails with this.
+ * A conversion of CRLF to LF cannot be seen from the bytes alone. A format's reader returns this
+ * error when it finds data at a lower offset than expected.
  */
 int refuse_shortened(const struct target *target, struct error *err);
 /*
- * Whether @file has far fewer CRLFs than data like it would, and that would have at least @expected.
- * This reads all of it.
+ * Whether @file has far fewer CRLFs than such data should, given that at least @expected are
+ * expected. This reads the whole file.
  */
 bool lacks_crlf(struct cursor file, u64 expected);
 

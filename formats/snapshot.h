@@ -16,7 +16,7 @@
 #include "inspector/target/target.h"
 
 #define SNAPSHOT_NOTE_NAME "HEAPSCOPE"
-/* Some readers go by the type alone, so it is far from the kernel's. */
+/* Some readers ignore a note's name, so this must not clash with the kernel's note types. */
 #define SNAPSHOT_NOTE_TYPE 0x48534e50u
 /*
  * The last program header, of this type, spans those files. So the headers alone give the size of
@@ -42,7 +42,9 @@ enum snapshot_record {
 	SNAPSHOT_PAGES = 6,
 	/* Of the cgroup, each a u64: bytes used, of page cache, of shared memory, and the limit or 0. */
 	SNAPSHOT_CGROUP = 7,
-	/* The open files are listed. u64 limit or 0; u64 flags, of which 1 says that kinds include 4. */
+	/*
+	 * Present if open files are listed. u64 limit or 0; u64 flags (1: CLOSE_WAIT was checked).
+	 */
 	SNAPSHOT_OPEN_FILES = 8,
 	/* u32 descriptor, u32 kind (inspector/target/accounting.h), path with a NUL. */
 	SNAPSHOT_OPEN_FILE = 9,

@@ -7,7 +7,7 @@
 #include "inspector/diagnosis/program.h"
 #include "inspector/target/module.h"
 
-/* An unchanged mapping of a larger file is left out, unless that is a program or an assembly. */
+/* An unmodified file mapping above this size is left out, unless it is an ELF or PE file. */
 #define MAX_DATA_FILE_BYTES (64 * MiB)
 #define MAX_EMBEDDED_BYTES  GiB
 #define STEP_BYTES	    (16 * MiB)
@@ -149,7 +149,7 @@ static void add_companions(struct writer *w, struct strbuf *note)
 	}
 }
 
-/* Symbols and debugging information are not loaded, so ELF files go in whole. */
+/* Symbols and debug information are not mapped into memory, so whole ELF files are embedded. */
 static void add_own_note(struct writer *w)
 {
 	const char *program = program_of_target(w->target, &w->target->arena);
@@ -271,7 +271,7 @@ int snapshot_write(struct target *target, struct sink *sink, struct error *err)
 	struct progress progress;
 	int ret;
 
-	/* The notes hold offsets that depend on their own size. */
+	/* Plan twice, because the notes contain offsets that depend on the size of the notes. */
 	plan(&w, plan(&w, 0));
 	progress_begin(&progress, "Writing the snapshot", w.size);
 	ret = write_headers(&w, sink, err);

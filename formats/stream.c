@@ -1,6 +1,7 @@
 /*
- * Input passes through zlib, libzstd and libarchive, and each hands on unchanged what is not its own.
- * libarchive has gzip and zstd too, but it ignores gzip's checksums and refuses large zstd windows.
+ * Input passes through zlib, libzstd and libarchive in turn, and each passes other formats through
+ * unchanged. libarchive supports gzip and zstd too, but it ignores gzip's checksums and rejects
+ * large zstd windows.
  */
 #include "formats/stream.h"
 
@@ -29,7 +30,7 @@ struct stream {
 	u8 input[BUFFER_BYTES], output[BUFFER_BYTES];
 };
 
-/* Returns NULL if libarchive would have to run another program for one of the forms. */
+/* Returns NULL if libarchive would need an external program for one of the formats. */
 static struct archive *new_archive(bool with_all_forms)
 {
 	struct archive *archive = archive_read_new();
@@ -79,7 +80,7 @@ static int read_source(struct stream *s)
 	return size;
 }
 
-/* The frames that are to be skipped are the same in zstd and lz4, so they decide nothing. */
+/* Skippable frames are the same in zstd and lz4, so they do not identify the format. */
 static bool is_for_zstd(const struct stream *s)
 {
 	return s->zstd_has_output || s->zstd_status ||
@@ -179,7 +180,9 @@ int stream_open(struct stream **stream, int fd, const char *name, struct error *
 	if (!s->source || !s->zstd)
 		return error_errno(err, "cannot read '%s'", name);
 	gzbuffer(s->source, BUFFER_BYTES / 2);
-	/* The format allows 2 GiB, of which no more is touched than the dump fills. */
+	/*
+	 * Allow the format's largest window, 2 GiB. Only the part that the data needs is touched.
+	 */
 	ZSTD_DCtx_setParameter(s->zstd, ZSTD_d_windowLogMax,
 			       ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
 	s->archive = new_archive(false);

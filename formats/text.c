@@ -86,7 +86,7 @@ static void put_text(struct doc *doc, const char *colour, const char *text)
 	put_line(doc, colour);
 }
 
-/* Go on with the line, which has @start columns, and indent further ones by as much. */
+/* Append wrapped @text to the line, which is @start columns long. Further lines get that indent. */
 static void put_wrapped(struct doc *doc, const char *colour, const char *text, size_t start,
 			size_t end)
 {
@@ -115,8 +115,8 @@ static void put_title(struct doc *doc, const char *text)
 }
 
 /*
- * A shell joins the lines again, since each ends with a backslash, outside any quotes. A command
- * for our own prompt, which does not, is left for the terminal to wrap.
+ * Wrap a shell command with a backslash at the end of each line, outside any quotes. Our own prompt
+ * has no continuation lines, so its commands are left for the terminal to wrap.
  */
 static void put_command(struct doc *doc, const char *colour, const char *text, size_t start)
 {
@@ -293,7 +293,7 @@ static void begin_rows(struct doc *doc, const struct doc_block *table)
 			hold_cell(w, doc_text(table->columns[i].title), 0);
 }
 
-/* A share only repeats the bytes beside it, so a narrow terminal does without. */
+/* A percentage only repeats the size beside it, so it is dropped on a narrow terminal. */
 static void text_row(struct doc *doc, u32 depth, const struct doc_value *values)
 {
 	const struct doc_block *table = doc_current(doc);

@@ -8,7 +8,9 @@
 #define MAX_TREE_INDENT	    80
 #define LEAST_WRAPPED_WIDTH 20
 #define TREE_STEP	    2
-/* A column of names is shortened to no less than the first; below the second, optional columns go. */
+/*
+ * A text column is never cut below LEAST_WIDTH. Below READABLE_WIDTH, optional columns are hidden.
+ */
 #define LEAST_WIDTH    10
 #define READABLE_WIDTH 44
 
@@ -94,8 +96,8 @@ static bool has_values(const char *text)
 }
 
 /*
- * @other is a text from which it must stay apart, or NULL. A last cell takes more lines rather
- * than lose its middle, unless it is in a tree, or has values from the heap, whose start is enough.
+ * Shorten a cell so that it still differs from @other, which may be NULL. The last cell of a row
+ * wraps instead of losing its middle, unless it is in a tree or shows values from the heap.
  */
 static const char *shorten(struct shortening *s, size_t index, const char *other)
 {

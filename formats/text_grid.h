@@ -30,8 +30,9 @@ struct grid {
 void grid_add(struct grid *grid, const char *text, u32 depth);
 
 /*
- * Set the columns' widths so that a row takes at most @room columns of a terminal, and shorten the
- * cells to them; but the last of a row may need wrapping. False, with nothing shortened, if there are too many columns for that.
+ * Set the columns' widths so that a row fits in @room terminal columns, and shorten the cells to
+ * match. The last cell of a row may still need wrapping. False, with nothing shortened, if the
+ * table has too many columns to fit.
  */
 bool grid_fit(struct grid *grid, u32 room);
 

@@ -5,7 +5,7 @@
 #include "inspector/target/target.h"
 
 #define MAX_UNPACKED_BYTES (1024 * GiB)
-/* Enough of its beginning to tell any format. */
+/* This much of the start of a file is enough to identify any format. */
 #define PROBE_BYTES (4 * KiB)
 
 /* The contents of a wrapper, piece by piece. */

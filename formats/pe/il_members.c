@@ -100,7 +100,7 @@ struct il_member il_signature(const struct il_assembly *assembly, u32 token)
 	return member;
 }
 
-/* An explicit implementation is named "Shop.IStore.Add", and goes by the last part. */
+/* An explicit interface implementation is named "Shop.IStore.Add"; use only the last part. */
 static const char *bare_name(struct listing *listing, const char *name, u32 nr_arguments)
 {
 	const char *dot = strrchr(name, '.');

@@ -354,7 +354,7 @@ static const char *attribute_type(const struct metadata *md, u32 row)
 	return metadata_string(md, MD_TOKEN_TABLE(token), MD_TOKEN_ROW(token), TYPE_DEF_NAME);
 }
 
-/* A table is sorted by the coded index of its parent, in which the row counts more than the table. */
+/* These tables are sorted by the parent's coded index: by its row first, and then by its table. */
 static u32 first_row_of(const struct metadata *md, enum md_table table, u32 column, u32 token)
 {
 	u32 low = 1, high = md->tables[table].count + 1;

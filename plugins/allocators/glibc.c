@@ -6,7 +6,7 @@
 
 #define ARENA_FLAGS   4
 #define NONCONTIGUOUS 2u
-/* An arena has more bytes than this, and fewer threads. */
+/* Tells an arena's thread count, which is below this, from its byte count, which is above. */
 #define MAX_ATTACHED_THREADS (64 * KiB)
 
 /* The header of a heap, which is a mapping that belongs to an arena other than the main one. */
@@ -75,7 +75,7 @@ static u32 thread_arena_layout(struct glibc *g, u64 address)
 	return 0;
 }
 
-/* The same for the main arena. The arenas form a ring, which is all that tells where it begins. */
+/* The same for the main arena, whose start can be found only from the ring of arenas. */
 static u32 main_arena_layout(struct glibc *g, u64 top_field)
 {
 	u64 next = window_word(&g->memory, top_field + ARENA_NEXT);
@@ -176,7 +176,7 @@ static u64 heap_of_top(struct glibc *g, const struct glibc_arena *arena)
 	return 0;
 }
 
-/* Releases before 2.23 do not count the threads of an arena before its bytes. */
+/* Since 2.23, a count of attached threads comes before the byte count. */
 static u64 arena_bytes(struct glibc *g, const struct glibc_arena *arena)
 {
 	u64 counts = arena->address + g->top_offset + ARENA_COUNTS;

@@ -46,7 +46,7 @@ struct run {
 	u64 first; /* the header of the first chunk */
 	u64 top;   /* the arena's top chunk if it lies here, or 0 */
 	enum run_kind kind;
-	bool locked;  /* its arena is */
+	bool locked;  /* its arena is locked */
 	bool guessed; /* no variable says where it ends */
 };
 
@@ -64,7 +64,7 @@ struct glibc {
 	VEC(struct glibc_arena) arenas; /* the main one too */
 	struct run_vec runs;
 
-	/* What malloc's counters promise beyond @runs. */
+	/* Bytes that malloc's counters report, but that are not in @runs. */
 	u64 main_missing, heaps_missing, mapped_missing;
 	u32 nr_mapped_missing;
 	bool has_counters; /* of mapped chunks */
@@ -83,7 +83,9 @@ static inline bool has_fastbins(const struct glibc *g)
 	return g->top_offset > NR_FASTBINS * sizeof(u64);
 }
 
-/* 2.43 also counts 16 bytes too many, for good, each time that realloc() resizes a mapped chunk. */
+/*
+ * In 2.43 the counter of mapped bytes gains an extra 16 each time realloc() resizes such a chunk.
+ */
 static inline bool counter_drifts(const struct glibc *g)
 {
 	return !has_fastbins(g);
@@ -97,7 +99,7 @@ static inline u64 bin_address(u64 top_field, u32 bin)
 
 /* glibc.c */
 void glibc_add_run(struct glibc *g, struct run run);
-/* What a fault in an arena means. */
+/* Whether an inconsistency in an arena is corruption, or may be a malloc call in progress. */
 enum bad_kind glibc_fault_kind(const struct glibc *g, bool locked);
 
 /* glibc_search.c: find the runs that are on no list. Unless @thorough, only a few pages are read. */
@@ -111,7 +113,7 @@ u64 glibc_mapped_chunk(struct glibc *g, const struct run *run);
 int glibc_walk(struct target *target, struct malloc_heap *heap, struct error *err);
 /* How many sound chunks of @run follow one another from *@at, which is moved; at most @most. */
 u64 glibc_follow(struct glibc *g, const struct run *run, u64 *at, u64 most);
-/* This many chunks in a row are no accident. */
+/* This many valid chunks in a row are unlikely to be a coincidence. */
 #define CONVINCING_CHUNKS 8
 /* Where the fenceposts end that close a run of the main arena at @at, or 0 if there are none. */
 u64 glibc_fence_end(struct glibc *g, u64 at);

@@ -11,7 +11,7 @@
 /* A tcache is an array of counts and an array of lists. */
 static const struct tcache_layout {
 	u32 nr_bins, count_size;
-	bool counts_room; /* the counts are of the free places */
+	bool counts_room; /* the counts are of empty slots, not of chunks */
 } tcache_layouts[] = {
 	{ SMALL_TCACHE_BINS, 1 },
 	{ SMALL_TCACHE_BINS, 2 }, /* from 2.30 */

@@ -1,6 +1,7 @@
 /*
- * Mapped chunks are on no list, and neither are the runs of a main arena that brk() has failed. Both
- * begin at the start of a page, so they are searched for, until malloc's counters are met.
+ * mmapped chunks are on no list, and neither is the memory that the main arena maps after brk()
+ * fails. Both start at a page boundary, so search for them until the total matches malloc's
+ * counters.
  */
 #include "plugins/allocators/glibc.h"
 
@@ -8,7 +9,7 @@
 #define QUICK_PAGES 1024
 /* malloc maps no smaller chunk unless it is told to. */
 #define DEFAULT_MMAP_THRESHOLD (128 * KiB)
-/* Among this many doubtful chunks, every choice is compared with the counters. */
+/* With up to this many doubtful chunks, every subset is checked against the counters. */
 #define MAX_CHOICES 8
 /* From 2.43, in the first word of a mapped chunk. */
 #define ON_HUGE_PAGES 1u
@@ -267,7 +268,7 @@ static bool follows_guard(const struct target *target, u64 address)
 	return !(below->flags & SEGMENT_WRITE) && address - below->start <= MAX_GUARD;
 }
 
-/* A stack begins its span, after a guard, and any other mapping can follow it there. */
+/* A stack is at the start of its span, after a guard page. Other mappings may follow it. */
 static void skip_stack(const struct search *s, struct range *span)
 {
 	const struct range *stack = ranges_overlap(&s->stacks, span->start, span->end);
@@ -355,7 +356,10 @@ void glibc_search(struct glibc *g, bool thorough)
 		run_pass(&s, PASS_PAGES);
 	if (thorough && g->has_counters)
 		run_pass(&s, PASS_STACKS);
-	/* Bytes that have drifted cannot be met exactly, but the number of chunks can. */
+	/*
+	 * With counter_drifts() the byte count never matches exactly, so go by the number of
+	 * chunks.
+	 */
 	if (thorough && counter_drifts(g) && s.doubtful.len == g->nr_mapped_missing &&
 	    s.doubtful_bytes <= g->mapped_missing)
 		choose(&s, UINT64_MAX, true);

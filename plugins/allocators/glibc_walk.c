@@ -170,7 +170,7 @@ static u64 pass_fault(struct walk *w, const struct run *run, u64 at, u64 previou
 	return resumed;
 }
 
-/* The top chunk fills the rest of its run. Without the arena, that is how it is known. */
+/* The top chunk fills the rest of its run, which identifies it if the dump lacks the arena. */
 static bool take_top(struct walk *w, const struct run *run, u64 at, u64 previous)
 {
 	const u8 *header = window_at(&w->g->memory, at, CHUNK_HEADER);

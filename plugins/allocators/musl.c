@@ -17,7 +17,7 @@
 #define RECORD_MASKS 24 /* of the slots that are available, and of those that were freed */
 #define RECORD_BITS  32
 
-/* From the pointer to the first page, in the variables. Where pages vary, one more word is before it. */
+/* Around the context's pointer to the first page. With a variable page size, 8 more come before. */
 #define CONTEXT_BEFORE 56
 #define CONTEXT_AFTER  872
 
@@ -33,7 +33,7 @@
 #define HEADER	     4
 #define INDEX_MASK   31u
 #define MARK_SHIFT   5
-#define MARK_PADDED  5 /* lower marks are the number of spare bytes; now that ends the slot */
+#define MARK_PADDED  5 /* lower marks count the spare bytes; here the slot's end does */
 #define MARK_GROUP   6
 #define MARK_SHIFTED 7 /* the chunk lies further on, by the offset */
 #define FREED_HEADER 0x0000ff00u

@@ -54,7 +54,7 @@ struct range brk_window(struct target *target);
 
 /* Whether a thread was stopped while it ran the code of @module, which may be NULL if unknown. */
 bool runs_in_module(struct target *target, const struct module *module);
-/* Whether the process ended itself, as malloc does when it finds damage. */
+/* Whether the process aborted or faulted, as it does when malloc detects corruption. */
 bool died_of_fault(const struct target *target);
 
 #endif

@@ -104,7 +104,7 @@ static bool is_deleted(const struct area *area)
 	return ends_with(area->path, DELETED_MARK);
 }
 
-/* The first way always leads to the right file, but takes CAP_SYS_ADMIN. */
+/* /proc/PID/map_files always gives the right file, but needs CAP_SYS_ADMIN. */
 static int open_backing(const struct process *process, const struct area *area)
 {
 	char path[PATH_MAX + 64], link[PATH_MAX] = "";
@@ -208,7 +208,7 @@ static void widen_for_heap(struct area *area, const struct outline *outline)
 		area->kind = is_anonymous(area) ? AREA_ANONYMOUS : AREA_HEAP;
 }
 
-/* Where the first part of @area ends that the heap owns either all of or none of. */
+/* The end of the first part of @area that is either wholly inside or wholly outside the heap. */
 static u64 end_of_part(const struct area *area, const struct outline *outline)
 {
 	const struct range *range = ranges_overlap(&outline->owned, area->start, area->end);
@@ -243,7 +243,7 @@ static void split_marked_areas(struct areas *areas, const struct outline *outlin
 int areas_read(struct areas *areas, struct process *process, const struct areas *earlier,
 	       const struct outline *outline, struct error *err)
 {
-	/* What a program keeps out of dumps may be secret, so that is never judged by old news. */
+	/* Memory marked MADV_DONTDUMP may hold secrets, so never rely on stale flags for it. */
 	bool detailed = !earlier || earlier->any_dont_dump;
 	char *rest, *line;
 

@@ -1,4 +1,4 @@
-/* The mappings of a live process, and where the bytes of each are to be had. */
+/* The mappings of a live process, and where to read the contents of each. */
 #ifndef LIVE_AREAS_H
 #define LIVE_AREAS_H
 

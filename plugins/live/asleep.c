@@ -10,7 +10,7 @@
 /* For all threads together: how long to wait for them to go back to sleep. */
 #define MAX_NAPS 200
 #define NAP_US	 1000
-/* A thread that ran more lately is likely to be running again, and is not waited for. */
+/* A thread that slept for less than this is probably running again, so do not wait for it. */
 #define LEAST_MS 100
 
 struct sleeper {
@@ -52,7 +52,9 @@ static bool read_sleeper(int pid, int tid, struct sleeper *sleeper)
 	return sleeper->last_ran_ms && sleeper->cpu < CPU_SETSIZE;
 }
 
-/* The processors' clocks drift apart, since they leave out stolen time. So go there and look. */
+/*
+ * Per-CPU scheduler clocks drift apart, as they exclude steal time. Move to @cpu to read its own.
+ */
 static u64 read_clock_of(u32 cpu)
 {
 	struct strbuf text = {};

@@ -1,7 +1,7 @@
 /*
- * The source for a live process. The copy is rehearsed while the process runs. That faults our
- * buffer in, opens the files, measures how long the real copy will take, and shows where the runtime
- * keeps its heap and the word that says whether it is moving objects. Only then is the process stopped.
+ * The source for a live process. A rehearsal (a trial copy) is made while the process runs. It
+ * faults our buffer in, opens the files, measures how long the real copy will take, and finds the
+ * runtime's heap and its flag for "the GC is moving objects". Only then is the process stopped.
  */
 #include <stdio.h>
 #include <sys/resource.h>
@@ -15,7 +15,7 @@
 #include "plugins/live/pause.h"
 #include "plugins/live/usage.h"
 
-/* How long to wait for a moment between collections, and how often to stop in hope of one. */
+/* How long to wait for a moment between GCs, and how many times to stop the process to find one. */
 #define PATIENCE_MS 10000
 #define MAX_STOPS   100
 /* How often a copy may be begun again, since the process outgrew it or heapscope was suspended. */
@@ -50,7 +50,7 @@ static void prepare_self(const struct process *process)
 	struct rlimit files;
 
 	big_share_with(process->tid);
-	/* Should memory run out after all, the kernel is to choose us and not the service. */
+	/* If memory runs out, the OOM killer should choose heapscope rather than the service. */
 	if (score) {
 		fputs("1000", score);
 		fclose(score);

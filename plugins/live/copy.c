@@ -10,7 +10,7 @@
 
 /* Small enough to share the work evenly and to notice a deadline. */
 #define MAX_PIECE_BYTES (2 * MiB)
-/* Room to grow between the plan and the stop, beside a share of the size. */
+/* Room for growth between planning and stopping, added to a fraction of the size. */
 #define SLACK_BYTES (32 * MiB)
 
 struct planner {
@@ -143,7 +143,7 @@ static ssize_t read_some(const struct copy *copy, const struct area *area, u64 a
 
 	if (area->kind == AREA_SHARED)
 		return pread(area->fd, out, size, area->offset + (address - area->start));
-	/* The quick way pins pages, which gives the process its own copy of any that it shares. */
+	/* process_vm_readv() is faster, but it pins pages, which breaks copy-on-write sharing. */
 	if (area->kind == AREA_ANONYMOUS && !area->copy_on_write) {
 		done = process_vm_readv(copy->process.tid, &local, 1, &remote, 1, 0);
 		if (done > 0)

@@ -47,7 +47,7 @@ static u8 *place_of(const struct layout *l, u64 address)
 	return l->place + (address - l->area->start);
 }
 
-/* List what lies before @start as it is in its place, and then the range up to @end as @data. */
+/* Add a segment for the area's bytes up to @start, and one with @data from there to @end. */
 static void list_apart(struct layout *l, u64 start, u64 end, const u8 *data, u32 flags)
 {
 	target_add_segment(l->target, l->listed, start, place_of(l, l->listed), l->flags);
@@ -55,7 +55,7 @@ static void list_apart(struct layout *l, u64 start, u64 end, const u8 *data, u32
 	l->listed = end;
 }
 
-/* A range without pieces. Of a file, the bytes before @file_end are in their place. */
+/* Add a range of which nothing was copied. In a file, the bytes before @file_end are mapped. */
 static void list_hole(struct layout *l, u64 start, u64 end, u64 file_end)
 {
 	enum area_kind kind = l->area->kind;
@@ -74,7 +74,7 @@ static bool move_pages(struct layout *l, u8 *from, u8 *to, u64 size)
 	if (size < LEAST_MOVED_BYTES || l->moves++ >= MAX_MOVES ||
 	    mremap(from, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, to) == MAP_FAILED)
 		return false;
-	/* The buffer is unmapped as a whole later, so nothing else may settle in the gap. */
+	/* Fill the gap: the buffer is unmapped as a whole later, with anything mapped there. */
 	(void)mmap(from, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 	return true;
 }

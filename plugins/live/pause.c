@@ -42,7 +42,7 @@ static double precise_ms(void)
 	return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
 }
 
-/* Letting go takes time too. */
+/* The part of the time limit that is kept for resuming the threads. */
 static double reserve_ms(double limit_ms)
 {
 	return MIN(limit_ms / 8, 100);
@@ -149,7 +149,7 @@ static int stop_all(struct tracer *t, struct u32_vec *tids)
 	}
 }
 
-/* One of those will begin the next collection, perhaps within microseconds. */
+/* A running thread will start the next GC, perhaps within microseconds, so stop those first. */
 static void put_running_first(int pid, struct u32_vec *tids)
 {
 	size_t running = 0;
@@ -168,8 +168,8 @@ static void put_running_first(int pid, struct u32_vec *tids)
 static const struct pause_record *seized;
 
 /*
- * A thread that begins another program waits until its ended siblings are reaped, and meanwhile
- * holds a lock that PTRACE_SEIZE waits for. This handler breaks that deadlock.
+ * A thread in exec() waits until its dead siblings are reaped, and meanwhile holds a lock that
+ * PTRACE_SEIZE waits for. This handler breaks that deadlock.
  */
 static void reap_ended(int signal)
 {
@@ -284,7 +284,7 @@ static void resume_all(struct pause_record *record)
 {
 	const struct sched_param urgent = { .sched_priority = 1 };
 
-	/* Where this is allowed, the first threads to wake cannot keep us from waking the others. */
+	/* If permitted, run at real-time priority so that resumed threads cannot preempt us. */
 	sched_setscheduler(0, SCHED_FIFO, &urgent);
 	for (u32 i = 0; i < record->nr_threads; i++) {
 		const struct paused_thread *thread = &record->threads[i];

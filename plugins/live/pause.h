@@ -1,8 +1,8 @@
 /*
- * Stopping a process for a bounded time. The tracer is a child of ours in a session of its own, so
- * that nothing that befalls heapscope can hold the process: the tracer lets go when heapscope is
- * stopped, dies with heapscope, and is killed by a kernel timer when the time is up. Its death, at
- * any moment, resumes every thread and loses no signal.
+ * Stopping a process for a bounded time. The tracer is a child process in its own session, so that
+ * the target is resumed whatever happens to heapscope: the tracer detaches when heapscope is
+ * suspended, dies with heapscope, and is killed by a kernel timer when the time is up. Whenever it
+ * dies, every thread resumes and no signal is lost.
  */
 #ifndef LIVE_PAUSE_H
 #define LIVE_PAUSE_H

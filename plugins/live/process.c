@@ -15,9 +15,9 @@
 	"run heapscope as root with CAP_SYS_PTRACE (sudo; in Docker, --user 0 --cap-add SYS_PTRACE; " \
 	"in Kubernetes, runAsUser: 0 and that capability in the container's securityContext)"
 
-/* While a process begins another program, /proc shows it as ended or forbidden for a moment. */
+/* During exec(), /proc briefly shows a process as dead or inaccessible. */
 #define OPEN_TRIES 20
-/* How long the threads of a process that is ending, or beginning another program, may take to go. */
+/* How long the threads of a process may take to disappear during exit() or exec(). */
 #define LEAVING_MS 1000
 
 enum yama_scope {
@@ -151,7 +151,7 @@ static bool has_only_id(int pid, int tid, const char *key, u64 id)
 	return ids.first == id && ids.last == id;
 }
 
-/* They are its user's, but the kernel gives those of a process that is not dumpable to root. */
+/* The kernel makes root the owner of the /proc files of a process that is not dumpable. */
 static bool files_given_away(int tid)
 {
 	char *path = xasprintf("/proc/%d/mem", tid);

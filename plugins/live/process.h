@@ -29,8 +29,8 @@ bool process_is_there(const struct process *process);
 /* For a read that failed since the thread that it went through is gone. Returns -ESRCH. */
 int process_lost_thread(int pid, struct error *err);
 /*
- * A process that ends or begins another program makes any step fail in its own way. If that is what
- * lies behind the error @ret, say so instead.
+ * If the process exits or calls exec(), any step can fail with an unrelated error. If that is the
+ * cause of the error @ret, report it instead.
  */
 int process_explain(const struct process *process, int ret, struct error *err);
 

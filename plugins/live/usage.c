@@ -9,7 +9,7 @@
 #include "inspector/target/accounting.h"
 #include "plugins/live/pages.h"
 
-/* An area in more pieces than this counts as evenly resident. */
+/* Past this many runs of pages, an area's resident pages are assumed to be spread evenly. */
 #define MAX_RUNS (1u << 20)
 /* Files beyond these are counted, but not examined. */
 #define MAX_EXAMINED_FILES (1u << 17)

@@ -41,7 +41,7 @@ static int save(struct request *request, int fd, const char *path, struct error 
 	return ret;
 }
 
-/* The process is not stopped for a file that cannot be made. */
+/* Create the file first, so that the process is not stopped if that fails. */
 static int save_to_file(struct request *request, struct doc *doc, const char *path,
 			struct error *err)
 {
@@ -55,7 +55,7 @@ static int save_to_file(struct request *request, struct doc *doc, const char *pa
 	if (ret)
 		return ret;
 	ret = save(request, file.fd, path, err);
-	/* Some file systems tell only now that they are full, and an older file must outlast that. */
+	/* Some file systems report a full disk only on sync, so sync before replacing a file. */
 	if (!ret && ((file.path && fdatasync(file.fd)) || fstat(file.fd, &st)))
 		ret = error_errno(err, "cannot write '%s'", path);
 	/* Writing can take minutes, in which someone else may take the name. */

@@ -8,10 +8,13 @@
 #define DOTNET_TIMER	    "System.Threading.TimerQueueTimer"
 #define DOTNET_REGISTRATION "System.Threading.CancellationTokenSource+CallbackNode"
 
-/* The first hop from @first on that is of the program's own types and as many; else @otherwise. */
+/*
+ * The first hop from @first on that has one of the program's types, if it has at least half as many
+ * objects as @first; or else @otherwise.
+ */
 int hop_of_program(const struct suspect *suspect, int first, int otherwise);
 
-/* The hop that counts those objects of @hop that lead on: its own objects may be of several uses. */
+/* @hop, or the next hop if that has most but not all as many objects, and so counts them better. */
 int hop_alike(const struct suspect *suspect, int hop);
 
 /*

@@ -58,7 +58,7 @@ static bool match_finalizer_backlog(struct suspect *suspect)
 	if (!finalizers || !finalizers->running || !strcmp(finalizers->running, suspect->type))
 		return true;
 
-	/* One that never returns need not wait: it may loop. */
+	/* A finalizer that is not blocked may still be in an endless loop. */
 	suspect->what = suspect_text(suspect, "%s, and is in the finalizer of %s", suspect->what,
 				     finalizers->running);
 	suspect->fix = suspect_text(suspect, "Check that the finalizer of %s returns. %s",

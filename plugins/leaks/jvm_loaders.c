@@ -112,7 +112,7 @@ static void find_crowd(struct suspect *suspect, struct u32_vec *nodes)
 	nodes->len = kept >= MANY_LOADERS ? kept : 0;
 }
 
-/* What would go with the loaders of @nodes. */
+/* The bytes that would be freed with the loaders of @nodes. */
 static u64 retained_by_loaders(struct heap *heap, const struct u32_vec *nodes)
 {
 	struct hashmap seen = {};

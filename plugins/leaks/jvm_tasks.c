@@ -28,7 +28,9 @@ static bool is_cancelled(struct suspect *suspect, int tasks)
 	       object_get_number(suspect->heap, &task, "state", &state) && state >= TASK_CANCELLED;
 }
 
-/* A linked queue holds its last task by a short cut, so that one is on no hop of the trail. */
+/*
+ * A linked queue's last task is reached through its tail pointer, so the trail does not count it.
+ */
 static u64 count_tasks(struct suspect *suspect, int queue, int tasks)
 {
 	const struct view_ops *view = view_find(suspect->heap, suspect_hop(suspect, queue)->type);

@@ -5,7 +5,7 @@
 #include "inspector/target/accounting.h"
 #include "inspector/unwind/unwind.h"
 
-/* Where roots are missing, one pointer may lead to all of a structure, but not to this many apart. */
+/* If roots are missing, one pointer may hold a whole structure, but not this many separate ones. */
 #define MANY_HEADS	  100
 #define MAX_OPEN_FILES	  BIT(20) /* Linux's default for fs.nr_open */
 #define GROUPS_IN_VERDICT 2
@@ -23,7 +23,7 @@ static const char *describe_group(struct suspect *suspect, const struct lost_gro
 	return strbuf_keep(&text, &suspect->arena);
 }
 
-/* What was dropped is the objects that point to the rest. */
+/* The group whose blocks point to the largest group: those are the ones that the program lost. */
 static const struct lost_group *find_heads(const struct dead_chunks *dead)
 {
 	const struct lost_group *best = dead->lost.items;

@@ -10,7 +10,10 @@ static bool match_spare_capacity(struct suspect *suspect)
 		struct object collection;
 		u64 count, capacity;
 
-		/* One that is nearly empty does not speak for others of its kind, nor for large entries. */
+		/*
+		 * One nearly empty collection says nothing about its siblings, or about large
+		 * entries.
+		 */
 		if (hop_last_part(suspect, hop) < suspect->pile ||
 		    suspect_hop(suspect, hop)->count > 1 ||
 		    hop_is_many(suspect, suspect->culprit) ||

@@ -53,7 +53,7 @@ static bool match_token_registrations(struct suspect *suspect)
 	if (hop_holds_by(suspect, nodes - 1, "FreeNodeList"))
 		return match_free_list(suspect, nodes);
 
-	/* A list that is entered at a registration of its own goes on behind its head. */
+	/* If the path enters the list at one of its nodes, the rest follow the list's head. */
 	if (hop_is(suspect, nodes + 1, SOURCE "+Registrations") && hop_is_many(suspect, nodes + 2))
 		nodes += 2;
 	owner = source_name(suspect, nodes);

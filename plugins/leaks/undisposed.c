@@ -7,7 +7,7 @@
 #include "inspector/heap/scan.h"
 #include "inspector/native/dead_chunks.h"
 
-/* Any service has a few such wrappers, so it takes this many times the least size of a suspect. */
+/* Any service has a few such wrappers, so require this many times the minimum size of a suspect. */
 #define SIZE_FACTOR 4
 #define MAX_LAYERS  5
 
@@ -109,8 +109,9 @@ static bool share_namespace(struct heap *heap, struct type *a, struct type *b)
 }
 
 /*
- * A handle tells the reader little, so look for the object around it that the program makes. If it makes
- * both a GZipStream and a DeflateStream, these are the outer kind; but not a StreamWriter around those.
+ * A handle means little to the user, so find the wrapper around it that the program creates. Go
+ * outwards only within one namespace: from a DeflateStream to a GZipStream, but not on to a
+ * StreamWriter.
  */
 static void find_wrappers(struct suspect *suspect, const struct undisposed *handles,
 			  struct object *wrapper)

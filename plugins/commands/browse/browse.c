@@ -9,7 +9,7 @@
 /* Types are searched and sorted, so the page has them all; within reason. */
 #define MOST_TYPES 100000
 
-/* So the suspects come close to the verdict. */
+/* Collapse all sections but the suspects, so that those appear right below the verdict. */
 static void close_summaries(struct row *report)
 {
 	vec_for_each(section, &report->children)
@@ -24,7 +24,7 @@ static void offer_all_threads(struct row *threads)
 		->subject.command = "stacks --all";
 }
 
-/* A start that has no answer says why. The browser begins at the first that has one. */
+/* Load the five start pages. One that fails shows its error, and the first that works is chosen. */
 static int load_starts(struct browser *b, struct error *err)
 {
 	static const struct question questions[NR_STARTS] = {

@@ -5,7 +5,7 @@
 #include "inspector/base/progress.h"
 #include "inspector/graph/graph.h"
 
-/* After so long, a line of progress may have been written past ncurses. */
+/* After this long, a progress line may have been printed outside ncurses, so redraw everything. */
 #define SLOW_MS 200
 
 void keep_warnings(struct browser *b, const struct answer *answer)
@@ -108,7 +108,7 @@ void go_back(struct browser *b)
 	page_lay_out(current(b), COLS, page_row(current(b)));
 }
 
-/* A row that stands for no object leaves the keys to the object of the page. */
+/* If the row has no object, the key applies to the object that the page is about. */
 void open_view(struct browser *b, enum view view)
 {
 	const struct row *row = page_row(current(b));
@@ -143,7 +143,7 @@ void open_key(struct browser *b, const struct row *entry)
 		tell(b, "This row is not an entry with an object as its key.");
 }
 
-/* The row below @fresh that has the place which @row has below @old. It is the first that is new. */
+/* The row under @fresh at the position that @row has under @old, which is the first new row. */
 static const struct row *counterpart(const struct row *row, const struct row *old,
 				     const struct row *fresh)
 {

@@ -1,4 +1,7 @@
-/* The writer that turns a document into rows. People's columns are shown; programs' give the subject. */
+/*
+ * The writer that turns a document into rows. Columns with a title are displayed, and those with a
+ * JSON key tell what the row refers to.
+ */
 #include "inspector/base/fit.h"
 #include "plugins/commands/browse/rows.h"
 

@@ -68,7 +68,7 @@ static int show_children(struct doc *doc, struct heap *heap, u32 node, struct er
 	return ret;
 }
 
-/* `owners` would build a second graph, with malloc's chunks, however few those are. */
+/* Not run as a command, since `owners` would build a second graph to include malloc's chunks. */
 static int show_table(struct session *session, struct question *question, struct doc *doc,
 		      struct error *err)
 {

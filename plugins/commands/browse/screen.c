@@ -32,7 +32,7 @@ static void put(int y, int x, enum pen pen, const char *text)
 	terminal_put(y, x, COLS, pen, text, strlen(text));
 }
 
-/* @other is a neighbour from which the text should stay apart, or NULL. */
+/* If the text is shortened, it is kept distinct from its neighbour @other, which may be NULL. */
 static void put_fitted(int y, int x, int width, enum pen pen, const char *text, const char *other)
 {
 	struct strbuf fitted = {};
@@ -268,7 +268,7 @@ static void draw_way(const struct page *page)
 	free(way);
 }
 
-/* If nothing else is known of the row, this has what its own line may have had to leave out. */
+/* The status line. Without details about the row, it repeats the row's text, which may be cut. */
 static void draw_details(struct screen *screen)
 {
 	const struct page *page = screen->page;

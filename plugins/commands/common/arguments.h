@@ -22,7 +22,7 @@ int argument_types(struct heap *heap, const char *text, bool **selected, struct 
 
 /* Read --live and --dead. */
 int option_filter(const struct request *request, enum object_filter *filter, struct error *err);
-/* Compute what @filter needs. Garbage is withheld if the heap lacks anything. */
+/* Compute what @filter needs. Fails for garbage if part of the heap is missing. */
 int prepare_filter(struct heap *heap, enum object_filter filter, struct error *err);
 
 #endif

@@ -114,7 +114,7 @@ struct cell {
 	struct strbuf shown;
 };
 
-/* An entry is told from the others by its fields, unless its count has been shown. */
+/* Show an entry's fields to tell it from the others, unless it is a collection with a count. */
 static void add_fields_summary(struct strbuf *out, struct heap *heap, const struct object *object)
 {
 	struct strbuf summary = {};
@@ -174,7 +174,7 @@ static bool show_entry(struct view_walk *walk, const struct entry *entry)
 	return true;
 }
 
-/* People get it only where the entries themselves are too many to show. */
+/* The totals by type of key and value. Text has them only if the entries are too many to list. */
 static void show_kinds(struct viewer *v, const struct view_ops *view, u64 count)
 {
 	u64 limit = v->hurried ? TEXT_KINDS : doc_limit(v->doc, TEXT_KINDS);
@@ -314,7 +314,7 @@ static int object_run(struct request *request, struct doc *doc, struct error *er
 		ret = argument_object(viewer.heap, text, &object, err);
 	if (ret)
 		return ret;
-	/* This object is there, whatever else is missing. */
+	/* Missing memory elsewhere does not affect this object, but a GC in progress may. */
 	if (viewer.heap->moving)
 		heap_rely_on(viewer.heap, LACKS_OBJECTS);
 	if (object.type->flags & TYPE_CHUNK) {

@@ -43,7 +43,10 @@ static void explain_groups(struct doc *doc, struct heap *heap, const struct gath
 			shared ? " Shared objects are held by more than one root." : "");
 }
 
-/* People get one of the two trees. JSON has both, and the forms that take one table have the nodes. */
+/*
+ * Text and HTML show either the grouped tree or single nodes. JSON has both, and formats with one
+ * table have the nodes.
+ */
 static int show_trees(struct request *request, struct doc *doc, struct heap *heap, u32 top,
 		      struct error *err)
 {

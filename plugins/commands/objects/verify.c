@@ -86,7 +86,7 @@ static int find_faults(struct request *request, struct findings *f, u64 limit, s
 	if (ret)
 		return ret;
 	f->heap = heap;
-	/* What a collection is in the middle of is no damage, and neither is a reference into a cut. */
+	/* A GC in progress is not corruption, and neither is a reference into truncated memory. */
 	if (heap && !heap->moving)
 		f->faults = heap->objects.nr_faults +
 			    heap_dangling(heap, MIN(limit, MAX_DANGLING_ROWS), &f->dangling);

@@ -33,7 +33,7 @@ static bool may_be_cut(const struct target *target, const struct malloc_heap *he
 	return false;
 }
 
-/* A dump that leaves out memory on purpose is not to be blamed for it. */
+/* Memory lost to truncation makes the result uncertain; memory left out on purpose does not. */
 bool malloc_is_unsure(const struct target *target, const struct malloc_heap *heap)
 {
 	return heap->nr_faults[BAD_UNSETTLED] || may_be_cut(target, heap);

@@ -6,7 +6,7 @@
 #include "plugins/commands/query/tokens.h"
 #include "plugins/commands/query/values.h"
 
-/* Of SQLite's machine, between two looks at whether the user asked to stop. */
+/* SQLite VM instructions between checks for Ctrl-C. */
 #define STEPS_PER_LOOK 4096
 /* A sort that needs more goes through temporary files, which have no names. */
 #define SORT_MEMORY "PRAGMA cache_size = -65536"
@@ -212,7 +212,7 @@ static const char *missing_table(struct query *query)
 	return name && !query->refused ? arena_strdup(&query->arena, name) : NULL;
 }
 
-/* A heap has thousands of types, so a table is made only once SQLite has missed it. */
+/* A heap has thousands of types, so a table is created only when SQLite reports it missing. */
 static int compile(struct query *query, const char *sql, const struct table_names *names,
 		   sqlite3_stmt **statement)
 {

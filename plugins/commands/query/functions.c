@@ -110,7 +110,7 @@ static int read_summary(struct query *query, const struct object *object, struct
 	return 0;
 }
 
-/* A sanitizer may have wiped the counts that a view goes by. */
+/* A dump that was scrubbed of its data may have lost the counts that a view relies on. */
 const struct view_ops *view_of(struct query *query, const struct object *object)
 {
 	const struct view_ops *view =

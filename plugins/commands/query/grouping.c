@@ -165,7 +165,7 @@ static void place_rows(struct grouper *g, struct grouping *grouping)
 	free(group_of);
 }
 
-/* A struct has no bytes to go by, nor has a property that must be computed. */
+/* Rows are grouped by raw bytes, which does not work for structs or computed properties. */
 static bool can_group(const struct object_relation *table, u32 column)
 {
 	const struct property *property = table->columns.items[column].property;

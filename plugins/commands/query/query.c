@@ -81,7 +81,7 @@ static struct doc_value read_cell(struct results *results, int column)
 	}
 }
 
-/* @ret is that of the first step. */
+/* @ret is the result of the first query_step(). */
 static int show_results(struct doc *doc, struct results *results, int ret)
 {
 	u64 limit = doc_limit(doc, TEXT_ROWS), count = 0;

@@ -110,7 +110,7 @@ static void count_groups(struct tally *tally, const struct stable_name *roots)
 		const struct owner *owner = &table->owners.items[index];
 		struct census_row *row;
 
-		/* The runtime's own chunks come and go as it compiles. */
+		/* Skip the runtime's own malloc chunks, which vary with JIT activity. */
 		if (!group->type || root_is_runtimes_native(owner_root(table, owner)))
 			continue;
 		row = find_row(tally, &roots[i], outermost_owner(table, index), group->type);

@@ -11,7 +11,7 @@ enum measure {
 struct change {
 	const char *root, *type;
 	u64 before[NR_MEASURES], after[NR_MEASURES];
-	u64 net[NR_MEASURES]; /* as @after, but with what may only have changed roots put back */
+	u64 net[NR_MEASURES]; /* @after, without what may only have moved between roots */
 };
 
 struct changes VEC_OF(struct change);
@@ -108,7 +108,7 @@ void census_align(struct census *aligned, const struct census_pair *pair)
 	vec_free(&changes);
 }
 
-/* Other owners may share a root and type, and all of its gain may be theirs. */
+/* A lower bound on @owner's growth: other owners with the same root and type may account for it. */
 static u64 least_growth(const struct census_pair *pair, const char *owner)
 {
 	struct changes changes = {};

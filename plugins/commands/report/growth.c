@@ -7,9 +7,9 @@
 #define CHART_SAMPLES	500
 #define TEXT_ROWS	10
 #define TEXT_LEVEL_ROWS 5
-/* An owner that wavers by less than this fraction of its size is level. */
+/* An owner whose size changes by less than this fraction is not growing. */
 #define LEVEL_DIVISOR 10
-/* Less than this comes and goes in any program, so it is listed but gets no verdict. */
+/* Smaller changes are normal in any program, so they are listed but not put in the verdict. */
 #define NOTABLE_BYTES	(64 * KiB)
 #define NOTABLE_ENTRIES 4096
 
@@ -270,7 +270,7 @@ static bool is_notable(const struct series *series)
 	       trend_of(series) != TREND_LEVELS_OFF;
 }
 
-/* A full cache still wavers, and may happen to end a little higher than it began. */
+/* A full cache still fluctuates, and may end a little larger than it began. */
 static bool is_level(const struct series *series)
 {
 	enum trend trend = trend_of(series);
@@ -426,7 +426,7 @@ static void say_verdict(struct doc *doc, struct growth *growth, s64 total)
 	strbuf_free(&text);
 }
 
-/* One root's leak must not hide behind another's shrinking. */
+/* Check each owner too, since one that shrinks can hide another's leak in the total. */
 static void apply_limit(struct request *request, struct doc *doc, const struct growth *growth,
 			s64 most)
 {

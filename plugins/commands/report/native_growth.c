@@ -4,14 +4,14 @@
 
 /* A runtime can take this much in any part while it warms up, or for one large compilation. */
 #define WARM_UP_BYTES (32 * MiB)
-/* A compiler at work has up to this many times as much from malloc as the code that it adds. */
+/* The JIT uses up to this many bytes of malloc memory for each byte of code that it generates. */
 #define COMPILER_FACTOR 16
-/* Less gets no verdict. A thread pool adds some threads under load. */
+/* Smaller growth is not put in the verdict. A thread pool adds some threads under load. */
 #define NOTABLE_BYTES	MiB
 #define NOTABLE_THREADS 50
 #define NOTABLE_FILES	100
 
-/* Beside the parts. */
+/* What can be measured, besides the values of enum part. */
 enum {
 	MEASURE_RESIDENT = NR_PARTS,
 	MEASURE_THREADS,

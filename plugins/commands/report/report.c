@@ -7,11 +7,11 @@
 #include "plugins/commands/threads/crash.h"
 #include "plugins/commands/threads/show_hangs.h"
 
-/* Of garbage, free space or native memory: a runtime has some of each at any time. */
+/* The least garbage, free space or native memory to report; a runtime always has some of each. */
 #define DEFAULT_MIN_NON_LEAK (16 * MiB)
 
 #define ROWS_FOR_PEOPLE 5
-/* Text does not go into detail about less. */
+/* Text leaves out the sections about less than this. */
 #define NOTABLE_BYTES (256 * KiB)
 
 static u64 summary_rows(const struct doc *doc)
@@ -185,7 +185,7 @@ static int check_same_program(const struct report *report, struct error *err)
 			 option_text(report->request, "since"), before, now);
 }
 
-/* A limit or a comparison must not miss native memory for being small. */
+/* --since and --fail-over always need malloc's chunks, however little memory those take. */
 static int add_chunks(struct report *report, struct error *err)
 {
 	struct request *request = report->request;
@@ -243,7 +243,7 @@ static int show_report(struct doc *doc, struct report *report, struct error *err
 	report_show_suspects(doc, report);
 	report_show_non_leaks(doc, report);
 	ret = show_summaries(doc, report, err);
-	/* Without a graph this gives the reason again, as the command's own. */
+	/* If the graph could not be built, this returns that error as the command's result. */
 	if (!ret)
 		ret = heap_graph(report->heap, err);
 	if (!ret)
@@ -256,7 +256,7 @@ static int run_report(struct request *request, struct doc *doc, struct error *er
 	u64 limit = option_number(request, "fail-over", UINT64_MAX);
 	struct report report = {
 		.request = request,
-		/* A limit must not be passed unnoticed for being below the default. */
+		/* Lower the default to --fail-over, so that a small suspect can still exceed it. */
 		.min_suspect =
 			option_number(request, "min-suspect", MIN(limit, DEFAULT_MIN_SUSPECT)),
 		.min_non_leak = option_number(request, "min-suspect", DEFAULT_MIN_NON_LEAK),

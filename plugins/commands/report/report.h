@@ -13,10 +13,10 @@
 struct death;
 struct verdict;
 
-/* Of each summary, a program gets no more rows than a person could want. */
+/* The most rows that each summary has in JSON. */
 #define ROWS_FOR_PROGRAMS 100
 
-/* Much memory that users take for a leak, and is none. */
+/* A large use of memory that looks like a leak, but is not one. */
 struct non_leak {
 	const char *shape;
 	const char *what, *fix;

@@ -3,9 +3,9 @@
 #include "plugins/commands/report/verdict.h"
 #include "plugins/commands/threads/show_hangs.h"
 
-/* Of the paragraph, a hang leaves so much to a leak that is to follow. */
+/* Characters of the opening paragraph that are kept for a leak that follows a hang. */
 #define ROOM_FOR_LEAK 420
-/* With fewer waiters, what may be a busy moment does not lead the paragraph. */
+/* A possible stall leads the paragraph only with at least this many waiters. */
 #define NOTABLE_WAITERS 3
 
 static bool has_leak(const struct report *report)

@@ -144,7 +144,7 @@ static const char *thrower(const struct heap *heap, const struct death *death)
 	return NULL;
 }
 
-/* A collector frees what it can before it gives up, so the exception itself made this garbage. */
+/* The GC runs before an out-of-memory error, so this became garbage as the exception unwound. */
 static void blame_unwinding(struct report *report, const struct death *death,
 			    struct non_leak *found)
 {

@@ -3,10 +3,10 @@
 #include "inspector/target/allocator.h"
 #include "plugins/commands/report/report.h"
 
-/* A runtime needs some tens of megabytes for itself, so it takes this many times the least to matter. */
+/* Multiples of report->min_non_leak, since a runtime needs some tens of megabytes for itself. */
 #define NATIVE_FACTOR 4
 #define FREE_FACTOR   2
-/* malloc's free memory matters from this part of all that is resident. */
+/* malloc's free memory is reported if it is at least 1/FREE_SHARE of the RSS. */
 #define FREE_SHARE 5
 
 /* docs/malloc.md has what each of these gave back, and the settings that gave nothing. */

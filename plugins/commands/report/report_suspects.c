@@ -11,7 +11,7 @@
 #define SUSPECTS_FOR_PEOPLE 10
 /* How many steps of a path are shown beyond the objects that are blamed. */
 #define STEPS_BEYOND 6
-/* What people are shown of a long way to the holder. */
+/* In text, a long path to the holder is cut to this many steps at each end. */
 #define HOPS_AFTER_ROOT	   1
 #define HOPS_BEFORE_HOLDER 4
 
@@ -37,7 +37,7 @@ void report_show_advice(struct doc *doc, const struct report *report, const char
 	strbuf_free(&line);
 }
 
-/* The field by which the hop leads on; a collection's parts are left out, and *@hop passes them. */
+/* The field that leads to the next step. *@hop is advanced past a collection's internal objects. */
 static const char *step_field(struct suspect *suspect, int *hop)
 {
 	int last = hop_last_part(suspect, *hop);

@@ -10,7 +10,7 @@
 /* Native memory is mentioned first if it is this many times the size of all suspects. */
 #define LARGER_FACTOR 4
 
-/* The dump of a crash cannot be taken again, so say what can be told. */
+/* A crash dump cannot be taken again, so without a verdict at least name the largest types. */
 static const char *with_largest_types(struct report *report, const char *verdict)
 {
 	struct histogram all = {};
@@ -93,7 +93,7 @@ static const char *verdict_of_none(struct report *report)
 			    format_bytes(report->footprint.live).text);
 }
 
-/* What else the reader of the first lines alone should know. */
+/* Add the caveats that someone who reads only the verdict should know. */
 static void add_reservations(struct verdict *verdict, const struct report *report)
 {
 	const struct suspect *first = report->suspects.leaks.items;
@@ -108,7 +108,7 @@ static void add_reservations(struct verdict *verdict, const struct report *repor
 						      : "Part of the heap could not be read");
 	if (report->heap->lacks & LACKS_NAMES)
 		verdict_add(verdict, "Some names were cut off, and are inferred from the objects.");
-	/* Beside a cut dump, anything in a whole one would seem to have grown. */
+	/* Do not suggest --since with a truncated dump: everything would seem to have grown. */
 	if (first->confidence == UNDECIDED && !first->compared && !heap_is_cut(report->heap))
 		verdict_add(
 			verdict,
@@ -118,7 +118,7 @@ static void add_reservations(struct verdict *verdict, const struct report *repor
 			verdict_add(verdict, "Not a leak: %s.", item->what);
 }
 
-/* The reader asks where the memory is, and a small suspect must not pass for the answer. */
+/* If native memory far exceeds the suspects, say so first, or they would seem to be the cause. */
 static void add_larger_cause(struct verdict *verdict, const struct report *report)
 {
 	u64 suspected = 0;
@@ -146,7 +146,7 @@ void report_show_verdict(struct doc *doc, struct report *report)
 	else if (!report->suspects.leaks.len)
 		text = verdict_of_none(report);
 	verdict_init(&verdict, report->heap);
-	/* Beside a hang, it is no news that the heap is small. */
+	/* If there is a hang, keep the verdict about leaks short. */
 	if (report_lead_with_hangs(&verdict, report) && text && report->traced &&
 	    !report->non_leaks.len && !report->out_of_memory)
 		text = "No leak is suspected.";

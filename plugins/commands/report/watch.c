@@ -168,7 +168,7 @@ static int take_samples(struct watch *watch, struct error *err)
 	return ret;
 }
 
-/* What was learnt before the process ended, or the user lost patience, is still worth telling. */
+/* Report the samples so far, even if the process ended or the user pressed Ctrl-C. */
 static int conclude(struct watch *watch, int ret, struct error *err)
 {
 	if (interrupted())

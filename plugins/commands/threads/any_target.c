@@ -23,7 +23,7 @@ int request_any_target(struct request *request, struct doc *doc, struct target *
 	return ret;
 }
 
-/* A core lists its threads before its memory. A dump without modules has them among its objects. */
+/* A truncated core still has its threads, which come first. An hprof file (no modules) may not. */
 void note_lost_threads(struct doc *doc, const struct target *target)
 {
 	if (target->threads.len && (!target->memory_cut || target->modules.len))

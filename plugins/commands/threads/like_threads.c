@@ -1,4 +1,6 @@
-/* The stacks for people: like threads in groups, with those that others wait for first. */
+/*
+ * The stacks in text and HTML: similar threads in groups, with the holders of awaited locks first.
+ */
 #include "inspector/base/strmap.h"
 #include "plugins/commands/threads/survey.h"
 
@@ -10,7 +12,7 @@
 #define LOCKS_FOR_PEOPLE   3
 #define KINDS_FOR_PEOPLE   12
 #define MAX_KIND_NAME	   40
-/* What "and N more" opens to on a page. */
+/* The most items that "and N more" expands to in HTML. */
 #define MOST_ON_A_PAGE 500
 
 struct likes {

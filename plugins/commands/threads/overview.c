@@ -12,7 +12,7 @@
 struct thread_kind {
 	const char *title;
 	u64 count, states[NR_ACTOR_STATES];
-	u64 nr_pools, max_threads; /* like pools share a kind; the limit is that of the last */
+	u64 nr_pools, max_threads; /* similar pools are merged; the limit is the last one's */
 	s64 queued;		   /* in all of them, or -1 */
 };
 

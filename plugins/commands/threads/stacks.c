@@ -4,7 +4,7 @@
 #include "plugins/commands/threads/any_target.h"
 #include "plugins/commands/threads/survey.h"
 
-/* Retained sizes take over half a second of CPU time for so many objects. Beyond, they are asked for. */
+/* Retained sizes take over 0.5 s of CPU for this many objects. Larger heaps need --retained. */
 #define MAX_OBJECTS_TO_WEIGH 5000000
 
 static bool is_worth_weighing(struct request *request, const struct heap *heap)

@@ -102,7 +102,7 @@ static void keep_row(struct frame_row *row)
 		row->look = ROW_FAINT;
 }
 
-/* Native frames above the runtime's are seldom more than its way to wait. */
+/* The native frames above the managed ones are usually just the runtime waiting, so skip them. */
 static void keep_innermost(struct frame_rows *rows, size_t count)
 {
 	size_t first = 0;

@@ -16,7 +16,7 @@
 #define MANY_CLASSES	1000
 /* A large service may have a proxy for each of its interfaces, so it takes more to be sure. */
 #define SURE_CLASSES 2000
-/* Before all classes are named, one in this many is. */
+/* Naming a class is slow, so first sample one class in this many. */
 #define CLASS_STRIDE 32
 
 #define JAVA_CLASS   "java.lang.Class"
@@ -77,7 +77,7 @@ static const struct generator class_generators[] = {
 	  { { NULL, "defineClass" }, { NULL, "defineHiddenClass" }, { NULL, "DefineType" } } },
 };
 
-/* The name that most of the types have which the program has reflected on, and how many have it. */
+/* Find the most common name among the types that have a RuntimeType, and return its count. */
 static u64 count_copies(struct suspect *suspect)
 {
 	struct heap *heap = suspect->heap;

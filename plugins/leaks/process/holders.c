@@ -3,7 +3,7 @@
 #include "inspector/base/bigmem.h"
 #include "inspector/load/stack_roots.h"
 
-/* So many objects behind the pieces are looked for, and so many references to them are kept. */
+/* Limits on the objects to look for, and on the references to them that are kept. */
 #define MAX_WANTED     (1u << 20)
 #define MAX_REFERENCES (1u << 22)
 #define MAX_CANDIDATES 16

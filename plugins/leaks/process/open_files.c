@@ -1,7 +1,7 @@
 /*
- * Open files and sockets without end. The kernel's list says how many there are; a dump without it
- * has only the objects that stand for them. A server may well have thousands of connections, so
- * sockets count only if something shows that they were forgotten.
+ * Leaks of open files and sockets. The kernel's list gives their number; without it, their managed
+ * handles are counted. A server may have thousands of connections, so sockets count only with
+ * evidence that they were forgotten.
  */
 #include "inspector/graph/instances.h"
 #include "inspector/target/accounting.h"
@@ -16,7 +16,7 @@
 #define LIBRARY_FILES	10000
 #define MANY_CLOSE_WAIT 250
 #define MAX_HANDLES	(1u << 22)
-/* So close to the limit, any kind is worth telling. */
+/* At this share of the limit on open files, any kind of descriptor is reported. */
 #define LIMIT_PERCENT 80
 
 #define JAVA_FILES   "java.nio.file.Files"
@@ -125,7 +125,7 @@ static void count_listed(struct count_of_files *c)
 		u64 times =
 			file->kind == FILE_REGULAR ? ++strmap_add(&paths, file->path)->value : 0;
 
-		/* Of a vast number, not all were examined. */
+		/* A file has no path if there were too many to examine them all. */
 		if (!*file->path)
 			continue;
 		tally->listed++;

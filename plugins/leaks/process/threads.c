@@ -1,7 +1,7 @@
 /*
- * Hundreds of like threads. Their stacks lie outside the heap, so this is a finding at any size. A
- * pool with a limit is none, however large; many pools are, and so are threads that each have an
- * object of their own that the program has let go of.
+ * Hundreds of similar threads. Their stacks are outside the heap, so this is reported at any size.
+ * One bounded pool is not a leak, however large. Many pools are, and so are threads that each have
+ * their own object which the program no longer refers to.
  */
 #include "inspector/stats/ledger.h"
 #include "plugins/leaks/process/holders.h"
@@ -16,7 +16,7 @@
 /* A service may well have a few dozen pools, one for each thing that it calls. */
 #define MANY_POOLS 50
 #define SURE_POOLS 100
-/* A limit from this on is none. */
+/* A pool with a limit this high counts as unbounded. */
 #define NO_LIMIT 10000
 /* An object is a thread's own, or its pool's, if at most one thread in this many holds it. */
 #define OWN_SHARE 20
@@ -173,7 +173,7 @@ static bool share_work(struct inquest *q)
 	return shared;
 }
 
-/* The class whose method they run is the best; a closure says little. */
+/* Prefer the class whose method the threads run. A closure is no use as an owner. */
 static u32 rank_as_owner(struct inquest *q, struct type *type)
 {
 	const char *name = type_name(q->heap, type);

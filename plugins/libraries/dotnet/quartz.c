@@ -2,7 +2,7 @@
 #include "inspector/diagnosis/library.h"
 
 static const struct library_type quartz[] = {
-	/* Jobs that wait for their time, or are paused, are the scheduler's normal stock. */
+	/* Jobs that are scheduled or paused are normal, and are not a leak. */
 	{ "Quartz.Simpl.RAMJobStore", TRAIT_KEEPS,
 	  .when = { { "timeTriggers.count", IS_AT_MOST, 100 },
 		    { "pausedTriggerGroups._count", IS, 0 },

@@ -123,7 +123,8 @@ static int verify_run(struct request *request, struct doc *doc, struct error *er
 
 	if (ret)
 		return ret;
-	session_report(request->session, doc); /* a cause comes before its effects */
+	/* Put the dump's own warnings, such as truncation, first: they may explain those below. */
+	session_report(request->session, doc);
 	if (f.malloc_faults)
 		doc_warn(doc, "malloc's heap is damaged");
 	else if (f.malloc && malloc_is_unsure(request->session->target, f.malloc))

@@ -63,10 +63,8 @@ static int stop_and_list_roots(struct dl_phdr_info *module, size_t size, void *a
 
 static bool wants_helpers(const struct heap *heap, const struct collection *collection)
 {
-	size_t size = heap->used_blocks * BLOCK_SIZE + heap->large.bytes;
-
 	return heap->helpers.eager ||
-	       (collection->major ? size >= HEAP_FOR_HELPERS : heap->helpers.wanted);
+	       (collection->major ? heap_bytes(heap) >= HEAP_FOR_HELPERS : heap->helpers.wanted);
 }
 
 static __attribute__((noinline)) int collect_from(struct heap *heap, struct collection *collection,

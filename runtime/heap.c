@@ -1,4 +1,5 @@
 /* The heap's creation, its lock, and the calls that only read it. */
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,6 +44,17 @@ uint64_t tn_now_ns(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return now.tv_sec * 1000000000UL + now.tv_nsec;
+}
+
+char *tn_read_text(const char *path, char *text, size_t size)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
+
+	if (fd >= 0)
+		close(fd);
+	text[MAX(length, 0)] = '\0';
+	return text;
 }
 
 static pthread_key_t first_thread_key;
@@ -163,11 +175,6 @@ struct heap *tn_lock(void)
 void tn_unlock(struct heap *heap)
 {
 	pthread_mutex_unlock(&heap->lock);
-}
-
-static size_t heap_bytes(const struct heap *heap)
-{
-	return heap->used_blocks * BLOCK_SIZE + heap->large.bytes;
 }
 
 size_t tn_room(const struct heap *heap)

@@ -5,7 +5,6 @@
  * A collection does not stop them, and their stacks are no roots. It never waits for one to wake:
  * a job is open to helpers only for as long as the collecting thread is at work on it.
  */
-#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -53,33 +52,21 @@ int tn_helpers_init(struct heap *heap)
 	return helpers->workers[0] ? 0 : -ENOMEM;
 }
 
-/* The text is empty if the file cannot be read. */
-static char *read_text(const char *path, char *text, size_t size)
-{
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
-
-	if (fd >= 0)
-		close(fd);
-	text[MAX(length, 0)] = '\0';
-	return text;
-}
-
 /* How many processors' time the cgroup may use. More threads would spend it and be throttled. */
 static long cpu_quota(void)
 {
 	char text[256], path[sizeof(text) + 32], *end;
-	const char *group = strstr(read_text("/proc/self/cgroup", text, sizeof(text)), "0::");
+	const char *group = strstr(tn_read_text("/proc/self/cgroup", text, sizeof(text)), "0::");
 	long quota, period;
 
 	group = group ? group + strlen("0::") : "";
 	snprintf(path, sizeof(path), CGROUPS "%.*s/cpu.max", (int)strcspn(group, "\n"), group);
-	quota = strtol(read_text(path, text, sizeof(text)), &end, 10);
+	quota = strtol(tn_read_text(path, text, sizeof(text)), &end, 10);
 	period = strtol(end, NULL, 10);
 	if (!*text) {
-		quota = strtol(read_text(CGROUPS "/cpu/cpu.cfs_quota_us", text, sizeof(text)), NULL,
-			       10);
-		period = strtol(read_text(CGROUPS "/cpu/cpu.cfs_period_us", text, sizeof(text)),
+		quota = strtol(tn_read_text(CGROUPS "/cpu/cpu.cfs_quota_us", text, sizeof(text)),
+			       NULL, 10);
+		period = strtol(tn_read_text(CGROUPS "/cpu/cpu.cfs_period_us", text, sizeof(text)),
 				NULL, 10);
 	}
 	return quota > 0 && period > 0 ? (quota - 1) / period + 1 : MAX_WORKERS;

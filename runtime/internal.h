@@ -227,6 +227,12 @@ struct heap {
 extern struct heap *tn_heap;
 extern struct tnd_descriptor tn_descriptor;
 
+/* The size that counts against the heap limit. */
+static inline size_t heap_bytes(const struct heap *heap)
+{
+	return heap->used_blocks * BLOCK_SIZE + heap->large.bytes;
+}
+
 static inline size_t word_index(const struct heap *heap, const void *address)
 {
 	return ((uintptr_t)address - (uintptr_t)heap->base) / WORD;
@@ -412,6 +418,8 @@ _Noreturn void tn_abort(enum tnd_death death, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 #define tn_die(...) tn_abort(TND_FAULT, __VA_ARGS__)
 uint64_t tn_now_ns(void);
+/* Reads the start of a file into @text, which is empty if that fails. @path may be in @text. */
+char *tn_read_text(const char *path, char *text, size_t size);
 /* Bytes that may still be taken under the limit. */
 size_t tn_room(const struct heap *heap);
 

@@ -178,16 +178,8 @@ static enum thread_state send_stop(struct stopped_thread *thread, pid_t pid)
 /* Reads the start of a thread's file in /proc as a string, which is empty if that fails. */
 static void read_task_file(pid_t tid, const char *name, char *text, size_t size)
 {
-	ssize_t length = 0;
-	int fd;
-
 	snprintf(text, size, TASKS "/%d/%s", tid, name);
-	fd = open(text, O_RDONLY | O_CLOEXEC);
-	if (fd >= 0) {
-		length = read(fd, text, size - 1);
-		close(fd);
-	}
-	text[MAX(length, 0)] = '\0';
+	tn_read_text(text, text, size);
 }
 
 /*

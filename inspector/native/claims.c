@@ -27,12 +27,18 @@ struct claim {
 	enum doubt doubt;
 };
 
+/* What is cached for one offset of one type. */
+struct field_info {
+	struct edge edge;
+	bool too_narrow; /* the field there is smaller than a pointer */
+};
+
 struct claimer {
 	struct heap *heap;
 	VEC(struct claim) claims;
 	struct hashmap finalizable; /* holders, to the address of the object that they free for */
 	struct hashmap is_handle;   /* by type id: 1 + the answer */
-	struct hashmap edges;	    /* by type id and offset */
+	struct hashmap fields;	    /* struct field_info, by type id and offset */
 	u32 handles_root;
 };
 
@@ -115,35 +121,40 @@ bool is_near_start(const struct heap *heap, u64 pos, u64 word)
 	return word - chunk.address <= MIN(MAX_ALIGNMENT_GAP, chunk.size / 8);
 }
 
-/* The elements of an array share one. */
-static struct edge edge_of(struct claimer *c, struct type *type, u64 offset)
+/* A narrow field, such as a hash code, may look like an address together with the bytes after it. */
+static bool is_too_narrow(struct heap *heap, struct type *type, const struct edge *edge)
 {
-	struct edge **known;
-
-	if (offset == NO_SLOT)
-		return (struct edge){ EDGE_INTERNAL, .name = "<freed by its cleaner>" };
-	if (type->elem_size && offset >= type->elem_offset)
-		offset = type->elem_offset + (offset - type->elem_offset) % type->elem_stride;
-	known = (struct edge **)hashmap_pointer_slot(&c->edges, (u64)type->id << 40 | offset);
-	if (!*known) {
-		struct edge edge = type_edge(c->heap, type, offset);
-
-		edge.has_index = false;
-		*known = arena_copy(&c->heap->arena, &edge, sizeof(edge));
-	}
-	return **known;
-}
-
-/* A hash code and the bytes beside it may read as an address. */
-static bool is_too_narrow(struct claimer *c, struct type *type, u64 offset)
-{
-	struct edge edge = edge_of(c, type, offset);
 	struct field field;
 
-	if (edge.kind == EDGE_ELEMENT ? !type_find_element_field(c->heap, type, edge.name, &field)
-				      : !type_find_field(c->heap, type, edge.name, &field))
+	if (edge->kind == EDGE_ELEMENT ? !type_find_element_field(heap, type, edge->name, &field)
+				       : !type_find_field(heap, type, edge->name, &field))
 		return false;
 	return field.kind >= FIELD_BOOL && field_size(type, field.kind) < sizeof(u64);
+}
+
+/* All elements of an array share one entry. */
+static const struct field_info *field_at(struct claimer *c, struct type *type, u64 offset)
+{
+	void **known;
+
+	if (type->elem_size && offset >= type->elem_offset)
+		offset = type->elem_offset + (offset - type->elem_offset) % type->elem_stride;
+	known = hashmap_pointer_slot(&c->fields, (u64)type->id << 40 | offset);
+	if (!*known) {
+		struct field_info info = { type_edge(c->heap, type, offset) };
+
+		info.edge.has_index = false;
+		info.too_narrow = is_too_narrow(c->heap, type, &info.edge);
+		*known = arena_copy(&c->heap->arena, &info, sizeof(info));
+	}
+	return *known;
+}
+
+static struct edge edge_of(struct claimer *c, struct type *type, u64 offset)
+{
+	if (offset == NO_SLOT)
+		return (struct edge){ EDGE_INTERNAL, .name = "<freed by its cleaner>" };
+	return field_at(c, type, offset)->edge;
 }
 
 static void add_claim(struct claimer *c, const struct pointer *pointer)
@@ -154,7 +165,7 @@ static void add_claim(struct claimer *c, const struct pointer *pointer)
 
 	if (!object_containing(c->heap, pointer->word, &chunk) ||
 	    !(chunk.type->flags & TYPE_CHUNK) || !object_at(c->heap, pointer->holder, &holder) ||
-	    (!pointer->is_declared && is_too_narrow(c, holder.type, pointer->offset)))
+	    (!pointer->is_declared && field_at(c, holder.type, pointer->offset)->too_narrow))
 		return;
 	claim.chunk = chunk.address;
 	if (is_handle(c, holder.type)) {
@@ -210,7 +221,7 @@ void claim_chunks(struct gathering *g)
 		    claim[-1].holder != claim->holder)
 			add_edge(&c, claim);
 	g->heap->chunks->has_claims |= c.claims.len > 0;
-	hashmap_free(&c.edges);
+	hashmap_free(&c.fields);
 	hashmap_free(&c.is_handle);
 	hashmap_free(&c.finalizable);
 	vec_free(&c.claims);

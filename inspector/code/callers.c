@@ -103,7 +103,7 @@ static bool op_runs_once(struct ascent *ascent, u32 at)
 	const struct listing *listing = ascent->listing;
 
 	return ((ascent->flags & ONCE_IN_LOOP) && is_in_bulk_loop(listing, at)) ||
-	       runs_once(ascent, listing->bodies.items[listing_body_at(listing, at)].member);
+	       runs_once(ascent, listing_method_at(listing, at));
 }
 
 static bool all_run_once(struct ascent *ascent, const struct u32_vec *calls)

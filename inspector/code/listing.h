@@ -175,6 +175,13 @@ static inline bool member_is_named(const struct listing *listing, u32 member, co
 
 /* The body that has the operation @at. */
 u32 listing_body_at(const struct listing *listing, u32 at);
+
+/* The method that has the operation @at. */
+static inline u32 listing_method_at(const struct listing *listing, u32 at)
+{
+	return listing->bodies.items[listing_body_at(listing, at)].member;
+}
+
 /* These two return how many members they compared, as a measure of their work. */
 /* Append the bodies that a call of @member may run. */
 u32 listing_callees(const struct listing *listing, u32 member, struct u32_vec *bodies);

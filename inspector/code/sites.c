@@ -23,7 +23,7 @@ static enum start start_within(struct listing *listing, u32 index, u32 depth)
 	if ((member->flags & MEMBER_VISIBLE) || depth == MAX_CALL_DEPTH)
 		return START_NEVER;
 	for_each_mention(at, listing, index) {
-		u32 caller = listing->bodies.items[listing_body_at(listing, *at)].member;
+		u32 caller = listing_method_at(listing, *at);
 		enum start callers;
 
 		if (listing->ops.items[*at].kind == OP_BIND)
@@ -152,7 +152,7 @@ void code_calls_of(struct heap *heap, const char *type_pattern, const char *meth
 		if (!is_wanted(listing, member, type_pattern, method))
 			continue;
 		for_each_mention(at, listing, member) {
-			u32 caller = listing->bodies.items[listing_body_at(listing, *at)].member;
+			u32 caller = listing_method_at(listing, *at);
 			bool at_start = listing->ops.items[*at].kind != OP_BIND &&
 					member_start(listing, caller) != START_NEVER;
 

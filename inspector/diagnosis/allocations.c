@@ -129,7 +129,8 @@ void add_allocation_place(struct strbuf *out, const struct place *place)
 		strbuf_printf(out, ", %s:%u", place->file, place->line);
 }
 
-struct number_text format_age(double seconds)
+/* "40 ms", "3 s" or "12 h", rounded down. */
+static struct number_text format_age(double seconds)
 {
 	struct number_text out;
 

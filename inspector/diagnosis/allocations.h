@@ -19,7 +19,5 @@ void suspect_add_allocations(struct suspect *suspect, const struct ownership *ta
 
 /* Append "fill_cart, shop.c:42". */
 void add_allocation_place(struct strbuf *out, const struct place *place);
-/* "40 ms", "3 s" or "12 h", rounded down. */
-struct number_text format_age(double seconds);
 
 #endif

@@ -49,7 +49,7 @@ static void note_writes(const struct arch *arch, struct built_addresses *built,
 	if (from->kind != OPERAND_MEMORY || from->reg != arch->sp || insn->kind == INSN_LEA)
 		built->before_epilog &= ~lost;
 	/* What follows is reached from elsewhere in the body, which only the saved registers span. */
-	if (insn->kind == INSN_RETURN || insn->kind == INSN_JUMP)
+	if (leaves)
 		built->known = built->before_epilog &= arch->callee_saved;
 }
 

@@ -508,7 +508,7 @@ static const char *say_chain(struct speech *s, struct lock *first)
 	const char *fix = NULL;
 
 	for (u32 i = 0; lock && i < MAX_HOLDERS; i++, lock = lock->next->awaits) {
-		if (lock->holding == HELD_BY_ENDED || lock_is_left_behind(lock)) {
+		if (lock_is_abandoned(lock)) {
 			say(s, "Its %s %s without releasing it", lock->shared ? "reader" : "owner",
 			    lock->next ? "thread went back to its pool" : "thread has ended");
 			say_takers(s, lock);

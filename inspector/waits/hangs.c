@@ -141,7 +141,7 @@ static bool is_hopeless(struct waits *waits, const struct lock *lock,
 
 static enum hang_shape shape_of(const struct lock *lock, const struct lock *end)
 {
-	if (end->holding == HELD_BY_ENDED || lock_is_left_behind(end))
+	if (lock_is_abandoned(end))
 		return HANG_ABANDONED;
 	switch (lock->kind) {
 	case LOCK_GATE:
@@ -195,7 +195,7 @@ static size_t least_waiters(const struct waits *waits, const struct lock *lock)
 static bool is_sure(struct waits *waits, const struct lock *lock, const struct lock *end,
 		    const struct actor_vec *waiters)
 {
-	if (end->holding == HELD_BY_ENDED || lock_is_left_behind(end))
+	if (lock_is_abandoned(end))
 		return true;
 	if (lock->kind == LOCK_MUTEX && lock->next && lock->next->state == ACTOR_IDLE &&
 	    actor_is_patient(lock->next) && lock->pace != PACE_MOVING && anyone_depends(waiters))

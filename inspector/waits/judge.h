@@ -88,4 +88,10 @@ static inline bool lock_is_left_behind(const struct lock *lock)
 	       lock->next->pool && !lock->next->site;
 }
 
+/* Has its owner exited, or returned to its pool, without releasing it? */
+static inline bool lock_is_abandoned(const struct lock *lock)
+{
+	return lock->holding == HELD_BY_ENDED || lock_is_left_behind(lock);
+}
+
 #endif

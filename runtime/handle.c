@@ -80,7 +80,7 @@ __attribute__((noinline)) struct tn_handle *tn_handle_new(const void *object,
 							  enum tn_handle_kind kind)
 {
 	if (kind < TN_STRONG || kind > TN_PINNED)
-		tn_die("%d is not a kind of handle", kind);
+		tn_die("tn_handle_new: kind %d is not TN_STRONG, TN_WEAK or TN_PINNED", kind);
 	return add(object, (enum tnd_handle_kind)kind, __builtin_return_address(0));
 }
 

@@ -31,7 +31,7 @@ static void **shared_top(const struct heap *heap)
 static void **room_for(struct heap *heap, size_t count)
 {
 	if (tn_arena_ensure(&heap->work, (heap->helpers.shared_count + count) * WORD))
-		tn_die("cannot grow the collector's stack");
+		tn_die("out of memory for the collector's work stack");
 	return shared_top(heap);
 }
 

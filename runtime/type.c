@@ -81,7 +81,8 @@ static size_t count_fields(struct heap *heap, const struct tn_type *type, unsign
 			tn_die("%s.%s overlaps the header or the parent, which must come first",
 			       type->name, field->name);
 		if (!field->size || field->size % item_size(field))
-			tn_die("%s.%s has the wrong size for its kind", type->name, field->name);
+			tn_die("%s.%s has a size that does not fit its TN_REF, TN_INLINE or other macro",
+			       type->name, field->name);
 		count += each * (field->size / item_size(field));
 	}
 	return count;
@@ -224,8 +225,8 @@ static void add_tail(struct heap *heap, struct tn_method_table *table, const str
 	}
 	for (const struct tnd_field *f = stored->fields; table->elements && f < end; f++)
 		if (f->kind != TND_TAIL && f->offset + f->size > stored->base_size)
-			tn_die("%s.%s lies after the tail, which must come last", type->name,
-			       f->name);
+			tn_die("%s.%s comes after the TN_TAIL member, which must be last",
+			       type->name, f->name);
 }
 
 static struct tn_method_table *new_table(struct heap *heap)
@@ -302,9 +303,10 @@ static struct tn_method_table *build(struct heap *heap, struct tn_type *type, un
 	if (table)
 		return table;
 	if (!type->name)
-		tn_die("a type is used before its initializer has run; in C++, mind the order of static initializers");
+		tn_die("a type is used before its initializer has run; in C++, check the order of static initializers");
 	if (depth > MAX_NESTING || type->size > INT32_MAX)
-		tn_die("%s is too big, too deeply nested or its own ancestor", type->name);
+		tn_die("%s is too large, is nested too deeply, or contains or derives from itself",
+		       type->name);
 	table = new_table(heap);
 	stored = &table->stored;
 	inherit(heap, table, type, depth);

@@ -30,7 +30,7 @@ __attribute__((noinline)) struct tn_stack *tn_register_stack(const void *stack, 
 	struct tn_stack *entry;
 
 	if (in_heap(heap, stack) || in_heap(heap, context) || in_heap(heap, saved_sp))
-		tn_die("a coroutine's stack and context cannot lie in an object; use malloc or mmap");
+		tn_die("a coroutine's stack and context must not be in the collected heap; allocate them with malloc or mmap");
 	entry = take_entry(&heap->world);
 	if (entry) {
 		entry->stored = (struct tnd_coroutine){ start, stack ? start + size : 0, registers,

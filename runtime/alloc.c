@@ -1,9 +1,9 @@
 /* Allocation past the inline path: refilling buffers, and collecting when a budget is spent. */
 #include "runtime/collector.h"
 
-/* Zeroing runs just ahead of allocation, so that objects are born in the first-level cache. */
+/* Zeroing runs just ahead of allocation, so that new objects are in the L1 cache. */
 #define ZERO_CHUNK (32 * KIB)
-/* A bigger object would pass over too many holes, and gets a whole block's room instead. */
+/* A bigger object would skip too many holes, so it gets a fresh block instead. */
 #define MAX_FOR_HOLES (2 * KIB)
 /* In generation 2, an object that fits no hole of this many blocks gets a new one. */
 #define BLOCKS_TRIED	  16
@@ -11,7 +11,7 @@
 #define STRESS_MAJOR_RATE 8
 
 __thread struct tn_buffer tn_buffer_;
-/* Past its exit handler, a thread keeps no buffer: nobody would take it back. */
+/* After its exit handler, a thread keeps no buffer, because nothing would release it. */
 static __thread bool exiting __attribute__((tls_model("initial-exec")));
 
 _Static_assert(sizeof(struct tn_buffer) == sizeof(struct tnd_buffer), "a stored format");
@@ -172,8 +172,8 @@ static void *try_allocate(struct heap *heap, const struct tn_method_table *table
 }
 
 /*
- * A major collection makes eden's blocks old as they are, so it comes soon after the minor one that
- * made it due, while they are few.
+ * A major collection promotes eden's blocks in place. So once one is due, it runs soon after the
+ * last minor collection, while eden is still small.
  */
 static bool is_due(const struct heap *heap, size_t size, bool major)
 {
@@ -182,7 +182,7 @@ static bool is_due(const struct heap *heap, size_t size, bool major)
 	return heap->eden_allocated >= heap->stats.eden_budget / (major ? 8 : 1);
 }
 
-/* A collection that cannot run, for want of a file descriptor say, only lets the heap grow. */
+/* If the collection cannot run, for example for lack of a file descriptor, the heap just grows. */
 static void collect_if_due(struct heap *heap, size_t size)
 {
 	unsigned int stress = heap->config.stress;
@@ -238,7 +238,7 @@ static void *refill_and_allocate(const struct tn_method_table *table, size_t len
 
 	if (length > UINT32_MAX || size > MAX_OBJECT)
 		return tn_out_of_memory(table->stored.name, size);
-	/* A thread that a collection waits for goes to sleep on the lock. */
+	/* If a collection is stopping threads, skip the fast path and block on the lock. */
 	if (size < LARGE_OBJECT && !heap->config.stress &&
 	    !__atomic_load_n(&heap->world.stopping, __ATOMIC_RELAXED))
 		object = bump(heap, table, length, size);

@@ -107,7 +107,7 @@ struct order {
 	void *arg;
 };
 
-/* Sorts into @to what both lists hold at first, and spoils @from. */
+/* @to and @from start with the same contents. Sorts them into @to, using @from as scratch. */
 static void merge_sort(void **to, void **from, size_t count, const struct order *order)
 {
 	size_t half = count / 2, left = 0, right = half;
@@ -125,7 +125,7 @@ static void merge_sort(void **to, void **from, size_t count, const struct order 
 	}
 }
 
-/* The work is done in arrays, whose references a collection updates as it does any others. */
+/* Sorts in heap arrays, so that a collection during @compare updates the references. */
 int tn_sort(struct tn_array *array, size_t start, size_t count,
 	    int (*compare)(const void *a, const void *b, void *arg), void *arg)
 {

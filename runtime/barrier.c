@@ -15,7 +15,7 @@ static always_inline void begin_store(void *slot, const void *value)
 		tn_die("TN_WRITE: %p is not an object; declare other pointers with TN_RAW", value);
 	tn_set_busy_(1);
 	if (in_heap(heap, slot) && !block_of(heap, slot)->young && block_of(heap, value)->young) {
-		/* An atomic operation waits for the last store, so start on this one's line early. */
+		/* Atomics wait for earlier stores, so fetch this store's cache line early. */
 		__builtin_prefetch(slot, 1);
 		remember(heap, slot, !__libc_single_threaded);
 	}

@@ -18,7 +18,7 @@ struct binned_hole {
 static __thread struct {
 	uint64_t retirements; /* the heap's, when these holes were found */
 	struct block *block;
-	ptrdiff_t unused; /* bytes passed over, less those taken up again */
+	ptrdiff_t unused; /* bytes skipped, minus those reused from the bins */
 	uint64_t filled;  /* a bit for each bin */
 	size_t first[BINS];
 } bins __attribute__((tls_model("initial-exec")));
@@ -43,7 +43,7 @@ static void pass_over(const struct heap *heap, char *start, size_t size)
 	bins.filled |= 1UL << bin;
 }
 
-/* Takes one of the smallest holes that surely have room. Returns its size, or 0. */
+/* Takes a hole from the smallest bin whose holes are all big enough. Returns its size, or 0. */
 static size_t take_binned(const struct heap *heap, size_t wanted, char **start)
 {
 	unsigned int bin = wanted <= MIN_OPEN_HOLE ? 0 : bin_of(wanted - 1) + 1;

@@ -25,7 +25,7 @@ void tn_label_block(struct heap *heap, struct block *block, enum tnd_space space
 	PUBLISH(block->stored.space, space);
 }
 
-/* The lowest, so that the heap stays dense and its top can be given back. */
+/* Takes the lowest unused block, so that the heap stays dense and its top can be released. */
 struct block *tn_take_block(struct heap *heap, enum tnd_space space, unsigned int age)
 {
 	size_t index = heap->first_unused;
@@ -95,7 +95,7 @@ static void index_block(struct heap *heap, struct block *block, size_t offset)
 		const struct tn_method_table *table = table_of(start + at);
 		size_t size = size_of(start + at, table);
 
-		/* In a run of one class, the next address does not wait for a load. */
+		/* In a run of objects of one class, the next address does not depend on a load. */
 		do {
 			__builtin_prefetch(start + at + WALK_AHEAD);
 			set_bit(starts, at / WORD);

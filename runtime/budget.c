@@ -6,7 +6,7 @@
 #define MIN_OLD_GROWTH	   (16 * MIB)
 #define GROWTH_PER_REF	   4 /* bytes */
 #define GROWTH_PER_REF_OLD 20
-/* Eden is at most this part of generation 2, or else this large. */
+/* Eden is at most 1/OLD_PER_EDEN of generation 2, or SMALL_EDEN if that is more. */
 #define OLD_PER_EDEN 8
 #define SMALL_EDEN   (8 * MIB)
 /* Eden grows while more than 1/64 of it survives, and shrinks while less than 1/512 does. */
@@ -17,7 +17,7 @@
 #define EDEN_PER_VISIT	   256
 #define MIN_AGED	   MIB
 #define MAX_PROMOTING_RUN  31
-/* A stretch of allocating old is this many times as long as the last, up to this many edens. */
+/* Each period ("stretch") of pretenuring is this many times the last, up to this many edens. */
 #define STRETCH_GROWTH 4
 #define MAX_STRETCH    64
 
@@ -27,7 +27,7 @@ static size_t old_footprint(const struct heap *heap)
 	return heap->old_blocks * BLOCK_SIZE + heap->large.bytes;
 }
 
-/* What was passed over counts too: only a major collection makes it usable again. */
+/* Skipped holes count as used, since only a major collection makes them usable again. */
 static size_t old_spent(const struct heap *heap)
 {
 	return old_footprint(heap) - MIN(old_footprint(heap), heap->open_old.open_bytes);
@@ -127,8 +127,8 @@ void tn_adapt_promotion(struct heap *heap, size_t aged, size_t promoted)
 }
 
 /*
- * If most of eden survives even at its largest, copying only costs. New objects then go straight to
- * generation 2 for a stretch, after which one more minor collection shows whether that still holds.
+ * If most of eden survives even at its largest size, copying is wasted work. New objects are then
+ * pretenured in generation 2 for a while, after which one minor collection measures survival again.
  */
 void tn_adapt_eden(struct heap *heap, size_t allocated, size_t survived)
 {
@@ -152,8 +152,8 @@ void tn_adapt_eden(struct heap *heap, size_t allocated, size_t survived)
 }
 
 /*
- * Generation 2 may grow by half, and by more for each reference, since those are what a collection
- * costs. While objects are allocated old it also gets the room that eden would take.
+ * Generation 2 may grow by half, and by more for each reference, since tracing references is the
+ * main cost of a collection. During pretenuring it also gets the room that eden would take.
  */
 void tn_adapt_old(struct heap *heap, const struct collection *collection, size_t useless)
 {

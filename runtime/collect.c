@@ -1,4 +1,4 @@
-/* The frame of a collection. */
+/* Starting and finishing a collection, minor or major. */
 #include <link.h>
 
 #include "runtime/collector.h"
@@ -90,7 +90,7 @@ static __attribute__((noinline)) int collect_from(struct heap *heap, struct coll
 	return attempt.ret;
 }
 
-/* Its frame holds the callers' registers and is the last that counts as roots. */
+/* Its frame saves the callers' registers, and is the innermost frame that is scanned for roots. */
 __attribute__((noinline)) int tn_run_collection(struct heap *heap, struct collection *collection)
 {
 	uintptr_t sp;

@@ -1,4 +1,4 @@
-/* What the parts of a collection share. All of it runs with the lock held and threads stopped. */
+/* Internals of a collection. All of it runs with the lock held and threads stopped. */
 #ifndef TENURE_COLLECTOR_H
 #define TENURE_COLLECTOR_H
 
@@ -16,20 +16,22 @@ struct collection {
 	size_t traced;	 /* out: the references that a major collection followed */
 };
 
-/* How a collection treats roots, and the items that trace.h describes. */
+/* The operations in which minor and major collections differ. trace.h describes work items. */
 struct tracer {
 	struct heap *heap;
-	/* Keeps an object where it is. All calls come before any of keep(). */
+	/* Keeps an object alive and in place. All calls to it come before the first keep(). */
 	void (*pin)(struct tracer *tracer, void *object);
 	/* Keeps an object, and returns its new address. tn_trace() then keeps all that it reaches. */
 	void *(*keep)(struct tracer *tracer, void *object);
 	/* The new address of an object that has been kept, or NULL. */
 	void *(*survivor)(struct tracer *tracer, void *object);
-	/* Sees the items that a worker has just taken from the shared stack. */
+	/* Called on the items that a worker has just taken from the shared stack. */
 	void (*prepare)(struct worker *worker);
 	/* Handles up to @count of the worker's items, and stops early if its stack is full. */
 	void (*drain)(struct tracer *tracer, struct worker *worker, size_t count);
-	/* The same beside other workers. Returns false if the rest must be done by one alone. */
+	/*
+	 * The same in parallel with other workers. Returns false if one thread must finish alone.
+	 */
 	bool (*drain_shared)(struct tracer *tracer, struct worker *worker, size_t count);
 	bool young_only;
 };
@@ -53,15 +55,15 @@ struct stopped_thread {
 
 /* budget.c */
 void tn_budgets_init(struct heap *heap);
-/* New objects are young again, and survivors wait for the promotion age. */
+/* Ends pretenuring and early promotion. */
 void tn_end_stretches(struct heap *heap);
 /* After a change of settings. */
 void tn_reset_budgets(struct heap *heap);
 void tn_fit_budgets(struct heap *heap);
 bool tn_major_is_due(const struct heap *heap);
-/* Before a major collection: the bytes of holes that proved too small, if those are many. */
+/* Before a major collection: the bytes in holes that were too small to use, or 0 if few. */
 size_t tn_useless_holes(const struct heap *heap);
-/* Likewise, whether many holes were too small, or are not needed. */
+/* Before a major collection: whether much hole space was too small or was not needed. */
 bool tn_holes_go_unused(const struct heap *heap);
 /* Whether the limit leaves too little for eden, even with @free_blocks more. */
 bool tn_eden_lacks_room(const struct heap *heap, size_t free_blocks);
@@ -80,7 +82,7 @@ void tn_start_helpers(struct heap *heap);
 void tn_visit_blocks(struct heap *heap, void (*visit)(struct heap *heap, struct block *block));
 
 /* trace.c */
-/* Keeps all that is reached from what has been pinned or kept. */
+/* Traces everything reachable from the objects pinned or kept so far. */
 void tn_trace(struct tracer *tracer);
 
 /* collect.c */
@@ -95,7 +97,7 @@ void tn_start_world(struct world *world);
 /* roots/control_blocks.c */
 /* Asks glibc where it keeps its threads. Takes the loader's lock. */
 void tn_describe_threads(struct tnd_threads *threads);
-/* Whether glibc knows of just @count threads. It needs no /proc. */
+/* Whether glibc's lists have exactly @count threads. This works without /proc. */
 bool tn_has_only_threads(size_t count);
 
 /* roots/asan.c */
@@ -115,10 +117,10 @@ void tn_pin_roots(struct tracer *tracer);
 /* Wipes dead frames and scratch registers, whose stale pointers would keep garbage alive. */
 void tn_forget_pointers(void);
 
-/* handle.c; these see the handles in the young list. */
+/* handle.c; these visit only the handles in the young list. */
 void tn_list_all_handles(struct heap *heap);
 void tn_pin_handles(struct tracer *tracer);
-/* Keeps what the strong ones hold, and ends the trace from the roots. */
+/* Keeps the targets of strong handles, and finishes the trace from the roots. */
 void tn_keep_handles(struct tracer *tracer);
 /* Clears weak handles, resurrects what must be finalized, and prunes the young list. */
 void tn_settle_handles(struct tracer *tracer);
@@ -127,7 +129,7 @@ void tn_minor(struct heap *heap, struct collection *collection);
 /* Sweeps what the last major collection left, and lists the open holes anew. */
 void tn_finish_sweeps(struct heap *heap);
 void tn_major(struct heap *heap, struct collection *collection);
-/* Slides the marked objects of sparse blocks together, marks and all. False if it would not pay. */
+/* Slides the live objects of sparse blocks together, with their marks. False if not worth it. */
 bool tn_compact(struct heap *heap, bool thorough);
 /* Aborts with a message at the first fault. */
 void tn_verify(struct heap *heap);

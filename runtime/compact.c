@@ -51,7 +51,7 @@ static size_t bytes_that_fit(struct heap *heap, const struct block *block, size_
 	}
 }
 
-/* The bitmap of starts has done its job; each of its words now counts the live bytes before. */
+/* Reuses the bitmap of starts: each word now holds the number of live bytes before it. */
 static void count_ranks(struct heap *heap, const struct block *block)
 {
 	const uint64_t *marks = block_bits(heap, heap->marks, block);

@@ -86,7 +86,7 @@ int tn_set_config(const struct tn_config *config)
 	tn_descriptor.promotion_age = config->promotion_age;
 	tn_descriptor.heap_limit = config->heap_limit;
 	tn_reset_budgets(heap);
-	/* This thread's next allocation sees the new settings; another's within its buffer. */
+	/* This thread uses the new settings at once, and others on their next slow path. */
 	tn_buffer_.limit = tn_buffer_.cursor;
 	tn_unlock(heap);
 	return 0;

@@ -1,6 +1,6 @@
 /*
- * What libtenure shows to a reader of its memory. This is a stored format, since cores outlive
- * programs: docs/descriptor.md explains it and says which changes need a new version.
+ * The structures through which heapscope reads libtenure's memory. This is a stored format, since
+ * cores outlive programs. docs/descriptor.md explains it and says which changes need a new version.
  */
 #ifndef TENURE_DESCRIPTOR_H
 #define TENURE_DESCRIPTOR_H
@@ -38,7 +38,7 @@
 #define TND_KEY_BLOCK_SIZE 512
 /* How much of AddressSanitizer's record of a thread counts as a root. */
 #define TND_ASAN_RECORD_SIZE 32
-/* A stack pointer this close below a thread's stack is taken to be beyond a guard page within it. */
+/* A stack pointer this close below a thread's stack is assumed to be in it, past a guard page. */
 #define TND_STACK_REACH (8 << 20)
 
 enum tnd_state {
@@ -153,7 +153,7 @@ struct tnd_block {
 
 struct tnd_handle {
 	TN_POINTER(void) object;
-	/* Strong, weak, pinned: the return address of the call that made it. Else the runtime's. */
+	/* Strong, weak, pinned: the return address of the call that made it. Else internal. */
 	TN_POINTER(void) link;
 	uint32_t kind;
 	uint32_t reserved;
@@ -199,7 +199,7 @@ struct tnd_threads {
 	uint32_t link, keys, argument, result;
 };
 
-/* The marked words of a block go to one place up to @split bytes, and to another block after. */
+/* A block's first @split live bytes move to to[0], and the rest to to[1] in another block. */
 struct tnd_move {
 	TN_POINTER(char) from;
 	TN_POINTER(char) to[2];
@@ -236,7 +236,7 @@ struct tnd_descriptor {
 	uint64_t minor_collections, major_collections;
 	uint32_t death, death_tid; /* set when the runtime aborts */
 	char last_words[256];
-	/* A reader takes the fields from here on as 0 where size leaves them out. */
+	/* A reader treats the fields from here on as 0 if they are beyond @size. */
 	uint64_t static_tls_size; /* thread-locals just below each thread pointer; 0 if unknown */
 	uint64_t condemned;
 	uint64_t marks;		    /* a bit for each word from heap_start on */

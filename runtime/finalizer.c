@@ -8,7 +8,7 @@ static bool on_finalizer_thread(void)
 	return tn_descriptor.finalizer_thread == (uintptr_t)pthread_self();
 }
 
-/* Also in the child of a fork, which has lost the thread unless that is the one that forked. */
+/* Also called in the child of a fork, which has no finalizer thread unless that thread forked. */
 void tn_finalizer_init(struct heap *heap)
 {
 	heap->finalizer.work = heap->finalizer.idle = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
@@ -128,7 +128,7 @@ void tn_wait_for_finalizers(void)
 	tn_unlock(heap);
 }
 
-/* The caller may hold a lock that a finalizer needs, so it cannot wait for good. */
+/* The caller may hold a lock that a finalizer needs, so it must not wait forever. */
 bool tn_let_finalizers_run(struct heap *heap)
 {
 	uint64_t first = heap->stats.finalizers_run;

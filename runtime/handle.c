@@ -178,7 +178,10 @@ void tn_keep_handles(struct tracer *tracer)
 	tn_trace(tracer);
 }
 
-/* Judges by what the roots reach. Nothing is resurrected before every handle has been judged. */
+/*
+ * Clears a weak handle or queues a finalizer if the object is dead. This must run on all handles
+ * before anything is resurrected.
+ */
 static void judge(struct tracer *tracer, struct tn_handle *handle)
 {
 	struct tnd_handle *stored = &handle->stored;

@@ -65,8 +65,8 @@ static void watch_first_thread(void)
 }
 
 /*
- * Not left to the heap's creation, which may come on any thread and must not wait for the loader.
- * It has the first priority, since the program's own constructors may collect.
+ * This cannot wait until the heap is created, which may happen on any thread and must not take the
+ * loader's lock. It has the highest priority, since the program's own constructors may collect.
  */
 static __attribute__((constructor(101))) void prepare(void)
 {

@@ -1,9 +1,9 @@
 /*
- * Threads that help a collection. They start when a collection is likely to have work for them, and
- * end when none has come for a while, so an idle program has none and they never keep it alive.
+ * GC helper threads. They start when a collection is likely to have work for them, and exit after a
+ * while without work. So an idle program has none, and they never keep it alive.
  *
- * A collection does not stop them, and their stacks are no roots. It never waits for one to wake:
- * a job is open to helpers only for as long as the collecting thread is at work on it.
+ * A collection does not stop them or scan their stacks. It never waits for one to wake up: helpers
+ * can join a job only while the collecting thread is working on it.
  */
 #include <sched.h>
 #include <signal.h>
@@ -36,7 +36,7 @@ static struct worker *make_worker(struct heap *heap)
 	return worker;
 }
 
-/* Also in the child of a fork, which has lost the threads. */
+/* Also called in the child of a fork, which has no helper threads. */
 int tn_helpers_init(struct heap *heap)
 {
 	struct helpers *helpers = &heap->helpers;
@@ -52,7 +52,7 @@ int tn_helpers_init(struct heap *heap)
 	return helpers->workers[0] ? 0 : -ENOMEM;
 }
 
-/* How many processors' time the cgroup may use. More threads would spend it and be throttled. */
+/* The cgroup's CPU quota, in processors. More threads than that would be throttled. */
 static long cpu_quota(void)
 {
 	char text[256], path[sizeof(text) + 32], *end;
@@ -95,7 +95,7 @@ static void join_job(struct helpers *helpers, struct worker *worker)
 	helpers->joined++;
 	pthread_mutex_unlock(&helpers->lock);
 	work(worker, arg);
-	/* A reader of a core scans the stack of every thread. */
+	/* heapscope scans every thread's stack, so leave no stale pointers. */
 	tn_forget_pointers();
 	pthread_mutex_lock(&helpers->lock);
 	if (!--helpers->joined)
@@ -170,7 +170,7 @@ void tn_start_helpers(struct heap *heap)
 	if (now < helpers->next_count_ns)
 		return;
 	helpers->next_count_ns = now + IDLE_SECONDS * 1000000000UL;
-	/* Those of the first thread, since the one that collects may be bound to one. */
+	/* Use the main thread's affinity, since the collecting thread may be pinned to one CPU. */
 	known = !sched_getaffinity(getpid(), sizeof(processors), &processors);
 	if (!wanted) {
 		wanted = cpu_quota();

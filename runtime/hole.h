@@ -1,4 +1,4 @@
-/* The steps from one hole to the next, which are inlined since holes may be as small as objects. */
+/* Moving from one hole to the next. This is inlined because holes may be as small as objects. */
 #ifndef TENURE_HOLE_H
 #define TENURE_HOLE_H
 
@@ -8,7 +8,7 @@
 
 #define SWEEP_AHEAD KIB
 
-/* One instruction writes both words, so that no dump sees a header with another's length. */
+/* One instruction writes both words, so a dump never sees a header with a stale length. */
 static always_inline void write_header(void *object, const struct tn_method_table *table,
 				       uint64_t second)
 {
@@ -40,7 +40,7 @@ static always_inline size_t sweep_next(const struct heap *heap, struct block *bl
 	return size;
 }
 
-/* Takes an open hole from the block, or else sweeps on. Returns its size, or 0 if none is left. */
+/* Takes an open hole from the block, or else sweeps further. Returns its size, or 0 if none. */
 static always_inline size_t next_hole(const struct heap *heap, struct block *block, char **start)
 {
 	size_t size;

@@ -130,8 +130,8 @@ struct intern_pool {
 struct finalizer {
 	pthread_cond_t work, idle;
 	bool started, running;
-	bool transient; /* the thread ends when idle, or it might be the last and never let go */
-	bool stuck;	/* the one that runs has been waited for in vain */
+	bool transient; /* the thread exits when idle, so as not to keep the process alive */
+	bool stuck;	/* a wait for the running finalizer has timed out */
 };
 
 struct worker;
@@ -139,7 +139,7 @@ struct worker;
 struct helpers {
 	_Alignas(64) pthread_mutex_t lock;
 	pthread_cond_t called;	/* a job has begun */
-	pthread_cond_t changed; /* anything else that one may wait for */
+	pthread_cond_t changed; /* any other change that a thread may wait for */
 	size_t shared_count;	/* of the items on heap->work */
 	unsigned int hungry;	/* workers that wait for items */
 	unsigned int joined;	/* helpers within the job */
@@ -157,13 +157,16 @@ struct helpers {
 };
 
 struct budgets {
-	size_t eden_wanted; /* eden's budget, were there no limit */
+	size_t eden_wanted; /* eden's budget before the heap limit is applied */
 	size_t old_growth;  /* what generation 2 was given at the last major collection */
-	size_t footprint;   /* the most that it may take, with holes that nothing fits in */
+	size_t footprint;   /* its maximum size, including holes too small to use */
 	size_t room_after_major;
-	size_t stretch;	      /* how many bytes were to be allocated old last time, or 0 */
+	size_t stretch;	      /* bytes in the last period of pretenuring, or 0 */
 	size_t old_allowance; /* what is left of that */
-	/* For how many minor collections all survivors were to be promoted, and how many are left. */
+	/*
+	 * The length of the current run of minor collections that promote all survivors, and how
+	 * many of them are left.
+	 */
 	unsigned int promoting_run, promoting_left;
 };
 
@@ -201,13 +204,13 @@ struct heap {
 	size_t first_unused; /* no unused block has a lower number */
 	struct block_list open_eden, open_old;
 	size_t eden_allocated; /* since the last collection */
-	size_t eden_pins; /* that the last collection left in eden, and the next will meet again */
-	size_t pinned_waste;  /* the holes of blocks that were promoted for a few pins */
-	uint64_t retirements; /* how often all buffers were taken away */
+	size_t eden_pins;      /* left in eden by the last collection, so the next visits them */
+	size_t pinned_waste;   /* the holes of blocks that were promoted for a few pins */
+	uint64_t retirements;  /* how often all buffers were taken away */
 	struct budgets budgets;
 	unsigned int survivor_space; /* the one in use: TND_S0 or TND_S1 */
 	unsigned int stress_count;
-	bool starved; /* the last collection did all that it could and freed no block */
+	bool starved; /* a last-resort collection freed no block */
 	pthread_key_t exit_key;
 
 	struct arena tables;
@@ -223,7 +226,7 @@ struct heap {
 	struct helpers helpers;
 };
 
-/* It lies in a mapping of its own, so that its pointers are not roots. */
+/* It is in its own mapping, so that its pointers are not scanned as roots. */
 extern struct heap *tn_heap;
 extern struct tnd_descriptor tn_descriptor;
 
@@ -264,7 +267,7 @@ static inline uint64_t *block_bits(const struct heap *heap, uint64_t *map,
 	return map + (block - heap->blocks) * BITMAP_WORDS;
 }
 
-/* Block 0 is never used, so that the heap's address is no object's. */
+/* Block 0 is never used, so that no object is at the heap's base address. */
 #define for_each_block(heap, block)                    \
 	for (struct block *block = (heap)->blocks + 1; \
 	     block < (heap)->blocks + tn_descriptor.block_count; block++)
@@ -476,7 +479,7 @@ void tn_open_hole(const struct heap *heap, struct block *block, char *start, siz
 /* Turns the front of a hole into an object. Bytes from @clean on are known to be zero. */
 void tn_carve(const struct heap *heap, char *hole, size_t hole_size,
 	      const struct tn_method_table *table, size_t length, const char *clean);
-/* Leaves what is unmarked in a block to be swept by whoever allocates there. */
+/* Starts a lazy sweep: the next thread to allocate in the block sweeps it. */
 void tn_begin_sweep(struct block *block);
 /* Turns what is left to sweep into open holes, and clears the block's marks. */
 void tn_finish_sweep(struct heap *heap, struct block *block);
@@ -492,12 +495,13 @@ bool tn_buffer_advance(const struct heap *heap, struct tn_buffer *buffer, struct
 /* Gives the rest of @buffer back to its block, which it returns; NULL if it had none. */
 struct block *tn_buffer_close(const struct heap *heap, struct tn_buffer *buffer);
 
-/* bins.c; these are about the calling thread. */
+/* bins.c; these act on the calling thread's holes. */
 /* Moves its buffer, which is in generation 2 or closed, to a hole of at least @wanted bytes. */
 bool tn_advance_in_old(const struct heap *heap, size_t wanted);
 /*
- * Returns how many bytes it has left unused since the last call, and drops holes that a collection
- * has taken away. The caller holds the lock, and calls this before it opens a buffer in generation 2.
+ * Returns how many bytes the thread has skipped since the last call, and drops its holes if a
+ * collection has retired them. The caller holds the lock, and calls this before it opens a buffer
+ * in generation 2.
  */
 ptrdiff_t tn_settle_holes(const struct heap *heap);
 void tn_give_holes(struct block *block);
@@ -508,13 +512,13 @@ void *tn_allocate(const struct tn_method_table *table, size_t length);
 /* Takes away every thread's buffer. The threads are stopped or gone. */
 void tn_retire_buffers(struct heap *heap);
 void tn_thread_exit(void *unused);
-/* Fails an allocation as the settings ask. The lock is not held. */
+/* Aborts or returns NULL, depending on dump_at_limit. The lock is not held. */
 void *tn_out_of_memory(const char *what, size_t size);
 
 /* large.c */
 void *tn_large_allocate(struct heap *heap, const struct tn_method_table *table, size_t length);
 void *tn_large_find(const struct heap *heap, const void *address);
-/* With @thorough, no hole keeps its pages. */
+/* With @thorough, the pages of all holes are returned to the system. */
 void tn_large_sweep(struct heap *heap, bool thorough);
 
 /* type.c */
@@ -536,7 +540,7 @@ void tn_handle_remove(struct heap *heap, struct tn_handle *handle);
 void tn_finalizer_init(struct heap *heap);
 void tn_make_ready(struct heap *heap, struct tn_handle *handle);
 void tn_wake_finalizer(struct heap *heap);
-/* After the first thread, the process lasts only as long as the program's other threads. */
+/* Once the main thread has exited, the finalizer thread must not keep the process alive. */
 void tn_first_thread_ends(void *unused);
 /* Waits, without the lock, while finalizers make progress. Returns whether any ran. */
 bool tn_let_finalizers_run(struct heap *heap);

@@ -2,7 +2,7 @@
 #include "runtime/internal.h"
 
 #define COMMIT_STEP (4 * MIB)
-/* Smaller holes keep the pages of what has just died, since they may soon be filled again. */
+/* Smaller new holes keep their pages, since they may soon be filled again. */
 #define MIN_DISCARD (4 * MIB)
 
 static struct large_object *objects(const struct heap *heap)

@@ -20,8 +20,9 @@ static always_inline void push_slot(void *arg, void **slot)
 }
 
 /*
- * Among several workers, setting a mark takes an atomic operation, which is slower than all the rest.
- * So each gathers the marks of neighbours first. Two may then both trace an object, which is harmless.
+ * With several workers, setting a mark takes an atomic operation, which costs more than the rest of
+ * marking. So each worker batches the marks of neighbouring objects. Two workers may then both
+ * trace an object, which is harmless.
  */
 static always_inline struct pending_marks *pending_for(struct worker *worker, uint64_t *word)
 {
@@ -44,7 +45,7 @@ static void set_pending_marks(struct worker *worker)
 	}
 }
 
-/* Marks @count words from @index on. Returns false if another worker has been first. */
+/* Marks @count words from @index on. Returns false if the object was already claimed. */
 static always_inline bool claim(struct worker *worker, uint64_t *word, size_t index, size_t count,
 				bool shared)
 {
@@ -254,7 +255,7 @@ void tn_major(struct heap *heap, struct collection *collection)
 	compacts |= tn_eden_lacks_room(heap, add_up_live_bytes(heap, collection));
 	compacts = compacts && tn_compact(heap, collection->thorough);
 	begin_sweeps(heap);
-	/* What objects slid away from cannot be walked until it is swept. */
+	/* Space that compaction has vacated cannot be walked until it is swept. */
 	if (compacts || collection->requested)
 		tn_finish_sweeps(heap);
 	tn_large_sweep(heap, collection->requested);

@@ -106,7 +106,7 @@ void *tn_arena_push(struct arena *arena, size_t size)
 	return arena->base + arena->used - size;
 }
 
-/* Each half can hold twice the machine's memory, unless address space is rationed. */
+/* Each half can hold twice the machine's memory, unless RLIMIT_AS forbids that. */
 size_t tn_address_space(void)
 {
 	size_t size = MIN_RESERVE, wanted = 0, allowed = SIZE_MAX;

@@ -3,11 +3,12 @@
  *
  * An object that cannot move, because a root pins it or the heap limit leaves no room, is marked
  * instead. Its block is kept and takes the generation that the object would have been copied to.
- * Only a worker that is alone marks. Among several, the one whose copy reaches the header first wins.
+ * Such marking is done only by a single worker. When several workers copy the same object, the
+ * first to install its forwarding pointer wins.
  */
 #include "runtime/trace.h"
 
-/* A bigger object would pass over too many holes of generation 2, so it has a buffer apart. */
+/* A bigger object would skip too many holes of generation 2, so it uses a separate buffer. */
 #define MAX_FOR_HOLES	   (2 * KIB)
 #define OLD		   0 /* indexes destinations.to, as do ages */
 #define OLD_BIG		   (TND_MAX_AGE + 1)
@@ -130,7 +131,7 @@ static always_inline void copy_body(char *to, const char *from, size_t size)
 	} else if (size <= INLINE_COPY) {
 		for (size_t at = WORD; at < size - MIN_OBJECT; at += MIN_OBJECT) {
 			memcpy(to + at, from + at, MIN_OBJECT);
-			/* Else the compiler makes a call of the loop. */
+			/* Stop the compiler from turning the loop into a call. */
 			__asm__("" : "+r"(at));
 		}
 		memcpy(to + size - MIN_OBJECT, from + size - MIN_OBJECT, MIN_OBJECT);
@@ -196,8 +197,8 @@ static always_inline void *evacuate(struct copier *c, struct destinations *d, st
 	pushed = scan->top;
 	visit_or_slice(c->tracer.heap, copy, table, size, push_slot, scan);
 	/*
-	 * Follow the order of allocation, which the processor fetches ahead: children that were made
-	 * after their parent from the first on, and those made before it from the last.
+	 * Visit children in the order that the CPU prefetches: first to last if they were allocated
+	 * after their parent, and last to first otherwise.
 	 */
 	if (scan->top - pushed >= 2 && (char *)*scan->top[-1] > object)
 		reverse(pushed, scan->top - 1);
@@ -257,7 +258,7 @@ static bool drain_shared(struct tracer *tracer, struct worker *worker, size_t co
 	return copy_items((struct copier *)tracer, worker, count, true);
 }
 
-/* A remembered slot may no longer point to a young object. The others' objects are fetched ahead. */
+/* Drops remembered slots that no longer point to young objects, and prefetches the rest. */
 static void prepare(struct worker *worker)
 {
 	struct scan scan = start_scan(worker);
@@ -397,7 +398,7 @@ static size_t finish(struct copier *c)
 	return survived;
 }
 
-/* None while survivors are expected to live on. */
+/* The size of the survivor space. It is 0 while survivors are expected to be long-lived. */
 static size_t survivor_blocks(const struct heap *heap, const struct collection *collection)
 {
 	if (collection->requested)

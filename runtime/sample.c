@@ -1,6 +1,6 @@
 /*
  * Sampled allocations. Every byte has the same chance to be picked, so the gaps between samples are
- * exponential and no rhythm of the program's can hide an allocation.
+ * exponential and a periodic allocation pattern cannot evade sampling.
  *
  * Nothing is unwound here, which would take a library and microseconds. A sample is a copy of the
  * top of the stack, and a reader unwinds it with the program's call-frame information.
@@ -53,8 +53,8 @@ size_t tn_count_bytes(size_t taken, size_t ahead)
 }
 
 /*
- * A pointer into the copied part of the stack is moved along. Of the rest, only what may be a return
- * address is kept, so that the program's data does not outlive its frames here.
+ * A pointer into the copied part of the stack is relocated to the copy. Other words are kept only
+ * if they could be return addresses, so that samples do not preserve the program's data.
  */
 static uint64_t copy_word(const struct tnd_sample *sample, const uint64_t *stack, uint64_t word)
 {

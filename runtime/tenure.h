@@ -4,11 +4,12 @@
  *
  *  1. Declare every reference in an object with TN_REF, and store into it with TN_WRITE.
  *  2. Stacks, registers, globals and thread-locals may point at or into any object.
- *  3. All other memory, such as malloc's, holds objects only through handles or as a registered stack.
+ *  3. Other memory, such as malloc's, keeps objects alive only through handles, or if it is a
+ *     registered stack.
  *
- * Any thread may call anything at any time, except from a signal handler. What allocates returns
- * NULL with errno set to ENOMEM when the heap is full. Misuse, such as an index out of range,
- * prints a message and aborts.
+ * Any thread may call any function at any time, but not from a signal handler. Functions that
+ * allocate return NULL with errno set to ENOMEM when the heap is full. Misuse, such as an index
+ * out of range, prints a message and aborts.
  */
 #ifndef TENURE_H
 #define TENURE_H
@@ -109,7 +110,7 @@ struct tn_type {
 	const struct tn_implementation *interfaces;
 	size_t field_count, slot_count, interface_count;
 
-	/* The runtime's. */
+	/* Private to the runtime. */
 	size_t inline_size;
 	struct tn_method_table *table, *array_table;
 };
@@ -156,11 +157,11 @@ extern struct tn_type tn_byte_type, tn_int32_type, tn_int64_type, tn_double_type
 const char *tn_type_name(const void *object);
 /* The space that the object takes in the heap. */
 size_t tn_size(const void *object);
-/* The same for as long as the object lives, wherever it moves. Only that of NULL is 0. */
+/* An identity hash, which stays the same when the object moves. It is 0 only for NULL. */
 uint32_t tn_hash(const void *object);
 /* Whether @object is of the class, derives from it or implements the interface. NULL is not. */
 bool tn_is(const void *object, struct tn_type *type);
-/* The methods that the object's class gave for @interface, or NULL. */
+/* The object's methods for @interface, or NULL if its class does not implement it. */
 const void *tn_interface(const void *object, const struct tn_type *interface);
 tn_method tn_slot(const void *object, size_t index);
 #define TN_VIRTUAL(object, index, function_type) \
@@ -170,7 +171,7 @@ tn_method tn_slot(const void *object, size_t index);
 
 /* A zeroed instance of a class. */
 static inline void *tn_new(struct tn_type *type);
-/* The same for a class with a TN_TAIL, to which tn_new() gives no elements. */
+/* The same for a class with a TN_TAIL of @length elements. tn_new() gives it an empty tail. */
 void *tn_new_with_tail(struct tn_type *type, size_t length);
 
 /* `place = value` for a reference, with the write barrier. @place may be anywhere. */
@@ -225,7 +226,7 @@ void tn_copy(struct tn_array *to, size_t to_index, const struct tn_array *from, 
  */
 int tn_sort(struct tn_array *array, size_t start, size_t count,
 	    int (*compare)(const void *a, const void *b, void *arg), void *arg);
-/* Also of an object's tail. */
+/* Part of an array, a string, or an object's tail. */
 struct tn_span tn_span(const void *array_or_string, size_t start, size_t length);
 
 /* Strings. Ill-formed text becomes U+FFFD in either direction. */
@@ -236,7 +237,7 @@ struct tn_string *tn_concat(const struct tn_string *a, const struct tn_string *b
 /* Like snprintf(): returns the whole length, and writes the whole characters that fit. */
 size_t tn_utf8(const struct tn_string *string, char *buffer, size_t size);
 bool tn_equal(const struct tn_string *a, const struct tn_string *b);
-/* The pool's string with this text, which is @string if it had none. It is never collected. */
+/* The interned string with this text; @string is added if there is none. It is never collected. */
 struct tn_string *tn_intern(struct tn_string *string);
 bool tn_is_interned(const struct tn_string *string);
 #define TN_LITERAL(text)                                            \
@@ -283,7 +284,7 @@ void tn_unregister_stack(struct tn_stack *stack);
 void tn_suppress_finalizer(void *object);
 /* Undoes suppression, or asks for another run after resurrection. Returns 0 or -ENOMEM. */
 int tn_register_finalizer(void *object);
-/* Returns when the ready queue is empty and no finalizer runs; at once, inside a finalizer. */
+/* Waits until all pending finalizers have run. Inside a finalizer, it returns at once. */
 void tn_wait_for_finalizers(void);
 /* Suppresses the finalizer and calls the class's dispose. NULL is ignored. */
 void tn_dispose(void *object);
@@ -316,11 +317,11 @@ struct tn_config tn_get_config(void);
 /* Returns 0 or -EINVAL. */
 int tn_set_config(const struct tn_config *config);
 struct tn_stats tn_get_stats(void);
-/* For heapscope, about one allocation in every @bytes keeps its stack and time. 0 samples none. */
+/* Records the stack and time of about one allocation per @bytes, for heapscope. 0 turns it off. */
 void tn_set_sample_interval(size_t bytes);
 /*
- * How many threads collect: 1 starts no helper, and 0 means one for each processor. It ends none
- * that already runs, so call it before the heap grows.
+ * Sets how many threads collect: 1 starts no helper, and 0 means one for each processor. It does
+ * not stop helpers that are already running, so call it before the heap grows.
  */
 void tn_set_collector_threads(unsigned int count);
 
@@ -328,13 +329,13 @@ void tn_set_collector_threads(unsigned int count);
 int tn_collect(int generation);
 int tn_generation(const void *object);
 /*
- * A major collection that shows its mark set: @visit gets each reachable object and then NULL,
- * before anything is resurrected or moved. All other threads are stopped, so it must take no
- * lock, which rules out malloc, stdio and allocation.
+ * Runs a major collection, and calls @visit with each reachable object and then with NULL, before
+ * anything is resurrected or moved. All other threads are stopped, so @visit must take no lock,
+ * which rules out malloc, stdio and allocation.
  */
 int tn_audit(void (*visit)(const void *object, void *arg), void *arg);
 
-/* The rest serves the macros and inline functions above. */
+/* The rest is internal, for the macros and inline functions above. */
 
 #define TN_NOT_INLINE_	((size_t)1 << 62)
 #define TN_BLOCK_SHIFT_ 17
@@ -415,7 +416,7 @@ static inline void *tn_publish_(char *object, size_t size)
 {
 	char *next = object + size;
 
-	/* The compiler must hold the object itself from here on, not work it out from next. */
+	/* Make the compiler keep a pointer to the object, not recompute it from next. */
 	__asm__ volatile("" : "+r"(object) : : "memory");
 	tn_buffer_.cursor = next;
 	tn_set_busy_(0);

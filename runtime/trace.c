@@ -1,4 +1,4 @@
-/* How the items of a trace pass between workers, and when the trace is over. */
+/* Sharing work between tracing threads, and detecting when the trace is over. */
 #include "runtime/trace.h"
 
 /* Between batches of this many items, a worker looks whether another has run out of work. */

@@ -12,12 +12,12 @@
 #define SLICE_BITS  20 /* of a slice's number */
 /* A stack that is this deep is spilled. Above it there is room for the slots of one slice. */
 #define STACK_DEPTH 4096
-/* And for this many items that a tracer has popped and puts back. */
+/* There is also room for this many items that a tracer has popped and pushes back. */
 #define MAX_HELD 32
 
 _Static_assert(MAX_OBJECT / SLICE_BYTES <= 1 << SLICE_BITS, "a slice fits in an item");
 
-/* Where a worker copies to: by age, with 0 for generation 2, and big objects of that apart. */
+/* A worker's copy buffers: one for each age, 0 for generation 2, and one for its big objects. */
 struct destinations {
 	struct tn_buffer to[TND_MAX_AGE + 2];
 	size_t copied[TND_MAX_AGE + 1];
@@ -46,7 +46,7 @@ struct worker {
 	for (struct worker **place_ = (heap)->helpers.workers, *worker = *place_; worker; \
 	     worker = *++place_)
 
-/* That of the thread that collects. */
+/* The collecting thread's worker. */
 static inline struct worker *own_worker(const struct heap *heap)
 {
 	return heap->helpers.workers[0];
@@ -63,13 +63,13 @@ static inline bool is_slice(const void *item)
 }
 
 /* helpers.c */
-/* Runs @work on this thread, and on each helper that wakes before it has returned here. */
+/* Runs @work on this thread, and on each helper that wakes up before this thread has finished. */
 void tn_run_job(struct heap *heap, void (*work)(struct worker *worker, void *arg), void *arg);
 
 /* trace.c */
 /* Moves the older half of the worker's items to the shared stack. */
 void tn_spill(struct worker *worker);
-/* Puts the slices of an object that is larger than one on the shared stack. */
+/* Splits an object larger than SLICE_BYTES into slices, and pushes them on the shared stack. */
 void tn_push_slices(struct heap *heap, const void *object, size_t size);
 
 /* For work outside tn_trace(): the collecting thread's worker, with room for one object's slots. */

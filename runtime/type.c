@@ -46,7 +46,7 @@ static const char *join(struct heap *heap, const char *a, const char *b, const c
 	return text;
 }
 
-/* A C array of references or structs has several. */
+/* The size of one item. A field that is a C array of references or structs has several items. */
 static size_t item_size(const struct tn_field *field)
 {
 	if (field->kind == TN_FIELD_STRUCT)
@@ -88,7 +88,7 @@ static size_t count_fields(struct heap *heap, const struct tn_type *type, unsign
 	return count;
 }
 
-/* The end of a declared field that has some of the word at @offset, or 0. */
+/* The end of a declared field that overlaps the word at @offset, or 0. */
 static size_t covered_to(const struct tn_type *type, size_t offset)
 {
 	for (const struct tn_field *f = type->fields; f < type->fields + type->field_count; f++)
@@ -156,7 +156,7 @@ static void add_fields(struct heap *heap, struct tnd_table *table, const struct 
 	table->field_count = count;
 }
 
-/* The collector takes a reference for what it is, so no other field may share its bytes. */
+/* The collector trusts every reference field, so no other field may overlap one. */
 static void check_reference(const struct tnd_table *table, const struct tnd_field *ref)
 {
 	if (ref->offset % WORD || (table->kind == TND_STRUCT && table->base_size % WORD))

@@ -82,7 +82,7 @@ static __attribute__((no_sanitize_address)) int add_block(struct world *world, u
 	return tn_add_range(world, part_of(block, block, TND_TCB_SIZE));
 }
 
-/* glibc changes a list in an order that keeps it whole in this direction at every instruction. */
+/* glibc updates these lists so that a forward walk is valid at every instruction. */
 static __attribute__((no_sanitize_address)) int add_list(struct world *world, uintptr_t head)
 {
 	for (uintptr_t link = *(uintptr_t *)head; link != head; link = *(uintptr_t *)link)
@@ -91,7 +91,7 @@ static __attribute__((no_sanitize_address)) int add_list(struct world *world, ui
 	return 0;
 }
 
-/* A thread that is not stopped may free a link meanwhile. It is then one too many. */
+/* A running thread may free a link meanwhile. It is an extra thread, so false is the answer. */
 __attribute__((no_sanitize_address)) bool tn_has_only_threads(size_t count)
 {
 	const uint64_t *lists = tn_descriptor.threads.lists;

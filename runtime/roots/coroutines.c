@@ -69,7 +69,7 @@ void tn_find_running_coroutines(struct world *world)
 			thread->coroutine_end = MAX(thread->coroutine_end, stack->stored.end);
 }
 
-/* Where the scan of a stack begins. One that a thread is on is listed as that thread's. */
+/* Where the scan of a stack begins. A stack in use is scanned with its thread instead. */
 static __attribute__((no_sanitize_address)) uintptr_t
 first_in_use(struct world *world, const struct tnd_coroutine *stack, bool whole)
 {

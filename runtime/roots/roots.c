@@ -56,7 +56,7 @@ static bool on_own_stack(const struct stopped_thread *thread)
 	       !signal_stack_end(thread) && !thread->coroutine_end;
 }
 
-/* Where the stack ends that a thread is on, if that is not its own. */
+/* The end of the stack that a thread is running on, when that is not its own stack. */
 static uintptr_t other_stack_end(const struct stopped_thread *thread)
 {
 	uintptr_t known = signal_stack_end(thread) ?: thread->coroutine_end;
@@ -84,7 +84,7 @@ static void note_mapping(struct world *world, uintptr_t start, uintptr_t end)
 	}
 }
 
-/* The process's own list is empty once its first thread has ended. */
+/* Uses thread-self, because /proc/self/maps is empty once the main thread has exited. */
 static int read_mappings(struct world *world)
 {
 	int fd = open("/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
@@ -147,10 +147,12 @@ static int add_thread(struct world *world, const struct stopped_thread *thread)
 	const struct stack_bounds *stack = thread->stack;
 	uintptr_t sp = thread->sp;
 
-	/* If the list of mappings lacked the stack, no collection is better than a blind one. */
+	/*
+	 * If the stack was not found in the mappings, skip the collection rather than miss roots.
+	 */
 	if (!stack->high || (!on_own_stack(thread) && !thread->foreign_end))
 		return -EAGAIN;
-	/* Another thread's lie within its stack. */
+	/* Other threads have their static TLS inside their stack mappings. */
 	if (thread->thread_pointer == world->first_thread &&
 	    add_range(world, TND_THREAD_LOCALS, thread,
 		      thread->thread_pointer - tn_descriptor.static_tls_size,
@@ -167,15 +169,15 @@ static int add_thread(struct world *world, const struct stopped_thread *thread)
 	}
 	if (on_own_stack(thread))
 		return add_range(world, TND_STACK, thread, sp, stack->high);
-	/* On a signal stack or a coroutine's: where the thread left its own is unknown. */
+	/* On a signal or coroutine stack. The sp in its own stack is unknown, so scan all of it. */
 	if (add_range(world, TND_STACK, thread, sp, other_stack_end(thread)))
 		return -ENOMEM;
 	return add_range(world, TND_STACK, thread, stack->low, stack->high);
 }
 
 /*
- * A library that is opened late and uses the initial-exec model or TLS descriptors gets spare room
- * there, and no entry in the vector. The sanitizers ask glibc in the same way.
+ * A dlopen()ed library that uses the initial-exec model or TLS descriptors gets spare room in
+ * static TLS, and no entry in the DTV. The sanitizers ask glibc for its size in the same way.
  */
 size_t tn_static_tls_size(void)
 {
@@ -284,7 +286,7 @@ int tn_list_roots(struct world *world)
 		ret = read_mappings(world);
 	for_each_thread(world, thread) {
 		ret = ret ? ret : add_thread(world, thread);
-		/* A thread that is elsewhere may have left a coroutine without a switch. */
+		/* A thread on an unknown stack may have left a coroutine without saving its sp. */
 		all_placed &= on_own_stack(thread) || thread->coroutine_end;
 	}
 	ret = ret ? ret : tn_add_coroutines(world, !all_placed);

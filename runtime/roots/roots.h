@@ -4,10 +4,10 @@
 
 #include "runtime/collector.h"
 
-/* glibc keeps this signal for running setuid() on every thread, and the one before it for cancelling. */
+/* glibc reserves this signal for setuid() across threads, and signal 32 for cancellation. */
 #define STOP_SIGNAL 33
 
-/* A thread that has gone never said where its stack is. */
+/* Skips threads that have exited, which have no stack bounds. */
 #define for_each_thread(world, thread)                                   \
 	arena_for_each(&(world)->threads, struct stopped_thread, thread) \
 		if (thread->stack)
@@ -21,7 +21,7 @@ struct tn_stack {
 int tn_add_range(struct world *world, struct tnd_range range);
 /* Adds the parts of @range that can be read: the program may have put guard pages into it. */
 int tn_add_readable(struct world *world, struct tnd_range range);
-/* Whether the compiler, and not only the programmer, puts pointers into this kind of memory. */
+/* Whether this kind of memory can hold compiler temporaries, such as past-the-end pointers. */
 bool tn_holds_temporaries(enum tnd_range_kind kind);
 
 /* control_blocks.c */
@@ -30,7 +30,7 @@ int tn_add_control_blocks(struct world *world);
 /* coroutines.c */
 /* Sets each thread's coroutine_end. */
 void tn_find_running_coroutines(struct world *world);
-/* With @whole, the saved stack pointers are not to be trusted. */
+/* With @whole, ignores the saved stack pointers and scans whole stacks. */
 int tn_add_coroutines(struct world *world, bool whole);
 
 /* asan.c */

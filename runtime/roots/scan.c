@@ -32,7 +32,7 @@ int tn_add_readable(struct world *world, struct tnd_range range)
 	uintptr_t page = ALIGN_DOWN(range.start, PAGE), end = range.end;
 
 	world->root_bytes += CALL_BYTES;
-	/* One call vouches for the whole range. Before Linux 5.14 it always fails. */
+	/* One call checks that the whole range is readable. Before Linux 5.14 it always fails. */
 	if (range.start >= end || !madvise((void *)page, end - page, MADV_POPULATE_READ))
 		return tn_add_range(world, range);
 	for (; page < end; page += PAGE) {
@@ -70,7 +70,7 @@ static void pin_array_before(struct tracer *tracer, const char *end)
 		tracer->pin(tracer, (void *)object);
 }
 
-/* Words of the range below this address may be a compiler's. A stack may end in thread-locals. */
+/* The end of the part that may hold compiler temporaries. A stack may end in thread-locals. */
 static uintptr_t temporaries_end(const struct tnd_range *range)
 {
 	if (!tn_holds_temporaries(range->kind))

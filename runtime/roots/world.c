@@ -33,7 +33,7 @@ enum thread_state {
 	UNSIGNALLED,
 	SIGNALLED,
 	BUSY,
-	ASLEEP, /* though signalled, so it has blocked or taken the signal; never stored */
+	ASLEEP, /* signalled but asleep: it blocked or consumed the signal; never stored */
 	STOPPED,
 	GONE
 };
@@ -89,7 +89,7 @@ static void describe_self(struct stopped_thread *thread, uintptr_t sp, const uco
 	thread->fake_stack = tn_own_fake_stack();
 }
 
-/* Once the epoch is over, @thread may be another's entry. */
+/* Once the epoch has changed, @thread may have been reused for another thread. */
 static void await_release(struct world *world, const struct stopped_thread *thread, uint32_t epoch)
 {
 	for (;;) {
@@ -122,7 +122,7 @@ static void tn_stopped_for_collection(int signal, siginfo_t *info, void *arg)
 			libc_action.handler(signal, info, arg);
 		return;
 	}
-	/* The spare of a signal that was sent twice may come at any time. */
+	/* resend_if_taken() may cause a duplicate signal at any time. Ignore it. */
 	if ((size_t)((char *)thread - world->threads.base) >= world->threads.used ||
 	    __atomic_load_n(&thread->state, __ATOMIC_ACQUIRE) != SIGNALLED ||
 	    thread->tid != gettid())
@@ -165,7 +165,7 @@ static long queue_signal(struct stopped_thread *thread, pid_t pid)
 
 static enum thread_state send_stop(struct stopped_thread *thread, pid_t pid)
 {
-	/* What it said in an earlier answer is void, and it may end before the next. */
+	/* Forget its earlier answer, since it may exit before it answers again. */
 	thread->stack = NULL;
 	PUBLISH(thread->state, SIGNALLED);
 	if (!queue_signal(thread, pid))
@@ -183,8 +183,8 @@ static void read_task_file(pid_t tid, const char *name, char *text, size_t size)
 }
 
 /*
- * A wait that bypasses sigwait.c takes the signal instead of the handler. Of two more, it takes the
- * first, and the second reaches the handler as the wait returns.
+ * A wait that bypasses sigwait.c consumes the signal, so the handler never runs. Send two more: the
+ * wait consumes the first, and the second reaches the handler as the wait returns.
  */
 static void resend_if_taken(struct stopped_thread *thread, pid_t pid)
 {
@@ -230,7 +230,7 @@ static bool await_answer(struct world *world, uint32_t seen)
 	return !futex(&world->answers, FUTEX_WAIT, seen, &patience) || errno != ETIMEDOUT;
 }
 
-/* A signal that came before the last one's handler had returned would find the thread no further. */
+/* Pauses before signalling again, so that busy threads can leave the handler and make progress. */
 static void let_busy_threads_run(unsigned int refusals)
 {
 	if (refusals > QUICK_RETRIES) {
@@ -266,8 +266,8 @@ static enum thread_state prod(struct stopped_thread *thread, pid_t pid, bool ove
 }
 
 /*
- * A thread that sleeps with the signal blocked may be waiting for one that is stopped: a new thread
- * with an affinity or a priority waits so for its maker.
+ * A thread that sleeps with the signal blocked may be waiting for a stopped thread. For example, a
+ * new thread with an affinity or a priority waits for its creator.
  */
 static void let_stopped_threads_run(struct world *world)
 {
@@ -319,7 +319,7 @@ static bool is_listed(const struct world *world, size_t tid)
 	return test_bit((const uint64_t *)world->listed.base, tid);
 }
 
-/* A signal to one that never answers would stay queued, and in time fill the user's quota. */
+/* A signal to a thread that never answers would stay queued, and use up RLIMIT_SIGPENDING. */
 static int add_new_thread(struct world *world, pid_t tid)
 {
 	struct stopped_thread *thread = add_thread(world, tid);
@@ -385,7 +385,7 @@ static int stop_all(struct world *world, size_t helpers)
 		listed = list_threads(world);
 		if (listed < 0)
 			return listed;
-		/* The rest never answer. A listing can miss a thread only while another ends. */
+		/* The others never answer. A listing misses a thread only while another exits. */
 		if (world->threads.used == known && (size_t)listed == existing)
 			return 0;
 	}
@@ -400,7 +400,7 @@ static struct stopped_thread *find_thread(struct world *world, pid_t tid)
 	return add_thread(world, tid);
 }
 
-/* They are listed as gone, so that they get no signal. */
+/* Lists the helpers as GONE, so that they get no signal. */
 static int pass_over_helpers(struct heap *heap)
 {
 	for_each_worker(heap, worker) {

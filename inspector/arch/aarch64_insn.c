@@ -6,7 +6,7 @@
 #include "inspector/arch/insn.h"
 #include "inspector/base/cursor.h"
 
-/* As a register's number it means sp in some fields, and the zero register in the others. */
+/* Register number 31 means sp in some fields, and the zero register in the others. */
 #define SP_OR_ZERO 31
 
 static u32 field(u32 word, u32 low, u32 width)

@@ -49,7 +49,7 @@ struct regset_layout {
 struct step_guess {
 	u32 return_address;
 	u32 caller_sp;
-	bool sp_is_unsure; /* @caller_sp is only the least that it can be */
+	bool sp_is_unsure; /* @caller_sp is only a lower bound */
 };
 
 /* What the kernel pushes for a signal handler. Offsets count from the trampoline's stack pointer. */
@@ -86,7 +86,7 @@ enum syscall_kind {
 /* The system call in which a thread was stopped. */
 struct syscall_layout {
 	u8 number_word;	 /* its index in the general set */
-	u32 instruction; /* that makes a call; 0 if instead that word is negative outside one */
+	u32 instruction; /* the syscall opcode; 0 if the number is negative outside a call */
 	u8 arguments[4]; /* registers */
 	u32 nr_kinds;
 	const u8 *kinds; /* an enum syscall_kind for each number */
@@ -98,7 +98,7 @@ struct arch {
 	u16 machine;	      /* e_machine in ELF headers */
 	u64 page_size;	      /* for a dump that does not state its own */
 	u32 address_bits;     /* a valid address is sign-extended from this many bits */
-	u64 ignored_bits;     /* of an address of data, which may hold a tag */
+	u64 ignored_bits;     /* the tag bits of a data address, which the CPU ignores */
 	bool signs_returns;   /* in the bits above the address space; see target->return_mask */
 
 	/* General registers have DWARF's numbers, and a mask has a bit for each. The pc is last. */

@@ -206,7 +206,7 @@ static struct decoder *x86_open(struct error *err)
 	return decoder_open(CS_ARCH_X86, CS_MODE_64, "x86", err);
 }
 
-/* A relative address counts from the end of its instruction, which may have an immediate there. */
+/* A rip-relative offset counts from the instruction's end, and an immediate may follow it. */
 static bool x86_may_address(u64 at, u32 word, u64 start, u64 end)
 {
 	u64 offset = at + sizeof(word) + (s32)word - start, size = end - start;
@@ -224,7 +224,7 @@ const struct decoder_ops x86_64_decoder = {
 	.may_address = x86_may_address,
 };
 
-/* Instructions of protected branches, which capstone 4 lacks or shows as numbered hints. */
+/* Pointer authentication and BTI instructions, which capstone 4 lacks or shows as hints. */
 static const char *aarch64_newer_name(u32 word)
 {
 	static const struct {

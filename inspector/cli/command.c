@@ -172,7 +172,7 @@ static void apply_resources(const struct request *request)
 		big_set_limit(option_number(request, "max-memory", 0));
 }
 
-/* A shell says each of the target's warnings once. */
+/* A shell prints each of the target's warnings only once. */
 static void print_warnings(struct session *session, const struct doc *doc)
 {
 	vec_for_each(text, &doc->warnings) {
@@ -186,7 +186,7 @@ static void print_warnings(struct session *session, const struct doc *doc)
 	session->warnings_said = session->target ? session->target->warnings.len : 0;
 }
 
-/* The user should know what the answer cost a live process. */
+/* Report how long a live process was stopped. */
 static void show_pause(const struct request *request, struct doc *doc)
 {
 	const struct target *target = request->session->target;
@@ -198,7 +198,7 @@ static void show_pause(const struct request *request, struct doc *doc)
 		doc_say(doc, DOC_FAINT, "The process was stopped for %.1f ms.", target->pause_ms);
 }
 
-/* An answer that is withheld has no table, and is still partial rather than wrong usage. */
+/* A partial answer may have no table at all. That is not a usage error. */
 static int check_one_table(const struct doc *doc, struct error *err)
 {
 	if (!doc->writer->one_table || doc->nr_tables == 1 || (!doc->nr_tables && doc->incomplete))
@@ -243,7 +243,7 @@ static int run(struct request *request, FILE *out, struct error *err)
 	ret = fill(request, doc, err) ?: check_one_table(doc, err);
 	if (!ret)
 		show_pause(request, doc);
-	/* What was begun is ended, but not as if it were whole. */
+	/* Finish a document that was begun, but mark it as incomplete. */
 	if (!ret || doc->begun)
 		doc_finish(doc, !ret && !doc->incomplete);
 	fflush(doc->out);

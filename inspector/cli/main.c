@@ -16,7 +16,7 @@ static void on_lost_page(int signal)
 int main(int argc, char **argv)
 {
 	signal(SIGBUS, on_lost_page);
-	/* A reader that has left, or a file size limit, shows as a failed write. */
+	/* Turn a closed pipe or a file size limit into a failed write. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	if (argc < 2) {

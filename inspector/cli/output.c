@@ -15,7 +15,7 @@ static const struct writer_ops *writer_named(const char *name)
 	return NULL;
 }
 
-/* Text under such a name would pass for a damaged file of that kind. */
+/* Plain text with one of these extensions would look like a corrupt file of that format. */
 static bool promises_other_form(const char *extension)
 {
 	static const char *const others[] = { ".tsv", ".xml",  ".yaml", ".yml",	 ".htm", ".svg",
@@ -73,7 +73,7 @@ static bool is_an_input(const struct request *request, const char *path)
 	return is_same_file(&file, request->session->spec.path);
 }
 
-/* No earlier answer has a zero byte, and every dump has one near its start, compressed or not. */
+/* Our own output never has a zero byte, and every dump, even compressed, has one near its start. */
 static int check_is_text(const char *path, struct error *err)
 {
 	u8 start[16 * KiB];

@@ -13,7 +13,7 @@ struct output {
 /* Set up output->doc from --json, -o and --limit. Without -o it goes to @stream. */
 int output_open(struct output *output, const struct request *request, FILE *stream,
 		struct error *err);
-/* With @keep, see that all was written and make the file appear. A reader that left is no error. */
+/* With @keep, check that all was written and commit the file. A closed pipe is not an error. */
 int output_close(struct output *output, bool keep, struct error *err);
 
 /* Print "heapscope: @label@text" on standard error, with the text made safe for a terminal. */

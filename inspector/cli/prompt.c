@@ -29,7 +29,7 @@ static void offer_options(struct completions *m, const struct option_spec *specs
 		offer(m, arena_printf(&m->arena, "--%s", specs->name));
 }
 
-/* A name is also found by a part of it, as commands take that. One with control codes is left out. */
+/* Names also match by substring, as in commands. Names with control codes are left out. */
 static void offer_types(struct completions *m, struct heap *heap, bool by_part)
 {
 	struct strbuf clean = {};
@@ -77,7 +77,7 @@ static void find_matches(struct completions *m, const struct words *words, struc
 	}
 }
 
-/* Of sorted names, in whole characters. */
+/* The length of the common prefix of sorted names, in whole UTF-8 characters. */
 static size_t common_length(const char *first, const char *last)
 {
 	size_t length = 0;

@@ -11,15 +11,15 @@ struct target_spec request_spec(const struct request *request, const char *path)
 /* The value of an option that is repeated: that at @index, or else the last; or NULL. */
 const char *option_text_at(const struct request *request, const char *name, size_t index);
 
-/* As request_heap(), but with malloc's chunks. A heap that was asked for before is then out of date. */
+/* As request_heap(), but with malloc's chunks. Do not use a heap that was requested earlier. */
 int request_native_heap(struct request *request, struct heap **heap, struct error *err);
 
-/* Have session->heap be that of the runtime of this @name. */
+/* Switch session->heap to the runtime called @name. */
 int choose_runtime(struct session *session, const char *name, struct error *err);
 /* Run the command on the runtime that was asked for, or else on each. */
 int run_on_runtimes(struct request *request, struct doc *doc, struct error *err);
 
-/* Note in @doc the warnings of @session and whether its heap lacked what was needed of it. */
+/* Add the warnings of @session to @doc, and mark it incomplete if needed data was missing. */
 void session_report(struct session *session, struct doc *doc);
 
 /*

@@ -1,4 +1,4 @@
-/* Running a command on the heap that it is about: with or without chunks, and of each runtime. */
+/* Choosing the heap that a command runs on: which runtime, and with or without malloc's chunks. */
 #include "inspector/cli/request.h"
 
 static const char *runtime_name(const struct heap *heap)
@@ -11,7 +11,7 @@ static bool is_not_found(int ret, const struct doc *doc)
 	return (ret == -EFAULT || ret == -ESRCH) && !doc->begun;
 }
 
-/* An address or a type that one heap does not have may be another's, or a chunk's. */
+/* If an address or type is not found, try the other runtimes, and then malloc's chunks. */
 static int run_where_found(struct request *request, bool try_others, struct doc *doc,
 			   struct error *err)
 {

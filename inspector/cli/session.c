@@ -60,8 +60,9 @@ void session_first_runtime(struct session *session)
 }
 
 /*
- * A thread can be stopped at any instruction, so a copy may show a collection under way or an object
- * half made. Damage that is still at *@last_fault in the next copy is real.
+ * A thread can be stopped at any instruction, so a copy may show a GC in progress or a
+ * half-initialised object. A fault that is still at *@last_fault in the next copy is real
+ * corruption.
  */
 static bool caught_at_a_bad_moment(struct session *session, u64 *last_fault)
 {
@@ -76,7 +77,7 @@ static bool caught_at_a_bad_moment(struct session *session, u64 *last_fault)
 		return true;
 	for_each_neighbour(other, heap) if (other->moving) return true;
 	if (heap_load_objects(heap, &ignored)) {
-		/* The command is to meet that error itself. */
+		/* Let the command run into that error and report it. */
 		close_heaps(session);
 		return false;
 	}
@@ -119,7 +120,7 @@ int session_target(struct session *session, struct target **target, struct error
 	return ret;
 }
 
-/* A runtime's messages speak of "this dump", and diff or a script may have many. */
+/* A runtime's messages say "this dump". Add its name, since diff or a script may open several. */
 static int name_input(const struct target *target, int ret, struct error *err)
 {
 	if (ret && ret != -EINTR && err && !strstr(err->text, target->name))
@@ -167,7 +168,7 @@ static int open_whole(struct session *session, struct error *err)
 	return ret;
 }
 
-/* For a target with no known runtime. A core that is cut before its list of files may have had one. */
+/* For a target with no known runtime. A core truncated before its file list may have had one. */
 static bool is_plain_c(const struct target *target)
 {
 	return target && (target->modules.len || !target->memory_cut);

@@ -12,7 +12,7 @@ struct runtime_heaps {
 struct session {
 	struct target_spec spec;
 	bool interactive; /* more questions will follow, so the whole graph is worth keeping */
-	bool hurried;	  /* a person waits for a key's answer, so extras should take little time */
+	bool hurried;	  /* a user waits on a key press, so optional work must be quick */
 	struct target *target;
 	struct heap *heap; /* NULL for a program without a runtime */
 	/* With malloc's chunks; @heap itself, unless that must stay without them. */
@@ -27,15 +27,15 @@ struct session {
 /* From now on, note in *@needs what answers rely on. NULL ends that. */
 void session_serve(struct session *session, u32 *needs);
 
-/* A live process that was caught at a bad moment is let run and copied again, a few times. */
+/* If a live process was caught in a GC or an allocation, it is copied again, up to a few times. */
 int session_target(struct session *session, struct target **target, struct error *err);
 int session_heap(struct session *session, struct heap **heap, struct error *err);
 /*
- * With its objects, on none of which the answer relies yet. They include malloc's chunks if
- * session->native is set, or if the program has no other heap.
+ * The heap with its objects loaded. This does not yet record that the answer needs them. They
+ * include malloc's chunks if session->native is set, or if the program has no other heap.
  */
 int session_loaded_heap(struct session *session, struct heap **heap, struct error *err);
-/* Have ->heap be that of the next runtime, round and round; or of the first. */
+/* Switch ->heap to the next runtime, wrapping around; or to the first. */
 void session_next_runtime(struct session *session);
 void session_first_runtime(struct session *session);
 /* Whether data that the running command has relied on is missing or cannot be trusted. */

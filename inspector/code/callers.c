@@ -1,4 +1,4 @@
-/* Whether a line runs again and again, or only while the program starts: judged by its callers. */
+/* Guessing from its callers whether a line runs repeatedly or only at startup. */
 #include <strings.h>
 
 #include "inspector/code/code.h"
@@ -25,7 +25,7 @@ static bool begins_with_any(const char *name, const char *const *verbs)
 	return false;
 }
 
-/* Its lambdas are for its own loops. */
+/* A method that loads data. Its lambdas count as running once too. */
 static bool loads(const char *method)
 {
 	static const char *const verbs[] = { "load", "preload", "init",	 "warm",      "populate",
@@ -34,7 +34,7 @@ static bool loads(const char *method)
 	return begins_with_any(method, verbs);
 }
 
-/* Its lambdas may well be handlers. */
+/* A startup method. Its lambdas may be handlers that run repeatedly. */
 static bool starts(const char *method)
 {
 	static const char *const verbs[] = { "start",	      "setup",
@@ -114,7 +114,7 @@ static bool all_run_once(struct ascent *ascent, const struct u32_vec *calls)
 	return true;
 }
 
-/* The calls of an async method are those of the method of that name in the class around it. */
+/* An async method's MoveNext() is called through the method of that name in the outer class. */
 static void add_async_calls(const struct listing *listing, u32 member, const char *name,
 			    struct u32_vec *calls)
 {

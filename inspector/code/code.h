@@ -74,14 +74,14 @@ void code_calls_of(struct heap *heap, const char *type_pattern, const char *meth
  */
 void code_uses_of_global(struct heap *heap, const struct root *root, struct uses *uses);
 
-/* Main only starts things, as it does in a service. */
+/* Assume that main() runs only startup code, as in a service. */
 #define ONCE_IN_MAIN 0x1u
-/* A loop that waits for nothing loads a table in bulk. */
+/* Assume that a loop in a method that never waits is a one-time bulk load. */
 #define ONCE_IN_LOOP 0x2u
 
 /*
- * Is the site reached only from methods whose names say that they load or start something, or in
- * the further ways that the ONCE_ @flags allow? This is a guess, for doubting a leak.
+ * Is the site reached only from methods whose names suggest loading or startup, or in the other
+ * ways that the ONCE_ @flags allow? This is a heuristic, used only to lower confidence in a leak.
  */
 bool site_runs_once(struct heap *heap, const struct site *site, u32 flags);
 

@@ -91,7 +91,7 @@ static void add_finding(struct flow *flow, const struct trace *trace, u32 index,
 	vec_push(&flow->findings, finding);
 }
 
-/* An event has both accessors whether or not they are used, so what counts is their callers. */
+/* An event always has both accessors, even if unused, so report their callers instead. */
 static void report_accessor(struct flow *flow, u32 member, enum use_role role)
 {
 	const struct listing *listing = flow->listing;
@@ -269,7 +269,7 @@ static void apply_verb(struct flow *flow, const struct trace *trace, u32 index)
 	u32 verb = member_verb(flow->listing, op->operand);
 	bool is_part = trace->flags & TRACE_PART;
 
-	/* The program's own container may do anything in a method, whatever that is called. */
+	/* A method of the program's own container may do anything, whatever its name. */
 	if (member_class(flow->listing, op->operand)->own &&
 	    !member_is_named(flow->listing, op->operand, CONSTRUCTOR_NAME) &&
 	    !member_is_named(flow->listing, op->operand, "Invoke"))
@@ -485,7 +485,7 @@ static void search(struct flow *flow)
 	vec_for_each(store, &flow->overwrites)
 		if (!flow->grows)
 			flow_report(flow, store, store->value, USE_CALLS);
-	/* What is done with its parts does not change what is known of the collection itself. */
+	/* Parts come last: running out of steps there does not make the result incomplete. */
 	drain(flow, &flow->pending[TRACE_PART]);
 	vec_free(&flow->pending[0]);
 	vec_free(&flow->pending[TRACE_PART]);

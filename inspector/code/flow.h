@@ -23,7 +23,7 @@ struct trace {
 	u32 flags;
 };
 
-/* A return leads back to this call alone, so a helper does not mix up its callers' collections. */
+/* A call context. Returns go only to this call, so callers of a shared helper are kept apart. */
 struct call {
 	u32 body, at;
 	u32 outer; /* the call that led to that body, or 0 */

@@ -66,7 +66,7 @@ static void add_site(struct search *search, const struct symbol *function, u64 a
 {
 	bool in_library;
 	struct place place = place_at(search->heap, function, address, &in_library);
-	/* What a library's inlined code does to its own container says nothing of the entries. */
+	/* Stores in inlined library code manage the container, and do not show adds or removes. */
 	struct site site = { in_library ? USE_CALLS : role, place.function };
 
 	if (starts_with(place.function, "std::"))
@@ -114,7 +114,7 @@ static void follow_registers(struct search *search, const struct insn *insn)
 	}
 }
 
-/* A built address may only be the anchor of a file's variables, so it counts once it is passed on. */
+/* A computed address may be just a section anchor, so it counts only once it is passed on. */
 static bool passes_built(const struct search *search, u64 built, const struct insn *insn)
 {
 	const struct operand *from = &insn->operands[1];

@@ -7,7 +7,7 @@
 #define MAX_OPS	       (4u << 20)
 #define MAX_MEMBERS    (1u << 20)
 
-/* How many classes are looked at in a search among ancestors, which may run in a circle. */
+/* The most classes visited in a search of ancestors, which may form a cycle in damaged code. */
 #define MAX_ANCESTORS 64
 
 static u64 class_key(const char *name)

@@ -18,7 +18,7 @@ static enum start start_within(struct listing *listing, u32 index, u32 depth)
 		return member->start = START_OF_OBJECT;
 	if (member_is_named(listing, index, INITIALISER_NAME))
 		return member->start = START_OF_CLASS;
-	/* This also ends a circle of calls. */
+	/* This also stops recursion in a cycle of calls. */
 	member->start = START_NEVER;
 	if ((member->flags & MEMBER_VISIBLE) || depth == MAX_CALL_DEPTH)
 		return START_NEVER;
@@ -62,7 +62,7 @@ static const char *callee_of(struct listing *listing, const struct op *op)
 	return listing->members.items[op->operand].name;
 }
 
-/* By the names that compilers give it. That of an async lambda is in its state machine's. */
+/* Recognised by compiler-generated names. For an async lambda, its state machine has the name. */
 static bool is_lambda(const struct listing *listing, u32 member)
 {
 	const char *name = listing->members.items[member].name;

@@ -1,6 +1,7 @@
 /*
- * One pass runs the operations on values in place of data. Each label has a merge for each slot of
- * the stack and for each local that is assigned more than once, and each branch feeds those.
+ * One pass of abstract interpretation, similar to building SSA form. Each label has a merge (a phi
+ * node) for each stack slot and for each local that is assigned more than once, and each branch
+ * feeds those.
  */
 #include "inspector/code/values.h"
 
@@ -140,8 +141,9 @@ static void reach_handler(struct builder *b, const struct op *op)
 }
 
 /*
- * A value that waits on the stack while branches compute the next one, as the receiver does in
- * `this.list = a ? b : c`, stays itself. Later branches to the label feed it through the merge.
+ * Remove a merge that has only one source so far. This keeps the identity of a value that stays on
+ * the stack across branches, like the receiver in `this.list = a ? b : c`. Later branches to the
+ * label still feed it through the merge.
  */
 static u32 simplify(struct builder *b, u32 merge)
 {

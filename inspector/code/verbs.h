@@ -12,7 +12,7 @@
 #define VERB_GETS 0x08u
 /* The result stands for the collection. With VERB_GETS, nothing can be changed through it. */
 #define VERB_VIEWS 0x10u
-/* Whoever has the result can take back what was added. */
+/* The result is a token, such as a subscription, that can undo the add. */
 #define VERB_TOKEN 0x20u
 /* The result has all the members, so storing it in place of the collection removes none. */
 #define VERB_KEEPS 0x40u

@@ -7,9 +7,9 @@
 #include "inspector/target/frame.h"
 #include "inspector/waits/hangs.h"
 
-/* To name a sample takes a walk through debug information, and more would add little. */
+/* Symbolising a sample is slow, and more than this many would add little. */
 #define MAX_NAMED 256
-/* Samples are one allocation if they agree in this many places. The first may be a mere wrapper. */
+/* Samples are merged if this many of their frames match. The first may be only a wrapper. */
 #define TELLING_PLACES 2
 
 void sampled_nodes_free(struct sampled_nodes *sampled)
@@ -167,7 +167,7 @@ static void add_evidence(struct suspect *suspect, double run_time)
 	suspect_add_evidence(suspect, strbuf_keep(&text, &suspect->arena));
 }
 
-/* One from each of so many equal stretches, but not in step with a rhythm of the program's. */
+/* Take one sample from each equal interval, at a random offset to avoid periodic patterns. */
 static void add_samples(struct suspect *suspect, const struct sampled_nodes *sampled,
 			const bool *within)
 {

@@ -3,12 +3,12 @@
 #include "inspector/diagnosis/predicates.h"
 #include "inspector/graph/dominators.h"
 
-/* Fewer entries than this may be all the keys that there are. */
+/* A cache with fewer entries may just hold a small, fixed set of keys. */
 #define LEAST_KEPT	 1000
 #define HAS_LIMIT	 "Large, but it seems to have a limit"
 #define SIZE_CHECK_LINES 2
 
-/* With these a table grows only with its different keys, which may be few. */
+/* These calls add an entry only for a new key, and there may be few keys. */
 static bool memoizes(const char *callee)
 {
 	return callee && (!strcmp(callee, "GetOrAdd") || !strcmp(callee, "computeIfAbsent") ||
@@ -75,7 +75,7 @@ static bool is_plain_and_private(struct dossier *d)
 	return any;
 }
 
-/* A cache that the program wrote has its limit beside it. */
+/* A custom cache often has its limit in a field next to the collection. */
 static bool is_at_own_limit(struct dossier *d)
 {
 	static const char *const words[] = { "capacity", "max", "limit" };
@@ -144,7 +144,7 @@ static bool tell_of_removal(struct dossier *d)
 		      suspect_text(d->suspect, "%s%s %s.", best->method, place, deed));
 }
 
-/* What is loaded once looks like a leak in the code, but then stops growing. */
+/* A table that is loaded once looks like a leak in the code, so check that it still grows. */
 static bool accuse(struct dossier *d, const char *evidence)
 {
 	decide(d, LIKELY, evidence);
@@ -153,7 +153,7 @@ static bool accuse(struct dossier *d, const char *evidence)
 	return true;
 }
 
-/* The members lie straight in an array that the program never replaces. */
+/* The members are stored directly in an array that the program never replaces. */
 static bool is_fixed_array(struct dossier *d, const struct code_summary *code)
 {
 	const struct group_tree *tree = &d->table->tree;

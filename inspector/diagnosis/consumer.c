@@ -9,7 +9,7 @@ struct hunt {
 	struct heap *heap;
 	const char *holder; /* the library's class that has the queue, or NULL */
 
-	/* Of the stack in hand, from the innermost frame out. */
+	/* For the stack being examined, from the innermost frame out. */
 	const char *innermost, *programs;
 	bool consumes;
 };
@@ -37,7 +37,7 @@ static void see_place(struct hunt *h, const struct place *place)
 	h->consumes |= takes_from_queue(h, place->function);
 }
 
-/* Whether the stack in hand is the consumer's; if not, get ready for the next. */
+/* Whether the stack just examined is the consumer's. If not, reset for the next one. */
 static bool is_found(struct hunt *h)
 {
 	if (h->consumes && h->programs)

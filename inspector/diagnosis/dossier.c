@@ -73,7 +73,7 @@ static void add_rules_of_keys(struct dossier *d)
 				add_rules(d, child, 0, true);
 }
 
-/* A library's static field has no object on the way to stand for its class. */
+/* A library's static field has no instance on the path, so match its declaring class. */
 static void add_rules_of_static(struct dossier *d, u32 group)
 {
 	struct heap *heap = d->table->heap;
@@ -91,7 +91,7 @@ static void add_rules_of_static(struct dossier *d, u32 group)
 	vec_free(&matches);
 }
 
-/* A container that the program wrote is known by the field that has it, as well as by its own. */
+/* If the owner is a field inside a custom container, find the field that holds the container. */
 static const struct owner *find_enclosing(struct dossier *d)
 {
 	const struct heap *heap = d->table->heap;
@@ -103,7 +103,7 @@ static const struct owner *find_enclosing(struct dossier *d)
 	    (holder != outer->entry && tree->groups[holder].parent != outer->entry) ||
 	    outer->retained < d->owner->retained || outer->retained / 2 > d->owner->retained)
 		return NULL;
-	/* A service that several others were given belongs to none of them. */
+	/* A service that several objects share belongs to none of them. */
 	node = tree->weights[holder].node;
 	return heap->analysis.dominators->idom[node] == heap->analysis.graph->parent[node] ? outer
 											   : NULL;
@@ -138,7 +138,7 @@ void dossier_close(struct dossier *d)
 	uses_free(&d->uses);
 }
 
-/* One that knows the cause or the shape is more specific than one that knows only the kind of collection. */
+/* A rule with a cause or a shape is preferred to one that only describes the collection. */
 const struct rule *dossier_rule_at(const struct dossier *d, size_t offset)
 {
 	const struct rule *general = NULL;

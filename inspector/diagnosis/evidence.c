@@ -1,6 +1,6 @@
 /*
- * No signal in one dump proves growth. But several prove that a structure is bounded, or that its
- * members are finished with. The tests below are asked in turn, and the first that decides ends it.
+ * One dump cannot prove growth. But it can show that a structure is bounded, or that its members
+ * are no longer in use. The tests below run in order until one of them decides.
  */
 #include "inspector/diagnosis/evidence.h"
 
@@ -9,12 +9,12 @@
 
 /* A cache that has used this much of its limit is full: it evicts in batches. */
 #define FULL_PERCENT 90
-/* Fewer forgotten subscriptions or timers than this may be a program's normal stock. */
+/* Fewer subscriptions or timers than this may be normal for the program. */
 #define LEAST_FORGOTTEN 100
 /* Keys count as equal if there are this many for each different one. */
 #define LEAST_COPIES_OF_KEY 4
 #define MAX_DOMINATORS	    64
-/* Growth counts from this part of the owner's size. */
+/* Growth counts only if it is over 1/GROWTH_SHARE of the owner's size. */
 #define GROWTH_SHARE 50
 
 #define NO_GROWTH    "No growth was found since the earlier dump."
@@ -57,7 +57,7 @@ static bool is_fixed(struct dossier *d)
 		if (rule->known->traits & TRAIT_POOL)
 			return clear_owner(d, "pool", "is a pool",
 					   "None is needed: a pool grows to its peak usage.");
-		/* A frozen table of lists can still grow. A pool keeps its own stock in a list. */
+		/* A frozen table of lists can still grow. A pool's own free list is not a leak. */
 		if ((rule->known->traits & (TRAIT_PLAIN | TRAIT_QUEUE)) &&
 		    (!(d->traits & TRAIT_POOL) ||
 		     d->table->tree.groups[rule->group].count >= MANY_OBJECTS))
@@ -87,7 +87,7 @@ static bool read_limit(struct dossier *d, const struct rule *rule, s64 *limit, s
 	       (!rule->known->level || read_path(heap, &object, rule->known->level, level));
 }
 
-/* Many bounded things, each of them full, can still be too many. */
+/* A limit does not count if there are many such collections, since their number is unbounded. */
 static bool is_bounded(struct dossier *d)
 {
 	vec_for_each(rule, &d->rules) {
@@ -208,8 +208,9 @@ static bool dominates_holder(struct dossier *d, u32 node)
 }
 
 /*
- * Is the object that has the field itself part of some work? A main method holds the program's
- * services and never ends. In a server, the shortest path to a service may pass through any call.
+ * Is the object with the field held by a call in progress? main() does not count, since it holds
+ * the program's services and never returns. In a server, the shortest path to a service may pass
+ * through any call, so the call must also dominate the object.
  */
 static bool belongs_to_work(struct dossier *d)
 {
@@ -244,7 +245,7 @@ static bool is_at_work(struct dossier *d)
 	return decide(d, UNDECIDED, "A running method holds it, and it is freed if that returns.");
 }
 
-/* Subscribers and timers may be meant to last. A library that knows a cause knows that these are not. */
+/* Subscribers and timers added at startup may be meant to last, unless a rule gives a cause. */
 static bool are_meant_to_last(struct dossier *d)
 {
 	struct heap *heap = d->table->heap;
@@ -290,7 +291,7 @@ void weigh_chunk_growth(struct suspect *suspect, struct owner_growth growth)
 	}
 }
 
-/* A second dump outweighs all but proof. */
+/* Measured growth overrides any confidence except CERTAIN. */
 static void weigh_growth(struct dossier *d)
 {
 	const struct owner *whole =
@@ -315,7 +316,7 @@ static void weigh_growth(struct dossier *d)
 	}
 }
 
-/* A plain collection counts its changes. If those are as many as its entries, each one added an entry. */
+/* If a collection's modification count equals its size, nothing was ever removed from it. */
 static bool was_never_reduced(struct dossier *d)
 {
 	static const char *const counters[] = { "_version", "modCount" };
@@ -339,7 +340,7 @@ static bool was_never_reduced(struct dossier *d)
 	return false;
 }
 
-/* Nothing in the dump shows that they are live, unless a full collection had just failed. */
+/* Without a root, nothing shows that the objects are live, unless the process ran out of memory. */
 static bool has_lost_root(struct dossier *d)
 {
 	const char *holder;

@@ -54,9 +54,9 @@ static inline u32 first_objects(const struct dossier *d)
 	return d->way.items[!d->table->tree.groups[d->way.items[0]].type];
 }
 
-/* Lay the suspect's trail, and set its shape, its sentence and its fix. */
+/* Build the suspect's trail, and set its shape, its sentence and its fix. */
 void explain_owner(struct dossier *dossier);
-/* Lay the trail. Does a shape or a library explain why the owner has so many members? */
+/* Build the trail. Does a shape or a library explain why the owner has so many members? */
 bool has_mechanism(struct dossier *dossier);
 
 /* Search the program's code: fill in dossier->uses, and the suspect's sites. */
@@ -75,10 +75,13 @@ const char *describe_consumer(struct dossier *dossier);
 
 /* Set the suspect's evidence and its confidence, or make it harmless. */
 void weigh_evidence(struct dossier *dossier);
-/* The part of that which goes by dossier->uses. False if the code decides nothing. */
+/* The part of that which is based on dossier->uses. False if the code decides nothing. */
 bool weigh_code(struct dossier *dossier);
 
-/* The ways in which a test ends; all return true. @evidence may be NULL. @reason continues the owner's name. */
+/*
+ * The outcomes of a test. All return true. @evidence may be NULL. @reason follows the owner's name
+ * in a sentence.
+ */
 bool decide(struct dossier *dossier, enum confidence confidence, const char *evidence);
 bool clear_owner(struct dossier *dossier, const char *shape, const char *reason, const char *fix);
 bool clear_as_full(struct dossier *dossier, s64 limit);

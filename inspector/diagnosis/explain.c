@@ -47,7 +47,7 @@ static u32 count_hops_of(const struct suspect *suspect, const struct type *type)
 	return count;
 }
 
-/* A trail is one way to the members, but a list that is entered at both ends has two. */
+/* A trail is one path, but a list with head and tail pointers has two. Count the objects on all. */
 static void count_all_ways(struct ownership *table, struct suspect *suspect,
 			   const struct owner *owner, int members)
 {
@@ -100,7 +100,7 @@ static const char *subject_of(struct dossier *d)
 			    owner->is_holder ? "in " : "", owner->name);
 }
 
-/* The library's field that has the collection, if the way to it tells the reader nothing else. */
+/* The library's field that holds the collection, if no rule has a noun or a fix for it. */
 static const char *inner_field(struct dossier *d)
 {
 	const struct group_tree *tree = &d->table->tree;
@@ -245,7 +245,7 @@ static const char *general_fix(const struct dossier *d)
 	return "Check whether the program still needs this; if not, clear a reference on the path.";
 }
 
-/* A library's table that knows the shape outranks all shapes but those that know a cause. */
+/* A shape named by a library's table wins over all leak shapes below RANK_CAUSE. */
 void explain_owner(struct dossier *d)
 {
 	const struct rule *rule = dossier_rule_with(d, shape);
@@ -260,7 +260,7 @@ void explain_owner(struct dossier *d)
 		if (rule && rule->known->cause && shape->rank < RANK_CAUSE)
 			suspect->fix = rule->known->fix;
 		suspect->fix = suspect->fix ?: shape->fix;
-		/* A shape sees one trail, and the table has the members of all. */
+		/* A shape sees only one trail, but the owner's size covers all paths. */
 		if (shape->rank < RANK_CAUSE)
 			suspect->retained = owner_size(d->owner);
 		if (suspect->harmless)

@@ -1,6 +1,6 @@
 /*
- * A suspect is much memory that is held in one way. Its trail leads from a root through the sets of
- * like objects that hold most of that memory, and a leak shape recognises a trail and explains it:
+ * A suspect is a large amount of memory with one holder. Its trail is the path from a root through
+ * the groups of objects that hold most of that memory. A leak shape recognises and explains it:
  *
  *	static Shop.Cache -> 1 Dictionary -> 1 Entry[] -> 9,000 Order -> 9,000 Byte[]
  *	root		     hop 0, holder   hop 1	  hop 2, the pile  hop 3
@@ -16,12 +16,12 @@
 #include "inspector/heap/root.h"
 #include "inspector/heap/type_names.h"
 
-/* Fewer objects than this are no pile. */
+/* The fewest objects that count as a pile. */
 #define MANY_OBJECTS 10
 
 #define NO_HOP (-1)
 
-/* The objects of one type that are reached alike. A linked list or a tree is one hop. */
+/* The objects of one type that have the same kind of path. A linked list or a tree is one hop. */
 struct hop {
 	struct type *type;
 	/* The field through which they hold the next hop, as "next" or "[].value"; or "" */
@@ -87,7 +87,7 @@ struct suspect {
 	VEC(const char *) evidence; /* sentences */
 	VEC(struct site) sites; /* those that add, then those that create, then those that remove */
 
-	/* The rest belongs to inspector/heap. */
+	/* The rest belongs to inspector/diagnosis. */
 	const char *shape_name;
 	const char *lead;   /* what to call it while it is undecided, or NULL */
 	bool site_is_guess; /* the first site is one of several calls that may add */
@@ -168,7 +168,7 @@ struct root_tally hop_roots(const struct suspect *suspect, int hop);
 
 /* Explaining it. Texts last as long as the suspect. */
 
-/* The objects of hop @culprit are too many, and hop @holder, or else the root, keeps them. */
+/* Blame hop @culprit for the size, and hop @holder, or else the root, for keeping it alive. */
 void suspect_blame(struct suspect *suspect, int holder, int culprit);
 #define suspect_text(suspect, ...)		arena_printf(&(suspect)->arena, __VA_ARGS__)
 #define suspect_add_evidence(suspect, sentence) vec_push(&(suspect)->evidence, sentence)
@@ -190,7 +190,7 @@ void suspect_suggest(struct suspect *suspect, const char *command, int hop);
  * its hop. With NO_HOP, the trail goes on from @node to what it holds most of.
  */
 int suspect_trace(struct suspect *suspect, u32 node, int keep);
-/* Lay the trail from the root of @kind that leads to most. False if no such root holds anything. */
+/* Build the trail from the root of @kind that reaches most memory. False if none holds anything. */
 bool suspect_trace_root(struct suspect *suspect, enum root_kind kind);
 /* Append the live objects whose type matches @pattern. This is quick if there are few or none. */
 void suspect_find_nodes(const struct suspect *suspect, const char *pattern, struct u32_vec *nodes);

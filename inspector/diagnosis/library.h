@@ -1,6 +1,6 @@
 /*
  * What we know of a library, as data. The general method finds the owner and the members without it;
- * a table only tells which types are mere parts, where a bound is kept, and the cause and the fix.
+ * a table only says which types are internal parts, where a limit is, and the cause and the fix.
  *
  * To add one: list the types in a file under plugins/libraries/, and REGISTER_LIBRARY() the table.
  */
@@ -10,9 +10,9 @@
 #include "inspector/base/registry.h"
 #include "inspector/heap/type.h"
 
-/* Plumbing: it is never a member, and never names an owner. */
+/* An internal part, such as a node: it is never a member, and never names an owner. */
 #define TRAIT_PART 0x1u
-/* It holds unrelated services, so what lies behind it is not the business of what lies before. */
+/* It holds unrelated services, so what it references is not charged to its own holder. */
 #define TRAIT_REGISTRY 0x2u
 /* The compiler made it, and its fields are a method's variables. */
 #define TRAIT_CLOSURE 0x4u
@@ -22,32 +22,35 @@
 #define TRAIT_PLAIN 0x10u
 /* It cannot change. */
 #define TRAIT_FROZEN 0x20u
-/* It keeps what was given back, for reuse. */
+/* It keeps returned objects for reuse. */
 #define TRAIT_POOL 0x40u
 /* It holds work for a consumer. */
 #define TRAIT_QUEUE 0x80u
 /* It has no limit and no expiry, so it keeps each entry until the program removes that. */
 #define TRAIT_KEEPS 0x100u
-/* It keeps what the program should have ended, such as a subscription. If nothing else holds that, it is forgotten. */
+/*
+ * It keeps things that the program should cancel or dispose, such as subscriptions. If nothing else
+ * holds them, they have leaked.
+ */
 #define TRAIT_FORGETS 0x200u
-/* It is meant to tell equal keys apart. */
+/* It compares keys by identity on purpose. */
 #define TRAIT_BY_IDENTITY 0x400u
 
 /* It is a queue between threads or tasks, so what it holds is a backlog. */
 #define TRAIT_BUFFERS 0x800u
-/* It is what a reader would count, though it holds objects of the program's. */
+/* Report it as the member, even though it holds the program's own objects. */
 #define TRAIT_MEMBER 0x1000u
 
-/* It runs the program's handlers, so the program's main method only starts things. */
+/* It is a server that calls the program's handlers, so main() runs only startup code. */
 #define TRAIT_SERVES 0x2000u
 
-/* The same may be true of a program that calls one of its adders, which start work on other threads. */
+/* Its adders start work on other threads. If the program calls one, main() may be only startup. */
 #define TRAIT_WORKER 0x4000u
 
-/* A cut dump has lost its name and its fields, so it means nothing to the reader. */
+/* Its name and fields are missing from a truncated dump, so it is not worth showing. */
 #define TRAIT_NAMELESS 0x10000000u
 
-/* It owns native memory, and is what the program has in its hands. */
+/* It owns native memory, and is the object that the program uses and should dispose. */
 #define TRAIT_WRAPPER 0x100000u
 /* Its makers return native memory that the program itself must free. */
 #define TRAIT_ALLOCATES 0x200000u

@@ -1,6 +1,6 @@
 /*
- * A large table's array often lies apart from its entries, and is cut off while the collection
- * itself and many entries remain. The collection still has its count, which points to it.
+ * In a truncated dump, a large table's array is often missing while the collection object and many
+ * entries remain. The collection's count then identifies it as their likely holder.
  */
 #include "inspector/diagnosis/evidence.h"
 #include "inspector/heap/scan.h"

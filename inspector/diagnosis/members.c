@@ -97,7 +97,7 @@ static u32 programs_beside(struct chooser *c, u32 group)
 	return best;
 }
 
-/* Of a table's keys and values, the program's own say more, even if the others are larger. */
+/* Between a table's keys and values, prefer the program's own type, even if it is smaller. */
 static void look_beside(struct chooser *c, struct owner *owner, enum meaning best)
 {
 	u32 group = owner->members, other;
@@ -129,7 +129,7 @@ static bool is_nested_in_declarer(struct chooser *c, const struct owner *owner, 
 	return nested;
 }
 
-/* The entry of a hand-written container is the program's too, but what it carries says more. */
+/* A custom container's entry is also a type of the program, but its payload is more useful. */
 static void look_beyond(struct chooser *c, struct owner *owner)
 {
 	u64 count = group_at(c, owner->members)->count;
@@ -144,7 +144,7 @@ static void look_beyond(struct chooser *c, struct owner *owner)
 		owner->with = group_at(c, next)->type;
 }
 
-/* A table is known by its values, unless its keys are the program's. */
+/* Follow a table's values, unless its keys are of the program's own type. */
 static u32 next_on_way(struct chooser *c, u32 group, u64 least_count)
 {
 	u32 best = heaviest_child(c, group, least_count);
@@ -174,10 +174,10 @@ static void choose_on_way(struct chooser *c, struct owner *owner)
 		enum meaning meaning = meaning_of(c, group);
 		u64 count = group_at(c, group)->count;
 
-		/* Beyond something that has a name, more objects are its contents and no members. */
+		/* Past a meaningful type, a larger group is its contents, not the members. */
 		if (best >= MEANS_LIBRARY && count >= 4 * entries)
 			break;
-		/* An array straight behind a collection is where that keeps its numbers. */
+		/* A primitive array directly in a collection is just its storage. */
 		if (group_at(c, group)->type->elem_size && meaning == MEANS_LIBRARY && i &&
 		    meaning_of(c, group_at(c, group)->parent) == MEANS_COLLECTION)
 			break;
@@ -277,7 +277,7 @@ static void choose_for(struct chooser *c, struct owner *owner)
 		u64 all = group_at(c, owner->entry)->count,
 		    used = group_at(c, group_at(c, owner->pile)->parent)->count;
 
-		/* Empty collections are no places that hold members. */
+		/* Empty collections do not count as holders. */
 		if (owner->pile != owner->entry && used < all && all <= owner->holders)
 			owner->holders -= all - used;
 		choose_on_way(c, owner);

@@ -4,7 +4,7 @@
  *  - every root;
  *  - every field that the program declares in a singleton, which makes a singleton as good as a root;
  *  - a field that the program declares in many objects, if each has a pile behind it;
- *  - the library's thing that a pile lies in, if none of those is near.
+ *  - the library's object that contains a pile, if none of those is near.
  */
 #include "inspector/diagnosis/ownership.h"
 #include "inspector/graph/dominators.h"
@@ -193,7 +193,7 @@ static void note_field(void *context, u64 target, u64 offset)
 		note_referrer(s->namer, object.pos, &claim);
 }
 
-/* The shortest path to a library's object often passes by the program's field that has it too. */
+/* Record the program's fields that point to each object. Shortest paths often bypass them. */
 static void find_referrers(struct namer *n)
 {
 	const struct graph *graph = n->heap->analysis.graph;
@@ -247,7 +247,7 @@ static void start_at_fields(struct namer *n)
 	}
 }
 
-/* A thread's map of variables has each under its ThreadLocal, which some field of the program's has. */
+/* Name a ThreadLocal's value after the field that holds the ThreadLocal, which is its key. */
 static void start_at_key(struct namer *n, u32 group, const char *field)
 {
 	const struct graph *graph = n->heap->analysis.graph;
@@ -289,7 +289,7 @@ static bool is_pile(const struct namer *n, u32 group)
 	       (!above->type || group_at(n, group)->count >= PILE_FAN_OUT * above->count);
 }
 
-/* Does the field that leads to @group keep @pile alive by itself? */
+/* Does the field that leads to @group dominate @pile? */
 static bool dominates(const struct namer *n, u32 group, u32 pile)
 {
 	const u32 *idom = n->heap->analysis.dominators->idom;
@@ -323,7 +323,7 @@ struct climb {
 	bool barred; /* by a registry */
 };
 
-/* A list or a queue says nothing by its type, as a cache does. */
+/* The type of a list or a queue is a poor name for an owner, unlike that of a cache. */
 static bool is_base_collection(struct namer *n, u32 group)
 {
 	return group_facts(n->table, group)->traits &
@@ -372,7 +372,7 @@ static int compare_claims(const void *a, const void *b)
 	return strcmp(((const struct claim *)a)->name, ((const struct claim *)b)->name);
 }
 
-/* A library's object that several services were given is none of theirs. */
+/* A library's cache or similar that several fields share is named by its type instead. */
 static void start_at_referrers(struct namer *n, u32 group, const struct claim_vec *claims)
 {
 	struct start *start = n->starts[group] ?: add_start(n, group, NULL);

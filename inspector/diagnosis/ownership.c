@@ -84,7 +84,7 @@ static void sum_retained(struct ownership *table)
 	}
 }
 
-/* What an inner owner retains goes when the outer one lets go, unless others hold that too. */
+/* An outer owner retains at least as much as each of its inner owners. */
 static void pass_outward(struct ownership *table)
 {
 	for (size_t i = table->owners.len; --i;) {

@@ -1,11 +1,11 @@
 /*
- * Whose memory is this? One table answers that for `report`, `owners`, `diff`, `watch` and `why`.
+ * The owner of each live object. `report`, `owners`, `diff`, `watch` and `why` share this table.
  *
- * An owner is a field, static or variable that the program declares, and what lies behind it in
- * libraries belongs to it. Where a library piles objects up with no such field nearby, the owner is
- * the library's own thing, such as "the MemoryCache". Every live object has exactly one owner: the
- * last on its shortest path. A name says nothing of the way to the owner, so it is the same in
- * every dump of the program.
+ * An owner is a field, static or variable that the program declares, and it also owns the library
+ * objects that it leads to. Where a library accumulates objects with no such field nearby, the
+ * owner is the library's object, such as "the MemoryCache". Every live object has exactly one
+ * owner: the last one on its shortest path. An owner's name does not depend on the path to it, so
+ * it is the same in every dump of the program.
  */
 #ifndef DIAGNOSIS_OWNERSHIP_H
 #define DIAGNOSIS_OWNERSHIP_H
@@ -16,7 +16,7 @@
 #include "inspector/heap/view.h"
 #include "inspector/stats/group_tree.h"
 
-/* A group that leads to less stays with the owner before it, so that few types need their fields. */
+/* A smaller group stays with the previous owner, so that few types need their fields loaded. */
 #define LEAST_OWNED_BYTES (4 * KiB)
 
 enum owner_kind {
@@ -96,15 +96,15 @@ struct ownership {
 /* Builds heap->analysis.ownership, and all that it rests on. */
 int heap_ownership(struct heap *heap, struct error *err);
 
-/* Native memory counts by its path alone, since a library's table often holds the wrappers too. */
+/* Native memory is charged by path, not by dominator: a library often holds the wrappers too. */
 static inline u64 owner_native(const struct owner *owner)
 {
 	return owner->native_bytes;
 }
 
 /*
- * That, and the objects that it retains, but no more than are its own: a framework's root may lead
- * to all other owners.
+ * Its native memory plus its retained size. The latter is capped at the size of its own objects,
+ * since a framework's root may dominate all other owners.
  */
 static inline u64 owner_size(const struct owner *owner)
 {

@@ -9,7 +9,7 @@
 #define MAX_TESTED (1u << 16)
 /* A value holds its key at most this many references away. */
 #define MAX_KEY_DEPTH 4
-/* A program that is idle after a collection makes less than this. */
+/* A program that allocated less than this since its last GC counts as idle. */
 #define LEAST_NEW_BYTES (2 * MiB)
 /* Contents are compared down to this many references from the object, and up to this size. */
 #define MAX_CONTENT_DEPTH 3
@@ -163,7 +163,7 @@ static bool has_young_member(const struct group_tree *tree, u32 group)
 		if (!region || object.address < region->start || object.address >= region->end)
 			region = heap_region_at(heap, object.address);
 		space = region ? &heap->objects.spaces.items[region->space] : NULL;
-		/* Large objects are old from the first, so their age tells nothing. */
+		/* Large and pinned objects start out old, so their generation says nothing. */
 		if (!space || space->generation <= 0 ||
 		    (space->flags & (SPACE_LARGE | SPACE_PINNED)))
 			return true;

@@ -1,4 +1,4 @@
-/* Questions about all the objects of a group, so that no one object speaks for the others. */
+/* Tests on all the objects of a group, so that no conclusion rests on a single object. */
 #ifndef DIAGNOSIS_PREDICATES_H
 #define DIAGNOSIS_PREDICATES_H
 

@@ -3,7 +3,7 @@
  * executable or, if that is only a launcher, of what it launched. Folders and a version such as
  * "-1.2.3" are left out. Two targets are of the same program if these names are equal.
  *
- * To add a launcher: REGISTER_LAUNCHER() its table in a file of its runtime's plugin.
+ * To add a launcher: REGISTER_LAUNCHER() its table in a file under plugins/launchers/.
  */
 #ifndef DIAGNOSIS_PROGRAM_H
 #define DIAGNOSIS_PROGRAM_H

@@ -2,11 +2,11 @@
 #include "inspector/diagnosis/ownership.h"
 #include "inspector/graph/dominators.h"
 
-/* A larger set is not gone through, and keeps the count that its shortest paths give. */
+/* A larger set is not searched, and keeps the count from its shortest paths. */
 #define MAX_MEMBERS (1u << 21)
 /* Another owner is judged by this many of its objects at most. */
 #define MAX_SAMPLE 4096
-/* A prime, so that it meets every field of an array's structs. */
+/* A prime, so that probes reach every field of an array's structs. */
 #define PROBE_STEP  61
 #define MAX_SHARERS 4
 

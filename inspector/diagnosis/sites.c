@@ -20,7 +20,7 @@ static void add_site(struct suspect *suspect, const struct site *site, enum use_
 	vec_last(&suspect->sites).role = role;
 }
 
-/* Lower is better: one that runs again and again, and acts on the collection that the members are in. */
+/* Lower is better. The best site runs repeatedly, and acts on the members' own collection. */
 static int rank_of(const struct suspect *suspect, const struct site *site, enum use_role role)
 {
 	if (site->at_start)
@@ -60,7 +60,7 @@ static void add_calls(struct suspect *suspect, const struct uses *calls)
 				add_site(suspect, site, USE_ADDS);
 }
 
-/* Of a library's many callers, those matter that are in the members' own class. */
+/* Among a library's callers, prefer those in the members' own class. */
 static void prefer_members_own(struct suspect *suspect, struct uses *calls)
 {
 	size_t kept = 0;
@@ -93,7 +93,7 @@ static u32 distance_to(const struct site *site, const struct uses *others)
 	return least;
 }
 
-/* Or else those that are nearest to where a member is made. */
+/* Then prefer the calls nearest to where a member is constructed. */
 static void prefer_near_makers(struct suspect *suspect, struct uses *calls)
 {
 	u32 least = NEAR_LINES;
@@ -151,7 +151,7 @@ static void gather_uses(struct heap *heap, const struct owner *owner, struct use
 	}
 }
 
-/* A library's object is filled by calls that have no telling name, such as get(). */
+/* A library's object may be filled by calls whose names do not say so, such as get(). */
 static void add_other_calls(struct dossier *d)
 {
 	vec_for_each(site, &d->uses.sites)

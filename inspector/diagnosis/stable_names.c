@@ -27,7 +27,7 @@ static bool dominates(const struct heap *heap, u32 above, u32 node)
 	return node == above;
 }
 
-/* A library's object does not take over from the program's object of which it is a part. */
+/* Whether @only gives a new name. A library's object does not, if the program's object owns it. */
 static bool takes_over(struct heap *heap, const struct path_group *only,
 		       const struct stable_name *from)
 {

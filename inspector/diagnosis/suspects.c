@@ -18,7 +18,7 @@ struct search {
 	struct ownership *table;
 	const struct inquiry *inquiry;
 	struct suspects *found;
-	bool *taken; /* by owner: a suspect speaks for it already */
+	bool *taken; /* by owner: it is already covered by a suspect */
 	struct sampled_nodes sampled;
 };
 
@@ -42,7 +42,7 @@ static void add_sharers(struct search *s, struct suspect *suspect, const struct 
 	vec_for_each(index, &owner->sharers) {
 		const struct owner *other = &s->table->owners.items[*index];
 
-		/* A framework's root, such as its list of sockets, is no place to look. */
+		/* A framework's root, such as its list of sockets, is not worth naming. */
 		if (other->kind >= OWNER_FIELD || other->is_thing || other->type == owner->type)
 			vec_push(&suspect->also_held_by, other->name);
 		if (other->type == owner->type && !s->taken[*index]) {
@@ -86,7 +86,7 @@ static bool is_worth_telling(const struct search *s, const struct suspect *suspe
 
 	if (suspect->confidence > UNDECIDED && !suspect->harmless)
 		return true;
-	/* Beside a large table that is cleared, a small owner can be the largest in doubt. */
+	/* Exclude harmless owners from the total, so that they do not hide a smaller suspect. */
 	vec_for_each(other, &s->found->harmless)
 		rest -= MIN(rest, suspect_size(other));
 	return suspect->retained >= (suspect->harmless ? live : rest) / UNDECIDED_SHARE;
@@ -141,7 +141,7 @@ static bool is_explained(struct search *s, struct owner *owner)
 	return has;
 }
 
-/* Of fifty tenants with ten thousand orders each, it is the orders that are too many. */
+/* Prefer an inner owner with a larger fan-out: with 50 tenants of 10,000 orders, the orders. */
 static struct owner *widest_within(struct search *s, struct owner *outer)
 {
 	struct owner *widest = outer;
@@ -155,7 +155,7 @@ static struct owner *widest_within(struct search *s, struct owner *outer)
 	return widest == outer || (outer->type && is_explained(s, outer)) ? outer : widest;
 }
 
-/* A framework's root leads to much, but of so many kinds that no one place is to blame. */
+/* A framework's root may reach much memory of many types, with no single place to blame. */
 static bool is_diffuse(const struct search *s, const struct owner *owner)
 {
 	const struct group_tree *tree = &s->table->tree;

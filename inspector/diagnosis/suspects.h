@@ -29,11 +29,12 @@ void suspects_free(struct suspects *found);
 /* Let the suspects outlive the heap. They lose their trails. */
 void suspects_detach(struct suspects *found);
 
-/* Lay the trail through @group, and return the index of its hop. For trail.c and suspects.c. */
+/* Build the trail through @group, and return the index of its hop. For this folder only. */
 int suspect_trace_group(struct suspect *suspect, u32 group, int keep);
 /*
- * A trail is one way to the members of @owner, and there may be others: the ends of a linked list,
- * or the instantiations of a generic class. Have the members' hop and those behind it stand for all.
+ * A trail is one path to the members of @owner, and there may be others: the ends of a linked list,
+ * or the instantiations of a generic class. Make the members' hop and the later hops count all of
+ * them.
  */
 void suspect_count_all_members(struct suspect *suspect, const struct ownership *table,
 			       const struct owner *owner);

@@ -1,4 +1,4 @@
-/* Laying a suspect's trail, and what leak shapes ask of it. */
+/* Building a suspect's trail, and the queries that leak shapes make on it. */
 #include "inspector/diagnosis/suspects.h"
 #include "inspector/graph/root_tally.h"
 #include "inspector/heap/view.h"

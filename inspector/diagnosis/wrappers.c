@@ -98,7 +98,7 @@ static bool is_plumbing(struct suspect *suspect, int hop)
 	return type->elem_size || facts->view || (facts->traits & (TRAIT_PART | TRAIT_CLOSURE));
 }
 
-/* The library's object that the program has in its hands: a GZipStream, and not the handle in that. */
+/* The library's object that the program uses: a GZipStream, and not the handle inside it. */
 static int find_wrapper(struct suspect *suspect)
 {
 	int end = first_native_hop(suspect), wrapper = NO_HOP;

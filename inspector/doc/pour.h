@@ -1,4 +1,4 @@
-/* Pouring tables into documents. */
+/* Copying tables into documents. */
 #ifndef DOC_POUR_H
 #define DOC_POUR_H
 

@@ -214,7 +214,7 @@ static void __printf(2, 3) try_file(const struct wanted *wanted, const char *fmt
 	free(path);
 }
 
-/* This machine's own debug files serve under any root, as the build id is checked. */
+/* The host's debug files are safe to use with any sysroot, since the build id is checked. */
 static void try_build_id(const struct wanted *wanted)
 {
 	const struct target *target = wanted->target;

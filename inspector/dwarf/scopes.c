@@ -1,5 +1,5 @@
 /*
- * libdw's own look-ups do not serve: clang writes no .debug_aranges, and dwarf_getscopes() loses
+ * libdw's look-ups are not enough: clang writes no .debug_aranges, and dwarf_getscopes() loses
  * the function around an inlined call. So units and functions are indexed by their ranges here.
  */
 #include "inspector/dwarf/scopes.h"
@@ -37,7 +37,7 @@ static void index_units(struct debug_file *file)
 	Dwarf_CU *cu = NULL;
 	Dwarf_Die die;
 
-	/* Asking for a skeleton's other half would make libdw open whatever .dwo file it names. */
+	/* Do not ask for split units: libdw would open whatever .dwo file a skeleton names. */
 	while (dwarf && !dwarf_get_units(dwarf, cu, &cu, NULL, NULL, &die, NULL))
 		if (die.addr)
 			add_ranges(&ranges, &die,

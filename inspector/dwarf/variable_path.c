@@ -8,7 +8,7 @@
 #define MAX_DIMENSIONS 8
 /* Each member of a union is tried, so nested unions multiply. */
 #define MAX_TYPES_TRIED 1024
-/* The slots of a longer array share one name, as those of a table that nobody reads one by one. */
+/* All elements of a longer array share one name, with [*] as the index. */
 #define MAX_NUMBERED_ELEMENTS 1024
 
 struct search {
@@ -48,7 +48,7 @@ static bool descend_array(struct search *search, Dwarf_Die *array, u64 offset)
 
 	if (!die_type(array, &element) || dwarf_aggregate_size(&element, &size))
 		return false;
-	/* A buffer of bytes is no more exact with an index, and its name would not last. */
+	/* An index into a byte buffer is not useful, and would differ between dumps. */
 	if (size < sizeof(u64))
 		return false;
 	die_for_each_child(range, array)

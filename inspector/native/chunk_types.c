@@ -125,7 +125,7 @@ static const char *vtable_symbol(struct target *target, u64 word)
 	return symbol && starts_with(symbol->name, "_ZTV") ? symbol->name : NULL;
 }
 
-/* Before a class's functions come a zero and its type_info, if it has one. They need no symbols. */
+/* A vtable's functions follow a zero and an optional type_info. This test needs no symbols. */
 static bool is_vtable(struct target *target, u64 word)
 {
 	struct cursor table = target_dumped(target, word - 2 * sizeof(u64), 3 * sizeof(u64));
@@ -186,7 +186,7 @@ static const char *class_by_type_info(struct target *target, u64 vtable)
 	return starts_with(name, VTABLE_FOR) ? name + strlen(VTABLE_FOR) : NULL;
 }
 
-/* make_shared() puts an object behind its counts, in a class whose first argument is the object's. */
+/* make_shared() stores the object in a control block, whose first template argument is its type. */
 static void name_shared(const char *arguments, struct strbuf *name)
 {
 	size_t length = 0;

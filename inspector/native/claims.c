@@ -1,7 +1,7 @@
 /*
- * Which managed object owns a chunk. Several may point to it, such as a wrapper and the table in which
- * its library finds wrappers by their handles. Each claim therefore has a doubt, and the traversal
- * gives the chunk to the live object whose claim has least.
+ * Which managed object owns a chunk. Several may point to it, such as a wrapper and the table in
+ * which its library looks up wrappers by handle. So each claim has a rank, enum doubt, and the
+ * traversal gives the chunk to the live object with the lowest.
  */
 #include "inspector/heap/type_names.h"
 #include "inspector/load/describe.h"
@@ -86,7 +86,10 @@ static u32 add_overhead_root(struct heap *heap, const char *name)
 					     ROOT_INTERNAL | ROOT_NATIVE | ROOT_NAME_HAS_KIND });
 }
 
-/* Every buffer leads to its pool, so the nearest one would seem to own all that is not lent. */
+/*
+ * Give a pool's chunks their own root. Every buffer references its pool, so otherwise the nearest
+ * buffer would seem to own all of the pool's free memory.
+ */
 static void hold_stock(struct gathering *g)
 {
 	const char *name = NULL;

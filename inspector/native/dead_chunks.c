@@ -9,7 +9,7 @@
 /* A size has its own group if one in this many of the lost chunks of its type has it. */
 #define COMMON_SHARE 10
 #define LEAST_ALIKE  10
-/* A group's look is that of most of its first chunks, and a chunk's is that of its first bytes. */
+/* A group's contents are classified from the first bytes of its first chunks. */
 #define SAMPLED_CHUNKS 64
 #define SAMPLED_BYTES  128
 #define LEAST_TEXT     8
@@ -17,7 +17,7 @@
 #define STALE_BYTES 32
 /* Fewer lost bytes are not worth a search for disguised pointers. */
 #define LEAST_SOUGHT MiB
-/* This many heads settle that the chunks were lost one by one, so cycles need not be counted too. */
+/* This many unreferenced chunks show that they leaked one by one, so cycles are not searched. */
 #define ENOUGH_HEADS 10000
 
 enum look {
@@ -277,7 +277,7 @@ static void vote(struct tally *tally, struct type *holder, u64 votes)
 	}
 }
 
-/* An object without a finalizer loses its chunk as it dies, and shows whose that was until it is collected. */
+/* A dead object without a finalizer leaks its chunk, but identifies it until it is collected. */
 static void find_holders(struct sorter *s)
 {
 	vec_for_each(edge, &s->heap->roots.hidden_edges) {

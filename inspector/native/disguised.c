@@ -1,7 +1,8 @@
 /*
- * Pointers that the traversal does not see: those that have a tag in their top bits, are not aligned, or
- * lie in an array of bytes, in either byte order. To try every byte of a heap would take too long, so an
- * object is given up after a stretch without one, and so are the other objects of its type and size.
+ * Pointers that the traversal does not see: those that are tagged in their top bits, unaligned, or
+ * stored in a byte array in either byte order. Trying every byte of a heap would take too long. So
+ * the search of an object stops after a stretch without a hit, and a type and size class is skipped
+ * after many objects without one.
  */
 #include "inspector/native/internal.h"
 #include "inspector/target/module.h"

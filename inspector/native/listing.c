@@ -85,7 +85,7 @@ static u64 next_managed(const struct heap_map *map, u64 address)
 	return i < map->extents.len ? map->extents.items[i].start : UINT64_MAX;
 }
 
-/* A block may be a file of many gigabytes, and holds no pointers that count. */
+/* A block is not scanned unless it is a slice: it may be a mapped file of many gigabytes. */
 static bool is_scanned(const struct gathering *g, const struct chunk *chunk)
 {
 	const struct block *block =

@@ -12,7 +12,7 @@
 #define MAX_POINTERS   (1u << 26)
 /* Pointers to pages that are closer than this more likely lead into one table. */
 #define LEAST_MAPPING (16 * KiB)
-/* Less native memory than this, or than this part of the heap, is what a runtime needs anyway. */
+/* Native memory below this size, or this share of the heap, is normal runtime overhead. */
 #define LEAST_NATIVE_BYTES   (48 * MiB)
 #define HEAP_SHARE	     8
 #define LARGEST_RUNTIME_FILE (256 * MiB)
@@ -169,7 +169,7 @@ static void add_buffer(struct finder *f, const struct buffer_type *known,
 	if (!known->sized_if || (read_path(f->heap, object, known->sized_if, &size) && size))
 		read_path(f->heap, object, known->size, &size);
 	address = ALIGN_DOWN((u64)start + offset, CHUNK_ALIGNMENT);
-	/* The first slice must be told from the whole. */
+	/* Give the first slice an address other than that of its chunk. */
 	if (known->is_slice && !offset)
 		address += CHUNK_ALIGNMENT;
 	if (known->is_slice || !is_mallocs(f->g, address))
@@ -219,7 +219,7 @@ static void add_mappings(struct finder *f)
 			continue;
 		if (end == *page)
 			continue;
-		/* The last of a row is likely to be as large as the one before it. */
+		/* The last of adjacent mappings is probably as large as the one before. */
 		if (*page == last_end && (is_last || end != page[1] || end - *page > 4 * last_size))
 			end = MIN(end, *page + last_size);
 		add_block(f->g, (struct block){ *page, end - *page, "mmap", .is_guess = true });

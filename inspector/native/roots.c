@@ -52,7 +52,7 @@ static u32 add_fixed_root(struct heap *heap, const char *name, u32 flags)
 						   ROOT_INTERNAL | ROOT_NAME_HAS_KIND | flags });
 }
 
-/* To name the variables of a library takes its symbols, which for these are many and say little. */
+/* Skip naming variables in libc and the runtime, whose symbols are many and of little use. */
 static bool is_named(const struct lister *l, struct module *module)
 {
 	return !is_c_library(debug_file_of(l->target, module)) &&
@@ -71,7 +71,7 @@ static void scan_named(struct lister *l, struct range range)
 static const char *const common_libraries[] = { "libstdc++.", "libicu", "libssl.", "libcrypto.",
 						NULL };
 
-/* A table of blocks starts out as zeros, so only that part of a library's variables counts. */
+/* A table of allocations would be in .bss, so only that part of a library's data counts. */
 static void note_missing_variables(struct lister *l, struct module *module,
 				   const struct elf_image *image)
 {
@@ -163,9 +163,10 @@ static void scan_stack(struct lister *l, const struct thread *thread,
 }
 
 /*
- * Finish the roots from @first on, and the holds on chunks of all. What the runtime reaches is its
- * own. A library also lists the chunks that it made for managed objects, in a cache say, and a managed
- * root may point into one, as a Span does. Claims outrank those two.
+ * Set the flags of the roots from @first on, and of all holds on chunks. The runtime owns the
+ * chunks that it reaches. A library may also list the chunks that it made for managed objects, for
+ * example in a cache, and a managed root such as a Span may point into one. A managed object's
+ * claim wins over both of those.
  */
 static void weigh_roots(struct heap *heap, size_t first)
 {

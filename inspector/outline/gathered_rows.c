@@ -1,7 +1,7 @@
 /* Choosing the heaviest of the gatherings, and putting them in the order of a tree. */
 #include "inspector/outline/gathering.h"
 
-/* In a brief view: a row has at least the first part of the whole, and a rest the second of its parent. */
+/* In a brief view, a row has at least 1/300 of the total, and "others" 1/1000 of its parent. */
 #define LEAST_ROW  300
 #define LEAST_REST 1000
 

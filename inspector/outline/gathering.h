@@ -30,7 +30,7 @@ int heap_gather(struct heap *heap, u32 top, u64 limit, bool brief, struct gather
 
 /* The rest is for gathering.c and gathered_rows.c. */
 
-/* The nodes that are reached alike. */
+/* A group of dominator tree nodes with the same type, field and parent group. */
 struct gathering {
 	enum {
 		GATHERS_MEMBERS, /* it is a row */

@@ -22,7 +22,7 @@ struct doc_value reading_text(struct reading *reading);
 /* Append it for people: after an object's address comes its value, or else its type. */
 void add_field_value(struct strbuf *out, struct heap *heap, struct reading *reading);
 
-/* Of a string in a cell for programs. */
+/* The most characters of a string in a machine-readable cell. */
 #define CELL_CHARACTERS 2000
 
 #endif

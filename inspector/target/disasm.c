@@ -48,7 +48,7 @@ static void note_writes(const struct arch *arch, struct built_addresses *built,
 	built->loaded &= leaves ? 0 : ~lost;
 	if (from->kind != OPERAND_MEMORY || from->reg != arch->sp || insn->kind == INSN_LEA)
 		built->before_epilog &= ~lost;
-	/* What follows is reached from elsewhere in the body, which only the saved registers span. */
+	/* The next instruction is reached from elsewhere, so keep only callee-saved registers. */
 	if (leaves)
 		built->known = built->before_epilog &= arch->callee_saved;
 }

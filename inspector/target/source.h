@@ -3,7 +3,7 @@
  *
  * To add one: write probe() and load() in a file under formats/, and REGISTER_SOURCE() the table.
  * A source for a wrapper, such as a compressed file, replaces target->file with the contents and
- * calls source_load() again. One that only recognises a format fails in load() with the way out.
+ * calls source_load() again. One that only recognises a format fails in load() with advice.
  */
 #ifndef TARGET_SOURCE_H
 #define TARGET_SOURCE_H

@@ -31,8 +31,8 @@ static enum syscall_kind kind_of(const struct syscall_layout *layout, u64 number
 }
 
 /*
- * A stop ends a wait with an error, or sets the call up again. Any other result is the call's own,
- * except that a blocked write then returns what it has written so far.
+ * Stopping a thread makes its wait fail, or sets the call up to restart. Any other result means
+ * that the call finished, except that a blocked write returns what it has written so far.
  */
 static enum syscall_stage stage_by_number(const struct syscall_layout *layout, s64 number,
 					  s64 result)

@@ -119,7 +119,7 @@ enum stack_end unwind_native(struct target *target, struct frame *frame, struct 
 	return end;
 }
 
-/* A guess counts only if it has found an address after a call. */
+/* Accept a guessed return address only if it follows a call instruction. */
 static bool accept_guess(struct target *target, u64 sp, struct frame *frame, struct frame *caller)
 {
 	strip_signature(target, caller);

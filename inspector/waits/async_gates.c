@@ -1,6 +1,7 @@
 /*
- * An async lock from a library, or of the program's own making, hands each waiter a task of its own.
- * Tasks that one field leads to are one gate, if the name of the class that keeps them says so.
+ * A library's or a custom async lock gives each waiter its own task. Tasks that are held through
+ * the same field are merged into one gate, if the name of the class that holds them suggests a
+ * lock.
  */
 #include "inspector/waits/judge.h"
 
@@ -12,7 +13,7 @@ static bool is_lonely(const struct lock *lock)
 	       lock->waiters.len == 1 && lock->waiters.items[0]->site;
 }
 
-/* The gate that @task is a place in; or NULL. */
+/* The gate that @task is queued on; or NULL. */
 static struct lock *gate_of(struct waits *waits, const struct lock *task)
 {
 	const char *class = task->declarer ? type_name(waits->heap, task->declarer) : "";

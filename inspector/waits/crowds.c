@@ -1,4 +1,4 @@
-/* Sorting out many waiters. */
+/* Grouping waiters by source line, and sorting locks by their number of waiters. */
 #include "inspector/waits/waits.h"
 
 u64 actor_place_key(const struct actor *actor)

@@ -58,7 +58,7 @@ static void find_stuck(struct waits *waits)
 	vec_free(&search.freed);
 }
 
-/* A holder that waits for another lock says more than one that waits for a second permit. */
+/* Prefer a holder that waits for another lock to one that waits for a second permit. */
 static void choose_holder(struct lock *lock)
 {
 	if (!has_holders(lock) || (lock->holding == HELD_BY_ANY && lock->nr_free))
@@ -68,7 +68,7 @@ static void choose_holder(struct lock *lock)
 			lock->next = *holder;
 }
 
-/* A cycle reads best from a pool on, or else from a lock rather than from a result. */
+/* Start the description of a cycle at a pool, or else at a lock rather than a result. */
 static struct lock *choose_first(struct lock *any)
 {
 	struct lock *first = any;

@@ -1,10 +1,10 @@
-/* A hang in sentences, and its fix. They have names of code, and none of the heap's contents. */
+/* The text that describes a hang and its fix. It names code, but never the heap's contents. */
 #include <stdio.h>
 
 #include "inspector/heap/type_names.h"
 #include "inspector/waits/judge.h"
 
-/* How many steps of a cycle or of a chain of holders are told, and how many callers of a method. */
+/* The most steps of a cycle, holders in a chain, and callers of a method that are shown. */
 #define MAX_STEPS   5
 #define MAX_HOLDERS 3
 #define MAX_CALLERS 2
@@ -139,7 +139,7 @@ static const char *verb_ending(size_t count)
 	return count == 1 ? "s" : "";
 }
 
-/* The library's call, unless the lock says it all. */
+/* Name the library's call, unless the lock's type already implies it. */
 static void say_how(struct speech *s, const struct actor *actor)
 {
 	const struct lock *lock = actor->awaits;
@@ -539,7 +539,7 @@ static const char *say_chain(struct speech *s, struct lock *first)
 	return fix ?: "Give the wait a timeout.";
 }
 
-/* The writer that all the readers queue behind may be the only one of its kind. */
+/* Mention waiters on another line, such as the one writer that all the readers queue behind. */
 static void say_others(struct speech *s, const struct actor *usual)
 {
 	struct actor_vec rest = {};

@@ -10,11 +10,11 @@
 #define MAX_HANGS 32
 #define MAX_CHAIN 64
 
-/* So many waiters are worth a word even if their wait looks brief. */
+/* This many waiters are reported even if their wait looks brief. */
 #define MANY_WAITERS 20
-/* So are so many calls that wait on one line, each for a thing of its own. */
+/* So are this many calls that wait on the same line, each for a different object. */
 #define MANY_ALIKE 8
-/* So much queued work is no passing burst, for a pool that can grow. */
+/* In a pool that can grow, a queue this long is not just a short burst. */
 #define LONG_QUEUE 8
 
 struct judge {
@@ -117,7 +117,7 @@ static bool anyone_depends(const struct actor_vec *waiters)
 	return false;
 }
 
-/* With no holder, nothing but the code or the clock tells a lost permit from a signal still to come. */
+/* With no holder, only the code or the wait's length can show that it will never end. */
 static bool is_hopeless(struct waits *waits, const struct lock *lock,
 			const struct actor_vec *waiters)
 {
@@ -314,7 +314,7 @@ static void judge_pool(struct judge *judge, struct pool *pool)
 	vec_free(&busy);
 }
 
-/* Does it wait by itself, for I/O or for something that nobody is seen to work on? */
+/* Does it wait alone, for I/O or for something with no known holder? */
 static bool is_lonely(struct waits *waits, const struct actor *actor)
 {
 	const struct lock *lock = actor->awaits;
@@ -427,7 +427,7 @@ static void settle_victims(struct hang *hang)
 	hashmap_free(&seen);
 }
 
-/* The hang before it that has the same shape at the same places; or NULL. */
+/* An earlier hang with the same shape at the same places; or NULL. */
 static struct hang *find_twin(struct hashmap *seen, struct hang *hang)
 {
 	u64 key = hang->shape * 2 + hang->sure;
@@ -479,7 +479,7 @@ static void describe_hangs(struct waits *waits, struct hangs *hangs)
 	vec_for_each(each, &hangs->list) {
 		struct hang *hang = *each;
 
-		/* Its name may show only now that it is the signal to shut down. */
+		/* The lock has just been named, and the name may show a shutdown signal. */
 		if (hang->shape == HANG_SIGNAL && !hang->filled && hang->lock->waiters.len &&
 		    wait_looks_idle(waits, hang->lock)) {
 			hang_free(hang);

@@ -27,7 +27,7 @@ enum hang_shape {
 
 struct hang {
 	enum hang_shape shape;
-	bool sure; /* or else it may be a busy moment */
+	bool sure; /* if false, it may be only brief contention */
 
 	/* Sentences. The first says what it is. */
 	VEC(const char *) lines;
@@ -37,7 +37,7 @@ struct hang {
 	const struct cycle *cycle; /* of a deadlock */
 	struct lock *lock;	   /* the one that most wait for, or that of the pool */
 	struct actor_vec actors; /* those of the cycle, the lock's waiters, or the pool's threads */
-	struct actor_vec victims;  /* who wait for them in turn */
+	struct actor_vec victims;  /* those blocked indirectly */
 	const struct pool *filled; /* a pool whose threads are all among these; or NULL */
 	u64 quiet_ms;		   /* for how long, at least, it has lasted */
 	u32 repeats;		   /* other hangs that read the same */

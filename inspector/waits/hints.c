@@ -1,4 +1,4 @@
-/* What the names in a program suggest, where its locks and stacks leave it open. */
+/* Heuristics based on names, for what the locks and stacks do not show. */
 #include <ctype.h>
 #include <strings.h>
 

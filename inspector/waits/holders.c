@@ -1,13 +1,13 @@
 /*
- * A semaphore, a pool of connections, a queue and a latch do not record who can end a wait for them.
- * That is told from the stacks: a holder has a connection in its frames, or is in a method past the
- * line that takes a permit, or in one that empties the queue or counts the latch down.
+ * Semaphores, connection pools, queues and latches do not record their holders, so those are
+ * inferred from the stacks. A holder has a connection in its frames, is past the line that takes a
+ * permit, or is in a method that empties the queue or counts the latch down.
  */
 #include "inspector/heap/type_names.h"
 #include "inspector/waits/judge.h"
 
 #define MAX_SPANS 24
-/* So many locks are looked at, or fewer if that would take more than so many looks at actors. */
+/* At most MAX_LOCKS locks are examined, and fewer if locks times actors would exceed MAX_LOOKS. */
 #define MAX_LOCKS 64
 #define MAX_LOOKS (4u << 20)
 
@@ -50,11 +50,13 @@ static bool is_within(struct waits *waits, const struct lock *lock, const struct
 		if (!function->own || function->in_lambda != span->in_lambda ||
 		    strcmp(function->method, span->method) != 0)
 			continue;
-		/* One that computes a shared result is further in than those that wait for it. */
+		/*
+		 * The actor that computes a shared result is deeper in the call than its waiters.
+		 */
 		if (lock->kind == LOCK_RESULT &&
 		    (place == actor->site || place->line != span->first))
 			continue;
-		/* A waiter that is on its way to the lock does not hold it for that. */
+		/* Being in that method does not make a waiter for this lock its holder. */
 		if (actor->awaits == lock && lock->kind != LOCK_ROOM &&
 		    (place == actor->site || place->line <= span->first ||
 		     lock->kind == LOCK_SIGNAL))
@@ -148,7 +150,10 @@ static void find_ended_worker(struct waits *waits, struct lock *lock)
 	}
 }
 
-/* For a lock that is in no field, or is passed on: what the waiter's method does with any such. */
+/*
+ * For a lock that is in no field, or is passed around: the calls on its type in the waiter's
+ * method.
+ */
 static void find_local_uses(struct waits *waits, struct lock *lock)
 {
 	const struct place *place = lock->waiters.len ? lock->waiters.items[0]->site : NULL;
@@ -230,7 +235,7 @@ static void add_waiter_spans(struct waits *waits, const struct lock *lock, struc
 			add_place(waits, spans, lock->waiters.items[i]->site);
 }
 
-/* Most contended locks have a holder at work where the others wait, and need no look at the code. */
+/* Most contended locks have a running holder in the waiters' method, so no code need be read. */
 static bool is_plainly_busy(struct waits *waits, struct lock *lock)
 {
 	struct spans spans = {};

@@ -6,9 +6,9 @@
 #include "inspector/waits/hangs.h"
 #include "inspector/waits/rules.h"
 
-/* A wait of this length is no brief contention. */
+/* A wait this long is more than brief contention. */
 #define LONG_WAIT_MS 2000
-/* The least number of waiters that is worth a word, if their wait may be brief. */
+/* The fewest waiters that are reported if their wait may be brief. */
 #define SOME_WAITERS 3
 
 /* pace.c */
@@ -20,15 +20,15 @@ enum pace {
 	PACE_STOPPED,
 };
 
-/* Is it about to go on? This does not look at what it waits for. */
+/* Is it running, or about to wake up? This does not look at what it waits for. */
 bool actor_is_moving(const struct waits *waits, const struct actor *actor);
 /* Does it wait without a timeout, or with a long one? */
 bool actor_is_patient(const struct actor *actor);
 /* Is it beyond doubt that this wait has been long, or that its timeout is? */
 bool actor_waits_long(const struct actor *actor);
-/* That of the holders, and of those that they wait for. It sets lock->next. */
+/* The pace of the lock's holders, and of those that they wait for. It sets lock->next. */
 enum pace lock_pace(const struct waits *waits, struct lock *lock);
-/* That of nine in ten of @actors. With @urgent, a sleep of a few seconds counts as a stop. */
+/* The pace of 90% of @actors. With @urgent, a sleep of a few seconds counts as stopped. */
 enum pace actors_pace(const struct waits *waits, const struct actor_vec *actors, bool urgent);
 /* Raise lock->quiet_ms to what the times of its waiters show. */
 void measure_quiet(struct lock *lock);
@@ -40,7 +40,7 @@ struct lock_code {
 	struct uses uses;
 	const struct site *giver; /* where it is released, signalled or emptied; or NULL */
 	bool paired;		  /* some method both takes it and gives it back */
-	/* A thread or a task beside it that is over: its field, and as wait_library.tell_end(). */
+	/* An ended thread or task in the same object: its field, and the text of tell_end(). */
 	const char *worker, *worker_end;
 };
 
@@ -58,9 +58,9 @@ bool type_sounds_like_mutex(const char *type);
 /* These include those before them. A wrapper may also be a pool or a queue. */
 bool type_sounds_like_gate(const char *type);
 bool type_sounds_like_wrapper(const char *type);
-/* Does it wait on a queue or a condition since a pool of the program's own is empty? */
+/* Does it wait on a queue or a condition because a custom object pool is empty? */
 bool actor_seems_to_borrow(struct waits *waits, const struct actor *actor);
-/* Is this how the program waits for work, or for its own end? */
+/* Is this a normal wait for work or for shutdown? */
 bool wait_looks_idle(struct waits *waits, const struct lock *lock);
 
 /* deadlocks.c: set actor->stuck and lock->next, and append the cycles. */

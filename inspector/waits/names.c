@@ -116,7 +116,7 @@ static bool came_through(struct waits *waits, const struct lock *lock, struct ty
 	return false;
 }
 
-/* The half of a lock that readers use is that lock, and so is the wrapper of a pool. */
+/* Whether @held is the lock under another type: its read or write view, or a pool's wrapper. */
 static bool stands_for(struct heap *heap, const struct object *held, const struct lock *lock)
 {
 	const char *name = type_name(heap, held->type);
@@ -127,7 +127,7 @@ static bool stands_for(struct heap *heap, const struct object *held, const struc
 	       !held->type->elem_size;
 }
 
-/* True if @name is the best so far. A variable close to the lock says more than a field far from it. */
+/* True if @name is the best so far. A variable close to the lock wins over a distant field. */
 static bool offer_name(struct search *search, const struct lead *lead, enum rank rank,
 		       const char *name, const struct edge *edge)
 {

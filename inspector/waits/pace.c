@@ -1,4 +1,4 @@
-/* Telling a wait that lasts from a busy moment, by what the holders do and by the times known. */
+/* Telling a hang from brief contention, by what the holders do and by the known wait times. */
 #include "inspector/waits/judge.h"
 
 /* A sleep this short is part of ordinary work. */
@@ -7,10 +7,10 @@
 #define SLOW_SLEEP_MS	 (30 * 1000)
 #define ENDLESS_SLEEP_MS (5 * 60 * 1000)
 
-/* A lock that has not changed hands for so long is not plainly busy, whatever its owner does. */
+/* A lock held for this long is not just busy, whatever its owner does. */
 #define PAUSE_MS 300
 
-/* An owner that is at work may only be short of CPU, and gets so long. */
+/* A running owner may only be short of CPU, so it is allowed this long. */
 #define ENDLESS_WORK_MS (30 * 1000)
 
 #define MAX_DEPTH 64
@@ -63,8 +63,9 @@ bool actor_is_patient(const struct actor *actor)
 }
 
 /*
- * A release wakes some waiter, so the one that ran last tells when that was. One waiter may poll,
- * as a JVM has it do. A latch or a result wakes all, and a pool that nobody uses wakes none.
+ * A release wakes one waiter, so the shortest wait shows when the last release was. One waiter may
+ * poll, as in a JVM, so it is ignored. For a latch or a result, which wakes all waiters, and for a
+ * pool that nobody uses, the longest wait counts.
  */
 void measure_quiet(struct lock *lock)
 {
@@ -171,7 +172,7 @@ static enum pace pace_of_lock(const struct waits *waits, struct lock *lock, u32 
 	limit = pace == PACE_MOVING ? ENDLESS_WORK_MS : LONG_WAIT_MS;
 	if (lock->holders.len == 1 && lock->quiet_ms >= PAUSE_MS)
 		pace = MAX(pace, PACE_UNSURE);
-	/* Of several permits, the others may be changing hands among those that need not wait. */
+	/* With several holders, other permits may be in use by actors that never had to wait. */
 	if (lock->holding == HELD_BY_ENDED ||
 	    (lock->holders.len <= 1 && lock->quiet_ms >= limit && !holder_is_in_line(lock)))
 		pace = PACE_STOPPED;

@@ -56,7 +56,10 @@ const struct wait_rule *actor_rule(struct waits *waits, const struct actor *acto
 	return NULL;
 }
 
-/* A wait for a lock with an owner is what counts, and a pool that reads a socket is not exhausted. */
+/*
+ * An outer rule usually wins, but not over a wait for a mutex, and a pool that is in I/O is not
+ * waiting for a connection.
+ */
 static bool overrides(const struct wait_rule *outer, const struct wait_rule *inner)
 {
 	if (!outer || outer->role >= RULE_SERVES)

@@ -19,7 +19,7 @@ enum rule_role {
 	RULE_POOL,   /* it is a thread of the pool that is its @object */
 };
 
-/* Programs also wait so when they have no work, as on a condition. */
+/* Idle programs also wait this way, as on a condition variable. */
 #define RULE_MAY_IDLE 0x1u
 #define RULE_MONITOR  0x2u
 #define RULE_OBJECTS  0x8u /* its pool lends objects of any kind, rather than connections */
@@ -43,7 +43,7 @@ struct wait_rule {
 
 	const char *member; /* see struct lock */
 	const char *lender; /* the path from a member to its pool */
-	u32 period_ms;	    /* of RULE_IDLE: it never waits for longer, and so tells the time */
+	u32 period_ms;	    /* RULE_IDLE: its longest timeout, which bounds the dump's time */
 };
 
 /* What we know of the libraries of one runtime. Lists are ended by NULL. */

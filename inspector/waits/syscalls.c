@@ -1,6 +1,7 @@
 /*
- * What the kernel had each thread do. A dump has no clock, but timed waits have deadlines on the
- * monotonic clock, and none of those had passed. So the earliest bounds the time of the dump.
+ * The state of each thread, from its system call. A dump has no clock, but timed waits have
+ * deadlines on the monotonic clock, and none of those had passed. So the earliest deadline is an
+ * upper bound on the time of the dump.
  */
 #include "inspector/target/syscall.h"
 #include "inspector/waits/reader.h"
@@ -39,7 +40,7 @@ static u64 read_futex(struct target *target, struct actor *actor, const u64 *arg
 	return 0;
 }
 
-/* A relative sleep counts whole: the part that is not left has been waited. */
+/* A relative sleep gives its total length, so subtract the time already waited. */
 static u64 read_sleep(struct target *target, struct actor *actor, const struct syscall *call)
 {
 	bool has_clock = call->kind == SYSCALL_CLOCK_SLEEP;

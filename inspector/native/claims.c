@@ -124,7 +124,7 @@ bool is_near_start(const struct heap *heap, u64 pos, u64 word)
 	return word - chunk.address <= MIN(MAX_ALIGNMENT_GAP, chunk.size / 8);
 }
 
-/* A narrow field, such as a hash code, may look like an address together with the bytes after it. */
+/* A narrow field, such as a hash code, and the bytes after it may look like an address. */
 static bool is_too_narrow(struct heap *heap, struct type *type, const struct edge *edge)
 {
 	struct field field;

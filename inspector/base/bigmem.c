@@ -251,9 +251,3 @@ void big_free(void *array)
 	}
 	free(block);
 }
-
-void big_fault_in(void *array, u64 offset, u64 bytes)
-{
-	for (u64 at = offset; array && at < offset + bytes; at += HUGE_PAGE_BYTES)
-		__atomic_fetch_or((u8 *)array + at, 0, __ATOMIC_RELAXED);
-}

@@ -15,8 +15,6 @@ void *big_alloc_leaving(u64 bytes, u64 spare, struct error *err);
 /* Grow @array, which may be NULL and may move. On failure it is left as it was. */
 void *big_grow(void *array, u64 count, size_t size, struct error *err);
 void big_free(void *array);
-/* Have some bytes of @array, which may be NULL, mapped now rather than when they are first written. */
-void big_fault_in(void *array, u64 offset, u64 bytes);
 
 /* Keep the process's own memory under @bytes. By default the limit is what is available. */
 void big_set_limit(u64 bytes);

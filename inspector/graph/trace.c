@@ -2,10 +2,13 @@
  * The one traversal of the heap: breadth first, from the roots, tier by tier. It finds the live set
  * and, if asked, records the graph.
  *
- * The queue is worked off in batches. Gathering a batch's references means cache misses all over the
- * heap, and runs in parallel. Committing them touches only map words that the gathering prefetched,
- * and runs in the order of the batches. So the result is that of a serial search.
+ * The queue is worked off in batches, in parallel. A batch gathers its objects' references, which
+ * misses the cache all over the heap. Then it waits for its turn to mark the targets that were still
+ * unmarked, and to reserve places in the graph, which it fills afterwards. So the result is that of a
+ * serial search, although little is serial.
  */
+#include <omp.h>
+
 #include "inspector/base/bigmem.h"
 #include "inspector/base/progress.h"
 #include "inspector/base/turn.h"
@@ -14,11 +17,10 @@
 #include "inspector/load/load.h"
 
 #define BATCH_NODES TURN_STEP
-#define MAX_FOUND   8192
+#define MAX_FOUND   32768
 /* A shorter queue is not worth waking threads for. */
 #define LEAST_PARALLEL_NODES (8 * BATCH_NODES)
 #define MAX_ROUND_NODES	     (1u << 22)
-#define FAULT_IN_NODES	     (1u << 19)
 #define PREFETCH_NODES	     24
 
 enum depth {
@@ -42,37 +44,43 @@ struct tracer {
 	u32 last_node; /* that is worked off once the goal is reached */
 	u64 max_cross;
 	u64 dangling;
-	u64 faulted_in; /* the nodes whose memory is there */
 	enum root_tier tier;
 	struct chunk_refs chunk_refs;
 	/* References that wait for a later tier. The slot of a claim holds its doubt. */
 	struct found_vec deferred[NR_TIERS];
 	struct error *err;
 	int ret;
+	pthread_rwlock_t
+		cross_lock; /* shared while filling graph->cross, which moves as it grows */
 	/* The first node of the batch that may commit. */
 	struct turn turn;
+};
+
+/* A bit for each of 64 references. One that leads to no object is in neither set. */
+struct sifted {
+	u64 unmarked, marked;
 };
 
 struct gatherer {
 	struct tracer *tracer;
 	const struct heap_map *map;
-	u32 batch; /* its first node */
+	u32 batch;  /* its first node */
+	bool alone; /* no other thread is at work */
 	u32 from;
 	const struct object *object; /* that node's, while scan_with_care() has it */
-	u64 dangling;
+	u64 dangling, bytes;
 	struct found *next;
 	struct found found[MAX_FOUND];
+	struct sifted sifted[MAX_FOUND / 64];
 };
 
-static bool reserve_cross(struct tracer *t, u64 extra)
+static __attribute__((noinline)) void grow_cross(struct tracer *t, u64 extra)
 {
 	struct graph *graph = t->graph;
-	u64 room = graph->nr_cross + graph->nr_cross / 4 + extra;
+	u64 room = MAX(graph->nr_cross + graph->nr_cross / 4 + extra, t->heap->objects.count / 4);
 	void *grown;
 
-	if (graph->nr_cross + extra <= t->max_cross)
-		return true;
-	room = MAX(room, t->heap->objects.count / 4);
+	pthread_rwlock_wrlock(&t->cross_lock);
 	grown = t->ret ? NULL : big_grow(graph->cross, room, sizeof(*graph->cross), t->err);
 	if (grown)
 		graph->cross = grown;
@@ -85,56 +93,139 @@ static bool reserve_cross(struct tracer *t, u64 extra)
 		t->max_cross = room;
 	else
 		t->ret = -ENOMEM;
-	return grown;
+	pthread_rwlock_unlock(&t->cross_lock);
 }
 
-/* Whether a target is new cannot be predicted, so both lists are written and only one advances. */
-static __always_inline void commit_as(struct gatherer *g, enum depth depth)
+#define for_each_found(found, g, nr_groups, set)                                                \
+	for (u32 group = 0; group < (nr_groups); group++)                                       \
+		for (u64 bits = (g)->sifted[group].set;                                         \
+		     bits && ((found) = &(g)->found[group * 64 + __builtin_ctzll(bits)], true); \
+		     bits &= bits - 1)
+
+/*
+ * Sort the references by whether an earlier batch has marked their targets. That cannot be predicted,
+ * so it goes into bit sets rather than a branch. Returns how many groups of 64 there are.
+ */
+static __always_inline u32 sift(struct gatherer *g, u32 *nr_unmarked, u32 *nr_marked)
 {
-	struct graph graph = *g->tracer->graph;
+	const struct map_word *words = g->map->words;
+	u32 total = g->next - g->found, group = 0;
+
+	for (; group * 64 < total; group++) {
+		u64 starts = 0, marks = 0;
+
+		for (u32 i = MIN(total, group * 64 + 64); i-- > group * 64;) {
+			u64 pos = g->found[i].pos;
+			const struct map_word *word = &words[pos / 32];
+
+			starts = starts * 2 + (word->starts >> pos % 32 & 1);
+			marks = marks * 2 +
+				(__atomic_load_n(&word->marks, __ATOMIC_RELAXED) >> pos % 32 & 1);
+		}
+		g->sifted[group] = (struct sifted){ starts & ~marks, marks };
+		*nr_unmarked += __builtin_popcountll(starts & ~marks);
+		*nr_marked += __builtin_popcountll(marks);
+	}
+	return group;
+}
+
+/* Returns how many of the targets that seemed unmarked have been marked since. */
+static __always_inline u32 mark(struct gatherer *g, u32 nr_groups)
+{
 	struct map_word *words = g->map->words;
+	const struct found *found;
+	u32 late = 0;
 
-	for (const struct found *f = g->found, *end = g->next; f < end; f++) {
-		struct found found = *f;
-		struct map_word *word = &words[found.pos / 32];
-		u32 bit = pos_bit(found.pos);
-		bool seen = word->marks & bit;
+	for_each_found(found, g, nr_groups, unmarked) {
+		u32 *marks = &words[found->pos / 32].marks, bit = pos_bit(found->pos);
 
-		if (unlikely(!(word->starts & bit))) {
-			g->dangling++;
+		if (likely(!(*marks & bit))) {
+			__atomic_store_n(marks, *marks | bit, __ATOMIC_RELAXED);
 			continue;
 		}
-		word->marks |= bit;
-		wide_set(&graph.pos, graph.nr_nodes, found.pos);
-		if (depth >= WITH_TREE) {
-			graph.parent[graph.nr_nodes] = found.from;
-			graph.slot[graph.nr_nodes] = MIN(found.slot, SLOT_OTHER);
-		}
-		if (depth == WITH_ALL_EDGES) {
-			graph.cross[graph.nr_cross] = (struct cross_edge){ found.from, found.pos };
-			if (unlikely(graph.cross_high))
-				graph.cross_high[graph.nr_cross] = found.pos >> 32;
-			graph.nr_cross += seen;
-		}
-		graph.nr_nodes += !seen;
+		g->sifted[group].unmarked &= ~(bits & -bits);
+		g->sifted[group].marked |= bits & -bits;
+		late++;
 	}
-	g->tracer->graph->nr_nodes = graph.nr_nodes;
-	g->tracer->graph->nr_cross = graph.nr_cross;
+	return late;
 }
 
-static void commit(struct gatherer *g)
+static __always_inline void store_nodes(const struct gatherer *g, u32 nr_groups, u64 node)
+{
+	const struct graph *graph = g->tracer->graph;
+	const struct wide_array pos = graph->pos;
+	const struct found *found;
+	u32 *parent = graph->parent;
+	u8 *slot = graph->slot;
+
+	for_each_found(found, g, nr_groups, unmarked) {
+		struct found copy = *found;
+
+		wide_set(&pos, node, copy.pos);
+		if (parent) {
+			parent[node] = copy.from;
+			slot[node] = MIN(copy.slot, SLOT_OTHER);
+		}
+		node++;
+	}
+}
+
+static __always_inline void store_cross_edges(const struct gatherer *g, u32 nr_groups, u64 at)
+{
+	struct cross_edge *cross = g->tracer->graph->cross;
+	u16 *high = g->tracer->graph->cross_high;
+	const struct found *found;
+
+	for_each_found(found, g, nr_groups, marked) {
+		if (unlikely(high))
+			high[at] = found->pos >> 32;
+		cross[at++] = (struct cross_edge){ found->from, found->pos };
+	}
+}
+
+/* A claimed chunk has one owner, so other edges to it are not kept. */
+static bool keeps_cross_edges(const struct tracer *t)
+{
+	return t->depth == WITH_ALL_EDGES && t->tier != TIER_CLAIMED && t->tier != TIER_INNER;
+}
+
+/* Add the gathered references to the graph. The turn passes to the batch that begins at @next_turn. */
+static void commit(struct gatherer *g, u32 next_turn)
 {
 	struct tracer *t = g->tracer;
+	struct graph *graph = t->graph;
+	u32 nr_new = 0, nr_cross = 0, nr_groups = sift(g, &nr_new, &nr_cross), late, first_node;
+	u64 first_cross;
 
-	turn_await(&t->turn, g->batch);
-	/* A claimed chunk has one owner, so other edges to it are not kept. */
-	if (t->depth == MARKS_ONLY)
-		commit_as(g, MARKS_ONLY);
-	else if (t->depth == WITH_TREE || t->tier == TIER_CLAIMED || t->tier == TIER_INNER)
-		commit_as(g, WITH_TREE);
-	else if (reserve_cross(t, g->next - g->found + 1))
-		commit_as(g, WITH_ALL_EDGES);
+	g->dangling += g->next - g->found - nr_new - nr_cross;
+	if (!g->alone)
+		turn_await(&t->turn, g->batch);
+	late = mark(g, nr_groups);
+	nr_new -= late;
+	nr_cross = keeps_cross_edges(t) ? nr_cross + late : 0;
+	if (unlikely(graph->nr_cross + nr_cross > t->max_cross))
+		grow_cross(t, nr_cross);
+	if (unlikely(t->ret))
+		nr_cross = 0;
+	first_node = graph->nr_nodes;
+	first_cross = graph->nr_cross;
+	graph->nr_nodes += nr_new;
+	graph->nr_cross += nr_cross;
+	graph->live_bytes += g->bytes;
+	t->dangling += g->dangling;
+	if (g->alone) {
+		t->turn.now = next_turn;
+	} else {
+		pthread_rwlock_rdlock(&t->cross_lock);
+		turn_pass(&t->turn, next_turn);
+	}
+	store_nodes(g, nr_groups, first_node);
+	if (nr_cross)
+		store_cross_edges(g, nr_groups, first_cross);
+	if (!g->alone)
+		pthread_rwlock_unlock(&t->cross_lock);
 	g->next = g->found;
+	g->dangling = g->bytes = 0;
 }
 
 static __always_inline void note(struct gatherer *g, u64 pos, u32 slot)
@@ -142,7 +233,7 @@ static __always_inline void note(struct gatherer *g, u64 pos, u32 slot)
 	__builtin_prefetch(&g->map->words[pos / 32], 1, 2);
 	*g->next++ = (struct found){ pos, g->from, slot };
 	if (unlikely(g->next == g->found + MAX_FOUND))
-		commit(g);
+		commit(g, g->batch);
 }
 
 static __always_inline void gather_ref(void *context, u64 target, u64 offset, u32 slot)
@@ -240,16 +331,6 @@ static __always_inline void prefetch_node(const struct heap *heap, const struct 
 	__builtin_prefetch((const void *)((uintptr_t)data + 40));
 }
 
-/* A page fault within a batch would hold up the other threads too, so it is taken between batches. */
-static void fault_in(const struct graph *graph, u64 node)
-{
-	big_fault_in(graph->pos.low, node * sizeof(u32), FAULT_IN_NODES * sizeof(u32));
-	big_fault_in(graph->parent, node * sizeof(u32), FAULT_IN_NODES * sizeof(u32));
-	big_fault_in(graph->type_low, node * sizeof(u16), FAULT_IN_NODES * sizeof(u16));
-	big_fault_in(graph->size, node * sizeof(u16), FAULT_IN_NODES * sizeof(u16));
-	big_fault_in(graph->slot, node, FAULT_IN_NODES);
-}
-
 static void run_batch(struct gatherer *g, u32 first, u32 end)
 {
 	struct tracer *t = g->tracer;
@@ -258,7 +339,7 @@ static void run_batch(struct gatherer *g, u32 first, u32 end)
 	u16 *type_low = t->graph->type_low, *type_high = t->graph->type_high,
 	    *size = t->graph->size;
 	bool among_chunks = heap_is_chunks(heap) || t->tier > TIER_LOOSE;
-	u64 bytes = 0, fault_at = 0;
+	u64 bytes = 0;
 
 	g->batch = first;
 	for (u32 node = first + 1; !among_chunks && node < end && node < first + PREFETCH_NODES;
@@ -286,38 +367,32 @@ static void run_batch(struct gatherer *g, u32 first, u32 end)
 		else
 			scan_object(heap, &object, gather_ref, g);
 	}
-	commit(g);
-	t->graph->live_bytes += bytes;
-	t->dangling += g->dangling;
-	g->dangling = 0;
-	if (t->graph->nr_nodes + FAULT_IN_NODES / 2 > t->faulted_in &&
-	    t->faulted_in + FAULT_IN_NODES < heap->objects.count) {
-		fault_at = t->faulted_in;
-		t->faulted_in += FAULT_IN_NODES;
-	}
-	turn_pass(&t->turn, end);
-	if (fault_at)
-		fault_in(t->graph, fault_at);
+	g->bytes = bytes;
+	commit(g, end);
 }
 
-static struct gatherer *gatherer_create(struct tracer *t)
+static struct gatherer *gatherer_create(struct tracer *t, bool alone)
 {
 	struct gatherer *g = xrealloc(NULL, 1, sizeof(*g));
 
 	g->tracer = t;
 	g->map = t->heap->map;
 	g->next = g->found;
-	g->dangling = 0;
+	g->alone = alone;
+	g->dangling = g->bytes = 0;
 	return g;
 }
 
+/* A thread without a processor would make all the others wait for its turn. */
 static void run_round(struct tracer *t, u32 first, u32 end)
 {
+	int wanted = omp_get_max_threads(), processors = omp_get_num_procs();
+	int threads = MIN(wanted, processors);
 	u64 next = first;
 
-#pragma omp parallel
+#pragma omp parallel num_threads(threads)
 	{
-		struct gatherer *g = gatherer_create(t);
+		struct gatherer *g = gatherer_create(t, false);
 		u64 batch;
 
 		while ((batch = __atomic_fetch_add(&next, BATCH_NODES, __ATOMIC_RELAXED)) < end)
@@ -394,7 +469,7 @@ static void start_tier(struct gatherer *g, enum root_tier tier)
 		else
 			note(g, hold->pos, SLOT_OTHER);
 	}
-	commit(g);
+	commit(g, g->batch);
 }
 
 /* The goal's type and size are recorded when its node leaves the queue, so go on until then. */
@@ -478,7 +553,7 @@ void heap_drop_graph(struct heap *heap)
 
 static int trace_tiers(struct tracer *t)
 {
-	struct gatherer *g = gatherer_create(t);
+	struct gatherer *g = gatherer_create(t, true);
 	struct heap_map *map = t->heap->map;
 	struct progress progress;
 	int ret;
@@ -512,8 +587,9 @@ static int trace_tiers(struct tracer *t)
 
 static int trace(struct heap *heap, enum depth depth, u64 goal, struct error *err)
 {
-	struct tracer tracer = { heap, .depth = depth, .goal = goal, .last_node = NO_NODE,
-				 .err = err };
+	struct tracer tracer = { heap,	       .depth = depth,
+				 .goal = goal, .last_node = NO_NODE,
+				 .err = err,   .cross_lock = PTHREAD_RWLOCK_INITIALIZER };
 	int ret = heap_roots(heap, err);
 
 	if (heap->analysis.graph && heap->analysis.graph->partial)

@@ -12,8 +12,7 @@ pytestmark = pytest.mark.slow
 RACE_FOUND = 99
 # The OpenMP library loads Archer, which tells the sanitizer what its barriers and locks order.
 ENVIRONMENT = {
-    "TSAN_OPTIONS": f"ignore_noninstrumented_modules=1 exitcode={RACE_FOUND} "
-                    f"suppressions='{ROOT}/tests/cli/races.supp'",
+    "TSAN_OPTIONS": f"ignore_noninstrumented_modules=1 exitcode={RACE_FOUND}",
     "OMP_NUM_THREADS": "4",
     "KMP_BLOCKTIME": "0",
 }

@@ -5,6 +5,8 @@
 #include "inspector/heap/chunks.h"
 #include "inspector/heap/scan.h"
 
+#define LEAST_PARALLEL_NODES 65536
+
 bool wide_alloc(struct wide_array *array, u64 count, u64 most, struct error *err)
 {
 	array->low = big_alloc(count, sizeof(*array->low), err);
@@ -31,6 +33,28 @@ u64 wide_counts_to_starts(const struct wide_array *array, u64 count)
 		total += length;
 	}
 	return total;
+}
+
+/* A tier begins with the children of earlier tiers. After those, its nodes are sorted by parent. */
+struct descent graph_descend(const struct graph *graph, u32 first)
+{
+	u32 low = first + MIN(LEAST_PARALLEL_NODES, graph->nr_nodes - first), high;
+	enum root_tier tier = 0;
+
+	while (graph->tier_end[tier] <= first)
+		tier++;
+	high = graph->tier_end[tier];
+	if (!node_is_object(graph, first) || low >= high || graph->parent[low] >= first)
+		return (struct descent){ low, false };
+	while (low < high) {
+		u32 middle = low + (high - low) / 2;
+
+		if (graph->parent[middle] < first)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return (struct descent){ low, true };
 }
 
 static struct edge find_edge(struct heap *heap, u32 node, bool with_index)

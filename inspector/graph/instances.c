@@ -9,8 +9,9 @@
 #include "inspector/graph/dominators.h"
 #include "inspector/graph/instance_index.h"
 #include "inspector/heap/map.h"
+#include "inspector/heap/select.h"
 
-#define SLICES_PER_TURN 8
+#define SLICES_PER_TURN 1
 
 struct size_class {
 	u64 size, count;
@@ -25,15 +26,16 @@ struct search {
 	VEC(struct size_class) classes;
 };
 
-static void count_slice(struct search *s, u64 slice, struct hashmap *sizes)
+static void count_slice(struct search *s, u64 slice, struct u64_vec *positions,
+			struct hashmap *sizes)
 {
-	struct object_iter iter = objects_in_slices(s->heap, slice, slice + 1, s->filter);
 	u64 size = 0, largest = 0, *count = NULL;
 	struct object object;
 
-	while (map_next(&iter, &object)) {
-		if (!s->selected[object.type->id])
-			continue;
+	select_objects(objects_in_slices(s->heap, slice, slice + 1, s->filter), s->selected,
+		       positions);
+	vec_for_each(pos, positions) {
+		map_load(s->heap, *pos, &object);
 		if (!count || object.size != size)
 			count = hashmap_slot(sizes, object.size);
 		size = object.size;
@@ -47,15 +49,17 @@ static void count_sizes(struct search *s)
 {
 #pragma omp parallel if (heap_is_large(s->heap))
 	{
+		struct u64_vec positions = {};
 		struct hashmap own = {};
 
 #pragma omp for schedule(dynamic) nowait
 		for (u64 slice = 0; slice < heap_nr_slices(s->heap); slice++)
-			count_slice(s, slice, &own);
+			count_slice(s, slice, &positions, &own);
 #pragma omp critical(instances)
 		hashmap_for_each(slot, &own)
 			*hashmap_slot(&s->sizes, hashmap_key(slot)) += slot->value;
 		hashmap_free(&own);
+		vec_free(&positions);
 	}
 	hashmap_for_each(slot, &s->sizes)
 		vec_push(&s->classes, (struct size_class){ hashmap_key(slot), slot->value });
@@ -124,7 +128,6 @@ int heap_instances(struct heap *heap, const bool *selected, enum object_filter f
 	return scan_instances(heap, selected, filter, limit, found, err);
 }
 
-/* This loads the object again, so that the scan can keep its own in registers. */
 static u64 tagged(const struct heap *heap, struct tagger *tagger, u64 pos)
 {
 	struct object object;
@@ -145,14 +148,13 @@ static void list_turns(const struct heap *heap, const bool *selected, struct tag
 	for (u64 first = 0; first < heap_nr_slices(heap); first += SLICES_PER_TURN) {
 		struct object_iter iter =
 			objects_in_slices(heap, first, first + SLICES_PER_TURN, ALL_OBJECTS);
-		struct object object;
 		u64 start;
 
 		if (!progress_step(progress, 1))
 			continue;
-		for (own.len = 0; map_next(&iter, &object);)
-			if (selected[object.type->id])
-				vec_push(&own, tagged(heap, tagger, object.pos));
+		select_objects(iter, selected, &own);
+		vec_for_each(pos, &own)
+			*pos = tagged(heap, tagger, *pos);
 		start = __atomic_fetch_add(&unsorted->nr_largest, own.len, __ATOMIC_RELAXED);
 		if (!own.len || start + own.len > unsorted->count)
 			continue;

@@ -1,4 +1,6 @@
 /* Sorting all live objects by the shape of their paths, in one pass down the tree. */
+#include <omp.h>
+
 #include "inspector/base/bigmem.h"
 #include "inspector/graph/lists.h"
 #include "inspector/graph/path.h"
@@ -9,9 +11,17 @@
 #define MAX_SHAPES    (1u << 19)
 #define MAX_LOOK_BACK 64
 #define MAX_PARTS     5
-#define CACHE_SLOTS   1024
+#define CACHE_BITS    10
+#define TASK_NODES    32768
+#define MAX_TASKS     256
 #define ANY_SLOT      0x100u
 #define HIDDEN_STEP   0x80000000u
+
+/* A thread's memory of a key's group, and the members that it has yet to add to that group. */
+struct cached_group {
+	u64 inverse_key, bytes;
+	u32 group, count, last_node;
+};
 
 struct grouper {
 	struct heap *heap;
@@ -21,6 +31,7 @@ struct grouper {
 	struct hashmap hidden_steps; /* numbers the pairs of a type and a hidden edge */
 	/* By group: the types at both ends of the edge into it, and its slot. */
 	struct u64_vec edges;
+	struct cached_group (*caches)[BIT(CACHE_BITS)]; /* by thread */
 };
 
 static u32 add_group(struct grouper *g, u32 parent, u32 node, u64 edge)
@@ -163,28 +174,92 @@ static u32 find_group(struct grouper *g, u64 key, u32 parent, u32 node)
 	return group;
 }
 
-static void group_objects(struct grouper *g)
+static void add_members(const struct grouper *g, const struct cached_group *cached)
+{
+	struct path_group *group = &g->out->groups.items[cached->group];
+	u32 last;
+
+	if (!cached->count)
+		return;
+	__atomic_fetch_add(&group->count, cached->count, __ATOMIC_RELAXED);
+	__atomic_fetch_add(&group->bytes, cached->bytes, __ATOMIC_RELAXED);
+	last = __atomic_load_n(&group->last_node, __ATOMIC_RELAXED);
+	while (last < cached->last_node &&
+	       !__atomic_compare_exchange_n(&group->last_node, &last, cached->last_node, false,
+					    __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+		;
+}
+
+/* Returns where it stopped: unless it is @alone, that is at the first node that needs a new key. */
+static u32 group_nodes(struct grouper *g, u32 node, u32 end, bool alone)
 {
 	const struct graph graph = *g->graph;
+	struct cached_group *cache = g->caches[omp_get_thread_num()];
 	u32 *of_node = g->out->of_node;
-	struct hashmap_slot *cache = xcalloc(CACHE_SLOTS, sizeof(*cache));
 
-	for (u32 node = graph.first_object; node < graph.nr_nodes; node++) {
+	for (; node < end; node++) {
 		u32 parent = of_node[graph.parent[node]];
-		u64 key = node_key(g, &graph, parent, node);
-		struct hashmap_slot *cached = &cache[key * UINT64_C(0x9e3779b97f4a7c15) >> 54];
-		struct path_group *group;
+		struct cached_group *cached;
+		u64 key;
 
-		if (unlikely(cached->inverse_key != ~key))
-			*cached = (struct hashmap_slot){ ~key, .value = find_group(g, key, parent,
+		if (!alone && unlikely(node_slot(&graph, node) > SLOT_OTHER))
+			break;
+		key = node_key(g, &graph, parent, node);
+		cached = &cache[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS)];
+		if (unlikely(cached->inverse_key != ~key)) {
+			if (!alone && !hashmap_find(&g->by_key, key))
+				break;
+			add_members(g, cached);
+			*cached = (struct cached_group){ ~key, .group = find_group(g, key, parent,
 										   node) };
-		of_node[node] = cached->value;
-		group = &g->out->groups.items[cached->value];
-		group->last_node = node;
-		group->count++;
-		group->bytes += node_size(&graph, node);
+		}
+		of_node[node] = cached->group;
+		cached->last_node = MAX(cached->last_node, node);
+		cached->count++;
+		cached->bytes += node_size(&graph, node);
 	}
-	free(cache);
+	return node;
+}
+
+/*
+ * New groups must be numbered as one thread would number them. So the tasks run until each needs one,
+ * and then the first unfinished task is finished alone. Returns the end of the nodes that it took on.
+ */
+static u32 group_in_parallel(struct grouper *g, u32 first, u32 end)
+{
+	u32 count = MIN(DIV_ROUND_UP(end - first, TASK_NODES), MAX_TASKS);
+	struct range tasks[MAX_TASKS];
+
+	for (u64 i = 0; i < count; i++)
+		tasks[i] = (struct range){ first + i * TASK_NODES,
+					   MIN(first + (i + 1) * TASK_NODES, end) };
+	for (u32 next = 0; next < count;) {
+		group_nodes(g, tasks[next].start, tasks[next].end, true);
+		next++;
+#pragma omp parallel for schedule(dynamic)
+		for (u32 i = next; i < count; i++)
+			tasks[i].start = group_nodes(g, tasks[i].start, tasks[i].end, false);
+		while (next < count && tasks[next].start == tasks[next].end)
+			next++;
+	}
+	return MIN(first + (u64)count * TASK_NODES, end);
+}
+
+static void group_objects(struct grouper *g)
+{
+	u32 threads = omp_get_max_threads();
+
+	g->caches = xcalloc(threads, sizeof(*g->caches));
+	for (u32 node = g->graph->first_object; node < g->graph->nr_nodes;) {
+		struct descent run = graph_descend(g->graph, node);
+
+		node = run.parallel ? group_in_parallel(g, node, run.end)
+				    : group_nodes(g, node, run.end, true);
+	}
+	for (u32 thread = 0; thread < threads; thread++)
+		for (u32 i = 0; i < BIT(CACHE_BITS); i++)
+			add_members(g, &g->caches[thread][i]);
+	free(g->caches);
 }
 
 static void drop_path_groups(struct heap *heap)

@@ -322,15 +322,6 @@ static __always_inline void prefetch_chunks(const struct tracer *t, const struct
 								chunk_rank(heap, near))]);
 }
 
-static __always_inline void prefetch_node(const struct heap *heap, const struct wide_array *queue,
-					  u32 node)
-{
-	const u8 *data = map_data(heap, wide_get(queue, node));
-
-	__builtin_prefetch(data);
-	__builtin_prefetch((const void *)((uintptr_t)data + 40));
-}
-
 static void run_batch(struct gatherer *g, u32 first, u32 end)
 {
 	struct tracer *t = g->tracer;
@@ -344,12 +335,12 @@ static void run_batch(struct gatherer *g, u32 first, u32 end)
 	g->batch = first;
 	for (u32 node = first + 1; !among_chunks && node < end && node < first + PREFETCH_NODES;
 	     node++)
-		prefetch_node(heap, &queue, node);
+		map_prefetch(heap, wide_get(&queue, node));
 	for (u32 node = first; node < end; node++) {
 		struct object object;
 
 		if (end - node > PREFETCH_NODES && likely(!among_chunks))
-			prefetch_node(heap, &queue, node + PREFETCH_NODES);
+			map_prefetch(heap, wide_get(&queue, node + PREFETCH_NODES));
 		else if (end - node > PREFETCH_NODES)
 			prefetch_chunks(t, &queue, node);
 		map_load(heap, wide_get(&queue, node), &object);

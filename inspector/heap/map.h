@@ -205,6 +205,15 @@ static __always_inline const u8 *map_data(const struct heap *heap, u64 pos)
 				       : extent->data + ((pos - extent->pos) << extent->shift);
 }
 
+/* Start loading the object at @pos, or as much of it as most objects have. */
+static __always_inline void map_prefetch(const struct heap *heap, u64 pos)
+{
+	const u8 *data = map_data(heap, pos);
+
+	__builtin_prefetch(data);
+	__builtin_prefetch((const void *)((uintptr_t)data + 40));
+}
+
 /* For a header that the walk accepted and that no longer names a type: the dump has changed. */
 void __attribute__((noreturn, cold)) dump_has_changed(void);
 

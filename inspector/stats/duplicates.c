@@ -5,7 +5,7 @@
 #include "inspector/load/load.h"
 #include "inspector/stats/text_table.h"
 
-#define AHEAD 16
+#define AHEAD 128
 
 static u64 wasted_by(const struct heap *heap, const struct text_slot *slot)
 {
@@ -32,8 +32,7 @@ static void choose(const struct text_table *table, struct duplicates *found, str
 			struct weighted text = { 0, text_slot_pos(slot), i };
 
 			if (i + AHEAD < table->nr_slots && slot[AHEAD].extra_copies)
-				__builtin_prefetch(
-					map_data(table->heap, text_slot_pos(&slot[AHEAD])));
+				map_prefetch(table->heap, text_slot_pos(&slot[AHEAD]));
 			if (!slot->extra_copies)
 				continue;
 			text.weight = wasted_by(table->heap, slot);

@@ -1,8 +1,10 @@
 #include "inspector/stats/slack.h"
 
 #include "inspector/graph/path.h"
+#include "inspector/heap/map.h"
 
 #define NODES_PER_BATCH 65536
+#define AHEAD		8
 
 /* A view's fields, looked up once for a type, as there may be millions of instances. */
 struct layout {
@@ -104,24 +106,59 @@ static void measure(const struct survey *survey, u32 node, struct slack_sum *sum
 	}
 }
 
+static __always_inline void prefetch_storage(const struct survey *survey, u32 node)
+{
+	const struct heap *heap = survey->heap;
+	struct object collection;
+	u64 pos;
+
+	node_object(heap->analysis.graph, node, &collection);
+	pos = map_pos(heap->map, read_field(heap, &collection,
+					    &survey->layouts[collection.type->id]->storage));
+	if (pos == NO_POS || map_extent_of_pos(heap->map, pos)->listing)
+		return;
+	__builtin_prefetch(&heap->map->words[pos / 32]);
+	map_prefetch(heap, pos);
+}
+
+static void measure_batch(const struct survey *survey, u32 first, u32 end, struct u32_vec *nodes,
+			  struct slack_sum *sums)
+{
+	const struct graph graph = *survey->heap->analysis.graph;
+	struct layout *const *layouts = survey->layouts;
+
+	nodes->len = 0;
+	for (u32 node = first; node < end; node++)
+		if (layouts[node_type_id(&graph, node)])
+			vec_push(nodes, node);
+	for (size_t i = 0; i < nodes->len; i++) {
+		if (i + 2 * AHEAD < nodes->len) {
+			map_prefetch(survey->heap,
+				     wide_get(&graph.pos, nodes->items[i + 2 * AHEAD]));
+			prefetch_storage(survey, nodes->items[i + AHEAD]);
+		}
+		measure(survey, nodes->items[i], sums);
+	}
+}
+
 static void measure_all(struct survey *survey)
 {
-	const struct graph *graph = survey->heap->analysis.graph;
 	u64 end = (u64)survey->last_node + 1;
 
 #pragma omp parallel if (end > survey->first_node + 4 * (u64)NODES_PER_BATCH)
 	{
 		struct slack_sum *sums = xcalloc(survey->groups.len + 1, sizeof(*sums));
+		struct u32_vec nodes = {};
 
-#pragma omp for schedule(dynamic, NODES_PER_BATCH)
-		for (u64 node = survey->first_node; node < end; node++) {
-			if (survey->layouts[node_type_id(graph, node)])
-				measure(survey, node, sums);
-		}
+#pragma omp for schedule(dynamic)
+		for (u64 first = survey->first_node; first < end; first += NODES_PER_BATCH)
+			measure_batch(survey, first, MIN(first + NODES_PER_BATCH, end), &nodes,
+				      sums);
 #pragma omp critical
 		for (size_t i = 0; i < survey->groups.len; i++)
 			add_sum(&survey->sums[i], &sums[i]);
 		free(sums);
+		vec_free(&nodes);
 	}
 }
 

@@ -12,7 +12,6 @@
 #include "inspector/heap/scan.h"
 #include "inspector/stats/text_table.h"
 
-#define AHEAD 32
 /* A holder is a slot of a type: NAMED_HOLDER | (1 + the type's rank) << 8 | slot. */
 #define NAMED_HOLDER (1u << 31)
 /* An element of an array is named with this many of the references that lead to the array. */
@@ -28,7 +27,7 @@ struct owner_search {
 	struct type **by_rank; /* ordered by key, as ids differ from run to run */
 	u32 *holder_base;      /* by type id */
 	u64 *sampled;	       /* by copy, while sampling: only these are counted */
-	u32 *holder_of;	       /* by copy; of several holders, the greatest number */
+	u32 *holder_of; /* by copy, without a graph; of several holders, the greatest number */
 };
 
 struct scanner {
@@ -98,24 +97,6 @@ static void holders_from_heap(const struct owner_search *s, const struct heap *h
 			   &(struct scanner){ *s, heap->map });
 }
 
-/* Store each copy's own node in holder_of; holder_of_node() gives its holder. */
-static void holders_from_graph(const struct owner_search *s, const struct graph *graph)
-{
-#pragma omp parallel for schedule(dynamic, 65536) if (heap_is_large(graph->heap))
-	for (u32 node = graph->first_object; node < graph->nr_nodes; node++) {
-		u32 copy;
-
-		if (graph->nr_nodes - node > AHEAD)
-			__builtin_prefetch(
-				&s->table->strings[wide_get(&graph->pos, node + AHEAD) / 32]);
-		if (!(node_type(graph, node)->flags & TYPE_STRING))
-			continue;
-		copy = chosen_copy(s, wide_get(&graph->pos, node));
-		if (copy != NO_NODE)
-			s->holder_of[copy] = node;
-	}
-}
-
 static u32 holder_of_node(const struct owner_search *s, const struct graph *graph, u32 node)
 {
 	u32 parent = graph->parent[node];
@@ -142,10 +123,11 @@ static void count_holders(const struct owner_search *s, const struct graph *grap
 	memset(owners, 0, nr_texts * sizeof(*owners));
 	vec_push(&candidates, (struct candidate){});
 	for (u32 copy = 0; copy < s->table->nr_copies; copy++) {
-		u32 node = s->holder_of[copy], choice = s->choice_of[copy], holder;
+		u32 node = graph ? s->table->node_of[copy] : s->holder_of[copy],
+		    choice = s->choice_of[copy], holder;
 		struct candidate *candidate;
 
-		if (!node || (s->sampled && !test_bit(s->sampled, copy)))
+		if (!node || !choice || (s->sampled && !test_bit(s->sampled, copy)))
 			continue;
 		holder = graph ? holder_of_node(s, graph, node) : node;
 		if (!latest[choice] || candidates.items[latest[choice]].holder != holder) {
@@ -244,11 +226,9 @@ static bool try_sample(struct owner_search *s, const struct heap *heap,
 static void choose_owners(struct owner_search *s, const struct graph *graph,
 			  const struct duplicates *found, struct candidate *owners)
 {
-	if (graph)
-		holders_from_graph(s, graph);
-	else if (try_sample(s, s->table->heap, found, owners))
+	if (!graph && try_sample(s, s->table->heap, found, owners))
 		return;
-	else
+	if (!graph)
 		holders_from_heap(s, s->table->heap);
 	count_holders(s, graph, found->largest.len, owners);
 }
@@ -294,9 +274,10 @@ int find_owners(const struct text_table *table, const u32 *choice_of, struct dup
 		struct error *err)
 {
 	struct heap *heap = table->heap;
-	const struct graph *graph = table->filter == LIVE_OBJECTS ? heap->analysis.graph : NULL;
+	const struct graph *graph = table->graph;
 	struct owner_search s = { table, choice_of,
-				  .holder_of = big_alloc(table->nr_copies, sizeof(u32), err) };
+				  .holder_of = big_alloc(graph ? 0 : table->nr_copies, sizeof(u32),
+							 err) };
 	struct strbuf name = {};
 	struct candidate *owners;
 

@@ -3,28 +3,34 @@
 #include "inspector/base/bigmem.h"
 #include "inspector/base/bitmap.h"
 #include "inspector/base/progress.h"
+#include "inspector/heap/select.h"
 
 #define AHEAD	     12
 #define PROBE_SLOTS  4
 #define RECENT_SLOTS 4096
+#define SLICE_NODES  16384
 #define MAX_COPIES   (UINT32_MAX / 2)
 
 struct copy {
 	u64 hash, pos;
 	struct text text;
+	u32 node;
 	bool new_storage;
 };
 
 /* What a thread has yet to add to a slot. Threads would else fight over the commonest texts. */
 struct recent {
-	u64 hash;
+	u64 hash, pos;
 	struct text text;
 	u32 slot, extra_copies, storages;
 };
 
 struct filler {
 	struct text_table *table;
-	VEC(struct copy) copies; /* of one slice */
+	/* The strings of one slice, which is of the heap or of the graph's nodes. */
+	struct u64_vec positions;
+	struct u32_vec nodes;
+	VEC(struct copy) copies;
 	struct recent recent[RECENT_SLOTS];
 	u64 bytes;
 };
@@ -107,7 +113,7 @@ static u32 add_copy(struct filler *f, const struct copy *copy)
 	struct recent *recent = &f->recent[copy->hash % RECENT_SLOTS];
 	u32 slot;
 
-	if (recent->hash == copy->hash && recent->text.data &&
+	if (recent->hash == copy->hash && recent->text.data && recent->pos < copy->pos &&
 	    texts_equal(&recent->text, &copy->text)) {
 		recent->extra_copies++;
 		recent->storages += copy->new_storage;
@@ -117,7 +123,8 @@ static u32 add_copy(struct filler *f, const struct copy *copy)
 		add_counts(f->table, slot, 0, copy->new_storage);
 	} else {
 		add_counts(f->table, recent->slot, recent->extra_copies, recent->storages);
-		*recent = (struct recent){ copy->hash, copy->text, slot, 1, copy->new_storage };
+		*recent = (struct recent){ copy->hash, copy->pos, copy->text,
+					   slot,       1,	  copy->new_storage };
 	}
 	return slot;
 }
@@ -132,29 +139,48 @@ static bool is_new_storage(const struct text_table *table, u64 address)
 				  BIT(pos % 64));
 }
 
+static void select_nodes(struct filler *f, u64 slice)
+{
+	const struct graph graph = *f->table->graph;
+	const bool *is_string = f->table->is_string;
+	u32 first = graph.first_object + slice * SLICE_NODES;
+	u32 end = first + MIN(SLICE_NODES, graph.nr_nodes - first);
+
+	f->positions.len = f->nodes.len = 0;
+	for (u32 node = first; node < end; node++) {
+		if (is_string[node_type_id(&graph, node)]) {
+			vec_push(&f->positions, wide_get(&graph.pos, node));
+			vec_push(&f->nodes, node);
+		}
+	}
+}
+
 static void gather_slice(struct filler *f, u64 slice)
 {
 	const struct text_table *table = f->table;
-	struct object_iter iter = objects_in_slices(table->heap, slice, slice + 1, table->filter);
-	struct object object;
 
+	if (table->graph)
+		select_nodes(f, slice);
+	else
+		select_objects(objects_in_slices(table->heap, slice, slice + 1, table->filter),
+			       table->is_string, &f->positions);
 	f->copies.len = 0;
-	while (map_next(&iter, &object)) {
+	vec_reserve(&f->copies, f->positions.len);
+	for (size_t i = 0; i < f->positions.len; i++) {
+		struct copy *copy = &f->copies.items[f->copies.len];
 		struct object string;
-		struct copy *copy;
 
-		if (!(object.type->flags & TYPE_STRING))
-			continue;
-		string = object;
-		vec_reserve(&f->copies, 1);
-		copy = &f->copies.items[f->copies.len];
+		if (i + 2 * AHEAD < f->positions.len)
+			map_prefetch(table->heap, f->positions.items[i + 2 * AHEAD]);
+		map_load(table->heap, f->positions.items[i], &string);
 		if (!object_text(table->heap, &string, &copy->text))
 			continue;
 		f->copies.len++;
 		copy->hash = hash_bytes(copy->text.data, copy->text.size);
-		copy->pos = object.pos;
+		copy->pos = string.pos;
+		copy->node = table->graph ? f->nodes.items[i] : NO_NODE;
 		copy->new_storage = is_new_storage(table, copy->text.storage);
-		f->bytes += object.size + (copy->new_storage ? copy->text.storage_size : 0);
+		f->bytes += string.size + (copy->new_storage ? copy->text.storage_size : 0);
 	}
 }
 
@@ -163,18 +189,22 @@ static bool is_recent(const struct filler *f, u64 hash)
 	return f->recent[hash % RECENT_SLOTS].hash == hash;
 }
 
-/* A probe often runs on into the next cache line. */
-static void prefetch_slots(const struct filler *f, u64 hash)
+/*
+ * A probe often runs on into the next cache line. This must be inlined: GCC drops calls of a function
+ * that only prefetches.
+ */
+static __always_inline void prefetch_slots(const struct filler *f, u64 hash)
 {
 	const struct text_slot *home = &f->table->slots[home_of(f->table, hash)];
 
 	if (!is_recent(f, hash)) {
 		__builtin_prefetch(home, 1);
 		__builtin_prefetch(home + PROBE_SLOTS, 1);
+		__builtin_prefetch(&f->table->slots[f->recent[hash % RECENT_SLOTS].slot], 1);
 	}
 }
 
-static void prefetch_first_copy(const struct filler *f, u64 hash)
+static __always_inline void prefetch_first_copy(const struct filler *f, u64 hash)
 {
 	const struct text_table *table = f->table;
 	u64 home = home_of(table, hash);
@@ -184,13 +214,24 @@ static void prefetch_first_copy(const struct filler *f, u64 hash)
 		u64 key = __atomic_load_n(&table->slots[i].key, __ATOMIC_RELAXED);
 
 		if (!((key ^ tag_of(hash)) >> TEXT_POS_BITS)) {
-			const u8 *data = map_data(table->heap, key % BIT(TEXT_POS_BITS));
-
-			__builtin_prefetch(data);
-			__builtin_prefetch(data + 48);
+			map_prefetch(table->heap, key % BIT(TEXT_POS_BITS));
 			return;
 		}
 	}
+}
+
+static void number_copy(const struct text_table *table, const struct copy *copy, u32 number)
+{
+	struct ranked_word *word;
+
+	if (table->graph) {
+		table->node_of[number] = copy->node;
+		return;
+	}
+	word = &table->strings[copy->pos / 32];
+	if (!word->bits)
+		word->before = number;
+	word->bits |= pos_bit(copy->pos);
 }
 
 static void fill_slice(struct filler *f, u64 slice)
@@ -203,15 +244,11 @@ static void fill_slice(struct filler *f, u64 slice)
 	copies = f->copies.items;
 	first = __atomic_fetch_add(&table->nr_copies, f->copies.len, __ATOMIC_RELAXED);
 	for (size_t i = 0; i < f->copies.len; i++) {
-		struct ranked_word *word = &table->strings[copies[i].pos / 32];
-
 		if (i + 2 * AHEAD < f->copies.len) {
 			prefetch_slots(f, copies[i + 2 * AHEAD].hash);
 			prefetch_first_copy(f, copies[i + AHEAD].hash);
 		}
-		if (!word->bits)
-			word->before = first + i;
-		word->bits |= pos_bit(copies[i].pos);
+		number_copy(table, &copies[i], first + i);
 		table->slot_of[first + i] = add_copy(f, &copies[i]);
 	}
 }
@@ -221,14 +258,21 @@ static int table_alloc(struct text_table *table, struct error *err)
 	const struct heap *heap = table->heap;
 	u64 count = 0, positions = heap->map->nr_positions;
 
-	vec_for_each(type, &heap->types.list)
-		count += (*type)->flags & TYPE_STRING ? (*type)->count : 0;
+	table->is_string = xcalloc(heap->types.list.len + 1, sizeof(*table->is_string));
+	for_each_type(type, heap) {
+		table->is_string[type->id] = type->flags & TYPE_STRING;
+		count += type->flags & TYPE_STRING ? type->count : 0;
+	}
 	if (count > MAX_COPIES)
 		return error_set(err, -E2BIG, "the heap has more than the limit of %s strings",
 				 format_count(MAX_COPIES).text);
 	table->nr_slots = count + count / 3 + 1;
-	if (!(table->slots = big_alloc(table->nr_slots, sizeof(*table->slots), err)) ||
-	    !(table->strings = big_alloc(positions / 32, sizeof(*table->strings), err)) ||
+	if (table->graph)
+		table->node_of = big_alloc(count, sizeof(*table->node_of), err);
+	else
+		table->strings = big_alloc(positions / 32, sizeof(*table->strings), err);
+	if (!(table->node_of || table->strings) ||
+	    !(table->slots = big_alloc(table->nr_slots, sizeof(*table->slots), err)) ||
 	    !(table->slot_of = big_alloc(count, sizeof(*table->slot_of), err)) ||
 	    (heap->runtime.ops->string_text &&
 	     !(table->seen_storage = big_alloc(bitmap_bytes(positions), 1, err))))
@@ -238,10 +282,16 @@ static int table_alloc(struct text_table *table, struct error *err)
 
 int text_table_fill(struct text_table *table, struct error *err)
 {
+	const struct graph *graph = table->heap->analysis.graph;
 	u64 nr_slices = heap_nr_slices(table->heap);
 	struct progress progress;
-	int ret = table_alloc(table, err);
+	int ret;
 
+	if (table->filter == LIVE_OBJECTS && graph && !graph->partial) {
+		table->graph = graph;
+		nr_slices = DIV_ROUND_UP((u64)graph->nr_nodes - graph->first_object, SLICE_NODES);
+	}
+	ret = table_alloc(table, err);
 	if (ret)
 		return ret;
 	progress_begin(&progress, "Comparing strings", nr_slices);
@@ -258,6 +308,8 @@ int text_table_fill(struct text_table *table, struct error *err)
 			add_counts(table, f->recent[i].slot, f->recent[i].extra_copies,
 				   f->recent[i].storages);
 		__atomic_fetch_add(&table->bytes, f->bytes, __ATOMIC_RELAXED);
+		vec_free(&f->positions);
+		vec_free(&f->nodes);
 		vec_free(&f->copies);
 		free(f);
 	}
@@ -267,7 +319,9 @@ int text_table_fill(struct text_table *table, struct error *err)
 void text_table_free(struct text_table *table)
 {
 	big_free(table->slots);
+	free(table->is_string);
 	big_free(table->strings);
+	big_free(table->node_of);
 	big_free(table->slot_of);
 	big_free(table->seen_storage);
 }

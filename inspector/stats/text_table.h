@@ -2,6 +2,7 @@
 #ifndef STATS_TEXT_TABLE_H
 #define STATS_TEXT_TABLE_H
 
+#include "inspector/graph/graph.h"
 #include "inspector/heap/map.h"
 #include "inspector/stats/duplicates.h"
 
@@ -16,9 +17,12 @@ struct text_slot {
 struct text_table {
 	struct heap *heap;
 	enum object_filter filter;
+	const struct graph *graph; /* if there is a whole one, and only live strings count */
+	bool *is_string;	   /* by type id */
 	struct text_slot *slots;
 	u64 nr_slots;
-	struct ranked_word *strings; /* numbers the copies */
+	struct ranked_word *strings; /* without a graph: numbers the copies */
+	u32 *node_of;		     /* with one: by copy */
 	u32 *slot_of;		     /* by copy */
 	u32 nr_copies;
 	u64 bytes;

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from support import BUILD, ROOT, dotnet, dump, heapscope, java, make, start, tenure, tool
+from support import BUILD, dotnet, dump, heapscope, java, make, start, tenure, tool
 from support.project import TIMEOUT, output
 
 pytestmark = pytest.mark.slow

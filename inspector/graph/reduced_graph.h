@@ -8,6 +8,9 @@
 
 #include "inspector/graph/graph.h"
 
+#define LEAST_PARALLEL 100000
+#define EDGES_PER_TASK 16384
+
 struct reduced_node {
 	/* Always an ancestor in the tree, and no true dominator lies between. */
 	u32 idom;
@@ -16,9 +19,9 @@ struct reduced_node {
 		struct {
 			u32 first, count;
 		};
-		/* In reduced_graph_settle(): its number there, and the nearest sure node at or above it. */
+		/* For reduced_graph_settle(), which needs no more than two further words for a node. */
 		struct {
-			u32 number, sure;
+			u32 number, spare;
 		};
 	};
 };
@@ -32,7 +35,20 @@ struct reduced_graph {
 	u64 nr_edges;
 };
 
-/* Find the idom of each unsure node. The tree of idoms holds no sure node below an unsure one. */
+/* Change @count edges in place, and return how many of them are kept. It runs on all threads. */
+typedef u32 edge_rewriter(const void *context, struct cross_edge *edges, u32 count);
+/* This changes the order of the edges. */
+void reduced_graph_rewrite(struct reduced_graph *reduced, edge_rewriter *rewrite,
+			   const void *context);
+
+/* Build the graph from the cross edges, which it overwrites. @members are their targets, and gains the rest. */
+int reduced_graph_init(struct reduced_graph *reduced, struct graph *graph,
+		       struct ranked_word *members, struct error *err);
+
+/*
+ * Find the idom of each unsure node. The tree of idoms holds no sure node below an unsure one. This
+ * overwrites the edges and the parents.
+ */
 int reduced_graph_settle(struct reduced_graph *reduced, struct error *err);
 
 #endif

@@ -2,6 +2,9 @@
  * SEMI-NCA (Georgiadis, Tarjan and Werneck) on the unsure nodes of a reduced graph, with all sure nodes
  * merged into node 0. The search for nearest common ancestors follows skew-binary jump pointers
  * (Myers), without which it is quadratic on some graphs. Nothing recurses.
+ *
+ * On a heap of linked lists or grids this sets the peak of memory, so the lists of each node's edges
+ * are chained through the edges themselves, and each step reuses the words of the one before.
  */
 #include "inspector/base/bigmem.h"
 #include "inspector/base/bitmap.h"
@@ -9,18 +12,18 @@
 
 #define AHEAD 16
 
-/* Lists of nodes, end to end. Each begins where the one before it ends. */
-struct lists {
-	struct wide_array end;
-	u32 *items;
-};
+/* In a list of edges: the end; 1 + the index of a cross edge; or beyond those, the tree's edge to a node. */
+#define NO_LINK 0
 
-/* Each of the three steps needs two words for each node, and they take turns with one array. */
+/* Each step needs two words for each node, and they take turns with one array. */
 union work {
-	/* search_depth_first(), by depth */
+	/* search_depth_first() */
 	struct visit {
-		u32 node;
-		u32 done; /* how many of its edges have been followed */
+		union {
+			u32 out;	 /* the list of the edges that are yet to be followed */
+			u32 tree_source; /* afterwards: where its edge in the breadth-first tree begins */
+		};
+		u32 in; /* the list of the cross edges to it. Their @to is now their source. */
 	} visit;
 	/* find_semidominators() */
 	struct forest_link {
@@ -31,140 +34,102 @@ union work {
 	struct jump {
 		u32 to, depth;
 	} jump;
+	/* store_idoms() */
+	u32 node;
 };
 
-/* A node's number is at first its rank among the unsure nodes, and then its place in preorder. */
+/*
+ * A node's @number holds the list of its edges until the search reaches it, and then its place in
+ * preorder. A cross edge's @from, and for an edge of the tree its target's @spare, links to the next edge.
+ */
 struct solver {
 	struct reduced_graph *reduced;
 	u32 count;
-	u64 nr_edges;
-	/* These are indexed by preorder number. */
+	/* These are indexed by preorder number. So is @spare once it holds the semidominators. */
 	u32 *idom; /* starts as the parent in the depth-first tree */
-	u32 *semi; /* exists from find_semidominators() to find_idoms() */
 	union work *work;
 };
 
-/* Edge @i, between numbers; { 0, 0 } if it leads to a sure node. The tree's edges come last. */
-static __always_inline struct cross_edge edge_at(const struct solver *s, u64 i)
+static u32 keep_edges_to_unsure(const void *context, struct cross_edge *edges, u32 count)
 {
-	const struct reduced_graph *reduced = s->reduced;
-	struct cross_edge edge;
+	const u8 *unsure = context;
+	u32 kept = 0;
 
-	if (i + AHEAD < reduced->nr_edges)
-		__builtin_prefetch(&reduced->nodes[reduced->edges[i + AHEAD].to]);
-	edge = i < reduced->nr_edges ? reduced->edges[i]
-				     : (struct cross_edge){ reduced->parent[i - reduced->nr_edges],
-							    i - reduced->nr_edges };
-	if (!reduced->unsure[edge.to])
-		return (struct cross_edge){};
-	return (struct cross_edge){ reduced->nodes[edge.from].number,
-				    reduced->nodes[edge.to].number };
+	for (u32 i = 0; i < count; i++)
+		if (unsure[edges[i].to])
+			edges[kept++] = edges[i];
+	return kept;
 }
 
-static u64 list_begin(const struct lists *lists, u32 v)
+/* Put edge @link first in the list of node @from, and return the rest of that list. */
+static __always_inline u32 push_edge(const struct reduced_graph *reduced, u32 from, u32 link)
 {
-	return v ? wide_get(&lists->end, v - 1) : 0;
+	u32 *list = &reduced->nodes[reduced->unsure[from] ? from : 0].number, rest = *list;
+
+	*list = link;
+	return rest;
+}
+
+static void list_edges(struct solver *s)
+{
+	const struct reduced_graph reduced = *s->reduced;
+
+	for (u32 v = 0; v < reduced.nr_nodes; v++)
+		reduced.nodes[v].number = NO_LINK;
+	for (u32 v = reduced.nr_nodes - 1; v; v--) {
+		if (reduced.unsure[v])
+			reduced.nodes[v].spare =
+				push_edge(&reduced, reduced.parent[v], reduced.nr_edges + v);
+		s->count += reduced.unsure[v];
+	}
+	for (u32 i = reduced.nr_edges; i--;)
+		reduced.edges[i].from = push_edge(&reduced, reduced.edges[i].from, i + 1);
+}
+
+static void search_depth_first(struct solver *s, u64 *seen)
+{
+	const struct reduced_graph reduced = *s->reduced;
+	struct reduced_node *nodes = reduced.nodes;
+	union work *work = s->work;
+	u32 at = 0, next = 1;
+
+	work[0].visit.out = nodes[0].number;
+	nodes[0].number = s->idom[0] = 0;
+	while (at || work[at].visit.out) {
+		u32 link = work[at].visit.out, v;
+		struct cross_edge *edge;
+
+		if (link == NO_LINK) {
+			at = s->idom[at];
+			continue;
+		}
+		edge = link <= reduced.nr_edges ? &reduced.edges[link - 1] : NULL;
+		v = edge ? edge->to : link - reduced.nr_edges;
+		work[at].visit.out = edge ? edge->from : nodes[v].spare;
+		if (!edge)
+			nodes[v].spare = at;
+		if (!test_bit(seen, v)) {
+			set_bit(seen, v);
+			work[next].visit.out = nodes[v].number;
+			s->idom[next] = at;
+			nodes[v].number = at = next++;
+		} else if (edge) {
+			*edge = (struct cross_edge){ work[nodes[v].number].visit.in, at };
+			work[nodes[v].number].visit.in = link;
+		}
+	}
+	for (u32 v = 0; v < reduced.nr_nodes; v++)
+		if (reduced.unsure[v])
+			work[nodes[v].number].visit.tree_source = nodes[v].spare;
 }
 
 /*
- * Count each edge in its list, and store it if there is room for the items. The lists are by source;
- * or with @backward by target, and then only of the edges that lead to an earlier node.
+ * What an edge from @v offers node @limit as a semidominator: @v if it comes earlier, or else the least
+ * semidominator from @v up to, but not including, its first ancestor at or before @limit.
  */
-static __always_inline void sort_edges(const struct solver *s, bool backward,
-				       const struct lists *lists)
-{
-	for (u64 i = 0; i < s->nr_edges; i++) {
-		struct cross_edge edge = edge_at(s, i);
-		u32 key = backward ? edge.to : edge.from;
-		u64 at;
-
-		if (!edge.to)
-			continue;
-		/* The source of a forward edge is itself a candidate for the semidominator. */
-		if (backward && edge.from <= edge.to) {
-			s->semi[edge.to] = MIN(s->semi[edge.to], edge.from);
-			continue;
-		}
-		at = wide_get(&lists->end, key);
-		wide_set(&lists->end, key, at + 1);
-		if (lists->items)
-			lists->items[at] = backward ? edge.from : edge.to;
-	}
-}
-
-static __always_inline int make_lists(const struct solver *s, bool backward, struct lists *lists,
-				      struct error *err)
-{
-	if (!wide_alloc(&lists->end, s->count, s->nr_edges, err))
-		return -ENOMEM;
-	sort_edges(s, backward, lists);
-	lists->items = big_alloc(wide_counts_to_starts(&lists->end, s->count), sizeof(u32), err);
-	if (!lists->items)
-		return -ENOMEM;
-	sort_edges(s, backward, lists);
-	return 0;
-}
-
-static void lists_free(struct lists *lists)
-{
-	wide_free(&lists->end);
-	big_free(lists->items);
-}
-
-/* Set @number for each node, and s->idom to its parent. */
-static void search_depth_first(struct solver *s, const struct lists *out, u32 *number, u64 *seen)
-{
-	union work *top = s->work;
-	u32 next = 1;
-
-	for (top->visit = (struct visit){};;) {
-		u64 begin = list_begin(out, top->visit.node),
-		    end = wide_get(&out->end, top->visit.node);
-		u64 i = begin + top->visit.done;
-		u32 v;
-
-		for (u64 j = i; j < end && j < i + 4; j++)
-			__builtin_prefetch(&out->end.low[out->items[j]]);
-		while (i < end && test_bit(seen, out->items[i]))
-			i++;
-		if (i == end) {
-			if (top == s->work)
-				return;
-			top--;
-			continue;
-		}
-		v = out->items[i];
-		top->visit.done = i + 1 - begin;
-		set_bit(seen, v);
-		s->idom[next] = number[top->visit.node];
-		number[v] = next++;
-		(++top)->visit = (struct visit){ v, 0 };
-	}
-}
-
-static int number_in_preorder(struct solver *s, struct error *err)
-{
-	struct reduced_graph *reduced = s->reduced;
-	u64 *seen = big_alloc(bitmap_bytes(s->count), 1, err);
-	u32 *number = seen ? big_alloc(s->count, sizeof(*number), err) : NULL;
-	struct lists out = {};
-	int ret = number ? make_lists(s, false, &out, err) : -ENOMEM;
-
-	if (!ret) {
-		search_depth_first(s, &out, number, seen);
-		for (u32 v = 0; v < reduced->nr_nodes; v++)
-			reduced->nodes[v].number = number[reduced->nodes[v].number];
-	}
-	lists_free(&out);
-	big_free(number);
-	big_free(seen);
-	return ret;
-}
-
-/* The least semidominator from @v up to, but not including, its first ancestor at or before @limit. */
 static u32 least_above(union work *forest, u32 v, u32 limit)
 {
-	u32 least = UINT32_MAX;
+	u32 least = v;
 
 	/* Path halving needs no stack. */
 	for (; v > limit; v = forest[v].link.ancestor) {
@@ -179,32 +144,24 @@ static u32 least_above(union work *forest, u32 v, u32 limit)
 	return least;
 }
 
-static int find_semidominators(struct solver *s, struct error *err)
+static void find_semidominators(struct solver *s)
 {
-	struct lists in = {};
-	int ret;
+	const struct cross_edge *edges = s->reduced->edges;
+	union work *work = s->work;
 
-	s->semi = big_alloc(s->count, sizeof(*s->semi), err);
-	if (!s->semi)
-		return -ENOMEM;
-	memcpy(s->semi, s->idom, s->count * sizeof(*s->semi));
-	ret = make_lists(s, true, &in, err);
-	for (u32 v = s->count - 1; !ret && v; v--) {
-		u64 begin = list_begin(&in, v);
-		u32 semi = s->semi[v];
+	for (u32 v = s->count - 1; v; v--) {
+		u32 least = least_above(work, work[v].visit.tree_source, v),
+		    semi = MIN(s->idom[v], least);
 
-		for (u64 i = wide_get(&in.end, v); semi && i-- > begin;) {
-			u32 least = least_above(s->work, in.items[i], v);
-
-			if (i >= AHEAD)
-				__builtin_prefetch(&s->work[in.items[i - AHEAD]]);
+		if (v > AHEAD && work[v - AHEAD].visit.in)
+			__builtin_prefetch(&edges[work[v - AHEAD].visit.in - 1]);
+		for (u32 link = work[v].visit.in; semi && link; link = edges[link - 1].from) {
+			least = least_above(work, edges[link - 1].to, v);
 			semi = MIN(semi, least);
 		}
-		s->semi[v] = semi;
-		s->work[v].link = (struct forest_link){ s->idom[v], semi };
+		s->reduced->nodes[v].spare = semi;
+		work[v].link = (struct forest_link){ s->idom[v], semi };
 	}
-	lists_free(&in);
-	return ret;
 }
 
 /* A node's idom is the nearest dominator of its parent that is not after its semidominator. */
@@ -215,7 +172,7 @@ static void find_idoms(struct solver *s)
 
 	work[0].jump = (struct jump){};
 	for (u32 v = 1; v < s->count; v++) {
-		u32 semi = s->semi[v], top = semi ? idom[v] : 0;
+		u32 semi = s->reduced->nodes[v].spare, top = semi ? idom[v] : 0;
 		struct jump near, far;
 
 		while (top > semi)
@@ -230,53 +187,45 @@ static void find_idoms(struct solver *s)
 	}
 }
 
-/* Where node 0 is the idom here, the true one is the nearest sure node above. */
-static int store_idoms(struct solver *s, struct error *err)
+/* Where node 0 is the idom here, the true one is the nearest sure node above. @spare now holds that. */
+static void store_idoms(struct solver *s)
 {
 	struct reduced_node *nodes = s->reduced->nodes;
-	u32 *node_of = big_alloc(s->count, sizeof(*node_of), err);
 
-	if (!node_of)
-		return -ENOMEM;
 	for (u32 v = 0; v < s->reduced->nr_nodes; v++) {
 		u32 idom = s->idom[nodes[v].number];
 
 		if (!s->reduced->unsure[v]) {
-			nodes[v].sure = v;
+			nodes[v].spare = v;
 			continue;
 		}
-		node_of[nodes[v].number] = v;
-		nodes[v].sure = nodes[nodes[v].idom].sure;
-		nodes[v].idom = idom ? node_of[idom] : nodes[v].sure;
+		s->work[nodes[v].number].node = v;
+		nodes[v].spare = nodes[nodes[v].idom].spare;
+		nodes[v].idom = idom ? s->work[idom].node : nodes[v].spare;
 	}
-	big_free(node_of);
-	return 0;
 }
 
 int reduced_graph_settle(struct reduced_graph *reduced, struct error *err)
 {
-	struct solver s = { .reduced = reduced, .count = 1 };
-	int ret = -ENOMEM;
+	struct solver s = { reduced, 1, reduced->parent };
+	u64 *seen;
 
-	for (u64 i = 0; i < reduced->nr_edges; i++) {
-		reduced->edges[s.nr_edges] = reduced->edges[i];
-		s.nr_edges += reduced->unsure[reduced->edges[i].to];
-	}
-	reduced->nr_edges = s.nr_edges;
-	s.nr_edges += reduced->nr_nodes;
-	for (u32 v = 0; v < reduced->nr_nodes; v++)
-		reduced->nodes[v].number = reduced->unsure[v] ? s.count++ : 0;
-	if ((s.idom = big_alloc(s.count, sizeof(*s.idom), err)) &&
-	    (s.work = big_alloc(s.count, sizeof(*s.work), err)))
-		ret = number_in_preorder(&s, err);
-	if (!ret)
-		ret = find_semidominators(&s, err);
-	if (!ret)
+	reduced_graph_rewrite(reduced, keep_edges_to_unsure, reduced->unsure);
+	if (reduced->nr_edges + reduced->nr_nodes > UINT32_MAX)
+		return error_set(
+			err, -E2BIG,
+			"cannot compute retained sizes: more than %s references lead into cycles",
+			format_count(UINT32_MAX).text);
+	list_edges(&s);
+	seen = big_alloc(bitmap_bytes(reduced->nr_nodes), 1, err);
+	s.work = seen ? big_alloc(s.count, sizeof(*s.work), err) : NULL;
+	if (s.work) {
+		search_depth_first(&s, seen);
+		find_semidominators(&s);
 		find_idoms(&s);
-	big_free(s.semi);
+		store_idoms(&s);
+	}
+	big_free(seen);
 	big_free(s.work);
-	if (!ret)
-		ret = store_idoms(&s, err);
-	big_free(s.idom);
-	return ret;
+	return s.work ? 0 : -ENOMEM;
 }

@@ -160,3 +160,14 @@ u64 checked_size(const struct type *type, const u8 *data, u64 room)
 	}
 	return ALIGN(size, runtime->encoding.alignment);
 }
+
+u32 ranked_number(struct ranked_word *set, u64 nr_words)
+{
+	u32 count = 0;
+
+	for (u64 i = 0; i < nr_words; i++) {
+		set[i].before = count;
+		count += __builtin_popcount(set[i].bits);
+	}
+	return count;
+}

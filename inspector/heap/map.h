@@ -180,6 +180,9 @@ static __always_inline u32 ranked_index(const struct ranked_word *set, u64 pos)
 	return set[pos / 32].before + bits_before(set[pos / 32].bits, pos);
 }
 
+/* Fill in the numbers once the bits are set. Returns how many members there are. */
+u32 ranked_number(struct ranked_word *set, u64 nr_words);
+
 static __always_inline u64 map_address(const struct heap_map *map, u64 pos)
 {
 	const struct extent *extent = map_extent_of_pos(map, pos);

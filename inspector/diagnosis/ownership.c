@@ -61,7 +61,7 @@ static void sum_retained(struct ownership *table)
 			owner->native_retained += group_native(tree, group);
 		}
 	}
-#pragma omp parallel for schedule(static) if (heap_is_large(heap))
+#pragma omp parallel for schedule(dynamic, 65536) if (heap_is_large(heap))
 	for (u32 node = graph->first_object; node < graph->nr_nodes; node++) {
 		struct owner *owner;
 		u32 group;

@@ -12,6 +12,7 @@
 
 #include "inspector/base/bigmem.h"
 #include "inspector/base/progress.h"
+#include "inspector/graph/dominated_sums.h"
 #include "inspector/graph/reduced_graph.h"
 #include "inspector/heap/chunks.h"
 
@@ -206,23 +207,6 @@ static int find_idoms(struct graph *graph, struct dominators *dominators, struct
 	return ret;
 }
 
-/* Sum the sizes of the nodes from @first on up the dominator tree. */
-static int sum_retained(const struct graph *graph, const u32 *idom, u32 first,
-			struct wide_array *out, struct error *err)
-{
-	bool fits = wide_alloc(out, graph->nr_nodes, graph->live_bytes / 8, err);
-	const struct wide_array retained = *out;
-
-	for (u32 node = graph->nr_nodes - 1; fits && node; node--) {
-		u64 own = wide_get(&retained, node) +
-			  (node >= first ? node_size(graph, node) / 8 : 0);
-
-		wide_set(&retained, node, own);
-		wide_set(&retained, idom[node], wide_get(&retained, idom[node]) + own);
-	}
-	return fits ? 0 : -ENOMEM;
-}
-
 static void dominators_free(struct dominators *dominators)
 {
 	if (!dominators)
@@ -251,12 +235,12 @@ int heap_dominators(struct heap *heap, struct error *err)
 	progress_begin(&progress, "Finding what each object retains", MAX_PASSES + 3);
 	ret = find_idoms(heap->analysis.graph, dominators, &progress, err);
 	if (!ret)
-		ret = sum_retained(heap->analysis.graph, dominators->idom, 0, &dominators->retained,
-				   err);
+		ret = sum_dominated(heap->analysis.graph, dominators->idom, 0,
+				    &dominators->retained, err);
 	if (!ret && heap_has_native(heap))
-		ret = sum_retained(heap->analysis.graph, dominators->idom,
-				   heap->analysis.graph->tier_end[TIER_LOOSE], &dominators->native,
-				   err);
+		ret = sum_dominated(heap->analysis.graph, dominators->idom,
+				    heap->analysis.graph->tier_end[TIER_LOOSE], &dominators->native,
+				    err);
 	progress_end(&progress, ret && ret != -EINTR ? NULL : err);
 	if (!ret) {
 		heap->analysis.dominators = dominators;

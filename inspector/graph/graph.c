@@ -36,14 +36,15 @@ u64 wide_counts_to_starts(const struct wide_array *array, u64 count)
 }
 
 /* A tier begins with the children of earlier tiers. After those, its nodes are sorted by parent. */
-struct descent graph_descend(const struct graph *graph, u32 first)
+struct descent graph_descend(const struct graph *graph, u32 first, u32 most)
 {
-	u32 low = first + MIN(LEAST_PARALLEL_NODES, graph->nr_nodes - first), high;
+	u32 high = first + MIN(most, graph->nr_nodes - first);
+	u32 low = first + MIN(LEAST_PARALLEL_NODES, high - first);
 	enum root_tier tier = 0;
 
 	while (graph->tier_end[tier] <= first)
 		tier++;
-	high = graph->tier_end[tier];
+	high = MIN(high, graph->tier_end[tier]);
 	if (!node_is_object(graph, first) || low >= high || graph->parent[low] >= first)
 		return (struct descent){ low, false };
 	while (low < high) {

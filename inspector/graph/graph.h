@@ -123,15 +123,15 @@ static inline u64 node_size(const struct graph *graph, u32 node)
 }
 
 /*
- * For a pass down the tree in which each node needs its parent's result: the next run of nodes, which
- * begins at @first. If all their parents lie before it, threads can share the work.
+ * For a pass down the tree in which each node needs its parent's result: the next run of at most @most
+ * nodes, from @first on. If all their parents lie before it, threads can share the work.
  */
 struct descent {
 	u32 end;
 	bool parallel;
 };
 
-struct descent graph_descend(const struct graph *graph, u32 first);
+struct descent graph_descend(const struct graph *graph, u32 first, u32 most);
 
 /*
  * The node of an object, or NO_NODE if it is not live. Without the index of nodes, either call scans

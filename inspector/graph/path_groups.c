@@ -223,11 +223,11 @@ static u32 group_nodes(struct grouper *g, u32 node, u32 end, bool alone)
 
 /*
  * New groups must be numbered as one thread would number them. So the tasks run until each needs one,
- * and then the first unfinished task is finished alone. Returns the end of the nodes that it took on.
+ * and then the first unfinished task is finished alone.
  */
-static u32 group_in_parallel(struct grouper *g, u32 first, u32 end)
+static void group_in_parallel(struct grouper *g, u32 first, u32 end)
 {
-	u32 count = MIN(DIV_ROUND_UP(end - first, TASK_NODES), MAX_TASKS);
+	u32 count = DIV_ROUND_UP(end - first, TASK_NODES);
 	struct range tasks[MAX_TASKS];
 
 	for (u64 i = 0; i < count; i++)
@@ -242,7 +242,6 @@ static u32 group_in_parallel(struct grouper *g, u32 first, u32 end)
 		while (next < count && tasks[next].start == tasks[next].end)
 			next++;
 	}
-	return MIN(first + (u64)count * TASK_NODES, end);
 }
 
 static void group_objects(struct grouper *g)
@@ -251,10 +250,13 @@ static void group_objects(struct grouper *g)
 
 	g->caches = xcalloc(threads, sizeof(*g->caches));
 	for (u32 node = g->graph->first_object; node < g->graph->nr_nodes;) {
-		struct descent run = graph_descend(g->graph, node);
+		struct descent run = graph_descend(g->graph, node, MAX_TASKS * TASK_NODES);
 
-		node = run.parallel ? group_in_parallel(g, node, run.end)
-				    : group_nodes(g, node, run.end, true);
+		if (run.parallel)
+			group_in_parallel(g, node, run.end);
+		else
+			group_nodes(g, node, run.end, true);
+		node = run.end;
 	}
 	for (u32 thread = 0; thread < threads; thread++)
 		for (u32 i = 0; i < BIT(CACHE_BITS); i++)

@@ -96,7 +96,7 @@ int reduced_graph_init(struct reduced_graph *reduced, struct graph *graph,
 	reduced->parent =
 		r.nearest ? big_alloc(reduced->nr_nodes, sizeof(*reduced->parent), err) : NULL;
 	for (u32 node = 1; reduced->parent && node < graph->nr_nodes;) {
-		struct descent run = graph_descend(graph, node);
+		struct descent run = graph_descend(graph, node, UINT32_MAX);
 
 #pragma omp parallel for schedule(dynamic) if (run.parallel)
 		for (u64 first = node; first < run.end; first += NODES_PER_TASK)

@@ -163,6 +163,7 @@ static void pick_copies(const struct owner_search *s, const struct duplicates *f
 {
 	const struct ranked_word *strings = s->table->strings;
 
+#pragma omp parallel for schedule(dynamic, 65536)
 	for (u64 word = 0; word < s->table->heap->map->nr_positions / 32; word++) {
 		u32 copy = strings[word].before;
 
@@ -173,9 +174,12 @@ static void pick_copies(const struct owner_search *s, const struct duplicates *f
 			if (choice &&
 			    (hash_u64(pos) % BIT(32) * found->largest.items[choice - 1].count >>
 			     32) < SAMPLE_COPIES) {
-				set_bit(s->sampled, copy);
-				sample_sizes[choice - 1]++;
-				vec_push(picked, pos);
+#pragma omp critical(picked)
+				{
+					set_bit(s->sampled, copy);
+					sample_sizes[choice - 1]++;
+					vec_push(picked, pos);
+				}
 			}
 		}
 	}

@@ -99,27 +99,38 @@ struct hprof_iter {
 
 bool hprof_next_of_any_kind(struct hprof_iter *iter, struct hprof_item *item);
 
-/* Most items are instances with ids of 8 bytes: a tag, the id, a trace, the class, a size, the fields. */
+/*
+ * Most items are instances and arrays of objects with ids of 8 bytes. After a tag, the id and a trace,
+ * the former have their class, a size and the fields; the latter a length, their class and the elements.
+ */
 static __always_inline bool hprof_next(struct hprof_iter *iter, struct hprof_item *item)
 {
-	const size_t class_at = 1 + 8 + 4, size_at = class_at + 8, fields_at = size_at + 4;
+	const size_t body_at = 1 + 8 + 4, values_at = body_at + 8 + 4;
 	size_t left = iter->at.len - iter->at.pos;
 	const u8 *at;
 	u64 size;
 
-	if (unlikely(left < fields_at || iter->hprof->id_size != sizeof(u64)))
+	if (unlikely(left < values_at || iter->hprof->id_size != sizeof(u64)))
 		return hprof_next_of_any_kind(iter, item);
 	at = iter->at.data + iter->at.pos;
-	size = __builtin_bswap32(load32(at + size_at));
-	if (*at != HPROF_INSTANCE || size > left - fields_at)
+	if (*at == HPROF_INSTANCE) {
+		item->class = __builtin_bswap64(load64(at + body_at));
+		item->size = size = __builtin_bswap32(load32(at + body_at + 8));
+		item->data = at + values_at;
+	} else if (*at == HPROF_OBJECT_ARRAY) {
+		item->class = __builtin_bswap64(load64(at + body_at + 4));
+		size = __builtin_bswap32(load32(at + body_at)) * sizeof(u64);
+		item->size = values_at - body_at + size;
+		item->data = at + body_at;
+	} else {
+		return hprof_next_of_any_kind(iter, item);
+	}
+	if (unlikely(size > left - values_at))
 		return hprof_next_of_any_kind(iter, item);
 	__builtin_prefetch(at + MIN(left, 2 * KiB));
-	item->tag = HPROF_INSTANCE;
+	item->tag = *at;
 	item->id = __builtin_bswap64(load64(at + 1));
-	item->class = __builtin_bswap64(load64(at + class_at));
-	item->data = at + fields_at;
-	item->size = size;
-	iter->at.pos += fields_at + size;
+	iter->at.pos += values_at + size;
 	return true;
 }
 

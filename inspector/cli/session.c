@@ -174,15 +174,26 @@ static bool is_plain_c(const struct target *target)
 	return target && (target->modules.len || !target->memory_cut);
 }
 
-int session_loaded_heap(struct session *session, struct heap **heap, struct error *err)
+static int load_heap(struct session *session, int (*load)(struct heap *, struct error *),
+		     struct heap **heap, struct error *err)
 {
 	int ret = session_heap(session, heap, err);
 
 	if (ret == -ENOENT ? !is_plain_c(session->target) : ret || !session->native)
-		return ret ?: name_input(session->target, heap_load_objects(*heap, err), err);
+		return ret ?: name_input(session->target, load(*heap, err), err);
 	ret = open_whole(session, err);
 	*heap = session->whole;
 	return ret ?: name_input(session->target, heap_add_chunks(*heap, err), err);
+}
+
+int session_loaded_heap(struct session *session, struct heap **heap, struct error *err)
+{
+	return load_heap(session, heap_load_objects, heap, err);
+}
+
+int session_counted_heap(struct session *session, struct heap **heap, struct error *err)
+{
+	return load_heap(session, heap_count_objects, heap, err);
 }
 
 static bool lacks_what_is_needed(const struct session *session, const struct heap *heap)

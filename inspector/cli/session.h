@@ -35,6 +35,8 @@ int session_heap(struct session *session, struct heap **heap, struct error *err)
  * include malloc's chunks if session->native is set, or if the program has no other heap.
  */
 int session_loaded_heap(struct session *session, struct heap **heap, struct error *err);
+/* The same, but only the types' counts and bytes are sure to be there. */
+int session_counted_heap(struct session *session, struct heap **heap, struct error *err);
 /* Switch ->heap to the next runtime, wrapping around; or to the first. */
 void session_next_runtime(struct session *session);
 void session_first_runtime(struct session *session);

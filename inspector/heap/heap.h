@@ -37,6 +37,7 @@ struct object_set {
 	u64 unread_bytes;
 	VEC(struct fault) faults; /* by address; capped */
 	u64 nr_faults;
+	bool counted; /* the types have their counts, although there was no walk */
 
 	/* For heap_finalizers(). */
 	struct finalizers *finalizers;

@@ -98,6 +98,12 @@ struct runtime_ops {
 
 	/* The rest is optional, and what is left out is reported as unknown. */
 
+	/*
+	 * Add to each type's count and bytes what the walk would, if that is known without one. It is
+	 * called before list_regions(), if at all. After false, the counts may be anything.
+	 */
+	bool (*count_objects)(struct heap *heap);
+
 	/* How the names of types that are not the program's own begin; ended by NULL. */
 	const char *const *libraries;
 	/* How the file names of the runtime's own libraries begin; ended by NULL. */

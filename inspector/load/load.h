@@ -20,6 +20,8 @@ int heap_roots(struct heap *heap, struct error *err);
 /* The same, for an answer that stays whole if objects or roots elsewhere are missing. */
 int heap_load_objects(struct heap *heap, struct error *err);
 int heap_load_roots(struct heap *heap, struct error *err);
+/* Less than heap_load_objects(), and perhaps quicker: only the types' counts and bytes. */
+int heap_count_objects(struct heap *heap, struct error *err);
 
 /* Whether the dump is cut short, and objects or roots were lost with its end. */
 static inline bool heap_is_cut(const struct heap *heap)

@@ -8,6 +8,7 @@
 
 static void clear_counts(struct heap *heap)
 {
+	heap->objects.counted = false;
 	heap->map->large.len = 0;
 	for_each_type(type, heap)
 		type->count = type->bytes = 0;
@@ -144,6 +145,7 @@ static void count_again(struct heap *heap)
 
 static int find_objects(struct heap *heap, struct error *err)
 {
+	clear_counts(heap);
 	for_each_runtime(runtime, heap) {
 		int ret = runtime->ops->producer->find_objects(runtime, err);
 
@@ -173,6 +175,16 @@ int heap_load_objects(struct heap *heap, struct error *err)
 	if (!ret)
 		ret = heap_run_once(heap, STAGE_MAPPED, make_map, err);
 	return ret ? ret : heap_run_once(heap, STAGE_WALKED, find_objects, err);
+}
+
+int heap_count_objects(struct heap *heap, struct error *err)
+{
+	const struct runtime_ops *ops = heap->runtime.ops;
+
+	if (!heap->objects.counted && ops->count_objects && !heap->stages.done[STAGE_REGIONS] &&
+	    !heap->stages.failures[STAGE_REGIONS])
+		heap->objects.counted = ops->count_objects(heap);
+	return heap->objects.counted ? 0 : heap_load_objects(heap, err);
 }
 
 int heap_walk(struct heap *heap, struct error *err)

@@ -28,7 +28,7 @@ static u64 refs_end(const struct type *type)
 {
 	const struct ref_run *last = type->nr_refs ? &type->refs[type->nr_refs - 1] : NULL;
 
-	return last ? last->offset + (u64)last->count * field_size(type, FIELD_REF) : 0;
+	return last ? last->offset + (u64)last->count * ref_size(type->runtime->encoding.refs) : 0;
 }
 
 static bool record_fits(const struct heap *heap, const struct type *type, u64 offset)

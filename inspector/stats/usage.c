@@ -44,10 +44,19 @@ static void merge_namesakes(struct histogram *histogram)
 	histogram->rows.len = kept;
 }
 
+static int prepare_histogram(struct heap *heap, enum object_filter filter, u64 spaces,
+			     struct error *err)
+{
+	if (filter != ALL_OBJECTS)
+		return heap_mark(heap, err);
+	heap_rely_on(heap, LACKS_OBJECTS);
+	return spaces == ALL_SPACES ? heap_count_objects(heap, err) : heap_load_objects(heap, err);
+}
+
 int heap_histogram(struct heap *heap, enum object_filter filter, u64 spaces,
 		   struct histogram *histogram, struct error *err)
 {
-	int ret = filter == ALL_OBJECTS ? heap_walk(heap, err) : heap_mark(heap, err);
+	int ret = prepare_histogram(heap, filter, spaces, err);
 	struct counts counts = {};
 	enum object_filter part = filter;
 	size_t nr_types = heap->types.list.len; /* naming them may add more */

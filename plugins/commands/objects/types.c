@@ -1,5 +1,6 @@
 #include <strings.h>
 
+#include "inspector/cli/session.h"
 #include "inspector/doc/pour.h"
 #include "inspector/graph/graph.h"
 #include "inspector/table/object_tables.h"
@@ -67,8 +68,11 @@ static int types_run(struct request *request, struct doc *doc, struct error *err
 	int ret = option_filter(request, &filter, err) ?: option_namespaces(request, &parts, err);
 	bool retained = option_given(request, "retained");
 
+	request->needs |= LACKS_OBJECTS;
 	if (!ret)
-		ret = request_heap(request, &heap, err);
+		ret = option_given(request, "gen")
+			      ? request_heap(request, &heap, err)
+			      : session_counted_heap(request->session, &heap, err);
 	if (!ret && option_given(request, "gen"))
 		ret = select_spaces(heap, option_text(request, "gen"), &spaces, err);
 	if (!ret)

@@ -1,11 +1,12 @@
 /*
  * A Java heap in an hprof file. One pass over the items learns the classes, the roots and how the
- * JVM laid objects out; a second hands the objects to the heap.
+ * JVM laid objects out; a second hands the objects to the heap. A histogram needs only the first.
  */
 #ifndef HOTSPOT_HPROF_DUMP_H
 #define HOTSPOT_HPROF_DUMP_H
 
 #include "formats/hprof/hprof.h"
+#include "plugins/runtimes/hotspot/hprof/tally.h"
 #include "plugins/runtimes/hotspot/java/java.h"
 
 /* A type's key is the hprof_type of an array's elements, or one of these plus a number. */
@@ -95,6 +96,12 @@ struct dump {
 	u64 address_bits;	  /* all addresses, ORed together */
 	struct contents contents;
 	struct chunks chunks;
+	struct tally tally;
+
+	/* For objects.c. */
+	bool has_types;
+	struct type *array_types[NR_HPROF_TYPES];
+	u64 mirror_size;
 };
 
 /* parts.c */
@@ -151,6 +158,11 @@ static inline const struct dump_class *dump_parent(const struct dump *dump,
 {
 	return dump_class(dump, class->item.parent);
 }
+
+/* objects.c */
+
+int dump_list_objects(struct heap *heap, struct error *err);
+bool dump_count_objects(struct heap *heap);
 
 /* layout.c */
 

@@ -10,6 +10,7 @@ struct class_notes {
 		u32 count; /* of objects, as far as SAMPLED_MAPS */
 	} * by_class;
 	struct u32_vec met;
+	struct counter counter; /* of all its parts */
 };
 
 static void cut_into_parts(struct dump *dump)
@@ -47,8 +48,11 @@ static struct class_note *note_object(const struct dump *dump, struct dump_part 
 	const struct dump_class *class = dump_class(dump, item->class);
 	struct class_note *note;
 
-	if (unlikely(!class))
+	if (unlikely(!class)) {
+		notes->counter.tally.failed = true;
 		return NULL;
+	}
+	counter_add(&notes->counter, item, class - dump->classes.items);
 	note = &notes->by_class[class - dump->classes.items];
 	if (unlikely(class->role) && item->tag == HPROF_INSTANCE &&
 	    (class->role != ROLE_HASH_MAP || note->count < SAMPLED_MAPS))
@@ -103,10 +107,12 @@ static void read_part(struct dump *dump, struct dump_part *part, struct class_no
 		if (last_note)
 			note_gap(dump, &last_note->least_gap, last, item.id);
 		last_note = NULL;
-		if (item.tag == HPROF_PRIMITIVE_ARRAY)
+		if (item.tag == HPROF_PRIMITIVE_ARRAY) {
 			array_types |= BIT(item.class);
-		else if (item.tag != HPROF_CLASS)
+			counter_add(&notes->counter, &item, item.class);
+		} else if (item.tag != HPROF_CLASS) {
 			last_note = note_object(dump, part, notes, &item);
+		}
 		last = item.id;
 		count++;
 		bits |= last;
@@ -129,11 +135,13 @@ void dump_read_parts(struct dump *dump)
 	cut_into_parts(dump);
 #pragma omp parallel if (dump->parts.len > 1)
 	{
-		struct class_notes notes = { xcalloc(dump->classes.len, sizeof(*notes.by_class)) };
+		struct class_notes notes = { xcalloc(dump->classes.len, sizeof(*notes.by_class)),
+					     .counter = { dump } };
 
 #pragma omp for schedule(dynamic)
 		for (size_t i = 0; i < dump->parts.len; i++)
 			read_part(dump, &dump->parts.items[i], &notes);
+		counter_finish(&notes.counter, &dump->tally);
 		free(notes.by_class);
 		vec_free(&notes.met);
 	}

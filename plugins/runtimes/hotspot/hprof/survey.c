@@ -125,6 +125,7 @@ static void note_class(struct dump *dump, const struct hprof_item *item)
 	struct cursor c = cursor_make(item->data, item->size);
 	struct hprof_field field;
 
+	tally_add_class(&dump->tally, item);
 	if (!class || class->described)
 		return;
 	class->described = true;

@@ -191,17 +191,19 @@ void *big_alloc_leaving(u64 bytes, u64 spare, struct error *err)
 	return allocate(bytes, 1, spare, err);
 }
 
-/* Grow a mapping of memory without copying it. */
+/* Grow a mapping without copying it. */
 static bool block_extend(struct block *block, u64 bytes)
 {
+	u64 extra = bytes - block->bytes;
 	void *data;
 
-	if (block->bytes < LEAST_MAPPED_BYTES || block->fd >= 0 ||
-	    !take_budget(bytes - block->bytes))
+	if (block->bytes < LEAST_MAPPED_BYTES ||
+	    (block->fd >= 0 ? posix_fallocate(block->fd, block->bytes, extra)
+			    : !take_budget(extra)))
 		return false;
 	data = mremap(block->data, block->bytes, bytes, MREMAP_MAYMOVE);
 	if (data == MAP_FAILED) {
-		return_budget(bytes - block->bytes);
+		return_budget(block->fd >= 0 ? 0 : extra);
 		return false;
 	}
 	block->data = data;

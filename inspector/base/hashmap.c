@@ -25,7 +25,9 @@ static void grow(struct hashmap *map)
 	struct hashmap old = *map;
 
 	map->cap = old.cap ? old.cap * 2 : 64;
-	map->slots = xcalloc(map->cap, sizeof(*map->slots));
+	map->slots = xrealloc(NULL, map->cap, sizeof(*map->slots));
+	/* A fresh page that is read before it is written faults twice, and interrupts every thread. */
+	explicit_bzero(map->slots, map->cap * sizeof(*map->slots));
 	for (size_t i = 0; i < old.cap; i++)
 		if (old.slots[i].inverse_key)
 			*probe(map, old.slots[i].inverse_key) = old.slots[i];

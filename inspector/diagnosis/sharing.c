@@ -1,6 +1,7 @@
 /* Members that several owners hold. A shortest path shows only one of those. */
 #include "inspector/diagnosis/ownership.h"
 #include "inspector/graph/dominators.h"
+#include "inspector/heap/map.h"
 
 /* A larger set is not searched, and keeps the count from its shortest paths. */
 #define MAX_MEMBERS (1u << 21)
@@ -26,12 +27,21 @@ static bool has_member_type(struct search *s, u64 address, struct object *object
 	return object_at(s->heap, address, object) && hashmap_find(&s->types, object->type->id);
 }
 
+/* This reads nothing of the dump. */
+static bool is_member(const struct search *s, u64 address)
+{
+	u64 pos = map_pos(s->heap->map, address);
+
+	return pos != NO_POS && hashmap_find(&s->members, pos);
+}
+
 static void add_member(void *context, u64 target, u64 offset)
 {
 	struct search *s = context;
 	struct object object;
 
-	if ((s->offset == NO_SLOT || s->offset == offset) && has_member_type(s, target, &object))
+	if ((s->offset == NO_SLOT || s->offset == offset) && !is_member(s, target) &&
+	    has_member_type(s, target, &object))
 		hashmap_slot(&s->members, object.pos);
 }
 
@@ -50,8 +60,7 @@ static void count_hit(void *context, u64 target, u64 offset)
 	struct search *s = context;
 	struct object object;
 
-	s->hits += has_member_type(s, target, &object) &&
-		   (!s->members.len || hashmap_find(&s->members, object.pos));
+	s->hits += s->members.len ? is_member(s, target) : has_member_type(s, target, &object);
 }
 
 /* Each look at a target misses the cache, so of a large array only a few are looked at. */
@@ -96,6 +105,11 @@ static void list_members(struct search *s)
 	u32 above = tree->groups[s->owner->members].parent;
 	const struct type *before = s->before = tree->groups[above].type;
 
+	for (u32 group = 1; group < tree->nr_groups; group++)
+		if (has_role(s, group, ROLE_MEMBER))
+			for_each_group_node(node, tree, group)
+				hashmap_slot(&s->members,
+					     wide_get(&s->heap->analysis.graph->pos, node));
 	if (before && s->owner->members != s->owner->pile &&
 	    group_facts(s->table, s->owner->members)->is_programs &&
 	    has_role(s, tree->groups[above].parent, ROLE_WAY) &&
@@ -103,16 +117,11 @@ static void list_members(struct search *s)
 		for_each_group_node(node, tree, tree->groups[above].parent)
 			visit_refs(s, node, add_members_behind);
 	add_tail(s);
-	for (u32 group = 1; group < tree->nr_groups; group++) {
-		if (has_role(s, group, ROLE_MEMBER))
-			for_each_group_node(node, tree, group)
-				hashmap_slot(&s->members,
-					     wide_get(&s->heap->analysis.graph->pos, node));
-		else if (before && tree->groups[group].type == before &&
-			 has_role(s, group, ROLE_IN_PILE | ROLE_WAY))
+	for (u32 group = 1; before && group < tree->nr_groups; group++)
+		if (tree->groups[group].type == before && !has_role(s, group, ROLE_MEMBER) &&
+		    has_role(s, group, ROLE_IN_PILE | ROLE_WAY))
 			for_each_group_node(node, tree, group)
 				visit_refs(s, node, add_member);
-	}
 }
 
 /* Whether @group has room for a reference to most members, and one of its objects has one at all. */
@@ -141,9 +150,11 @@ static u64 count_references(struct search *s, u32 group)
 	u64 count = s->table->tree.groups[group].count, step = count / MAX_SAMPLE + 1, seen = 0;
 
 	s->hits = 0;
+	map_expect_scattered_reads(s->heap, true);
 	for_each_group_node(node, &s->table->tree, group)
 		if (seen++ % step == 0)
 			visit_refs(s, node, count_hit);
+	map_expect_scattered_reads(s->heap, false);
 	return s->hits * step;
 }
 

@@ -13,6 +13,7 @@
 #include "inspector/base/progress.h"
 #include "inspector/base/turn.h"
 #include "inspector/graph/chunk_refs.h"
+#include "inspector/graph/digest.h"
 #include "inspector/heap/scan.h"
 #include "inspector/load/load.h"
 
@@ -46,6 +47,7 @@ struct tracer {
 	u64 dangling;
 	enum root_tier tier;
 	struct chunk_refs chunk_refs;
+	struct digest digest; /* if the dump is on disk */
 	/* References that wait for a later tier. The slot of a claim holds its doubt. */
 	struct found_vec deferred[NR_TIERS];
 	struct error *err;
@@ -64,8 +66,10 @@ struct sifted {
 struct gatherer {
 	struct tracer *tracer;
 	const struct heap_map *map;
-	u32 batch;  /* its first node */
-	bool alone; /* no other thread is at work */
+	struct graph
+		arrays; /* a copy of the graph for its arrays by node, since its counts keep changing */
+	u32 batch;	/* its first node */
+	bool alone;	/* no other thread is at work */
 	u32 from;
 	const struct object *object; /* that node's, while scan_with_care() has it */
 	u64 dangling, bytes;
@@ -152,7 +156,7 @@ static __always_inline u32 mark(struct gatherer *g, u32 nr_groups)
 
 static __always_inline void store_nodes(const struct gatherer *g, u32 nr_groups, u64 node)
 {
-	const struct graph *graph = g->tracer->graph;
+	const struct graph *graph = &g->arrays;
 	const struct wide_array pos = graph->pos;
 	const struct found *found;
 	u32 *parent = graph->parent;
@@ -236,15 +240,19 @@ static __always_inline void note(struct gatherer *g, u64 pos, u32 slot)
 		commit(g, g->batch);
 }
 
-static __always_inline void gather_ref(void *context, u64 target, u64 offset, u32 slot)
+static __always_inline void gather_pos(struct gatherer *g, u64 pos, u32 slot)
 {
-	struct gatherer *g = context;
-	u64 pos = map_pos(g->map, target);
-
 	if (likely(pos != NO_POS))
 		note(g, pos, slot);
 	else
 		g->dangling++;
+}
+
+static __always_inline void gather_ref(void *context, u64 target, u64 offset, u32 slot)
+{
+	struct gatherer *g = context;
+
+	gather_pos(g, map_pos(g->map, target), slot);
 }
 
 static void defer(struct gatherer *g, enum root_tier tier, u64 pos, u32 slot)
@@ -322,53 +330,90 @@ static __always_inline void prefetch_chunks(const struct tracer *t, const struct
 								chunk_rank(heap, near))]);
 }
 
-static void run_batch(struct gatherer *g, u32 first, u32 end)
+static __always_inline void begin_node(struct gatherer *g, const struct graph *graph, u32 node,
+				       u32 type_id, u64 size)
 {
-	struct tracer *t = g->tracer;
-	const struct heap *heap = t->heap;
-	const struct wide_array queue = t->graph->pos;
-	u16 *type_low = t->graph->type_low, *type_high = t->graph->type_high,
-	    *size = t->graph->size;
-	bool among_chunks = heap_is_chunks(heap) || t->tier > TIER_LOOSE;
-	u64 bytes = 0;
+	g->from = node;
+	g->bytes += size;
+	if (!graph->size)
+		return;
+	graph->size[node] = MIN(size / 8, SIZE_LARGE);
+	graph->type_low[node] = type_id;
+	if (unlikely(graph->type_high))
+		graph->type_high[node] = type_id >> 16;
+}
 
-	g->batch = first;
+static void gather_from_dump(struct gatherer *g, u32 first, u32 end)
+{
+	const struct tracer *t = g->tracer;
+	const struct heap *heap = t->heap;
+	const struct graph graph = g->arrays;
+	bool among_chunks = heap_is_chunks(heap) || t->tier > TIER_LOOSE;
+
 	for (u32 node = first + 1; !among_chunks && node < end && node < first + PREFETCH_NODES;
 	     node++)
-		map_prefetch(heap, wide_get(&queue, node));
+		map_prefetch(heap, wide_get(&graph.pos, node));
 	for (u32 node = first; node < end; node++) {
 		struct object object;
 
 		if (end - node > PREFETCH_NODES && likely(!among_chunks))
-			map_prefetch(heap, wide_get(&queue, node + PREFETCH_NODES));
+			map_prefetch(heap, wide_get(&graph.pos, node + PREFETCH_NODES));
 		else if (end - node > PREFETCH_NODES)
-			prefetch_chunks(t, &queue, node);
-		map_load(heap, wide_get(&queue, node), &object);
-		bytes += object.size;
-		if (size) {
-			size[node] = MIN(object.size / 8, SIZE_LARGE);
-			type_low[node] = object.type->id;
-			if (unlikely(type_high))
-				type_high[node] = object.type->id >> 16;
-		}
-		g->from = node;
-		if (unlikely(object.type->loose_offset |
-			     (object.type->flags & (TYPE_CHUNK | TYPE_CLAIMS))))
-			scan_with_care(g, object);
-		else
+			prefetch_chunks(t, &graph.pos, node);
+		map_load(heap, wide_get(&graph.pos, node), &object);
+		begin_node(g, &graph, node, object.type->id, object.size);
+		if (likely(has_plain_refs(object.type)))
 			scan_object(heap, &object, gather_ref, g);
+		else
+			scan_with_care(g, object);
 	}
-	g->bytes = bytes;
+}
+
+static void gather_from_digest(struct gatherer *g, u32 first, u32 end)
+{
+	const struct graph *graph = &g->arrays;
+	const struct digest *digest = &g->tracer->digest;
+
+	for (u32 node = first; node < end; node++) {
+		struct digest_record record;
+		u64 pos;
+		u32 slot;
+
+		if (end - node > PREFETCH_NODES) {
+			pos = wide_get(&graph->pos, node + PREFETCH_NODES);
+			__builtin_prefetch(&digest->word_starts[pos / 32]);
+			__builtin_prefetch(&g->map->words[pos / 32]);
+			__builtin_prefetch(digest_word(
+				digest, wide_get(&graph->pos, node + PREFETCH_NODES / 2)));
+		}
+		if (!digest_find(digest, wide_get(&graph->pos, node), &record)) {
+			gather_from_dump(g, node, node + 1);
+			continue;
+		}
+		begin_node(g, graph, node, record.type_id, record.size);
+		while (digest_next_ref(&record, &pos, &slot))
+			gather_pos(g, pos, slot);
+	}
+}
+
+static void run_batch(struct gatherer *g, u32 first, u32 end)
+{
+	g->batch = first;
+	if (g->tracer->digest.records)
+		gather_from_digest(g, first, end);
+	else
+		gather_from_dump(g, first, end);
 	commit(g, end);
 }
 
-static struct gatherer *gatherer_create(struct tracer *t, bool alone)
+static struct gatherer *gatherer_create(struct tracer *t, const struct graph *arrays, bool alone)
 {
 	struct gatherer *g = xrealloc(NULL, 1, sizeof(*g));
 
 	g->tracer = t;
 	g->map = t->heap->map;
 	g->next = g->found;
+	g->arrays = *arrays;
 	g->alone = alone;
 	g->dangling = g->bytes = 0;
 	return g;
@@ -379,11 +424,12 @@ static void run_round(struct tracer *t, u32 first, u32 end)
 {
 	int wanted = omp_get_max_threads(), processors = omp_get_num_procs();
 	int threads = MIN(wanted, processors);
+	const struct graph arrays = *t->graph;
 	u64 next = first;
 
 #pragma omp parallel num_threads(threads)
 	{
-		struct gatherer *g = gatherer_create(t, false);
+		struct gatherer *g = gatherer_create(t, &arrays, false);
 		u64 batch;
 
 		while ((batch = __atomic_fetch_add(&next, BATCH_NODES, __ATOMIC_RELAXED)) < end)
@@ -544,7 +590,7 @@ void heap_drop_graph(struct heap *heap)
 
 static int trace_tiers(struct tracer *t)
 {
-	struct gatherer *g = gatherer_create(t, true);
+	struct gatherer *g = gatherer_create(t, t->graph, true);
 	struct heap_map *map = t->heap->map;
 	struct progress progress;
 	int ret;
@@ -592,12 +638,16 @@ static int trace(struct heap *heap, enum depth depth, u64 goal, struct error *er
 	tracer.graph->heap = heap;
 	tracer.graph->first_object = 1 + heap->roots.list.len;
 	tracer.graph->partial = depth == WITH_TREE;
-	ret = graph_alloc(tracer.graph, depth != MARKS_ONLY, err);
+	if (heap->map->on_disk)
+		ret = digest_init(&tracer.digest, heap, err);
+	if (!ret)
+		ret = graph_alloc(tracer.graph, depth != MARKS_ONLY, err);
 	if (!ret && heap->chunks)
 		ret = chunk_refs_init(&tracer.chunk_refs, heap, err);
 	if (!ret)
 		ret = trace_tiers(&tracer);
 	chunk_refs_free(&tracer.chunk_refs);
+	digest_free(&tracer.digest);
 	if (!ret && depth != MARKS_ONLY)
 		heap->analysis.graph = tracer.graph;
 	else

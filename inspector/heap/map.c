@@ -1,5 +1,7 @@
 #include "inspector/heap/map.h"
 
+#include <sys/mman.h>
+
 #include "inspector/base/bigmem.h"
 
 #define MAX_POSITIONS BIT(40)
@@ -122,6 +124,7 @@ int map_extend(struct heap *heap, const struct extent *extents, size_t count, st
 		vec_push(&map->large,
 			 (struct large_object){ large->address, map_pos(map, large->address) });
 	map->nr_debris = old->nr_debris;
+	map->on_disk = old->on_disk;
 	big_free(old_ranks);
 	map_free(old);
 	return 0;
@@ -170,4 +173,12 @@ u32 ranked_number(struct ranked_word *set, u64 nr_words)
 		count += __builtin_popcount(set[i].bits);
 	}
 	return count;
+}
+
+void map_expect_scattered_reads(const struct heap *heap, bool scattered)
+{
+	const struct mapped_file *file = &heap->target->file;
+
+	if (heap->map->on_disk)
+		madvise((void *)file->data, file->size, scattered ? MADV_RANDOM : MADV_NORMAL);
 }

@@ -96,6 +96,11 @@ struct heap_map {
 	struct map_word *words;
 	VEC(struct large_object) large; /* by address */
 
+	/*
+	 * The dump does not fit in memory beside the analysis. To read objects out of order would then
+	 * cost a read from disk for each.
+	 */
+	bool on_disk;
 	u32 type_guesses; /* words that were tried as types while looking for a sound object */
 	u64 nr_debris;	  /* places where the walk met dead objects that it could not read */
 	enum {
@@ -111,6 +116,8 @@ int map_index(struct heap *heap, struct error *err);
 /* Add extents to an indexed map. Objects keep their bits, but their positions change. */
 int map_extend(struct heap *heap, const struct extent *extents, size_t count, struct error *err);
 void map_free(struct heap_map *map);
+/* Say whether the next reads lie far apart, so that the disk need not deliver the pages around them. */
+void map_expect_scattered_reads(const struct heap *heap, bool scattered);
 const struct extent *map_search(const struct heap_map *map, u64 address);
 
 /* Note an object in map->large if it is that long. */

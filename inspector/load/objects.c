@@ -1,6 +1,9 @@
 /* Having each runtime's producer find its objects, and saying what is missing of them. */
+#include "inspector/base/cgroup.h"
 #include "inspector/heap/count.h"
 #include "inspector/load/internal.h"
+
+#define ANALYSIS_BYTES_PER_OBJECT 28
 
 #define WHAT_CORES_LACK                                                                            \
 	"memory that is marked MADV_DONTDUMP, as a collector marks parts of its heap when memory " \
@@ -78,6 +81,9 @@ static int sum_up(struct heap *heap, struct error *err)
 	if (heap->objects.count > MAX_OBJECTS)
 		return error_set(err, -E2BIG, "the heap has more than the limit of %s objects",
 				 format_count(MAX_OBJECTS).text);
+	heap->map->on_disk = heap->target->file.data &&
+			     heap->objects.bytes + heap->objects.count * ANALYSIS_BYTES_PER_OBJECT >
+				     memory_headroom();
 	if (!heap->objects.unread_bytes)
 		return 0;
 	if (!heap->objects.count && !heap->moving)

@@ -103,8 +103,12 @@ static __always_inline void try_words(struct finder *f, const struct object *obj
 static void try_objects(struct finder *f)
 {
 	const struct heap *heap = f->heap;
-	bool in_place = heap_is_in_place(heap);
+	bool in_place = heap_is_in_place(heap), any_known = false;
 
+	for_each_type(type, heap)
+		any_known |= type->count && f->known[type->id];
+	if (!in_place && !any_known)
+		return;
 #pragma omp parallel for schedule(dynamic) if (heap_is_large(heap))
 	for (u64 slice = 0; slice < heap_nr_slices(heap); slice++) {
 		struct object_iter iter = objects_in_slices(heap, slice, slice + 1, ALL_OBJECTS);

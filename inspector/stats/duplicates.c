@@ -7,15 +7,13 @@
 
 #define AHEAD 128
 
-static u64 wasted_by(const struct heap *heap, const struct text_slot *slot)
+static u64 wasted_by(const struct text_table *table, const struct text_slot *slot)
 {
-	struct text text = {};
-	struct object first;
+	struct text text;
+	u64 size = text_table_read(table, slot, &text);
 
-	object_load(heap, text_slot_pos(slot), &first);
-	if (slot->storages)
-		object_text(heap, &first, &text);
-	return slot->extra_copies * first.size + (slot->storages - 1) * text.storage_size;
+	return slot->extra_copies * size +
+	       (slot->storages ? slot->storages - 1 : 0) * text.storage_size;
 }
 
 /* A text weighs what it wastes. Its id is its first copy's position, and its data is its slot. */
@@ -31,11 +29,11 @@ static void choose(const struct text_table *table, struct duplicates *found, str
 			const struct text_slot *slot = &table->slots[i];
 			struct weighted text = { 0, text_slot_pos(slot), i };
 
-			if (i + AHEAD < table->nr_slots && slot[AHEAD].extra_copies)
+			if (i + AHEAD < table->nr_slots && slot[AHEAD].extra_copies && !table->kept)
 				map_prefetch(table->heap, text_slot_pos(&slot[AHEAD]));
 			if (!slot->extra_copies)
 				continue;
-			text.weight = wasted_by(table->heap, slot);
+			text.weight = wasted_by(table, slot);
 			texts++;
 			wasted += text.weight;
 			if (text.weight >= own.least_weight)

@@ -1,10 +1,10 @@
 #include "inspector/stats/slack.h"
 
+#include "inspector/graph/node_batches.h"
 #include "inspector/graph/path.h"
 #include "inspector/heap/map.h"
 
-#define NODES_PER_BATCH 65536
-#define AHEAD		8
+#define AHEAD 8
 
 /* A view's fields, looked up once for a type, as there may be millions of instances. */
 struct layout {
@@ -18,7 +18,7 @@ struct survey {
 	struct u32_vec groups;	 /* the path groups of collections */
 	u32 *index;		 /* by path group: its place in @groups */
 	struct slack_sum *sums;	 /* in the same order */
-	u32 first_node, last_node;
+	bool *has_layout;	 /* by type id */
 };
 
 static struct layout *find_layout(struct heap *heap, struct type *type, struct arena *arena)
@@ -38,10 +38,13 @@ static void survey_init(struct survey *survey, struct heap *heap, struct arena *
 {
 	const struct path_groups *all = heap->analysis.path_groups;
 
-	*survey = (struct survey){ heap, heap->types.list.len, .first_node = NO_NODE };
+	*survey = (struct survey){ heap, heap->types.list.len };
 	survey->layouts = xcalloc(survey->nr_types + 1, sizeof(*survey->layouts));
-	for (u32 id = 0; id < survey->nr_types; id++)
+	survey->has_layout = xcalloc(survey->nr_types + 1, sizeof(*survey->has_layout));
+	for (u32 id = 0; id < survey->nr_types; id++) {
 		survey->layouts[id] = find_layout(heap, heap->types.list.items[id], arena);
+		survey->has_layout[id] = survey->layouts[id];
+	}
 
 	survey->index = xcalloc(all->groups.len, sizeof(*survey->index));
 	for (u32 i = 0; i < all->groups.len; i++) {
@@ -51,8 +54,6 @@ static void survey_init(struct survey *survey, struct heap *heap, struct arena *
 			continue;
 		survey->index[i] = survey->groups.len;
 		vec_push(&survey->groups, i);
-		survey->first_node = MIN(survey->first_node, group->first_node);
-		survey->last_node = MAX(survey->last_node, group->last_node);
 	}
 	survey->sums = xcalloc(survey->groups.len + 1, sizeof(*survey->sums));
 }
@@ -60,6 +61,7 @@ static void survey_init(struct survey *survey, struct heap *heap, struct arena *
 static void survey_free(struct survey *survey)
 {
 	free(survey->layouts);
+	free(survey->has_layout);
 	free(survey->index);
 	free(survey->sums);
 	vec_free(&survey->groups);
@@ -121,39 +123,33 @@ static __always_inline void prefetch_storage(const struct survey *survey, u32 no
 	map_prefetch(heap, pos);
 }
 
-static void measure_batch(const struct survey *survey, u32 first, u32 end, struct u32_vec *nodes,
+static void measure_batch(const struct survey *survey, const struct u32_vec *nodes,
 			  struct slack_sum *sums)
 {
-	const struct graph graph = *survey->heap->analysis.graph;
-	struct layout *const *layouts = survey->layouts;
+	const struct graph *graph = survey->heap->analysis.graph;
 
-	nodes->len = 0;
-	for (u32 node = first; node < end; node++)
-		if (layouts[node_type_id(&graph, node)])
-			vec_push(nodes, node);
 	for (size_t i = 0; i < nodes->len; i++) {
 		if (i + 2 * AHEAD < nodes->len) {
 			map_prefetch(survey->heap,
-				     wide_get(&graph.pos, nodes->items[i + 2 * AHEAD]));
+				     wide_get(&graph->pos, nodes->items[i + 2 * AHEAD]));
 			prefetch_storage(survey, nodes->items[i + AHEAD]);
 		}
 		measure(survey, nodes->items[i], sums);
 	}
 }
 
-static void measure_all(struct survey *survey)
+static void measure_all(struct survey *survey, const struct node_batches *batches)
 {
-	u64 end = (u64)survey->last_node + 1;
-
-#pragma omp parallel if (end > survey->first_node + 4 * (u64)NODES_PER_BATCH)
+#pragma omp parallel if (heap_is_large(survey->heap))
 	{
 		struct slack_sum *sums = xcalloc(survey->groups.len + 1, sizeof(*sums));
 		struct u32_vec nodes = {};
 
 #pragma omp for schedule(dynamic)
-		for (u64 first = survey->first_node; first < end; first += NODES_PER_BATCH)
-			measure_batch(survey, first, MIN(first + NODES_PER_BATCH, end), &nodes,
-				      sums);
+		for (u64 i = 0; i < batches->count; i++) {
+			node_batch(batches, i, &nodes);
+			measure_batch(survey, &nodes, sums);
+		}
 #pragma omp critical
 		for (size_t i = 0; i < survey->groups.len; i++)
 			add_sum(&survey->sums[i], &sums[i]);
@@ -207,6 +203,7 @@ static void list_rows(const struct survey *survey, struct slack *slack)
 
 int heap_slack(struct heap *heap, struct slack *slack, struct error *err)
 {
+	struct node_batches batches;
 	struct survey survey;
 	int ret = heap_path_groups(heap, err);
 
@@ -214,10 +211,14 @@ int heap_slack(struct heap *heap, struct slack *slack, struct error *err)
 	if (ret)
 		return ret;
 	survey_init(&survey, heap, &slack->arena);
-	measure_all(&survey);
-	list_rows(&survey, slack);
+	ret = node_batches_init(&batches, heap->analysis.graph, survey.has_layout, err);
+	if (!ret) {
+		measure_all(&survey, &batches);
+		list_rows(&survey, slack);
+	}
+	node_batches_free(&batches);
 	survey_free(&survey);
-	return 0;
+	return ret;
 }
 
 void slack_free(struct slack *slack)

@@ -5,14 +5,14 @@
 #include "inspector/base/progress.h"
 #include "inspector/heap/select.h"
 
-#define AHEAD	     12
-#define PROBE_SLOTS  4
-#define RECENT_SLOTS 4096
-#define SLICE_NODES  16384
-#define MAX_COPIES   (UINT32_MAX / 2)
+#define AHEAD	       12
+#define PROBE_SLOTS    4
+#define RECENT_SLOTS   4096
+#define MAX_KEPT_BYTES 1024
+#define MAX_COPIES     (UINT32_MAX / 2)
 
 struct copy {
-	u64 hash, pos;
+	u64 hash, pos, size;
 	struct text text;
 	u32 node;
 	bool new_storage;
@@ -25,6 +25,11 @@ struct recent {
 	u32 slot, extra_copies, storages;
 };
 
+struct kept_text {
+	u32 size, object_size, storage_size, encoding;
+	u8 data[];
+};
+
 struct filler {
 	struct text_table *table;
 	/* The strings of one slice, which is of the heap or of the graph's nodes. */
@@ -33,6 +38,8 @@ struct filler {
 	VEC(struct copy) copies;
 	struct recent recent[RECENT_SLOTS];
 	u64 bytes;
+	u8 *block; /* for kept texts */
+	u64 block_used, block_size;
 };
 
 static bool texts_equal(const struct text *a, const struct text *b)
@@ -51,15 +58,58 @@ static u64 tag_of(u64 hash)
 	return (hash | 1) << TEXT_POS_BITS;
 }
 
-static bool key_has_text(const struct text_table *table, u64 key, u64 hash, const struct text *text)
+/* Without room for it, a text is read from the dump again. */
+static void keep_text(struct filler *f, u32 slot, const struct copy *copy)
 {
+	const struct text *text = &copy->text;
+	u64 size = ALIGN(sizeof(struct kept_text) + text->size, sizeof(u32));
+	struct kept_text *kept;
+
+	if (text->size > MAX_KEPT_BYTES || (copy->size | text->storage_size) > UINT32_MAX)
+		return;
+	if (f->block_used + size > f->block_size) {
+		f->block_size += f->block_size / 2 + 2 * MiB;
+		f->block_used = 0;
+		f->block = big_alloc(f->block_size, 1, NULL);
+#pragma omp critical(kept_blocks)
+		vec_push(&f->table->kept_blocks, f->block);
+	}
+	if (!f->block)
+		return;
+	kept = (struct kept_text *)(f->block + f->block_used);
+	f->block_used += size;
+	*kept = (struct kept_text){ text->size, copy->size, text->storage_size, text->encoding };
+	if (text->size)
+		memcpy(kept->data, text->data, text->size);
+	__atomic_store_n(&f->table->kept[slot], kept, __ATOMIC_RELEASE);
+}
+
+u64 text_table_read(const struct text_table *table, const struct text_slot *slot, struct text *text)
+{
+	const struct kept_text *kept =
+		table->kept ? __atomic_load_n(&table->kept[slot - table->slots], __ATOMIC_ACQUIRE)
+			    : NULL;
 	struct object first;
+
+	if (!kept) {
+		object_load(table->heap, text_slot_pos(slot), &first);
+		object_text(table->heap, &first, text);
+		return first.size;
+	}
+	*text = (struct text){ kept->data, kept->size, kept->encoding,
+			       .storage_size = kept->storage_size };
+	return kept->object_size;
+}
+
+static bool slot_has_text(const struct text_table *table, u64 slot, u64 key, u64 hash,
+			  const struct text *text)
+{
 	struct text other;
 
 	if ((key ^ tag_of(hash)) >> TEXT_POS_BITS)
 		return false;
-	object_load(table->heap, key % BIT(TEXT_POS_BITS), &first);
-	return object_text(table->heap, &first, &other) && texts_equal(text, &other);
+	text_table_read(table, &table->slots[slot], &other);
+	return texts_equal(text, &other);
 }
 
 /* Returns whether the text is new. Its slot keeps the lowest position, whichever thread comes first. */
@@ -74,7 +124,7 @@ static bool insert(const struct text_table *table, const struct copy *copy, u32 
 		if (!key && __atomic_compare_exchange_n(place, &key, own, false, __ATOMIC_RELAXED,
 							__ATOMIC_RELAXED))
 			return true;
-		if (!key_has_text(table, key, copy->hash, &copy->text))
+		if (!slot_has_text(table, i, key, copy->hash, &copy->text))
 			continue;
 		while (own < key &&
 		       !__atomic_compare_exchange_n(place, &key, own, false, __ATOMIC_RELAXED,
@@ -94,7 +144,7 @@ struct text_slot *text_table_find(const struct text_table *table, const struct o
 	hash = hash_bytes(text.data, text.size);
 	for (u64 i = home_of(table, hash); table->slots[i].key;
 	     i = i + 1 < table->nr_slots ? i + 1 : 0)
-		if (key_has_text(table, table->slots[i].key, hash, &text))
+		if (slot_has_text(table, i, table->slots[i].key, hash, &text))
 			return &table->slots[i];
 	return NULL;
 }
@@ -121,10 +171,14 @@ static u32 add_copy(struct filler *f, const struct copy *copy)
 	}
 	if (insert(f->table, copy, &slot)) {
 		add_counts(f->table, slot, 0, copy->new_storage);
+		if (f->table->kept)
+			keep_text(f, slot, copy);
 	} else {
 		add_counts(f->table, recent->slot, recent->extra_copies, recent->storages);
 		*recent = (struct recent){ copy->hash, copy->pos, copy->text,
 					   slot,       1,	  copy->new_storage };
+		if (f->table->kept)
+			text_table_read(f->table, &f->table->slots[slot], &recent->text);
 	}
 	return slot;
 }
@@ -141,18 +195,10 @@ static bool is_new_storage(const struct text_table *table, u64 address)
 
 static void select_nodes(struct filler *f, u64 slice)
 {
-	const struct graph graph = *f->table->graph;
-	const bool *is_string = f->table->is_string;
-	u32 first = graph.first_object + slice * SLICE_NODES;
-	u32 end = first + MIN(SLICE_NODES, graph.nr_nodes - first);
-
-	f->positions.len = f->nodes.len = 0;
-	for (u32 node = first; node < end; node++) {
-		if (is_string[node_type_id(&graph, node)]) {
-			vec_push(&f->positions, wide_get(&graph.pos, node));
-			vec_push(&f->nodes, node);
-		}
-	}
+	node_batch(&f->table->batches, slice, &f->nodes);
+	f->positions.len = 0;
+	vec_for_each(node, &f->nodes)
+		vec_push(&f->positions, wide_get(&f->table->graph->pos, *node));
 }
 
 static void gather_slice(struct filler *f, u64 slice)
@@ -178,6 +224,7 @@ static void gather_slice(struct filler *f, u64 slice)
 		f->copies.len++;
 		copy->hash = hash_bytes(copy->text.data, copy->text.size);
 		copy->pos = string.pos;
+		copy->size = string.size;
 		copy->node = table->graph ? f->nodes.items[i] : NO_NODE;
 		copy->new_storage = is_new_storage(table, copy->text.storage);
 		f->bytes += string.size + (copy->new_storage ? copy->text.storage_size : 0);
@@ -244,7 +291,7 @@ static void fill_slice(struct filler *f, u64 slice)
 	copies = f->copies.items;
 	first = __atomic_fetch_add(&table->nr_copies, f->copies.len, __ATOMIC_RELAXED);
 	for (size_t i = 0; i < f->copies.len; i++) {
-		if (i + 2 * AHEAD < f->copies.len) {
+		if (i + 2 * AHEAD < f->copies.len && !table->kept) {
 			prefetch_slots(f, copies[i + 2 * AHEAD].hash);
 			prefetch_first_copy(f, copies[i + AHEAD].hash);
 		}
@@ -267,6 +314,8 @@ static int table_alloc(struct text_table *table, struct error *err)
 		return error_set(err, -E2BIG, "the heap has more than the limit of %s strings",
 				 format_count(MAX_COPIES).text);
 	table->nr_slots = count + count / 3 + 1;
+	if (table->graph && node_batches_init(&table->batches, table->graph, table->is_string, err))
+		return -ENOMEM;
 	if (table->graph)
 		table->node_of = big_alloc(count, sizeof(*table->node_of), err);
 	else
@@ -277,23 +326,24 @@ static int table_alloc(struct text_table *table, struct error *err)
 	    (heap->runtime.ops->string_text &&
 	     !(table->seen_storage = big_alloc(bitmap_bytes(positions), 1, err))))
 		return -ENOMEM;
-	return 0;
+	if (!heap->map->on_disk)
+		return 0;
+	table->kept = big_alloc(table->nr_slots, sizeof(*table->kept), err);
+	return table->kept ? 0 : -ENOMEM;
 }
 
 int text_table_fill(struct text_table *table, struct error *err)
 {
 	const struct graph *graph = table->heap->analysis.graph;
-	u64 nr_slices = heap_nr_slices(table->heap);
 	struct progress progress;
+	u64 nr_slices;
 	int ret;
 
-	if (table->filter == LIVE_OBJECTS && graph && !graph->partial) {
-		table->graph = graph;
-		nr_slices = DIV_ROUND_UP((u64)graph->nr_nodes - graph->first_object, SLICE_NODES);
-	}
+	table->graph = table->filter == LIVE_OBJECTS && graph && !graph->partial ? graph : NULL;
 	ret = table_alloc(table, err);
 	if (ret)
 		return ret;
+	nr_slices = table->graph ? table->batches.count : heap_nr_slices(table->heap);
 	progress_begin(&progress, "Comparing strings", nr_slices);
 #pragma omp parallel if (heap_is_large(table->heap))
 	{
@@ -319,6 +369,11 @@ int text_table_fill(struct text_table *table, struct error *err)
 void text_table_free(struct text_table *table)
 {
 	big_free(table->slots);
+	node_batches_free(&table->batches);
+	big_free(table->kept);
+	vec_for_each(block, &table->kept_blocks)
+		big_free(*block);
+	vec_free(&table->kept_blocks);
 	free(table->is_string);
 	big_free(table->strings);
 	big_free(table->node_of);

@@ -2,7 +2,7 @@
 #ifndef STATS_TEXT_TABLE_H
 #define STATS_TEXT_TABLE_H
 
-#include "inspector/graph/graph.h"
+#include "inspector/graph/node_batches.h"
 #include "inspector/heap/map.h"
 #include "inspector/stats/duplicates.h"
 
@@ -17,8 +17,9 @@ struct text_slot {
 struct text_table {
 	struct heap *heap;
 	enum object_filter filter;
-	const struct graph *graph; /* if there is a whole one, and only live strings count */
-	bool *is_string;	   /* by type id */
+	const struct graph *graph;   /* if there is a whole one, and only live strings count */
+	struct node_batches batches; /* of its strings */
+	bool *is_string;	     /* by type id */
 	struct text_slot *slots;
 	u64 nr_slots;
 	struct ranked_word *strings; /* without a graph: numbers the copies */
@@ -27,6 +28,10 @@ struct text_table {
 	u32 nr_copies;
 	u64 bytes;
 	u64 *seen_storage; /* by position */
+
+	/* If the dump is on disk, short texts are kept here, so that a comparison need not read it. */
+	const struct kept_text **kept; /* by slot */
+	VEC(void *) kept_blocks;
 };
 
 /* Set @heap and @filter first. */
@@ -36,9 +41,13 @@ void text_table_free(struct text_table *table);
 /* The slot with the text of @string, or NULL. */
 struct text_slot *text_table_find(const struct text_table *table, const struct object *string);
 
+/* The text of a slot that is in use. Returns the size of its first copy. */
+u64 text_table_read(const struct text_table *table, const struct text_slot *slot,
+		    struct text *text);
+
 static inline u64 text_slot_pos(const struct text_slot *slot)
 {
-	return slot->key % BIT(TEXT_POS_BITS);
+	return __atomic_load_n(&slot->key, __ATOMIC_RELAXED) % BIT(TEXT_POS_BITS);
 }
 
 /*

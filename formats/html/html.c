@@ -51,25 +51,24 @@ static void add_inert(struct strbuf *out, const struct strbuf *json)
 static void add_text(struct html_writer *w, const char *text, size_t max)
 {
 	struct strbuf clean = {}, json = {};
-	char *cut;
+	char *cut = text && strlen(text) > max ? xasprintf("%.*s...", (int)max, text) : NULL;
 	size_t index, next = w->text_index.entries.len;
 
 	if (!text) {
 		strbuf_puts(&w->events, ",null");
 		return;
 	}
-	index = strmap_index(&w->text_index, text);
+	index = strmap_index(&w->text_index, cut ?: text);
 	if (index == next) {
-		cut = xasprintf("%.*s%s", (int)max, text, strlen(text) > max ? "..." : "");
-		strbuf_add_clean(&clean, cut, true);
+		strbuf_add_clean(&clean, cut ?: text, true);
 		strbuf_puts(&json, index ? "," : "");
 		json_add_value(&json, doc_text(strbuf_text(&clean)));
 		add_inert(&w->texts, &json);
-		free(cut);
 	}
 	strbuf_printf(&w->events, ",%zu", index);
 	strbuf_free(&clean);
 	strbuf_free(&json);
+	free(cut);
 }
 
 static void add_cell(struct html_writer *w, struct doc_value value, size_t max)

@@ -15,7 +15,7 @@
 /* Enough for the headers and notes of a process with 65,000 mappings and 10,000 threads. */
 #define HEADER_BYTES (32 * MiB)
 #define MAX_WRAPPERS 6
-/* Compressed data in which so many CRLFs are due does not lack them by chance. */
+/* Compressed data has CRLF as often as LFCR. This many LFCRs without a CRLF are not chance. */
 #define TELLING_CRLFS 12
 
 struct unpacker {
@@ -40,7 +40,7 @@ static void note_cut(const struct unpacker *u)
 	if (!u->target->unverified)
 		target_warn(
 			u->target,
-			"%s is cut short, after %s of the dump, so what is left cannot be verified",
+			"%s is cut short: only %s of the dump was unpacked, and its checksum cannot be verified",
 			u->feed->what, format_bytes(u->sink.size).text);
 	u->target->unverified = true;
 }
@@ -65,7 +65,7 @@ static int copy_feed(struct unpacker *u, u64 limit, struct error *err)
 		if (feed->hole > limit - before || bytes.len > limit - before - feed->hole)
 			return error_set(
 				err, -EFBIG,
-				"'%s' unpacks to more than the limit of %s; unpack it into a file first",
+				"'%s' is larger than the limit of %s when unpacked; unpack it into a file first",
 				u->target->name, format_bytes(limit).text);
 		ret = sink_pad(&u->sink, before + feed->hole, err);
 		if (!ret && bytes.len)
@@ -162,7 +162,7 @@ int load_unpacked(struct target *target, int scratch, struct error *err)
 	if (!ret && ++target->nr_wrappers > MAX_WRAPPERS)
 		return error_set(
 			err, -ELOOP,
-			"'%s' is damaged, or compressed or archived more than %d times over; copy or take the dump again",
+			"'%s' is damaged, or has more than %d layers of compression or archives; copy or take the dump again",
 			target->name, MAX_WRAPPERS);
 	return ret ?: source_load(target, err);
 }

@@ -235,9 +235,9 @@ static void say_held(struct speech *s, const struct lock *lock)
 {
 	static const char *const verbs[] = {
 		[LOCK_INIT] = "is in",
-		[LOCK_ROOM] = "is to empty",
-		[LOCK_RESULT] = "is to finish",
-		[LOCK_SIGNAL] = "is to signal",
+		[LOCK_ROOM] = "should empty",
+		[LOCK_RESULT] = "should finish",
+		[LOCK_SIGNAL] = "should signal",
 	};
 
 	if (lock->kind == LOCK_CONNECTIONS)
@@ -245,7 +245,7 @@ static void say_held(struct speech *s, const struct lock *lock)
 	else
 		say(s, " %s ", lock->shared ? "holds the read lock of" : verbs[lock->kind] ?: "holds");
 	add_lock_title(&s->line, lock);
-	say(s, " and");
+	say(s, verbs[lock->kind] && lock->kind != LOCK_INIT ? ", but" : " and");
 }
 
 static bool reads_the_same(const struct lock *a, const struct lock *b)
@@ -359,7 +359,7 @@ static void say_cycle_head(struct speech *s, const struct cycle *cycle)
 	} else if (pool) {
 		say(s, "the %s pool is exhausted by ", unit_of(pool));
 		say_count(s, &pool->holders, "");
-		say(s, " that cannot go on");
+		say(s, " that cannot continue");
 	} else {
 		say_count(s, &hang->actors, "");
 		say(s, hang->actors.len == 1 ? " waits for itself" : " wait for each other");

@@ -127,7 +127,7 @@ def test_the_limit_holds_for_a_sparse_member(core, scratch):
         file.truncate(2 << 40)
     subprocess.run([tool("tar"), "--sparse", "-cf", "input", "core"], cwd=scratch, check=True)
 
-    assert "more than the limit of 1.0 TiB" in refusal(scratch / "input")
+    assert "larger than the limit of 1.0 TiB" in refusal(scratch / "input")
 
 
 @pytest.mark.parametrize("wrap", [as_tar, as_zip, lambda members: as_crash(members["core"])],
@@ -136,7 +136,7 @@ def test_a_cut_within_the_dump(wrap, core, scratch):
     wrapped = wrap({"core": core})
     cut = save(scratch, wrapped[:len(wrapped) * 9 // 10])
 
-    assert "is cut short, after" in heapscope.run("types", cut, status=(NO_ANSWER, PARTIAL)).stderr
+    assert "is cut short: only" in heapscope.run("types", cut, status=(NO_ANSWER, PARTIAL)).stderr
 
 
 def test_each_refusal_names_its_cause(core, scratch):
@@ -149,7 +149,7 @@ def test_each_refusal_names_its_cause(core, scratch):
         deep = as_zip({"inner": deep})
 
     for data, cause in [(as_zip({}), "empty archive"), (as_tar(BESIDE), "no core dump"),
-                        (encrypted, "encrypted"), (damaged, "CRC"), (deep, "times over"),
+                        (encrypted, "encrypted"), (damaged, "CRC"), (deep, "6 layers"),
                         (as_tar(BESIDE | {"core": core})[:1100], "cut short"),
                         (as_zip(BESIDE)[:40], "cut short"),
                         (as_zip({"app.dmp": b"MDMP" + bytes(99)}), "Windows minidump"),

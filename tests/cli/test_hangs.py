@@ -58,7 +58,7 @@ ON_JAVA = BOTH | {
     "Scheduled": ("starvation", "Scheduled.timer", "1 task "),
     "ParallelInit": ("deadlock", "initializer of class hangs.ParallelInit$Table", "ForkJoinTask"),
     "Computing": ("deadlock", "ConcurrentHashMap hangs.Computing.users"),
-    "LatchUnderLock": ("deadlock", "is to signal the CountDownLatch"),
+    "LatchUnderLock": ("deadlock", "should signal the CountDownLatch"),
     "Pinned": ("no-signal", "virtual thread scheduler", "6 tasks"),
     "Virtual": ("deadlock", "monitor lock hangs.Virtual.session", "hangs.Virtual.journal"),
 }

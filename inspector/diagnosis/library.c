@@ -4,9 +4,6 @@
 #include "inspector/heap/heap.h"
 #include "inspector/heap/type_names.h"
 
-/* A damaged dump can make a type its own ancestor. */
-#define MAX_ANCESTORS 32
-
 static bool is_about(const struct library_type *known, const char *name)
 {
 	return *known->type == *name && name_matches(name, known->type);
@@ -14,14 +11,14 @@ static bool is_about(const struct library_type *known, const char *name)
 
 void library_match(struct heap *heap, struct type *type, struct library_matches *matches)
 {
-	const char *names[MAX_ANCESTORS];
+	const char *names[MAX_BASE_TYPES];
 	struct strbuf bare = {};
 	size_t count = 0;
 
 	if (type->elem_size)
 		return;
 	add_bare_name(&bare, type_name(heap, type));
-	for (; type && count < MAX_ANCESTORS; type = type_detail(heap, type)->parent)
+	for (; type && count < MAX_BASE_TYPES; type = type_detail(heap, type)->parent)
 		names[count++] = type_name(heap, type);
 	registry_for_each(library, library) {
 		for (const struct library_type *known = library->types;

@@ -4,8 +4,6 @@
 #include "inspector/heap/type_names.h"
 
 #define MAX_WAY 48
-/* A damaged dump can make a type its own ancestor. */
-#define MAX_ANCESTORS 64
 
 struct chooser {
 	struct ownership *table;
@@ -203,7 +201,7 @@ static void choose_on_way(struct chooser *c, struct owner *owner)
 
 static bool derives_from(struct heap *heap, struct type *type, struct type *base)
 {
-	for (int i = 0; type && i < MAX_ANCESTORS; i++, type = type_detail(heap, type)->parent)
+	for (int i = 0; type && i < MAX_BASE_TYPES; i++, type = type_detail(heap, type)->parent)
 		if (type == base || !strcmp(type_name(heap, type), type_name(heap, base)))
 			return true;
 	return false;
@@ -224,7 +222,7 @@ static struct type *common_type(struct chooser *c, u32 members)
 
 		if (node_slot(graph, group_at(c, other)->first_node) != slot)
 			continue;
-		for (int i = 0; i < MAX_ANCESTORS && base && type_is_programs(heap, base) &&
+		for (int i = 0; i < MAX_BASE_TYPES && base && type_is_programs(heap, base) &&
 				!derives_from(heap, group_at(c, other)->type, base);
 		     i++)
 			base = type_detail(heap, base)->parent;

@@ -194,14 +194,11 @@ bool suspect_trace_root(struct suspect *suspect, enum root_kind kind)
 void suspect_find_nodes(const struct suspect *suspect, const char *pattern, struct u32_vec *nodes)
 {
 	struct heap *heap = suspect->heap;
-	u32 nr_types = heap->types.list.len, first = NO_NODE, last = 0;
-	bool *wanted = xcalloc(nr_types + 1, sizeof(*wanted));
+	bool *wanted = types_that_are(heap, pattern);
+	u32 first = NO_NODE, last = 0;
 
-	for (u32 id = 0; id < nr_types; id++) {
-		struct type *type = heap->types.list.items[id];
-
-		wanted[id] = type->count && type_is(heap, type, pattern);
-	}
+	if (!wanted)
+		return;
 	vec_for_each(group, &heap->analysis.path_groups->groups) {
 		if (group->type && wanted[group->type->id]) {
 			first = MIN(first, group->first_node);

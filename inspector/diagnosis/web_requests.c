@@ -25,26 +25,10 @@ const char *read_path_text(struct heap *heap, const struct object *from, const c
 	return NULL;
 }
 
-/* By type id; NULL if the heap has no handler. */
-static bool *select_handlers(struct heap *heap, const struct server_ops *server)
-{
-	struct u32_vec ids = {};
-	bool *selected;
-
-	for_each_type(type, heap)
-		if (type->count && type_is(heap, type, server->type))
-			vec_push(&ids, type->id);
-	selected = ids.len ? xcalloc(heap->types.list.len, sizeof(*selected)) : NULL;
-	vec_for_each(id, &ids)
-		selected[*id] = true;
-	vec_free(&ids);
-	return selected;
-}
-
 static int add_requests(struct heap *heap, const struct server_ops *server,
 			struct web_requests *requests, struct error *err)
 {
-	bool *selected = select_handlers(heap, server);
+	bool *selected = types_that_are(heap, server->type);
 	struct instances handlers = {};
 	int ret = selected ? heap_instances(heap, selected, ALL_OBJECTS, UINT64_MAX, &handlers, err)
 			   : 0;

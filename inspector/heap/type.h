@@ -9,6 +9,9 @@
 
 struct heap;
 
+/* A loop over base types needs a bound, since a damaged dump can make a type its own ancestor. */
+#define MAX_BASE_TYPES 64
+
 /* No object: a filler of free space. */
 #define TYPE_FREE   0x01u
 #define TYPE_STRING 0x02u
@@ -115,6 +118,8 @@ void type_add_field(struct heap *heap, struct type *type, const char *name, u32 
  * fits "A.Map<K, V>+Node". A '*' at its end fits any rest.
  */
 bool type_is(struct heap *heap, struct type *type, const char *pattern);
+/* By type id, which types have objects and fit @pattern; NULL if none does. The caller frees it. */
+bool *types_that_are(struct heap *heap, const char *pattern);
 
 /*
  * Find a field by name, preferring the most derived type's. "a.b" leads into an inline struct.

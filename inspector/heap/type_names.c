@@ -8,9 +8,6 @@
 
 #include <ctype.h>
 
-/* A damaged dump can make a type its own ancestor. */
-#define MAX_ANCESTORS 64
-
 static const char *skip_arguments(const char *name)
 {
 	size_t depth = 0;
@@ -39,7 +36,7 @@ bool name_matches(const char *name, const char *pattern)
 
 bool type_is(struct heap *heap, struct type *type, const char *pattern)
 {
-	for (int i = 0; type && i < MAX_ANCESTORS; i++) {
+	for (int i = 0; type && i < MAX_BASE_TYPES; i++) {
 		const char *name = type_name(heap, type);
 
 		if (name_matches(name, pattern) || !strcmp(name, pattern))
@@ -47,6 +44,21 @@ bool type_is(struct heap *heap, struct type *type, const char *pattern)
 		type = type_detail(heap, type)->parent;
 	}
 	return false;
+}
+
+bool *types_that_are(struct heap *heap, const char *pattern)
+{
+	VEC(bool) selected = {};
+	bool any = false;
+
+	for_each_type(type, heap) {
+		vec_push(&selected, type->count && type_is(heap, type, pattern));
+		any |= vec_last(&selected);
+	}
+	if (any)
+		return selected.items;
+	vec_free(&selected);
+	return NULL;
 }
 
 void add_short_name(struct strbuf *out, const char *name)

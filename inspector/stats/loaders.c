@@ -85,14 +85,12 @@ static void note_keeper(struct surveyor *s, struct loader_usage *usage, u64 addr
 int heap_list_loaders(struct heap *heap, struct loaders *loaders, struct error *err)
 {
 	const struct class_ops *ops = heap->runtime.ops->classes;
-	VEC(bool) selected = {};
-	struct instances found;
-	int ret;
+	bool *selected = types_that_are(heap, ops->loader_type);
+	struct instances found = {};
+	int ret =
+		selected ? heap_instances(heap, selected, ALL_OBJECTS, UINT64_MAX, &found, err) : 0;
 
-	for_each_type(type, heap)
-		vec_push(&selected, type->count && type_is(heap, type, ops->loader_type));
-	ret = heap_instances(heap, selected.items, ALL_OBJECTS, UINT64_MAX, &found, err);
-	vec_free(&selected);
+	free(selected);
 	for (u64 i = 0; !ret && i < found.nr_largest; i++) {
 		struct loader loader = {};
 		struct object object;

@@ -259,6 +259,23 @@ struct cursor target_next_dumped(const struct target *target, struct range *rang
 	return piece;
 }
 
+struct cursor target_search(const struct target *target, struct range *range, const void *bytes,
+			    size_t size)
+{
+	struct cursor piece;
+
+	while ((piece = target_next_dumped(target, range)).len) {
+		const u8 *match = memmem(piece.data, piece.len, bytes, size);
+
+		if (match) {
+			piece = cursor_make(match, piece.data + piece.len - match);
+			range->start -= piece.len - 1;
+			break;
+		}
+	}
+	return piece;
+}
+
 u64 target_dumped_bytes(const struct target *target, u64 start, u64 end)
 {
 	struct range rest = { start, end };

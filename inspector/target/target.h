@@ -183,6 +183,12 @@ struct cursor target_view(struct target *target, u64 address, u64 max);
 
 /* Take the next piece that the dump has off the front of @range; failed if there is none. */
 struct cursor target_next_dumped(const struct target *target, struct range *range);
+/*
+ * The dumped bytes from the first match of @bytes in @range to the end of their piece; failed if there
+ * is none. @range then starts one byte after the start of the match.
+ */
+struct cursor target_search(const struct target *target, struct range *range, const void *bytes,
+			    size_t size);
 /* How many of the bytes from @start to @end the dump itself has. */
 u64 target_dumped_bytes(const struct target *target, u64 start, u64 end);
 /* Copy @size bytes, from the dump or from files. If any is missing: false, and @out is all zero. */

@@ -75,20 +75,13 @@ bool follow_number(struct heap *heap, const struct object *object, const char *p
 
 void list_instances(struct heap *heap, const char *pattern, struct u64_vec *addresses)
 {
-	struct u32_vec ids = {};
+	bool *selected = types_that_are(heap, pattern);
 	struct instances found = {};
 	struct object object;
 	struct error ignored;
-	bool *selected;
 
-	for_each_type(type, heap)
-		if (type->count && type_is(heap, type, pattern))
-			vec_push(&ids, type->id);
-	if (!ids.len)
+	if (!selected)
 		return;
-	selected = xcalloc(heap->types.list.len, sizeof(*selected));
-	vec_for_each(id, &ids)
-		selected[*id] = true;
 	if (!heap_list_instances(heap, selected, &found, &ignored)) {
 		for (u64 i = 0; i < found.nr_largest; i++) {
 			object_load(heap, found.largest[i], &object);
@@ -97,7 +90,20 @@ void list_instances(struct heap *heap, const char *pattern, struct u64_vec *addr
 	}
 	instances_free(&found);
 	free(selected);
-	vec_free(&ids);
+}
+
+void add_held_locks(struct waits *waits, const char *pattern, const char *state)
+{
+	struct u64_vec addresses = {};
+	struct object object;
+	s64 bits;
+
+	list_instances(waits->heap, pattern, &addresses);
+	vec_for_each(address, &addresses)
+		if (object_at(waits->heap, *address, &object) &&
+		    object_get_number(waits->heap, &object, state, &bits) && bits)
+			waits_lock(waits, *address, LOCK_MUTEX, NULL);
+	vec_free(&addresses);
 }
 
 struct entry_walk {

@@ -65,7 +65,9 @@ bool follow_object(struct heap *heap, const struct object *object, const char *p
 bool follow_number(struct heap *heap, const struct object *object, const char *path, s64 *value);
 /* Append the addresses of the objects whose type is @pattern, as type_is() takes it. */
 void list_instances(struct heap *heap, const char *pattern, struct u64_vec *addresses);
-/* Append those of the first @max entries of a collection that has a view, or of an array. */
+/* Add the locks whose type is @pattern and whose field @state is not zero. */
+void add_held_locks(struct waits *waits, const char *pattern, const char *state);
+/* Append the addresses of the first @max entries of a collection that has a view, or of an array. */
 void list_entries(struct heap *heap, const struct object *collection, u64 max,
 		  struct u64_vec *addresses);
 

@@ -6,9 +6,8 @@
 #include "plugins/commands/query/relation.h"
 
 /* Longer names are compared by their beginnings. */
-#define MAX_COMPARED  128
-#define MAX_ANCESTORS 64
-#define MAX_LISTED    8
+#define MAX_COMPARED 128
+#define MAX_LISTED   8
 
 /* The fewest insertions, removals, changes and swaps of letters, in any case. */
 static u32 edit_distance(const char *a, const char *b)
@@ -181,7 +180,7 @@ static int check_one_class(struct heap *heap, const char *name, const struct typ
 
 static bool descends_from(const struct type *type, const bool *is_named)
 {
-	for (int i = 0; type && i < MAX_ANCESTORS; i++, type = type->parent)
+	for (int i = 0; type && i < MAX_BASE_TYPES; i++, type = type->parent)
 		if (is_named[type->id])
 			return true;
 	return false;

@@ -206,18 +206,10 @@ struct range jvm_data(const struct jvm *jvm)
 
 u64 jvm_search_data(const struct jvm *jvm, u64 from, const void *bytes, size_t size)
 {
-	struct target *target = jvm->heap->target;
 	struct range rest = jvm_data(jvm);
-	struct cursor piece;
 
 	rest.start = MAX(rest.start, from);
-	while ((piece = target_next_dumped(target, &rest)).len) {
-		const u8 *hit = memmem(piece.data, piece.len, bytes, size);
-
-		if (hit)
-			return rest.start - piece.len + (hit - piece.data);
-	}
-	return 0;
+	return target_search(jvm->heap->target, &rest, bytes, size).len ? rest.start - 1 : 0;
 }
 
 u64 peek_handle(struct peek *p, u64 base, const char *field)

@@ -25,18 +25,11 @@ enum reason {
 static json_t *find_report(const struct clr *clr)
 {
 	struct range rest = clr->data;
-	struct cursor piece;
+	struct cursor text = target_search(clr->target, &rest, REPORT_MARK, strlen(REPORT_MARK));
 
-	while ((piece = target_next_dumped(clr->target, &rest)).len) {
-		const u8 *text = memmem(piece.data, piece.len, REPORT_MARK, strlen(REPORT_MARK));
-
-		if (text)
-			return json_loadb(
-				(const char *)text,
-				MIN(piece.data + piece.len - text, (ptrdiff_t)MAX_REPORT_SIZE),
-				JSON_DISABLE_EOF_CHECK, NULL);
-	}
-	return NULL;
+	return text.len ? json_loadb((const char *)text.data, MIN(text.len, MAX_REPORT_SIZE),
+				     JSON_DISABLE_EOF_CHECK, NULL)
+			: NULL;
 }
 
 static enum reason read_report(struct heap *heap, struct death *death)

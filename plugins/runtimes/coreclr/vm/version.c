@@ -55,17 +55,12 @@ static const char *from_mapped_corelib(struct clr *clr)
 static const char *from_stamp(struct clr *clr)
 {
 	struct range rest = clr->data;
-	struct cursor piece;
+	struct cursor stamp;
 
-	while ((piece = target_next_dumped(clr->target, &rest)).len) {
-		const u8 *stamp = memmem(piece.data, piece.len, STAMP, strlen(STAMP));
+	while ((stamp = target_search(clr->target, &rest, STAMP, strlen(STAMP))).len) {
+		const char *text = cursor_string(&stamp);
 		unsigned int major, minor, build;
-		const char *text;
 
-		if (!stamp)
-			continue;
-		cursor_seek(&piece, stamp - piece.data);
-		text = cursor_string(&piece);
 		if (text && sscanf(text, STAMP "%3u.%3u.%5u.", &major, &minor, &build) == 3 &&
 		    !minor)
 			return arena_printf(&clr->heap->arena, "%u.0.%u", major, build / 100);

@@ -68,20 +68,6 @@ static void read_shared_lock(struct owners *owners, struct lock *lock, const str
 		lock_lost_readers(waits, lock);
 }
 
-static void add_held_locks(struct waits *waits, const char *type, const char *state)
-{
-	struct u64_vec addresses = {};
-	struct object object;
-	s64 bits;
-
-	list_instances(waits->heap, type, &addresses);
-	vec_for_each(address, &addresses)
-		if (object_at(waits->heap, *address, &object) &&
-		    object_get_number(waits->heap, &object, state, &bits) && bits)
-			waits_lock(waits, *address, LOCK_MUTEX, NULL);
-	vec_free(&addresses);
-}
-
 static void read_locks(struct waits *waits, u32 flags)
 {
 	struct heap *heap = waits->heap;

@@ -94,27 +94,13 @@ static void read_lock(struct waits *waits, struct lock *lock, const struct objec
 		lock_add_holder(lock, actor_at(waits, other.address));
 }
 
-static void add_held_locks(struct waits *waits, const char *type)
-{
-	struct u64_vec addresses = {};
-	struct object sync;
-	s64 state;
-
-	list_instances(waits->heap, type, &addresses);
-	vec_for_each(address, &addresses)
-		if (object_at(waits->heap, *address, &sync) &&
-		    object_get_number(waits->heap, &sync, "state", &state) && state)
-			waits_lock(waits, *address, LOCK_MUTEX, NULL);
-	vec_free(&addresses);
-}
-
 static void read_locks(struct waits *waits, u32 flags)
 {
 	struct object object;
 
 	if (flags & WAITS_ALL_LOCKS) {
-		add_held_locks(waits, LOCKS "ReentrantLock$Sync");
-		add_held_locks(waits, LOCKS "ReentrantReadWriteLock$Sync");
+		add_held_locks(waits, LOCKS "ReentrantLock$Sync", "state");
+		add_held_locks(waits, LOCKS "ReentrantReadWriteLock$Sync", "state");
 	}
 	vec_for_each(lock, &waits->locks)
 		if (object_at(waits->heap, (*lock)->address, &object))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import Program, dump, heapscope, live, privileges, start, tenure
+from support import Program, dotnet, dump, heapscope, java, live, privileges, start, tenure
 from support.heapscope import NO_ANSWER
 
 pytestmark = pytest.mark.slow
@@ -66,6 +66,22 @@ def test_each_kind_of_memory_limit_is_kept_to(line, name, many, scratch):
     assert heapscope.text("report", many, under=under) == heapscope.text("report", many)
     assert "does not fit in memory" in \
         heapscope.run("report", many, under=under, preexec_fn=no_disk, status=NO_ANSWER).stderr
+
+
+def java_shop():
+    return dump(java.scenario("shop", 20000), "hprof")
+
+
+@pytest.mark.parametrize("make", [lambda: dump(dotnet.web("leak", 2000)), java_shop,
+                                  lambda: java.hprof(java_shop())], ids=["dotnet", "java", "hprof"])
+def test_a_heap_larger_than_memory_gets_the_same_answers(make, scratch):
+    core, under = make(), stand_ins("0::/", {"memory.max": MIB}, scratch)
+    assert heapscope.json("types", core)["bytes"] > MIB
+
+    for command in (["report", "--values"], ["types", "--live"], ["types", "--retained"], ["top"],
+                    ["strings"], ["strings", "--live"], ["why", "String"], ["generations"]):
+        arguments = (command[0], core, *command[1:], "--limit", 200)
+        assert heapscope.json(*arguments, under=under) == heapscope.json(*arguments), command
 
 
 @pytest.mark.parametrize("line, files, threads", [

@@ -5,7 +5,7 @@ import struct
 import pytest
 
 from support import dump, heapscope, java, start
-from support.heapscope import PARTIAL
+from support.heapscope import COMPLETE, PARTIAL
 from support.hprof import (BYTE, CHAR, CLASS, FRAME_ROOT, INSTANCE, LONG, OBJECT, PRIMITIVE_ARRAY,
                            PRIMITIVES, Hprof)
 
@@ -113,6 +113,27 @@ def test_an_array_that_fills_its_record_was_cut(shop, element, name, scratch):
     assert warned(heapscope.json("object", path, hex(address), "--limit", 1, status=PARTIAL), cause)
     check_no_garbage_is_claimed(path, cause)
     heapscope.run("object", path, first(shop, "corpus.Shop$Order"))
+
+
+def test_the_first_pass_counts_what_the_second_lists(shop):
+    """Only a histogram of all objects comes from the first pass."""
+    live, dead = (heapscope.json("types", shop, part)["types"] for part in ("--live", "--dead"))
+    assert heapscope.histogram(shop) == heapscope.by_name(live + dead)
+
+
+@pytest.mark.parametrize("where", ["next", "later"])
+def test_an_object_that_is_listed_twice_counts_once(shop, where, scratch):
+    order = struct.pack(">Q", int(first(shop, "corpus.Shop$Order"), 16))
+    file = Hprof(shop.path)
+    (record,) = (bytes(file.data[at:end]) for tag, at, end in file.items
+                 if tag == INSTANCE and file.data[at + 1:at + 9] == order)
+    _, at, end = [item for item in file.items if item[0] == INSTANCE][-1]
+    before = record if where == "next" else file.data[at:end]
+
+    path = file.write(scratch / "heap", lambda tag, item: item + record * (item == before))
+    shown = heapscope.json("types", path, status=(COMPLETE, PARTIAL))
+    assert warned(shown, "twice")
+    assert heapscope.by_name(shown["types"]) == heapscope.histogram(shop)
 
 
 @pytest.mark.soak

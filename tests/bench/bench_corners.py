@@ -1,17 +1,15 @@
-"""Every command on heaps of extreme shapes, on each runtime, and through each interface."""
+"""Every command on heaps of extreme shapes, and through each interface."""
 
 import functools
-import os
 import subprocess
 import tempfile
 import time
 from typing import Callable
 
-import bench_jvm
+from bench_commands import commands, largest, time_of
 from bench_dotnet import mixed_dump, mixed_program
-from frame import DUMPS, Table, big_dump, measure, seconds, wanted
-from support import Dump, dotnet, heapscope, java, start, tenure
-from support.project import Argument
+from frame import DUMPS, Table, big_dump, cold, measure, reading, seconds, wanted
+from support import Dump, dotnet, heapscope, start, tenure
 
 SHAPES = ("array", "referrers", "strings", "pairs-of-strings", "types", "threads", "handles",
           "garbage")
@@ -22,29 +20,6 @@ SHELL_COMMANDS = ("object", "refs", "why", "top")
 def corner(shape: str) -> Dump:
     program = dotnet.scenario("corner", shape, env={"DOTNET_GCgen0size": "0x4000000"})
     return big_dump(program, "corpus/dotnet/Corpus/Scenarios/Corners.cs")
-
-
-def java_dump() -> Dump:
-    return big_dump(bench_jvm.shop(), "corpus/java/corpus/Shop.java", kind="hprof")
-
-
-def largest(dump: Dump, name: str) -> str:
-    return str(heapscope.json("objects", dump, name, "--limit", "1")["objects"][0]["address"])
-
-
-def commands(dump: Dump) -> dict[str, list[str]]:
-    """Each command, asked about the commonest type and the largest object of it."""
-    _, name = max((count, name) for name, (count, _) in heapscope.histogram(dump).items())
-    address = largest(dump, name)
-    plain = "report info types roots top strings loh finalizers generations verify stacks".split()
-    return {command: [command] for command in plain} | {
-        "types --live": ["types", "--live"], "objects": ["objects", name],
-        "why TYPE": ["why", name], "why ADDRESS": ["why", address],
-        "object": ["object", address], "refs": ["refs", address]}
-
-
-def time_of(*arguments: Argument) -> float:
-    return measure(heapscope.command(*arguments)).seconds
 
 
 def heap_row(table: Table, label: str, dump: Dump) -> None:
@@ -62,26 +37,13 @@ def heaps() -> None:
                   "as JSON", "as HTML", "The slowest other command")
     dumps: dict[str, Callable[[], Dump]] = {
         **{f".NET, {shape}": functools.partial(corner, shape) for shape in SHAPES},
-        ".NET, mixed": mixed_dump,
-        ".NET, a web server": lambda: big_dump(dotnet.web("leak", 2000)),
         "libtenure, mixed": lambda: big_dump(tenure.program("mixed"), "corpus/tenure/mixed.c",
                                              "runtime/descriptor.h"),
         "libtenure, small": lambda: big_dump(tenure.program("shop")),
-        "HotSpot, core": java_dump,
-        "HotSpot, hprof": lambda: java.hprof(java_dump()),
     }
     for label, make in dumps.items():
         if wanted(f"heap {label}"):
             heap_row(table, label, make())
-
-
-def cold(dump: Dump, command: list[str]) -> float:
-    with dump.path.open("rb") as file:
-        os.fsync(file.fileno())
-        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    began = time.perf_counter()
-    subprocess.run(command, check=True, capture_output=True)
-    return time.perf_counter() - began
 
 
 def in_shell(dump: Dump, questions: list[str]) -> list[list[float]]:
@@ -143,7 +105,7 @@ def interfaces() -> None:
         with start(mixed_program()) as process:
             table.row("`report`, live", seconds(time_of("-p", process.pid)), "")
     if wanted("cold"):
-        floor = cold(dump, ["dd", f"if={dump.path}", "of=/dev/null", "bs=8M"])
+        floor = cold(dump, reading(dump))
         table.row("`report`, from a cold page cache",
                   seconds(cold(dump, heapscope.command(dump))), f"`dd` {seconds(floor)}")
 

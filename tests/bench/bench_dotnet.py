@@ -1,4 +1,7 @@
-"""Each command beside ClrMD and dotnet-dump, on a mixed .NET heap of about 20 million objects."""
+"""Each command beside ClrMD and dotnet-dump, on a mixed .NET heap of about 20 million objects.
+
+The report is also timed on the heap of the C# compiler.
+"""
 
 import dataclasses
 import json
@@ -29,6 +32,10 @@ def mixed_program() -> Program:
 
 def mixed_dump() -> Dump:
     return big_dump(mixed_program(), "corpus/dotnet/Corpus/Scenarios/Mixed.cs")
+
+
+def compiler_dump() -> Dump:
+    return big_dump(dotnet.compiler(), "corpus/dotnet/Corpus/Scenarios/Compiler.cs")
 
 
 def same_shop(ours: Any, theirs: Any) -> bool:
@@ -67,7 +74,7 @@ def plan(answers: Any) -> list[Work]:
     deep, dead, large = answers["deep"], answers["unreachable"], answers["large"]
     return [
         Work("`types`", ["types"], ["histogram"], 15, same_shop, "dumpheap -stat"),
-        Work("`types --live`", ["types", "--live"], ["live"], 25, same_shop,
+        Work("`types --live`", ["types", "--live"], ["live"], 20, same_shop,
              "dumpheap -stat -live"),
         Work("`why`, deep object", ["why", deep], ["gcroot", deep], 3, same_reachability),
         Work("`why`, unreachable object", ["why", dead], ["gcroot", dead], 20, same_reachability,
@@ -76,7 +83,7 @@ def plan(answers: Any) -> list[Work]:
         Work("`top`", ["top"], ["reachable", large], 5, retains_what_it_reaches),
         Work("`types --retained`", ["types", "--retained"], ["retained-by-type", ORDER], 5,
              same_retained),
-        Work("`report`", ["report"], ["histogram"], 1, same_total),
+        Work("`report`", ["report"], ["histogram"], 2, same_total),
     ]
 
 
@@ -85,7 +92,9 @@ def our_command(work: Work, dump: Dump) -> list[str]:
 
 
 def against_clrmd(works: list[Work], dump: Dump) -> None:
-    table = Comparison("Against ClrMD with its memory-mapped reader", "ClrMD")
+    heap = heapscope.json("types", dump)
+    table = Comparison(f"Against ClrMD with its memory-mapped reader: {heap['objects'] / 1e6:.1f} M "
+                       f"objects in {heap['bytes'] / 1e9:.2f} GB", "ClrMD")
     for work in (w for w in works if wanted(f"clrmd {w.label}")):
         ours = measure(our_command(work, dump))
         theirs = measure(dotnet.oracle_command(work.clrmd[0], dump, *work.clrmd[1:]))
@@ -112,25 +121,10 @@ def memory(works: list[Work], dump: Dump, objects: int) -> None:
                   verdict(f"at most {BYTES_PER_OBJECT}", peak <= BYTES_PER_OBJECT * objects))
 
 
-def aggregates(dump: Dump) -> None:
-    """No peer has these, so they stand beside the plain tree, which shares most of their work."""
-    table = Table("Aggregates", "Command", "Seconds")
-    large = dump.answers["large"]
-    for words in (["top", "--raw"], ["top"], ["types", "--retained"],
-                  ["types", "--retained", "--by", "namespace"],
-                  ["objects", ORDER, "--retained"], ["object", large], ["loaders"]):
-        label = " ".join(words).replace(large, "ADDRESS")
-        if wanted(f"aggregates {label}"):
-            done = measure(heapscope.command(words[0], dump, *words[1:]))
-            table.row(f"`{label}`", f"{done.seconds:.2f}")
-
-
 def run() -> None:
     dump = mixed_dump()
     works = plan(dump.answers)
-    heap = heapscope.json("types", dump)
-    print(f"\n{heap['objects'] / 1e6:.1f} M objects in {heap['bytes'] / 1e9:.2f} GB, on .NET 10.")
     against_clrmd(works, dump)
+    against_clrmd([work for work in works if work.ours == ["report"]], compiler_dump())
     against_dotnet_dump(works, dump)
-    aggregates(dump)
-    memory(works, dump, heap["objects"])
+    memory(works, dump, heapscope.json("types", dump)["objects"])

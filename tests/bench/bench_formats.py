@@ -1,5 +1,10 @@
-"""One Java heap as a core, an hprof file, and compressed in three ways."""
+"""One Java heap as a core, an hprof file, and compressed in three ways.
 
+hprof-slurp is timed too if it is on PATH.
+"""
+
+import re
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -34,6 +39,10 @@ def run() -> None:
             "`zstd -1` of the snapshot", measure(["zstd", "-qf1", core, "-o", foreign]).seconds)
         subprocess.run(["sync"], check=True)
         row("`types` on hprof", types(hprof), "`types` on the core", types(core), 1 / 3)
+        if slurp := shutil.which("hprof-slurp"):
+            theirs = measure([slurp, hprof])
+            assert re.search(rf"\b{process.answers['orders']} *\|.*Shop\$Order ", theirs.output)
+            row("`types` on hprof", types(hprof), "hprof-slurp", theirs.seconds, 3)
         row("`types` on the JVM's gzip", types(gzipped), "`gzip -t`",
             measure(["gzip", "-t", gzipped]).seconds, 4)
         row("`types` on our `.zst`", types(ours), "`zstd -t`",

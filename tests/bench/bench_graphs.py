@@ -15,6 +15,7 @@ SHAPES = {
 SMALL, LARGE = 1_000_000, 4_000_000
 # Four times the objects: linear work takes 4 times as long, quadratic work 16 times.
 MOST_GROWTH = 8
+MOST_BYTES_PER_OBJECT = 48
 
 
 def retained_sizes(shape: str, count: int) -> tuple[float, int]:
@@ -30,11 +31,12 @@ def retained_sizes(shape: str, count: int) -> tuple[float, int]:
 
 def run() -> None:
     table = Table("Every retained size, by the shape of the graph", "Shape", f"{SMALL:,} objects",
-                  f"{LARGE:,} objects", "Bytes an object", "Growth", "Target")
+                  f"{LARGE:,} objects", "Growth", "Target", "Bytes an object", "Target")
     for shape, label in SHAPES.items():
         if wanted(label):
             small, _ = retained_sizes(shape, SMALL)
             large, peak = retained_sizes(shape, LARGE)
-            table.row(label, seconds(small), seconds(large), f"{peak / LARGE:.1f}",
-                      f"{large / small:.1f}×",
-                      verdict(f"under {MOST_GROWTH}×", large < MOST_GROWTH * small))
+            table.row(label, seconds(small), seconds(large), f"{large / small:.1f}×",
+                      verdict(f"under {MOST_GROWTH}×", large < MOST_GROWTH * small),
+                      f"{peak / LARGE:.1f}", verdict(f"at most {MOST_BYTES_PER_OBJECT}",
+                                                     peak <= MOST_BYTES_PER_OBJECT * LARGE))

@@ -23,6 +23,10 @@ def shop() -> Program:
     return java.scenario("shop,collect", OBJECTS, jdk=JDK, flags="-Xms512m -Xmx1g")
 
 
+def shop_dump() -> Dump:
+    return big_dump(shop(), "corpus/java/corpus/Shop.java", kind="hprof")
+
+
 def against_jhsdb(core: Dump) -> None:
     ours = measure(heapscope.command("types", core, "--json"))
     theirs = measure(java.jhsdb_command(core))
@@ -80,7 +84,7 @@ def against_jcmd() -> None:
 
 
 def run() -> None:
-    core = big_dump(shop(), "corpus/java/corpus/Shop.java", kind="hprof")
+    core = shop_dump()
     heap = heapscope.json("types", java.hprof(core))
     print(f"\n{heap['objects'] / 1e6:.1f} M objects in {heap['bytes'] / 1e9:.2f} GB, "
           f"on JDK {JDK} with G1.")

@@ -61,6 +61,24 @@ def measure(argv: Sequence[Argument], env: dict[str, str] | None = None) -> Timi
     return Timing(statistics.median(run.seconds for run in runs), runs[len(runs) // 2].output)
 
 
+def cold(of: Dump, command: list[str]) -> float:
+    """The median wall time of a command that finds none of the dump in the page cache."""
+    runs: list[float] = []
+    while len(runs) < RUNS and sum(runs) < PATIENCE:
+        with of.path.open("rb") as file:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        began = time.perf_counter()
+        subprocess.run(command, check=True, capture_output=True)
+        runs.append(time.perf_counter() - began)
+    return statistics.median(runs)
+
+
+def reading(of: Dump) -> list[str]:
+    """A command that reads the dump once, in order."""
+    return ["dd", f"if={of.path}", "of=/dev/null", "bs=8M"]
+
+
 def peak_anonymous(argv: Sequence[Argument], env: dict[str, str] | None = None) -> int:
     """The most anonymous memory that a command holds, in bytes, sampled in a run of its own.
 

@@ -18,9 +18,17 @@ struct hashmap {
 	size_t len, cap;
 };
 
+#define HASH_MULTIPLIER UINT64_C(0x9e3779b97f4a7c15)
+
+/* A quick hash of @bits bits, for an index into a cache or a sparse table. */
+static inline u64 hash_bits(u64 key, u32 bits)
+{
+	return key * HASH_MULTIPLIER >> (64 - bits);
+}
+
 static inline u64 hash_u64(u64 key)
 {
-	key = (key ^ key >> 29) * UINT64_C(0x9e3779b97f4a7c15);
+	key = (key ^ key >> 29) * HASH_MULTIPLIER;
 	return key ^ key >> 32;
 }
 

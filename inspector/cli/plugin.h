@@ -13,7 +13,7 @@
 #include "inspector/heap/view.h"
 
 /* A checksum of the declarations that this header brings in. `make lint` says when it must change. */
-#define PLUGIN_INTERFACE 2392718717
+#define PLUGIN_INTERFACE 3976987825
 
 #define PLUGIN_SECTIONS                                                          \
 	{                                                                        \

@@ -40,12 +40,12 @@ static void add_member(void *context, u64 target, u64 offset)
 	struct search *s = context;
 	struct object object;
 
-	if ((s->offset == NO_SLOT || s->offset == offset) && !is_member(s, target) &&
-	    has_member_type(s, target, &object))
+	if (s->members.len <= MAX_MEMBERS && (s->offset == NO_SLOT || s->offset == offset) &&
+	    !is_member(s, target) && has_member_type(s, target, &object))
 		hashmap_slot(&s->members, object.pos);
 }
 
-/* A few of the objects before the members may have a shorter path too, as the ends of a list do. */
+/* Some objects that point to members are in another group, as a list's ends are. Add their members too. */
 static void add_members_behind(void *context, u64 target, u64 offset)
 {
 	struct search *s = context;
@@ -124,7 +124,7 @@ static void list_members(struct search *s)
 				visit_refs(s, node, add_member);
 }
 
-/* Whether @group has room for a reference to most members, and one of its objects has one at all. */
+/* Could @group refer to a quarter of the members, and does its first or last object refer to one? */
 static bool may_share(struct search *s, u32 group)
 {
 	const struct path_group *at = &s->table->tree.groups[group];
@@ -228,8 +228,10 @@ void owner_find_sharers(struct ownership *table, struct owner *owner)
 	if (may_lack || groups.len) {
 		s.offset = offset_of_members(&s);
 		list_members(&s);
-		owner->count = s.members.len;
-		find_sharers(&s, &groups);
+		if (s.members.len <= MAX_MEMBERS) {
+			owner->count = s.members.len;
+			find_sharers(&s, &groups);
+		}
 	}
 	vec_free(&groups);
 	hashmap_free(&s.members);

@@ -60,7 +60,7 @@ static u32 tier_start(const struct graph *graph, u32 node)
 	return tier ? graph->tier_end[tier - 1] : 0;
 }
 
-/* An edge into an earlier tier does not count, so it is made to start at its own target. */
+/* An edge into an earlier tier does not count, so it becomes a self-loop. */
 static void point_edges_at_nodes(struct graph *graph, const struct ranked_word *joins,
 				 const u32 *join_nodes)
 {

@@ -7,7 +7,7 @@
 /* An object with more references is large enough to be worth a read from disk. */
 #define MAX_RECORD_BYTES (32 * KiB)
 #define MAX_NUMBER_BYTES 10
-/* The kernel reads ahead only for a thread that goes on where it was. */
+/* A thread takes consecutive slices, so that the kernel reads ahead. */
 #define SLICES_PER_TASK 16
 
 struct writer {
@@ -42,7 +42,9 @@ static void put_object(struct writer *w, const struct heap *heap, const struct o
 	u64 length = 0;
 	u8 *at;
 
-	if (has_plain_refs(type) && (!type->nr_elem_refs || object->length < MAX_RECORD_BYTES)) {
+	/* A runtime may warn of what it cannot scan, which it must not do for dead objects. */
+	if (has_plain_refs(type) && !(type->flags & TYPE_CUSTOM_REFS) &&
+	    (!type->nr_elem_refs || object->length < MAX_RECORD_BYTES)) {
 		w->pos = object->pos;
 		w->next = put_number(put_number(w->record, type->id), object->size / 8);
 		scan_object(heap, object, put_ref, w);

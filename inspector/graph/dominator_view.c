@@ -295,7 +295,7 @@ int heap_dominator_view(struct heap *heap, u32 top, u64 limit, struct dominator_
 int heap_dominator_children(struct heap *heap, u32 top, u64 limit, struct dominator_view *view,
 			    struct error *err)
 {
-	int ret = heap_dominators(heap, err) ?: index_want(heap, &subtrees_ops, err);
+	int ret = heap_dominators(heap, err) ?: want_subtrees(heap, err);
 	const struct subtrees *subtrees = index_get(heap, INDEX_SUBTREES);
 	struct largest largest = { limit + 1 };
 	bool with_top = top != SUPER_ROOT;

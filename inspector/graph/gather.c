@@ -229,13 +229,13 @@ static void gather_or_defer(void *context, u64 target, u64 offset, u32 slot)
 	if (claim)
 		defer(g, TIER_CLAIMED, pos, claim->doubt);
 	else if (offset != NO_SLOT && offset + 1 == g->object->type->loose_offset &&
-		 pos != NO_POS && g->tracer->tier < TIER_LOOSE && g->tracer->depth != MARKS_ONLY)
+		 pos != NO_POS && g->tracer->tier < TIER_LOOSE)
 		defer(g, TIER_LOOSE, pos, slot);
 	else
 		gather_ref(g, target, offset, slot);
 }
 
-/* A runtime's own chunks are full of stale words. A library's may have no other pointer than a deep one. */
+/* Interior pointers are deferred. Deep ones are ignored in the runtime's own chunks, where they are usually stale, but kept in a library's, where they may be the only pointer. */
 static __always_inline void gather_from_chunk(struct gatherer *g, u64 pos)
 {
 	const struct tracer *t = g->tracer;
@@ -354,7 +354,7 @@ static void gather_from_digest(struct gatherer *g, u32 first, u32 end)
 void gather_batch(struct gatherer *g, u32 first, u32 end)
 {
 	g->batch = first;
-	if (g->tracer->digest.records)
+	if (g->tracer->digest.records && g->tracer->tier <= TIER_LOOSE)
 		gather_from_digest(g, first, end);
 	else
 		gather_from_dump(g, first, end);
@@ -391,7 +391,7 @@ void gather_commit(struct gatherer *g)
 	commit(g, g->tracer->turn.now);
 }
 
-/* A thread without a processor would make all the others wait for its turn. */
+/* Use no more threads than processors: a descheduled thread would block all that wait for its turn. */
 void gather_in_parallel(struct tracer *t, u32 first, u32 end)
 {
 	int wanted = omp_get_max_threads(), processors = omp_get_num_procs();

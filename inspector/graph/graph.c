@@ -1,39 +1,10 @@
 /* Questions to the graph. */
 #include "inspector/graph/graph.h"
-#include "inspector/base/bigmem.h"
 #include "inspector/graph/referrers.h"
 #include "inspector/heap/chunks.h"
 #include "inspector/heap/scan.h"
 
 #define LEAST_PARALLEL_NODES 65536
-
-bool wide_alloc(struct wide_array *array, u64 count, u64 most, struct error *err)
-{
-	array->low = big_alloc(count, sizeof(*array->low), err);
-	if (!array->low || most <= UINT32_MAX)
-		return array->low;
-	array->high = big_alloc(count, sizeof(*array->high), err);
-	return array->high;
-}
-
-void wide_free(struct wide_array *array)
-{
-	big_free(array->low);
-	big_free(array->high);
-}
-
-u64 wide_counts_to_starts(const struct wide_array *array, u64 count)
-{
-	u64 total = 0;
-
-	for (u64 i = 0; i < count; i++) {
-		u64 length = wide_get(array, i);
-
-		wide_set(array, i, total);
-		total += length;
-	}
-	return total;
-}
 
 /* A tier begins with the children of earlier tiers. After those, its nodes are sorted by parent. */
 struct descent graph_descend(const struct graph *graph, u32 first, u32 most)

@@ -7,37 +7,14 @@
 #ifndef GRAPH_GRAPH_H
 #define GRAPH_GRAPH_H
 
+#include "inspector/base/wide.h"
 #include "inspector/graph/mark.h"
 #include "inspector/heap/heap.h"
 
 #define SUPER_ROOT 0u
 #define NO_NODE	   UINT32_MAX
 
-/* 32 bits for each node, and 16 more only where the heap is large enough to need them. */
-struct wide_array {
-	u32 *low;
-	u16 *high;
-};
-
-static inline u64 wide_get(const struct wide_array *array, u64 i)
-{
-	return array->low[i] | (unlikely(array->high) ? (u64)array->high[i] << 32 : 0);
-}
-
-static inline void wide_set(const struct wide_array *array, u64 i, u64 value)
-{
-	array->low[i] = value;
-	if (unlikely(array->high))
-		array->high[i] = value >> 32;
-}
-
-/* Make room for @count values, none above @most. On failure the array must still be freed. */
-bool wide_alloc(struct wide_array *array, u64 count, u64 most, struct error *err);
-void wide_free(struct wide_array *array);
-/* For a counting sort: replace each of @count values with the sum of those before. Returns the total. */
-u64 wide_counts_to_starts(const struct wide_array *array, u64 count);
-
-/* In graph->size: ask the object. SLOT_OTHER in graph->slot means the same. */
+/* In graph->size: too large to store, so load the object. SLOT_OTHER does that for graph->slot. */
 #define SIZE_LARGE UINT16_MAX
 
 /* A reference that is not in the tree. */
@@ -61,7 +38,7 @@ struct graph {
 	u16 *size;		   /* in units of 8 bytes */
 	u8 *slot; /* which reference of the parent, or of its element, leads here */
 
-	/* By source, until an analysis has spent them. */
+	/* By source, until an analysis overwrites them. */
 	struct cross_edge *cross;
 	u16 *cross_high;
 	u64 nr_cross;
@@ -70,7 +47,7 @@ struct graph {
 
 /* Builds heap->analysis.graph. The live set comes with it, so call this first where both are needed. */
 int heap_graph(struct heap *heap, struct error *err);
-/* The same for an analysis that spends the cross edges. If another has, the graph is built anew. */
+/* The same for an analysis that overwrites the cross edges. If another has, the graph is rebuilt. */
 int heap_graph_with_edges(struct heap *heap, struct error *err);
 /* Builds only enough of it for the path to the object at @pos. The next call builds it anew. */
 int heap_graph_to(struct heap *heap, u64 pos, struct error *err);

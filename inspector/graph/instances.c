@@ -11,8 +11,6 @@
 #include "inspector/heap/map.h"
 #include "inspector/heap/select.h"
 
-#define SLICES_PER_TURN 1
-
 struct size_class {
 	u64 size, count;
 };
@@ -138,16 +136,15 @@ static u64 tagged(const struct heap *heap, struct tagger *tagger, u64 pos)
 	return pos | (u64)tagger->tag(tagger, &object) << TAG_SHIFT;
 }
 
-/* Each turn's objects go to the next free place in @unsorted, so that no thread waits for another. */
-static void list_turns(const struct heap *heap, const bool *selected, struct tagger *tagger,
-		       struct instances *unsorted, struct range *turns, struct progress *progress)
+/* Each slice's objects go to the next free place in @unsorted, so that no thread waits for another. */
+static void list_slices(const struct heap *heap, const bool *selected, struct tagger *tagger,
+			struct instances *unsorted, struct range *places, struct progress *progress)
 {
 	struct u64_vec own = {};
 
 #pragma omp for schedule(dynamic) nowait
-	for (u64 first = 0; first < heap_nr_slices(heap); first += SLICES_PER_TURN) {
-		struct object_iter iter =
-			objects_in_slices(heap, first, first + SLICES_PER_TURN, ALL_OBJECTS);
+	for (u64 slice = 0; slice < heap_nr_slices(heap); slice++) {
+		struct object_iter iter = objects_in_slices(heap, slice, slice + 1, ALL_OBJECTS);
 		u64 start;
 
 		if (!progress_step(progress, 1))
@@ -159,7 +156,7 @@ static void list_turns(const struct heap *heap, const bool *selected, struct tag
 		if (!own.len || start + own.len > unsorted->count)
 			continue;
 		memcpy(unsorted->largest + start, own.items, own.len * sizeof(u64));
-		turns[first / SLICES_PER_TURN] = (struct range){ start, start + own.len };
+		places[slice] = (struct range){ start, start + own.len };
 	}
 	vec_free(&own);
 }
@@ -169,24 +166,24 @@ static int list_by_scan(const struct heap *heap, const bool *selected, struct ta
 {
 	struct instances unsorted = { found->count,
 				      .largest = big_alloc(found->count, sizeof(u64), err) };
-	u64 nr_turns = DIV_ROUND_UP(heap_nr_slices(heap), SLICES_PER_TURN);
+	u64 nr_slices = heap_nr_slices(heap);
 	struct progress progress;
-	struct range *turns;
+	struct range *places;
 
 	found->largest = unsorted.largest ? big_alloc(found->count, sizeof(u64), err) : NULL;
 	if (!found->largest) {
 		instances_free(&unsorted);
 		return -ENOMEM;
 	}
-	turns = xcalloc(nr_turns, sizeof(*turns));
-	progress_begin(&progress, "Finding instances", nr_turns);
+	places = xcalloc(nr_slices, sizeof(*places));
+	progress_begin(&progress, "Finding instances", nr_slices);
 #pragma omp parallel if (heap_is_large(heap))
-	list_turns(heap, selected, tagger, &unsorted, turns, &progress);
-	for (const struct range *turn = turns; turn < turns + nr_turns; turn++)
+	list_slices(heap, selected, tagger, &unsorted, places, &progress);
+	for (const struct range *turn = places; turn < places + nr_slices; turn++)
 		for (u64 i = turn->start; i < turn->end; i++)
 			found->largest[found->nr_largest++] = unsorted.largest[i];
 	instances_free(&unsorted);
-	free(turns);
+	free(places);
 	return progress_end(&progress, err);
 }
 

@@ -6,7 +6,7 @@
 #define BATCH_NODES 16384
 #define PART_SHIFT  (SLICE_SHIFT + 2)
 
-/* Count each node in its part, and store it if there is room for that. */
+/* The first call counts the nodes of each part. The second, with ->sorted allocated, stores them. */
 static void sort_nodes(const struct node_batches *batches)
 {
 	const struct graph *graph = batches->graph;

@@ -205,7 +205,7 @@ static u32 group_nodes(struct grouper *g, u32 node, u32 end, bool alone)
 		if (!alone && unlikely(node_slot(&graph, node) > SLOT_OTHER))
 			break;
 		key = node_key(g, &graph, parent, node);
-		cached = &cache[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS)];
+		cached = &cache[hash_bits(key, CACHE_BITS)];
 		if (unlikely(cached->inverse_key != ~key)) {
 			if (!alone && !hashmap_find(&g->by_key, key))
 				break;

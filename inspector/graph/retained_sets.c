@@ -38,8 +38,9 @@ struct flow {
 	u32 *of_node;
 	u64 *stale; /* a bit for each node whose successors must be looked at again */
 	u32 *stack, nr_stacked;
-	/* The cross edges come in two runs, each by source. The second begins with the loose ones. */
-	u64 run_ends[2];
+	/* The cross edges are sorted by source within runs. Each tier may begin a new one. */
+	u64 run_starts[NR_TIERS + 1];
+	u32 nr_runs;
 
 	VEC(struct labels) trie;
 	struct hashmap additions;
@@ -67,7 +68,7 @@ static __always_inline u32 remember(struct flow *f, struct memo *memos, u32 a, u
 				    u32 (*compute)(struct flow *, u32, u32))
 {
 	u64 question = (u64)a << 32 | b;
-	struct memo *memo = &memos[question * UINT64_C(0x9e3779b97f4a7c15) >> (64 - MEMO_BITS)];
+	struct memo *memo = &memos[hash_bits(question, MEMO_BITS)];
 
 	if (unlikely(memo->question != question))
 		*memo = (struct memo){ question, compute(f, a, b) };
@@ -140,12 +141,13 @@ static void sort_out_edges(struct flow *f)
 		if (!node_is_object(graph, edge.from)) {
 			f->of_node[edge.to] = NO_LABELS;
 		} else if (edge.from != edge.to) {
-			if (kept && edge.from < graph->cross[kept - 1].from)
-				f->run_ends[0] = kept;
+			if (!kept ||
+			    (edge.from < graph->cross[kept - 1].from && f->nr_runs < NR_TIERS))
+				f->run_starts[f->nr_runs++] = kept;
 			graph->cross[kept++] = edge;
 		}
 	}
-	f->run_ends[1] = kept;
+	f->run_starts[f->nr_runs] = kept;
 }
 
 static bool may_go_on(struct flow *f, u64 step, struct progress *progress)
@@ -158,7 +160,7 @@ static void first_pass(struct flow *f, struct progress *progress)
 {
 	const struct graph *graph = f->graph;
 	const struct cross_edge *cross = graph->cross;
-	u64 next = 0, end = f->run_ends[1];
+	u64 next = 0, end = f->run_starts[f->nr_runs];
 
 	for (u32 node = 0; node < graph->first_object; node++)
 		f->of_node[node] = NO_LABELS;
@@ -211,7 +213,7 @@ static void pass_on(struct flow *f, u32 from, u32 to, u32 reached)
 		f->stack[f->nr_stacked++] = to;
 }
 
-/* Children lie side by side, in their parent's tier or else among the loose ones. */
+/* Children lie side by side, in their parent's tier or in one that follows deferred references. */
 static void revisit(struct flow *f, u32 node, u32 reached, u64 *hints)
 {
 	const struct graph *graph = f->graph;
@@ -222,24 +224,26 @@ static void revisit(struct flow *f, u32 node, u32 reached, u64 *hints)
 	for (enum root_tier tier = 0; tier < NR_TIERS; start = graph->tier_end[tier++]) {
 		u32 end = graph->tier_end[tier];
 
-		if (node >= end || (node < start && tier != TIER_LOOSE))
+		if (node >= end || (node < start && tier < TIER_LOOSE))
 			continue;
 		at = hints[tier] = search(graph->parent, 1, start, end, node, hints[tier]);
 		for (; at < end && graph->parent[at] == node; at++)
 			pass_on(f, node, at, reached);
 	}
-	for (u32 run = 0; run < ARRAY_SIZE(f->run_ends) && graph->cross; run++) {
-		at = hints[NR_TIERS + run] = search(
-			&graph->cross->from, sizeof(struct cross_edge) / sizeof(u32),
-			run ? f->run_ends[0] : 0, f->run_ends[run], node, hints[NR_TIERS + run]);
-		for (; at < f->run_ends[run] && graph->cross[at].from == node; at++)
+	for (u32 run = 0; run < f->nr_runs; run++) {
+		u64 end = f->run_starts[run + 1];
+
+		at = hints[NR_TIERS + run] =
+			search(&graph->cross->from, sizeof(struct cross_edge) / sizeof(u32),
+			       f->run_starts[run], end, node, hints[NR_TIERS + run]);
+		for (; at < end && graph->cross[at].from == node; at++)
 			pass_on(f, node, graph->cross[at].to, reached);
 	}
 }
 
 static void second_pass(struct flow *f, struct progress *progress)
 {
-	u64 hints[NR_TIERS + ARRAY_SIZE(f->run_ends)] = {}, steps = 0;
+	u64 hints[2 * NR_TIERS] = {}, steps = 0;
 
 	for (u32 node = f->graph->first_object; node < f->graph->nr_nodes; node++) {
 		if (!test_bit(f->stale, node))

@@ -64,8 +64,6 @@ static void start_tier(struct tracer *t, struct gatherer *g, enum root_tier tier
 	if (tier > TIER_LOOSE && !heap->chunks)
 		return;
 	settle_deferred(t, tier);
-	vec_for_each(found, &t->deferred[tier])
-		gather_found(g, *found);
 	vec_for_each(hold, &heap->roots.holds) {
 		struct found found = { hold->pos, hold->root + 1, SLOT_OTHER };
 
@@ -77,6 +75,9 @@ static void start_tier(struct tracer *t, struct gatherer *g, enum root_tier tier
 		else
 			gather_found(g, found);
 	}
+	/* After the roots, so that the parents of a tier are in ascending order. */
+	vec_for_each(found, &t->deferred[tier])
+		gather_found(g, *found);
 	gather_commit(g);
 }
 
@@ -165,8 +166,8 @@ static int trace_tiers(struct tracer *t)
 	struct progress progress;
 	int ret;
 
-	for (u64 i = 0; map->marks != MARKS_CLEAR && i < map->nr_positions / 32; i++)
-		map->words[i].marks = 0;
+	if (map->marks != MARKS_CLEAR)
+		map_clear_marks(map);
 	map->marks = MARKS_PARTIAL;
 	t->turn.now = t->graph->nr_nodes = t->graph->first_object;
 	progress_begin(&progress, "Following references", t->heap->objects.count);
@@ -208,7 +209,7 @@ static int trace(struct heap *heap, enum depth depth, u64 goal, struct error *er
 	tracer.graph->heap = heap;
 	tracer.graph->first_object = 1 + heap->roots.list.len;
 	tracer.graph->partial = depth == WITH_TREE;
-	if (heap->map->on_disk)
+	if (heap->map->on_disk && !heap_is_chunks(heap))
 		ret = digest_init(&tracer.digest, heap, err);
 	if (!ret)
 		ret = graph_alloc(tracer.graph, depth != MARKS_ONLY, err);

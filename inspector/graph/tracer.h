@@ -26,7 +26,7 @@ struct tracer {
 	struct graph *graph;
 	enum depth depth;
 	u64 goal;      /* a position at which to stop, or NO_POS */
-	u32 last_node; /* that is worked off once the goal is reached */
+	u32 last_node; /* set when the goal is found: stop after scanning this node */
 	u64 max_cross;
 	u64 dangling;
 	enum root_tier tier;

@@ -175,6 +175,12 @@ u32 ranked_number(struct ranked_word *set, u64 nr_words)
 	return count;
 }
 
+void map_clear_marks(struct heap_map *map)
+{
+	for (u64 i = 0; i < map->nr_positions / 32; i++)
+		map->words[i].marks = 0;
+}
+
 void map_expect_scattered_reads(const struct heap *heap, bool scattered)
 {
 	const struct mapped_file *file = &heap->target->file;

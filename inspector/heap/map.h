@@ -116,6 +116,7 @@ int map_index(struct heap *heap, struct error *err);
 /* Add extents to an indexed map. Objects keep their bits, but their positions change. */
 int map_extend(struct heap *heap, const struct extent *extents, size_t count, struct error *err);
 void map_free(struct heap_map *map);
+void map_clear_marks(struct heap_map *map);
 /* Say whether the next reads lie far apart, so that the disk need not deliver the pages around them. */
 void map_expect_scattered_reads(const struct heap *heap, bool scattered);
 const struct extent *map_search(const struct heap_map *map, u64 address);

@@ -73,8 +73,7 @@ const struct space *object_space(const struct heap *heap, const struct object *o
 				      : map_extent_of_pos(heap->map, object->pos)->space];
 }
 
-/* The bytes of @object that the dump has. */
-static struct cursor object_bytes(const struct heap *heap, const struct object *object)
+struct cursor object_bytes(const struct heap *heap, const struct object *object)
 {
 	const struct extent *extent = map_extent_of_pos(heap->map, object->pos);
 	const struct mapped_file *file = &heap->target->file;

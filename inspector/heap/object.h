@@ -45,6 +45,9 @@ const struct space *object_space(const struct heap *heap, const struct object *o
 bool object_read(const struct heap *heap, const struct object *object, u64 offset,
 		 enum field_kind kind, u64 *value);
 
+/* The bytes of @object that the dump has. An array of numbers may lack its end. */
+struct cursor object_bytes(const struct heap *heap, const struct object *object);
+
 /* The low bytes of @bits, which hold a value of @kind, as object_read() would give them. */
 u64 extend_number(enum field_kind kind, u64 bits);
 

@@ -23,7 +23,7 @@ struct type_table {
 
 static __always_inline u64 type_home(u64 key, u32 shift)
 {
-	return key * UINT64_C(0x9e3779b97f4a7c15) >> shift;
+	return key * HASH_MULTIPLIER >> shift;
 }
 
 /* The slot of @key if it is a known type, else NULL. @shift is the table's. */

@@ -101,12 +101,6 @@ static void follow(struct rescue *rescue)
 	}
 }
 
-void map_clear_marks(struct heap_map *map)
-{
-	for (u64 i = 0; i < map->nr_positions / 32; i++)
-		map->words[i].marks = 0;
-}
-
 u64 heap_rescue(struct heap *heap)
 {
 	struct rescue rescue = { .heap = heap };

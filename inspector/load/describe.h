@@ -16,10 +16,9 @@ extern const struct producer_ops record_producer;
 
 /*
  * Add a further runtime, whose objects join the same graph; the caller fills it in. Its attach() is
- * not called, and its other operations find it with heap_find_runtime().
+ * not called.
  */
 struct runtime *heap_add_runtime(struct heap *heap, const struct runtime_ops *ops);
-struct runtime *heap_find_runtime(const struct heap *heap, const struct runtime_ops *ops);
 
 /* For list_regions(). */
 

@@ -26,8 +26,6 @@ void heap_add_counts(struct heap *heap, u64 spaces);
 int heap_adopt_orphans(struct heap *heap, struct error *err);
 /* Drop the old copies in regions with REGION_OPEN_END. If any has it: true, and the counts are out of date. */
 bool heap_close_open_ends(struct heap *heap);
-/* Unmark all objects, after a search that is not the graph's. */
-void map_clear_marks(struct heap_map *map);
 /* Set the start bit of an object that the walk missed; @size is from heap_size_at(). */
 void heap_add_object(struct heap *heap, u64 address, u64 size);
 /*

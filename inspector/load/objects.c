@@ -68,6 +68,16 @@ static const char *why_unread(const struct heap *heap)
 				  : "not in the dump; gcore leaves out " WHAT_CORES_LACK;
 }
 
+/* A record in a file may be much larger than its object was. */
+static bool exceeds_memory(const struct heap *heap)
+{
+	const struct mapped_file *file = &heap->target->file;
+	u64 bytes = heap_is_in_place(heap) ? heap->objects.bytes : file->size;
+
+	return file->data &&
+	       bytes + heap->objects.count * ANALYSIS_BYTES_PER_OBJECT > memory_headroom();
+}
+
 static int sum_up(struct heap *heap, struct error *err)
 {
 	double read;
@@ -81,9 +91,7 @@ static int sum_up(struct heap *heap, struct error *err)
 	if (heap->objects.count > MAX_OBJECTS)
 		return error_set(err, -E2BIG, "the heap has more than the limit of %s objects",
 				 format_count(MAX_OBJECTS).text);
-	heap->map->on_disk = heap->target->file.data &&
-			     heap->objects.bytes + heap->objects.count * ANALYSIS_BYTES_PER_OBJECT >
-				     memory_headroom();
+	heap->map->on_disk = exceeds_memory(heap);
 	if (!heap->objects.unread_bytes)
 		return 0;
 	if (!heap->objects.count && !heap->moving)

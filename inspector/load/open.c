@@ -101,14 +101,6 @@ struct runtime *heap_add_runtime(struct heap *heap, const struct runtime_ops *op
 	return runtime;
 }
 
-struct runtime *heap_find_runtime(const struct heap *heap, const struct runtime_ops *ops)
-{
-	for_each_runtime(runtime, heap)
-		if (runtime->ops == ops)
-			return (struct runtime *)runtime;
-	return NULL;
-}
-
 void heap_in_motion(struct heap *heap)
 {
 	heap->moving = true;

@@ -273,7 +273,7 @@ int heap_load_roots(struct heap *heap, struct error *err)
 	if (!ret && motion_withholds(heap))
 		ret = error_set(
 			err, -EPARTIAL,
-			"this answer is withheld, since the GC was moving most objects and their new addresses cannot be read; 'heapscope types' still works");
+			"cannot follow references: the GC was moving most objects, and their new addresses cannot be read; 'heapscope types' still works");
 	if (!ret)
 		ret = heap_list_roots(heap, err);
 	return ret ? ret : heap_run_once(heap, STAGE_ROOTS, match_roots, err);

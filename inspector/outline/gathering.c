@@ -232,7 +232,7 @@ static __always_inline u32 gather_object(struct gatherer *g, u32 from, u32 node)
 	u32 slot = g->idom[node] == graph->parent[node] ? node_slot(graph, node) : SLOT_OTHER;
 	u64 step = ((u64)from * MAX_TYPES + node_type_id(graph, node)) << SLOT_BITS |
 		   (slot == SLOT_OTHER ? NO_STEP : MIN(slot, NO_STEP));
-	__auto_type memo = &g->memos[step * UINT64_C(0x9e3779b97f4a7c15) >> (64 - MEMO_BITS)];
+	__auto_type memo = &g->memos[hash_bits(step, MEMO_BITS)];
 
 	if (unlikely(memo->step != step + 1)) {
 		memo->to = take_step(g, from, node, step);

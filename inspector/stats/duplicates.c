@@ -114,7 +114,7 @@ int heap_duplicates(struct heap *heap, enum object_filter filter, u64 limit,
 	if (!ret && heap->lacks & LACKS_TEXTS)
 		return error_set(
 			err, -EPARTIAL,
-			"this answer is withheld, since the dump lacks the contents of strings");
+			"cannot find duplicate strings: the dump does not contain their text");
 	if (!ret)
 		ret = text_table_fill(&table, err);
 	if (!ret) {

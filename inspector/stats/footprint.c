@@ -5,12 +5,13 @@
 static void measure_pinned(const struct heap *heap, struct footprint *footprint)
 {
 	bool *seen = xcalloc(heap->objects.regions.len + 1, sizeof(*seen));
+	struct hashmap counted = {};
 
 	vec_for_each(hold, &heap->roots.holds) {
 		const struct region *region;
 		struct object object;
 
-		if (!(hold->flags & HOLD_PINNED))
+		if (!(hold->flags & HOLD_PINNED) || (*hashmap_slot(&counted, hold->pos))++)
 			continue;
 		object_load(heap, hold->pos, &object);
 		region = heap_region_at(heap, object.address);
@@ -23,6 +24,7 @@ static void measure_pinned(const struct heap *heap, struct footprint *footprint)
 				region->end - region->start - region->used - region->unread;
 		seen[region - heap->objects.regions.items] = true;
 	}
+	hashmap_free(&counted);
 	free(seen);
 }
 

@@ -1,5 +1,6 @@
 #include "inspector/stats/slack.h"
 
+#include "inspector/base/progress.h"
 #include "inspector/graph/node_batches.h"
 #include "inspector/graph/path.h"
 #include "inspector/heap/map.h"
@@ -138,8 +139,11 @@ static void measure_batch(const struct survey *survey, const struct u32_vec *nod
 	}
 }
 
-static void measure_all(struct survey *survey, const struct node_batches *batches)
+static int measure_all(struct survey *survey, const struct node_batches *batches, struct error *err)
 {
+	struct progress progress;
+
+	progress_begin(&progress, "Measuring collections", batches->count);
 #pragma omp parallel if (heap_is_large(survey->heap))
 	{
 		struct slack_sum *sums = xcalloc(survey->groups.len + 1, sizeof(*sums));
@@ -147,6 +151,8 @@ static void measure_all(struct survey *survey, const struct node_batches *batche
 
 #pragma omp for schedule(dynamic)
 		for (u64 i = 0; i < batches->count; i++) {
+			if (!progress_step(&progress, 1))
+				continue;
 			node_batch(batches, i, &nodes);
 			measure_batch(survey, &nodes, sums);
 		}
@@ -156,6 +162,7 @@ static void measure_all(struct survey *survey, const struct node_batches *batche
 		free(sums);
 		vec_free(&nodes);
 	}
+	return progress_end(&progress, err);
 }
 
 static int compare_names(const void *left, const void *right)
@@ -212,10 +219,10 @@ int heap_slack(struct heap *heap, struct slack *slack, struct error *err)
 		return ret;
 	survey_init(&survey, heap, &slack->arena);
 	ret = node_batches_init(&batches, heap->analysis.graph, survey.has_layout, err);
-	if (!ret) {
-		measure_all(&survey, &batches);
+	if (!ret)
+		ret = measure_all(&survey, &batches, err);
+	if (!ret)
 		list_rows(&survey, slack);
-	}
 	node_batches_free(&batches);
 	survey_free(&survey);
 	return ret;

@@ -18,7 +18,7 @@ struct copy {
 	bool new_storage;
 };
 
-/* What a thread has yet to add to a slot. Threads would else fight over the commonest texts. */
+/* One thread's counts that are not yet in their slot. This avoids contention on common texts. */
 struct recent {
 	u64 hash, pos;
 	struct text text;

@@ -92,6 +92,14 @@ def test_a_stale_word_in_libc_takes_nothing_from_a_variable(tangle):
     assert pages["retained"] == near(answers["pages"])
 
 
+def test_a_type_does_not_retain_what_a_longer_path_reaches_too():
+    core = dump(native.program("detour"))
+    types = heapscope.json("types", core, "--retained")["types"]
+    (gate,) = (row for row in types if row["bytes"] == near((1, core.answers["gate"])))
+    assert gate["retained"] == gate["bytes"]
+    assert max(row["retained"] for row in types) >= core.answers["block"]
+
+
 def test_pointers_that_only_epoll_has_make_no_likely_leak():
     with start(native.program("poller")) as process:
         settle(process)

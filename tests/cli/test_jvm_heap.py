@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from support import dump, heapscope, java, start
+from support import dump, elfcore, heapscope, java, start
+from support.heapscope import COMPLETE, PARTIAL
 from support.java import LAST_CLEANED, PLAIN_FILLERS
 from support.project import output
 
@@ -184,6 +185,18 @@ def test_strings(either):
     # The copies share one array, so only the Strings themselves are wasted.
     assert rows["shared"]["wasted"] == (copies - 1) * string
     assert rows["ωmega-"]["wasted"] > (copies - 1) * (string + 2 * 48)
+
+
+def test_a_text_that_the_core_has_only_in_part_is_not_read(scratch):
+    def shared(target):
+        shown = heapscope.json("strings", target, status=(COMPLETE, PARTIAL))
+        return [row["address"] for row in shown["duplicates"] if row["value"].startswith("shared-")]
+
+    core = basics_on("17-G1")
+    (string,) = shared(core)
+    fields = heapscope.json("object", core, string, "--raw")["fields"]
+    (array,) = (int(field["value"], 16) for field in fields if field["name"] == "value")
+    assert shared(elfcore.with_hole(core.path, scratch / "core", array + 64, array + 128)) == []
 
 
 @pytest.mark.parametrize("jdk", java.JDKS)

@@ -7,6 +7,7 @@
 
 #include "inspector/graph/dominators.h"
 #include "inspector/graph/retained_sets.h"
+#include "inspector/heap/map.h"
 #include "tests/unit/support/toy_heap.h"
 
 #define UNREACHED      UINT32_MAX
@@ -196,6 +197,9 @@ static void check(struct toy *toy, u32 samples, u64 *seed)
 	struct model model;
 
 	toy_open(toy);
+	assert_int_equal(heap_load_objects(toy->heap, NULL), 0);
+	/* Half of the heaps are traced through a digest. */
+	toy->heap->map->on_disk = toy->edges.len % 2;
 	assert_int_equal(heap_dominators(toy->heap, NULL), 0);
 	assert_int_equal(toy->heap->lacks, 0);
 	graph = toy->heap->analysis.graph;
@@ -257,6 +261,55 @@ static void small_random_heaps(void **state)
 
 		make_random(&toy, &seed);
 		check(&toy, 0, &seed);
+	}
+}
+
+/* Keep the edges that count, given the tier in which the graph has each object, and then forget the tiers. */
+static void flatten_tiers(struct model *m, const struct toy *toy)
+{
+	const struct graph *graph = toy->heap->analysis.graph;
+
+	for (u32 node = graph->first_object, tier = 0; node < graph->nr_nodes; node++) {
+		while (node >= graph->tier_end[tier])
+			tier++;
+		m->tier[m->vertex_of[node]] = tier;
+	}
+	for (u32 v = 1; v < m->count; v++) {
+		bool has_loose = v >= m->first_object && toy->types[v - m->first_object] == 1;
+		size_t kept = 0;
+
+		for (size_t i = 0; i < m->out[v].len; i++)
+			if (m->tier[m->out[v].items[i]] >=
+			    (has_loose && !i ? TIER_LOOSE : m->tier[v]))
+				m->out[v].items[kept++] = m->out[v].items[i];
+		m->out[v].len = kept;
+	}
+	memset(m->tier, 0, m->count * sizeof(*m->tier));
+	free(m->depth);
+	m->depth = depths_without(m, 0);
+}
+
+static void sets_behind_soft_references_and_lost_roots(void **state)
+{
+	for (u64 round = 0; round < 1500; round++) {
+		u64 seed = round * 7919;
+		struct toy toy = { .count = 2 + toy_random(&seed, 60), .loose = true };
+		struct model model;
+
+		toy.types = xcalloc(toy.count, sizeof(*toy.types));
+		for (u32 i = 0; i < toy.count; i++)
+			toy.types[i] = toy_random(&seed, TOY_TYPES);
+		make_random(&toy, &seed);
+		toy.hidden_edges.len = 0;
+		for (u32 i = toy_random(&seed, 8); i; i--)
+			toy_root(&toy, TIER_LOOSE, toy_random(&seed, toy.count));
+		toy_open(&toy);
+		assert_int_equal(heap_graph(toy.heap, NULL), 0);
+		model_init(&model, &toy);
+		flatten_tiers(&model, &toy);
+		check_sets(&model, &toy, &seed);
+		model_free(&model);
+		toy_free(&toy);
 	}
 }
 
@@ -332,6 +385,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(small_random_heaps),
+		cmocka_unit_test(sets_behind_soft_references_and_lost_roots),
 		cmocka_unit_test(heaps_large_enough_for_threads),
 		cmocka_unit_test(heap_beyond_32_gib),
 		cmocka_unit_test(lattices),

@@ -48,9 +48,18 @@ static int list_wide(struct heap *heap, struct error *err)
 	return 0;
 }
 
+static struct runtime *runtime_with(struct heap *heap, const struct runtime_ops *ops)
+{
+	struct runtime *runtime = &heap->runtime;
+
+	while (runtime->ops != ops)
+		runtime = runtime->next;
+	return runtime;
+}
+
 static int list_narrow(struct heap *heap, struct error *err)
 {
-	u32 space = runtime_add_space(heap_find_runtime(heap, &narrow_ops), "narrow", 0, 0);
+	u32 space = runtime_add_space(runtime_with(heap, &narrow_ops), "narrow", 0, 0);
 
 	heap_add_region(heap, space, NARROW, WIDE_HIGH, 0, 0);
 	return 0;
@@ -58,7 +67,7 @@ static int list_narrow(struct heap *heap, struct error *err)
 
 static int list_listed(struct heap *heap, struct error *err)
 {
-	struct runtime *runtime = heap_find_runtime(heap, &listed_ops);
+	struct runtime *runtime = runtime_with(heap, &listed_ops);
 	struct type *type = runtime_type(runtime, KEY);
 
 	runtime_add_space(runtime, "listed", -1, 0);

@@ -81,6 +81,23 @@ def rewrite(source: Path, path: Path, empty_headers: int = 0, gap: int = 0,
     return path
 
 
+def with_hole(source: Path, path: Path, start: int, end: int) -> Path:
+    """The same core without the memory from `start` to `end`, which lies within one segment."""
+    table = list(segments(rewrite(source, path, empty_headers=1)))[1:]
+    (at,) = (number for number, s in enumerate(table)
+             if s.type == PT_LOAD and s.address < start < end < s.address + s.file_size)
+    whole = table[at]
+    skip = end - whole.address
+    table[at:at + 1] = [whole._replace(file_size=start - whole.address, memory_size=skip),
+                        whole._replace(offset=whole.offset + skip, address=end,
+                                       file_size=whole.file_size - skip,
+                                       memory_size=whole.memory_size - skip)]
+    with path.open("r+b") as file:
+        file.seek(HEADER_SIZE)
+        file.write(b"".join(PROGRAM_HEADER.pack(*segment) for segment in table))
+    return path
+
+
 def set_stack_pointers(path: Path, value: int) -> None:
     """Change rsp and rbp in every NT_PRSTATUS note."""
     with path.open("r+b") as file:

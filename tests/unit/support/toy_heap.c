@@ -164,7 +164,8 @@ static int toy_list_regions(struct heap *heap, struct error *err)
 static bool toy_describe_type(struct heap *heap, struct type *type)
 {
 	static const struct ref_run one = { 0, 1 };
-	const struct toy_class *class = toy_class_of(heap->runtime.private, type);
+	const struct toy *toy = heap->runtime.private;
+	const struct toy_class *class = toy_class_of(toy, type);
 	bool filler = type->key == FILLER_KEY;
 
 	if (class && class->fields) {
@@ -174,9 +175,11 @@ static bool toy_describe_type(struct heap *heap, struct type *type)
 	type->flags = filler ? TYPE_FREE : 0;
 	type->base_size = type->elem_offset = TOY_HEADER_BYTES;
 	type->length_offset = LENGTH_OFFSET;
-	type->elem_size = filler ? 1 : ref_bytes(heap->runtime.private);
+	type->elem_size = filler ? 1 : ref_bytes(toy);
 	type->elem_refs = &one;
 	type->nr_elem_refs = !filler;
+	if (toy->loose && type->key == FIRST_KEY + 8)
+		type->loose_offset = 1 + TOY_HEADER_BYTES;
 	return class || (type->key >= FIRST_KEY && type->key <= FILLER_KEY && type->key % 8 == 0);
 }
 
@@ -213,7 +216,9 @@ static int toy_list_roots(struct heap *heap, struct error *err)
 		heap_add_root(heap,
 			      &(struct root){
 				      "root", *tier == TIER_LASTING ? ROOT_STATIC : ROOT_STACK,
-				      *tier == TIER_GUESSED ? ROOT_CONSERVATIVE : 0,
+				      *tier == TIER_GUESSED ? ROOT_CONSERVATIVE
+				      : *tier == TIER_LOOSE ? ROOT_LOST
+							    : 0,
 				      .form = *tier == TIER_COPIED ? FORM_CONSTANT : FORM_FIXED });
 	vec_for_each(hold, &toy->holds)
 		heap_add_hold(heap, hold->from, toy->address[hold->to], 0, 0);

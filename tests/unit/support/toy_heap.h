@@ -39,6 +39,7 @@ struct toy {
 	u8 *types;		    /* by object, or NULL for all of type 0 */
 	VEC(struct move) moves;	    /* the plan of a collection in progress */
 	bool one_region;
+	bool loose;  /* the first element of an object of type 1 is like a soft reference */
 	bool narrow; /* 32-bit references */
 	bool wide;   /* the objects lie beyond 32 GiB of other regions */
 

@@ -138,7 +138,7 @@ static inline u64 dump_field(const struct hprof_item *item, u32 offset, u32 size
 
 static inline u32 dump_class_slot(u64 id)
 {
-	return id * 0x9e3779b97f4a7c15 >> (64 - CLASS_SLOT_BITS);
+	return hash_bits(id, CLASS_SLOT_BITS);
 }
 
 static inline struct dump_class *dump_class(const struct dump *dump, u64 id)

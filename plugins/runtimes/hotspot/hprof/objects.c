@@ -135,7 +135,7 @@ int dump_list_objects(struct heap *heap, struct error *err)
 	return ret;
 }
 
-/* A stack chunk's size is in its fields, and anything unsound is left for the second pass to report. */
+/* False if there are damaged records, or stack chunks, whose sizes are in their fields. */
 bool dump_count_objects(struct heap *heap)
 {
 	struct dump *dump = heap->runtime.private;

@@ -2,7 +2,7 @@
 
 #include "plugins/runtimes/hotspot/hprof/dump.h"
 
-/* Some collectors write objects in the order of the graph, which would make a run of nearly each. */
+/* The limit on runs. Some collectors write objects in graph order, so that nearly each starts a run. */
 #define FREE_RUNS	65536
 #define OBJECTS_PER_RUN 256
 
@@ -15,7 +15,7 @@ static void end_run(struct counter *counter)
 		vec_push(&tally->runs, (struct range){ counter->first, counter->last + 1 });
 }
 
-/* A run also ends at each class, since the file has those elsewhere. */
+/* A run ends before the next class's id. Classes have runs of their own, which must not overlap it. */
 void counter_begin_run(struct counter *counter, u64 id)
 {
 	const struct dump *dump = counter->dump;

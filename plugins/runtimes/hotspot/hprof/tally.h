@@ -8,7 +8,7 @@
 #include "formats/hprof/hprof.h"
 
 #define RECENT_SHAPE_BITS 11
-/* Threads of the JVM write regions in turns, so a run of ids must not reach across a region. */
+/* The JVM's dump threads interleave regions, so a larger gap between ids starts a new run. */
 #define MAX_GAP_IN_RUN (512 * KiB)
 
 struct dump;
@@ -48,8 +48,7 @@ static __always_inline void counter_add(struct counter *counter, const struct hp
 					u64 class)
 {
 	u64 key = (u64)(item->tag - HPROF_CLASS) << 62 | class << 32 | (u32)item->size;
-	struct recent_shape *recent =
-		&counter->recent[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_SHAPE_BITS)];
+	struct recent_shape *recent = &counter->recent[hash_bits(key, RECENT_SHAPE_BITS)];
 
 	if (unlikely(item->id - counter->last - 1 >= MAX_GAP_IN_RUN ||
 		     item->id >= counter->next_class))

@@ -182,6 +182,9 @@ static bool cut_slice(const struct heap *heap, const struct object *string, stru
 	    !object_read(heap, string, java->string_count, FIELD_U32, &count) ||
 	    (first + count) * sizeof(u16) > text->size)
 		return false;
+	/* Other texts may share the array, so it is not this one's waste. */
+	if (count * sizeof(u16) < text->size)
+		text->storage = text->storage_size = 0;
 	text->data += first * sizeof(u16);
 	text->size = count * sizeof(u16);
 	return true;
@@ -195,7 +198,8 @@ bool java_string_text(const struct heap *heap, const struct object *string, stru
 
 	if (!object_at(heap, java_ref(heap, string, java->string_value), &array) ||
 	    !array.type->elem_size || array.type->nr_elem_refs ||
-	    object_lacks(heap, &array, FIELD_S8))
+	    object_lacks(heap, &array, FIELD_S8) ||
+	    object_bytes(heap, &array).len < element_offset(array.type, array.length))
 		return false;
 	*text = (struct text){
 		.data = array.data + array.type->elem_offset,

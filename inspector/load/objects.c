@@ -159,7 +159,8 @@ static void count_again(struct heap *heap)
 
 static int find_objects(struct heap *heap, struct error *err)
 {
-	clear_counts(heap);
+	if (heap->runtime.ops->count_objects)
+		clear_counts(heap);
 	for_each_runtime(runtime, heap) {
 		int ret = runtime->ops->producer->find_objects(runtime, err);
 

@@ -212,13 +212,16 @@ static int stop_and_copy(struct live *live, const struct pause_request *request,
 /* All the stops together stay within the limit. */
 static int take_copy(struct live *live, struct error *err)
 {
+	int pid = live->copy->process.pid;
+	/* A process that is already stopped will not finish its collection. */
+	u64 wait_ms = proc_state(pid, pid) == 'T' ? 0 : PATIENCE_MS;
 	struct pause_request request = { .process = &live->copy->process,
 					 .flag = live->copy->outline.flag,
-					 .patience_ms = now_ms() + PATIENCE_MS };
+					 .patience_ms = now_ms() + wait_ms };
 	struct target *target = live->target;
 	u32 restarts = 0;
 
-	sleepers_read(&live->sleepers, live->copy->process.pid);
+	sleepers_read(&live->sleepers, pid);
 	for (u32 stops = 1;; stops++) {
 		bool last;
 		int ret;

@@ -87,3 +87,14 @@ def test_a_hundred_dumps(collector, scratch):
           f"{sum(s.named for s in scores)} named, {sum(s.exact for s in scores)} exact")
     assert list(itertools.chain(*(score.faults for score in scores))) == []
     assert sum(score.named for score in scores) >= 90
+
+
+def test_a_process_that_is_stopped_in_a_collection_is_not_waited_for():
+    """Waiting would take 10 s for each of four copies."""
+    with start(thrashing.COLLECTORS["tenure"]("young", "")) as process:
+        for _ in range(MOST_DUMPS):
+            thrashing.stop_anywhere(process)
+            done = heapscope.run("types", "-p", process.pid, status=(COMPLETE, PARTIAL), timeout=30)
+            if "a collection was moving objects" in done.stderr:
+                return
+    pytest.fail("the program was never stopped in a collection")

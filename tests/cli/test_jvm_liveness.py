@@ -2,7 +2,8 @@
 
 import pytest
 
-from support import dump, heapscope, java
+from support import dump, heapscope, java, start, thrashing
+from support.heapscope import COMPLETE, PARTIAL
 
 RUNNING, IDLE = "corpus.Constants$Running", "corpus.Constants$Idle"
 C1, C2 = "-XX:TieredStopAtLevel=1", "-XX:-TieredCompilation"
@@ -49,3 +50,17 @@ def test_the_report_says_when_garbage_may_be_fillers(jdk):
     (garbage,) = (row for row in heapscope.json("report", core, "--min-suspect", "1M")["not_leaks"]
                   if row["shape"] == "garbage")
     assert ("TLAB" in garbage["what"]) == (jdk == "17")
+
+
+@pytest.mark.parametrize("jdk, collector, count", [
+    ("21", "Z", 80), *(pytest.param(jdk, collector, 400, marks=pytest.mark.soak)
+                        for jdk in ("21", "25") for collector in ("G1", "Z"))])
+def test_a_virtual_thread_holds_its_locals_while_it_yields(jdk, collector, count):
+    found = []
+    with start(java.scenario("yielding", jdk=jdk, collector=collector)) as process:
+        for _ in range(count):
+            thrashing.stop_anywhere(process, 0.01)
+            live = heapscope.json("types", "-p", process.pid, "--live", status=(COMPLETE, PARTIAL))
+            if live["complete"]:
+                found.append(heapscope.by_name(live["types"])["corpus.Restless$Ticket"][0])
+    assert len(found) > count // 2 and set(found) == {process.answers["Ticket"]}

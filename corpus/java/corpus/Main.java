@@ -60,6 +60,7 @@ public final class Main {
             case "churn": return Shop.churn();
             case "thrashing": return Thrashing.run(argument.equals("full"));
             case "restless": return Restless.run();
+            case "yielding": return Restless.yieldForever();
             case "lost-ages": return Ages.lose();
             case "latches": return Latches.run();
             case "pause": return Shop.longestPause();

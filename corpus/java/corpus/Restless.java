@@ -46,7 +46,11 @@ final class Restless {
         } else {
             ready.countDown();
             while (!Stacks.released) {
-                LockSupport.parkNanos(pause);
+                if (pause > 0) {
+                    LockSupport.parkNanos(pause);
+                } else {
+                    Thread.yield();
+                }
             }
         }
         Reference.reachabilityFence(held);
@@ -85,6 +89,14 @@ final class Restless {
         Main.start("shuffler", Restless::shuffle);
         return new Answers().put("Token", THREADS * DEPTH).put("Tile", SLABS).put("Rung", RUNGS)
             .put("Ticket", virtual ? THREADS * DEPTH : 0);
+    }
+
+    /** A virtual thread whose frames are forever being moved to the heap and back. */
+    static Answers yieldForever() throws Exception {
+        var ready = new CountDownLatch(1);
+        Stacks.startVirtual(() -> descend(DEPTH, true, 0, ready));
+        ready.await();
+        return new Answers().put("Ticket", DEPTH);
     }
 
     /** Leaves holes among the long arrays, and instances of classes that are unloaded. */

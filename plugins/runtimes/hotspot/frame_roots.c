@@ -224,6 +224,40 @@ static void scan_java_frame(struct frame_scan *scan, const struct frame *frame)
 	}
 }
 
+/*
+ * Is the JVM moving a virtual thread's frames to or from the heap? The innermost Java frame is then the
+ * one from which the carrier entered the virtual thread, or the stub that thaws frames.
+ */
+static bool is_switching(struct jvm *jvm, const struct stack *stack)
+{
+	struct blob blob;
+
+	vec_for_each(frame, &stack->frames)
+		if (frame->flags & FRAME_RUNTIME)
+			return frame->data[DATA_KIND] == JAVA_BARRIER ||
+			       (blob_find(jvm, frame_pc(frame), &blob) && blob.method &&
+				ends_with(method_name(jvm, blob.method) ?: "",
+					  ".Continuation.enterSpecial"));
+	return false;
+}
+
+/*
+ * A stack chunk gives up frames before they are copied to the stack. So scan all of each chunk that the
+ * @words of that stack point to.
+ */
+static void scan_thawing_chunks(struct heap *heap, const struct thread *thread, struct cursor words)
+{
+	struct hashmap seen = {};
+	struct object chunk;
+
+	while (cursor_left(&words) >= WORD)
+		if (object_at(heap, cursor_u64(&words), &chunk) && jvm_is_chunk(chunk.type) &&
+		    !(*hashmap_slot(&seen, chunk.pos))++)
+			scan_stack_range(heap, thread, chunk.address + chunk.type->base_size,
+					 chunk.address + chunk.size);
+	hashmap_free(&seen);
+}
+
 /* True if every Java frame was found. */
 static bool scan_frames(struct frame_scan *scan)
 {
@@ -254,7 +288,7 @@ void jvm_add_stack_roots(struct jvm *jvm, const struct java_thread *thread)
 	u64 last_sp = peek_u64(&p, anchor, "JavaFrameAnchor::_last_Java_sp");
 	struct range stack = peek_thread_stack(&p, native);
 	/* Such a thread may have references anywhere. */
-	bool running = thread_is_running(&p, native);
+	bool running = thread_is_running(&p, native), switching;
 
 	scan.sp = stack.start;
 	scan.root.tid = thread->thread ? thread->thread->tid : 0;
@@ -267,12 +301,16 @@ void jvm_add_stack_roots(struct jvm *jvm, const struct java_thread *thread)
 		return;
 	}
 	scan.stack = heap_stack(jvm->heap, thread->thread);
-	if (!scan_frames(&scan) || (last_sp && !scan.root.frame) || (running && !last_sp)) {
+	switching = is_switching(jvm, scan.stack);
+	if (!scan_frames(&scan) || switching || (last_sp && !scan.root.frame) ||
+	    (running && !last_sp)) {
 		u64 sp = thread_sp(jvm->heap->target, thread->thread);
+		struct cursor words =
+			target_dumped(jvm->heap->target, sp, stack.end - MIN(stack.end, sp));
 
 		scan_thread(jvm->heap, thread->thread, stack.end);
-		jvm_guess_constants(
-			jvm, target_dumped(jvm->heap->target, sp, stack.end - MIN(stack.end, sp)),
-			scan.root.tid);
+		if (switching)
+			scan_thawing_chunks(jvm->heap, thread->thread, words);
+		jvm_guess_constants(jvm, words, scan.root.tid);
 	}
 }

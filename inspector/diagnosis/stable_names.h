@@ -9,7 +9,7 @@
 #ifndef DIAGNOSIS_STABLE_NAMES_H
 #define DIAGNOSIS_STABLE_NAMES_H
 
-#include "inspector/graph/path.h"
+#include "inspector/paths/path.h"
 
 struct stable_name {
 	const char *name;

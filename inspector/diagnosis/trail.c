@@ -1,7 +1,7 @@
 /* Building a suspect's trail, and the queries that leak shapes make on it. */
 #include "inspector/diagnosis/suspects.h"
-#include "inspector/graph/root_tally.h"
 #include "inspector/heap/view.h"
+#include "inspector/paths/root_tally.h"
 
 /* How far a trail is followed below the pile. */
 #define MAX_TAIL 24

@@ -392,14 +392,19 @@ void gather_commit(struct gatherer *g)
 }
 
 /* Use no more threads than processors: a descheduled thread would block all that wait for its turn. */
-void gather_in_parallel(struct tracer *t, u32 first, u32 end)
+static int nr_threads(void)
 {
 	int wanted = omp_get_max_threads(), processors = omp_get_num_procs();
-	int threads = MIN(wanted, processors);
+
+	return MIN(wanted, processors);
+}
+
+void gather_in_parallel(struct tracer *t, u32 first, u32 end)
+{
 	const struct graph arrays = *t->graph;
 	u64 next = first;
 
-#pragma omp parallel num_threads(threads)
+#pragma omp parallel num_threads(nr_threads())
 	{
 		struct gatherer *g = create(t, &arrays, false);
 		u64 batch;

@@ -2,7 +2,7 @@
 #ifndef STATS_GROUP_TREE_H
 #define STATS_GROUP_TREE_H
 
-#include "inspector/graph/path.h"
+#include "inspector/paths/path.h"
 
 /* Group 0 is no one's child or sibling. */
 #define NO_GROUP 0u

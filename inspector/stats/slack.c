@@ -2,8 +2,8 @@
 
 #include "inspector/base/progress.h"
 #include "inspector/graph/node_batches.h"
-#include "inspector/graph/path.h"
 #include "inspector/heap/map.h"
+#include "inspector/paths/path.h"
 
 #define AHEAD 8
 

@@ -3,8 +3,8 @@
 #define TABLE_ROOT_TABLES_H
 
 #include "inspector/graph/dominator_view.h"
-#include "inspector/graph/path_holds.h"
 #include "inspector/outline/gathering.h"
+#include "inspector/paths/path_holds.h"
 #include "inspector/stats/root_usage.h"
 #include "inspector/table/table.h"
 

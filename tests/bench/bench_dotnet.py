@@ -93,8 +93,8 @@ def our_command(work: Work, dump: Dump) -> list[str]:
 
 def against_clrmd(works: list[Work], dump: Dump) -> None:
     heap = heapscope.json("types", dump)
-    table = Comparison(f"Against ClrMD with its memory-mapped reader: {heap['objects'] / 1e6:.1f} M "
-                       f"objects in {heap['bytes'] / 1e9:.2f} GB", "ClrMD")
+    table = Comparison(f"Against ClrMD with its memory-mapped reader: {heap['objects'] / 1e6:.1f} "
+                       f"M objects in {heap['bytes'] / 1e9:.2f} GB", "ClrMD")
     for work in (w for w in works if wanted(f"clrmd {w.label}")):
         ours = measure(our_command(work, dump))
         theirs = measure(dotnet.oracle_command(work.clrmd[0], dump, *work.clrmd[1:]))

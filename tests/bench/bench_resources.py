@@ -1,4 +1,4 @@
-"""The mixed .NET heap with fewer and more threads than cores, and with less memory than it takes."""
+"""The mixed .NET heap with fewer and more threads than cores, and with too little memory."""
 
 import os
 import resource

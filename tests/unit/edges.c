@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "inspector/graph/path.h"
+#include "inspector/paths/path.h"
 #include "tests/unit/support/toy_builder.h"
 
 static void open_with_groups(struct toy *toy)

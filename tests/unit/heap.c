@@ -9,7 +9,7 @@
 #include "inspector/graph/dangling.h"
 #include "inspector/graph/dominator_view.h"
 #include "inspector/graph/instances.h"
-#include "inspector/graph/path.h"
+#include "inspector/paths/path.h"
 #include "tests/unit/support/toy_heap.h"
 
 /* A list whose types repeat with @period, or follow no pattern if that is 0. */

@@ -2,8 +2,8 @@
 #include <ctype.h>
 
 #include "inspector/cli/request.h"
-#include "inspector/graph/root_tally.h"
 #include "inspector/heap/view.h"
+#include "inspector/paths/root_tally.h"
 #include "plugins/commands/common/phrases.h"
 #include "plugins/commands/report/report.h"
 #include "plugins/commands/report/verdict.h"

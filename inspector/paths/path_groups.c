@@ -3,9 +3,9 @@
 
 #include "inspector/base/bigmem.h"
 #include "inspector/graph/lists.h"
-#include "inspector/graph/path.h"
 #include "inspector/heap/map.h"
 #include "inspector/heap/view.h"
+#include "inspector/paths/path.h"
 
 /* Beyond this many groups, new shapes are told apart only by root and type. */
 #define MAX_SHAPES    (1u << 19)

@@ -2,7 +2,7 @@
  * A chain or a tree of mixed types has about as many path groups as objects. Groups whose paths look
  * the same once they are folded become one path here.
  */
-#include "inspector/graph/path_merge.h"
+#include "inspector/paths/path_merge.h"
 
 #include "inspector/base/bigmem.h"
 

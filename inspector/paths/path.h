@@ -1,6 +1,6 @@
 /* Paths from roots to objects, one at a time or grouped by shape. */
-#ifndef GRAPH_PATH_H
-#define GRAPH_PATH_H
+#ifndef PATHS_PATH_H
+#define PATHS_PATH_H
 
 #include "inspector/graph/graph.h"
 

@@ -1,8 +1,8 @@
 /* The paths to all live objects of some types, with like paths merged and counted. */
-#ifndef GRAPH_PATH_MERGE_H
-#define GRAPH_PATH_MERGE_H
+#ifndef PATHS_PATH_MERGE_H
+#define PATHS_PATH_MERGE_H
 
-#include "inspector/graph/root_tally.h"
+#include "inspector/paths/root_tally.h"
 
 struct merged_path {
 	struct path path; /* that of @target */

@@ -1,4 +1,4 @@
-#include "inspector/graph/root_tally.h"
+#include "inspector/paths/root_tally.h"
 
 #include "inspector/base/bigmem.h"
 

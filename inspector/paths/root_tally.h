@@ -1,8 +1,8 @@
 /* A path group starts at all the roots of one name. This finds which of them lead to its members. */
-#ifndef GRAPH_ROOT_TALLY_H
-#define GRAPH_ROOT_TALLY_H
+#ifndef PATHS_ROOT_TALLY_H
+#define PATHS_ROOT_TALLY_H
 
-#include "inspector/graph/path.h"
+#include "inspector/paths/path.h"
 
 /*
  * Fill @tallies, which has @nr_sets zeroed entries. @set_of has an entry for each path group: 1 + the

@@ -1,4 +1,4 @@
-#include "inspector/graph/path_holds.h"
+#include "inspector/paths/path_holds.h"
 
 /* Many paths can share an object that many roots hold. After this many holds, each lists only a few. */
 #define MAX_LISTED 100000

@@ -2,7 +2,7 @@
  * Paths, folded so that they can be read. Lists and cycles of types become stretches first. The
  * outline is then the stretches that are shown, with irregular chains replaced by mixed stretches.
  */
-#include "inspector/graph/path.h"
+#include "inspector/paths/path.h"
 
 #include "inspector/graph/lists.h"
 

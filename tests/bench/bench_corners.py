@@ -23,7 +23,8 @@ def corner(shape: str) -> Dump:
 
 
 def heap_row(table: Table, label: str, dump: Dump) -> None:
-    times = {name: time_of(words[0], dump, *words[1:]) for name, words in commands(dump).items()}
+    times = {name: time_of(words[0], dump, *words[1:]) for name, words in commands(dump).items()
+             if name != "loaders" or not label.startswith("libtenure")}
     report = times.pop("report")
     slowest = max(times, key=lambda name: times[name])
     with tempfile.TemporaryDirectory() as folder:

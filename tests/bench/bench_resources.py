@@ -45,7 +45,7 @@ def small_memory(dump: Dump) -> None:
     with privileges.cgroup("memory") as group:
         group.set("memory.limit_in_bytes", "memory.max", dump.path.stat().st_size // 4)
         for words in (["types"], ["types", "--live"], ["report"]):
-            arguments = (words[0], dump, *words[1:])
+            arguments = [words[0], str(dump.path), *words[1:]]
             floor = cold(dump, [*group.join, *reading(dump)])
             ours = cold(dump, [*group.join, *heapscope.command(*arguments)])
             assert heapscope.text(*arguments, under=group.join) == heapscope.text(*arguments)

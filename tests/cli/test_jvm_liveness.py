@@ -53,8 +53,9 @@ def test_the_report_says_when_garbage_may_be_fillers(jdk):
 
 
 @pytest.mark.parametrize("jdk, collector, count", [
-    ("21", "Z", 80), *(pytest.param(jdk, collector, 400, marks=pytest.mark.soak)
-                        for jdk in ("21", "25") for collector in ("G1", "Z"))])
+    ("21", "Z", 80),
+    *(pytest.param(jdk, collector, 400, marks=pytest.mark.soak)
+      for jdk in ("21", "25") for collector in ("G1", "Z"))])
 def test_a_virtual_thread_holds_its_locals_while_it_yields(jdk, collector, count):
     found = []
     with start(java.scenario("yielding", jdk=jdk, collector=collector)) as process:

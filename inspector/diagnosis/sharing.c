@@ -76,6 +76,8 @@ static void visit_refs(struct search *s, u32 node, ref_visitor *visit)
 {
 	struct object object;
 
+	if (!node_is_object(s->heap->analysis.graph, node))
+		return;
 	node_object(s->heap->analysis.graph, node, &object);
 	object_for_each_ref(s->heap, &object, visit, s);
 }

@@ -136,10 +136,14 @@ void read_thin_locks(struct owners *owners)
 	struct object object;
 
 	for_each_object(object, waits->heap, ALL_OBJECTS) {
+		u32 header;
+
+		if (object.type->flags & TYPE_CHUNK)
+			continue;
 		/* Within a page, the bytes before an object are next to it in our memory too. */
-		u32 header = object.address % waits->target->page_size
-				     ? load32(object.data - sizeof(header))
-				     : read_u32(&r, object.address - sizeof(header));
+		header = object.address % waits->target->page_size
+				 ? load32(object.data - sizeof(header))
+				 : read_u32(&r, object.address - sizeof(header));
 
 		if ((header & THIN_OWNER) && !(header & CLR_HEADER_IN_USE) &&
 		    !(object.type->flags & TYPE_FREE))

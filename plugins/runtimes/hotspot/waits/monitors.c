@@ -278,8 +278,11 @@ static void read_uncontended(struct monitors *m)
 		    jvm_flag_is_on(m->jvm, "UseBiasedLocking"))
 			read_biased(m, java, actor_of_thread(m->waits, java->thread->tid));
 	for_each_object(object, heap, ALL_OBJECTS) {
-		u64 mark = load64(object.data);
+		u64 mark;
 
+		if (object.type->flags & TYPE_CHUNK)
+			continue;
+		mark = load64(object.data);
 		if (!(mark & LOCK_MASK) && stack_owner(m, mark))
 			lock_add_holder(add_monitor(m, object.address), stack_owner(m, mark));
 	}
